@@ -9,9 +9,13 @@ import psutil
 SAMPLE_EVERY_S = 0.1
 
 
-class MemoryMeter:
-    """Private memory leaves out mapped files, which the system can drop; macOS does not tell the two apart."""
+def private_bytes(process: psutil.Process) -> int:
+    """Without mapped files, which the system can drop; macOS does not tell the two apart."""
+    held = process.memory_info()
+    return getattr(held, "private", held.rss - getattr(held, "shared", 0))
 
+
+class MemoryMeter:
     def __init__(self, pid: int | None = None) -> None:
         self.private_gb = self.resident_gb = 0.0  # the peaks
         self._root, self._over = psutil.Process(pid), threading.Event()
@@ -28,9 +32,8 @@ class MemoryMeter:
     def _watch(self) -> None:
         while True:
             with suppress(psutil.Error):  # a process may end between two reads
-                held = [process.memory_info() for process in (self._root, *self._root.children(recursive=True))]
-                private = sum(getattr(one, "private", one.rss - getattr(one, "shared", 0)) for one in held)
-                self.private_gb = max(self.private_gb, private / 1e9)
-                self.resident_gb = max(self.resident_gb, sum(one.rss for one in held) / 1e9)
+                processes = [self._root, *self._root.children(recursive=True)]
+                self.private_gb = max(self.private_gb, sum(map(private_bytes, processes)) / 1e9)
+                self.resident_gb = max(self.resident_gb, sum(one.memory_info().rss for one in processes) / 1e9)
             if self._over.wait(SAMPLE_EVERY_S):
                 return
