@@ -18,7 +18,6 @@ from studio.manager.worker_main import make_engine
 
 ACE_STEP = "ACE-Step/ACE-Step-v1-3.5B"
 ROOT = Path(__file__).parents[1]
-FIRST_LIBRARY = ROOT / "tests" / "fixtures" / "library-1"
 
 
 def error(ours, expected):

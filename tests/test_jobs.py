@@ -22,6 +22,7 @@ from studio.jobs.finishing import finished
 from studio.jobs.pace import Countdown
 from studio.jobs.workshop import Workshop
 from studio.manager.cards import card_named
+from studio.manager.channel import Run
 from studio.manager.choice import Wish
 from studio.manager.pool import WorkerPool
 from tests.helpers import ACE_STEP, is_one_sentence, wait_until
@@ -73,6 +74,17 @@ def test_stop_ends_a_job_within_a_step_and_leaves_the_model_warm(shop):
     assert shop.library.newest(100) == before
     assert submit(shop, SHORT).result().timings["load"] == 0
     assert worker_pid(shop) == pid
+
+
+def test_a_stop_that_comes_just_before_a_run_ends_it_and_no_later_one(shop):
+    order, heard = shop.order(Recipe("music", None, LONG)), []
+    submit(shop, SHORT).result()
+    with shop.pool.lease(order.card, order.plan) as worker:
+        worker.stop()
+        with pytest.raises(StoppedError):
+            worker.run(Run(order.options, None, raw=False), heard.append)
+    assert not any(isinstance(event, Audio) for event in heard)
+    assert submit(shop, SHORT).result().timings["load"] == 0
 
 
 def test_a_killed_worker_costs_only_its_job(shop):

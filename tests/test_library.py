@@ -1,6 +1,4 @@
 import json
-import sqlite3
-from contextlib import closing
 from dataclasses import replace
 
 import av
@@ -40,8 +38,7 @@ def test_a_lost_index_is_rebuilt_from_the_files(library, tmp_path):
     take = add_take(library, SONG, "1")
     (library.folder / "stray.json").write_text("not a take")
     (tmp_path / "index.sqlite").write_text("damaged" * 100)
-    with pytest.raises(StudioError, match="delete it, and it is rebuilt"):
-        library.newest(9)
+    assert library.newest(9) == [take]
     (tmp_path / "index.sqlite").unlink()
     assert library.newest(9) == [take]
 
@@ -50,17 +47,6 @@ def test_the_library_can_be_moved(library, tmp_path):
     add_take(TakeLibrary(tmp_path / "old"), SONG, "1")
     (tmp_path / "old").rename(tmp_path / "new")
     assert TakeLibrary(tmp_path / "new").get("1").path == tmp_path / "new" / "takes" / "1.flac"
-
-
-def test_a_newer_format_is_refused_and_left_untouched(library, tmp_path):
-    add_take(library, SONG, "1")
-    with closing(sqlite3.connect(tmp_path / "index.sqlite")) as index:
-        assert index.execute("PRAGMA user_version").fetchone() == (1,)
-        index.execute("PRAGMA user_version = 2")
-    before = (tmp_path / "index.sqlite").read_bytes()
-    with pytest.raises(StudioError, match="newer Tonewright"):
-        TakeLibrary(tmp_path).check()
-    assert (tmp_path / "index.sqlite").read_bytes() == before
 
 
 @pytest.mark.parametrize("audio", [SONG, Audio(SONG.samples[:1, :44_100], 22_050)], ids=["stereo", "mono"])

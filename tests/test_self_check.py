@@ -1,18 +1,20 @@
 """The self-check, stepping down, remembered choices and the doctor."""
 
+import errno
 import json
 import shutil
 import subprocess
 import sys
 from contextlib import closing
 from functools import partial
+from unittest.mock import Mock
 
 import pytest
 import torch
 
 from studio.audio.encoding import read_lossless
 from studio.core.clips import Clips
-from studio.core.errors import InputError, StudioError
+from studio.core.errors import DiskFullError, InputError, StoppedError, StudioError
 from studio.core.places import Places
 from studio.core.plan import Plan
 from studio.core.recipe import Recipe
@@ -22,6 +24,8 @@ from studio.engines.torch_decoder import TorchCache
 from studio.engines.torch_engine import TorchEngine
 from studio.families.ace_step.pipeline import AceStep
 from studio.jobs.doctor import findings, report
+from studio.jobs.job import Job
+from studio.jobs.order import Order
 from studio.jobs.workshop import Workshop
 from studio.manager import hardware, watchdog, worker_main
 from studio.manager.cards import card_named
@@ -29,6 +33,7 @@ from studio.manager.channel import Load, Run
 from studio.manager.choice import Wish
 from studio.manager.self_check import self_check
 from studio.manager.verdicts import Verdict
+from studio.manager.worker import Worker
 from studio.manager.worker_main import _pipeline
 from tests.helpers import ACE_STEP, ROOT, engine_for, error, is_one_sentence, tone, tonewright
 from tests.packs import Pack
@@ -112,6 +117,51 @@ def test_a_named_plan_with_nan_is_refused_and_nothing_is_saved(start, fault):
             song(shop)
         assert is_one_sentence(refusal.value)
         assert not shop.library.newest(1)
+
+
+@pytest.fixture
+def load(monkeypatch):
+    """Gives the plan that an order comes to and the warnings, where int8 has NaN for the trials that `fail`."""
+
+    def loaded(shop, order, fail, stopped=False):
+        def check(worker, trial, _):
+            return Verdict(fault="nan" if worker.request.plan == INT8 and fail(trial.options) else None)
+
+        monkeypatch.setattr(Worker, "check", check)
+        monkeypatch.setattr(Worker, "load", Mock(return_value=0, side_effect=StoppedError if stopped else None))
+        with shop.loader.loaded(order, job := Job("music", "", print), job.report) as ready:
+            return ready.order.plan, job.warnings
+
+    return loaded
+
+
+def test_a_step_down_that_stop_cuts_short_is_told_by_the_next_job_only(start, load):
+    with start() as shop, pytest.raises(StoppedError):
+        load(shop, shop.order(Recipe("music", None, SONG)), bool, stopped=True)
+    with start() as shop:
+        (_, (notice,)), (_, later) = (load(shop, shop.order(Recipe("music", None, SONG)), bool) for _ in range(2))
+    assert ("int8 gave NaN" in notice, notice.endswith("now runs on OpenVINO · CPU · fp32."), later) == (True, True, [])
+
+
+def test_a_fine_tune_that_overflows_rules_a_plan_out_for_itself_alone(start, load, tmp_path):
+    (tmp_path / "mine.pth").write_bytes(b"weights")
+    card = card_named("gpt-sovits")
+
+    def plan_for(**weights):
+        options = card.options("speak").checked({"text": "Hi.", "voice": "any", **weights})
+        with start() as shop:
+            order = Order("speak", card, options, Wish(), shop.plan(card), raw=False, recipe={})
+            plan, warnings = load(shop, order, lambda trial: trial.sovits_weights)
+        return plan == INT8, len(warnings)
+
+    mine = {"sovits_weights": str(tmp_path / "mine.pth")}
+    assert [plan_for(**mine), plan_for(), plan_for(**mine)] == [(False, 1), (True, 0), (False, 0)]
+
+
+def test_a_full_disk_is_no_verdict_on_a_plan(monkeypatch):
+    monkeypatch.setattr(worker_main, "make_engine", Mock(side_effect=OSError(errno.ENOSPC, "No space left on device")))
+    check = partial(worker_main.Host(None)._check, Load(CARD.id, CARD.family, ROOT, INT8, ROOT), None)
+    assert isinstance(worker_main._outcome(check).error, DiskFullError)
 
 
 def test_a_verdict_lapses_with_a_new_driver(start, monkeypatch):

@@ -94,6 +94,8 @@ def listing(as_json: AsJson = False) -> None:
     """Each voice, with its transcript."""
     with workshop() as shop:
         voices = shop.voices.saved()
+        for recording in shop.voices.without_records():
+            say(f"Warning: A voice's record is damaged; add the voice again from {recording}, then delete that folder.")
     for voice in voices:
         print(_as_json(voice) if as_json else _described(voice))
     if not voices:

@@ -48,6 +48,12 @@ class DiskFullError(StudioError):
         return cls(f"The disk that holds {place} is full; free some space and try again.")
 
 
+class NewerFormatError(StudioError):
+    @classmethod
+    def of(cls, thing: str, place: Path) -> "NewerFormatError":
+        return cls(f"The {thing} at {place} is from a newer Tonewright; update this one to open it.")
+
+
 class DamagedFileError(StudioError):
     @classmethod
     def at(cls, path: Path, cause: object) -> "DamagedFileError":
@@ -63,10 +69,14 @@ def writing_to(place: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        if is_for_lack_of_space(error):
             raise DiskFullError.at(place) from error
         reason = error.strerror or error
         raise StudioError(f"Cannot write to {place} ({reason}); check the path and its permissions.") from error
+
+
+def is_for_lack_of_space(error: Exception) -> bool:
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def is_for_lack_of_memory(error: Exception) -> bool:
@@ -79,5 +89,9 @@ def explained(error: Exception) -> StudioError:
         return error
     if is_for_lack_of_memory(error):
         return StudioError("The computer ran out of memory; close other programs or ask for something shorter.")
+    if is_for_lack_of_space(error):
+        return DiskFullError("A disk is full; free some space and try again.")
+    if isinstance(error, FileNotFoundError) and error.filename:
+        return StudioError(f"{error.filename} is no longer there; put it back, or try again to have it replaced.")
     cause = shortened(str(error), 200)
     return StudioError(f"The job failed ({type(error).__name__}: {cause}); the studio's logs folder has the details.")

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import time
 import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -16,6 +17,7 @@ from studio.core.errors import DiskFullError, InputError, writing_to
 from studio.core.wording import size_text
 
 MAX_TEXT_BYTES = 1_000_000
+ABANDONED_AFTER_S = 3600  # a half-written file that is younger may be another process's
 
 
 def read_text(path: Path, most_bytes: int = MAX_TEXT_BYTES) -> str:
@@ -43,7 +45,16 @@ def replacing(path: Path) -> Iterator[Path]:
             flush(scratch)
             scratch.replace(path)
         finally:
-            scratch.unlink(missing_ok=True)
+            with suppress(OSError):
+                scratch.unlink()
+    flush_names(path.parent)
+
+
+def discard_if_abandoned(scratch: Path) -> None:
+    """What `replacing` left when its process was killed."""
+    with suppress(OSError):
+        if time.time() - scratch.stat().st_mtime > ABANDONED_AFTER_S:
+            scratch.unlink()
 
 
 def write_whole(path: Path, content: bytes) -> None:
@@ -65,6 +76,16 @@ def unused(path: Path) -> Path:
 def flush(path: Path) -> None:
     with path.open("rb+") as file:
         os.fsync(file.fileno())
+
+
+def flush_names(folder: Path) -> None:
+    """Until then a power cut can undo a rename. Windows cannot open a folder so."""
+    with suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 def require_writable(path: Path) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import platformdirs
 
-from studio.core.errors import StudioError
+from studio.core.errors import NewerFormatError, StudioError
 
 PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel carries cards, presets and assets inside the package; a checkout keeps them beside it.
@@ -70,7 +70,7 @@ def _followed(signpost: Path) -> Path:
     try:
         content = json.loads(signpost.read_bytes())
         if content["format"] > SIGNPOST_FORMAT:
-            raise StudioError(f"{signpost} is from a newer Tonewright; update this one to use it.")
+            raise NewerFormatError.of("file", signpost)
         folder = Path(content["folder"])
     except (OSError, ValueError, KeyError, TypeError):
         raise StudioError(f"{signpost} is damaged; delete it, and choose your data folder again.") from None

@@ -19,7 +19,15 @@ class Defaults:
         self._path, self._voices = places.settings, voices
 
     def card(self) -> Card:
-        return card_for("speak", read_settings(self._path).speech_model)
+        model = read_settings(self._path).speech_model
+        try:
+            return card_for("speak", model)
+        except InputError:
+            unknown = f"The default model that {self._path} names is not one that speaks"
+            raise InputError(
+                f"{unknown}; choose again with: tonewright models default MODEL.",
+                f"{unknown}; choose another on the Realtime tab.",
+            ) from None
 
     def voice(self) -> str | None:
         if not (voice_id := read_settings(self._path).speech_voice):

@@ -6,12 +6,20 @@ from pathlib import Path
 
 from studio.core.errors import InputError
 from studio.core.files import replacing, safe_name, unused
+from studio.core.options import Options
 from studio.core.places import Places
 from studio.core.wording import listed
+from studio.engines.cache import fingerprint
 from studio.manager.cards import Card
 
 SUFFIXES = {"gpt_weights": ".ckpt", "sovits_weights": ".pth"}  # by the option that names such a file
 UPLOADED = "fine-tunes"
+
+
+def own_weights(options: Options) -> str:
+    """A fingerprint of the fine-tunes that the options name, if any."""
+    files = [Path(file) for name in SUFFIXES if (file := getattr(options, name, None))]
+    return fingerprint(files) if files else ""
 
 
 class FineTunes:

@@ -6,7 +6,7 @@ from studio.core.errors import InputError
 from studio.core.options import Options
 from studio.core.places import Places
 from studio.core.plan import Plan
-from studio.library.settings import change_settings, read_settings
+from studio.library.settings import read_settings, remember_plan
 from studio.manager.cards import Card
 from studio.manager.choice import Wish, choose
 from studio.manager.hardware import this_machine
@@ -19,12 +19,12 @@ class Planner:
     def __init__(self, places: Places) -> None:
         self._settings, self._verdicts = places.settings, Verdicts(places)
 
-    def plan(self, card: Card, flags: Wish) -> Plan:
+    def plan(self, card: Card, flags: Wish, weights: str = "") -> Plan:
         """Any flag sets aside the choice that is remembered for the model."""
         if flags.named() or not (preferred := self.preferred(card)).named():
-            return choose(this_machine(), card, flags, self.verdicts(card))
+            return choose(this_machine(), card, flags, self.verdicts(card, weights))
         try:
-            return choose(this_machine(), card, preferred, self.verdicts(card))
+            return choose(this_machine(), card, preferred, self.verdicts(card, weights))
         except InputError:
             lost = f"{card.name} cannot run as you once chose ({', '.join(preferred.named().values())})"
             raise InputError(
@@ -33,18 +33,21 @@ class Planner:
             ) from None
 
     def preferred(self, card: Card) -> Wish:
-        return Wish(**read_settings(self._settings).plans.get(card.id, {}))
+        named = read_settings(self._settings).plans.get(card.id, {})
+        try:
+            return Wish(**named)
+        except InputError as error:
+            raise error.adding(f"as {card.name}'s choice in {self._settings}") from None
 
     def prefer(self, card: Card, wish: Wish) -> None:
         choose(this_machine(), card, wish)
-        others = {model: plan for model, plan in read_settings(self._settings).plans.items() if model != card.id}
-        change_settings(self._settings, plans=others | ({card.id: asdict(wish)} if wish.named() else {}))
+        remember_plan(self._settings, card.id, asdict(wish) if wish.named() else None)
 
-    def verdicts(self, card: Card) -> dict[Plan, Verdict]:
-        return self._verdicts.of(this_machine(), card)
+    def verdicts(self, card: Card, weights: str = "") -> dict[Plan, Verdict]:
+        return self._verdicts.of(this_machine(), card, weights)
 
-    def record(self, card: Card, plan: Plan, verdict: Verdict) -> None:
-        self._verdicts.record(this_machine(), card, plan, verdict)
+    def record(self, card: Card, plan: Plan, verdict: Verdict, weights: str = "") -> None:
+        self._verdicts.record(this_machine(), card, plan, verdict, weights)
 
     def memory_caution(self, card: Card, plan: Plan, options: Options) -> str | None:
         return memory_caution(ranked(this_machine(), card), card, plan, options.expected_s())

@@ -68,15 +68,10 @@ class Recording:
         return Performance(finished(self._pieces, order), order.plan, self._timings)
 
     def _generate(self, worker: Worker) -> None:
-        def hear(event: Event) -> None:
-            if self.job.stopping:  # a Stop that came just before the run began went unheard
-                worker.stop()
-            self._hear(event)
-
         self._started = time.perf_counter()
         order = self.order
         compile_s = worker.run(
-            Run(order.options, order.references.clips if order.references else order.source, order.raw), hear
+            Run(order.options, order.references.clips if order.references else order.source, order.raw), self._hear
         )
         self._timings["compile"] += compile_s
         self._timings["generate"] = time.perf_counter() - self._started - compile_s

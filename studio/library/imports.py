@@ -4,12 +4,10 @@ from pathlib import Path
 from typing import Any
 
 from studio.audio.decoding import read_sound
-from studio.core.recipe import Recipe
 from studio.library.recipe_files import tagged_recipe
 from studio.library.take import Take
+from studio.library.take_records import IMPORTED
 from studio.library.takes import TakeLibrary
-
-IMPORTED = Recipe("import")
 
 
 def import_audio(library: TakeLibrary, file: Path, name: str) -> Take:

@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import TypeVar
 
 from filelock import FileLock, Timeout
+from soundfile import LibsndfileError
 
 from studio.audio.long_files import read_blocks, write_blocks
-from studio.core.errors import InputError, StudioError, writing_to
+from studio.core.errors import InputError, NewerFormatError, StudioError, writing_to
 from studio.core.events import Audio, Progress, Report
 from studio.core.files import write_whole
 from studio.core.log import logger
@@ -20,6 +21,7 @@ from studio.library.passages import PassageStore
 from studio.text.captions import Caption, captions_text
 
 ASKED, MADE, KEYS, UNFINISHED, SOUND = "narration.json", "result.json", "passages.txt", "unfinished", "sound"
+ID = re.compile("[0-9a-f]{32}")
 R = TypeVar("R", bound=Record)
 
 
@@ -32,7 +34,8 @@ class NarrationLibrary:
         changed = {}
         for record in self.folder.glob(f"*/{ASKED}"):
             with suppress(OSError):
-                changed[record.parent.name] = record.stat().st_mtime_ns
+                if ID.fullmatch(record.parent.name):  # and not a copy that someone made of its folder
+                    changed[record.parent.name] = record.stat().st_mtime_ns
         return sorted(changed, key=changed.__getitem__, reverse=True)
 
     def get(self, narration_id: str) -> Narration | None:
@@ -51,6 +54,7 @@ class NarrationLibrary:
         return self._file(narration_id, UNFINISHED).exists()
 
     def save(self, narration: Narration) -> None:
+        self._refuse_if_newer(narration.id)
         write_whole(self._file(narration.id, UNFINISHED), b"")
         write_whole(self._file(narration.id, ASKED), narration.model_dump_json().encode())
 
@@ -85,14 +89,21 @@ class NarrationLibrary:
                 done_s += block.seconds
                 yield block
 
-        write_blocks(path, blocks(), result.tags, result.chapters)
+        try:
+            write_blocks(path, blocks(), result.tags, result.chapters)
+        except LibsndfileError:
+            raise StudioError(
+                f"The narration's audio at {source} is damaged; narrate it again, which reuses its passages."
+            ) from None
 
     def remove(self, narration_id: str) -> None:
         """With every passage that no other narration needs."""
+        self._refuse_if_newer(narration_id)
         with self.alone(narration_id), writing_to(self.folder):
             self._file(narration_id, ASKED).unlink(missing_ok=True)
             shutil.rmtree(self._file(narration_id, ""), ignore_errors=True)
-            self.passages.keep_only({key for keys in self.folder.glob(f"*/{KEYS}") for key in keys.read_text().split()})
+            with suppress(NewerFormatError):  # which passages such a one needs is not ours to say
+                self.passages.keep_only({key for other in self.ids() for key in self._claimed(other)})
 
     @contextmanager
     def alone(self, narration_id: str) -> Iterator[None]:
@@ -113,14 +124,23 @@ class NarrationLibrary:
         try:
             with self._lock(narration_id).acquire(blocking=False):
                 return False
-        except Timeout:
-            return True
+        except OSError as error:  # in a folder that cannot be written to, nobody is making anything
+            return isinstance(error, Timeout)
+
+    def _refuse_if_newer(self, narration_id: str) -> None:
+        self.get(narration_id)
+        self.result(narration_id)
+
+    def _claimed(self, narration_id: str) -> list[str]:
+        self._refuse_if_newer(narration_id)
+        keys = self._file(narration_id, KEYS)
+        return keys.read_text(errors="replace").split() if keys.exists() else []
 
     def _lock(self, narration_id: str) -> FileLock:
         return FileLock(self._file(narration_id, "").with_suffix(".lock"))
 
     def _file(self, narration_id: str, name: str) -> Path:
-        if not re.fullmatch("[0-9a-f]{32}", narration_id):
+        if not ID.fullmatch(narration_id):
             raise InputError("That narration is not in the library; reload the page.")
         return self.folder / narration_id / name
 
@@ -143,7 +163,7 @@ def _read(path: Path, kind: type[R]) -> R | None:
 
 def _parse(path: Path, kind: type[R], *_version: int) -> R:
     if Record.model_validate_json(content := path.read_bytes()).format > FORMAT:
-        raise StudioError(f"The narration in {path.parent} is from a newer Tonewright; update to open it.")
+        raise NewerFormatError.of("narration", path.parent)
     return kind.model_validate_json(content)
 
 

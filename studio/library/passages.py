@@ -1,7 +1,6 @@
 """Passages that have been spoken, each under the key of its recipe and the number of the attempt."""
 
 import json
-import time
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import asdict
@@ -13,12 +12,11 @@ import soundfile
 from studio.audio.encoding import encode, read_lossless
 from studio.core.errors import StudioError
 from studio.core.events import Audio
-from studio.core.files import write_whole
+from studio.core.files import discard_if_abandoned, write_whole
 from studio.library.take import SYNTHETIC_SPEECH
 from studio.speech.proofing import Verdict
 
 FORMAT = 1  # of a verdict. It is only a cache, so any other is made again
-ABANDONED_AFTER_S = 3600  # a half-written file that is younger may be another process's
 
 
 class PassageStore:
@@ -66,9 +64,10 @@ class PassageStore:
 
     def keep_only(self, keys: Collection[str]) -> None:
         for file in self.folder.glob("*/*"):
-            with suppress(OSError):
-                is_being_written = file.suffix == ".part" and time.time() - file.stat().st_mtime < ABANDONED_AFTER_S
-                if file.name.partition("-")[0] not in keys and not is_being_written:
+            if file.suffix == ".part":
+                discard_if_abandoned(file)
+            elif file.name.partition("-")[0] not in keys:
+                with suppress(OSError):
                     file.unlink()
 
     def _path(self, name: str, suffix: str = ".flac") -> Path:

@@ -39,6 +39,7 @@ class Presets:
         with writing_to(self._folder):
             for file in self._folder.glob("*.json"):
                 if file.stem == name:
+                    read_recipe(file)  # one that cannot be read is not listed, and may be a newer version's
                     file.unlink()
 
 

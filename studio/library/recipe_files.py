@@ -6,11 +6,13 @@ from pathlib import Path
 
 from studio.audio.decoding import read_comment
 from studio.audio.encoding import SUFFIXES
-from studio.core.errors import InputError
+from studio.core.errors import InputError, NewerFormatError
 from studio.core.options import Options
 from studio.core.recipe import Recipe, read_json
 from studio.families.ace_step import original_app
 from studio.manager.cards import card_for
+
+FORMAT = 1  # a recipe with no "format" is of this one
 
 
 def read_recipe(path: Path) -> Recipe:
@@ -19,6 +21,8 @@ def read_recipe(path: Path) -> Recipe:
             raise InputError(f"{path} carries no recipe; choose a file that was exported from the studio.")
         return recipe
     data = read_json(path)
+    if isinstance(data, dict) and isinstance(data.get("format"), int) and data["format"] > FORMAT:
+        raise InputError(*NewerFormatError.of("recipe", path).args)
     if isinstance(data, dict) and original_app.is_input_params(data):
         data = original_app.as_recipe(data)
     return Recipe.from_mapping(data, path.parent)

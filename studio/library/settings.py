@@ -1,11 +1,13 @@
 """The user's choices that outlast a start."""
 
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Literal
 
+from filelock import FileLock
 from pydantic import BaseModel, ConfigDict
 
-from studio.core.errors import StudioError
+from studio.core.errors import InputError, NewerFormatError, StudioError, writing_to
 from studio.core.files import read_text, write_whole
 
 FORMAT = 1
@@ -28,11 +30,22 @@ def read_settings(path: Path) -> Settings:
         return Settings()
     try:
         if Versioned.model_validate_json(text := read_text(path)).format > FORMAT:
-            raise StudioError(f"The settings in {path} are from a newer Tonewright; update this one to use them.")
+            raise NewerFormatError.of("file of settings", path)
         return Settings.model_validate_json(text)
-    except ValueError:
+    except (ValueError, InputError):
         raise StudioError(f"The settings in {path} are damaged; correct that file, or delete it.") from None
 
 
 def change_settings(path: Path, **changes: object) -> None:
-    write_whole(path, read_settings(path).model_copy(update=changes).model_dump_json(indent=1).encode())
+    _change(path, lambda _: changes)
+
+
+def remember_plan(path: Path, model: str, plan: Mapping[str, str] | None) -> None:
+    _change(path, lambda old: {"plans": {name: one for name, one in {**old.plans, model: plan}.items() if one}})
+
+
+def _change(path: Path, changes: Callable[[Settings], Mapping[str, object]]) -> None:
+    """The page and a command may each be changing something else."""
+    with writing_to(path), FileLock(path.with_name(".settings.lock")):
+        old = read_settings(path)
+        write_whole(path, old.model_copy(update=changes(old)).model_dump_json(indent=1).encode())

@@ -1,6 +1,7 @@
 """A take: one result, with the recipe that made it."""
 
 import json
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -55,7 +56,15 @@ def take_bytes(take: Take, audio: Audio, suffix: str) -> bytes:
 def export_bytes(take: Take, suffix: str) -> bytes:
     if not take.path.is_file():
         raise InputError(f"This take's audio is no longer at {take.path}; put it back, or make the take again.")
-    return take.path.read_bytes() if suffix == take.path.suffix else take_bytes(take, read_lossless(take.path), suffix)
+    audio = _whole_audio(take)
+    return take.path.read_bytes() if suffix == take.path.suffix else take_bytes(take, audio, suffix)
+
+
+def _whole_audio(take: Take) -> Audio:
+    with suppress(OSError, RuntimeError):
+        if (audio := read_lossless(take.path)).seconds >= take.seconds:
+            return audio
+    raise StudioError(f"This take's audio at {take.path} is damaged; restore it, or make the take again.")
 
 
 def export_name(take: Take, suffix: str) -> str:

@@ -17,13 +17,14 @@ from pathlib import Path
 from uuid import uuid4
 
 from filelock import FileLock
+from pydantic import TypeAdapter
 
 from studio.audio.encoding import encode, read_lossless
 from studio.audio.excerpts import Excerpt
 from studio.audio.levels import outline
-from studio.core.errors import InputError, StudioError, writing_to
+from studio.core.errors import InputError, NewerFormatError, writing_to
 from studio.core.events import Audio
-from studio.core.files import write_whole
+from studio.core.files import flush_names, write_whole
 from studio.core.log import logger
 from studio.core.wording import listed, shortened
 from studio.text.passages import speaking_s
@@ -31,6 +32,7 @@ from studio.text.tidy import tidy
 
 FORMAT = 1  # of the record; a change needs a migration and a test of it
 RECORD, RECORDING, ENCODINGS = "voice.json", "recording.flac", "encodings"
+FORMERLY = "formerly-"  # and an id: an empty file for each voice that this one was cut from
 LONGEST_NAME, LONGEST_TRANSCRIPT = 60, 5000
 DRAFT_LIFE_S = 24 * 3600
 OUTLINE_BARS = 240
@@ -84,7 +86,15 @@ class Voice:
         try:
             return read_lossless(path)
         except (OSError, RuntimeError):
-            raise InputError(f"The voice's audio at {path} is missing or damaged; add the voice again.") from None
+            whole = self.folder / RECORDING
+            way_out = "add the voice again"
+            if path != whole and whole.is_file():
+                way_out = f"cut it again with: tonewright voices edit {self.name!r} --start {self.start_s:g}"
+            fault = f"The voice's audio at {path} is missing or damaged"
+            raise InputError(f"{fault}; {way_out}.", f"{fault}; move its excerpt, or add the voice again.") from None
+
+
+VOICE = TypeAdapter(Voice)
 
 
 class VoiceLibrary:
@@ -92,12 +102,18 @@ class VoiceLibrary:
         self.folder, self._drafts = library / "voices", library / "drafts"
 
     def saved(self) -> list[Voice]:
-        voices = (_read(record.parent) for record in self.folder.glob(f"*/{RECORD}"))
+        voices = map(_read, self._folders_with(RECORD))
         return sorted(filter(None, voices), key=lambda voice: _key(voice.name))
 
+    def without_records(self) -> list[Path]:
+        """The recordings of voices whose record is missing or damaged."""
+        return [folder / RECORDING for folder in self._folders_with(RECORDING) if not _read(folder)]
+
     def get(self, voice_id: str) -> Voice | None:
-        """A saved voice or a draft."""
-        folders = [root / voice_id for root in (self.folder, self._drafts) if is_voice_id(voice_id)]
+        """A saved voice or a draft. Settings and takes may know it by an id that it had before its excerpt moved."""
+        if not is_voice_id(voice_id):
+            return None
+        folders = [*self._folders_with(FORMERLY + voice_id), self.folder / voice_id, self._drafts / voice_id]
         return next((_read(folder) for folder in folders if folder.is_dir()), None)
 
     def named(self, name: str) -> Voice:
@@ -108,6 +124,8 @@ class VoiceLibrary:
         way_out = f"choose {listed(near, 'or')}" if near else "add one with: tonewright voices add NAME FILE"
         if FILE_NAME.search(name):
             way_out = "give a recording with --ref-audio, or add it with: tonewright voices add NAME FILE"
+        elif lost := self.without_records():
+            way_out += f" (a voice whose record is damaged can be added again from {lost[0]})"
         missing = f"There is no voice {shortened(name, LONGEST_NAME)!r}"
         raise InputError(f"{missing}; {way_out}.", f"{missing}; choose another, or add it on the Voice cloning tab.")
 
@@ -164,17 +182,30 @@ class VoiceLibrary:
                 consent=(voice.consent or _now()) if consent else "",
             )
             _write(voice)
+            replaced = [one for one in earlier if one.id != voice.id]
+            for old in replaced:
+                for former_id in (old.id, *_former_ids(old.folder)):
+                    (voice.folder / f"{FORMERLY}{former_id}").touch()
             voice = replace(voice, folder=voice.folder.rename(self.folder / voice.id))
-            for replaced in earlier:
-                if replaced.id != voice.id:
-                    self.remove(replaced)
+            flush_names(self.folder)
+            for old in replaced:
+                self.remove(old)
         return voice
 
     def remove(self, voice: Voice) -> None:
         """With its recording and every model's encoding of it."""
-        with writing_to(self.folder), suppress(FileNotFoundError):
-            (voice.folder / RECORD).unlink(missing_ok=True)
-            shutil.rmtree(voice.folder)
+        _read(voice.folder)  # which refuses a newer version's
+        former_ids = _former_ids(voice.folder) if self.is_saved(voice) else []
+        for folder in (*(self.folder / former_id for former_id in former_ids), voice.folder):
+            with writing_to(self.folder), suppress(FileNotFoundError):
+                (folder / RECORD).unlink(missing_ok=True)
+                shutil.rmtree(folder)
+
+    def _folders_with(self, name: str) -> list[Path]:
+        """A voice that has been replaced is still there if the save was killed before it could remove it."""
+        folders = sorted(file.parent for file in self.folder.glob(f"*/{name}"))
+        replaced = {former_id for folder in self.folder.glob("*/") for former_id in _former_ids(folder)}
+        return [folder for folder in folders if folder.name not in replaced]
 
     def _new_draft(self) -> Path:
         for folder in self._drafts.glob("*"):
@@ -189,6 +220,10 @@ class VoiceLibrary:
             yield
 
 
+def _former_ids(folder: Path) -> list[str]:
+    return list(filter(is_voice_id, (mark.name.removeprefix(FORMERLY) for mark in folder.glob(f"{FORMERLY}*"))))
+
+
 def _write(voice: Voice) -> None:
     record = {"format": FORMAT} | {name: value for name, value in asdict(voice).items() if name != "folder"}
     write_whole(voice.folder / RECORD, json.dumps(record, ensure_ascii=False).encode())
@@ -197,9 +232,9 @@ def _write(voice: Voice) -> None:
 def _read(folder: Path) -> Voice | None:
     try:
         record = json.loads((folder / RECORD).read_bytes())
-        if record.pop("format") > FORMAT:
-            raise StudioError(f"The voice in {folder} is from a newer Tonewright; update to open it.")
-        return Voice(folder, **record)
+        if record["format"] > FORMAT:
+            raise NewerFormatError.of("voice", folder)
+        return VOICE.validate_python(record | {"folder": folder})
     except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
         logger.warning("Passing over the voice in {}: {!r}", folder, error)
         return None

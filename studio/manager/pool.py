@@ -40,6 +40,7 @@ class WorkerPool:
             self._workers.pop(card.id, None)
             self._workers[card.id] = worker
             self._busy.add(card.id)
+            worker.stopping = False
         try:
             yield worker
         finally:

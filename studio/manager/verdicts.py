@@ -26,6 +26,7 @@ class Verdict(BaseModel):
     distance: float = 0.0
     cause: str = ""
     lasting: bool = True  # false if it says more about this moment, or these weights, than about the plan
+    told: bool = True  # false until a job has said that it stepped down for this
 
     @property
     def fatal(self) -> bool:
@@ -53,6 +54,7 @@ class Record(BaseModel):
     circumstances: str
     plan: Plan
     verdict: Verdict
+    weights: str = ""  # the fingerprint of the fine-tune that alone it speaks of
 
 
 class Verdicts:
@@ -62,19 +64,23 @@ class Verdicts:
         self._places = places
         self._unwritten: dict[Path, Record] = {}
 
-    def of(self, machine: Machine, card: Card) -> dict[Plan, Verdict]:
+    def of(self, machine: Machine, card: Card, weights: str = "") -> dict[Plan, Verdict]:
         folder, records = self._places.compiled / card.id, []
         for path in folder.glob("check-*.json"):
             with suppress(OSError, ValueError):
                 records.append(Record.model_validate_json(path.read_bytes()))
         records += [record for path, record in self._unwritten.items() if path.parent == folder]
         now = self._circumstances(machine, card)
-        return {record.plan: record.verdict for record in records if record.circumstances == now}
+        valid = [record for record in records if record.circumstances == now]
+        return {one.plan: one.verdict for whose in ("", weights) for one in valid if one.weights == whose}
 
-    def record(self, machine: Machine, card: Card, plan: Plan, verdict: Verdict) -> None:
-        record = Record(circumstances=self._circumstances(machine, card), plan=plan, verdict=verdict)
-        name = f"check-{plan.engine}-{plan.device.replace(':', '')}-{plan.precision}.json"
-        path = self._places.compiled / card.id / name
+    def record(self, machine: Machine, card: Card, plan: Plan, verdict: Verdict, weights: str = "") -> None:
+        """A fine-tune may overflow where the published weights do not, so its failure is its own."""
+        if weights and not verdict.fault:
+            self.record(machine, card, plan, verdict)
+        record = Record(circumstances=self._circumstances(machine, card), plan=plan, verdict=verdict, weights=weights)
+        name = "-".join(filter(None, ["check", plan.engine, plan.device.replace(":", ""), plan.precision, weights]))
+        path = self._places.compiled / card.id / f"{name}.json"
         self._unwritten[path] = record
         if verdict.lasting:
             with suppress(StudioError):

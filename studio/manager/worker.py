@@ -26,7 +26,7 @@ class DeathError(StudioError):
 class Worker:
     def __init__(self, request: Load, name: str) -> None:
         self.request, self._name = request, name
-        self.ready = self._abandoned = False
+        self.ready = self.stopping = self._abandoned = False
         self._start()
 
     @property
@@ -72,6 +72,8 @@ class Worker:
     def run(self, request: Run | Recite | Say, on_event: OnEvent) -> float:
         """Returns the seconds that went on converting and compiling."""
         self._send(request)
+        if self.stopping:  # a Stop that came between runs went unheard
+            self._send(Stop())
         return self._follow(on_event).compile_s
 
     def forget(self, stream: str) -> None:
@@ -80,7 +82,8 @@ class Worker:
             self._send(Forget(stream))
 
     def stop(self) -> None:
-        """From any thread. A run ends within a step and leaves the model loaded; loading is abandoned at once."""
+        """From any thread. Each run of this lease ends within a step, and the model stays; loading is abandoned."""
+        self.stopping = True
         if self.ready:
             self._send(Stop())
         else:

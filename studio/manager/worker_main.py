@@ -11,7 +11,7 @@ from queue import SimpleQueue
 
 import psutil
 
-from studio.core.errors import StoppedError, StudioError, explained, is_for_lack_of_memory
+from studio.core.errors import StoppedError, StudioError, explained, is_for_lack_of_memory, is_for_lack_of_space
 from studio.core.events import Event, Pipeline, Report
 from studio.core.log import logger
 from studio.core.plan import Plan
@@ -83,6 +83,8 @@ class Host:
         except (StudioError, ImportError):
             raise
         except Exception as error:
+            if is_for_lack_of_space(error):
+                raise
             if is_for_lack_of_memory(error) and load.plan.uses_main_memory:  # every later plan needs more
                 raise
             traceback.print_exc()

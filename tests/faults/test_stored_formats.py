@@ -1,30 +1,23 @@
 """What earlier versions stored still opens. The folders in `fixtures/library-*` are never changed."""
 
 import json
-import shutil
-from contextlib import closing
 
 import pytest
 
 from studio.audio.encoding import read_lossless
-from studio.core.places import Places
 from studio.core.recipe import Recipe
 from studio.jobs.narration.producer import Producer
-from studio.jobs.workshop import Workshop
 from studio.library.recipe_files import read_recipe
 from studio.manager.cards import card_named
 from studio.manager.choice import Wish
-from tests.helpers import FIRST_LIBRARY
+from tests.faults.writers import FIRST_LIBRARY
 
 
 @pytest.fixture(params=["with its index", "without"])
-def old(request, tmp_path):
-    """It has no models, and needs none."""
-    shutil.copytree(FIRST_LIBRARY, home := tmp_path / "home")
+def old(request, shop, home):
     if request.param == "without":
         (home / "library" / "index.sqlite").unlink()
-    with closing(Workshop(Places(home, home / "models"), Wish())) as shop:
-        yield shop
+    return shop
 
 
 def test_the_first_formats_takes_open_whole(old, tmp_path):

@@ -92,8 +92,6 @@ class LocalCrew:
         with self.loader.loaded(batch.order, self.job, self._hear) as loaded:
 
             def hear(event: Event) -> None:
-                if self.job.stopping:  # a Stop that came just before the run began went unheard
-                    loaded.worker.stop()
                 if isinstance(event, Audio):
                     require_finite(event, loaded.order)
                     keep(unsaid.pop(0), event)

@@ -16,7 +16,7 @@ from studio.core.events import Audio, Progress, Report
 from studio.jobs.narration.timeline import Place
 from studio.library.narration import LEVELS, Loudness
 from studio.library.passages import PassageStore
-from studio.library.takes import OUTLINE_BARS
+from studio.library.take_records import OUTLINE_BARS
 
 MUSIC_RATE = 44_100
 BED_LU = -8.0  # against the speech, before it is ducked

@@ -1,0 +1,147 @@
+"""Files that are deleted or damaged behind the studio's back."""
+
+import os
+import random
+import shutil
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from studio.core.places import Places
+from studio.core.recipe import Recipe
+from studio.jobs.workshop import Workshop
+from studio.library.take_records import RECOVERED
+from studio.library.takes import TakeLibrary
+from studio.manager.cards import card_named
+from studio.manager.choice import Wish
+from tests.faults import writers
+from tests.faults.support import contents, refusal
+from tests.faults.writers import SPEECH
+from tests.helpers import ACE_STEP, is_one_sentence, tonewright
+
+
+def executing(statement):
+    def damage(path):
+        with closing(sqlite3.connect(path)) as index, index:
+            index.execute(statement)
+
+    return damage
+
+
+def overwriting(start, length):
+    def damage(path):
+        with path.open("rb+") as file:
+            file.seek(start)
+            file.write(random.Random(start).randbytes(length))
+
+    return damage
+
+
+INDEX_DAMAGE = {
+    "emptied": lambda path: path.write_bytes(b""),
+    "cut short": lambda path: os.truncate(path, 5000),
+    "header": overwriting(0, 50),
+    "schema": overwriting(3950, 100),
+    "a page": overwriting(4096, 4096),
+    "no table": executing("DROP TABLE takes"),
+    "not JSON": executing("UPDATE takes SET record = '{'"),
+    "not a record": executing("UPDATE takes SET record = '[]'"),
+    "not UTF-8": executing("UPDATE takes SET record = CAST(x'ff' AS TEXT)"),
+}
+
+
+@pytest.mark.parametrize("damage", INDEX_DAMAGE)
+def test_a_damaged_index_is_made_again_under_a_running_studio(shop, places, damage):
+    takes = shop.library.newest(9)
+    INDEX_DAMAGE[damage](path := places.library / "index.sqlite")
+    assert shop.library.newest(9) == takes
+    with closing(sqlite3.connect(path)) as index:
+        assert index.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+        assert index.execute("SELECT count(*) FROM takes").fetchone() == (3,)
+
+
+@pytest.mark.parametrize("record", [None, b"", b"[]", b'{"format": 1, "path": "a.flac"}'])
+def test_a_take_that_has_lost_its_record_and_its_index_is_recovered_from_its_audio(shop, places, record):
+    take = shop.library.get(SPEECH)
+    file = take.path.with_suffix(".json")
+    file.unlink() if record is None else file.write_bytes(record)
+    assert TakeLibrary(places.library).get(SPEECH) == take
+    (places.library / "index.sqlite").unlink()
+    (found,) = shop.library.newest(9, containing="hello")
+    assert all(getattr(found, name) == getattr(take, name) for name in ("id", "title", "recipe", "seconds", "outline"))
+    assert (found.created[:19], found.warnings) == (take.created[:19], [RECOVERED])
+    shop.library.remove(found)
+    assert TakeLibrary(places.library).get(SPEECH) is None
+
+
+def test_a_take_whose_audio_has_gone_says_so_and_comes_back_with_it(shop, places, tmp_path):
+    restyled, demo, _ = takes = shop.library.newest(9)
+    demo.path.rename(tmp_path / "away")
+    assert f"no longer at {demo.path}; put it back" in refusal(demo.export, tmp_path / "a.wav")
+    assert f"no longer at {demo.path}; put it back" in refusal(shop.order, Recipe.from_mapping(restyled.recipe))
+    (places.library / "index.sqlite").unlink()
+    assert demo not in shop.library.newest(9)
+    (tmp_path / "away").rename(demo.path)
+    assert TakeLibrary(places.library).newest(9) == takes
+
+
+def test_a_take_whose_files_have_both_gone_is_not_listed_at_the_next_start(shop):
+    for file in shop.library.folder.glob(f"{SPEECH}.*"):
+        file.unlink()
+    assert (len(shop.library.newest(9)), shop.library.get(SPEECH)) == (2, None)
+
+
+@pytest.mark.parametrize("bytes_left", [0, 10_000])
+@pytest.mark.parametrize("writer", [writers.export, writers.narration_export], ids=["take", "narration"])
+def test_audio_that_is_cut_short_is_not_exported(places, writer, bytes_left):
+    for file in places.library.rglob("*.flac"):
+        os.truncate(file, bytes_left)
+    assert "is damaged; " in refusal(writer, places, "a")
+    assert not list(places.home.glob("a.*"))
+
+
+def test_a_voice_that_has_lost_its_excerpt_is_cut_again_and_stays_the_default(shop):
+    shop.voices.named("Ferry").path.unlink()
+    assert "voices edit 'Ferry' --start 0" in refusal(shop.order, hello := Recipe("speak", None, {"text": "Hello."}))
+    for _ in range(2):
+        moved = shop.enroller.move(shop.voices.named("Ferry"), 0, None).voice
+        saved = shop.voices.save(moved, "Ferry", "The ferry leaves.", "", False)
+        assert shop.order(hello).options.ref_audio == str(saved.path)
+
+
+@pytest.mark.parametrize("record", [b"{", b'{"format": 1, "name": 5}'])
+def test_a_voice_with_a_damaged_record_says_where_its_recording_is(shop, record):
+    (folder := shop.voices.named("Ferry").folder).joinpath("voice.json").write_bytes(record)
+    assert f"added again from {folder / 'recording.flac'}" in refusal(shop.voices.named, "Ferry")
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [b"", b"\xff\xff", b"[]", b'{"plans": 1}', b'{"speech_model": "x"}', b'{"plans": {"piper": {"engine": "x"}}}'],
+)
+def test_damaged_settings_are_named_and_left_alone(shop, places, settings):
+    places.settings.write_bytes(settings)
+    assert str(places.settings) in refusal(shop.order, hello := Recipe("speak", None, {"text": "Hello."}))
+    assert places.settings.read_bytes() == settings
+    places.settings.unlink()
+    assert shop.order(hello).card.id == "piper"
+
+
+def test_with_damaged_settings_a_command_says_what_to_do(places):
+    places.settings.write_bytes(b"{")
+    before = contents(places.library)
+    refused = tonewright("speak", "--text", "Hello.")
+    assert (refused.returncode, is_one_sentence(refused.stderr), contents(places.library)) == (1, True, before)
+    assert "correct that file, or delete it" in refused.stderr
+
+
+def test_a_models_file_that_goes_after_its_order_is_placed_is_named(tmp_path, models):
+    shutil.copytree(models, root := tmp_path / "models")
+    with closing(Workshop(Places(tmp_path, root), Wish("torch", "cpu", "fp32"))) as shop:
+        order = shop.order(Recipe("music", None, {"steps": 1, "duration": 1}))
+        (weights := root / ACE_STEP / "ace_step_transformer" / "diffusion_pytorch_model.safetensors").unlink()
+        sentence = refusal(lambda: shop.submit(order).result())
+        assert ("--yes" in sentence, weights.name in sentence) == (True, True)
+        shop.import_folder(card_named("ace-step"), models).result()
+        shop.require_consent(order)
