@@ -1,4 +1,5 @@
 from itertools import product
+from types import SimpleNamespace
 
 import pytest
 
@@ -8,6 +9,7 @@ from studio.manager.cards import all_cards, card_named
 from studio.manager.choice import Wish, choose
 from studio.manager.hardware import Gpu, IntelGpu, Machine, this_machine
 from studio.manager.memory import memory_caution
+from studio.manager.probe_main import openvino_devices
 from studio.manager.ranking import ranked
 from studio.manager.verdicts import Verdict
 from tests.helpers import is_one_sentence
@@ -154,3 +156,17 @@ def test_whisper_which_has_no_self_check_stays_on_the_cpu():
 def test_the_probe_finds_this_computer():
     assert this_machine().openvino
     assert f"{this_machine().cores} cores" in str(this_machine())
+
+
+def test_the_probe_asks_for_a_driver_that_its_device_does_not_list(monkeypatch):
+    facts = {"FULL_DEVICE_NAME": "Intel", "OPTIMIZATION_CAPABILITIES": [], "SUPPORTED_PROPERTIES": {}, "DEVICE_TYPE": 0}
+    facts["GPU_DRIVER_VERSION"] = "25.1"
+
+    def get_property(_device, name):
+        if name not in facts:
+            raise RuntimeError(f"Unsupported metric key {name}")
+        return facts[name]
+
+    core = SimpleNamespace(available_devices=["CPU", "GPU.0", "NPU"], get_property=get_property)
+    monkeypatch.setattr("openvino.Core", lambda: core)
+    assert openvino_devices()["drivers"] == {"Intel GPU.0": "25.1"}

@@ -16,11 +16,9 @@ def openvino_devices() -> dict[str, Any]:
     names = {device: core.get_property(device, "FULL_DEVICE_NAME") for device in core.available_devices}
     gpus = [device for device, name in names.items() if device.startswith("GPU") and "Intel" in name]
     drivers = {}
-    for device in names.keys() - {"CPU"}:
-        for key in {"GPU_DRIVER_VERSION", "NPU_DRIVER_VERSION"} & set(
-            core.get_property(device, "SUPPORTED_PROPERTIES")
-        ):
-            drivers[f"Intel {device}"] = str(core.get_property(device, key))
+    for device in [*gpus, *(device for device in names if device.startswith("NPU"))]:
+        with suppress(RuntimeError):  # a GPU answers this, although it is not among its supported properties
+            drivers[f"Intel {device}"] = str(core.get_property(device, f"{device[:3]}_DRIVER_VERSION"))
 
     def described(device: str) -> dict[str, Any]:
         discrete = core.get_property(device, "DEVICE_TYPE") == openvino.properties.device.Type.DISCRETE
