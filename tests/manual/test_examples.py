@@ -38,6 +38,7 @@ LEFT_OUT = {
     r"benchmarks/(soak|library|book|proofing)": "it is a benchmark that runs for long",
     r"\b(ARGS|ID|MODEL|FOLDER|NAME|FILE)\b": "it is a pattern",
 }
+IN_BLOCKS = [words for page in PAGES for one in examples(page) if one.kind == "sh" and (words := studio_arguments(one))]
 MEMO = "We walked along the river until the lamps came on, and then we turned back."
 TEXTS = {
     "song.txt": "[verse]\nThe river runs below the town\n[chorus]\nAnd all the lamps are coming on\n",
@@ -85,6 +86,7 @@ def clone(tmp_path_factory):
         Path(packages, "borrowed.pth").write_text(f"{folder}\n{sysconfig.get_path('purelib')}\n")
         stamping = "from launcher import bootstrap as b; b.install_studio = lambda: 0; b.bring_up_to_date(False)"
         subprocess.run([sys.executable, "-E", "-c", stamping], cwd=folder, check=True)
+    subprocess.run(["./run.sh", "--help"], cwd=folder, env=outside_the_checkout(HOME=folder.parent), check=True)
     return folder
 
 
@@ -120,7 +122,10 @@ class Reader:
 
 @pytest.fixture
 def reader(page, clone, belongings, real_models, tmp_path):
-    """The README's reader downloads Piper and Whisper. Those of the other pages have them, and the README's voice."""
+    """The README's reader downloads Piper and Whisper. Those of the other pages have them, and the README's voice.
+
+    They share one cache, so that each model is converted once.
+    """
     subprocess.run(["git", "clean", "-qfdx", "-e", ".venv"], cwd=clone, check=True)
     shutil.copytree(belongings, clone, dirs_exist_ok=True)
     stocked = LARGE_MODELS if page == "README.md" else all_cards()
@@ -128,8 +133,10 @@ def reader(page, clone, belongings, real_models, tmp_path):
         for repository in {file.repository or card.repository for file in card.every_file}:
             target = tmp_path / ".local/share/Tonewright/models" / repository
             shutil.copytree(real_models / repository, target, copy_function=os.symlink)
+    if page != "docs/cache.md":  # which clears it
+        (converted := clone.parent / "compiled").mkdir(exist_ok=True)
+        (tmp_path / ".local/share/Tonewright/compiled").symlink_to(converted)
     reader, lines = Reader(clone, tmp_path), "".join(example.text for example in examples(page))
-    reader.run("./run.sh", "--help")
     if "Gran" in lines and "voices add Gran" not in lines:
         reader.run("./run.sh", "voices", "add", "Gran", "memo.m4a", "--transcript", MEMO)
     return reader
@@ -144,6 +151,8 @@ def test_the_examples_work_as_written(page, reader):
             is_command = example.kind in ("sh", "inline")
             if is_command and (why := next((why for left, why in LEFT_OUT.items() if re.search(left, text)), None)):
                 print(f"{page}: left out, as {why}: {text}")
+                continue
+            if example.kind == "inline" and arguments in IN_BLOCKS:
                 continue
             print(f"{page}: {text.splitlines()[0]}", flush=True)
             text = re.sub("^tonewright ", "./run.sh ", text)
