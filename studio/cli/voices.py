@@ -17,7 +17,7 @@ from studio.core.errors import InputError
 from studio.core.files import read_text
 from studio.jobs.enrolling import Draft
 from studio.jobs.workshop import Workshop
-from studio.library.voices import Voice
+from studio.library.voice import Voice
 
 app = typer.Typer(help="Add, list, edit and remove the voices that models clone.")
 Name = Annotated[str, typer.Argument(metavar="NAME")]

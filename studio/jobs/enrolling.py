@@ -9,7 +9,8 @@ from studio.audio.excerpts import LEAST_SPEECH_S, SNAP_S, Cutter, live_channel
 from studio.core.events import Audio, Report
 from studio.jobs.job import Job, JobQueue
 from studio.jobs.listening import Listener
-from studio.library.voices import Voice, VoiceLibrary
+from studio.library.voice import Voice
+from studio.library.voices import VoiceLibrary
 from studio.text.tidy import tidy
 
 
