@@ -1,11 +1,11 @@
 """Run hundreds of short jobs of every family through the studio's API, with or without killing it and its workers.
 
-    .venv/bin/python benchmarks/soak.py [--jobs 500] [--kills 50] [--seed 1] [--cache FOLDER] [flags of the studio]
+    .venv/bin/python benchmarks/soak.py [--jobs 500] [--kills 50] [--piper 0.2] [--seed 1] [--cache FOLDER] [flags]
 
-Set TONEWRIGHT_MODELS to a root with the four tiny packs and Piper. The home is a temporary one. A job that a kill ends
-is posted again. It prints one JSON object, and exits with 1 if that lists any faults: a job that failed by itself, a
-finished take that is lost or does not play, a process left behind, or, with --kills 0, memory or open files that grew
-by over 10% after the first tenth of the jobs.
+Set TONEWRIGHT_MODELS to a root with the four tiny packs and Piper. The home is a temporary one, and other flags go to
+the studio. A job that a kill ends is posted again. It prints one JSON object, and exits with 1 if that lists any
+faults: a job that failed by itself, a finished take that is lost or does not play, a process left behind, or, with
+--kills 0, memory or open files that grew by over 10% after the first tenth of the jobs.
 """
 
 import argparse
@@ -34,18 +34,20 @@ from studio.manager.memory_meter import private_bytes
 MODELS = ("piper", "ace-step", "omnivoice", "gpt-sovits", "moss-realtime")
 WORDS = ("the", "ferry", "leaves", "at", "dawn", "so", "pack", "your", "warmest", "coat", "and", "12", "apples")
 VOICE, SAID = "Ferry", "The ferry leaves at dawn, so pack your warmest coat."
-STUDIOS_SHARE = 0.3  # of the kills
+STUDIOS_SHARE = 0.2  # of the kills
 MOST_GROWTH = 0.1
 GLANCE_S, GLANCES_TO_LEAVE = 0.02, 1500
 Json = dict[str, Any]
 
 
-def models_in_turn(jobs: int, rng: random.Random) -> Iterator[str]:
+def models_in_turn(jobs: int, pipers_share: float, rng: random.Random) -> Iterator[str]:
     """The first tenth has every model. The rest come in stretches, so that a kill costs one reload and not five."""
     tenth = max(jobs // 10, len(MODELS))
     yield from (MODELS[number * len(MODELS) // tenth] for number in range(tenth))
-    stretches = [*rng.sample(MODELS, len(MODELS)), *rng.sample(MODELS, len(MODELS))]
-    yield from (stretches[number * len(stretches) // (jobs - tenth)] for number in range(jobs - tenth))
+    packs = rng.sample(MODELS[1:], len(MODELS) - 1)
+    for number in range(jobs - tenth):
+        stretch, within = divmod(number * len(packs) / (jobs - tenth), 1)
+        yield "piper" if within < pipers_share else packs[int(stretch)]
 
 
 def recipe_for(model: str, songs: list[str], rng: random.Random) -> Json:
@@ -79,9 +81,10 @@ class Server:
         return answer.json() if answer.is_success else {"state": "failed", "take": None} | answer.json()
 
     def follow(self, job: Json, for_s: float = np.inf) -> Json:
-        deadline = time.monotonic() + for_s
-        while job["state"] in ("queued", "running") and (left_s := deadline - time.monotonic()) > 0:
-            time.sleep(min(GLANCE_S * 3, left_s))
+        """It asks ever less often, since each answer takes the processor from the job."""
+        started = time.monotonic()
+        while job["state"] in ("queued", "running") and (waited_s := time.monotonic() - started) < for_s:
+            time.sleep(min(GLANCE_S * 5 + waited_s / 10, for_s - waited_s, 2))
             job = self._client.get(f"/v1/jobs/{job['id']}").json()
         return job
 
@@ -197,12 +200,12 @@ def add_voice(folder: Path) -> None:
         subprocess.run([sys.executable, "-m", "studio", *arguments, *transcript], check=True, stdout=sys.stderr)
 
 
-def soaked(home: Path, jobs: int, kills: int, seed: int, flags: list[str]) -> Json:
+def soaked(home: Path, jobs: int, kills: int, pipers_share: float, seed: int, flags: list[str]) -> Json:
     add_voice(home)
     rng, started, usage = random.Random(seed), time.monotonic(), dict[int, Json]()
     doomed, soak = rng.sample(range(1, jobs + 1), kills), Soak(flags)
     try:
-        for number, model in enumerate(models_in_turn(jobs, rng), 1):
+        for number, model in enumerate(models_in_turn(jobs, pipers_share, rng), 1):
             recipe = recipe_for(model, soak.songs(), rng)
             if number in doomed:
                 soak.run_and_kill(recipe, rng.uniform(0, 1.1), doomed.index(number) >= STUDIOS_SHARE * kills)
@@ -233,12 +236,13 @@ if __name__ == "__main__":
     parser.add_argument("--kills", type=int, default=50)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--cache", type=Path, help="a folder that keeps the converted models between runs")
+    parser.add_argument("--piper", type=float, default=0.2, help="its share after the first tenth; it reloads fastest")
     asked, studios_flags = parser.parse_known_args()
     with tempfile.TemporaryDirectory() as temporary:
         os.environ["TONEWRIGHT_HOME"] = temporary
         if asked.cache:
             asked.cache.mkdir(parents=True, exist_ok=True)
             Path(temporary, "compiled").symlink_to(asked.cache.resolve(), target_is_directory=True)
-        report = soaked(Path(temporary), asked.jobs, asked.kills, asked.seed, studios_flags)
+        report = soaked(Path(temporary), asked.jobs, asked.kills, asked.piper, asked.seed, studios_flags)
     print(json.dumps(report))
     sys.exit(bool(report["faults"]))
