@@ -15,7 +15,8 @@ from studio.core.files import write_whole
 from studio.jobs.enrolling import read_recording
 from studio.jobs.job import Job
 from studio.jobs.listening import Listener
-from studio.library.voices import ENCODINGS, VoiceLibrary
+from studio.library.voice import ENCODINGS
+from studio.library.voices import VoiceLibrary
 from studio.speech.cloning import CloningOptions
 
 
@@ -32,7 +33,10 @@ class References:
         assert self.clips.encodings
         clip, given = self.clips[self.options.ref_audio], self.options.ref_text or ""
         kept = self.clips.encodings / f"{hashlib.sha256(clip.samples.tobytes() + given.encode()).hexdigest()[:16]}.txt"
-        if not (text := kept.read_text(encoding="utf-8") if kept.is_file() else ""):
+        text = ""
+        with suppress(OSError, UnicodeError):
+            text = kept.read_text(encoding="utf-8")
+        if not text:
             text = listener.transcript(clip, job, given)
             with suppress(StudioError):
                 write_whole(kept, text.encode())

@@ -10,7 +10,7 @@ from typing import Any
 import soundfile
 
 from studio.audio.encoding import encode, read_lossless
-from studio.core.errors import StudioError
+from studio.core.errors import StudioError, writing_to
 from studio.core.events import Audio
 from studio.core.files import discard_if_abandoned, write_whole
 from studio.library.take import SYNTHETIC_SPEECH
@@ -29,12 +29,15 @@ class PassageStore:
         return self.seconds(name) is not None
 
     def add(self, name: str, audio: Audio, recipe: Mapping[str, Any]) -> None:
+        with writing_to(self.folder):  # first, or a kill would leave the new sound with a lost one's verdict
+            self._path(name, ".json").unlink(missing_ok=True)
         write_whole(self._path(name), encode(audio, ".flac", "", json.dumps(recipe), genre=SYNTHETIC_SPEECH))
-        self._path(name, ".json").unlink(missing_ok=True)
 
     def seconds(self, name: str) -> float | None:
-        with suppress(OSError, RuntimeError), self._path(name).open("rb") as file:
-            return soundfile.info(file).duration
+        """None if it is missing, or was cut short and so has only a header that tells of more."""
+        with suppress(OSError, RuntimeError), self._path(name).open("rb") as file, soundfile.SoundFile(file) as sound:
+            sound.seek(-1, soundfile.SEEK_END)
+            return sound.frames / sound.samplerate
         return None
 
     def rate(self, name: str) -> int:

@@ -1,5 +1,6 @@
 """The studio's end of one worker process."""
 
+import signal
 import subprocess
 import threading
 import weakref
@@ -16,6 +17,7 @@ from studio.manager.verdicts import Verdict
 from studio.manager.watchdog import Watchdog
 
 KILLED = (-9, -15)  # by the user or for lack of memory, which no other plan would cure
+FILE_CUT = -getattr(signal, "SIGBUS", 7)  # under its mapping, which Windows does not allow
 OnEvent = Callable[[Event], None]
 
 
@@ -128,6 +130,8 @@ class Worker:
 
     def _death(self) -> StudioError:
         logger.error("The {} worker ended with status {}", self.request.model, self._process.returncode)
+        if self._process.returncode == FILE_CUT:
+            return DeathError(f"A file of {self._name}'s was cut short or lost its drive while in use; try again.")
         return DeathError(
             f"The worker running {self._name} was killed or crashed, perhaps for lack of memory; "
             "close other programs and try again."

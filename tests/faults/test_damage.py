@@ -3,18 +3,22 @@
 import os
 import random
 import shutil
+import signal
 import sqlite3
+import sys
 from contextlib import closing
 
 import pytest
 
 from studio.core.places import Places
+from studio.core.plan import Plan
 from studio.core.recipe import Recipe
 from studio.jobs.workshop import Workshop
 from studio.library.take_records import RECOVERED
 from studio.library.takes import TakeLibrary
 from studio.manager.cards import card_named
 from studio.manager.choice import Wish
+from studio.manager.verdicts import Verdict
 from tests.faults import writers
 from tests.faults.support import contents, refusal
 from tests.faults.writers import SPEECH
@@ -126,6 +130,42 @@ def test_damaged_settings_are_named_and_left_alone(shop, places, settings):
     assert places.settings.read_bytes() == settings
     places.settings.unlink()
     assert shop.order(hello).card.id == "piper"
+
+
+@pytest.mark.parametrize("content", [b"", b"\xff\x00", b"[1]"])
+def test_a_damaged_pace_or_verdict_is_forgotten_and_learnt_again(shop, places, content):
+    card, plan = card_named("ace-step"), Plan("openvino", "cpu", "int8")
+
+    def learn():
+        shop.pace.learn(card, plan, {"denoise": 1}, {"denoise": 1})
+        shop.planner.record(card, plan, Verdict(fault="nan"))
+
+    def known():
+        return shop.pace.is_measured(card, plan), plan in shop.planner.verdicts(card)
+
+    learn()
+    for file in (places.timings, *places.compiled.glob("*/check-*.json")):
+        file.write_bytes(content)
+    assert known() == (False, False)
+    learn()
+    assert known() == (True, True)
+
+
+def test_a_kept_transcript_that_is_damaged_is_heard_again(shop, places, monkeypatch):
+    monkeypatch.setattr(shop.listener, "hear", lambda clip, job: "The ferry leaves.")
+    options = {"text": "Hello.", "ref_audio": str(shop.voices.named("Ferry").path)}
+    order = shop.order(Recipe("speak", "omnivoice", options))
+    order.transcribed(shop.listener, None)
+    (kept,) = places.encodings.iterdir()
+    kept.write_bytes(b"\xff\x00")
+    assert order.transcribed(shop.listener, None).options.ref_text == kept.read_text() == "The ferry leaves."
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="a mapped file cannot be cut there")
+def test_a_worker_that_dies_of_a_file_cut_under_it_does_not_blame_memory(shop):
+    with shop.pool.lease(card_named("piper"), Plan("openvino", "cpu", "fp32")) as worker:
+        os.kill(worker.pid, signal.SIGBUS)
+        assert "was cut short" in refusal(worker.load, print)
 
 
 def test_with_damaged_settings_a_command_says_what_to_do(places):

@@ -160,6 +160,15 @@ def test_removing_a_narration_leaves_the_passages_that_another_needs(bare_shop):
     ]
 
 
+def test_passages_that_were_cut_short_are_all_said_again_in_one_run(bare_shop):
+    text = "This one is the first. This one is the second."
+    narrate(bare_shop, text, crew=Hummer(), proof=True)
+    for file in bare_shop.narrations.passages.folder.glob("*/*.flac"):
+        file.write_bytes(file.read_bytes()[:-100])
+    result, _ = narrate(bare_shop, text, crew=(crew := Hummer()), proof=True)
+    assert (result.rendered, len(crew.said), len(crew.heard)) == (2, 2, 2)
+
+
 @pytest.mark.parametrize("preset", LEVELS)
 def test_levels_are_even_and_pauses_exact(bare_shop, preset):
     result, audio = narrate(bare_shop, BOOK, "a.md", Hummer(), loudness=preset)
