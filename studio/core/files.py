@@ -1,5 +1,6 @@
 """Reading users' text files, and writing so that a crash or a full disk never leaves half a file."""
 
+import filecmp
 import os
 import shutil
 import time
@@ -71,6 +72,14 @@ def unused(path: Path) -> Path:
     """`path`, or the first of "name (2)", "name (3)"… that is free."""
     numbered = (path.with_stem(f"{path.stem} ({number})") for number in count(2))
     return next(candidate for candidate in chain([path], numbered) if not candidate.exists())
+
+
+def keep_copy(file: Path, wanted: Path) -> Path:
+    """Returns where the copy is: at `wanted`, unless another file is there."""
+    if not (wanted.is_file() and filecmp.cmp(file, wanted, shallow=False)):
+        with replacing(wanted := unused(wanted)) as scratch:
+            shutil.copyfile(file, scratch)
+    return wanted
 
 
 def flush(path: Path) -> None:

@@ -1,11 +1,9 @@
 """People's own fine-tuned weights, which live under the models root."""
 
-import filecmp
-import shutil
 from pathlib import Path
 
 from studio.core.errors import InputError
-from studio.core.files import replacing, safe_name, unused
+from studio.core.files import keep_copy, safe_name
 from studio.core.options import Options
 from studio.core.places import Places
 from studio.core.wording import listed
@@ -39,8 +37,5 @@ class FineTunes:
             raise InputError(f"{name} is no fine-tune; choose a {listed(SUFFIXES.values(), 'or')} file.")
         options = self._card.options("speak").checked({"text": "Words", "voice": "any", option: str(file)})
         options.check_files(self._card.folder(self._root))
-        kept = self._root / UPLOADED / f"{safe_name(Path(name).stem) or 'Fine-tune'}{suffix}"
-        if not (kept.is_file() and filecmp.cmp(file, kept, shallow=False)):
-            with replacing(kept := unused(kept)) as scratch:
-                shutil.copyfile(file, scratch)
+        kept = keep_copy(file, self._root / UPLOADED / f"{safe_name(Path(name).stem) or 'Fine-tune'}{suffix}")
         return option, kept.relative_to(self._root).as_posix()

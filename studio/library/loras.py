@@ -1,12 +1,10 @@
 """The LoRAs on this computer: those in the library's folder, and those fetched into the models root."""
 
-import filecmp
 import os
-import shutil
 from pathlib import Path
 
 from studio.core.errors import InputError
-from studio.core.files import replacing, safe_name, unused
+from studio.core.files import keep_copy, safe_name
 from studio.core.places import Places
 from studio.manager.cards import all_cards
 from studio.manager.hub_loras import PEFT_FILE, USUAL_FILE
@@ -38,10 +36,7 @@ class LoraLibrary:
         target = self._folder / f"{safe_name(name.removesuffix(SUFFIX)) or 'LoRA'}{SUFFIX}"
         if target.stem.casefold() == "none":
             target = target.with_stem("none (LoRA)")
-        if not (target.is_file() and filecmp.cmp(file, target, shallow=False)):
-            with replacing(target := unused(target)) as scratch:
-                shutil.copyfile(file, scratch)
-        return target.stem
+        return keep_copy(file, target).stem
 
 
 def lora_file(place: Path) -> Path | None:

@@ -146,8 +146,6 @@ class Speaker:
 
         def hear(event: Event | None) -> None:
             nonlocal since, converting
-            if job.stopping:  # a Stop that came just before the run began went unheard
-                worker.stop()
             self._work_s += 0 if converting else time.perf_counter() - since
             since, converting = time.perf_counter(), isinstance(event, Progress) and event.phase == "convert"
             match event:
