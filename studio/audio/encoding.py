@@ -11,7 +11,7 @@ from studio.audio.levels import scaled
 from studio.audio.resampling import resampled
 from studio.core.errors import InputError
 from studio.core.events import Audio
-from studio.core.wording import listed
+from studio.core.wording import listed, writable
 
 LOSSY = {  # container, codec
     ".mp3": ("mp3", "libmp3lame"),
@@ -30,9 +30,14 @@ def check_suffix(path: Path) -> str:
     return suffix
 
 
+def as_tag(text: str) -> str:
+    """A tag ends at a zero."""
+    return writable(text.replace("\0", ""))
+
+
 def encode(audio: Audio, suffix: str, title: str, comment: str, *, genre: str = "", floats: bool = False) -> bytes:
     """A whole file, made in memory: the codecs' own writes cannot tell a full disk from any other failure."""
-    file = io.BytesIO()
+    file, title, comment = io.BytesIO(), as_tag(title), as_tag(comment)
     if suffix == ".wav":
         soundfile.write(file, audio.samples.T, audio.rate, "FLOAT" if floats else "PCM_24", format="WAV")
         # libsndfile drops a long tag from a WAV without a word, so these are added by hand.

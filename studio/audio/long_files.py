@@ -10,6 +10,7 @@ import av
 import numpy as np
 import soundfile
 
+from studio.audio.encoding import as_tag
 from studio.audio.mixing import BLOCK_S
 from studio.core.errors import InputError
 from studio.core.events import Audio
@@ -17,6 +18,7 @@ from studio.core.files import replacing
 from studio.core.wording import listed
 
 MILLISECOND = Fraction(1, 1000)
+LONGEST_CHAPTER_BYTES = 255  # of a title; MP4 would cut a longer one in the middle of a character
 
 
 @dataclass(frozen=True)
@@ -64,7 +66,7 @@ def write_blocks(
         scratch.open("wb") as file,
         av.open(file, "w", format=form.container, container_options=form.options) as container,
     ):
-        container.metadata.update({name: text for name, text in tags.items() if text})
+        container.metadata.update({name: as_tag(text) for name, text in tags.items() if text})
         container.set_chapters([_marker(number, chapter) for number, chapter in enumerate(chapters)])
         stream = container.add_stream(form.codec, rate=form.rate or first.rate, layout=layout)
         assert isinstance(stream, av.AudioStream)
@@ -88,4 +90,5 @@ def read_blocks(path: Path) -> Iterator[Audio]:
 
 def _marker(number: int, chapter: Chapter) -> "av.container.Chapter":
     start, end = round(chapter.start_s / MILLISECOND), round(chapter.end_s / MILLISECOND)
-    return {"id": number, "start": start, "end": end, "time_base": MILLISECOND, "metadata": {"title": chapter.title}}
+    title = as_tag(chapter.title).encode()[:LONGEST_CHAPTER_BYTES].decode(errors="ignore")
+    return {"id": number, "start": start, "end": end, "time_base": MILLISECOND, "metadata": {"title": title}}

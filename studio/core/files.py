@@ -15,7 +15,7 @@ import webencodings
 from pathvalidate import sanitize_filename
 
 from studio.core.errors import DiskFullError, InputError, writing_to
-from studio.core.wording import size_text
+from studio.core.wording import size_text, writable
 
 MAX_TEXT_BYTES = 1_000_000
 ABANDONED_AFTER_S = 3600  # a half-written file that is younger may be another process's
@@ -65,7 +65,7 @@ def write_whole(path: Path, content: bytes) -> None:
 
 def safe_name(text: str) -> str:
     """The text as part of a file's name on any system. It may come out empty."""
-    return sanitize_filename(unicodedata.normalize("NFC", text), max_len=120).strip(" .-…")
+    return sanitize_filename(unicodedata.normalize("NFC", writable(text)), max_len=120).strip(" .-…")
 
 
 def unused(path: Path) -> Path:

@@ -30,3 +30,8 @@ def shortened(text: str, limit: int) -> str:
     """One line of at most `limit` characters."""
     line = " ".join(text.split())
     return line if len(line) <= limit else line[: limit - 1].rstrip() + "…"
+
+
+def writable(text: str) -> str:
+    """JSON and files' names can hold half of a character, and UTF-8 cannot."""
+    return text.encode(errors="replace").decode()

@@ -20,7 +20,7 @@ from studio.audio.levels import outline
 from studio.core.errors import InputError, writing_to
 from studio.core.events import Audio
 from studio.core.files import flush_names, write_whole
-from studio.core.wording import listed, shortened
+from studio.core.wording import listed, shortened, writable
 from studio.library.voice import RECORD, RECORDING, Voice, read_record, write_record
 from studio.text.tidy import tidy
 
@@ -67,7 +67,7 @@ class VoiceLibrary:
         return voice.folder.parent == self.folder
 
     def draft(self, recording: Audio, excerpt: Excerpt, source: str, warnings: list[str]) -> Voice:
-        source, warnings = _storable(source), [_storable(warning) for warning in warnings]
+        source, warnings = writable(source), [writable(warning) for warning in warnings]
         voice = Voice(self._new_draft(), source, recording.seconds, outline(recording, OUTLINE_BARS), warnings, _now())
         write_whole(voice.folder / RECORDING, encode(recording, ".flac", source, ""))
         return self.recut(voice, excerpt)
@@ -163,12 +163,7 @@ def _key(name: str) -> str:
 
 
 def _one_line(text: str) -> str:
-    return " ".join(tidy(_storable(text)).split())
-
-
-def _storable(text: str) -> str:
-    """A file's name or an argument may hold bytes that are not UTF-8."""
-    return text.encode(errors="replace").decode()
+    return " ".join(tidy(writable(text)).split())
 
 
 def is_voice_id(text: str) -> bool:

@@ -38,7 +38,8 @@ def captions_text(captions: Iterable[Caption], suffix: str) -> str:
         times = " --> ".join(SubripFormat.ms_to_timestamp(round(1000 * at)) for at in (caption.start_s, caption.end_s))
         text = textwrap.fill(caption.text, LINE, break_long_words=False, break_on_hyphens=False)
         if is_vtt:
-            voice = f"<v {html.escape(caption.speaker, quote=False)}>" if caption.speaker else ""
+            speaker = html.escape(" ".join(caption.speaker.split()), quote=False)
+            voice = f"<v {speaker}>" if speaker else ""
             entries.append(f"{times.replace(',', '.')}\n{voice}{html.escape(text, quote=False)}\n")
         else:  # SRT has no escapes, and an arrow would begin a cue
             entries.append(f"{number}\n{times}\n{text.replace('-->', '→')}\n")
