@@ -54,6 +54,8 @@ TITLE = regex.compile(r"[\s*_]*(?:[\p{Lu}\d]\S* +(?:\p{Ll}{1,3} +){0,2}){0,6}[\p
 ENTRY = regex.compile(r"\s*(?:[^\s.!?]+ ){0,2}\p{L}{4,}")
 INITIALS = regex.compile(r"(?:\p{L}{1,2}\.)+\p{L}|[\p{Lu}\p{Ll}]")
 COMPASS_POINT = regex.compile(r"[NS][EW]\.?")  # as in an address
+STREET = regex.compile(r"(?r)\S \p{Lu}\p{Ll}+ Dr$")
+TAKEN_FOR_NAMES = {"A", "An", "Do", "He", "I", "No", "So", "Who"}
 GERMAN_ORDINAL = regex.compile(r"(?r)(?<!\bI )\b(?i:de[rmns]|die|das|[aiv]o?m|zu[mr]|beim|seinem?) \d{1,3}$")
 
 # Where to cut what is too long, best first. Brackets may hold a pronunciation, so they are skipped.
@@ -199,6 +201,8 @@ def _ends_sentence(line: str, place: regex.Match[str], after: str) -> bool:
     if before[-1:].isdigit():
         is_ordinal = GERMAN_ORDINAL.search(before) or next_word.rstrip(".") in word_list("after_ordinals")
         return not is_ordinal and not after[0].islower()
+    if word == "Dr" and STREET.search(before):
+        return next_word.split("'")[0].split("’")[0] in word_list("sentence_openers") - TAKEN_FOR_NAMES
     if word in word_list("titles") or (word in word_list("before_numbers") and after[0].isdigit()):
         return False
     if len(word) == 1 and word.islower():

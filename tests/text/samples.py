@@ -5,6 +5,9 @@ ENGLISH = {
         "We shipped four thousand one hundred seventy-two lamps and got thirty-eight back."
     ),
     "Thanks": "Thanks",
+    "Turn left on Oak Dr. and ask for Dr. Lee.": "Turn left on Oak Drive and ask for Doctor Lee.",
+    "We live on Oak Dr. It is quiet.": "We live on Oak Drive.|It is quiet.",
+    "Today Dr. He moved to 12 Elm Dr. NW.": "Today Doctor He moved to twelve Elm Drive N W.",
     "DO NOT OPEN THE GATE. The BBC is filming.": "Do not open the gate.|The B B C is filming.",
     "The tank holds 12.75 litres. It was 61.5% full.": (
         "The tank holds twelve point seven five litres.|It was sixty-one point five percent full."

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import unquote
 from xml.etree import ElementTree
-from zipfile import BadZipFile, ZipFile
+from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
 
 from studio.core.errors import InputError
 from studio.core.wording import size_text
@@ -15,23 +15,28 @@ from studio.text.manuscripts.manuscript import Block, Manuscript
 from studio.text.manuscripts.web import parsed, parts_of
 
 LARGEST_EXPANSION = 50_000_000  # of the pages that are read; pictures are never opened
+MOST_TAGS = 2_000_000  # ten times a long book with a tag around every sentence; each takes memory
+ENTITY_GROWTH = 100  # the most that Expat lets a file's own entities add
 DEEPEST_CHAPTER = 2  # in the table of contents: parts, and their chapters
+DAMAGE = (BadZipFile, zlib.error, EOFError, OSError, LookupError, ValueError, RuntimeError, ElementTree.ParseError)
 Entry = tuple[str, str]  # where it points, and its title
 
 
 def read_epub(path: Path, name: str) -> Manuscript:
     try:
-        with ZipFile(path) as archive:
-            return Book(archive, name).read()
+        file = path.open("rb")
     except OSError as error:
         raise InputError(f"Cannot read {name} ({error.strerror}); check the path.") from None
-    except (BadZipFile, zlib.error, EOFError, LookupError, ValueError, RuntimeError, ElementTree.ParseError):
+    try:
+        with file, ZipFile(file) as archive:
+            return Book(archive, name).read()
+    except DAMAGE:
         raise InputError(f"{name} is damaged or is not an EPUB; get it again, or save it as text.") from None
 
 
 class Book:
     def __init__(self, archive: ZipFile, name: str) -> None:
-        self._archive, self._name, self._expanded = archive, name, 0
+        self._archive, self._name, self._expanded, self._tags = archive, name, 0, 0
         self._root = self._xml("META-INF/container.xml").findall(".//{*}rootfile")[0].attrib["full-path"]
         self._package = self._xml(self._root)
         self._items = {item.attrib["id"]: item.attrib for item in self._package.iterfind("{*}manifest/{*}item")}
@@ -85,16 +90,30 @@ class Book:
                 raise InputError(f"{self._name} is locked against copying (DRM); use a copy that is not.")
 
     def _xml(self, member: str) -> ElementTree.Element:
-        return ElementTree.fromstring(self._bytes(member).lstrip())
+        content = self._bytes(member).lstrip()
+        if b"<!ENTITY" in content.replace(b"\0", b""):
+            self._count(ENTITY_GROWTH * len(content))
+        return ElementTree.fromstring(content)
 
     def _bytes(self, member: str) -> bytes:
-        with self._archive.open(member) as file:
-            content = file.read(LARGEST_EXPANSION - self._expanded + 1)
-        self._expanded += len(content)
+        entry = self._archive.getinfo(member)
+        if entry.compress_type not in (ZIP_STORED, ZIP_DEFLATED):  # `zipfile` unpacks the others with no bound
+            raise BadZipFile("EPUB allows no other compression")
+        self._count(entry.file_size)
+        with self._archive.open(entry) as file:
+            content = file.read(entry.file_size + 1)  # however the entry understates it
+        self._tags += content.count(b"<")
+        if self._tags > MOST_TAGS:
+            raise InputError(
+                f"The pages of {self._name} are over the limit of {MOST_TAGS:,} tags; narrate it in parts."
+            )
+        return content
+
+    def _count(self, size: int) -> None:
+        self._expanded += size
         if self._expanded > LARGEST_EXPANSION:
             limit = size_text(LARGEST_EXPANSION)
             raise InputError(f"The pages of {self._name} unpack to over the limit of {limit}; narrate it in parts.")
-        return content
 
 
 def _is_contents(item: dict[str, str]) -> bool:

@@ -1,6 +1,5 @@
 """From a file, or a text that was typed, to a manuscript."""
 
-import unicodedata
 from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
@@ -10,12 +9,14 @@ import regex
 
 from studio.core.errors import InputError
 from studio.core.files import read_text
+from studio.core.wording import writable
 from studio.text.manuscripts.epub import read_epub
 from studio.text.manuscripts.manuscript import Manuscript
 from studio.text.manuscripts.plain import read_plain
 from studio.text.manuscripts.speakers import with_speakers
 from studio.text.manuscripts.subtitles import is_subtitles, read_subtitles
 from studio.text.manuscripts.web import read_markdown
+from studio.text.tidy import composed
 
 ReadAs = Literal["auto", "prose", "script"]
 LONGEST_TEXT = 5_000_000  # characters: about a hundred hours
@@ -24,12 +25,12 @@ MARKDOWN, SUBTITLES, EPUB = (".md", ".markdown"), (".srt", ".vtt"), ".epub"
 SUFFIXES = (".txt", *MARKDOWN, EPUB, *SUBTITLES)
 NOT_READ = ".pdf .doc .docx .odt .rtf .pages .mobi .azw .azw3 .fb2 .html .htm .ass .ssa .zip .mp3 .wav .m4a .m4b"
 STRAY = regex.compile(r"\x1b\[[0-9;]*m|[\ufeff\x00-\x08\x0e-\x1f]")  # colours and controls
-LINE_END = regex.compile(r"\r*\n|[\r\v\x85\u2028]")
+LINE_END = regex.compile(r"(?<!\r)\r*+\n|[\r\v\x85\u2028]")
 
 
 def read_manuscript(path: Path, name: str = "") -> Manuscript:
     """`name` is what the user calls the file, and its suffix tells the format."""
-    name = (name or path.name).encode(errors="replace").decode()  # it becomes a title, and may not be UTF-8
+    name = writable(name or path.name)
     if (suffix := Path(name).suffix.lower()) in NOT_READ.split():
         raise InputError(f"{name} cannot be narrated as it is; save it as plain text, Markdown, EPUB, SRT or VTT.")
     if suffix != EPUB:
@@ -42,9 +43,10 @@ def read_manuscript(path: Path, name: str = "") -> Manuscript:
 def read_typed(text: str, name: str = "") -> Manuscript:
     """Subtitles are known by their content too, since they are often pasted, or saved as .txt."""
     _check_length(len(text), called := name or "The text")
+    text = regex.sub(r"\p{Cs}", "\ufffd", text)  # a browser can send half a character, which no file can hold
     if text.count("\0") > len(text) / 10:  # UTF-16 with no mark, or not text at all
         raise InputError(f"{called} is not UTF-8 text; save it as plain text with the UTF-8 encoding.")
-    text = LINE_END.sub("\n", unicodedata.normalize("NFC", STRAY.sub("", text)))
+    text = LINE_END.sub("\n", composed(STRAY.sub("", text)))
     suffix = Path(name).suffix.lower()
     if suffix in SUBTITLES or is_subtitles(text):
         read = read_subtitles(text, called)

@@ -15,13 +15,18 @@ from studio.core.wording import shortened
 from studio.text.manuscripts.manuscript import Block, Manuscript, Timing
 
 LATEST_S = 24 * 3600
+LONGEST_CUE = 20_000  # characters
 STAMP = r"(?:(\d{1,2}):)?([0-5]?\d):([0-5]\d)(?:[.,:](\d{1,3}))?"
 ARROW = r"[-–—]+\s?>|→"
 TIMES = regex.compile(rf"{STAMP}\s*(?:{ARROW})\s*{STAMP}(?:\s+[\w-]+:\S+)*")
-MEANT_AS_TIMES = regex.compile(rf"(?:\S*\d[:.,;]\S*(?:\s\d+)?)?\s*(?:{ARROW})\s*\S*\d[:.]\d|\S*\d:\d\S*\s*(?:{ARROW})")
+BRIEF = r"\S{0,20}"  # a part of a mistyped time
+MEANT_AS_TIMES = regex.compile(
+    rf"(?=.{{0,60}}[>→])(?:(?:{BRIEF}\d[:.,;]{BRIEF}(?:\s\d+)?)?\s*(?:{ARROW})\s*{BRIEF}\d[:.]\d"
+    rf"|{BRIEF}\d:\d{BRIEF}\s*(?:{ARROW}))"
+)
 BEGINS_WITH_A_TIME = regex.compile(r"\d+:\d+:\d+|\d+:\d+[.,]\d{3}")
 NOT_CUES = regex.compile(r"(?:WEBVTT|NOTE|STYLE|REGION)(?:\s|$)")
-VOICE = regex.compile(r"<v(?:\.[^\s>]*)?\s+([^>]{1,60})>")
+VOICE = regex.compile(r"<v(?:\.[^\s<>]*)?\s+([^>]{1,60})>")
 NOT_WORDS = regex.compile(r"<rt>[^<]*</rt>|<\d[\d:.]+>|\{\\[^{}]*\}")
 DASHED_LINE = regex.compile(r"(?m)^[-–]\s*(?!\d)")  # two people in one cue
 
@@ -87,7 +92,11 @@ def _times(line: str, number: int, name: str) -> str:
 
 def _blocks(cue: Cue, name: str) -> list[Block]:
     """One for each of its voices."""
-    first, *rest = VOICE.split(DASHED_LINE.sub("", NOT_WORDS.sub("", "\n".join(cue.lines))))
+    if len(written := "\n".join(cue.lines)) > LONGEST_CUE:
+        raise InputError(
+            f"The cue at line {cue.line} of {name} is over the limit of {LONGEST_CUE:,} characters; split it."
+        )
+    first, *rest = VOICE.split(DASHED_LINE.sub("", NOT_WORDS.sub("", written)))
     blocks = []
     for speaker, words in zip(["", *rest[::2]], [first, *rest[1::2]], strict=True):
         # The last line keeps a closing number from being taken for the next cue's.

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import regex
-from bs4 import BeautifulSoup, NavigableString, Tag
+from bs4 import BeautifulSoup, NavigableString, Tag, UnicodeDammit
 from markdown_it import MarkdownIt
 
 from studio.text.manuscripts.chapters import Part, with_chapters
 from studio.text.manuscripts.manuscript import Manuscript
+from studio.text.manuscripts.markup import well_formed
 from studio.text.manuscripts.pauses import with_plain_pauses
 
 HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
@@ -18,14 +19,15 @@ UNSPOKEN = (  # with page numbers, footnote marks, and the small readings above 
     r"head, title, script, style, svg, rt, rp, [hidden], [epub\:type~=pagebreak], [epub\:type~=noteref], "
     "[role=doc-pagebreak], [role=doc-noteref]"
 )
-FRONT_MATTER = regex.compile(r"\A\s*---[^\S\n]*\n((?:[a-z_-]+:.*\n|[ \t-].*\n|\n){1,200}?)(?:---|\.\.\.)[^\S\n]*\n")
+FRONT_MATTER = regex.compile(r"\A\s*---[^\S\n]*\n((?>[a-z_-]+:.*\n|[ \t-].*\n|\n){1,200}?)(?:---|\.\.\.)[^\S\n]*\n")
 # A tag that is no HTML, as in "press <Enter>", is a word to its writer.
 STRANGE_TAG = regex.compile(r"<(?=\p{Lu}\p{Ll}[\p{L} ]*>)")
 
 
 def read_markdown(text: str) -> Manuscript:
     front = FRONT_MATTER.match(text)
-    facts = dict(regex.findall(r"(?m)^(title|author):\s*[\"']?(.*?)[\"']?\s*$", front[1] if front else ""))
+    entries = regex.findall(r"(?m)^(title|author):(.*)", front[1] if front else "")
+    facts = {name: regex.sub(r"^[\"']|[\"']$", "", value.strip()) for name, value in entries}
     body = STRANGE_TAG.sub("&lt;", with_plain_pauses(text[front.end() if front else 0 :]))
     renderer = MarkdownIt("commonmark", {"breaks": True}).enable(["table", "strikethrough"]).disable("code")
     read = with_chapters(list(parts_of(parsed(renderer.render(body)))))
@@ -33,17 +35,18 @@ def read_markdown(text: str) -> Manuscript:
 
 
 def parsed(markup: str | bytes) -> BeautifulSoup:
+    text = markup if isinstance(markup, str) else UnicodeDammit(markup, is_html=True).unicode_markup or ""
     with warnings.catch_warnings(action="ignore"):  # it remarks on XHTML, which it reads well
-        return BeautifulSoup(markup, "html.parser")
+        return BeautifulSoup(well_formed(text), "html.parser")
 
 
 def parts_of(page: BeautifulSoup) -> Iterator[Part]:
     """Anchors with no text of their own go to the next part."""
-    for tag in page.select(UNSPOKEN):
+    for tag in reversed(page.select(UNSPOKEN)):  # the innermost first, or nested ones take quadratic time
         tag.clear()
     for listing in page.find_all("ol"):
-        start = str(listing.get("start", ""))
-        for number, item in enumerate(listing.find_all("li", recursive=False), int(start) if start.isdecimal() else 1):
+        first = int(start) if regex.fullmatch("[0-9]{1,9}", start := str(listing.get("start"))) else 1
+        for number, item in enumerate(listing.find_all("li", recursive=False), first):
             (item.find("p", recursive=False) or item).insert(0, f"{number}. ")
     anchors: list[str] = []
     for block, nodes in _runs(page):

@@ -11,10 +11,15 @@ DAY = r"(?P<day>[12]\d|3[01]|0?[1-9])(?:st|nd|rd|th)?"
 WEEKDAY = "(?:Mon|Tues?|Wed(?:nes)?|Thu(?:rs)?|Fri|Sat(?:ur)?|Sun)(?:day)?"
 HALF_DAY = r"(?i: ?(?P<half>[ap])(?:\.m\b\.?|m\b))"
 EUROS = rf"\d++(?:\.\d{{3}})*,\d\d{END}"
+STREET = r"(?!(?:The|A|Dear|Hi|Hello|Thanks|Yes|No|Ask|Call|See)\b)(?:\p{Lu}\p{Ll}+|\d+(?:st|nd|rd|th))"
+DRIVE = rf"(?<=\b{STREET} )Dr\b\.?+(?! ?(?![NS][EW]\b|(?:Apt|Suite|Unit)\b)\p{{Lu}})"
 COUNTED = regex.compile(r"(?!(?:was|has|is|as|his|its|this|thus|seems|marks)$)[a-z]+s|people|men|women|children|feet")
 
 
 class English(Speller):
+    def rules(self) -> list[Rule]:
+        return [(DRIVE, "Drive"), *super().rules()]  # before "Dr." is taken for a title
+
     def own_rules(self) -> list[Rule]:
         short = [name[:3] for name in self.months.values()]
         month = rf"(?P<month>{any_of(list(self.months.values()))}\b|{any_of([*short, 'Sept'])}\b(?:\.(?=.))?)"
@@ -26,7 +31,6 @@ class English(Speller):
                 "Street",
             ),
             (r"\bSt\.? (?=\p{Lu})", "Saint "),
-            (r"(?<=\d \p{Lu}\p{Ll}+ )Doctor\b(?! \p{Lu})", "Drive"),
             (
                 rf"\b({any_of(self.words['before_numbers'])}) ?(?=\d)",
                 lambda found: self.words["before_numbers"][found[1]],
