@@ -5,6 +5,8 @@ import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+COMMIT = "c0" * 20
+
 
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
@@ -16,8 +18,13 @@ class Handler(BaseHTTPRequestHandler):
         hub.requests.append((self.path, start))
         if (content := hub.files.get(self.path.rpartition("/")[2])) is None:
             return self.send_error(hub.refusal)
+        if hub.hiccups:
+            self.send_response(hub.hiccups.pop())
+            self.send_header("X-Error-Code", hub.error_code)
+            return self.end_headers()
         self.send_response(206 if start else 200)
-        self.send_header("Content-Length", str(len(content) - start))
+        self.send_header("X-Repo-Commit", COMMIT)
+        self.send_header("Content-Length" if hub.states_length else "X-Linked-Size", str(len(content) - start))
         self.send_header("X-Linked-ETag", f'"{hub.etag or hashlib.sha256(content).hexdigest()}"')
         self.end_headers()
         return content[start : hub.cut_at]
@@ -32,6 +39,7 @@ def serving(files):
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as hub:
         hub.files, hub.requests, hub.cut_at, hub.honours_ranges = files, [], None, True
         hub.etag, hub.refusal = None, 404
+        hub.hiccups, hub.error_code, hub.states_length = [], "", True
         hub.url = f"http://127.0.0.1:{hub.server_port}"
         threading.Thread(target=hub.serve_forever, args=[0.01], daemon=True).start()
         try:

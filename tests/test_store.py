@@ -7,9 +7,10 @@ import pytest
 from studio.core.errors import DiskFullError, InputError, StoppedError, StudioError
 from studio.manager import downloads
 from studio.manager.cards import ModelFile, all_cards, card_named
+from studio.manager.hub_loras import USUAL_FILE, lora_on_the_hub
 from studio.manager.store import Meter, ModelStore
 from tests.helpers import ACE_STEP, is_one_sentence
-from tests.hub import serving
+from tests.hub import COMMIT, serving
 
 FILES = {"config.json": b"{}", "weights.bin": random.Random(1).randbytes(600_000)}
 CARD = card_named("piper").model_copy(
@@ -108,6 +109,39 @@ def test_a_sign_in_page_does_not_wipe_what_was_fetched(hub, store):
     with pytest.raises(StudioError, match="something other than the file"):
         store.download(CARD, unheard)
     assert store.bytes_to_fetch(CARD) == 350_000
+
+
+def test_a_file_of_no_stated_length_is_begun_again_where_ranges_are_ignored(hub, store):
+    hub.cut_at = 100_000
+    with pytest.raises(StudioError, match="resume"):
+        store.download(CARD, unheard)
+    hub.cut_at, hub.honours_ranges, hub.states_length = None, False, False
+    store.download(CARD, unheard)
+    assert not CARD.missing(store.root)
+
+
+@pytest.mark.parametrize("status", [408, 429, 503])
+def test_a_passing_refusal_is_tried_again(hub, store, status):
+    hub.hiccups = [status] * 2
+    store.download(CARD, unheard)
+    assert not CARD.missing(store.root)
+
+
+@pytest.mark.parametrize(
+    ("status", "code", "cause", "tries"),
+    [(401, "GatedRepo", "sign in", 1), (404, "RevisionNotFound", "revision", 1), (429, "", "few minutes", 3)],
+)
+def test_the_hubs_reason_for_a_refusal_is_told(hub, store, status, code, cause, tries):
+    hub.hiccups, hub.error_code = [status] * 9, code
+    with pytest.raises(StudioError, match=cause):
+        store.download(CARD, unheard)
+    assert len(hub.requests) == tries
+
+
+def test_a_lora_is_fetched_from_the_commit_that_was_described(hub, store):
+    hub.files[USUAL_FILE], hub.states_length = b"weights", False
+    store.download(lora_on_the_hub("someone/style"), unheard)
+    assert hub.requests[-1][0] == f"/someone/style/resolve/{COMMIT}/{USUAL_FILE}"
 
 
 def test_a_stopped_download_keeps_its_bytes(hub, store):

@@ -16,6 +16,14 @@ ATTEMPTS = 3  # in a row that each bring less than HEADWAY
 HEADWAY_BYTES = 1_000_000
 RETRY_WAIT_S = 1.0
 TIMEOUT_S = 10.0  # of silence; also the longest that Stop can go unheard
+PASSING = (httpx.codes.REQUEST_TIMEOUT, httpx.codes.TOO_MANY_REQUESTS)
+REFUSALS = {  # by the hub's own code, or else by status
+    "GatedRepo": "its owner gives it only to those who sign in",
+    "EgressLimitReached": "its allowance for downloads is used up",
+    "RevisionNotFound": "it lacks that revision",
+    "401": "there is no such public repository",
+    "429": "it asks for a few minutes' rest",
+}
 
 OnBytes = Callable[[int], None]  # told how much of the file is on disk; it raises to stop the download
 
@@ -60,7 +68,7 @@ def _complete(url: str, size: int, target: Path, on_bytes: OnBytes) -> None:
         except httpx.HTTPError as error:
             logger.warning("Fetching {}: {!r}", target.name, error)
             cause = cause_of(error, httpx.URL(url).host)
-            if isinstance(error, httpx.HTTPStatusError) and error.response.is_client_error:
+            if isinstance(error, httpx.HTTPStatusError) and _is_final(error.response):
                 raise FetchError(cause) from error
         if bytes_begun(target) < size:
             failures = 0 if bytes_begun(target) - before >= HEADWAY_BYTES else failures + 1
@@ -77,7 +85,8 @@ def _append(url: str, size: int, target: Path, on_bytes: OnBytes) -> None:
     with httpx.stream("GET", url, headers=headers, follow_redirects=True, timeout=TIMEOUT_S) as response:
         response.raise_for_status()
         resuming = response.status_code == httpx.codes.PARTIAL_CONTENT  # some servers ignore the range
-        if have and not resuming and response.headers.get("Content-Length") != str(size):
+        is_a_page = "html" in response.headers.get("Content-Type", "")  # the hub may state no length for a text file
+        if have and not resuming and (is_a_page or response.headers.get("Content-Length", str(size)) != str(size)):
             raise FetchError(f"{response.url.host} sent something other than the file")  # such as a Wi-Fi sign-in page
         with partial_path(target).open("ab" if resuming else "wb") as partial:
             for block in response.iter_bytes():
@@ -96,9 +105,15 @@ def _verified(partial: Path, file: ModelFile, on_bytes: OnBytes) -> bool:
     return digest.hexdigest() == file.sha256 if file.sha256 else partial.stat().st_size == file.size
 
 
+def _is_final(response: httpx.Response) -> bool:
+    return response.is_client_error and response.status_code not in PASSING
+
+
 def cause_of(error: httpx.HTTPError, host: str) -> str:
     if isinstance(error, httpx.HTTPStatusError):
-        return f"{host} answered {error.response.status_code}"
+        status = error.response.status_code
+        meaning = REFUSALS.get(error.response.headers.get("X-Error-Code", "")) or REFUSALS.get(str(status))
+        return f"{host} answered {status}" + (f" ({meaning})" if meaning else "")
     if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout | httpx.ProxyError):
         return f"{host} cannot be reached"
     return f"the connection to {host} was interrupted"

@@ -23,6 +23,8 @@ def lora_on_the_hub(name: str) -> Bundle:
         with httpx.Client(base_url=hub(), timeout=TIMEOUT_S, follow_redirects=True) as client:
             usual = _described(client, name, USUAL_FILE)
             files = [usual] if usual else [_described(client, name, path) for path in _listed(client, name)]
+    except (httpx.InvalidURL, httpx.UnsupportedProtocol):
+        raise InputError(f"The LoRA {name!r} is not on this computer, and HF_ENDPOINT is not a web address.") from None
     except httpx.HTTPError as error:
         cause = cause_of(error, httpx.URL(hub()).host)
         raise InputError(f"The LoRA {name!r} is not on this computer, and {cause}; check its name.") from None
@@ -39,7 +41,7 @@ def _listed(client: httpx.Client, name: str) -> list[str]:
         paths = [file["rfilename"] for file in client.get(f"/api/models/{name}").raise_for_status().json()["siblings"]]
     except (ValueError, LookupError, TypeError):
         paths = []
-    weights = [path for path in paths if re.fullmatch(r"[^/\\:]+\.safetensors", path)]
+    weights = [path for path in map(str, paths) if re.fullmatch(r"[^/\\:]+\.safetensors", path)]
     if len(weights) != 1:
         held = f"several files ({shortened(listed(weights), 120)})" if weights else "no .safetensors file"
         raise InputError(f"{name} holds {held}; download the LoRA that you want, and name that file.")
@@ -52,8 +54,16 @@ def _described(client: httpx.Client, name: str, path: str) -> ModelFile | None:
         return None
     response.raise_for_status()
     # The hub states a large file's SHA-256 as it redirects to storage, whose own ETag is something else.
-    hops = [*response.history, response]
-    stated = next((hop.headers["X-Linked-ETag"] for hop in hops if "X-Linked-ETag" in hop.headers), None)
-    tag = (stated or ("" if response.history else response.headers.get("ETag", ""))).strip('"')
-    size = int(response.headers.get("Content-Length", 0))
-    return ModelFile(path=path, size=size, sha256=tag if re.fullmatch("[0-9a-f]{64}", tag) else None) if size else None
+    tag = _stated(response, "X-Linked-ETag") or ("" if response.history else response.headers.get("ETag", ""))
+    size = _stated(response, "X-Linked-Size") or response.headers.get("Content-Length", "")
+    if not (size.isdecimal() and int(size)):
+        return None
+    sha256 = re.fullmatch(r'(?:W/)?"?([0-9a-f]{64})"?', tag)
+    commit = re.fullmatch("[0-9a-f]{40}", _stated(response, "X-Repo-Commit"))  # "main" may move during the download
+    return ModelFile(
+        path=path, size=int(size), sha256=sha256[1] if sha256 else None, revision=commit[0] if commit else None
+    )
+
+
+def _stated(response: httpx.Response, header: str) -> str:
+    return next((hop.headers[header] for hop in (*response.history, response) if header in hop.headers), "")
