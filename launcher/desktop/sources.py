@@ -1,6 +1,7 @@
 """Where the user gets packages. uv reads its own settings and the system's proxy; pip's have to be put to it."""
 
 import configparser
+import os
 import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -10,6 +11,7 @@ from pathlib import Path
 from launcher.desktop.window import SetupError
 
 SOURCE_KEYS = {"index", "default-index", "index-url", "extra-index-url", "find-links", "no-index"}
+SOURCE_VARIABLES = ("UV_INDEX", "UV_DEFAULT_INDEX", "UV_INDEX_URL", "UV_EXTRA_INDEX_URL", "UV_FIND_LINKS")
 CONNECTION = {  # pip's setting, and the variables that mean the same to uv
     "proxy": ("HTTPS_PROXY", "HTTP_PROXY"),
     "cert": ("SSL_CERT_FILE",),
@@ -28,6 +30,7 @@ class Sources:
 def users_sources(environment: Mapping[str, str], system: str, home: Path) -> Sources:
     """If uv has sources of its own, pip's are left aside."""
     pip = _pip_settings(environment, system, home)
+    pip["trusted-host"] = " ".join(pip.get("trusted-host", "").split())  # uv parts them at single spaces only
     connection = {name: pip[key] for key, names in CONNECTION.items() if pip.get(key) for name in names}
     if _uv_has_sources(environment, system, home):
         return Sources(True, (), connection)
@@ -36,7 +39,7 @@ def users_sources(environment: Mapping[str, str], system: str, home: Path) -> So
 
 def _as_uv_flags(pip: Mapping[str, str]) -> Iterator[str]:
     yield from (f"--find-links={place}" for place in pip.get("find-links", "").split())
-    if configparser.RawConfigParser.BOOLEAN_STATES.get(pip.get("no-index", "").lower()):
+    if _is_on(pip.get("no-index")):
         yield "--no-index"
         return
     if index := pip.get("index-url"):
@@ -68,19 +71,24 @@ def _pip_files(environment: Mapping[str, str], system: str, home: Path) -> list[
     else:
         everyones = [shared / "pip/pip.conf", Path("/etc/pip.conf"), Path("/Library/Application Support/pip/pip.conf")]
         mine = [home / ".pip/pip.conf", personal / "pip/pip.conf", home / "Library/Application Support/pip/pip.conf"]
-    if not (named := environment.get("PIP_CONFIG_FILE")):
-        return [*everyones, *mine]
-    return [] if named in ("/dev/null", "nul") else [*everyones, Path(named)]
+    if (named := environment.get("PIP_CONFIG_FILE", "")) in ("/dev/null", "nul"):
+        return []
+    return [*everyones, *([Path(named)] if os.path.exists(named) else mine)]
 
 
 def _uv_has_sources(environment: Mapping[str, str], system: str, home: Path) -> bool:
-    keys = {name[3:].lower().replace("_", "-") for name, value in environment.items() if name[:3] == "UV_" and value}
-    usual = [folder / "uv/uv.toml" for folder in (*_config_folders(environment, system, home), Path("/etc"))]
+    keys: set[str] = set()
+    folders = () if _is_on(environment.get("UV_NO_CONFIG")) else (*_config_folders(environment, system, home), "/etc")
+    usual = [Path(folder, "uv/uv.toml") for folder in folders]
     for path in [Path(named)] if (named := environment.get("UV_CONFIG_FILE")) else usual:
         with suppress(OSError, ValueError):  # uv will say what is wrong with it
             settings = tomllib.loads(path.read_text(encoding="utf-8"))
             keys |= {key for key, value in (settings | settings.get("pip", {})).items() if value}
-    return bool(keys & SOURCE_KEYS)
+    return bool(keys & SOURCE_KEYS) or any(map(environment.get, SOURCE_VARIABLES))
+
+
+def _is_on(switch: str | None) -> bool:
+    return configparser.RawConfigParser.BOOLEAN_STATES.get((switch or "").lower(), False)
 
 
 def _config_folders(environment: Mapping[str, str], system: str, home: Path) -> tuple[Path, Path]:

@@ -83,6 +83,11 @@ def test_pips_settings_are_found_and_its_variables_win(tmp_path, system, file):
     [
         ({"PIP_TIMEOUT": "9", "PIP_NO_INDEX": "0", "UV_INDEX": ""}, Sources()),
         ({"PIP_TRUSTED_HOST": "a.example"}, Sources(False, (), {"UV_INSECURE_HOST": "a.example"})),
+        (
+            {"PIP_TRUSTED_HOST": "\na.example\nb.example"},
+            Sources(False, (), {"UV_INSECURE_HOST": "a.example b.example"}),
+        ),
+        ({"UV_NO_INDEX": "1", "PIP_INDEX_URL": "b"}, Sources(True, ("--default-index=b",))),  # uv has no such variable
         ({"UV_DEFAULT_INDEX": "a", "PIP_INDEX_URL": "b"}, Sources(True)),
         (
             {"PIP_EXTRA_INDEX_URL": "a b"},
@@ -92,6 +97,15 @@ def test_pips_settings_are_found_and_its_variables_win(tmp_path, system, file):
 )
 def test_what_counts_as_a_source_of_ones_own(tmp_path, environment, sources):
     assert users_sources(environment | {"PIP_CONFIG_FILE": os.devnull}, "linux", tmp_path) == sources
+
+
+def test_settings_count_only_where_their_own_program_would_read_them(tmp_path):
+    for file, content in {"pip/pip.conf": "[global]\nindex-url = a", "uv/uv.toml": 'index-url = "b"'}.items():
+        (path := tmp_path / ".config" / file).parent.mkdir(parents=True)
+        path.write_text(content)
+    assert users_sources({}, "linux", tmp_path).flags == ()
+    environment = {"UV_NO_CONFIG": "true", "PIP_CONFIG_FILE": str(tmp_path / "absent")}
+    assert "--default-index=a" in users_sources(environment, "linux", tmp_path).flags
 
 
 def test_spoilt_pip_settings_are_named(tmp_path):
