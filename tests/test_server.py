@@ -13,6 +13,7 @@ from studio.core.events import Audio
 from studio.manager.cards import all_cards
 from studio.server.app import create_app
 from tests.helpers import ROOT, add_take
+from tests.hub import serving
 
 
 @pytest.fixture(scope="module")
@@ -57,7 +58,7 @@ def test_another_address_needs_the_token(shop):
     assert client.get("/health").status_code == 401
     assert client.post("/v1/audio/speech", json={"input": "Hi"}).json()["error"]["code"] == "invalid_api_key"
     assert not socket_opens(client, {"Authorization": "Bearer wrong"})
-    assert socket_opens(client, {"Authorization": "Bearer secret"})
+    assert socket_opens(client, {"Authorization": "bearer secret"})
     assert client.get("/?token=wröng").status_code == 401
     assert client.get("/health", headers={"Authorization": "Bearer secret"}).status_code == 200
     assert client.get("/?token=secret").url == "http://studio.example/"
@@ -70,6 +71,13 @@ def test_a_take_is_served_under_a_safe_name(local, shop):
     disposition = local.get("/page/takes/1/export/mp3").headers["content-disposition"]
     assert disposition == "attachment; filename*=UTF-8''%E5%A4%9CX%20y%20%283%29.mp3"
     assert local.get("/page/takes/2/audio").status_code == 404
+
+
+@pytest.mark.parametrize("route", ["file=", "file/", "proxy="])
+def test_the_studio_fetches_no_address_that_a_request_names(local, route):
+    with serving({"a.wav": b"sound"}) as elsewhere:
+        answer = local.get(f"/gradio_api/{route}{elsewhere.url}/a.wav")
+    assert (answer.status_code, answer.text, elsewhere.requests) == (403, "The studio serves only its own library.", [])
 
 
 def test_no_route_serves_another_file(local, shop, tmp_path):

@@ -1,5 +1,6 @@
 """Mono sound as the bytes of one file, a piece at a time."""
 
+import io
 import math
 from collections.abc import Iterator
 from fractions import Fraction
@@ -28,17 +29,22 @@ class Sink:
     """With no `seek`, a muxer writes a header that needs no mending later."""
 
     def __init__(self) -> None:
-        self.written = bytearray()
+        self._written = bytearray()
 
     def write(self, content: bytes) -> None:
-        self.written += content
+        self._written += content
+
+    def taken(self) -> bytes:
+        written, self._written = self._written, bytearray()
+        return bytes(written)
 
 
 class LiveEncoder:
-    def __init__(self, form: str, rate: int, tempo: float = 1, genre: str = "") -> None:
+    def __init__(self, form: str, rate: int, tempo: float = 1, genre: str = "", whole: bool = False) -> None:
+        """A `whole` file is held back until it is finished, so that its header can state its length."""
         container, codec, self.media_type = FORMATS[form]
         options = AT_ONCE | ({"page_duration": "20000"} if container == "ogg" else {})
-        self._sink, self._tempo, self._position = Sink(), tempo, 0
+        self._sink, self._tempo, self._position = io.BytesIO() if whole else Sink(), tempo, 0
         self._container = av.open(self._sink, "w", format=container, container_options=options)
         if genre and form != "wav":
             self._container.metadata["genre"] = genre
@@ -63,7 +69,7 @@ class LiveEncoder:
         last = self._written()
         self._container.mux(self._stream.encode(None))
         self._container.close()
-        return last + bytes(self._sink.written)
+        return last + (self._sink.taken() if isinstance(self._sink, Sink) else self._sink.getvalue())
 
     def _filters(self, rate: int) -> av.filter.Graph:
         graph, passes = av.filter.Graph(), math.ceil(abs(math.log(self._tempo, WIDEST_TEMPO)))
@@ -78,8 +84,7 @@ class LiveEncoder:
     def _written(self) -> bytes:
         for frame in pulled_frames(self._graph) if self._graph else ():
             self._container.mux(self._stream.encode(frame))
-        written, self._sink.written = self._sink.written, bytearray()
-        return bytes(written)
+        return self._sink.taken() if isinstance(self._sink, Sink) else b""
 
 
 def pulled_frames(graph: av.filter.Graph) -> Iterator[av.AudioFrame]:

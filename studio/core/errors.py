@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Self
 
 from studio.core.wording import shortened
 
@@ -31,6 +32,18 @@ class StudioError(Exception):
 
 class InputError(StudioError):
     """The request itself is at fault."""
+
+
+class FieldError(InputError):
+    """A fault that a program can trace to one field of its request, such as `options.seed`."""
+
+    field: str | None = None
+
+    @classmethod
+    def at(cls, field: str | None, sentence: str) -> Self:
+        error = cls(sentence)
+        error.field = field
+        return error
 
 
 class StoppedError(StudioError):

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
 from pydantic_core import ErrorDetails
 
-from studio.core.errors import InputError
+from studio.core.errors import FieldError
 from studio.core.events import Audio
 from studio.core.wording import listed, shortened
 
@@ -36,7 +36,8 @@ class Options(BaseModel):
         try:
             return cls.model_validate(values)
         except ValidationError as error:
-            raise InputError(cls._sentence(error.errors()[0])) from None
+            first = error.errors()[0]
+            raise FieldError.at(f"options.{first['loc'][0]}" if first["loc"] else None, cls._sentence(first)) from None
 
     @field_validator("*", mode="before")
     @classmethod
@@ -119,5 +120,6 @@ class Options(BaseModel):
             case "string_too_long":
                 return f"The option '{name}' is over its limit of {context['max_length']:,} characters; shorten it."
             case "greater_than_equal" | "less_than_equal" if ends := cls.bounds(name):
-                return f"The option '{name}' must be from {ends[0]} to {ends[1]}, not {error['input']}."
+                number = shortened(str(error["input"]), 40)
+                return f"The option '{name}' must be from {ends[0]} to {ends[1]}, not {number}."
         return f"The option '{name}' cannot be {given}: {error['msg'].replace('Input', 'it', 1)}."

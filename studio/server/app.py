@@ -16,7 +16,8 @@ from studio.server.guard import Guard
 from studio.server.job_routes import job_routes
 from studio.server.openai_routes import openai_routes
 from studio.server.page_files import page_files
-from studio.server.protocol import NotFoundError, refusal, status_and_code
+from studio.server.page_limits import PageLimits
+from studio.server.protocol import NotFoundError, param_of, refusal, status_and_code
 from studio.server.speech_socket import speech_socket
 from studio.ui.page import mount_page
 
@@ -25,11 +26,12 @@ PREPARING = {"download": "downloading", "convert": "compiling"}
 
 def create_app(shop: Workshop, token: str | None = None, ending: Ending | None = None) -> FastAPI:
     app = FastAPI(docs_url=None, redoc_url=None, openapi_url=None)
+    app.add_middleware(PageLimits)
     app.add_middleware(Guard, token=token)
 
     @app.exception_handler(StudioError)
     def refuse(_: Request, error: StudioError) -> Response:
-        return refusal(*status_and_code(error), str(error))
+        return refusal(*status_and_code(error), str(error), param_of(error))
 
     @app.exception_handler(Exception)
     def fail(_: Request, error: Exception) -> Response:

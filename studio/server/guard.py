@@ -1,5 +1,6 @@
 """Who may talk to the studio: this computer's own pages and programs, or whoever holds the token."""
 
+import re
 import secrets
 from ipaddress import ip_address
 from urllib.parse import urlsplit
@@ -40,7 +41,7 @@ class Guard:
             return _refusal(request, 403, "The studio does not answer pages from other sites.")
         if self._token is None:
             return None if is_loopback(_name(host)) else _refusal(request, 403, "Open the studio by its local address.")
-        bearer = request.headers.get("authorization", "").removeprefix("Bearer ")
+        bearer = re.sub("(?i)^bearer +", "", request.headers.get("authorization", ""))
         if request.url.path == "/" and self._matches(request.query_params.get("token")):
             welcome = RedirectResponse("/", 303)  # and the token leaves the address bar
             welcome.set_cookie(COOKIE, self._token, httponly=True, samesite="lax")

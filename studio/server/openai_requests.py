@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field, field_validator
 
+from studio.core.errors import FieldError, InputError
 from studio.core.recipe import Recipe
 from studio.core.wording import listed, shortened
 from studio.jobs.workshop import Workshop
@@ -42,6 +43,7 @@ class SpeechRequest(BaseModel):
     speed: float = Field(1, ge=0.25, le=4)
     instructions: str = Field("", max_length=4096)
     stream_format: Literal["audio", "sse"] = "audio"
+    stream: bool = True  # ours: without it, the answer waits for the whole file, whose header then states its length
     options: dict[str, Any] = {}  # ours: any of the model's own
 
     @field_validator("*", mode="before")
@@ -68,13 +70,17 @@ def speech_recipe(shop: Workshop, model: str | None, voice: str | None, options:
     if voice and (
         voice.lower() not in VOICES or voice.lower() in (saved.name.lower() for saved in shop.voices.saved())
     ):
-        options = options | {"voice": shop.voices.named(voice).name}
+        try:
+            options = options | {"voice": shop.voices.named(voice).name}
+        except InputError as error:
+            raise FieldError.at("voice", str(error)) from None
     cards = {card.id: card for card in cards_for("speak")}
     if not model or (model.startswith(MODEL_PREFIXES) and model not in cards):
         recipe = shop.defaults.filled_in(Recipe("speak", None, options, folder=None))
         return replace(recipe, model=recipe.model or card_taking("speak", options, shop.places.models).id)
     if not (card := cards.get(model)):
-        raise NotFoundError(f"There is no speech model {shortened(model, 40)!r}; choose {listed(cards, 'or')}.")
+        sentence = f"There is no speech model {shortened(model, 40)!r}; choose {listed(cards, 'or')}."
+        raise NotFoundError.at("model", sentence)
     if voice and card.takes("speak", ["voice"]):
         options = shop.defaults.voiced(options)
     return Recipe("speak", card.id, options, folder=None)

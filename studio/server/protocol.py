@@ -7,15 +7,15 @@ from fastapi import Request
 from fastapi.responses import JSONResponse
 from pydantic import TypeAdapter, ValidationError
 
-from studio.core.errors import BusyError, InputError, StoppedError, StudioError
-from studio.core.wording import shortened, size_text
+from studio.core.errors import BusyError, FieldError, InputError, StoppedError, StudioError
+from studio.core.wording import shortened, size_text, writable
 
 T = TypeVar("T")
 LARGEST_BODY = 1_000_000
 RETRY_AFTER_S = 2
 
 
-class NotFoundError(InputError):
+class NotFoundError(FieldError):
     pass
 
 
@@ -42,28 +42,32 @@ def status_and_code(error: StudioError) -> tuple[int, str]:
     return next((status, code) for kind, status, code in CODES if isinstance(error, kind))
 
 
-def fault(status: int, code: str, message: str) -> dict[str, Any]:
+def param_of(error: StudioError) -> str | None:
+    return writable(shortened(error.field, 80)) if isinstance(error, FieldError) and error.field else None
+
+
+def fault(status: int, code: str, message: str, param: str | None = None) -> dict[str, Any]:
     kind = "server_error" if status >= 500 else "rate_limit_error" if status == 429 else "invalid_request_error"
-    return {"message": writable(message), "type": kind, "param": None, "code": code}
+    return {"message": writable(message), "type": kind, "param": param, "code": code}
 
 
-def refusal(status: int, code: str, message: str) -> JSONResponse:
+def refusal(status: int, code: str, message: str, param: str | None = None) -> JSONResponse:
     headers = {"Retry-After": str(RETRY_AFTER_S)} if status == 429 else {}
-    return JSONResponse({"error": fault(status, code, message)}, status, headers)
-
-
-def writable(text: str) -> str:
-    """A message may quote half of a character that JSON can carry and UTF-8 cannot."""
-    return text.encode(errors="replace").decode()
+    return JSONResponse({"error": fault(status, code, message, param)}, status, headers)
 
 
 async def body_of(request: Request) -> bytes:
+    _require_small(int(request.headers.get("content-length", 0)))
     body = bytearray()
     async for piece in request.stream():
         body += piece
-        if len(body) > LARGEST_BODY:
-            raise TooLargeError(f"The request is over its limit of {size_text(LARGEST_BODY)}; send less at a time.")
+        _require_small(len(body))  # a chunked body states no length
     return bytes(body)
+
+
+def _require_small(size: int) -> None:
+    if size > LARGEST_BODY:
+        raise TooLargeError(f"The request is over its limit of {size_text(LARGEST_BODY)}; send less at a time.")
 
 
 def json_of(content: str | bytes) -> object:
@@ -78,5 +82,7 @@ def parsed(shape: TypeAdapter[T], content: str | bytes) -> T:
         return shape.validate_python(json_of(content))
     except ValidationError as error:
         first = error.errors()[0]
-        subject = f"The field {shortened(str(first['loc'][-1]), 40)!r}" if first["loc"] else "The request"
-        raise InputError(f"{subject} will not do ({shortened(first['msg'], 200)}); see docs/api.md.") from None
+        field = str(first["loc"][-1]) if first["loc"] else None
+        subject = f"The field {shortened(field, 40)!r}" if field else "The request"
+        sentence = f"{subject} will not do ({shortened(first['msg'], 200)}); see docs/api.md."
+        raise FieldError.at(field, sentence) from None

@@ -8,7 +8,7 @@ from typing import Any
 from fastapi import APIRouter, WebSocket, WebSocketDisconnect
 
 from studio.audio.live_encoding import LiveEncoder
-from studio.core.errors import InputError, StudioError
+from studio.core.errors import BusyError, InputError, StudioError
 from studio.jobs.live.news import Failed, Interrupted, News, Ready, Sound, TurnDone
 from studio.jobs.live.stream import MOST_WAITING, Stream
 from studio.jobs.workshop import Workshop
@@ -18,20 +18,22 @@ from studio.server.relay import Relay
 from studio.server.socket_messages import INCOMING, Incoming, Start, Text, User, outgoing
 
 GONE = (WebSocketDisconnect, RuntimeError)  # Starlette raises the second on sending to a closed socket
-TOO_BIG = 1009
+TOO_BIG, TRY_AGAIN_LATER = 1009, 1013
+MOST_SOCKETS = 256  # with those that have started no stream
 
 
 def speech_socket(shop: Workshop) -> APIRouter:
-    router = APIRouter()
+    router, clients = APIRouter(), set[Client]()
 
     @router.websocket("/v1/audio/stream")
     async def stream(socket: WebSocket) -> None:
         await socket.accept()
-        client = Client(shop, socket)
+        clients.add(client := Client(shop, socket))
         try:
             with suppress(*GONE):
-                await client.serve()
+                await (client.serve() if len(clients) <= MOST_SOCKETS else client.turn_away())
         finally:
+            clients.remove(client)
             client.leave()
 
     return router
@@ -97,6 +99,11 @@ class Client:
                 if isinstance(error, TooLargeError):  # or the words on either side of it would be joined
                     await self._socket.close(TOO_BIG)
                     return
+
+    async def turn_away(self) -> None:
+        busy = BusyError(f"The studio is busy with its limit of {MOST_SOCKETS} open sockets; close one first.")
+        await _send_json(self._socket, outgoing(Failed(busy)))
+        await self._socket.close(TRY_AGAIN_LATER)
 
     def leave(self) -> None:
         if self._session:

@@ -4,7 +4,7 @@ from typing import Any, ClassVar, Self
 
 from pydantic import Field, model_validator
 
-from studio.core.errors import InputError
+from studio.core.errors import FieldError, InputError
 from studio.core.options import Options
 from studio.core.wording import shortened
 from studio.text.languages import language_code
@@ -32,7 +32,7 @@ class SpeechOptions(Options):
     @model_validator(mode="after")
     def _has_something_to_say(self) -> Self:
         if not self.reading().passages:
-            raise ValueError(NOTHING_TO_SAY)
+            raise FieldError.at("options.text", NOTHING_TO_SAY)
         return self
 
     def require_separable(self) -> None:

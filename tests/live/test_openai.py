@@ -10,6 +10,7 @@ import httpx
 import numpy as np
 import openai
 import pytest
+import soundfile
 
 from studio.audio.excerpts import Cutter
 from studio.audio.live_encoding import FORMATS, LiveEncoder
@@ -85,6 +86,46 @@ def test_events(client):
     assert {delta["type"] for delta in deltas} == {"speech.audio.delta"}
     assert b"".join(base64.b64decode(delta["audio"]) for delta in deltas) == speak(client).content
     assert done["type"] == "speech.audio.done"
+
+
+def test_a_failure_after_the_first_sound_is_an_event_and_cuts_the_line(address, client, monkeypatch):
+    def fail(_encoder):
+        raise StudioError("The model gave up.")
+
+    monkeypatch.setattr(LiveEncoder, "finish", fail)
+    request = {"input": KETTLE, "stream_format": "sse"}
+    events = client.post("/audio/speech", body=request, cast_to=object, stream=True, stream_cls=openai.Stream[object])
+    assert next(events)["type"] == "speech.audio.delta"
+    with pytest.raises(openai.APIError, match="gave up") as failure:
+        list(events)
+    assert failure.value.code == "failed"
+    with pytest.raises(httpx.RemoteProtocolError):
+        httpx.post(f"http://{address}/v1/audio/speech", json=request, timeout=60)
+
+
+@pytest.mark.parametrize("form", ["flac", "wav"])
+def test_a_file_that_is_not_streamed_states_its_length(client, form):
+    answer = speak(client, response_format=form, extra_body={"stream": False, "options": {"seed": 1}})
+    content, frames = answer.content, len(speak(client).content) // 2
+    assert int(answer.response.headers["content-length"]) == len(content)
+    assert len(soundfile.read(io.BytesIO(content))[0]) == frames
+    assert form == "flac" or int.from_bytes(content[40:44], "little") == 2 * frames
+
+
+@pytest.mark.parametrize(
+    ("fields", "param"),
+    [
+        ({"text": "🎉"}, "input"),
+        ({"speed": 5}, "speed"),
+        ({"model": "nothing"}, "model"),
+        ({"voice": "Nobody"}, "voice"),
+        ({"extra_body": {"options": {"seed": -1}}}, "options.seed"),
+    ],
+)
+def test_an_error_names_its_field(client, fields, param):
+    with pytest.raises(openai.APIStatusError) as failure:
+        speak(client, **fields)
+    assert failure.value.param == param
 
 
 def test_warnings_stay_text_in_a_header(client):
