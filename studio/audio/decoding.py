@@ -16,6 +16,7 @@ from studio.core.errors import InputError
 from studio.core.events import Audio
 
 SHORTEST_S, LONGEST_S = 0.3, 20 * 60
+PADDING_S = 1.0  # more than any codec adds
 LOWEST_RATE, HIGHEST_RATE = 4000, 192_000
 DULL_BELOW_RATE = 16_000
 SILENT_PEAK, QUIET_PEAK = 10 ** (-80 / 20), 10 ** (-36 / 20)
@@ -38,6 +39,8 @@ def read_sound(path: Path, name: str = "", *, shortest_s: float = SHORTEST_S, le
             raise InputError(f"{name} has no sound track; choose a file with sound.")
         stream = container.streams.audio[0]
         promised_s = float(stream.duration * stream.time_base) if stream.duration and stream.time_base else 0
+        if not 0 < promised_s <= LONGEST_S:
+            _require_few_packets(path, name)
         channels = stream.codec_context.channels if stream.codec_context else 0
         audio = _decoded(container, name)
         promised_s = max(promised_s, audio.seconds * _promised_share(file))
@@ -80,6 +83,19 @@ def _opened(path: Path, name: str) -> Iterator[tuple[InputContainer, IO[bytes]]]
         raise InputError(f"Cannot read {name} ({error.strerror}); check the path.") from None
 
 
+def _require_few_packets(path: Path, name: str) -> None:
+    """A header's length may be a guess. The packets' own add up without being decoded or kept."""
+    with _opened(path, name) as (container, _):
+        seconds = -PADDING_S
+        for packet in container.demux(container.streams.audio[0]):
+            _require_short(seconds := seconds + float((packet.duration or 0) * (packet.time_base or 0)), name)
+
+
+def _require_short(seconds: float, name: str) -> None:
+    if seconds > LONGEST_S:
+        raise InputError(f"{name} is over the limit of {LONGEST_S // 60} minutes; cut out the part to work on.")
+
+
 def _decoded(container: InputContainer, name: str) -> Audio:
     blocks: list[np.ndarray] = []
     rate, layout, count, kind = 0, "", 0, None
@@ -90,9 +106,9 @@ def _decoded(container: InputContainer, name: str) -> Audio:
                 raise InputError(f"{name} is at {rate} Hz; resample it to between {LOWEST_RATE} and {HIGHEST_RATE} Hz.")
         if kind != (kind := (frame.sample_rate, frame.layout.name, frame.format.name)):  # joined files change midway
             converter = av.AudioResampler("fltp", layout, rate)
-        blocks += [converted.to_ndarray() for converted in converter.resample(frame)]
-        if (count := count + frame.samples) > LONGEST_S * rate:
-            raise InputError(f"{name} is over the limit of {LONGEST_S // 60} minutes; cut out the part to work on.")
+        for converted in converter.resample(frame):
+            blocks.append(converted.to_ndarray())
+            _require_short((count := count + converted.samples) / rate, name)
     if not blocks:
         raise InputError(f"{name} holds no sound; choose another file.")
     return Audio(np.nan_to_num(np.concatenate(blocks, axis=1), copy=False, posinf=0, neginf=0), rate)

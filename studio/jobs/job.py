@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from typing import Generic, Literal, TypeVar
 from uuid import uuid4
 
-from studio.core.errors import StoppedError, StudioError, explained
+from studio.core.errors import BusyError, StoppedError, StudioError, explained
 from studio.core.events import Progress, Report
 from studio.core.log import logger
 from studio.core.wording import wait_text
@@ -16,6 +16,7 @@ from studio.core.wording import wait_text
 T = TypeVar("T")
 State = Literal["queued", "running", "done", "stopped", "failed"]
 KEPT_JOBS = 50  # that have ended, for the page to show
+MOST_WAITING = 1000
 
 
 class Job(Generic[T]):
@@ -131,6 +132,8 @@ class JobQueue:
         with self._lock:
             if self._closed:
                 raise StudioError("This studio has been closed; open another.")
+            if not job.urgent and sum(other.active for other in self._waiting) >= MOST_WAITING:
+                raise BusyError(f"The queue is at its limit of {MOST_WAITING:,} jobs; let some finish, or stop them.")
             forgotten = [old for old in self._jobs if not old.active][:-KEPT_JOBS]
             self._jobs = [*(old for old in self._jobs if old not in forgotten), job]
             self._waiting.append(job)

@@ -6,11 +6,14 @@ from collections import OrderedDict
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
-from zipfile import ZipFile
+from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
+
+from studio.core.wording import size_text
 
 ZIP_SIGNATURE = b"PK"
 STORAGES = ("HalfStorage", "FloatStorage", "BFloat16Storage", "DoubleStorage", "LongStorage")
 MOST_PICKLE_BYTES = 10_000_000  # it holds names and settings; the weights lie beside it
+LARGEST_UNPACKED = 3_000_000_000  # three times a checkpoint with its optimiser's state
 
 
 @dataclass(frozen=True)
@@ -19,7 +22,7 @@ class TensorStub:
 
 
 class ForbiddenError(ValueError):
-    """The pickle asks for something that no checkpoint needs."""
+    """The file asks for something that no checkpoint needs."""
 
 
 def stamp_of(path: Path) -> str | None:
@@ -44,12 +47,20 @@ def skeleton(path: Path) -> Any:
     with unstamped(path) as file:
         try:
             with ZipFile(file) as archive:
+                _require_small(archive)
                 name = next(name for name in archive.namelist() if name.endswith("/data.pkl"))
                 return _Skeleton(io.BytesIO(archive.open(name).read(MOST_PICKLE_BYTES))).load()
         except ForbiddenError:
             raise
         except Exception as error:  # a broken archive or pickle can raise nearly anything
             raise ValueError("it is not a whole PyTorch checkpoint") from error
+
+
+def _require_small(archive: ZipFile) -> None:
+    if any(entry.compress_type not in (ZIP_STORED, ZIP_DEFLATED) for entry in archive.infolist()):
+        raise BadZipFile("torch reads no other compression, and `zipfile` unpacks the others with no bound")
+    if sum(entry.file_size for entry in archive.infolist()) > LARGEST_UNPACKED:
+        raise ForbiddenError(f"it unpacks to over the limit of {size_text(LARGEST_UNPACKED)}")
 
 
 class _Skeleton(pickle.Unpickler):

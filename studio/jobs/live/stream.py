@@ -21,6 +21,7 @@ from studio.jobs.order import Order
 from studio.library.takes import TakeLibrary
 
 MOST_WAITING = 100_000  # characters; any other request counts as one
+CHARACTERS_PER_S = 100  # what the user's audio counts as
 MOST_CAUTIONS = 20  # a turn
 
 
@@ -38,6 +39,11 @@ class Step:
     do: Callable[..., None]
     turn: Turn | None = None
     text: str | None = None
+    held_s: float = 0  # of audio
+
+    @property
+    def size(self) -> int:
+        return len(self.text or "") or round(self.held_s * CHARACTERS_PER_S) or 1
 
 
 class Stream:
@@ -79,7 +85,7 @@ class Stream:
             raise InputError(f"{self.order.card.name} cannot hear what the user said; leave that out.")
         if self._open:
             raise InputError("What the user said must come before the turn's text; end this turn first.")
-        self._turn().script.answer(text, audio)
+        self._add(Step(lambda turn: turn.script.answer(text, audio), self._turn(), held_s=audio.seconds))
 
     def say(self, delta: str) -> None:
         if not delta:
@@ -142,7 +148,7 @@ class Stream:
 
     def _add(self, step: Step) -> None:
         with self._changed:
-            self._waiting += len(step.text or "") or 1
+            self._waiting += step.size
             self._steps.append(step)
             self._changed.notify_all()
 
@@ -155,7 +161,7 @@ class Stream:
             steps = [self._steps.popleft()]
             while steps[0].text and self._steps and self._steps[0].text and self._steps[0].turn is steps[0].turn:
                 steps.append(self._steps.popleft())
-            self._waiting -= sum(len(step.text or "") or 1 for step in steps)
+            self._waiting -= sum(step.size for step in steps)
             self._changed.notify_all()
         return Step(steps[0].do, steps[0].turn, "".join(step.text or "" for step in steps)) if steps[1:] else steps[0]
 
