@@ -11,6 +11,8 @@ from studio.core.recipe import Recipe
 from studio.families.ace_step.lora import read_lora
 from studio.families.ace_step.lora_layout import adaptable_widths, read_layout
 from studio.jobs.workshop import Workshop
+from studio.library.loras import LoraLibrary
+from studio.manager.cards import all_cards
 from studio.manager.choice import Wish
 from tests.checkpoint import TRANSFORMER, noise
 from tests.helpers import is_one_sentence
@@ -125,6 +127,13 @@ def test_the_folder_and_uploads_feed_the_list(shop, tmp_path):
     assert [*names, shop.add_lora(upload, "v1.5.safetensors")] == ["v1.5", "v1.5", "none (LoRA)", "v1.5 (2)"]
     assert shop.loras.names() == ["none (LoRA)", "rap", "v1.5", "v1.5 (2)"]
     assert [order(shop, name).recipe["options"]["lora"] for name in shop.loras.names()] == shop.loras.names()
+
+
+def test_no_part_of_a_model_is_listed(tmp_path):
+    for path in (card.path(tmp_path, file) for card in all_cards().values() for file in card.every_file):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.touch()
+    assert LoraLibrary(Places(tmp_path, tmp_path)).names() == []
 
 
 @pytest.fixture

@@ -26,7 +26,7 @@ class LoraLibrary:
             )
             for file in self._folder.rglob(f"*{SUFFIX}")
         ]
-        models = {card.folder(self._models) for card in all_cards().values()}
+        models = {card.path(self._models, file).parent for card in all_cards().values() for file in card.every_file}
         fetched = {file.parent for file in self._models.glob(f"*/*/*{SUFFIX}")} - models
         names = [path.relative_to(self._folder) for path in own] + [path.relative_to(self._models) for path in fetched]
         return sorted({name.as_posix() for name in names}, key=str.casefold)
