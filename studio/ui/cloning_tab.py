@@ -8,22 +8,21 @@ import gradio as gr
 
 from studio.core.errors import InputError, StudioError
 from studio.core.recipe import Recipe
-from studio.families.omnivoice.languages import language_names
 from studio.jobs.preview import preview
 from studio.jobs.workshop import Workshop
 from studio.manager.cards import cards_for
 from studio.manager.store import UNASKED_BYTES
 from studio.speech.cloning import CloningOptions
 from studio.ui import voice_designer
+from studio.ui.feed import then_show
 from studio.ui.form import Form
 from studio.ui.look import html, static
-from studio.ui.model_options import ModelOptions
+from studio.ui.model_options import ModelOptions, add_language
 from studio.ui.notices import refusals, warn
 from studio.ui.session import QUIETLY, Values, session_feed
 from studio.ui.voice_editor import VoiceEditor
 
 LINE = "The 9:15 train to Dover costs $12.50, and it is never late."
-DETECTED = ("Detect it", "")
 
 
 class CloningTab:
@@ -61,8 +60,8 @@ class CloningTab:
             *(control.change for control in [*self._line, *own]),
         ]
         gr.on(changes, self._outlook_of, inputs, self._outlook, trigger_mode="always_last", **QUIETLY)
-        self._speak.click(self._try_each, inputs)
-        self._designer.button.click(self._design, {*inputs, *self._designer.controls})
+        then_show(self._speak.click(self._try_each, inputs), "cloning")
+        then_show(self._designer.button.click(self._design, {*inputs, *self._designer.controls}), "cloning")
         self._stop.click(lambda: shop.takes.stop("speak"))
 
     def showing(self, model: str, options: Mapping[str, Any]) -> Values:
@@ -82,9 +81,7 @@ class CloningTab:
         choices = [(card.name, name) for name, card in self._cards.items()]
         self._models = gr.CheckboxGroup(choices, value=here or [*self._cards][:1], label="Models")
         with gr.Row():
-            languages = [DETECTED, *((name, code) for code, name in language_names().items())]
-            settings = {"control": gr.Dropdown, "choices": languages, "allow_custom_value": True}
-            self._form.add("language", info=None, value="", min_width=140, **settings)
+            add_language(self._form, info=None, min_width=140)
             self._form.add("seed", info=None, placeholder="Random", min_width=140)
         self._form.add("rewrite", label="Spell out numbers and abbreviations, and leave out mark-up", info=None)
         self._form.add("proof", label="Proof-listen, and say a doubtful passage again", info=None)

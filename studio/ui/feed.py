@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import gradio as gr
+from gradio.events import Dependency
 
 from studio.core.errors import StudioError
 from studio.ui.look import ASSETS, html
@@ -40,3 +41,8 @@ def feed(
         apply_default_css=False,
         elem_id=f"{name}-feed",
     )
+
+
+def then_show(start: Dependency, feed_name: str) -> None:
+    """Once a job has started, scroll to the feed where it appears, if that is out of sight."""
+    start.success(None, js=f"() => showFeed('{feed_name}-feed')")

@@ -21,7 +21,7 @@ class Form:
         field = self._fields[name]
         label = " ".join(ACRONYMS.get(word, word) for word in name.split("_"))
         settings: dict[str, Any] = {"label": label[0].upper() + label[1:], "info": field.description}
-        settings |= {"value": self._default(name)} | overrides
+        settings |= {"value": self.default(name)} | overrides
         if control := settings.pop("control", None):
             self.controls[name] = control(**settings)
         elif field.annotation is bool:
@@ -48,9 +48,9 @@ class Form:
     def showing(self, options: Mapping[str, Any], only: Collection[str] | None = None) -> dict[Any, Any]:
         """Updates that make the controls hold these options, and defaults for the rest."""
         controls = {name: control for name, control in self.controls.items() if only is None or name in only}
-        return {control: _shown(control, options.get(name, self._default(name))) for name, control in controls.items()}
+        return {control: _shown(control, options.get(name, self.default(name))) for name, control in controls.items()}
 
-    def _default(self, name: str) -> Any:
+    def default(self, name: str) -> Any:
         return "" if self._fields[name].is_required() else self._fields[name].default
 
     def _is_text(self, name: str) -> bool:

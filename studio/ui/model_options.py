@@ -1,4 +1,4 @@
-"""Each cloning model's own options, derived from their declaration."""
+"""Each speech model's own options, derived from their declaration."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -8,6 +8,7 @@ import gradio as gr
 
 from studio.core.errors import InputError
 from studio.core.options import Options
+from studio.families.omnivoice.languages import language_names
 from studio.jobs.fine_tunes import FineTunes
 from studio.jobs.workshop import Workshop
 from studio.manager.cards import Card
@@ -20,21 +21,33 @@ from studio.ui.uploads import on_upload
 
 # These are set elsewhere on the tab, or belong to a conversation.
 NOT_HERE = (*CloningOptions.model_fields.keys() - {"speed"}, "instruct", "user_text")
+DETECTED = ("Detect it", "")
+
+
+def add_language(form: Form, **settings: Any) -> None:
+    languages = [DETECTED, *((name, code) for code, name in language_names().items())]
+    form.add("language", control=gr.Dropdown, choices=languages, value="", allow_custom_value=True, **settings)
 
 
 class ModelOptions:
-    def __init__(self, shop: Workshop, card: Card, refresh_on: Sequence[Any]) -> None:
+    def __init__(self, shop: Workshop, card: Card, refresh_on: Sequence[Any], but: Sequence[str] = ()) -> None:
         self._shop, declared = shop, card.options("speak")
         self._form, self._fine_tunes = Form(declared), FineTunes(shop.places, card)
-        with gr.Accordion(f"{card.name} options", open=False):
+        with gr.Accordion(f"{card.name} options", open=False) as self.panel:
             if self._fine_tunes.options:
                 self._lay_out_fine_tunes(refresh_on)
             fixed = [] if _has_speed(declared) else ["speed"]
-            self._form.add_the_rest(but=[*fixed, *NOT_HERE, *declared.FILES, *declared.RECIPE_ONLY])
+            self._form.add_the_rest(but=[*but, *fixed, *NOT_HERE, *declared.FILES, *declared.RECIPE_ONLY])
         self.controls = list(self._form.controls.values())
 
     def options(self, values: Values) -> dict[str, Any]:
         return self._form.options(values)
+
+    def changed(self, values: Values) -> dict[str, Any]:
+        """Without the defaults, which would displace another model's for an option of the same name."""
+        return {
+            name: value for name, value in self.options(values).items() if value not in ([], self._form.default(name))
+        }
 
     def showing(self, options: Mapping[str, Any]) -> Values:
         files = {name: options.get(name) or "" for name in self._fine_tunes.options}

@@ -20,8 +20,9 @@ class Cast:
         self._shop, self._names = shop, gr.State([])
         with gr.Row():
             models = [AUTOMATIC, *((card.name, card.id) for card in cards_for("speak"))]
-            self.model = gr.Dropdown(models, value="", label="Model", filterable=False, min_width=160)
-            self.narrator = gr.Dropdown([DEFAULT], label="Narrator", **CHOICE)
+            info = "Name one to set its own options."
+            self.model = gr.Dropdown(models, value="", label="Model", info=info, filterable=False, min_width=160)
+            self.narrator = gr.Dropdown([DEFAULT], label="Narrator", info="Saved under Voice cloning.", **CHOICE)
         with gr.Row(elem_classes="options"):
             self._speakers = [gr.Dropdown([AUTOMATIC], visible=False, **CHOICE) for _ in range(MOST_SPEAKERS)]
         self.controls = [self.model, self.narrator, *self._speakers]

@@ -8,14 +8,18 @@ import gradio as gr
 
 from studio.core.errors import InputError, StudioError
 from studio.core.files import read_text
+from studio.jobs.narration.casting import NOT_FOR_NARRATION
 from studio.jobs.narration.producer import TASK, Producer
 from studio.jobs.workshop import Workshop
 from studio.library.narration import LEVELS, Direction, Narration
+from studio.manager.cards import cards_for
 from studio.speech.options import SpeechOptions
 from studio.text.manuscripts.files import SUFFIXES, cast_as, read_manuscript, read_typed
 from studio.text.manuscripts.manuscript import Manuscript
+from studio.ui.feed import then_show
 from studio.ui.form import Form
 from studio.ui.look import html, static
+from studio.ui.model_options import ModelOptions, add_language
 from studio.ui.narration_cast import CHOICE, Cast
 from studio.ui.narration_feed import NarrationFeed
 from studio.ui.notices import refusals
@@ -49,6 +53,7 @@ class NarrationTab:
             with gr.Column(min_width=320):
                 self._lay_out_text()
                 self._cast = Cast(shop, tab)
+                self._lay_out_model_options(tab)
                 self._lay_out_options()
                 self._outlook = static("", elem_id="narration-outlook")
                 with gr.Row(elem_classes="make"):
@@ -56,6 +61,7 @@ class NarrationTab:
             with gr.Column(min_width=320):
                 self._feed = NarrationFeed(shop, self._producer)
         own = [*self._direction.controls.values(), *self._speech.controls.values()]
+        own += [control for options in self._own.values() for control in options.controls]
         controls: list[Any] = [self._opened, self._text, *self._cast.controls, *own]
         inputs: set[Any] = {*controls, *self._cast.outputs}
         self.outputs = [self._opened, self._text, self._close]
@@ -65,7 +71,7 @@ class NarrationTab:
         on_upload(self._open, self.opened, self.outputs)
         on_upload(self._open_list, lambda file, _: read_text(file), self._direction.controls["pronunciations"])
         self._close.click(self._closed, None, self.outputs, **QUIETLY)
-        narrate.click(self._narrate, inputs)
+        then_show(narrate.click(self._narrate, inputs), "narration")
         stop.click(lambda: shop.takes.stop(TASK))
 
     def opened(self, file: Path, name: str) -> Values:
@@ -83,6 +89,19 @@ class NarrationTab:
             self._open = gr.UploadButton("Open a book, script or subtitles", file_types=list(SUFFIXES), size="md")
             self._close = gr.Button("Close", size="md", visible=False)
 
+    def _lay_out_model_options(self, tab: gr.Tab) -> None:
+        """Only the chosen model's are shown, and used."""
+        but = ["speed", *NOT_FOR_NARRATION]
+        self._own = {card.id: ModelOptions(self._shop, card, [tab.select], but) for card in cards_for("speak")}
+        panels = [options.panel for options in self._own.values()]
+        for panel in panels:
+            panel.visible = False
+
+        def shown(chosen: str) -> list[Any]:
+            return [gr.update(visible=model == chosen) for model in self._own]
+
+        self._cast.model.change(shown, self._cast.model, panels, **QUIETLY)
+
     def _lay_out_options(self) -> None:
         with gr.Accordion("Pronunciations", open=False):
             info = "One a line. Captions keep the original spelling."
@@ -92,7 +111,8 @@ class NarrationTab:
             self._open_list = gr.UploadButton("Open a list", size="sm")
         with gr.Accordion("Loudness and music", open=False), gr.Row(elem_classes="options"):
             presets = [(f"{name.capitalize()}, {lufs} LUFS", name) for name, (lufs, _) in LEVELS.items()]
-            self._direction.add("loudness", control=gr.Dropdown, choices=presets, info="Of the whole narration.")
+            info = "Of the whole narration."
+            self._direction.add("loudness", control=gr.Dropdown, choices=presets, info=info, min_width=280)
             for name, label in MUSIC.items():
                 self._direction.add(name, control=gr.Dropdown, choices=[NO_MUSIC], label=label, **CHOICE)
         with gr.Accordion("More options", open=False), gr.Row(elem_classes="options"):
@@ -101,8 +121,8 @@ class NarrationTab:
             self._direction.add("read_as", control=gr.Dropdown, choices=READ_AS, min_width=220)
             for name in ("retries", "max_speedup", "seed"):
                 self._direction.add(name, min_width=220)
-            for name in ("language", "speed"):
-                self._speech.add(name, min_width=220)
+            add_language(self._speech, min_width=220)
+            self._speech.add("speed", min_width=220)
 
     def _music_choices(self) -> list[Any]:
         takes = self._shop.library.newest(MUSIC_OFFERED, tasks=MUSIC_TASKS)
@@ -113,7 +133,9 @@ class NarrationTab:
         """Also returns each speaker's choice of voice."""
         manuscript = opened.manuscript if (opened := values[self._opened]) else read_typed(values[self._text])
         speech = self._speech.options(values) | ({"voice": voice} if (voice := values[self._cast.narrator]) else {})
-        given = self._direction.options(values) | {"model": values[self._cast.model] or None, "speech": speech}
+        if model := values[self._cast.model]:
+            speech |= self._own[model].changed(values)
+        given = self._direction.options(values) | {"model": model or None, "speech": speech}
         voices = self._cast.voices(values, cast_as(manuscript, Direction.checked(given).read_as, ()).speakers())
         direction = Direction.checked(given | {"speakers": {name: voice for name, voice in voices.items() if voice}})
         return self._producer.with_fixes(Narration.of(manuscript, manuscript, direction)), voices

@@ -12,7 +12,7 @@ from studio.jobs.job import Job
 from studio.jobs.workshop import Workshop
 from studio.manager.cards import Card, card_for
 from studio.manager.store import UNASKED_BYTES
-from studio.ui.feed import Item, feed
+from studio.ui.feed import Item, feed, then_show
 from studio.ui.library_tab import take_actions, take_item
 from studio.ui.look import html, static
 from studio.ui.models_tab import model_actions, transfer_of
@@ -86,7 +86,7 @@ class MakeBar:
 
         changes = [*also_on, *(control.change for control in inputs)]
         gr.on(changes, outlook, inputs, self._outlook, trigger_mode="always_last", **QUIETLY)
-        self.button.click(start, inputs)
+        then_show(self.button.click(start, inputs), self._tasks[0])
         self._stop.click(lambda: self._shop.takes.stop(*self._tasks))
 
     def _outlook_of(self, recipe: Recipe, takes: int) -> str:
