@@ -17,14 +17,16 @@ from studio.ui.realtime_tab import RealtimeTab
 from studio.ui.rework_tab import ReworkTab
 from studio.ui.router import Router
 from studio.ui.session import QUIETLY
-from studio.ui.uploads import on_upload
+from studio.ui.uploads import on_upload, receive_uploads_in
 from studio.ui.welcome_tab import welcome_tab
 
-SCRIPTS = ("player.js", "drop.js", "desktop.js", "narration.js")
+SCRIPTS = ("player.js", "drop.js", "desktop.js", "narration.js", "focus.js")
 MAX_UPLOAD = "2gb"
+VISITS_REMEMBERED = 32  # Gradio keeps a copy of every control for each of the last 10,000 loads of the page
 
 
 def mount_page(app: FastAPI, shop: Workshop) -> FastAPI:
+    receive_uploads_in(shop.places.home / "uploads-in-progress")
     return gr.mount_gradio_app(
         app,
         build_page(shop),
@@ -67,10 +69,12 @@ def build_page(shop: Workshop) -> gr.Blocks:
                 models_tab(shop)
         router = Router(shop, tabs, music, rework, cloning, speech, narration)
         feeds = (welcome, music.feed, rework.feed, cloning.feed, cloning.voices, speech.feed, library)
-        gr.on([feed.select for feed in feeds], router.pressed, None, router.outputs, **QUIETLY)
+        carried = gr.on([feed.select for feed in feeds], router.pressed, None, router.outputs, **QUIETLY)
+        carried.success(None, js="() => followToTab()")
         on_upload(opener, router.opened, router.outputs)
     for event in page.fns.values():
         event.api_visibility = "private"  # Gradio's own API is no part of the studio's
+    page.state_session_capacity = VISITS_REMEMBERED
     return page
 
 
