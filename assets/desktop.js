@@ -1,7 +1,7 @@
 // Quit, the choice of data folder (see studio/server/desktop_routes.py), and playing the first voice.
 (() => {
   const RETRY_MS = 300;
-  const SILENT = "The studio is not answering. Start it again; your takes are safe.";
+  window.SILENT = "The studio is not answering. Start it again; your takes are safe."; // the feeds say it too
   const read = (path) => fetch(path).then((answer) => answer.json()).catch(() => null);
 
   async function quit() {

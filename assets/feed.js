@@ -9,7 +9,8 @@ const shown = new Map(); // key -> { html, node }
 const sources = new WeakMap(); // a card's part -> its HTML as it was sent
 const when = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
 let pages = 1;
-let latestPoll = 0;
+let polling = false;
+let outdated = false;
 let flashTimer;
 
 function parse(html) {
@@ -61,6 +62,15 @@ function draw(items) {
   arrange(cards, nodes);
 }
 
+// A pressed button often goes, alone or with its card. The keyboard's place then passes to the card that stands there.
+function keepingFocus(redraw) {
+  const place = [...cards.children].findIndex((card) => card.contains(document.activeElement));
+  redraw();
+  const heir = cards.children[place] ?? cards.lastElementChild;
+  if (place < 0 || !heir || document.activeElement !== document.body) return;
+  Object.assign(heir, { tabIndex: -1 }).focus({ preventScroll: true });
+}
+
 function tell(text) {
   clearTimeout(flashTimer);
   flash.textContent = text;
@@ -68,15 +78,20 @@ function tell(text) {
   flashTimer = setTimeout(() => (flash.hidden = true), FLASH_MS);
 }
 
+// One question at a time, so that quick typing queues no searches.
 async function refresh() {
-  const poll = ++latestPoll;
+  outdated = polling;
+  if (polling) return;
+  polling = true;
   const items = await server.poll({ search: search?.value ?? "", pages }).catch(() => null);
-  if (!items) tell("The studio is not answering. Start it again; your takes are safe.");
-  else if (poll === latestPoll) draw(items);
+  polling = false;
+  if (outdated) return refresh();
+  if (items) keepingFocus(() => draw(items));
+  else tell(SILENT);
 }
 
 async function keepFresh() {
-  if (element.offsetParent && !document.hidden) await refresh();
+  if (element.offsetParent && !document.hidden && !polling) await refresh();
   if (element.isConnected) setTimeout(keepFresh, POLL_MS);
 }
 
@@ -92,8 +107,9 @@ element.addEventListener("click", async (event) => {
   if (action === "delete") button.closest(".card").querySelectorAll("audio").forEach((audio) => audio.pause());
   if (action === "copy") return navigator.clipboard?.writeText(subject).then(() => tell("Copied."));
   if (action === "more") pages += 1;
-  else tell(await server.act({ action, subject }));
+  else tell(await server.act({ action, subject }).catch(() => SILENT));
   refresh();
 });
 search?.addEventListener("input", refresh);
+new IntersectionObserver(([view]) => view.isIntersecting && !polling && refresh()).observe(element);
 keepFresh();

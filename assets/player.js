@@ -2,6 +2,8 @@
 // A player may hold a second audio, its parent's; `.heard` marks the one that is switched in.
 (() => {
   const LOOP_CHECK_MS = 20;
+  const [STEP_S, FINE_STEP_S] = [1, 0.1];
+  const ARROWS = { ArrowLeft: -1, ArrowDown: -1, ArrowRight: 1, ArrowUp: 1 };
   const playerOf = (event) => event.target.closest?.(".player");
   const heard = (player) => player.querySelector("audio.heard");
   const sixtieths = (count) => String(Math.floor(count % 60)).padStart(2, "0");
@@ -37,7 +39,7 @@
     player.classList.toggle("playing", !audio.paused);
     player.style.setProperty("--played", `${(100 * now) / length}%`);
     player.querySelector(".play").ariaLabel = audio.paused ? "Play" : "Pause";
-    player.querySelector("input").value = now;
+    Object.assign(player.querySelector("input"), { value: now, ariaValueText: `${clock(now)} of ${clock(length)}` });
     player.querySelector(".clock").textContent = clock(now || Math.max(Math.round(length), 1));
   }
 
@@ -90,5 +92,14 @@
     }
   });
 
+  // The browser's own step is a hundredth of the whole, which is minutes of a book.
+  document.addEventListener("keydown", (event) => {
+    const [player, direction] = [playerOf(event), ARROWS[event.key]];
+    if (!player || !event.target.matches("input") || event.altKey || event.metaKey) return;
+    if (direction) seek(player, Math.min(position(player) + direction * (event.shiftKey ? FINE_STEP_S : STEP_S), player.dataset.seconds));
+    else if (event.key === " ") player.querySelector(".play").click();
+    else return;
+    event.preventDefault();
+  });
   document.addEventListener("input", (event) => playerOf(event) && seek(playerOf(event), event.target.valueAsNumber));
 })();

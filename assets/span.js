@@ -48,6 +48,18 @@ element.addEventListener("pointerup", (event) => {
 });
 element.addEventListener("pointercancel", () => (pressed = null));
 
+// An end goes to the playhead. If that is beyond the other end, the other goes to its own end of the sound.
+element.addEventListener("click", ({ target }) => {
+  if (!target.dataset.mark) return;
+  const { seconds, start = 0, end = 0 } = element.querySelector(".player").dataset;
+  const [now, last] = [Math.round(10 * element.querySelector("audio").currentTime) / 10, Math.ceil(10 * seconds) / 10];
+  const marked = target.dataset.mark === "start" ? [now, end > now ? Number(end) : last] : [start < now ? Number(start) : 0, now];
+  if (marked[1] <= marked[0]) return;
+  span = marked;
+  draw();
+  trigger("select", { start: span[0], end: span[1] });
+});
+
 // The boxes are followed, not listened to: Gradio fills, hides and mounts them without a DOM event.
 setInterval(() => {
   const boxes = ["start", "end"].map((end) => document.querySelector(`#${deck}-${end} input`));

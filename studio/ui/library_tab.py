@@ -23,7 +23,7 @@ def library_tab(shop: Workshop) -> gr.HTML:
         if len(takes) > pages * PAGE:
             yield "more", html("more")
         if not takes:
-            text = "No take matches that." if search else "Everything you make is kept here, with its settings."
+            text = "No take matches that." if search else "Every take is kept here, with its settings."
             yield "empty", html("notice", text=text, kind="empty")
 
     return feed("library", items, take_actions(shop), search="Search names, tags, lyrics, text or seeds")

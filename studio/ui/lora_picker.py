@@ -31,7 +31,7 @@ class LoraPicker:
     def lay_out_adding(self) -> None:
         with gr.Accordion("Add a LoRA", open=False):
             upload = gr.UploadButton("Upload a .safetensors file", size="md")
-            with gr.Row(equal_height=True):
+            with gr.Row(elem_classes="make"):
                 name = gr.Textbox(label="Hub name", placeholder="owner/name", max_lines=1, scale=3)
                 fetch = gr.Button("Fetch", min_width=90)
             about = f"Or put files in {self._shop.places.loras}."

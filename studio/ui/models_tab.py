@@ -40,7 +40,7 @@ def models_tab(shop: Workshop) -> None:
 
     feed("models", items, model_actions(shop))
     plan_picker(shop)
-    with gr.Accordion("Already have a model's files? Import a folder", open=False), gr.Row(equal_height=True):
+    with gr.Accordion("Already have a model's files? Import a folder", open=False), gr.Row(elem_classes="make"):
         choices = [(card.name, card.id) for card in all_cards().values()]
         model = gr.Dropdown(choices, label="Model", filterable=False)
         folder = gr.Textbox(label="Folder on this computer", max_lines=1, scale=3)

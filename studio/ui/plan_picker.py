@@ -32,7 +32,7 @@ def plan_picker(shop: Workshop) -> None:
         overruled = " once the studio is started without flags" if shop.wish.named() else ""
         inform(f"{card.name} will run on {shop.planner.plan(card, Wish())}{overruled}.")
 
-    with gr.Accordion("Choose how a model runs", open=False) as panel, gr.Row(equal_height=True):
+    with gr.Accordion("Choose how a model runs", open=False) as panel, gr.Row(elem_classes="make"):
         models = [(card.name, card.id) for card in all_cards().values()]
         model = gr.Dropdown(models, label="For", filterable=False)
         plan = gr.Dropdown([AUTOMATIC], label="Engine, device and precision", filterable=False, scale=3)

@@ -74,7 +74,7 @@ class ReworkTab:
         self._open = gr.UploadButton("Open an audio file", size="md", elem_id="open-source")
         self._task = gr.Radio([(task.capitalize(), task) for task in TASKS], value=TASKS[0], label="What to do")
         self._advice = static(self._advice_for(TASKS[0]))
-        with gr.Row():
+        with gr.Row(elem_classes="of-some-tasks"):
             for name in ("start", "end", "before", "after"):
                 form.add(name, label=f"{name.capitalize()} (s)", info=None, elem_id=f"deck-{name}", min_width=120)
         form.add("variance", label="How different", **slider)
@@ -85,7 +85,7 @@ class ReworkTab:
         form.add(
             "target_lyrics", label="New lyrics", info=None, placeholder=SAME, lines=6, max_lines=12, autoscroll=False
         )
-        with gr.Row():
+        with gr.Row(elem_classes="of-some-tasks"):
             for name in ("edit_min", "edit_max"):
                 form.add(name)
         self.loras = LoraPicker(self._shop, form)
