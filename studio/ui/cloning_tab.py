@@ -19,8 +19,9 @@ from studio.ui.form import Form
 from studio.ui.look import html, static
 from studio.ui.model_options import ModelOptions, add_language
 from studio.ui.notices import refusals, warn
-from studio.ui.session import QUIETLY, Values, session_feed
+from studio.ui.session import session_feed
 from studio.ui.voice_editor import VoiceEditor
+from studio.ui.wiring import QUIETLY, Values
 
 LINE = "The 9:15 train to Dover costs $12.50, and it is never late."
 

@@ -7,6 +7,7 @@ import gradio as gr
 from gradio.components import Component
 
 from studio.core.options import Options
+from studio.ui.wiring import Values
 
 ACRONYMS = {"erg": "ERG", "oss": "OSS", "lora": "LoRA", "gpt": "GPT", "sovits": "SoVITS"}
 
@@ -45,7 +46,7 @@ class Form:
         held = {name: values[control] for name, control in self.controls.items() if names is None or name in names}
         return {name: value for name, value in held.items() if value not in (None, "") or self._is_text(name)}
 
-    def showing(self, options: Mapping[str, Any], only: Collection[str] | None = None) -> dict[Any, Any]:
+    def showing(self, options: Mapping[str, Any], only: Collection[str] | None = None) -> Values:
         """Updates that make the controls hold these options, and defaults for the rest."""
         controls = {name: control for name, control in self.controls.items() if only is None or name in only}
         return {control: _shown(control, options.get(name, self.default(name))) for name, control in controls.items()}

@@ -13,8 +13,8 @@ from studio.jobs.workshop import Workshop
 from studio.ui.form import Form
 from studio.ui.look import html, static
 from studio.ui.notices import inform, warn
-from studio.ui.session import QUIETLY
 from studio.ui.uploads import on_upload
+from studio.ui.wiring import QUIETLY, Values
 
 NONE = "none"
 
@@ -60,7 +60,7 @@ class LoraPicker:
         inform(f"Added the LoRA {name}.")
         return self._holding(name)
 
-    def showing(self, options: Mapping[str, Any]) -> dict[Any, Any]:
+    def showing(self, options: Mapping[str, Any]) -> Values:
         try:
             name = find_lora(options["lora"], None, self._shop.places).name if options.get("lora") else NONE
         except InputError:

@@ -16,8 +16,8 @@ from studio.speech.cloning import CloningOptions
 from studio.ui.form import Form
 from studio.ui.look import html, static
 from studio.ui.notices import inform
-from studio.ui.session import QUIETLY, Values
 from studio.ui.uploads import on_upload
+from studio.ui.wiring import QUIETLY, Values
 
 # These are set elsewhere on the tab, or belong to a conversation.
 NOT_HERE = (*CloningOptions.model_fields.keys() - {"speed"}, "instruct", "user_text")

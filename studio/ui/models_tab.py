@@ -7,15 +7,14 @@ from pathlib import Path
 import gradio as gr
 
 from studio.core.errors import InputError
-from studio.core.wording import size_text
 from studio.jobs.doctor import findings, report
-from studio.jobs.job import Job
 from studio.jobs.overview import overview
 from studio.jobs.workshop import Workshop
-from studio.manager.cards import Card, all_cards, card_named
+from studio.manager.cards import all_cards, card_named
 from studio.manager.hardware import this_machine
-from studio.ui.feed import Action, Item, feed
+from studio.ui.feed import Item, feed
 from studio.ui.look import html
+from studio.ui.model_card import model_actions, transfer_of
 from studio.ui.notices import refusals
 from studio.ui.plan_picker import plan_picker
 
@@ -45,20 +44,3 @@ def models_tab(shop: Workshop) -> None:
         model = gr.Dropdown(choices, label="Model", filterable=False)
         folder = gr.Textbox(label="Folder on this computer", max_lines=1, scale=3)
         gr.Button("Import").click(import_folder, [model, folder])
-
-
-def transfer_of(shop: Workshop, card: Card) -> Job | None:
-    """The model's download or import, while it runs or after it failed."""
-    jobs = shop.transfers.jobs(card.id)
-    shown = [job for job in jobs if job.active] or [job for job in jobs[-1:] if job.state == "failed"]
-    return shown[0] if shown and (shown[0].active or card.missing(shop.places.models)) else None
-
-
-def model_actions(shop: Workshop) -> dict[str, Action]:
-    return {
-        "download": lambda model: shop.download(card_named(model)),
-        "pause": shop.transfers.stop,
-        "unload": shop.pool.unload,
-        "remove": lambda model: f"Removed it, freeing {size_text(shop.remove(card_named(model)))}.",
-        "clear": lambda model: f"Cleared {size_text(shop.clear_cache(all_cards().get(model)))}.",
-    }

@@ -13,8 +13,10 @@ from studio.library.presets import shipped_presets
 from studio.manager.cards import card_for
 from studio.ui.form import Form
 from studio.ui.lora_picker import LoraPicker
+from studio.ui.make_bar import MakeBar
 from studio.ui.notices import inform, refusals
-from studio.ui.session import QUIETLY, MakeBar, Values, session_feed
+from studio.ui.session import session_feed
+from studio.ui.wiring import QUIETLY, Values
 
 DRAFT, FIT, EXACT = "Short draft", "Fit the lyrics", "Set length"
 OWN = "★ "  # marks the user's presets, whose names may be the same as ours

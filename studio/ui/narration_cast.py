@@ -7,7 +7,7 @@ import gradio as gr
 
 from studio.jobs.workshop import Workshop
 from studio.manager.cards import cards_for
-from studio.ui.session import QUIETLY, Values
+from studio.ui.wiring import QUIETLY, Values
 
 MOST_SPEAKERS = 12  # that get a control; any more take a saved voice of their own name, or the narrator's
 # Custom values pass because the library changes under an open page; the plan checks them.

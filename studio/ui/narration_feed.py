@@ -11,7 +11,7 @@ from studio.library.narration import Result
 from studio.manager.cards import Card
 from studio.ui.feed import Item, feed
 from studio.ui.look import html
-from studio.ui.models_tab import model_actions
+from studio.ui.model_card import model_actions
 from studio.ui.session import job_items, needed_items
 
 PAGE, NARRATIONS_A_PAGE = 50, 10

@@ -23,8 +23,8 @@ from studio.ui.model_options import ModelOptions, add_language
 from studio.ui.narration_cast import CHOICE, Cast
 from studio.ui.narration_feed import NarrationFeed
 from studio.ui.notices import refusals
-from studio.ui.session import QUIETLY, Values
 from studio.ui.uploads import on_upload
+from studio.ui.wiring import QUIETLY, Values
 
 EXAMPLE = """\
 # The Last Ferry

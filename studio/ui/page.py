@@ -16,10 +16,11 @@ from studio.ui.narration_tab import NarrationTab
 from studio.ui.realtime_tab import RealtimeTab
 from studio.ui.rework_tab import ReworkTab
 from studio.ui.router import Router
-from studio.ui.session import QUIETLY
 from studio.ui.uploads import on_upload, receive_uploads_in
 from studio.ui.welcome_tab import welcome_tab
+from studio.ui.wiring import QUIETLY
 
+STYLES = ("studio.css", "player.css", "cloning.css", "realtime.css", "narration.css")
 SCRIPTS = ("player.js", "drop.js", "desktop.js", "narration.js", "focus.js")
 MAX_UPLOAD = "2gb"
 VISITS_REMEMBERED = 32  # Gradio keeps a copy of every control for each of the last 10,000 loads of the page
@@ -32,7 +33,7 @@ def mount_page(app: FastAPI, shop: Workshop) -> FastAPI:
         build_page(shop),
         "/",
         theme=THEME,
-        css_paths=[ASSETS / "studio.css", ASSETS / "realtime.css", ASSETS / "narration.css"],
+        css_paths=[ASSETS / name for name in STYLES],
         head="".join(f"<script>{(ASSETS / name).read_text(encoding='utf-8')}</script>" for name in SCRIPTS),
         favicon_path=str(ASSETS / "icon.svg"),
         footer_links=[],

@@ -10,6 +10,7 @@ from studio.manager.choice import Wish
 from studio.manager.hardware import this_machine
 from studio.manager.ranking import ranked
 from studio.ui.notices import inform, refusals
+from studio.ui.wiring import QUIETLY
 
 AUTOMATIC = ("Automatic", "auto auto auto")
 
@@ -37,4 +38,4 @@ def plan_picker(shop: Workshop) -> None:
         model = gr.Dropdown(models, label="For", filterable=False)
         plan = gr.Dropdown([AUTOMATIC], label="Engine, device and precision", filterable=False, scale=3)
         gr.Button("Remember").click(prefer, [model, plan])
-    gr.on([panel.expand, model.change], offered, model, plan, show_progress="hidden")
+    gr.on([panel.expand, model.change], offered, model, plan, **QUIETLY)

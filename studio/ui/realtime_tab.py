@@ -15,9 +15,10 @@ from studio.speech.options import SpeechOptions
 from studio.ui.feed import Item, feed
 from studio.ui.form import Form
 from studio.ui.look import ASSETS, html, static
-from studio.ui.models_tab import model_actions, transfer_of
+from studio.ui.model_card import model_actions, transfer_of
 from studio.ui.notices import inform, refusals
-from studio.ui.session import QUIETLY, Values, session_feed
+from studio.ui.session import session_feed
+from studio.ui.wiring import QUIETLY, Values
 
 SCRIPTS = ("playout.js", "typing.js", "speaker.js", "realtime.js")
 SAMPLE = "Sound starts while the text is still arriving, and goes on for as long as you type."

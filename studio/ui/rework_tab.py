@@ -17,8 +17,10 @@ from studio.manager.cards import card_for
 from studio.ui.form import Form
 from studio.ui.look import html, static
 from studio.ui.lora_picker import LoraPicker
-from studio.ui.session import QUIETLY, MakeBar, Values, session_feed
+from studio.ui.make_bar import MakeBar
+from studio.ui.session import session_feed
 from studio.ui.uploads import on_upload
+from studio.ui.wiring import QUIETLY, Values
 
 ADVICE = {
     "repaint": "Drag over the waveform, or type the span. Give the whole song's lyrics, with your change in place. "

@@ -17,7 +17,7 @@ from studio.ui.narration_tab import NarrationTab
 from studio.ui.notices import inform, refusals
 from studio.ui.realtime_tab import RealtimeTab
 from studio.ui.rework_tab import ReworkTab
-from studio.ui.session import Values
+from studio.ui.wiring import Values
 
 
 class Router:

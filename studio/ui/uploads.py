@@ -11,6 +11,7 @@ import gradio as gr
 
 from studio.core.errors import StudioError
 from studio.ui.notices import refusals
+from studio.ui.wiring import QUIETLY
 
 Receiver = Callable[[Path, str], Any]  # given the file, which is deleted afterwards, and the user's name for it
 
@@ -36,4 +37,4 @@ def on_upload(button: gr.UploadButton, receive: Receiver, outputs: Any) -> None:
 
     # Gradio strips characters from a file's name, so drop.js keeps the real one.
     named = "(file) => [file, window.chosenFileName ?? '']"
-    button.upload(received, [button, gr.Textbox(visible=False)], outputs, js=named, show_progress="hidden")
+    button.upload(received, [button, gr.Textbox(visible=False)], outputs, js=named, **QUIETLY)

@@ -4,7 +4,7 @@ import gradio as gr
 
 from studio.families.omnivoice.design import TRAITS
 from studio.ui.look import html, static
-from studio.ui.session import Values
+from studio.ui.wiring import Values
 
 MODEL = "omnivoice"
 ANY = "any"

@@ -18,8 +18,8 @@ from studio.library.voices import LONGEST_NAME, Voice
 from studio.ui.feed import Item, feed
 from studio.ui.look import html, static
 from studio.ui.notices import inform, refusals
-from studio.ui.session import QUIETLY, Values
 from studio.ui.uploads import on_upload
+from studio.ui.wiring import QUIETLY, Values
 
 POLL_S = 0.3
 DRAG_SNAP_S = 1.0  # on a minute's waveform, that is only a few pixels

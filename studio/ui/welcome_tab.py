@@ -15,9 +15,10 @@ from studio.manager.cards import all_cards, card_for
 from studio.manager.hardware import this_machine
 from studio.ui.feed import Item, feed
 from studio.ui.look import html, static
-from studio.ui.models_tab import model_actions, transfer_of
+from studio.ui.model_card import model_actions, transfer_of
 from studio.ui.notices import refusals
-from studio.ui.session import QUIETLY, session_feed
+from studio.ui.session import session_feed
+from studio.ui.wiring import QUIETLY
 
 
 def welcome_tab(shop: Workshop) -> gr.HTML:
