@@ -8,6 +8,7 @@ import subprocess
 import sys
 from contextlib import contextmanager
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import psutil
 import pytest
@@ -18,7 +19,9 @@ from tests.helpers import ROOT
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 FAKE_MICROPHONE = ["--use-fake-device-for-media-stream", "--use-fake-ui-for-media-stream"]
 MARKUP = "<img src=x onerror=\"document.title='run'\"> ${1+1} {{2}}"
-expect.set_options(timeout=150_000)
+TABS = ["Welcome", "Text to music", "Repaint", "Voice cloning", "Narration", "Realtime", "Library", "Models"]
+PATIENCE_MS = 150_000
+expect.set_options(timeout=PATIENCE_MS)
 
 
 @pytest.fixture(scope="module")
@@ -29,12 +32,16 @@ def browser():
         yield playwright.chromium.launch(executable_path=chromium, args=[*QUIET, *FAKE_MICROPHONE])
 
 
+def address_of(studio):
+    return re.search(r"http://\S+", studio.stderr.readline())[0]
+
+
 @contextmanager
 def studio_open(*flags):
     command = [sys.executable, "app.py", "--no-browser", "--port", "0", *flags]
     with subprocess.Popen(command, cwd=ROOT, stderr=subprocess.PIPE, text=True) as process:
         try:
-            yield re.search(r"http://\S+", process.stderr.readline())[0], psutil.Process(process.pid)
+            yield address_of(process), psutil.Process(process.pid)
         finally:
             process.terminate()
             print(errors := process.communicate()[1])
@@ -43,12 +50,17 @@ def studio_open(*flags):
 
 @pytest.fixture
 def page(browser):
-    page, problems = browser.new_page(viewport={"width": 1280, "height": 900}), []
-    page.on("pageerror", problems.append)
-    page.on("request", lambda request: "//127.0.0.1" in request.url or problems.append(request.url))
+    """It fails a test in which a script fails, or in which the page asks for anything beyond loopback."""
+    page, errors, asked = browser.new_page(viewport={"width": 1280, "height": 900}), [], []
+    page.set_default_timeout(PATIENCE_MS)
+    page.on("pageerror", lambda error: errors.append(error))
+    page.context.on("request", lambda request: asked.append(request.url))
+    page.on("websocket", lambda socket: asked.append(socket.url))
     yield page
+    hints = page.locator("link[rel~=preconnect], link[rel~=dns-prefetch]").count()  # these connect with no request
     page.close()
-    assert not problems
+    assert (errors, hints) == ([], 0)
+    assert [url for url in asked if urlsplit(url.removeprefix("blob:")).hostname != "127.0.0.1"] == []
 
 
 def open_tab(page, name):
@@ -58,6 +70,10 @@ def open_tab(page, name):
 def field(page, label):
     """The control on the open tab whose label, which goes on with its help text, starts so."""
     return page.get_by_label(re.compile(rf"^\s*{re.escape(label)}")).filter(visible=True).first
+
+
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).filter(visible=True).first.click()
 
 
 def choose(page, label, option):
@@ -79,7 +95,7 @@ def look(page, name):
     for width in (400, 1280):
         page.set_viewport_size({"width": width, "height": 900})
         page.wait_for_function("document.documentElement.scrollWidth <= innerWidth")
-        expect(page.get_by_role("tab")).to_have_count(8)
+        expect(page.get_by_role("tab")).to_have_count(len(TABS))
         if folder := os.environ.get("TONEWRIGHT_SCREENSHOTS"):
             page.wait_for_timeout(500)
             page.screenshot(path=Path(folder) / f"{name}-{width}.png", full_page=True)

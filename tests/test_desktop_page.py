@@ -15,15 +15,11 @@ from playwright.sync_api import expect
 from studio.manager.cards import all_cards, card_named
 from studio.server.presence import Presence
 from tests import hub
-from tests.browser import MARKUP, field, look
+from tests.browser import MARKUP, address_of, field, look
 from tests.helpers import ROOT, tonewright, wait_until
 from tests.launcher.toys import closed_port, started, write_program
 
 COMMAND = (sys.executable, str(ROOT / "app.py"))
-
-
-def address_of(studio):
-    return re.search(r"http://\S+", studio.stderr.readline())[0]
 
 
 def have_ended(processes):
@@ -64,7 +60,7 @@ def test_from_the_first_click_to_quit(home, real_models, page, tmp_path):
         page.get_by_role("button", name="Use this folder").click()
         expect(page.locator("#data-folder")).to_contain_text("Type a folder's whole path")
         field(page, "Data folder").fill(str(chosen))
-        with page.expect_navigation(timeout=150_000):
+        with page.expect_navigation():
             page.get_by_role("button", name="Use this folder").click()
         expect(field(page, "Data folder")).to_have_value(str(chosen))
         assert proxy.requests == []
@@ -73,7 +69,7 @@ def test_from_the_first_click_to_quit(home, real_models, page, tmp_path):
         expect(costs.filter(has_text="Piper")).to_contain_text("answered 503")
         proxy.files.update({file.name: file.read_bytes() for file in files})
         page.get_by_role("button", name="Hear it").click()
-        page.wait_for_function("document.querySelector('#welcome-feed audio')?.currentTime > 0", timeout=150_000)
+        page.wait_for_function("document.querySelector('#welcome-feed audio')?.currentTime > 0")
         look(page, "welcome-heard")
         assert all(path.startswith(mirror) for path, _ in proxy.requests)
         assert all(list(chosen.glob(kept)) for kept in ("library/takes/*.flac", "models/*/*", "compiled/piper/*"))

@@ -42,7 +42,6 @@ def test_a_script_is_narrated_and_one_sentence_fixed(with_piper, browser, page, 
         wait_until(with_piper.ids)
         first.close()
 
-        page.set_default_timeout(150_000)
         page.goto(address)
         open_tab(page, "Narration")
         card, rows = page.locator(".card.narration"), page.locator(".passage")
