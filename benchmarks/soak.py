@@ -53,13 +53,14 @@ def models_in_turn(jobs: int, pipers_share: float, rng: random.Random) -> Iterat
 def recipe_for(model: str, songs: list[str], rng: random.Random) -> Json:
     """Lengths vary, since caches of kernels grow with each new shape."""
     words, task = " ".join(rng.choices(WORDS, k=rng.randint(2, 7))).capitalize() + ".", "speak"
-    options: Json = {
+    of_each: dict[str, Json] = {
         "piper": {"text": words},
         "ace-step": {"tags": "folk", "lyrics": words, "steps": 4},
         "omnivoice": {"text": words, "voice": VOICE, "steps": 2, "duration": round(rng.uniform(0.5, 1.5), 2)},
         "gpt-sovits": {"text": words, "voice": VOICE, "language": "en", "max_tokens": rng.randint(8, 20)},
         "moss-realtime": {"text": words, "voice": VOICE, "max_frames": rng.randint(3, 8)},
-    }[model]
+    }
+    options = of_each[model]
     if model == "ace-step":
         tasks: dict[str, Json] = {"retake": {}, "repaint": {"start": 0.2, "end": 0.8}, "extend": {"after": 0.5}}
         task = rng.choice(["music", "music", "audio2audio", *tasks]) if songs else "music"
@@ -104,7 +105,10 @@ class Server:
             name: round(private_bytes(process) / 1e6)
             for name, process in zip(("studio", *MODELS), processes, strict=False)
         }
-        files = sum(process.num_handles() if psutil.WINDOWS else process.num_fds() for process in processes)
+        if sys.platform == "win32":
+            files = sum(process.num_handles() for process in processes)
+        else:
+            files = sum(process.num_fds() for process in processes)
         return {"private_mb": sum(each.values()), "open_files": files, "each_mb": each}
 
     def kill(self) -> list[str]:
