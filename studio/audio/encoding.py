@@ -30,6 +30,11 @@ def check_suffix(path: Path) -> str:
     return suffix
 
 
+def codec_options(codec: str) -> dict[str, str]:
+    """FFmpeg's AAC now and then makes a burst, far over the sound's own peaks, where it substitutes or shapes noise."""
+    return {"aac_pns": "0", "aac_tns": "0"} if codec == "aac" else {}
+
+
 def as_tag(text: str) -> str:
     """A tag ends at a zero."""
     return writable(text.replace("\0", ""))
@@ -77,7 +82,7 @@ def _lossy(audio: Audio, suffix: str, tags: dict[str, str]) -> bytes:
     layout = "mono" if len(audio.samples) == 1 else "stereo"
     with av.open(file, "w", format=container_name) as container:
         container.metadata.update(tags)
-        stream = container.add_stream(codec, rate=audio.rate, layout=layout)
+        stream = container.add_stream(codec, rate=audio.rate, layout=layout, options=codec_options(codec))
         assert isinstance(stream, av.AudioStream)
         stream.bit_rate = BITS_PER_S_PER_CHANNEL * len(audio.samples)
         frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(audio.samples), format="fltp", layout=layout)

@@ -9,6 +9,7 @@ import av
 import av.filter
 import numpy as np
 
+from studio.audio.encoding import codec_options
 from studio.core.events import Audio
 
 FORMATS = {  # container, codec, media type
@@ -48,7 +49,7 @@ class LiveEncoder:
         self._container = av.open(self._sink, "w", format=container, container_options=options)
         if genre and form != "wav":
             self._container.metadata["genre"] = genre
-        stream = self._container.add_stream(codec, rate=rate, layout="mono")
+        stream = self._container.add_stream(codec, rate=rate, layout="mono", options=codec_options(codec))
         assert isinstance(stream, av.AudioStream)
         self._stream, stream.bit_rate = stream, BITS_PER_S
         self._graph: av.filter.Graph | None = None

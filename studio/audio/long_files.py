@@ -10,7 +10,7 @@ import av
 import numpy as np
 import soundfile
 
-from studio.audio.encoding import as_tag
+from studio.audio.encoding import as_tag, codec_options
 from studio.audio.mixing import BLOCK_S
 from studio.core.errors import InputError
 from studio.core.events import Audio
@@ -68,7 +68,7 @@ def write_blocks(
     ):
         container.metadata.update({name: as_tag(text) for name, text in tags.items() if text})
         container.set_chapters([_marker(number, chapter) for number, chapter in enumerate(chapters)])
-        stream = container.add_stream(form.codec, rate=form.rate or first.rate, layout=layout)
+        stream = container.add_stream(form.codec, form.rate or first.rate, codec_options(form.codec), layout=layout)
         assert isinstance(stream, av.AudioStream)
         if form.bits_per_s:
             stream.bit_rate = form.bits_per_s * (1 if layout == "mono" else form.stereo_share)

@@ -5,8 +5,9 @@ import numpy as np
 import pysubs2
 import pytest
 
+from studio.audio.encoding import read_lossless
 from studio.audio.levels import peak
-from studio.audio.long_files import FORMATS
+from studio.audio.long_files import FORMATS, write_blocks
 from studio.audio.pauses import trimmed
 from studio.audio.tempo import hastened
 from studio.core.errors import StudioError
@@ -17,6 +18,7 @@ from studio.library.narration import LEVELS
 from studio.library.narrations import captions_of
 from studio.speech.proofing import judged, parts_to_hear
 from studio.text.reading import Reader, read_aloud
+from tests.faults.writers import FIRST_LIBRARY
 from tests.helpers import add_take, tone
 from tests.narration.support import babble, between, decoded, lufs, narrate
 
@@ -224,6 +226,15 @@ def test_music_comes_first_and_ducks_under_the_speech(bare_shop):
     assert music_db(first.end_s + 1) - music_db(second.start_s + 1) == pytest.approx(12, abs=1.5)
     with pytest.raises(StudioError, match="neither a take"):
         narrate(bare_shop, SENTENCE, crew=Hummer(), bed=__file__)
+
+
+def test_aac_adds_no_burst_of_noise_to_speech(tmp_path):
+    """Whether it would depends on where the encoder's frames fall. With its usual settings the error here is 0.47."""
+    said = read_lossless(next(FIRST_LIBRARY.glob("library/passages/76/*.flac")))
+    loud = said.samples * np.float32(0.63 / peak(said))
+    speech = joined(*(Audio(np.pad(loud, ((0, 0), (0, 137 * turn))), said.rate) for turn in range(8)))
+    write_blocks(path := tmp_path / "a.m4b", [speech], {})
+    assert np.abs(decoded(path).samples[:, : speech.samples.shape[1]] - speech.samples).max() < 0.25
 
 
 def test_speeding_up_keeps_the_pitch():
