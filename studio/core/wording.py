@@ -28,7 +28,7 @@ def listed(items: Iterable[object], conjunction: str = "and") -> str:
 
 def shortened(text: str, limit: int) -> str:
     """One line of at most `limit` characters."""
-    line = " ".join(text.split())
+    line = " ".join(text.split(maxsplit=limit)[:limit])  # the text may be huge
     return line if len(line) <= limit else line[: limit - 1].rstrip() + "…"
 
 

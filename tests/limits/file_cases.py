@@ -47,7 +47,7 @@ def case_audio_length(folder):
     soundfile.write(under := folder / "a.wav", np.tile([0.3, -0.3], 4000 * 600), 4000)
     assert read_sound(under).audio.seconds == 1200
     # At this rate, the 20 minutes before the limit would not fit under the cap either.
-    with soundfile.SoundFile(dense := folder / "dense.flac", "w", 192_000, 2) as file:
+    with soundfile.SoundFile(dense := folder / "dense.flac", "w", 192_000, 2, compression_level=0) as file:
         for _ in range(121):
             file.write(np.zeros((1_920_000, 2), np.int16))
     for file in (dense, hollow(folder / "b.wav", wav_header(8000, FAR - 44))):

@@ -81,7 +81,8 @@ def case_api_request_size(folder):
 def case_page_request_size(folder):
     assert server().post("/page/folder", content=b"{}".ljust(32_000_000)).status_code == 422  # it was read
     for path in ("/gradio_api/queue/join", "/gradio_api/component_server", "/page/folder"):
-        assert flood(path)[0] == flood(path, stated=FAR)[0] == 413, path
+        assert flood(path, stated=FAR)[0] == 413, path
+        assert flood(path)[0] == (400 if "component" in path else 413), path  # that one calls any failure bad JSON
 
 
 def case_upload_size(folder):

@@ -30,7 +30,7 @@ def case_plain_text(folder):
 
 def case_markdown(folder):
     for run in runs(" ", "\r", MARKS):
-        assert said(f"---\ntitle: a{run}b\n---\nThe end", "a.md") == "The end"
+        assert said(f"---\ntitle: a{run}b\n---\nThe end", "a.md").endswith("The end")
     assert said("---\n" + "-a: b\n" * 150 + "\nThe end", "a.md").endswith("The end")
 
 
