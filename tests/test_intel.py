@@ -129,6 +129,14 @@ def test_placement(stage, plan, expected):
     assert f"{placement.device} {placement.arithmetic} {placement.form}" == expected
 
 
+@pytest.mark.parametrize(
+    ("stage", "plan", "form"),
+    [(PLAIN, "cpu int8", "int8-rotated"), (PLAIN, "cpu int4", "int4"), (decoders.SPEC, "cpu int8", "int8-symmetric")],
+)
+def test_placement_on_a_cpu_without_vnni(stage, plan, form):
+    assert str(place(stage, Plan("openvino", *plan.split()), False, cpu_lacks_vnni=True).form) == form
+
+
 def test_the_installed_gpu_plugin_knows_every_setting():
     try:
         supported = RealCore().get_property("GPU", "SUPPORTED_PROPERTIES")

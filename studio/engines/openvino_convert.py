@@ -11,6 +11,7 @@ import openvino.opset13 as op
 from studio.core.errors import DamagedFileError
 from studio.engines.base import Spec
 from studio.engines.openvino_placement import Form
+from studio.engines.openvino_products import large_products, multiply_in_integers
 
 INT4_GROUP = 128
 Converted = dict[str, ov.Model]  # "model", and its "tables" if they are apart
@@ -38,6 +39,8 @@ def convert_module(spec: Spec, form: Form) -> ov.Model:
     if form.weights != "float":
         model = _compressed(model, form)
     _add_lora_inputs(model, spec.adaptable)
+    if form.rotated:
+        multiply_in_integers(model)
     _narrow_open_ends(model)
     return model
 
@@ -97,7 +100,8 @@ def _compressed(model: ov.Model, form: Form) -> ov.Model:
     kind = "SYM" if form.symmetric else "ASYM"
     mode = nncf.CompressWeightsMode[f"{form.weights.upper()}_{kind}"]
     if form.weights == "int8":
-        return nncf.compress_weights(model, mode=mode)
+        left = [node.get_friendly_name() for node in large_products(model)] if form.rotated else []
+        return nncf.compress_weights(model, mode=mode, ignored_scope=nncf.IgnoredScope(names=left))
     fallback = nncf.AdvancedCompressionParameters(group_size_fallback_mode=nncf.GroupSizeFallbackMode.ADJUST)
     return nncf.compress_weights(
         model,

@@ -1,4 +1,4 @@
-"""Where each stage runs under a plan, and with which settings. Nothing here asks a device."""
+"""Where each stage runs under a plan, and with which settings. `place` asks no device."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -17,9 +17,10 @@ class Form:
     weights: str = "float"  # or int8, or int4
     symmetric: bool = False  # integers with no zero point
     tables_apart: bool = False  # sines and cosines are inputs, since fp16 cannot hold a late position's angle
+    rotated: bool = False  # large products are rewritten by `openvino_products`
 
     def __str__(self) -> str:
-        return self.weights + "-symmetric" * self.symmetric + "-tables" * self.tables_apart
+        return self.weights + "-symmetric" * self.symmetric + "-tables" * self.tables_apart + "-rotated" * self.rotated
 
 
 @dataclass(frozen=True)
@@ -49,11 +50,22 @@ class Placement:
             if not self.shapes_recur:  # kernels would be kept for every length met: 12 MB for each of Piper's sentences
                 settings["CPU_RUNTIME_CACHE_CAPACITY"] = 0
             if self.form.weights != "float":
-                settings |= {"DYNAMIC_QUANTIZATION_GROUP_SIZE": ACTIVATION_GROUP, "KV_CACHE_PRECISION": "f16"}
+                group = 0 if self.form.rotated else ACTIVATION_GROUP  # only VNNI makes use of one
+                settings |= {"DYNAMIC_QUANTIZATION_GROUP_SIZE": group, "KV_CACHE_PRECISION": "f16"}
         return settings
 
 
-def place(spec: Spec | DecoderSpec | GraphSpec, plan: Plan, cpu_has_bf16: bool) -> Placement:
+def lacks_vnni() -> bool:
+    """Whether this is an x86 CPU that has AVX2, but no instruction for int8 products. OpenVINO does not tell."""
+    import torch
+
+    has = torch.cpu.get_capabilities().get
+    return bool(has("avx2")) and not (has("avx_vnni") or has("avx512_vnni"))
+
+
+def place(
+    spec: Spec | DecoderSpec | GraphSpec, plan: Plan, cpu_has_bf16: bool, cpu_lacks_vnni: bool = False
+) -> Placement:
     device = plan.device.upper()
     if isinstance(spec, GraphSpec):  # a whole model, so it is never left behind for being exact
         return Placement(device if device.startswith("GPU") else "CPU", "f32", Form(), shapes_recur=False)
@@ -64,8 +76,10 @@ def place(spec: Spec | DecoderSpec | GraphSpec, plan: Plan, cpu_has_bf16: bool) 
         return Placement(device, "f16" if takes_fp16 else "f32", Form(weights, tables_apart=takes_fp16))
     if device.startswith("NPU") and takes_fp16 and isinstance(spec, Spec) and spec.fit.padding:
         return Placement(device, "f16", Form(weights, symmetric=weights != "float", tables_apart=True))
-    # A decoder's steps wait on reading weights, and with no zero point to subtract they are a tenth to a third quicker.
-    form = Form(weights, symmetric=weights == "int8" and isinstance(spec, DecoderSpec))
+    if isinstance(spec, DecoderSpec):  # it waits on reading weights; with no zero point, a tenth to a third less
+        form = Form(weights, symmetric=weights == "int8")
+    else:
+        form = Form(weights, rotated=weights == "int8" and cpu_lacks_vnni)
     return Placement("CPU", _cpu_arithmetic(spec.numerics, plan.precision, cpu_has_bf16), form)
 
 
