@@ -18,7 +18,8 @@ import openvino as ov
 import openvino.opset13 as op
 import torch
 
-from studio.engines.openvino_placement import Form, Placement
+from studio.engines.openvino_placement import Form, Placement, lacks_vnni
+from studio.engines.openvino_products import multiply_in_integers
 from studio.manager.hardware import this_machine
 
 SHAPES = [(256, 1024, 3072), (256, 2560, 2560), (1024, 2048, 2048)]  # rows, inputs, outputs
@@ -73,6 +74,9 @@ def _openvino_products(arithmetic: str, rows: int, inputs: int, outputs: int) ->
         variants = [
             (one, settings | {"DYNAMIC_QUANTIZATION_GROUP_SIZE": size}) for one, size in product(models, GROUPS)
         ]
+        if lacks_vnni():
+            multiply_in_integers(model)
+            variants.append((model, settings))
     for one, settings in variants:
         request = ov.Core().compile_model(one, "CPU", settings).create_infer_request()
         values = generator.standard_normal((rows, inputs), np.float32)

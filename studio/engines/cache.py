@@ -86,7 +86,8 @@ class CompiledCache:
             except Timeout:
                 raise StudioError(f"{name} is being converted or loaded; clear the cache when it is done.") from None
             except OSError as error:
-                raise StudioError(f"Cannot clear {self.root / name} ({error.strerror}); close other studios.") from None
+                advice = "close other studios, and check the folder's permissions"
+                raise StudioError(f"Cannot clear {self.root / name} ({error.strerror}); {advice}.") from None
         return sum(doomed.values())
 
     def _trim(self) -> None:

@@ -12,6 +12,7 @@ from studio.core.errors import DamagedFileError
 from studio.engines.base import Spec
 from studio.engines.openvino_placement import Form
 from studio.engines.openvino_products import large_products, multiply_in_integers
+from studio.engines.openvino_rewrites import rewrite_slow_operations
 
 INT4_GROUP = 128
 Converted = dict[str, ov.Model]  # "model", and its "tables" if they are apart
@@ -39,6 +40,7 @@ def convert_module(spec: Spec, form: Form) -> ov.Model:
     if form.weights != "float":
         model = _compressed(model, form)
     _add_lora_inputs(model, spec.adaptable)
+    rewrite_slow_operations(model)
     if form.rotated:
         multiply_in_integers(model)
     _narrow_open_ends(model)
@@ -58,6 +60,7 @@ def convert_graph(path: Path) -> Converted:
             noise = op.gather(pool, op.floor_mod(positions, op.shape_of(pool)), np.int64(0))
             node.output(0).replace(op.reshape(noise, shape, False).output(0))
             model.add_parameters([pool])
+    rewrite_slow_operations(model)
     _narrow_open_ends(model)
     model.validate_nodes_and_infer_types()
     return {"model": model}

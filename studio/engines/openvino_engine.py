@@ -13,7 +13,7 @@ from studio.core.errors import InputError, StudioError
 from studio.core.events import Report
 from studio.core.files import folder_size
 from studio.core.plan import Plan
-from studio.engines import openvino_convert, openvino_placement, openvino_products
+from studio.engines import openvino_convert, openvino_placement, openvino_products, openvino_rewrites
 from studio.engines.base import DecoderSpec, GraphSpec, Lora, Spec, Stage
 from studio.engines.cache import MODULE_LIBRARIES, CompiledCache, fingerprint, versions
 from studio.engines.openvino_compiler import Compiler, Conversion
@@ -106,7 +106,8 @@ class OpenVinoEngine:
         lacks_vnni = isinstance(spec, Spec) and openvino_placement.lacks_vnni()  # which imports torch
         placement = place(spec, self._plan, self._cpu_has_bf16, lacks_vnni)
         libraries = versions() if isinstance(spec, GraphSpec) else versions("nncf", *MODULE_LIBRARIES)
-        code = [Path(openvino_convert.__file__), *[Path(openvino_products.__file__)] * placement.form.rotated]
+        writers = [openvino_convert, openvino_rewrites, *[openvino_products] * placement.form.rotated]
+        code = [Path(str(module.__file__)) for module in writers]
         key = fingerprint([*sources, *code], ov.get_version(), libraries, *settings)
         entry = self._cache.entry(self._model, f"{spec.name}.{placement.form}", key)
         self._conversions[spec.name] = Conversion(spec.name, entry, partial(convert, placement.form), placement)

@@ -9,6 +9,8 @@ import numpy as np
 import openvino as ov
 import openvino.opset13 as op
 
+from studio.engines.openvino_rewrites import constant_of
+
 LEAST_WEIGHTS = 2**20  # a smaller matrix does not repay the steps around it
 BLOCK = 32  # channels that are rotated together
 TOP = 127
@@ -17,7 +19,8 @@ PAIR_TOP = 128  # the kernel adds neighbours' products in 16 bits, which saturat
 
 def large_products(model: ov.Model) -> list[ov.Node]:
     def is_large(node: ov.Node) -> bool:
-        weights = _weights(node) if node.get_type_name() == "MatMul" and node.get_transpose_b() else None
+        is_layer = node.get_type_name() == "MatMul" and node.get_transpose_b()
+        weights = constant_of(node.input_value(1)) if is_layer else None
         shape = weights.get_output_shape(0) if weights else ()
         return len(shape) == 2 and shape[0] * shape[1] >= LEAST_WEIGHTS and shape[1] % BLOCK == 0
 
@@ -27,7 +30,7 @@ def large_products(model: ov.Model) -> list[ov.Node]:
 def multiply_in_integers(model: ov.Model) -> None:
     prepared = dict[tuple[str, int], tuple[ov.Node, ov.Node]]()  # once for all the products that read the same rows
     for product in large_products(model):
-        x, weights = product.input_value(0), _weights(product)
+        x, weights = product.input_value(0), constant_of(product.input_value(1))
         assert weights
         outputs, inputs = weights.get_output_shape(0)
         if (key := (x.get_node().get_name(), x.get_index())) not in prepared:
@@ -40,13 +43,6 @@ def multiply_in_integers(model: ov.Model) -> None:
         rows = op.reshape(rows, op.concat([leading, op.constant(np.array([outputs], np.int64))], 0), False)
         product.output(0).replace(op.multiply(rows, scales).output(0))
     model.validate_nodes_and_infer_types()
-
-
-def _weights(product: ov.Node) -> ov.Node | None:
-    node = product.input_value(1).get_node()
-    while node.get_type_name() in ("Convert", "ConvertLike"):
-        node = node.input_value(0).get_node()
-    return node if node.get_type_name() == "Constant" else None
 
 
 def _rotation() -> np.ndarray:

@@ -1,0 +1,56 @@
+"""Eight sentences through GPT-SoVITS's text-to-semantic stage, as one batch and one by one, in turn.
+
+    .venv/bin/python benchmarks/batching.py RECIPE.json
+
+The recipe gives the voice and the sampling. Both times include the prompts and the drawing of tokens.
+"""
+
+import sys
+import time
+from dataclasses import replace
+from pathlib import Path
+from statistics import median
+from unittest.mock import patch
+
+from accounts import Loaded
+
+from studio.families.gpt_sovits.performance import Performance
+from studio.families.gpt_sovits.sampling import Sampling
+from studio.library.recipe_files import read_recipe
+from studio.manager.choice import Wish
+
+RUNS = 3
+SENTENCES = [
+    "The baker opened her shop before the sun was up.",
+    "A long line of geese crossed the pale sky above the marsh.",
+    "Nobody in the village could remember a colder spring than that one.",
+    "He folded the letter twice and put it in his coat.",
+    "The last bus left the square at a quarter past nine.",
+    "Somewhere down the hall a piano was being tuned very slowly.",
+    "They carried the table outside and ate under the old pear tree.",
+    "By morning the snow had covered every track on the hill.",
+]
+
+
+def timed(performance: Performance, size: int) -> tuple[float, int]:
+    """Seconds, and the tokens drawn."""
+    rows, sampling = list(map(performance._row, performance.lines)), Sampling.of(performance.options)
+    started = time.perf_counter()
+    for first in range(0, len(rows), size):
+        list(performance.gpt.steps(rows[first : first + size], performance.voice.prompt, sampling))
+    return time.perf_counter() - started, sum(len(row.tokens) for row in rows)
+
+
+if __name__ == "__main__":
+    recipe = read_recipe(Path(sys.argv[1]))
+    recipe = replace(recipe, options=recipe.options | {"text": "\n".join(SENTENCES)})
+    loaded = Loaded(recipe, Wish())
+    with patch.object(Performance, "events", autospec=True, return_value=()) as events:
+        loaded.timed(recipe)
+    (prepared,) = events.call_args.args
+    rounds = [(timed(prepared, len(SENTENCES)), timed(prepared, 1)) for _ in range(1 + RUNS)][1:]
+    shares = [together[0] / alone[0] for together, alone in rounds]
+    together_s, alone_s = (median(seconds for seconds, _ in side) for side in zip(*rounds, strict=True))
+    print(f"{len(prepared.lines)} sentences on {loaded.plan}")
+    print(f"  together {together_s:.2f} s for {rounds[0][0][1]} tokens; alone {alone_s:.2f} s for {rounds[0][1][1]}")
+    print(f"  {together_s / alone_s:.2f} of the time ({min(shares):.2f}-{max(shares):.2f})")
