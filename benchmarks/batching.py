@@ -43,7 +43,7 @@ def timed(performance: Performance, size: int) -> tuple[float, int]:
 
 if __name__ == "__main__":
     recipe = read_recipe(Path(sys.argv[1]))
-    recipe = replace(recipe, options=recipe.options | {"text": "\n".join(SENTENCES)})
+    recipe = replace(recipe, options={**recipe.options, "text": "\n".join(SENTENCES)})
     loaded = Loaded(recipe, Wish())
     with patch.object(Performance, "events", autospec=True, return_value=()) as events:
         loaded.timed(recipe)

@@ -33,7 +33,7 @@ if __name__ == "__main__":
     loaded = Loaded(short, Wish())
     short_s = median([loaded.timed(short) for _ in range(3)][1:])
     short_operations, sound_s, held, started = all_operations(loaded), 0.0, [], time.perf_counter()
-    for event in loaded.events(replace(short, options=short.options | longer)):
+    for event in loaded.events(replace(short, options={**short.options, **longer})):
         if isinstance(event, Audio):
             sound_s += event.seconds
             held.append(f"{private_bytes(psutil.Process()) / 1e9:.2f} GB at {sound_s:.1f} s")

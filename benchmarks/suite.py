@@ -11,6 +11,7 @@ import json
 import subprocess
 import sys
 import tempfile
+from collections.abc import Mapping
 from pathlib import Path
 
 SPOKEN = "A small boat drifted past the old stone bridge just before the rain began."
@@ -21,7 +22,9 @@ VERSE = (
 VOICE = {"ref_audio": "voice.wav", "ref_text": "The morning train was late again so we walked to the harbor."}
 SPEECH = {"text": SPOKEN, "language": "en", **VOICE}
 LONG_SPEECH = {"text": " ".join([SPOKEN] * 5)}
-REQUESTS = {  # the task and its options, then what makes the request short, and what makes it real
+Options = Mapping[str, object]
+# The task and its options, then what makes the request short, and what makes it real.
+REQUESTS: dict[str, tuple[str, Options, Options, Options]] = {
     "ace-step": (
         "music",
         {"tags": "pop, piano, female vocal, warm, 100 bpm"},
@@ -42,7 +45,7 @@ def measure(model: str, folder: Path, real: bool, original: str | None) -> None:
     task, options, short, long = REQUESTS[model]
     recipe, here = folder / f"{model}.json", Path(__file__).parent
     recipe.write_text(
-        json.dumps({"task": task, "model": model, "options": options | (long if real else short) | {"seed": 1}})
+        json.dumps({"task": task, "model": model, "options": {**options, **(long if real else short), "seed": 1}})
     )
     python("-m", "studio", "render", recipe, "-o", folder / f"{model}.wav")  # converts and checks it
     python(here / "compare.py", recipe, "torch fp32", "auto")

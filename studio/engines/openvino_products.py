@@ -21,7 +21,7 @@ def large_products(model: ov.Model) -> list[ov.Node]:
     def is_large(node: ov.Node) -> bool:
         is_layer = node.get_type_name() == "MatMul" and node.get_transpose_b()
         weights = constant_of(node.input_value(1)) if is_layer else None
-        shape = weights.get_output_shape(0) if weights else ()
+        shape = list(weights.get_output_shape(0)) if weights else []
         return len(shape) == 2 and shape[0] * shape[1] >= LEAST_WEIGHTS and shape[1] % BLOCK == 0
 
     return [node for node in model.get_ordered_ops() if is_large(node)]
