@@ -6,7 +6,7 @@ COMMENT = regex.compile(r"(?s)<!--.*?-->")
 ATTRIBUTE = r"""[^\s<>="'/]++(?:\s*+=\s*+(?:"[^"]*+"|'[^']*+'|[^\s<>="']++))?+"""
 MARK = regex.compile(
     rf"(?P<tag></?(?P<name>[A-Za-z][\w:.-]*+))(?:(?P<sound>(?:\s++{ATTRIBUTE}){{0,60}}+\s*+/?>)|[^<>]*+>)"
-    r"|(?P<declaration><(?!!--)[!?][^<>]*+>)"
+    r"|(?P<declaration><(?:!\[?|\?)[A-Za-z][^<>]*+>)"
     r"|<|&(?=#(?![0-9]{1,7};|[xX][0-9a-fA-F]{1,6};))"
 )
 SWALLOWING = ("head", "script", "style", "svg", "title")  # nothing in them is spoken
