@@ -36,8 +36,7 @@ class Pronunciations:
         return self._exact.get(word) or self._any_case.get(word.casefold(), found[0])
 
     def _add(self, line: str, number: int) -> None:
-        sides = next((sides for form in SEPARATORS if len(sides := form.split(line.strip(), 1)) == 2), [line, ""])
-        word, said = (_plain(side).strip('"') for side in sides)
+        word, said = (_plain(side).strip('"') for side in _sides(line.strip().lstrip(",;")))
         where = f"Line {number} of the pronunciations ({shortened(line, 40)!r})"
         if not (word and said):
             raise InputError(f"{where} cannot be read; write it like: Siobhan = Shivawn.")
@@ -46,6 +45,16 @@ class Pronunciations:
             raise InputError(f"{where} gives a word a second pronunciation; keep one.")
         if len(self._exact) + len(self._any_case) > MOST_ENTRIES:
             raise InputError(f"There are over {MOST_ENTRIES:,} pronunciations; keep those that this text needs.")
+
+
+def _sides(line: str) -> tuple[str, str]:
+    """A spreadsheet's row may go on to further columns. A comma that was typed has a space after it, or digits."""
+    if not (separator := next(filter(None, (form.search(line) for form in SEPARATORS)), None)):
+        return line, ""
+    said = line[separator.end() :]
+    if (mark := separator[0][0]) in "\t,;":
+        said = regex.split(rf'"[^"]*"(*SKIP)(*FAIL)|\d,\d(*SKIP)(*FAIL)|{mark}(?! )', said, 1)[0]
+    return line[: separator.start()], said
 
 
 def _plain(text: str) -> str:

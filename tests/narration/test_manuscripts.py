@@ -233,3 +233,19 @@ def test_a_narration_that_was_stored_by_the_first_release_opens(bare_shop):
     with pytest.raises(Exception, match="newer Tonewright"):
         bare_shop.narrations.get(name)
     assert "not in the library" in refusal(bare_shop.narrations.remove, "../takes")
+
+
+@pytest.mark.parametrize(
+    ("row", "said"),
+    [
+        ("Ng,Ing,", "Ing"),
+        (",Ng,Ing", "Ing"),
+        ("Ng;Ing;a surname", "Ing"),
+        ("Ng\tIng\ta surname", "Ing"),
+        ('Ng,"Ing,Eng",a surname', "Ing,Eng"),
+        ("Ng, Ing, Junior", "Ing, Junior"),
+        ("Ng,1,000", "1,000"),
+    ],
+)
+def test_a_spreadsheets_other_columns_are_not_spoken(row, said):
+    assert Pronunciations(row).applied("Ng") == said
