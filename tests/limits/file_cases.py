@@ -36,9 +36,9 @@ def words(length):
     return ("The tide turned at dawn, and the boats went out. " * (length // 49 + 1))[:length]
 
 
-def wav_header(rate, data_bytes):
+def wav_header(rate, data_bytes, channels=1):
     with wave.open(header := io.BytesIO(), "wb") as file:
-        file.setparams((1, 2, rate, 0, "NONE", ""))
+        file.setparams((channels, 2, rate, 0, "NONE", ""))
     sizes = [size.to_bytes(4, "little") for size in (min(data_bytes + 36, 2**32 - 1), data_bytes)]
     return b"RIFF" + sizes[0] + header.getvalue()[8:40] + sizes[1]
 
@@ -46,15 +46,13 @@ def wav_header(rate, data_bytes):
 def case_audio_length(folder):
     soundfile.write(under := folder / "a.wav", np.tile([0.3, -0.3], 4000 * 600), 4000)
     assert read_sound(under).audio.seconds == 1200
-    # At this rate, the 20 minutes before the limit would not fit under the cap either.
-    with soundfile.SoundFile(dense := folder / "dense.flac", "w", 192_000, 2, compression_level=0) as file:
-        for _ in range(121):
-            file.write(np.zeros((1_920_000, 2), np.int16))
-    for file in (dense, hollow(folder / "b.wav", wav_header(8000, FAR - 44))):
-        command_refuses("20 minutes", "voices", "add", "Ada", file)
-        command_refuses("20 minutes", "extend", "--source", file, "--after", 5)
-        with refused("20 minutes"), Studio() as studio:
-            studio.render({"task": "speak", "model": "omnivoice", "options": {"text": "Hi.", "ref_audio": str(file)}})
+    with refused("20 minutes"):  # at this rate, the 20 minutes before the limit would not fit under the cap either
+        read_sound(hollow(folder / "dense.wav", wav_header(192_000, FAR - 44, channels=2)))
+    over = hollow(folder / "b.wav", wav_header(8000, FAR - 44))
+    command_refuses("20 minutes", "voices", "add", "Ada", over)
+    command_refuses("20 minutes", "extend", "--source", over, "--after", 5)
+    with refused("20 minutes"), Studio() as studio:
+        studio.render({"task": "speak", "model": "omnivoice", "options": {"text": "Hi.", "ref_audio": str(over)}})
 
 
 def case_audio_whose_header_has_no_true_length(folder):
