@@ -110,6 +110,9 @@ element.addEventListener("click", async (event) => {
   else tell(await server.act({ action, subject }).catch(() => SILENT));
   refresh();
 });
-search?.addEventListener("input", refresh);
+search?.addEventListener("input", () => {
+  pages = 1;
+  refresh();
+});
 new IntersectionObserver(([view]) => view.isIntersecting && !polling && refresh()).observe(element);
 keepFresh();
