@@ -3,6 +3,7 @@
 from contextlib import suppress
 
 from studio.core.errors import InputError
+from studio.families.ace_step.lyrics.numbers import spell_numbers
 from studio.text.manuscripts.files import cast_as, read_manuscript, read_typed
 from studio.text.manuscripts.pauses import between_pauses
 from studio.text.pronunciations import Pronunciations
@@ -50,6 +51,11 @@ def case_epub_pages(folder):
 def case_pronunciation_lists(folder):
     for run in runs(" ", "\t", MARKS):
         assert Pronunciations(f"tide = a{run}b").applied("tide").endswith("b")
+
+
+def case_lyrics(folder):
+    for run in runs("9", ".", length=100_000):
+        assert spell_numbers(f"{run} and 2", "en").endswith("and two")
 
 
 def case_speech_text(folder):

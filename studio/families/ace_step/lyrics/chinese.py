@@ -21,8 +21,8 @@ LONGEST_QUANTITY = 16  # digits; cn2an has no larger unit
 
 def spell_chinese(text: str) -> str:
     text = YEAR.sub(lambda year: _digits(year[0]), text)
-    text = re.sub(r"([0-9]+)/([0-9]+)", lambda parts: f"{_quantity(parts[2])}分之{_quantity(parts[1])}", text)
-    text = re.sub(rf"({NUMBER})[%％]", lambda share: f"百分之{_quantity(share[1])}", text)
+    text = re.sub(r"(?<![0-9])([0-9]+)/([0-9]+)", lambda parts: f"{_quantity(parts[2])}分之{_quantity(parts[1])}", text)
+    text = re.sub(rf"(?<![0-9])({NUMBER})[%％]", lambda share: f"百分之{_quantity(share[1])}", text)
     text = CODE.sub(lambda code: _digits(code[0]), text)
     text = re.sub(rf"(?!(?<=[a-z])2[a-z]){NUMBER}", lambda number: _quantity(number[0]), text)  # "b2b" stays
     return text.translate(COMMAS)

@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from num2words import num2words
 
+WHOLE = r"(?<![0-9])[0-9]+"  # tried from each of its digits, a long number would take quadratic time
 CURRENCIES = {"£": "GBP", "$": "USD", "€": "EUR"}
 BEFORE_CENTS = {"de": " und ", "es": " con ", "fr": " et ", "it": " e ", "pt": " e "}
 ORDINAL_ENDINGS = {
@@ -33,11 +34,11 @@ def spell_numbers(text: str, language: str) -> str:
     if language == "cs":  # the model learnt Czech numbers as digits
         return text
     for sign, currency in CURRENCIES.items():
-        pattern = rf"{re.escape(sign)}([0-9.,]*[0-9])|([0-9.,]*[0-9]){re.escape(sign)}"
+        pattern = rf"{re.escape(sign)}([0-9.,]*[0-9])|(?<![0-9.,])([0-9.,]*[0-9]){re.escape(sign)}"
         text = _spelled(text, pattern, lambda amount, code=currency: _money(amount, code, language))
     if language != "tr":  # where a point marks an ordinal
-        text = _spelled(text, r"([0-9]+[.,][0-9]+)", lambda digits: num2words(_decimal(digits), lang=language))
-    ordinal = rf"([0-9]+)(?:{ORDINAL_ENDINGS[language]})"
+        text = _spelled(text, rf"({WHOLE}[.,][0-9]+)", lambda digits: num2words(_decimal(digits), lang=language))
+    ordinal = rf"({WHOLE})(?:{ORDINAL_ENDINGS[language]})"
     text = _spelled(text, ordinal, lambda digits: num2words(int(digits), ordinal=True, lang=language))
     return _spelled(text, r"([0-9]+)", lambda digits: num2words(int(digits), lang=language))
 
