@@ -244,3 +244,8 @@ def test_a_family_on_a_device_matches_torch(family, device, expected, engine_on,
 def test_no_kernels_are_kept_for_a_graph_whose_every_call_has_another_length():
     placement = place(GraphSpec("voice", Path()), Plan("openvino", "cpu", "fp32"), cpu_has_bf16=True)
     assert placement.settings()["CPU_RUNTIME_CACHE_CAPACITY"] == 0
+
+
+def test_a_stage_keeps_few_kernels():
+    placement = place(PLAIN, Plan("openvino", "cpu", "int8"), cpu_has_bf16=True)
+    assert placement.settings()["CPU_RUNTIME_CACHE_CAPACITY"] == 128

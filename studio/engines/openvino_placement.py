@@ -7,6 +7,7 @@ from studio.core.plan import Plan
 from studio.engines.base import DecoderSpec, GraphSpec, Numerics, Spec
 
 ACTIVATION_GROUP = 128  # values that share a scale when a CPU multiplies in int8; the fastest for long inputs
+KERNELS_KEPT = 128  # of a kind, for a stage. Left alone, those of every length met stay: 12 MB for a Piper sentence
 NPU_WIDE_LAYERS = "compute-layers-with-higher-precision=Sqrt,Power,ReduceMean,Add_RMSNorm"  # squares overflow fp16
 
 
@@ -28,7 +29,7 @@ class Placement:
     device: str
     arithmetic: str  # always stated: left alone, OpenVINO computes in 16 bits wherever the chip can
     form: Form
-    shapes_recur: bool = True
+    kernels_kept: int | None = KERNELS_KEPT  # none for no limit of ours
 
     @property
     def is_static(self) -> bool:
@@ -47,8 +48,8 @@ class Placement:
         if self.device == "CPU":
             settings["CACHE_MODE"] = "OPTIMIZE_SIZE"  # keeps a second copy of the weights out of the compiled blob
             settings["ENABLE_CPU_PINNING"] = False  # or every worker's main thread takes the first core
-            if not self.shapes_recur:  # kernels would be kept for every length met: 12 MB for each of Piper's sentences
-                settings["CPU_RUNTIME_CACHE_CAPACITY"] = 0
+            if self.kernels_kept is not None:
+                settings["CPU_RUNTIME_CACHE_CAPACITY"] = self.kernels_kept
             if self.form.weights != "float":
                 group = 0 if self.form.rotated else ACTIVATION_GROUP  # only VNNI makes use of one
                 settings |= {"DYNAMIC_QUANTIZATION_GROUP_SIZE": group, "KV_CACHE_PRECISION": "f16"}
@@ -68,7 +69,7 @@ def place(
 ) -> Placement:
     device = plan.device.upper()
     if isinstance(spec, GraphSpec):  # a whole model, so it is never left behind for being exact
-        return Placement(device if device.startswith("GPU") else "CPU", "f32", Form(), shapes_recur=False)
+        return Placement(device if device.startswith("GPU") else "CPU", "f32", Form(), kernels_kept=0)
     lowered = spec.numerics is Numerics.QUANTISED and plan.precision != "fp32"
     weights = plan.precision if lowered and plan.precision in ("int8", "int4") else "float"
     takes_fp16 = lowered and not _needs_float32(spec)
@@ -77,10 +78,10 @@ def place(
     if device.startswith("NPU") and takes_fp16 and isinstance(spec, Spec) and spec.fit.padding:
         return Placement(device, "f16", Form(weights, symmetric=weights != "float", tables_apart=True))
     if isinstance(spec, DecoderSpec):  # it waits on reading weights; with no zero point, a tenth to a third less
-        form = Form(weights, symmetric=weights == "int8")
+        form, kernels_kept = Form(weights, symmetric=weights == "int8"), None  # its kernels are small, and recur
     else:
-        form = Form(weights, rotated=weights == "int8" and cpu_lacks_vnni)
-    return Placement("CPU", _cpu_arithmetic(spec.numerics, plan.precision, cpu_has_bf16), form)
+        form, kernels_kept = Form(weights, rotated=weights == "int8" and cpu_lacks_vnni), KERNELS_KEPT
+    return Placement("CPU", _cpu_arithmetic(spec.numerics, plan.precision, cpu_has_bf16), form, kernels_kept)
 
 
 def _needs_float32(spec: Spec | DecoderSpec) -> bool:
