@@ -9,17 +9,13 @@ import pytest
 from playwright.sync_api import expect
 
 from studio.library.voices import VoiceLibrary
-from tests.browser import MARKUP, choose, drop, field, look, open_tab, studio_open
+from tests.browser import MARKUP, choose, drop, field, look, open_tab, press, studio_open
 from tests.packs import Pack
 
 pytestmark = pytest.mark.pack
 ON_TORCH = ("--engine", "torch", "--device", "cpu", "--precision", "fp32")
 NAME = "Gran <b>${1+1}"
 CORRECTED = "The harbour was quiet that morning."
-
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).filter(visible=True).first.click()
 
 
 def drag(page, start, end):
@@ -57,7 +53,6 @@ def root(real_models, pack_root, monkeypatch):
 
 
 def test_a_memo_becomes_a_voice_that_both_models_speak(home, root, samples, page):
-    page.set_default_timeout(150_000)
     outlook, deck = page.locator("#cloning-outlook"), page.locator("#voice-deck")
     with studio_open(*ON_TORCH) as (address, studio):
         page.goto(address)
@@ -114,6 +109,12 @@ def test_a_memo_becomes_a_voice_that_both_models_speak(home, root, samples, page
             takes.first.get_by_role("link", name="Download as MP3").click()
         with av.open(str(download.value.path())) as exported:
             assert exported.metadata["genre"] == "Synthetic speech"
+
+        page.get_by_role("checkbox", name="GPT-SoVITS").uncheck()
+        page.get_by_label("Proof-listen").filter(visible=True).check()
+        press(page, "Speak")
+        expect(takes.first).to_contain_text("Listen to 'Good morning.'")  # the pack's weights make only noise
+        page.get_by_label("Proof-listen").filter(visible=True).uncheck()
 
         page.get_by_role("button", name="Or design one").click()
         choose(page, "Age", "elderly")
