@@ -18,7 +18,7 @@ from pathlib import Path
 import psutil
 
 MEMORY = 1_500_000_000  # bytes more than the libraries take
-PROCESSOR_S = 60  # for a case; most take less than one
+PROCESSOR_S = 60  # for a case; most take less than one. A module may allow its own more
 
 
 def cases_of(module):
@@ -35,7 +35,8 @@ def run(cases):
     cap(resource.RLIMIT_CORE, 0)
     for name, case in cases.items():
         print(name, f"at {time.process_time():.1f} s", file=sys.stderr, flush=True)
-        cap(resource.RLIMIT_CPU, math.ceil(time.process_time()) + PROCESSOR_S)
+        allowed_s = case.__globals__.get("PROCESSOR_S", PROCESSOR_S)
+        cap(resource.RLIMIT_CPU, math.ceil(time.process_time()) + allowed_s)
         with tempfile.TemporaryDirectory() as folder:
             try:
                 case(Path(folder))

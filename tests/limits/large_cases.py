@@ -7,6 +7,8 @@ from tests.limits.server_cases import FILE_START, FORM, flood
 from tests.limits.support import server
 from tests.narration.support import write_epub
 
+PROCESSOR_S = 600
+
 
 def case_largest_upload(folder):
     assert flood("/gradio_api/upload", FORM, start=FILE_START)[0] == 413
