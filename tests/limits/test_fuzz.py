@@ -159,10 +159,12 @@ def test_manuscripts(chance, name, start, kinds):
     for _ in range(3 * ROUNDS):
         text = start + jumble(chance, *kinds)
         with read_or_refused(text):
-            read = read_typed(text, name)
-            blocks = cast_as(read, chance.choice(["auto", "script"]), ["Ann"]).blocks
+            read, read_as = read_typed(text, name), chance.choice(["auto", "script"])
+            blocks = cast_as(read, read_as, ["Ann"]).blocks
             said = [stretch for block in blocks for _, stretch, _ in between_pauses(block.text)]
-            assert not lost(" ".join([*said, *(block.speaker for block in blocks)]).encode().decode())
+            names = regex.findall(r"(?m)^.{0,80}:", text.replace("\\N", "\n"))  # a speaker may have nothing to say
+            assert not lost(" ".join([*said, *names * (read_as == "script"), *(block.speaker for block in blocks)]))
+            assert not regex.search(r"\p{Cs}", " ".join(said))
 
 
 def test_epub_pages(chance, tmp_path):

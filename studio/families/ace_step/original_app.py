@@ -46,7 +46,7 @@ def as_recipe(params: Mapping[str, Any]) -> dict[str, Any]:
         raise InputError("These ACE-Step settings are for a task that the studio lacks; check their 'task'.")
     try:
         options = _translated(params, task)
-    except (TypeError, ValueError, LookupError, AttributeError):
+    except (TypeError, ValueError, LookupError, AttributeError, OverflowError):
         raise InputError(
             "These ACE-Step settings hold a value of the wrong kind; use the file as it was saved."
         ) from None

@@ -25,7 +25,7 @@ ORDINAL_ENDINGS = {
     "tr": r"\.|i?nci|uncu|üncü",
 }
 # What num2words raises for a language, currency or size that it lacks.
-UNSPELLABLE = (NotImplementedError, OverflowError, ValueError, LookupError, TypeError, ArithmeticError)
+UNSPELLABLE = (NotImplementedError, OverflowError, ValueError, LookupError, TypeError, ArithmeticError, RecursionError)
 
 
 def spell_numbers(text: str, language: str) -> str:
