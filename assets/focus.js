@@ -1,4 +1,4 @@
-// Keeping the user's place when a button's effect is somewhere else on the page.
+// Keeping the user's place, where a button's effect is somewhere else on the page or a key leaves a control.
 (() => {
   const ROOM_PX = 120; // for a job's card
 
@@ -13,4 +13,10 @@
   window.followToTab = () => requestAnimationFrame(() => {
     if (!document.activeElement.offsetParent) document.querySelector("[role=tab][aria-selected=true]").focus();
   });
+
+  document.addEventListener("keydown", (event) => {
+    if (event.key !== "Tab" || event.target.role !== "combobox") return;
+    event.stopPropagation(); // a dropdown answers any key by opening its list a frame later, and it would stay open
+    document.querySelectorAll("[role=listbox]").forEach((list) => (list.tabIndex = -1)); // one that scrolls takes the focus
+  }, true);
 })();
