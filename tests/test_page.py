@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 from studio.audio.decoding import read_sound
 from studio.library.recipe_files import read_recipe
-from tests.browser import MARKUP, choose, drop, field, look, open_tab, studio_open
+from tests.browser import MARKUP, choose, drop, field, look, open_tab, press, studio_open
 from tests.checkpoint import write_lora
 from tests.helpers import tone
 
@@ -75,17 +75,15 @@ def test_make_a_take_stop_another_and_find_the_first_after_a_reload(stocked_home
 
 
 def test_rework_a_take_and_export_it(stocked_home, page, tmp_path):
-    def press(name):
-        page.get_by_role("button", name=name, exact=True).click()
-
     with studio_open("--engine", "torch", "--device", "cpu", "--precision", "fp32") as (address, _):
         page.goto(address)
         open_tab(page, "Text to music")
-        press("Make music")
+        press(page, "Make music")
         page.locator("#music-feed .take").get_by_role("button", name="Rework").click(timeout=120_000)
         expect(page.locator("#deck")).to_contain_text("Source: I left the porch light burning")
         expect(field(page, "Style")).to_have_value(re.compile("^folk"))
         expect(field(page, "Lyrics")).to_have_value(re.compile("porch light"))
+        expect(page.get_by_text("Give the whole song's lyrics")).to_be_visible()
 
         expect(page.locator("#deck .player")).to_have_attribute("data-start", "0")
         box = page.locator("#deck .wave").bounding_box()
@@ -103,7 +101,7 @@ def test_rework_a_take_and_export_it(stocked_home, page, tmp_path):
         assert 4.9 < page.locator("#deck audio").evaluate("audio => audio.currentTime") < 6.5
         field(page, "End (s)").fill("10")
 
-        press("Repaint")
+        press(page, "Repaint")
         takes = page.locator("#repaint-feed .take")
         expect(takes).to_contain_text(re.compile(r"Repaint of 0:05.0 to 0:10.0, from\s+I left the porch"))
         takes.get_by_label("Position").fill("7")
@@ -120,7 +118,7 @@ def test_rework_a_take_and_export_it(stocked_home, page, tmp_path):
         page.get_by_label("Extend", exact=True).check()
         field(page, "After (s)").fill("4")
         expect(page.locator("#repaint-outlook")).to_contain_text("0:24 of music")
-        press("Extend")
+        press(page, "Extend")
         expect(takes).to_have_count(2)
         expect(takes.first).to_contain_text("LoRA example/lora")
         takes.first.get_by_label("Position").fill("22")
@@ -146,18 +144,18 @@ def test_rework_a_take_and_export_it(stocked_home, page, tmp_path):
         expect(page.locator("#deck")).to_contain_text(demo.name)
         page.get_by_label("Audio2audio", exact=True).check()
         expect(page.get_by_text("Right (1) stays closest to the source")).to_be_visible()
-        press("Audio2audio")
+        press(page, "Audio2audio")
         expect(takes).to_have_count(3)
         page.get_by_label("Edit", exact=True).check()
         field(page, "New style").fill("jazz")
         expect(field(page, "New lyrics")).to_have_value(re.compile("porch light"))
         look(page, "edit")
-        press("Edit")
+        press(page, "Edit")
         expect(takes).to_have_count(4)
         takes.last.get_by_role("button", name="Reuse settings").click()
         expect(field(page, "End (s)")).to_have_value("10")
         page.get_by_label("Retake", exact=True).check()
-        press("Retake")
+        press(page, "Retake")
         expect(takes.first).to_contain_text("Retake, from")
 
 
