@@ -30,6 +30,7 @@ import psutil
 from studio.audio.encoding import read_lossless
 from studio.library.takes import TakeLibrary
 from studio.manager.memory_meter import private_bytes
+from studio.manager.worker_main import IDLE_S
 
 MODELS = ("piper", "ace-step", "omnivoice", "gpt-sovits", "moss-realtime")
 WORDS = ("the", "ferry", "leaves", "at", "dawn", "so", "pack", "your", "warmest", "coat", "and", "12", "apples")
@@ -99,7 +100,8 @@ class Server:
         return found
 
     def usage(self) -> Json:
-        """The workers come in the order of `MODELS`, in which they were started."""
+        """The workers come in the order of `MODELS`, in which they were started. They are read at rest."""
+        time.sleep(2 * IDLE_S)
         processes = [self.process, *sorted(self.workers(), key=psutil.Process.create_time)]
         each = {
             name: round(private_bytes(process) / 1e6)

@@ -1,13 +1,15 @@
 """The process that holds one loaded model. It exits when its channel closes."""
 
+import ctypes
 import os
+import platform
 import threading
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from importlib import import_module
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 
 import psutil
 
@@ -23,6 +25,9 @@ from studio.manager.conversations import Conversations
 from studio.manager.self_check import self_check
 from studio.manager.verdicts import Verdict
 from studio.speech.recitation import recited
+
+IDLE_S = 2  # after which the next request is not taken to be on its way
+Request = Load | Check | Run | Recite | Say | Forget
 
 
 def make_engine(plan: Plan, model: str, cache: CompiledCache, report: Report) -> Engine:
@@ -42,7 +47,7 @@ def make_engine(plan: Plan, model: str, cache: CompiledCache, report: Report) ->
 class Host:
     def __init__(self, channel: Channel) -> None:
         self._channel = channel
-        self._requests: SimpleQueue[Load | Check | Run | Recite | Say | Forget] = SimpleQueue()
+        self._requests: SimpleQueue[Request] = SimpleQueue()
         self._stop = threading.Event()
         self._engine: Engine
         self._pipeline: Pipeline
@@ -50,7 +55,7 @@ class Host:
 
     def serve(self) -> None:
         threading.Thread(target=self._listen, daemon=True).start()
-        while request := self._requests.get():
+        while request := self._next_request():
             match request:
                 case Forget():
                     self._conversations.forget(request.stream)
@@ -60,6 +65,13 @@ class Host:
                     self._channel.send(_outcome(partial(self._check, request.load, request.trial)))
                 case _:
                     self._channel.send(_outcome(partial(self._run, request)))
+
+    def _next_request(self) -> Request:
+        try:
+            return self._requests.get(timeout=IDLE_S)
+        except Empty:
+            _return_freed_memory()
+        return self._requests.get()
 
     def _listen(self) -> None:
         while message := self._channel.receive():
@@ -130,6 +142,12 @@ def _private_channel() -> Channel:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     return channel
+
+
+def _return_freed_memory() -> None:
+    """glibc keeps what a job freed, wherever a cached kernel lies beyond it."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _yield_to_the_desktop() -> None:
