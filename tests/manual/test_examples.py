@@ -5,6 +5,7 @@ import os
 import re
 import shlex
 import shutil
+import socket
 import subprocess
 import sys
 import sysconfig
@@ -21,7 +22,7 @@ from studio.core.files import write_whole
 from studio.manager.cards import all_cards
 from tests.helpers import ROOT, tone, wait_until
 from tests.launcher.test_release import outside_the_checkout, read_until
-from tests.launcher.toys import closed_port, write_program
+from tests.launcher.toys import write_program
 from tests.manual.pages import PAGES, examples, studio_arguments
 from tests.narration.support import write_epub
 from tests.packs import Pack
@@ -30,6 +31,7 @@ pytestmark = pytest.mark.release
 LARGE_MODELS = ("ace-step", "omnivoice", "gpt-sovits", "moss-realtime")
 LEFT_OUT = {
     r"run\.sh test|\.ci/run": "it is the tests themselves",
+    r"pip install [^.]": "it would change the environment",
     r"pip install|launcher\.build|benchmarks/start|^\./tonewright|^tonewright$": "the launcher's release checks do it",
     r"lock\.sh": "it would rewrite the lock",
     r"ray start|--ray": "it needs a cluster, and would listen beyond loopback; narration/test_cluster.py has one",
@@ -144,7 +146,8 @@ def reader(page, clone, belongings, real_models, tmp_path):
 
 @pytest.mark.parametrize("page", [page for page in PAGES if any(examples(page))])
 def test_the_examples_work_as_written(page, reader):
-    port = str(closed_port())  # in place of the usual one, where the user's own studio may be
+    with socket.create_server(("127.0.0.1", 0)) as free:  # for the usual port, where the user's own studio may be
+        port = str(free.getsockname()[1])
     with ExitStack() as server:
         for example in dict.fromkeys(examples(page)):
             text, arguments = example.text.replace("7860", port), studio_arguments(example)
