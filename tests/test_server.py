@@ -37,6 +37,7 @@ def test_health(local):
         ({"Origin": "http://elsewhere.example"}, 403),
         ({"Origin": "http://127.0.0.1:9999"}, 403),
         ({"Origin": "null"}, 403),
+        ({"Sec-Fetch-Dest": "iframe"}, 403),
     ],
 )
 @pytest.mark.parametrize("path", ["/health", "/config", "/v1/models"])

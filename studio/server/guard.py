@@ -13,6 +13,7 @@ from starlette.websockets import WebSocketClose
 from studio.server.protocol import refusal
 
 COOKIE = "tonewright_token"
+FRAMES = ("iframe", "frame", "embed", "object")
 
 
 def is_loopback(host: str | None) -> bool:
@@ -37,7 +38,8 @@ class Guard:
 
     def _intercept(self, request: HTTPConnection) -> Response | None:
         host, origin = request.headers.get("host", ""), request.headers.get("origin")
-        if origin is not None and origin not in (f"http://{host}", f"https://{host}"):
+        is_framed = request.headers.get("sec-fetch-dest") in FRAMES  # where another site could steer its clicks
+        if is_framed or (origin is not None and origin not in (f"http://{host}", f"https://{host}")):
             return _refusal(request, 403, "The studio does not answer pages from other sites.")
         if self._token is None:
             return None if is_loopback(_name(host)) else _refusal(request, 403, "Open the studio by its local address.")

@@ -42,7 +42,7 @@ def case_subtitles(folder):
 
 
 def case_epub_pages(folder):
-    for run in runs("<a ", '<a b="', "<!--", "<![", "&#", "<title>", length=150_000):
+    for run in runs("<a ", '<a b="', "<!--", "<![", "<![CDATA[", "&#", "<title>", length=150_000):
         assert (
             read_manuscript(write_epub(folder / "a.epub", {"a": f"{run}<p>The end"}, {})).blocks[-1].text == "The end"
         )

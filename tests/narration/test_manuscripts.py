@@ -7,6 +7,7 @@ from studio.jobs.narration.producer import Producer
 from studio.library.narration import Direction, Narration
 from studio.text.manuscripts import epub
 from studio.text.manuscripts.files import LONGEST_TEXT, read_manuscript, read_typed
+from studio.text.manuscripts.web import parsed, parts_of
 from studio.text.pronunciations import Pronunciations
 from tests.helpers import is_one_sentence
 from tests.narration.support import narration_of, write_epub
@@ -216,6 +217,11 @@ def test_a_short_heading_is_read_in_the_language_of_its_book(lines):
 def test_a_passage_is_a_sentence_but_a_fragment_joins_its_neighbour(lines):
     text = "Oh. The ferry left without us. We waited until the morning."
     assert [line.passage.spoken for line in lines(text, model="omnivoice")] == [text[:30], text[31:]]
+
+
+def test_a_pages_cdata_is_text():
+    (part,) = parts_of(parsed("<p>He wrote <![CDATA[a <b> & c]]> on it.</p><style><![CDATA[p {}]]></style>"))
+    assert part.text == "He wrote a <b> & c on it."
 
 
 def test_a_narration_that_was_stored_by_the_first_release_opens(bare_shop):

@@ -1,8 +1,11 @@
 """Mending HTML for Python's parser, which loses words, fails or takes quadratic time where something is left open."""
 
+import html
+
 import regex
 
 COMMENT = regex.compile(r"(?s)<!--.*?-->")
+PLAIN_SECTION = regex.compile(r"(?s)<!\[CDATA\[(.*?)\]\]>")
 ATTRIBUTE = r"""[^\s<>="'/]++(?:\s*+=\s*+(?:"[^"]*+"|'[^']*+'|[^\s<>="']++))?+"""
 MARK = regex.compile(
     rf"(?P<tag></?(?P<name>[A-Za-z][\w:.-]*+))(?:(?P<sound>(?:\s++{ATTRIBUTE}){{0,60}}+\s*+/?>)|[^<>]*+>)"
@@ -18,6 +21,8 @@ def well_formed(markup: str) -> str:
     """Without comments and declarations. What only looks like the start of a tag is text."""
     closed, end, rest = markup.rpartition("-->")
     markup = COMMENT.sub("", closed + end) + rest
+    closed, end, rest = markup.rpartition("]]>")
+    markup = PLAIN_SECTION.sub(lambda section: html.escape(section[1]), closed + end) + rest
     last_ends = {found[1].lower(): found.start() for found in SWALLOWING_END.finditer(markup)}
 
     def mended(mark: regex.Match[str]) -> str:
