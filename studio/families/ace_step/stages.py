@@ -119,7 +119,7 @@ class Stages:
         return local, half("encoder_global", dcae.EncoderGlobal, [features], working_bytes=_dcae_bytes)
 
     def _dcae_decoder(self) -> tuple[Spec, Spec]:
-        half = partial(self.dcae.spec, prefix="decoder.", numerics=Numerics.HALF)
+        half = partial(self.dcae.spec, prefix="decoder.", numerics=Numerics.HALF, once_a_job=True)
         latents = (1, *self.column, -1)
         features = (1, self.dcae.config["decoder_block_out_channels"][-1], self.column[1], -1)
         whole = half("decoder_global", dcae.DecoderGlobal, [latents], working_bytes=_dcae_bytes)
