@@ -168,6 +168,21 @@ def test_no_pass_is_wasted(on_torch, monkeypatch, changes, batches):
     assert seen == {"dit": batches, "memory": [max(batches)], "timesteps": [7]}
 
 
+def test_words_are_encoded_again_only_when_they_or_the_lora_change(on_torch, models, monkeypatch):
+    first, calls = latents(on_torch), []
+    for name in ("tag_encoder", "lyric_rows"):
+        stage = getattr(on_torch.stages, name)
+        monkeypatch.setattr(on_torch.stages, name, lambda *x, f=stage, name=name: calls.append(name) or f(*x))
+    assert torch.equal(latents(on_torch), first)
+    assert calls == []
+    assert not torch.equal(latents(on_torch, lyrics="[verse]\nHum"), first)
+    assert calls == ["lyric_rows"]
+    assert not torch.equal(latents(on_torch, tags="jazz"), first)
+    assert calls == ["lyric_rows", "tag_encoder", "lyric_rows"]
+    latents(on_torch, tags="jazz", lora=str(models / "example" / "lora" / "pytorch_lora_weights.safetensors"))
+    assert calls[3:] == ["tag_encoder", "lyric_rows"]
+
+
 def test_progress_comes_before_every_call(on_torch):
     steps = [e for e in on_torch.run(options(scheduler="heun")) if isinstance(e, Progress) and e.phase == "compose"]
     assert [step.detail for step in steps] == [f"step {n} of 11" for n in range(1, 12)]

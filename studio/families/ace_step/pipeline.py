@@ -78,6 +78,7 @@ class AceStep:
     def use_lora(self, path: str | None, weight: float) -> None:
         wanted = fingerprint([Path(path)], path, weight) if path else None
         if wanted != self._lora_in_use:
+            self.stages.encoded.clear()  # a LoRA changes the lyric encoder
             self._engine.adapt(read_lora(Path(path), weight, self.stages.lora_widths) if path else {})
             self._lora_in_use = wanted
 

@@ -69,6 +69,8 @@ class Stages:
         self.column = (self.transformer.config["in_channels"], self.transformer.config["patch_size"][0])
         self.lora_widths = adaptable_widths(self.transformer.config)
 
+        self.encoded: dict[object, tuple[object, torch.Tensor]] = {}  # by encoder, its latest request and rows
+
         self.capture = engine.capture
         self.dit = engine.stage(self._dit())  # the largest first, while memory is emptiest
         self.memory = engine.stage(self._memory())
