@@ -69,6 +69,7 @@ def test_from_start_to_quit_nothing_is_sent_anywhere(home, models, real_models, 
         wait_until(lambda: list(home.glob("compiled/ace-step/[!.]*.int8.*/model.xml")), timeout_s=400)
         page.once("dialog", lambda still_at_work: still_at_work.accept())
         page.get_by_role("button", name="Quit").click()
+        expect(page.get_by_text("Tonewright is closed")).to_be_visible()  # Playwright answers a dialog only in a call
         assert studio.wait(60) == 0  # strace ends with the last process that it watches
 
     assert calls.read_text().count('"studio.manager.worker_main"') >= 3
