@@ -50,10 +50,10 @@ class Guided:
     def __init__(self, stages: Stages, prompt: Prompt, options: GuidedOptions) -> None:
         self._options, branches = options, max(1, *options.passes())
         blur_tags = branches > 1 and options.erg_tag and options.erg_lyric
-        parts = [_once(_tag_rows, stages, prompt.tag_ids, blur_tags)[[0, 1, 0][:branches]]]
+        parts = [_tag_rows(stages, prompt.tag_ids, blur_tags)[[0, 1, 0][:branches]]]
         if ids := prompt.lyric_ids:
             weak = (ids, DAMPED) if options.erg_lyric else ([0] * len(ids), 1.0)
-            parts.append(_once(_lyric_rows, stages, [(ids, 1.0), weak][:branches])[[0, -1, -1][:branches]])
+            parts.append(_lyric_rows(stages, [(ids, 1.0), weak][:branches])[[0, -1, -1][:branches]])
         damping = [1.0, DAMPED if options.erg_diffusion else 1.0, 1.0]
         self._denoise = Denoiser(stages, torch.cat(parts, 1), options.noise_levels(), damping)
 
@@ -82,7 +82,7 @@ class AlwaysGuided:
     """Edit's guidance: APG on every call, away from no tags and no lyric rows, so the branches share no batch."""
 
     def __init__(self, stages: Stages, prompt: Prompt, sigmas: Sequence[float], scale: float) -> None:
-        tags, no_tags = _once(_tag_rows, stages, prompt.tag_ids, False).split(1)
+        tags, no_tags = _tag_rows(stages, prompt.tag_ids, blurred=False).split(1)
         lyrics = [_lyric_rows(stages, [(prompt.lyric_ids, 1.0)])] if prompt.lyric_ids else []
         contexts = [torch.cat([tags, *lyrics], 1), *([] if scale in (0, 1) else [no_tags])]
         self._branches, self._scale = [Denoiser(stages, context, sigmas, [1.0]) for context in contexts], scale
@@ -101,22 +101,19 @@ def _velocities(dit: Stage, damping: Tensor, memory: Sequence[Tensor], x: Tensor
     return dit(x, *time, *(tensor[: len(x)] for tensor in (damping, *memory)))
 
 
-def _once(encode: Callable[..., Tensor], stages: Stages, *request: object) -> Tensor:
-    """The next take mostly has the same words, and their encoders would have to be loaded again."""
-    latest = stages.encoded.get(encode)
-    if latest is None or latest[0] != request:
-        stages.encoded[encode] = latest = request, encode(stages, *request)
-    return latest[1]
-
-
 def _tag_rows(stages: Stages, ids: list[int], blurred: bool) -> Tensor:
     """Two branches: the tags, then the blurred tags or none."""
-    damping = [1.0, DAMPED] if blurred else [1.0]
-    embeddings = read_tensor(stages.umt5.weights, "shared.weight", rows=ids).expand(len(damping), -1, -1)
-    hidden = stages.tag_encoder(embeddings, torch.tensor(damping))
-    return stages.tag_rows(hidden if blurred else torch.cat([hidden, torch.zeros_like(hidden)]))
+
+    def encode() -> Tensor:
+        damping = [1.0, DAMPED] if blurred else [1.0]
+        embeddings = read_tensor(stages.umt5.weights, "shared.weight", rows=ids).expand(len(damping), -1, -1)
+        hidden = stages.tag_encoder(embeddings, torch.tensor(damping))
+        return stages.tag_rows(hidden if blurred else torch.cat([hidden, torch.zeros_like(hidden)]))
+
+    return stages.latest_tags.of((tuple(ids), blurred), encode)
 
 
 def _lyric_rows(stages: Stages, branches: Sequence[tuple[list[int], float]]) -> Tensor:
     """Each branch is its ids and their damping."""
-    return stages.lyric_rows(*(torch.tensor(column) for column in zip(*branches, strict=True)))
+    ids, damping = zip(*((tuple(own), factor) for own, factor in branches), strict=True)
+    return stages.latest_lyrics.of((ids, damping), lambda: stages.lyric_rows(torch.tensor(ids), torch.tensor(damping)))

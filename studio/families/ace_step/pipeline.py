@@ -78,7 +78,8 @@ class AceStep:
     def use_lora(self, path: str | None, weight: float) -> None:
         wanted = fingerprint([Path(path)], path, weight) if path else None
         if wanted != self._lora_in_use:
-            self.stages.encoded.clear()  # a LoRA changes the lyric encoder
+            self.stages.latest_tags.forget()  # nothing encoded outlives a change of weights
+            self.stages.latest_lyrics.forget()
             self._engine.adapt(read_lora(Path(path), weight, self.stages.lora_widths) if path else {})
             self._lora_in_use = wanted
 

@@ -16,6 +16,7 @@ from studio.families.ace_step.lora_layout import adaptable_widths
 from studio.families.ace_step.schedule import MELS_PER_FRAME
 from studio.families.ace_step.tag_encoder import TagEncoder
 from studio.nn import checkpoint
+from studio.nn.latest import Latest
 from studio.nn.model_files import read_config
 
 EXAMPLE_LENGTH = 5  # of each varying axis when tracing; under 3 frames the DCAE's attention takes another branch
@@ -69,7 +70,8 @@ class Stages:
         self.column = (self.transformer.config["in_channels"], self.transformer.config["patch_size"][0])
         self.lora_widths = adaptable_widths(self.transformer.config)
 
-        self.encoded: dict[object, tuple[object, torch.Tensor]] = {}  # by encoder, its latest request and rows
+        # The next take mostly has the same words, and their encoders would have to be loaded again.
+        self.latest_tags, self.latest_lyrics = Latest[torch.Tensor](), Latest[torch.Tensor]()
 
         self.capture = engine.capture
         self.dit = engine.stage(self._dit())  # the largest first, while memory is emptiest

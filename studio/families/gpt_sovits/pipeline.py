@@ -1,9 +1,8 @@
 """Text and a reference to speech: read the text, listen to the voice, and perform the one in the other."""
 
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Generator, Iterator
 from functools import partial
 from pathlib import Path
-from typing import Generic, TypeVar
 
 import torch
 
@@ -25,24 +24,10 @@ from studio.families.gpt_sovits.script import Features, Line
 from studio.families.gpt_sovits.synthesis import Synthesiser
 from studio.families.gpt_sovits.voice import LONGEST_CLIP_S, Listener, Voice
 from studio.families.gpt_sovits.weights import load_network
+from studio.nn.latest import Latest
 
 FASTEST_PHONEMES_PER_S = 30  # about twice the pace of ordinary speech
 LISTENING = Progress("listen", "Listening to the voice")
-
-T = TypeVar("T")
-
-
-class Latest(Generic[T]):
-    """Keeps what was built from one file, and lets it go before building from another."""
-
-    def __init__(self) -> None:
-        self._built: dict[str, T] = {}
-
-    def of(self, file: WeightsFile, build: Callable[[], T]) -> T:
-        if (key := fingerprint([file.path], file.path)) not in self._built:
-            self._built.clear()
-            self._built[key] = build()
-        return self._built[key]
 
 
 class GptSovits:
@@ -56,8 +41,8 @@ class GptSovits:
         voice = yield from self._voice(options, Listener(self._folder, self._engine, sovits, source))
         yield Progress("load", "Loading the voice's models")
         performance = Performance(
-            self._gpt.of(gpt.file, partial(load_gpt, gpt, self._engine)),
-            self._synthesiser.of(sovits.file, partial(Synthesiser, sovits, self._engine)),
+            self._gpt.of(_identity(gpt.file), partial(load_gpt, gpt, self._engine)),
+            self._synthesiser.of(_identity(sovits.file), partial(Synthesiser, sovits, self._engine)),
             self._features,
             voice,
             options,
@@ -87,6 +72,10 @@ class GptSovits:
 
 def load_gpt(gpt: GptOutline, engine: Engine) -> Gpt:
     return Gpt(load_network(partial(Embeddings, gpt.model), gpt.file).float(), engine.decoder(stages.transformer(gpt)))
+
+
+def _identity(file: WeightsFile) -> str:
+    return fingerprint([file.path], file.path)
 
 
 def _lines(options: SpeakOptions, raw: bool) -> Generator[Event, None, list[Line]]:

@@ -1,0 +1,22 @@
+"""One result, kept for as long as the requests that follow are the same."""
+
+from collections.abc import Callable, Hashable
+from typing import Generic, TypeVar
+
+T = TypeVar("T")
+
+
+class Latest(Generic[T]):
+    """Keeps what was built for one key, and lets it go before building for another."""
+
+    def __init__(self) -> None:
+        self._built: dict[Hashable, T] = {}
+
+    def of(self, key: Hashable, build: Callable[[], T]) -> T:
+        if key not in self._built:
+            self.forget()
+            self._built[key] = build()
+        return self._built[key]
+
+    def forget(self) -> None:
+        self._built.clear()
