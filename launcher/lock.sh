@@ -5,7 +5,7 @@ set -eu
 cd "$(dirname "$0")/.."
 scratch=$(mktemp -d)
 trap 'rm -r "$scratch"' EXIT
-printf 'torch==2.14.1\ntorchaudio==2.11.1\n' >"$scratch/pins.txt"
+printf 'torch==2.14.1\ntorchaudio==2.11.0\n' >"$scratch/pins.txt"
 
 lock() {
   file=$1

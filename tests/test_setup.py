@@ -56,7 +56,7 @@ def test_the_lock_satisfies_the_project_and_fits_every_build_of_torch():
     locked = {pin.name: next(iter(pin.specifier)).version for pin in pins}
     for wanted in map(Requirement, tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]):
         assert locked[canonicalize_name(wanted.name)] in wanted.specifier
-    assert bootstrap.torch_pins(LOCK) == ["torch==2.14.1", "torchaudio==2.11.1"]
+    assert bootstrap.torch_pins(LOCK) == ["torch==2.14.1", "torchaudio==2.11.0"]
     assert not re.search(r"://|--hash|^nvidia|^triton", LOCK + bootstrap.TEST_LOCK.read_text(), re.MULTILINE)
 
 
