@@ -3,9 +3,10 @@
 import filecmp
 import os
 import shutil
+import stat
 import time
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import chain, count
 from pathlib import Path
@@ -97,13 +98,21 @@ def flush_names(folder: Path) -> None:
             os.close(descriptor)
 
 
-def require_writable(path: Path) -> None:
-    """Refuse now a place that could not take a file after a long wait."""
+def require_writable(path: Path, inputs: Iterable[Path] = ()) -> None:
+    """Refuse, before a long wait, an output that cannot be written, is read-only, or is one of the job's `inputs`."""
     folder = next(parent for parent in path.absolute().parents if os.path.exists(parent))
     if os.path.isdir(path):
         raise InputError(f"{path} is a folder; name a file inside it.")
     if not folder.is_dir() or not os.access(folder, os.W_OK):
         raise InputError(f"Cannot write {path}, since {folder} is not a folder you may write to; choose another place.")
+    if not os.path.exists(path):
+        return
+    # Comparing files, not names, also catches links and names that differ only in case.
+    if any(os.path.exists(file) and path.samefile(file) for file in inputs):
+        raise InputError(f"{path} is one of this job's inputs and would be overwritten; give the output another name.")
+    # Renaming over a file ignores its permissions, and os.access lets root write anything.
+    if not (path.stat().st_mode & stat.S_IWUSR and os.access(path, os.W_OK)):
+        raise InputError(f"{path} is read-only; give the output another name.")
 
 
 def require_space(folder: Path, needed: int) -> None:
