@@ -63,6 +63,11 @@ class Options(BaseModel):
         found = {name: find(one) if isinstance(one, str) else tuple(map(find, one)) for name, one in named.items()}
         return self.model_copy(update=found)
 
+    def files(self) -> list[Path]:
+        """The LoRA and the other files that these options name, apart from a source."""
+        values = [getattr(self, name, None) for name in (*self.FILES, "lora")]
+        return [Path(name) for value in values if value for name in ([value] if isinstance(value, str) else value)]
+
     def parts(self) -> set[str] | None:
         """The parts of its card that this request needs, if not the usual ones."""
         return None

@@ -1,6 +1,7 @@
 """A recipe, checked and made definite: everything that can be refused is refused here, before any wait."""
 
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from studio.core.errors import InputError
@@ -37,6 +38,12 @@ class Order:
     references: References | None = None
     lora_to_fetch: Bundle | None = None
     cautions: tuple[str, ...] = ()  # about the files that it names
+    source_and_voice: tuple[Path, ...] = ()  # their files, which the options may name by an id
+
+    @property
+    def input_files(self) -> list[Path]:
+        """Every file of the user's that the job reads, so that no output replaces one."""
+        return list(dict.fromkeys([*self.source_and_voice, *self.options.files()]))
 
     @property
     def bundles(self) -> list[Bundle]:
@@ -80,6 +87,7 @@ def place_order(
         source=sound.audio if sound else None,
         parent=source.take.id if source and source.take else None,
         cautions=sound.cautions if sound else (),
+        source_and_voice=(*([source.path] if source else []), *_voice_files(options, voices)),
     )
     if isinstance(options, CloningOptions):
         found = references(options, voices, places.encodings, raw)
@@ -98,6 +106,12 @@ def card_of(recipe: Recipe, places: Places) -> Card:
         if able and card.id not in able:
             raise InputError(f"{card.name} has no option '{name}'; leave it out, or use {listed(able, 'or')}.")
     return card
+
+
+def _voice_files(options: Options, voices: VoiceLibrary) -> list[Path]:
+    if not (isinstance(options, CloningOptions) and options.voice):
+        return []
+    return [path for path in voices.named(options.voice).folder.iterdir() if path.is_file()]
 
 
 def _with_lora(order: Order, recipe: Recipe, places: Places) -> Order:

@@ -1,6 +1,7 @@
 """What MOSS-TTS-Realtime can be asked for."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
@@ -102,6 +103,9 @@ class SpeakOptions(CloningOptions):
             turn.model_copy(update={"user_audio": turn.user_audio and find(turn.user_audio)}) for turn in self.history
         )
         return super().located(find).model_copy(update={"history": tuple(history)})
+
+    def files(self) -> list[Path]:
+        return [Path(name) for name in self.clip_names()]
 
     def check_reference(self, seconds: float) -> None:
         check_recording(seconds)
