@@ -10,12 +10,13 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import chain, count
 from pathlib import Path
-from uuid import uuid4
 
 import webencodings
 from pathvalidate import sanitize_filename
 
 from studio.core.errors import DiskFullError, InputError, writing_to
+from studio.core.places import Places
+from studio.core.scratch import scratch_for
 from studio.core.wording import size_text, writable
 
 MAX_TEXT_BYTES = 1_000_000
@@ -39,16 +40,13 @@ def read_text(path: Path, most_bytes: int = MAX_TEXT_BYTES) -> str:
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a scratch path that takes the place of `path` only if the block finishes."""
-    scratch = path.with_name(f".{uuid4().hex}.part")
     with writing_to(path):
         path.parent.mkdir(parents=True, exist_ok=True)
-        try:
+        with scratch_for(path) as scratch:
             yield scratch
             flush(scratch)
-            scratch.replace(path)
-        finally:
-            with suppress(OSError):
-                scratch.unlink()
+            with suppress(OSError):  # a private file stays private
+                shutil.copymode(path, scratch)
     flush_names(path.parent)
 
 
@@ -99,7 +97,10 @@ def flush_names(folder: Path) -> None:
 
 
 def require_writable(path: Path, inputs: Iterable[Path] = ()) -> None:
-    """Refuse, before a long wait, an output that cannot be written, is read-only, or is one of the job's `inputs`."""
+    """Refuse, before a long wait, an output that cannot be written or would replace a file that must be kept.
+
+    Those are the job's `inputs`, the library's and the models' files, and read-only files.
+    """
     folder = next(parent for parent in path.absolute().parents if os.path.exists(parent))
     if os.path.isdir(path):
         raise InputError(f"{path} is a folder; name a file inside it.")
@@ -110,6 +111,9 @@ def require_writable(path: Path, inputs: Iterable[Path] = ()) -> None:
     # Comparing files, not names, also catches links and names that differ only in case.
     if any(os.path.exists(file) and path.samefile(file) for file in inputs):
         raise InputError(f"{path} is one of this job's inputs and would be overwritten; give the output another name.")
+    places = Places.from_environment()
+    if any(path.resolve().is_relative_to(own.resolve()) for own in (places.library, places.models)):
+        raise InputError(f"{path} is part of the studio's library or models; save the output in another folder.")
     # Renaming over a file ignores its permissions, and os.access lets root write anything.
     if not (path.stat().st_mode & stat.S_IWUSR and os.access(path, os.W_OK)):
         raise InputError(f"{path} is read-only; give the output another name.")

@@ -8,6 +8,7 @@ from studio.core.events import Report
 from studio.core.places import Places
 from studio.core.plan import Plan
 from studio.core.recipe import Recipe
+from studio.core.scratch import delete_abandoned_scratch_files
 from studio.engines.cache import CompiledCache
 from studio.jobs.defaults import Defaults
 from studio.jobs.enrolling import Enroller
@@ -39,6 +40,7 @@ from studio.manager.store import ModelStore
 
 class Workshop:
     def __init__(self, places: Places, wish: Wish) -> None:
+        delete_abandoned_scratch_files()
         self.places, self.wish = places, wish
         self.library, self.store = TakeLibrary(places.library), ModelStore(places.models)
         self.cache, self.pace, self.pool = CompiledCache(places.compiled), Pace(places.timings), WorkerPool(places)
