@@ -23,7 +23,7 @@ from studio.jobs.cluster.spreading import Cluster, connected
 from studio.jobs.cluster.takes import spread_takes
 from studio.jobs.order import Order
 from studio.jobs.workshop import Workshop
-from studio.library.recipe_files import read_recipe
+from studio.library.recipe_files import read_recipe, tagged_recipe
 from studio.library.take import Take
 
 Output = Annotated[
@@ -53,6 +53,8 @@ def task_command(task: str) -> Callable[..., None]:
     ) -> None:
         with workshop(engine, device, precision) as shop:
             order = shop.order(Recipe(task, model, given_options(flags)), raw=raw)
+            text_files = [value for value in flags.values() if isinstance(value, Path)]
+            _require_inputs_kept([output], [*order.input_files, *text_files])
             _check(shop, order, output, yes)
             _make(shop, order, output, as_json, yes)
 
@@ -79,10 +81,19 @@ def render(
         outputs = [output / f"{recipe.stem}.wav" for recipe in recipes]
         if len({str(path).casefold() for path in outputs}) < len(outputs):
             raise InputError(f"Two recipes have the same name and would overwrite each other in {output}; rename one.")
+    _require_inputs_kept(outputs, recipes)
     with workshop(engine, device, precision) as shop:
         for number, file in enumerate(recipes):  # all are checked before the first one runs
-            if not _builds_on(read_recipe(file), outputs[:number]):
-                _check(shop, _order_in(file, shop, raw), outputs[number], yes or bool(ray))
+            recipe = read_recipe(file)
+            if not _builds_on(recipe, outputs[:number]):
+                order = _order_in(file, shop, raw)
+                _require_inputs_kept(outputs, order.input_files)
+                _check(shop, order, outputs[number], yes or bool(ray))
+                continue
+            # The source may be replaced only if an earlier run wrote it, and only before this recipe reads it.
+            source = _source_path(recipe)
+            is_an_export = os.path.isfile(source) and tagged_recipe(source) is not None
+            _require_inputs_kept(outputs[number:] if is_an_export else outputs, [source])
         failures = Failures()
         if ray:
             deliver = partial(_deliver, as_json=as_json, stdout=sys.stdout)  # as it is before Ray and the progress bar
@@ -125,8 +136,16 @@ def _make_on(
 
 def _builds_on(recipe: Recipe, outputs: Sequence[Path | None]) -> bool:
     """Whether its source is one that an earlier recipe has yet to write."""
-    source = os.path.abspath(Path(recipe.folder or "", str(recipe.options.get("source"))))
-    return any(output and os.path.abspath(output) == source for output in outputs)
+    return any(output and Path(os.path.abspath(output)) == _source_path(recipe) for output in outputs)
+
+
+def _source_path(recipe: Recipe) -> Path:
+    return Path(os.path.abspath(Path(recipe.folder or "", str(recipe.options.get("source")))))
+
+
+def _require_inputs_kept(outputs: Sequence[Path | None], inputs: Sequence[Path]) -> None:
+    for output in filter(None, outputs):
+        require_writable(output, inputs)
 
 
 def _order_in(file: Path, shop: Workshop, raw: bool) -> Order:
@@ -138,10 +157,8 @@ def _order_in(file: Path, shop: Workshop, raw: bool) -> Order:
 
 
 def _check(shop: Workshop, order: Order, output: Path | None, yes: bool) -> None:
-    if output:
-        if check_suffix(output) != ".wav" and order.raw:
-            raise InputError(f"--raw writes float32 WAV, so {output.name!r} will not do; end the name in .wav.")
-        require_writable(output)
+    if output and check_suffix(output) != ".wav" and order.raw:
+        raise InputError(f"--raw writes float32 WAV, so {output.name!r} will not do; end the name in .wav.")
     if not yes:
         shop.require_consent(order)
 
