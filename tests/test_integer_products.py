@@ -32,7 +32,7 @@ def started(tmp_path_factory):
     def start():
         engine = engine_for("openvino", "int8", cache)
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr("studio.engines.openvino_placement.lacks_vnni", lambda: True)
+            patch.setenv("TONEWRIGHT_VNNI", "0")
             return engine, engine.stage(spec), cache
 
     return start
@@ -46,6 +46,25 @@ def test_large_matrices_are_stored_as_bytes_and_give_the_same_from_the_cache(sta
     assert sum(file.stat().st_size for file in cache.rglob("*") if file.is_file()) < 2.5 * WIDTH**2
     assert 1e-4 < error(cold(X), Gated()(X)) < 2e-2
     assert torch.equal(cold(X), warm(X))
+
+
+class Turned(Gated):
+    """The converter folds this transpose into the products, as it does in ACE-Step's patch embedding."""
+
+    def forward(self, x):
+        return super().forward(x.transpose(1, 2))
+
+
+@pytest.mark.parametrize("adapted", [False, True])
+def test_a_product_that_transposes_its_input_is_right(tmp_path, monkeypatch, adapted):
+    monkeypatch.setenv("TONEWRIGHT_VNNI", "0")
+    x, merged, engine = X.transpose(1, 2).contiguous(), Turned(), engine_for("openvino", "int8", tmp_path)
+    shapes, paths = [(-1, WIDTH, -1)], ["up"] * adapted
+    stage = engine.stage(Spec("net", Turned, lambda: (x,), shapes, [], Numerics.QUANTISED, adaptable=paths))
+    down, up = noise("a", (4, WIDTH)) / 8, noise("b", (WIDTH, 4)) / 8
+    engine.adapt({"up": (down, up, 1.0)})
+    merged.up.weight += adapted * up @ down
+    assert error(stage(x), merged(x)) < 2e-2
 
 
 def test_a_huge_channel_or_row_leaves_the_others_their_precision(started):

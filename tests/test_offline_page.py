@@ -66,7 +66,7 @@ def test_from_start_to_quit_nothing_is_sent_anywhere(home, models, real_models, 
         expect(field(page, "Transcript")).to_have_value(re.compile("computer"))
         song = {"task": "music", "options": {"tags": "folk", "duration": 1, "steps": 2}}
         httpx.post(f"{address}v1/jobs", json=song).raise_for_status()
-        wait_until(lambda: list(home.glob("compiled/ace-step/[!.]*.int8.*/model.xml")), timeout_s=400)
+        wait_until(lambda: list(home.glob("compiled/ace-step/[!.]*.int8*/model.xml")), timeout_s=400)
         page.once("dialog", lambda still_at_work: still_at_work.accept())
         page.get_by_role("button", name="Quit").click()
         expect(page.get_by_text("Tonewright is closed")).to_be_visible()  # Playwright answers a dialog only in a call

@@ -125,7 +125,7 @@ def _add_lora_inputs(model: ov.Model, paths: Sequence[str]) -> None:
         waiting.remove(path)
         outputs, inputs = node.input_value(1).get_shape()
         down, up = _input(model, f"{path}.A", [-1, inputs]), _input(model, f"{path}.B", [outputs, -1])
-        change = op.matmul(op.matmul(node.input_value(0), down, False, True), up, False, True)
+        change = op.matmul(op.matmul(node.input_value(0), down, node.get_transpose_a(), True), up, False, True)
         layer = _with_bias(node, path)
         readers = layer.get_target_inputs()
         adapted = op.add(layer, change).output(0)

@@ -21,6 +21,7 @@ from studio.engines.openvino_convert import Converted
 from studio.engines.openvino_placement import Form, place
 from studio.engines.openvino_stage import CompiledStage
 from studio.engines.openvino_static import StaticStage
+from studio.engines.switches import forced_vnni
 
 if TYPE_CHECKING:
     from studio.engines.context import Decoder
@@ -103,7 +104,7 @@ class OpenVinoEngine:
         sources: Sequence[Path],
         *settings: object,
     ) -> Conversion:
-        lacks_vnni = isinstance(spec, Spec) and openvino_placement.lacks_vnni()  # which imports torch
+        lacks_vnni = isinstance(spec, Spec) and _lacks_vnni()  # which imports torch
         placement = place(spec, self._plan, self._cpu_has_bf16, lacks_vnni)
         libraries = versions() if isinstance(spec, GraphSpec) else versions("nncf", *MODULE_LIBRARIES)
         writers = [openvino_convert, openvino_rewrites, *[openvino_products] * placement.form.rotated]
@@ -112,3 +113,8 @@ class OpenVinoEngine:
         entry = self._cache.entry(self._model, f"{spec.name}.{placement.form}", key)
         self._conversions[spec.name] = Conversion(spec.name, entry, partial(convert, placement.form), placement)
         return self._conversions[spec.name]
+
+
+def _lacks_vnni() -> bool:
+    forced = forced_vnni()
+    return openvino_placement.lacks_vnni() if forced is None else not forced

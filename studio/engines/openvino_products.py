@@ -28,12 +28,15 @@ def large_products(model: ov.Model) -> list[ov.Node]:
 
 
 def multiply_in_integers(model: ov.Model) -> None:
-    prepared = dict[tuple[str, int], tuple[ov.Node, ov.Node]]()  # once for all the products that read the same rows
+    prepared = dict[tuple[str, int, bool], tuple[ov.Node, ov.Node]]()  # once for all products that read the same rows
     for product in large_products(model):
         x, weights = product.input_value(0), constant_of(product.input_value(1))
         assert weights
         outputs, inputs = weights.get_output_shape(0)
-        if (key := (x.get_node().get_name(), x.get_index())) not in prepared:
+        key = x.get_node().get_name(), x.get_index(), product.get_transpose_a()
+        if product.get_transpose_a():  # the converter folds a transpose that precedes a layer into its product
+            x = _transposed(x)
+        if key not in prepared:
             prepared[key] = _image_and_scales(x, inputs)
         image, scales = prepared[key]
         filters = _filters(weights.get_data(dtype=np.float32, copy=True))
@@ -43,6 +46,11 @@ def multiply_in_integers(model: ov.Model) -> None:
         rows = op.reshape(rows, op.concat([leading, op.constant(np.array([outputs], np.int64))], 0), False)
         product.output(0).replace(op.multiply(rows, scales).output(0))
     model.validate_nodes_and_infer_types()
+
+
+def _transposed(x: ov.Output) -> ov.Output:
+    *leading, rows, columns = range(len(x.get_partial_shape()))
+    return op.transpose(x, np.array([*leading, columns, rows])).output(0)
 
 
 def _rotation() -> np.ndarray:
