@@ -27,7 +27,7 @@ Start = Annotated[float | None, typer.Option(metavar="SECONDS", help="Where the 
 End = Annotated[float | None, typer.Option(metavar="SECONDS", help="Where it ends, up to 10 s later.")]
 Owner = Annotated[str | None, typer.Option(metavar="TEXT", help="Whose voice it is.")]
 Consent = Annotated[bool | None, typer.Option(help="Record that the speaker agreed to be cloned.")]
-FACTS = ("name", "seconds", "transcript", "owner", "consent")
+FACTS = ("id", "name", "seconds", "transcript", "owner", "consent")
 
 
 @app.callback(invoke_without_command=True)
@@ -106,8 +106,7 @@ def listing(as_json: AsJson = False) -> None:
 def remove(name: Name, as_json: AsJson = False) -> None:
     """Delete a voice, with its recording. Takes that were made with it are kept."""
     with workshop() as shop:
-        shop.voices.remove(voice := shop.voices.named(name))
-    say(f"Removed {voice.name}.")
+        say(shop.defaults.remove_voice(voice := shop.voices.named(name)))
     if as_json:
         print(_as_json(voice))
 

@@ -1,13 +1,15 @@
 """The model and voice of speech that names neither."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from studio.core.errors import InputError
+from studio.core.errors import InputError, StudioError
 from studio.core.places import Places
 from studio.core.recipe import Recipe
 from studio.library.settings import change_settings, read_settings
+from studio.library.voice import Voice
 from studio.library.voices import VoiceLibrary
 from studio.manager.cards import Card, card_for
 
@@ -30,6 +32,7 @@ class Defaults:
             ) from None
 
     def voice(self) -> str | None:
+        """Return the default voice's id, if there is one."""
         if not (voice_id := read_settings(self._path).speech_voice):
             return None
         if not (voice := self._voices.get(voice_id)):
@@ -38,7 +41,7 @@ class Defaults:
                 f"{gone}; choose again with: tonewright models default MODEL --voice NAME.",
                 f"{gone}; choose another on the Realtime tab.",
             )
-        return voice.name
+        return voice.id
 
     def choose(self, model: str, voice: str | None) -> None:
         card = card_for("speak", model)
@@ -46,6 +49,23 @@ class Defaults:
             raise InputError(f"{card.name} cannot clone a voice; leave the voice out, or choose another model.")
         card.options("speak").checked({"text": "Hello."} | ({"voice": voice} if voice else {}))
         change_settings(self._path, speech_model=card.id, speech_voice=self._voices.named(voice).id if voice else None)
+
+    def is_default(self, voice: Voice) -> bool:
+        with suppress(StudioError):  # damaged settings, or a voice that has gone, name no default
+            return self.voice() == voice.id
+        return False
+
+    def remove_voice(self, voice: Voice) -> str:
+        """Delete a voice, and clear the default if it was that. Returns what to tell the user."""
+        if not self.is_default(voice):
+            self._voices.remove(voice)
+            return f"Removed {voice.name}."
+        try:
+            self.choose(self.card().id, None)
+        except InputError:  # that model cannot speak without a voice
+            change_settings(self._path, speech_model=None, speech_voice=None)
+        self._voices.remove(voice)
+        return f"Removed {voice.name}, which was the default voice; speech now uses {self.card().name}'s own voice."
 
     def filled_in(self, recipe: Recipe) -> Recipe:
         """Options that the default model lacks, such as a voice to clone, leave the choice open."""

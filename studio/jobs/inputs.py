@@ -15,6 +15,7 @@ from studio.library.loras import lora_file
 from studio.library.recipe_files import options_of, tagged_recipe
 from studio.library.take import Take
 from studio.library.takes import TakeLibrary
+from studio.library.voices import VoiceLibrary, is_voice_id
 from studio.manager.cards import Bundle
 from studio.manager.hub_loras import HUB_NAME, lora_on_the_hub
 
@@ -71,7 +72,22 @@ def find_lora(value: str, beside: Path | None, places: Places) -> FoundLora:
     raise InputError(f"The LoRA {shortened(value, 200)!r} is not in {where}; check its name, or use none.")
 
 
+def find_inherited_lora(value: str, beside: Path | None, places: Places) -> FoundLora:
+    """Find a LoRA that a take or a file's tag names. The user did not ask for it, so it is never downloaded."""
+    try:
+        return find_lora(value, beside if os.path.isabs(value) else None, places)
+    except InputError:
+        missing = f"That audio was made with the LoRA {shortened(value, 200)!r}, which is not on this computer"
+        raise InputError(
+            f"{missing}; add it on the page, or name a LoRA yourself with --lora (none for no LoRA).",
+            f"{missing}; add it under Add a LoRA, or choose another.",
+        ) from None
+
+
 def find_file(value: str, beside: Path | None, places: Places) -> str:
+    """Find a file by its path. A saved voice's id stands for its excerpt."""
+    if is_voice_id(value):
+        return str(VoiceLibrary(places.library).named(value).path)
     roots = [places.models] if beside else [places.models, places.library]
     if path := next(filter(os.path.isfile, _candidates(value, beside, *roots)), None):
         return str(path)

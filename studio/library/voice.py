@@ -27,6 +27,7 @@ class Voice:
     recording_warnings: list[str]
     created: str
     name: str = ""
+    first_name: str = ""  # before any renaming; empty if the first release saved it last
     transcript: str = ""
     owner: str = ""
     consent: str = ""  # when it was recorded that the speaker agreed, in ISO 8601

@@ -28,6 +28,7 @@ FORMERLY = "formerly-"  # and an id: an empty file for each voice that this one 
 LONGEST_NAME, LONGEST_TRANSCRIPT = 60, 5000
 DRAFT_LIFE_S = 24 * 3600
 OUTLINE_BARS = 240
+VOICE_ID = re.compile(r"[0-9a-f]{32}")
 FILE_NAME = re.compile(r"\.(wav|flac|mp3|mp4|m4a|aac|ogg|opus|webm|mov)$", re.IGNORECASE)
 
 
@@ -51,9 +52,14 @@ class VoiceLibrary:
         return next((read_record(folder) for folder in folders if folder.is_dir()), None)
 
     def named(self, name: str) -> Voice:
-        voices = {_key(voice.name): voice for voice in self.saved()}
-        if voice := voices.get(_key(name)) or self.get(name):
+        """Find a voice by its id, or else by its present name."""
+        if voice := self.get(name):
             return voice
+        voices = {_key(voice.name): voice for voice in self.saved()}
+        if voice := voices.get(_key(name)):
+            return voice
+        if is_voice_id(name):
+            raise InputError("The voice that these settings use is no longer in the library; choose another.")
         near = [repr(voices[key].name) for key in get_close_matches(_key(name), voices, n=5, cutoff=0)]
         way_out = f"choose {listed(near, 'or')}" if near else "add one with: tonewright voices add NAME FILE"
         if FILE_NAME.search(name):
@@ -62,6 +68,22 @@ class VoiceLibrary:
             way_out += f" (a voice whose record is damaged can be added again from {lost[0]})"
         missing = f"There is no voice {shortened(name, LONGEST_NAME)!r}"
         raise InputError(f"{missing}; {way_out}.", f"{missing}; choose another, or add it on the Voice cloning tab.")
+
+    def first_named(self, name: str, at: datetime) -> Voice | None:
+        """Find the voice that a record written at that time meant by `name`, whatever it is called now.
+
+        The first release stored names where ids are stored now.
+        """
+        matches = [
+            voice
+            for voice in self.saved()
+            if _key(voice.first_name or voice.name) == _key(name) and datetime.fromisoformat(voice.created) <= at
+        ]
+        return min(matches, key=lambda voice: voice.created, default=None)
+
+    def present_names(self) -> dict[str, str]:
+        """Map every id that a saved voice answers to, including its former ones, to its name."""
+        return {voice_id: voice.name for voice in self.saved() for voice_id in (voice.id, *_former_ids(voice.folder))}
 
     def is_saved(self, voice: Voice) -> bool:
         return voice.folder.parent == self.folder
@@ -98,6 +120,8 @@ class VoiceLibrary:
         """The name as it would be kept. `own` is the name that this voice has now."""
         if not (name := _one_line(name)) or len(name) > LONGEST_NAME:
             raise InputError(f"A voice needs a name of 1 to {LONGEST_NAME} characters; choose one.")
+        if _key(name) != _key(own) and is_voice_id(name):
+            raise InputError(f"{name!r} would be taken for a voice's id; choose another name.")
         if _key(name) != _key(own) and any(_key(voice.name) == _key(name) for voice in self.saved()):
             raise InputError(f"There is already a voice named {name!r}; choose another name, or remove that one.")
         return name
@@ -108,9 +132,11 @@ class VoiceLibrary:
             raise InputError(f"A transcript or an owner may have up to {LONGEST_TRANSCRIPT:,} characters; shorten it.")
         with self._alone():
             earlier = [one for one in self.saved() if one.created == voice.created]
+            name = self.check_name(name, earlier[0].name if earlier else "")
             voice = replace(
                 voice,
-                name=self.check_name(name, earlier[0].name if earlier else ""),
+                name=name,
+                first_name=(earlier[0].first_name or earlier[0].name) if earlier else name,
                 transcript=_one_line(transcript),
                 owner=_one_line(owner),
                 consent=(voice.consent or _now()) if consent else "",
@@ -167,7 +193,7 @@ def _one_line(text: str) -> str:
 
 
 def is_voice_id(text: str) -> bool:
-    return len(text) == 32 and text.isascii() and text.isalnum()
+    return bool(VOICE_ID.fullmatch(text))
 
 
 def _now() -> str:
