@@ -6,7 +6,7 @@ from studio.core.errors import InputError
 from studio.jobs.narration.producer import Producer
 from studio.library.narration import Direction, Narration
 from studio.text.manuscripts import epub
-from studio.text.manuscripts.files import LONGEST_TEXT, read_manuscript, read_typed
+from studio.text.manuscripts.files import LONGEST_TEXT, cast_as, read_manuscript, read_typed
 from studio.text.manuscripts.web import parsed, parts_of
 from studio.text.pronunciations import Pronunciations
 from tests.helpers import is_one_sentence
@@ -127,6 +127,38 @@ def test_prose_keeps_the_words_before_its_colons(lines):
     assert [line.speaker for line in lines("Ann: Alone.", read_as="script")] == ["Ann"]
     assert [line.speaker for line in lines(f"{prose}\n\nANN: Yes.", speakers={"ann": "piper"})][-2:] == ["", "ANN"]
     assert "its speakers are Ann and Ben" in refusal(lines, SCRIPT, speakers={"Anne": "piper"})
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Monday: closed.\nTuesday: open until noon.",
+        "Monday: Closed.\n\nTuesday: We open!\n\nMonday: Closed again.",
+        "Warning: Do not open it!\n\nNote: You may need help.\n\nWarning: It is hot.\n\nThat is all.",
+        "Question: Is it late?\nAnswer: Yes.\nQuestion: Why?\nAnswer: Fog.",
+        "Step one: Wash it.\nSafety tip: Mind your hands!\nStep two: Dry it.\nSafety tip: Wear gloves.",
+        "Parking: free for you.\nPets: welcome.\nParking: behind our house.",
+        "Soil: Light and sandy.\nWater: Twice a week.\nSoil: Heavy clay.\nWater: Seldom.",
+        "Storage: Keep it dry!\nDisposal: Ask your council.",
+    ],
+)
+def test_where_a_text_may_not_be_a_script_no_word_is_dropped(lines, text):
+    assert " ".join(line.passage.written for line in lines(text)).split() == text.split()
+
+
+def test_a_script_keeps_the_labels_that_are_not_names(lines):
+    said = lines(f"{SCRIPT}Warning: The pier is wet.\nRegardless: we go.\nBen: Fine.")
+    assert [(line.speaker, line.passage.spoken) for line in said][3:] == [
+        ("Ann", "Warning: The pier is wet."),
+        ("Ann", "Regardless: we go."),
+        ("Ben", "Fine."),
+    ]
+
+
+def test_a_doubtful_script_says_so_and_is_settled_by_naming_one_speaker(lines):
+    text = "Ann: The tide is out.\nBen: The boat is stuck."
+    assert "such as 'Ann', are read aloud" in cast_as(read_typed(text), "auto", ()).cautions[0]
+    assert [line.speaker for line in lines(text, speakers={"Ben": "piper"})] == ["Ann", "Ben"]
 
 
 def test_plain_text_has_its_chapters():

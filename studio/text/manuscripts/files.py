@@ -9,11 +9,11 @@ import regex
 
 from studio.core.errors import InputError
 from studio.core.files import read_text
-from studio.core.wording import writable
+from studio.core.wording import shortened, writable
 from studio.text.manuscripts.epub import read_epub
 from studio.text.manuscripts.manuscript import Manuscript
 from studio.text.manuscripts.plain import read_plain
-from studio.text.manuscripts.speakers import with_speakers
+from studio.text.manuscripts.speakers import doubtful_names, with_speakers
 from studio.text.manuscripts.subtitles import is_subtitles, read_subtitles
 from studio.text.manuscripts.web import read_markdown
 from studio.text.tidy import composed
@@ -59,7 +59,14 @@ def cast_as(manuscript: Manuscript, read_as: ReadAs, names: Collection[str]) -> 
     """With its speakers told apart, if it is a script. `names` are known to be speakers."""
     if read_as == "prose":
         return manuscript
-    return replace(manuscript, blocks=with_speakers(manuscript.blocks, names, is_script=read_as == "script"))
+    cast = replace(manuscript, blocks=with_speakers(manuscript.blocks, names, is_script=read_as == "script"))
+    if any(cast.speakers()) or not (doubtful := doubtful_names(cast.blocks)):
+        return cast
+    caution = (
+        f"Words before colons, such as {shortened(doubtful[0], 40)!r}, are read aloud; if they are speakers' names, "
+        "have the text read as a script."
+    )
+    return replace(cast, cautions=(*cast.cautions, caution))
 
 
 def _check_length(characters: int, name: str) -> None:
