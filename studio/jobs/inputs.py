@@ -1,7 +1,7 @@
 """Finding what a recipe names: its source, its LoRA and its other files."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -12,8 +12,10 @@ from studio.core.places import Places
 from studio.core.recipe import Recipe
 from studio.core.wording import listed, shortened
 from studio.library.loras import lora_file
-from studio.library.recipe_files import options_of, tagged_recipe
+from studio.library.recipe_files import TaggedRecipe, options_of, tagged_recipe
+from studio.library.sharing import NOT_EXPORTED
 from studio.library.take import Take
+from studio.library.take_records import is_made_here, trusted_recipe
 from studio.library.takes import TakeLibrary
 from studio.library.voices import VoiceLibrary, is_voice_id
 from studio.manager.cards import Bundle
@@ -24,6 +26,7 @@ from studio.manager.hub_loras import HUB_NAME, lora_on_the_hub
 class Source:
     path: Path
     take: Take | None
+    library: TakeLibrary
 
     @property
     def name(self) -> str:
@@ -31,7 +34,9 @@ class Source:
         return self.take.id if self.take else str(self.path)
 
     def made_with(self) -> Options | None:
-        recipe = Recipe.from_mapping(self.take.recipe) if self.take else tagged_recipe(self.path)
+        tag = None if self.take else tagged_recipe(self.path)
+        take = self.library.origin(tag) if tag else self.take
+        recipe = trusted_recipe(take) if take else tag
         return options_of(recipe) if recipe else None
 
     def sound(self) -> Sound:
@@ -46,13 +51,32 @@ class FoundLora:
     to_fetch: Bundle | None = None
 
 
+def restore_recipe(recipe: Recipe, places: Places, library: TakeLibrary) -> Recipe:
+    """Replace a file's tag by the whole recipe of its take, if that is in this library. Other recipes are unchanged."""
+    if not isinstance(recipe, TaggedRecipe):
+        return recipe
+    if (take := library.origin(recipe)) and is_made_here(take):
+        restored = replace(trusted_recipe(take), folder=places.loras)  # a folder lets it reach its absolute paths
+    else:
+        restored = Recipe(recipe.task, recipe.model, recipe.options, folder=None)
+    for name in ("voice", "source"):
+        if restored.options.get(name) == NOT_EXPORTED:
+            raise InputError(
+                f"The take that this file came from is not in this library, and the file does not carry its {name}; "
+                f"open the file on the page, and choose a {name} there."
+            )
+    if lora := restored.options.get("lora"):
+        find_inherited_lora(lora, restored.folder, places)
+    return restored
+
+
 def find_source(value: str, beside: Path | None, places: Places, library: TakeLibrary) -> Source:
     if value.isascii() and (take := library.get(value)):
         if not take.path.is_file():
             raise InputError(f"That take's audio is no longer at {take.path}; put it back, or choose another source.")
-        return Source(take.path, take)
+        return Source(take.path, take, library)
     if path := next(filter(os.path.isfile, _candidates(value, beside, places.models)), None):
-        return Source(path, library.at(path))
+        return Source(path, library.at(path), library)
     where = listed([folder.absolute() for folder in (beside, places.models) if folder], "or")
     raise InputError(
         f"The source {shortened(value, 200)!r} is neither a take's id nor a file in {where}; check its name.",

@@ -17,7 +17,7 @@ from studio.jobs.narration.crew import LocalCrew
 from studio.jobs.narration.proofed import proofed_pieces
 from studio.jobs.order import Order
 from studio.jobs.pace import Countdown
-from studio.library.take import Take, take_bytes
+from studio.library.take import Take, exported_tags, take_bytes
 from studio.library.takes import TakeLibrary
 from studio.manager.channel import Run
 from studio.manager.worker import Worker
@@ -38,6 +38,7 @@ class Recording:
     job: Job[Take]
     countdown: Countdown
     rescue: Path | None = None  # where the audio goes if the library cannot take it
+    rescue_recipe: bool = True  # whether that file's tag has the recipe
 
     def __post_init__(self) -> None:
         self._pieces: list[Audio] = []
@@ -108,7 +109,7 @@ class Recording:
             parent=order.parent,
         )
         try:
-            library.add(take, audio)
+            library.add(take := library.titled(take), audio)
         except StudioError as error:
             raise self._rescued(take, audio, error) from error
         logger.info("Saved {} in {}", take.id, take.timings)
@@ -118,8 +119,9 @@ class Recording:
         """The library has failed, but the wait should not be lost: any other disk will do."""
         if take.path.exists():  # only its record is missing
             return error.adding(f"the take is safe at {take.path}")
+        tags = exported_tags(take, recipe=self.rescue_recipe)
         for path in filter(None, [self.rescue, Path(tempfile.gettempdir(), take.path.name)]):
             with suppress(StudioError):
-                write_whole(path, take_bytes(take, audio, path.suffix.lower()))
+                write_whole(path, take_bytes(take, audio, path.suffix.lower(), tags))
                 return error.adding(f"the take is safe at {path}")
         return error

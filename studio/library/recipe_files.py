@@ -2,7 +2,9 @@
 
 import json
 from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from studio.audio.decoding import read_comment
 from studio.audio.encoding import SUFFIXES
@@ -10,9 +12,22 @@ from studio.core.errors import InputError, NewerFormatError
 from studio.core.options import Options
 from studio.core.recipe import Recipe, read_json
 from studio.families.ace_step import original_app
+from studio.library.sharing import without_references
 from studio.manager.cards import card_for
 
 FORMAT = 1  # a recipe with no "format" is of this one
+TAKE_KEY = "take"  # in a tag, beside the recipe's own keys
+
+
+@dataclass(frozen=True)
+class TaggedRecipe(Recipe):
+    """The settings in an audio file's tag. The file may be anybody's, so they name no file, take or voice.
+
+    If the file is of a take in this library, `TakeLibrary.origin` finds that take, whose own recipe has the rest.
+    """
+
+    take_id: str = ""  # the first release wrote none
+    written: dict[str, Any] = field(default_factory=dict)  # the whole recipe, as the tag has it
 
 
 def read_recipe(path: Path) -> Recipe:
@@ -28,12 +43,26 @@ def read_recipe(path: Path) -> Recipe:
     return Recipe.from_mapping(data, path.parent)
 
 
-def tagged_recipe(path: Path, name: str = "") -> Recipe | None:
-    """The recipe in an audio file's comment, if that is a sound one. Other programs put anything there."""
+def tagged_recipe(path: Path, name: str = "") -> TaggedRecipe | None:
+    """Read the recipe in an audio file's comment, if that is a valid one."""
+    if not (tag := read_tag(path, name)):
+        return None
+    written, take_id = tag
+    try:
+        safe = without_references(written.as_dict())
+    except RecursionError:
+        return None
+    recipe = TaggedRecipe(safe["task"], safe["model"], safe["options"], None, take_id, written.as_dict())
+    return recipe if options_of(recipe) else None
+
+
+def read_tag(path: Path, name: str = "") -> tuple[Recipe, str] | None:
+    """Read the unchecked recipe and the take's id in an audio file's comment. Other programs put anything there."""
     comment = read_comment(path, name)
     with suppress(InputError, ValueError, RecursionError):
-        recipe = Recipe.from_mapping(json.loads(comment), path.parent)
-        return recipe if options_of(recipe) else None
+        if isinstance(data := json.loads(comment), dict):
+            take_id = data.pop(TAKE_KEY, "")
+            return Recipe.from_mapping(data, None), take_id if isinstance(take_id, str) else ""
     return None
 
 

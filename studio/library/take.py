@@ -1,15 +1,19 @@
 """A take: one result, with the recipe that made it."""
 
 import json
+import os
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from studio.audio.encoding import check_suffix, encode, read_lossless
 from studio.core.errors import InputError, StudioError
 from studio.core.events import Audio
-from studio.core.files import safe_name, write_whole
+from studio.core.files import require_writable, safe_name, write_whole
+from studio.library.recipe_files import TAKE_KEY
+from studio.library.sharing import exported_recipe
 
 SYNTHETIC_SPEECH = "Synthetic speech"  # in the genre tag, which players show
 
@@ -30,34 +34,69 @@ class Take:
     timings: dict[str, float]
     outline: list[int]  # levels from 0 to 100, for drawing a waveform
     parent: str | None = None  # the id of the take that it was made from
+    name: str = ""  # what the user called it, or called the take that it was made from
+    voice_name: str = ""  # what its voice was called when it was made, to show once that voice is deleted
+    realtime: bool = False  # it is a saved session of the Realtime tab
 
     @property
     def seed(self) -> int | None:
         """None only for audio that was brought in."""
         return self.recipe["options"].get("seed")
 
-    def export(self, path: str | Path) -> Path:
-        """Write a copy in the format that the suffix names, with the recipe in its comment tag."""
+    def export(self, path: str | Path, *, recipe: bool = True) -> Path:
+        """Write a copy in the format that the suffix names.
+
+        Its comment tag holds the take's id, its settings and the words that can be heard, unless `recipe` is false.
+        """
         path = Path(path)
-        content = export_bytes(self, check_suffix(path))
+        content = export_bytes(self, check_suffix(path), recipe=recipe)
         try:
+            require_writable(path, [self.path, *_paths_in(self.recipe["options"])])
             write_whole(path, content)
         except StudioError as error:
             raise error.adding(f"the take is safe at {self.path}") from error
         return path
 
 
-def take_bytes(take: Take, audio: Audio, suffix: str) -> bytes:
-    comment = json.dumps(take.recipe, ensure_ascii=False, separators=(",", ":"))
-    genre = SYNTHETIC_SPEECH if take.recipe["task"] == "speak" else ""
-    return encode(audio, suffix, take.title, comment, genre=genre, floats=take.path.suffix == ".wav")
+class Tags(NamedTuple):
+    title: str
+    comment: str
+    genre: str
 
 
-def export_bytes(take: Take, suffix: str) -> bytes:
+def stored_tags(take: Take) -> Tags:
+    """The library's own file has the whole recipe, so that a take can be recovered from it."""
+    return Tags(take.title, _comment(take, take.recipe), SYNTHETIC_SPEECH if take.recipe["task"] == "speak" else "")
+
+
+def exported_tags(take: Take, *, recipe: bool = True) -> Tags:
+    tags = stored_tags(take)
+    if recipe:
+        return tags._replace(comment=_comment(take, exported_recipe(take.recipe)))
+    return tags._replace(title=take.name, comment="")  # a title that the user did not choose comes from the recipe
+
+
+def take_bytes(take: Take, audio: Audio, suffix: str, tags: Tags) -> bytes:
+    return encode(audio, suffix, tags.title, tags.comment, genre=tags.genre, floats=take.path.suffix == ".wav")
+
+
+def export_bytes(take: Take, suffix: str, *, recipe: bool = True) -> bytes:
     if not take.path.is_file():
         raise InputError(f"This take's audio is no longer at {take.path}; put it back, or make the take again.")
-    audio = _whole_audio(take)
-    return take.path.read_bytes() if suffix == take.path.suffix else take_bytes(take, audio, suffix)
+    return take_bytes(take, _whole_audio(take), suffix, exported_tags(take, recipe=recipe))
+
+
+def _comment(take: Take, recipe: dict[str, Any]) -> str:
+    return json.dumps(recipe | {TAKE_KEY: take.id}, ensure_ascii=False, separators=(",", ":"))
+
+
+def _paths_in(value: object) -> Iterator[Path]:
+    """Yield the absolute paths among a recipe's options, at any depth."""
+    if isinstance(value, dict | list):
+        for part in value.values() if isinstance(value, dict) else value:
+            yield from _paths_in(part)
+    elif isinstance(value, str) and os.path.isabs(value):
+        yield Path(value)
 
 
 def _whole_audio(take: Take) -> Audio:
@@ -69,7 +108,8 @@ def _whole_audio(take: Take) -> Audio:
 
 def export_name(take: Take, suffix: str) -> str:
     """A readable file name that is safe on every system."""
-    task, title = take.recipe["task"], take.title if take.engine else Path(take.title).stem
+    task, title = take.recipe["task"], take.title if take.engine or take.name else Path(take.title).stem
     seed = take.recipe["options"].get("retake_seed") if task == "retake" else take.seed  # retakes share their seed
-    marks = " ".join(str(mark) for mark in (take.parent and task, seed) if mark is not None)
+    kind = task if take.parent and f"({task}" not in title else None
+    marks = " ".join(str(mark) for mark in (kind, seed) if mark is not None)
     return f"{safe_name(title) or 'Take'}{f' ({marks})' if marks else ''}{suffix}"

@@ -1,9 +1,10 @@
 """What is known of each take, as it lies beside the take's audio."""
 
+import hashlib
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -15,10 +16,14 @@ from studio.audio.levels import outline
 from studio.core.errors import InputError, NewerFormatError
 from studio.core.log import logger
 from studio.core.recipe import Recipe
-from studio.library.recipe_files import options_of, tagged_recipe
+from studio.core.wording import shortened
+from studio.library.recipe_files import options_of, read_tag
+from studio.library.sharing import without_references
 from studio.library.take import Take
+from studio.library.voice_ids import with_voice
+from studio.library.voices import VoiceLibrary, is_voice_id
 
-FORMAT = 1  # of the records and their index; a change needs a migration and a test of it
+FORMAT = 1  # of the records; a change needs a migration and a test of it
 OUTLINE_BARS = 96
 ID_TIME, ID = "%Y%m%d-%H%M%S", re.compile(r"\d{8}-\d{6}-[0-9a-f]{8}")
 IMPORTED = Recipe("import")
@@ -37,6 +42,28 @@ def take_from(record: Mapping[str, Any], folder: Path) -> Take:
     if not (isinstance(take.recipe["task"], str) and isinstance(take.recipe["options"], dict)):
         raise TypeError("The recipe has another shape.")
     return take
+
+
+def with_ids_for_names(take: Take, voices: VoiceLibrary) -> Take:
+    """The first release stored a voice's name. Put the id of the voice that had that name when the take was made."""
+    name = take.recipe["options"].get("voice")
+    if not is_made_here(take):
+        return take
+    if not isinstance(name, str) or not name or is_voice_id(name):
+        return replace(take, recipe=with_voice(take.recipe, None))
+    voice = voices.first_named(name, datetime.fromisoformat(take.created))
+    # If that voice is gone, this id is nobody's, so a later voice of the same name is not taken for it.
+    voice_id = voice.id if voice else hashlib.sha256(name.encode(errors="replace")).hexdigest()[:32]
+    return replace(take, recipe=with_voice(take.recipe, voice_id), voice_name=name)
+
+
+def is_made_here(take: Take) -> bool:
+    return bool(take.engine) or RECOVERED in take.warnings
+
+
+def trusted_recipe(take: Take) -> Recipe:
+    """Return the take's recipe. For audio that was brought in, that came from a tag which anybody may have written."""
+    return Recipe.from_mapping(take.recipe if is_made_here(take) else without_references(take.recipe))
 
 
 def recorded(file: Path) -> Take | None:
@@ -58,15 +85,16 @@ def recovered(path: Path) -> Take | None:
     if not ID.fullmatch(path.stem):
         return None
     try:
-        audio, recipe = read_lossless(path), tagged_recipe(path) or IMPORTED
+        audio, (recipe, _) = read_lossless(path), read_tag(path) or (IMPORTED, "")
         created = datetime.strptime(path.stem.rpartition("-")[0], ID_TIME).replace(tzinfo=UTC)
     except (OSError, RuntimeError, ValueError, InputError) as error:
         logger.warning("Passing over {}: {!r}", path, error)
         return None
+    options, text = options_of(recipe), recipe.options.get("text")  # a long session's text is over the option's limit
     return Take(
         id=path.stem,
         path=path,
-        title=options.title() if (options := options_of(recipe)) else path.name,
+        title=options.title() if options else shortened(str(text or path.name), 60),
         created=created.isoformat(timespec="microseconds"),
         recipe=recipe.as_dict(),
         raw=False,

@@ -2,6 +2,8 @@
 
 import json
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -9,25 +11,33 @@ from typing import Any
 from uuid import uuid4
 
 import numpy as np
+from filelock import FileLock
 
+from studio.audio.encoding import read_lossless
 from studio.audio.levels import in_24_bits, outline
-from studio.core.errors import writing_to
+from studio.core.errors import InputError, NewerFormatError, writing_to
 from studio.core.events import Audio
 from studio.core.files import write_whole
-from studio.library.take import Take, take_bytes
+from studio.core.wording import writable
+from studio.library.recipe_files import TaggedRecipe
+from studio.library.search import fold, has_word, prefix_query, search_words
+from studio.library.take import Take, stored_tags, take_bytes
 from studio.library.take_index import TakeIndex
-from studio.library.take_records import ID, ID_TIME, OUTLINE_BARS, record_of, recorded
+from studio.library.take_records import ID, ID_TIME, OUTLINE_BARS, record_of, recorded, with_ids_for_names
+from studio.library.titles import checked_title, version_title
+from studio.library.voices import VoiceLibrary
 
 
 class TakeLibrary:
     def __init__(self, folder: Path) -> None:
-        self.folder = folder / "takes"
-        self._index = TakeIndex(folder / "index.sqlite", self.folder)
+        self.folder, self._voices = folder / "takes", VoiceLibrary(folder)
+        self._index = TakeIndex(folder / "index.sqlite", self.folder, self._voices)
 
     def draft(self, audio: Audio, *, raw: bool = False, **facts: Any) -> Take:
         """A take for this audio, not yet added. It is FLAC if 24 bits hold the audio exactly, else float WAV."""
         now, floats = datetime.now(UTC), raw or not np.array_equal(in_24_bits(audio).samples, audio.samples)
         take_id = f"{now:{ID_TIME}}-{uuid4().hex[:8]}"
+        voice = self._voices.get(facts["recipe"]["options"].get("voice") or "")
         return Take(
             id=take_id,
             path=self.folder / f"{take_id}{'.wav' if floats else '.flac'}",
@@ -35,8 +45,17 @@ class TakeLibrary:
             raw=raw,
             seconds=audio.seconds,
             outline=outline(audio, OUTLINE_BARS),
+            voice_name=voice.name if voice else "",
             **facts,
         )
+
+    def titled(self, take: Take) -> Take:
+        """Give a draft a title that no other take has. A name that the user gave its parent is passed on."""
+        parent = self.get(take.parent) if take.parent else None
+        name = parent.name if parent else ""
+        base = writable(name or take.title)
+        taken = [title for (title,) in self._index.rows("SELECT title FROM takes WHERE instr(title, ?) = 1", [base])]
+        return replace(take, name=name, title=version_title(base, take.recipe, taken))
 
     def check(self) -> None:
         """Fail now, not after a long job, if the library is a newer version's or cannot be written to."""
@@ -48,27 +67,108 @@ class TakeLibrary:
     def add(self, take: Take, audio: Audio) -> None:
         """The audio goes first and the index last, so whatever is listed can be played."""
         self.check()
-        write_whole(take.path, take_bytes(take, audio, take.path.suffix))
-        write_whole(take.path.with_suffix(".json"), json.dumps(record_of(take), ensure_ascii=False).encode())
-        self._index.put(take)
+        write_whole(take.path, take_bytes(take, audio, take.path.suffix, stored_tags(take)))
+        self._record(take)
 
     def get(self, take_id: str) -> Take | None:
-        if indexed := self._index.select("id = ?", [take_id]):
+        if indexed := self._index.select("id = ?", [writable(take_id)]):
             return indexed[0]
-        return recorded(self.folder / f"{take_id}.json") if ID.fullmatch(take_id) else None
+        take = recorded(self.folder / f"{take_id}.json") if ID.fullmatch(take_id) else None
+        return take and with_ids_for_names(take, self._voices)
 
     def at(self, path: Path) -> Take | None:
         return self.get(path.stem) if path.resolve().parent == self.folder.resolve() else None
 
+    def origin(self, tag: TaggedRecipe) -> Take | None:
+        """Find the take that a file with this tag was exported from."""
+        if tag.take_id:
+            return self.get(tag.take_id)
+        # The first release wrote no id, but it wrote the whole recipe, with its seed.
+        seed = tag.options.get("seed")
+        candidates = self.newest(-1, tasks=[tag.task], containing=str(seed)) if isinstance(seed, int) else []
+        for take in candidates:
+            if with_ids_for_names(replace(take, recipe=tag.written), self._voices).recipe == take.recipe:
+                return take
+        return None
+
+    def with_sound(self, audio: Audio) -> Take | None:
+        """Find the oldest take that has exactly these samples."""
+        for take in self._index.select("seconds = ? ORDER BY created", [audio.seconds]):
+            with suppress(OSError, RuntimeError):
+                if take.outline == outline(audio, OUTLINE_BARS) and np.array_equal(
+                    read_lossless(take.path).samples, audio.samples
+                ):
+                    return take
+        return None
+
     def newest(self, limit: int, *, tasks: Sequence[str] = (), containing: str = "") -> list[Take]:
-        of_tasks = f"task IN ({','.join('?' * len(tasks))})" if tasks else "1"
-        condition = f"{of_tasks} AND instr(words, ?) ORDER BY created DESC LIMIT ?"
-        return self._index.select(condition, [*tasks, containing.strip().casefold(), limit])
+        """List the takes that have every word of `containing`, or a word that starts with it, in any order."""
+        conditions, values = self._search_conditions(containing.strip())
+        if tasks:
+            conditions.append(f"task IN ({_placeholders(tasks)})")
+        return self._index.select(
+            f"{' AND '.join(conditions) or '1'} ORDER BY created DESC LIMIT ?", [*values, *tasks, limit]
+        )
+
+    def children(self, take: Take) -> list[str]:
+        """List the titles of the takes that were made from this one, oldest first."""
+        query = "SELECT title FROM takes WHERE parent = ? ORDER BY created"
+        return [title for (title,) in self._index.rows(query, [take.id])]
+
+    def lora_names(self) -> list[str]:
+        return [name for (name,) in self._index.rows("SELECT DISTINCT lora FROM takes WHERE lora != ''")]
+
+    def rename(self, take_id: str, title: str) -> Take:
+        title = checked_title(title)
+        with writing_to(self.folder), self._lock():
+            if not (take := self.get(take_id)):
+                raise InputError("That take is no longer in the library.")
+            self._rewrite(renamed := replace(take, title=title, name=title))
+        return renamed
+
+    def replace_lora(self, old: str, new: str) -> None:
+        """Make every take that calls its LoRA `old` call it `new`."""
+        with writing_to(self.folder), self._lock():
+            for take in self._index.select("lora = ?", [old]):
+                self._rewrite(replace(take, recipe=take.recipe | {"options": take.recipe["options"] | {"lora": new}}))
 
     def remove(self, take: Take) -> None:
         """The audio goes first, since a take would be recovered from it."""
         recorded(record := take.path.with_suffix(".json"))  # which refuses a newer version's
-        with writing_to(self.folder):
+        with writing_to(self.folder), self._lock():
             take.path.unlink(missing_ok=True)
             record.unlink(missing_ok=True)
-        self._index.drop(take)
+            self._index.drop(take)
+
+    def _search_conditions(self, search: str) -> tuple[list[str], list[object]]:
+        if not search:
+            return [], []
+        if not (words := search_words(search)):  # only signs, which FTS5 does not index
+            return ["number IN (SELECT rowid FROM search WHERE instr(words, ?))"], [fold(search)]
+        # Voices' names are not in the index, since they change.
+        names = dict(self._index.rows("SELECT DISTINCT voice, voice_name FROM takes WHERE voice != ''"))
+        with suppress(NewerFormatError):
+            names |= self._voices.present_names()
+        conditions, values = [], list[object]()
+        for word in words:
+            voices = [voice_id for voice_id, name in names.items() if has_word(name, word)]
+            in_text = "number IN (SELECT rowid FROM search WHERE search MATCH ?)"
+            conditions.append(f"({in_text} OR voice IN ({_placeholders(voices)}) OR id = ?)")
+            values += [prefix_query(word), *voices, writable(search)]
+        return conditions, values
+
+    def _rewrite(self, take: Take) -> None:
+        recorded(take.path.with_suffix(".json"))  # which refuses a newer version's
+        self._record(take)
+
+    def _record(self, take: Take) -> None:
+        write_whole(take.path.with_suffix(".json"), json.dumps(record_of(take), ensure_ascii=False).encode())
+        self._index.put(take)
+
+    def _lock(self) -> FileLock:
+        """Two changes to one record, from two threads or processes, must not undo each other."""
+        return FileLock(self.folder.with_name(".takes.lock"))
+
+
+def _placeholders(values: Sequence[object]) -> str:
+    return ", ".join("?" * len(values))

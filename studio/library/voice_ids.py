@@ -18,6 +18,6 @@ def with_voice_ids(recipe: Mapping[str, Any], voices: VoiceLibrary) -> dict[str,
 def with_voice(recipe: Mapping[str, Any], voice_id: str | None) -> dict[str, Any]:
     """Return the recipe with this voice, if one is given, and with ids for its extra references."""
     options = dict(recipe["options"]) | ({"voice": voice_id} if voice_id else {})
-    if paths := options.get("aux_refs"):
-        options["aux_refs"] = [found[1] if (found := EXCERPT_PATH.search(path)) else path for path in paths]
+    if isinstance(paths := options.get("aux_refs"), list):
+        options["aux_refs"] = [found[1] if (found := EXCERPT_PATH.search(str(path))) else path for path in paths]
     return {**recipe, "options": options}

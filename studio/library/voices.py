@@ -77,7 +77,7 @@ class VoiceLibrary:
         matches = [
             voice
             for voice in self.saved()
-            if _key(voice.first_name or voice.name) == _key(name) and datetime.fromisoformat(voice.created) <= at
+            if _key(voice.first_name or voice.name) == _key(name) and voice.created <= _iso(at)
         ]
         return min(matches, key=lambda voice: voice.created, default=None)
 
@@ -197,4 +197,8 @@ def is_voice_id(text: str) -> bool:
 
 
 def _now() -> str:
-    return datetime.now(UTC).isoformat(timespec="microseconds")
+    return _iso(datetime.now(UTC))
+
+
+def _iso(moment: datetime) -> str:
+    return moment.astimezone(UTC).isoformat(timespec="microseconds")

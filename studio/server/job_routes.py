@@ -66,7 +66,7 @@ def job_routes(shop: Workshop) -> APIRouter:
         return poll(job_id)
 
     @router.get("/{job_id}/audio")
-    def audio(job_id: str, format: str = "wav") -> Response:
+    def audio(job_id: str, format: str = "wav", recipe: bool = True) -> Response:
         job, suffix = named(job_id), f".{format}"
         if suffix not in SUFFIXES:
             raise InputError(
@@ -76,7 +76,10 @@ def job_routes(shop: Workshop) -> APIRouter:
             raise NotReadyError(
                 f"The job has no audio, since its state is '{job.state}'; fetch it when that is 'done'."
             )
-        return Response(export_bytes(job.value, suffix), media_type=MEDIA_TYPES.get(suffix, f"audio/{format}"))
+        take = shop.library.get(job.value.id) or job.value  # it may have been renamed since
+        return Response(
+            export_bytes(take, suffix, recipe=recipe), media_type=MEDIA_TYPES.get(suffix, f"audio/{format}")
+        )
 
     return router
 

@@ -27,10 +27,10 @@ def page_files(shop: Workshop) -> APIRouter:
         return FileResponse(take.path, media_type=f"audio/{take.path.suffix[1:]}")
 
     @router.get("/takes/{take_id}/export/{form}")
-    def export(take_id: str, form: Literal["wav", "flac", "mp3", "opus", "m4a"]) -> Response:
+    def export(take_id: str, form: Literal["wav", "flac", "mp3", "opus", "m4a"], recipe: bool = True) -> Response:
         take = _take(shop, take_id)
         headers = _attachment(export_name(take, f".{form}"))
-        return Response(export_bytes(take, f".{form}"), media_type=ANY_FILE, headers=headers)
+        return Response(export_bytes(take, f".{form}", recipe=recipe), media_type=ANY_FILE, headers=headers)
 
     @router.get("/voices/{voice_id}/{part}")
     def voice(voice_id: str, part: Literal["excerpt", "recording"]) -> Response:
