@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from studio.core.errors import InputError, StudioError
 from studio.core.events import Audio
+from studio.core.network import normalize_network_settings
 from studio.core.privacy import silence_telemetry
 
 if TYPE_CHECKING:
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
 __all__ = ["Audio", "InputError", "Studio", "StudioError", "Take"]
 
 silence_telemetry()
+normalize_network_settings()
 
 _LAZY = {"Studio": "studio.jobs.studio", "Take": "studio.library.take"}
 

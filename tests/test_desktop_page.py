@@ -37,7 +37,7 @@ def test_from_the_first_click_to_quit(home, real_models, page, tmp_path):
         with suppress(OSError):  # or it is taken already
             stack.enter_context(socket.create_server(("127.0.0.1", 7860)))
         proxy, mirror = stack.enter_context(hub.serving({})), stack.enter_context(closed_port())
-        proxy.refusal = 503
+        proxy.refusal = 403
         environment = {name: value for name, value in os.environ.items() if not name.upper().endswith("_PROXY")}
         environment |= {"HTTP_PROXY": proxy.url, "HTTPS_PROXY": proxy.url, "HF_ENDPOINT": mirror}
         environment["BROWSER"] = str(tmp_path / "browser")
@@ -66,7 +66,7 @@ def test_from_the_first_click_to_quit(home, real_models, page, tmp_path):
         assert proxy.requests == []
 
         page.get_by_role("button", name="Download Piper").click()
-        expect(costs.filter(has_text="Piper")).to_contain_text("answered 503")
+        expect(costs.filter(has_text="Piper")).to_contain_text("answered 403")
         proxy.files.update({file.name: file.read_bytes() for file in files})
         page.get_by_role("button", name="Hear it").click()
         page.wait_for_function("document.querySelector('#welcome-feed audio')?.currentTime > 0")

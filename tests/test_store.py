@@ -1,15 +1,18 @@
 import hashlib
 import random
+import socket
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
+from studio.cli.main import app
 from studio.core.errors import DiskFullError, InputError, StoppedError, StudioError
 from studio.manager import downloads
 from studio.manager.cards import ModelFile, all_cards, card_named
 from studio.manager.hub_loras import USUAL_FILE, lora_on_the_hub
 from studio.manager.store import Meter, ModelStore
-from tests.helpers import ACE_STEP, is_one_sentence
+from tests.helpers import is_one_sentence
 from tests.hub import COMMIT, serving
 
 FILES = {"config.json": b"{}", "weights.bin": random.Random(1).randbytes(600_000)}
@@ -30,7 +33,8 @@ def unheard(_progress):
 
 @pytest.fixture
 def hub(monkeypatch):
-    monkeypatch.setattr(downloads, "RETRY_WAIT_S", 0)
+    monkeypatch.setattr(downloads, "RETRY_WAITS_S", (0,) * len(downloads.RETRY_WAITS_S))
+    monkeypatch.setattr("studio.manager.hub.FIRST_WAIT_S", 0)
     monkeypatch.setattr(Meter, "EVERY_S", 1e-9)
     monkeypatch.setattr(Meter, "WINDOW_S", 1e-7)
     with serving(dict(FILES)) as server:
@@ -89,16 +93,61 @@ def test_whatever_an_earlier_try_left_ends_in_the_right_file(hub, store, begun, 
     assert on_disk(store) == FILES
 
 
-@pytest.mark.parametrize(
-    ("served", "cause"),
-    [(b"x" * 600_000, "checksum"), (b"x" * 900_000, "checksum"), (None, "answered 404")],
-    ids=range(3),
-)
+@pytest.mark.parametrize(("served", "cause"), [(b"x" * 3_000_000, "other than the file"), (None, "404")], ids=range(2))
 def test_a_wrong_file_never_takes_the_models_place(hub, store, served, cause):
     hub.files["weights.bin"] = served
     with pytest.raises(StudioError, match=cause):
         store.download(CARD, unheard)
-    assert set(on_disk(store)) == {"config.json"}
+    assert [file.path for file in CARD.missing(store.root)] == ["voice/weights.bin"]
+    assert not CARD.set_aside(store.root)
+
+
+@pytest.mark.parametrize("size", [500_000, 600_000, 900_000])
+def test_files_with_other_checksums_are_set_aside_whole_until_they_are_accepted(hub, store, size):
+    hub.files = {"config.json": b"[]", "weights.bin": b"x" * size}
+    for _ in range(2):
+        with pytest.raises(
+            StudioError, match=r"config\.json and .*weights\.bin did not.*models accept piper"
+        ) as failure:
+            store.download(CARD, unheard)
+        assert on_disk(store) == {f"{name}.unverified": content for name, content in hub.files.items()}
+    assert is_one_sentence(failure.value)
+    assert ("Use anyway" in failure.value.in_page, "tonewright" in failure.value.in_page) == (True, False)
+    assert store.accept(CARD) == list(CARD.files)
+    assert on_disk(store) == hub.files
+    with pytest.raises(InputError, match="nothing to accept"):
+        store.accept(CARD)
+
+
+def test_a_file_that_was_set_aside_goes_with_a_good_download_or_with_the_model(hub, store):
+    def set_aside():
+        hub.files["weights.bin"] = b"x" * 600_000
+        with pytest.raises(StudioError, match="set aside"):
+            store.download(CARD, unheard)
+
+    set_aside()
+    assert (store.remove(CARD), on_disk(store)) == (600_002, {})
+    set_aside()
+    hub.files = FILES
+    store.download(CARD, unheard)
+    assert on_disk(store) == FILES
+
+
+def test_the_command_line_accepts_what_was_set_aside(hub, home, capsys):
+    piper, root = card_named("piper"), home / "models"
+    hub.files = {Path(file.path).name: b"newer" for file in piper.files}
+    with pytest.raises(StudioError, match="tonewright models accept piper"):
+        app(["models", "download", "piper"], standalone_mode=False)
+    app(["models", "accept", "piper"], standalone_mode=False)
+    assert "Piper is ready" in capsys.readouterr().err
+    assert [piper.path(root, file).read_bytes() for file in piper.files] == [b"newer"] * 2
+
+
+def test_a_sign_in_page_is_never_offered_as_the_file(hub, store):
+    hub.files["config.json"], hub.content_type = b"<p>Sign in</p>", "text/html"
+    with pytest.raises(StudioError, match="something other than the file"):
+        store.download(CARD, unheard)
+    assert on_disk(store) == {}
 
 
 def test_a_sign_in_page_does_not_wipe_what_was_fetched(hub, store):
@@ -120,16 +169,86 @@ def test_a_file_of_no_stated_length_is_begun_again_where_ranges_are_ignored(hub,
     assert not CARD.missing(store.root)
 
 
-@pytest.mark.parametrize("status", [408, 429, 503])
+@pytest.mark.parametrize("status", [408, 429, 503, None])
 def test_a_passing_refusal_is_tried_again(hub, store, status):
-    hub.hiccups = [status] * 2
+    hub.hiccups = [status] * 5
     store.download(CARD, unheard)
     assert not CARD.missing(store.root)
 
 
+@pytest.fixture
+def waits(monkeypatch):
+    """The seconds that the hub's client would have slept."""
+    clock = SimpleNamespace(sleep=(slept := []).append)
+    monkeypatch.setattr("huggingface_hub.utils._http.time", clock)
+    return slept
+
+
+def test_a_download_waits_as_long_as_the_hub_asks(hub, store, waits):
+    hub.hiccups, hub.retry_after = [429], "40"
+    store.download(CARD, unheard)
+    assert (waits, on_disk(store)) == ([41], FILES)
+
+
+def test_a_download_that_was_under_way_outlasts_a_longer_outage(hub, store, monkeypatch):
+    monkeypatch.setattr(downloads, "HEADWAY_BYTES", 100_000)
+    monkeypatch.setattr(downloads, "LATER_WAITS_S", (0,) * len(downloads.LATER_WAITS_S))
+    hub.cut_at = 250_000
+
+    def lose_the_connection(progress):
+        if hub.cut_at and progress.fraction > 0.4:
+            hub.cut_at, hub.hiccups = None, [None] * 12
+
+    store.download(CARD, lose_the_connection)
+    assert (on_disk(store), hub.requests[-1][1], hub.hiccups) == (FILES, 250_000, [])
+
+
+@pytest.mark.parametrize("waits_for", ["the time that the hub asked", "a silent server", "its next try"])
+def test_stop_is_heard_while_a_download_waits(hub, store, monkeypatch, waits_for):
+    """Each wait is an hour long, so a download that is deaf to Stop never ends."""
+    monkeypatch.setattr(downloads, "RETRY_WAITS_S", (3600,))
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_DOWNLOAD_TIMEOUT", 3600)
+    monkeypatch.setattr(Meter, "WINDOW_S", 1e-6)
+    monkeypatch.setattr(Meter, "STALLED_AFTER_S", 0.2)
+    hub.hiccups, hub.retry_after = [None if waits_for == "its next try" else 429], "3600"
+
+    def stop_once_it_waits(progress):
+        if progress.detail.endswith("waiting"):
+            raise StoppedError
+
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        if waits_for == "a silent server":
+            monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{silent.getsockname()[1]}")
+        with pytest.raises(StoppedError):
+            store.download(CARD, stop_once_it_waits)
+    hub.hiccups = []
+    monkeypatch.setenv("HF_ENDPOINT", hub.url)
+    store.download(CARD, unheard)
+    assert on_disk(store) == FILES
+
+
+def test_the_token_goes_to_the_hub_and_to_no_other_host(hub, store, monkeypatch):
+    monkeypatch.setenv("HF_TOKEN", "hf_example")
+    hub.files[USUAL_FILE] = b"weights"
+    lora_on_the_hub("someone/style")
+    with serving(FILES) as elsewhere:
+        hub.storage = elsewhere.url
+        outside = CARD.files[0].model_copy(update={"url": f"{elsewhere.url}/config.json"})
+        store.download(CARD.model_copy(update={"files": (outside, CARD.files[1])}), unheard)
+    assert (hub.tokens, elsewhere.tokens, on_disk(store)) == (["Bearer hf_example"] * 2, [None] * 2, FILES)
+
+
+def test_a_token_that_the_hub_refuses_is_named_as_the_cause(hub, store, monkeypatch):
+    monkeypatch.setenv("HF_TOKEN", "hf_example")
+    hub.hiccups = [401]
+    with pytest.raises(StudioError, match="does not accept your token") as failure:
+        store.download(CARD, unheard)
+    assert "hf_example" not in str(failure.value)
+
+
 @pytest.mark.parametrize(
     ("status", "code", "cause", "tries"),
-    [(401, "GatedRepo", "sign in", 1), (404, "RevisionNotFound", "revision", 1), (429, "", "few minutes", 3)],
+    [(401, "GatedRepo", "sign in", 1), (404, "RevisionNotFound", "revision", 1), (429, "", "few minutes", 6)],
 )
 def test_the_hubs_reason_for_a_refusal_is_told(hub, store, status, code, cause, tries):
     hub.hiccups, hub.error_code = [status] * 9, code
@@ -166,29 +285,6 @@ def test_only_a_large_download_needs_consent(store):
     store.require_consent(card_named("piper"))
     with pytest.raises(InputError, match=r"8\.3 GB download with --yes"):
         store.require_consent(card_named("ace-step"))
-
-
-@pytest.mark.parametrize("can_link", [True, False])
-@pytest.mark.parametrize("depth", ["", ACE_STEP])
-def test_import_finds_the_files_and_leaves_the_folder_alone(store, models, monkeypatch, depth, can_link):
-    if not can_link:
-        monkeypatch.setattr(Path, "hardlink_to", lambda *_: Path("/no/such/disk").stat())
-    card = card_named("ace-step")
-    store.import_folder(card, models / depth, unheard)
-    for file in card.files:
-        assert (card.folder(store.root) / file.path).read_bytes() == (card.folder(models) / file.path).read_bytes()
-
-
-def test_import_takes_loose_files_by_name_and_size(store, tmp_path):
-    (tmp_path / "weights.bin").write_bytes(FILES["weights.bin"])
-    (tmp_path / "config.json").write_bytes(b"some other program's")
-    store.import_folder(CARD, tmp_path, unheard)
-    assert set(on_disk(store)) == {"weights.bin"}
-
-
-def test_importing_the_wrong_folder_names_what_is_needed(store, tmp_path):
-    with pytest.raises(InputError, match=r"voice/weights\.bin"):
-        store.import_folder(CARD, tmp_path, unheard)
 
 
 def test_remove_deletes_only_the_cards_files(hub, store):

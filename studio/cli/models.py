@@ -58,6 +58,15 @@ def download(model: Model, yes: Yes = False, as_json: AsJson = False) -> None:
         _tell_state(shop, card, as_json)
 
 
+@app.command()
+def accept(model: Model, as_json: AsJson = False) -> None:
+    """Use the downloaded files that were set aside because their checksums differ from the expected ones."""
+    card = card_named(model)
+    with workshop() as shop:
+        say(f"Accepted {listed(map(card.label, shop.store.accept(card)))}.")
+        _tell_state(shop, card, as_json)
+
+
 @app.command("import")
 def import_folder(
     model: Model, folder: Annotated[Path, typer.Argument(metavar="FOLDER", readable=False)], as_json: AsJson = False
@@ -90,7 +99,8 @@ def default(
     with workshop() as shop:
         if model or voice:
             shop.defaults.choose(model or shop.defaults.card().id, voice)
-        card, voice = shop.defaults.card(), shop.defaults.voice()
+        card, voice_id = shop.defaults.card(), shop.defaults.voice()
+        voice = shop.voices.named(voice_id).name if voice_id else None
     told = f"Speech uses {card.name}{f' in the voice {voice!r}' if voice else ''} by default."
     print(json.dumps({"model": card.id, "voice": voice}) if as_json else told)
 
@@ -114,7 +124,7 @@ def _tell_state(shop: Workshop, card: Card, as_json: bool) -> None:
     if odd := shop.store.odd_sized(card):
         say(f"Warning: the size of {listed(odd)} is not the published one; if a copy was cut short, remove it.")
     if missing := card.missing(shop.places.models):
-        names = listed(file.path for file in missing)
+        names = listed(map(card.label, missing))
         say(f"{card.name} still lacks {names}; import another folder, or run: tonewright models download {card.id}")
     else:
         say(f"{card.name} is ready in {card.folder(shop.places.models)}.")
@@ -126,6 +136,7 @@ def _described(model: ModelOverview) -> str:
     rows = {
         "Files": f"{size_text(model.size)}, {'missing from' if model.missing else 'ready in'} {model.folder}",
         "Needs": "\n           ".join(model.missing),
+        "Aside": f"{listed(model.set_aside)} (wrong checksum; see models accept)" if model.set_aside else "",
         "Licence": model.licence,
         "Runs on": f"{model.plan}, in about {model.memory_gb:g} GB of memory" if model.plan else "",
         "Why": model.reason,

@@ -1,13 +1,15 @@
 """What a user wants to know about a model on this computer."""
 
+import os
 from dataclasses import dataclass
+from pathlib import Path
 
 from studio.core.errors import StudioError
 from studio.core.plan import Plan
 from studio.core.wording import wait_text
 from studio.jobs.workshop import Workshop
 from studio.library.presets import shipped_presets
-from studio.manager.cards import Card
+from studio.manager.cards import Card, ModelFile
 from studio.manager.hardware import this_machine
 
 
@@ -21,19 +23,26 @@ class ModelOverview:
     languages: list[str]
     size: int
     folder: str
-    missing: list[str]
+    missing: list[str]  # paths from `folder`
+    set_aside: list[str]  # likewise, of downloads that did not match their checksum
     plan: Plan | None  # none if it cannot run as the user asked
     reason: str
     memory_gb: float
     speed: str
 
 
-def overview(shop: Workshop, card: Card) -> ModelOverview:
+def overview(shop: Workshop, card: Card, *, in_page: bool = False) -> ModelOverview:
+    root = shop.places.models
+
+    def from_folder(file: ModelFile) -> str:
+        return Path(os.path.relpath(card.path(root, file), card.folder(root))).as_posix()
+
     try:
         plan = shop.plan(card)
         reason, memory_gb, speed = plan.reason, card.needs_gb(plan), _speed(shop, card, plan)
     except StudioError as refusal:
-        plan, reason, memory_gb, speed = None, str(refusal), min(card.memory_gb.values()), ""
+        plan, memory_gb, speed = None, min(card.memory_gb.values()), ""
+        reason = refusal.in_page if in_page else str(refusal)
     return ModelOverview(
         id=card.id,
         name=card.name,
@@ -42,8 +51,9 @@ def overview(shop: Workshop, card: Card) -> ModelOverview:
         credit=card.credit,
         languages=list(card.languages),
         size=card.size,
-        folder=str(card.folder(shop.places.models)),
-        missing=[file.path for file in card.missing(shop.places.models)],
+        folder=str(card.folder(root)),
+        missing=[from_folder(file) for file in card.missing(root)],
+        set_aside=[from_folder(file) for file in card.set_aside(root)],
         plan=plan,
         reason=reason,
         memory_gb=memory_gb,

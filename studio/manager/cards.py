@@ -1,13 +1,11 @@
 """A card says what a model is, which files it has and what it needs. There is one for each model in `models/`."""
 
-import os
 import tomllib
 from collections.abc import Collection
 from functools import cache
 from importlib import import_module
 from pathlib import Path
 from typing import Self
-from urllib.parse import quote
 
 from pydantic import BaseModel, ConfigDict
 
@@ -18,8 +16,9 @@ from studio.core.plan import Plan
 from studio.core.wording import listed, shortened
 
 
-def hub() -> str:
-    return (os.environ.get("HF_ENDPOINT") or "https://huggingface.co").rstrip("/")
+def set_aside_path(target: Path) -> Path:
+    """Return where a download that did not match its checksum waits for the user to accept it."""
+    return target.with_name(f"{target.name}.unverified")
 
 
 class ModelFile(BaseModel):
@@ -61,14 +60,30 @@ class Bundle(BaseModel):
         """Files that are there are used as they are; only downloads are checked against the card."""
         return [file for file in self.files if not self.path(root, file).is_file()]
 
-    def url(self, file: ModelFile) -> str:
-        repository, revision = file.repository or self.repository, file.revision or self.revision
-        return file.url or f"{hub()}/{repository}/resolve/{revision}/{quote(file.path)}"
+    def missing_by_folder(self, root: Path) -> dict[Path, list[str]]:
+        """Return the missing files' paths under the folder of each repository that they come from."""
+        folders: dict[Path, list[str]] = {}
+        for file in self.missing(root):
+            folders.setdefault(root / (file.repository or self.repository), []).append(file.path)
+        return folders
+
+    def with_every_file(self) -> Self:
+        return self.model_copy(update={"files": self.every_file or self.files})
+
+    def set_aside(self, root: Path) -> list[ModelFile]:
+        """Return the missing files, of any part, whose download did not match its checksum."""
+        missing = self.with_every_file().missing(root)
+        return [file for file in missing if set_aside_path(self.path(root, file)).is_file()]
+
+    def label(self, file: ModelFile) -> str:
+        """Return a name for the file that no other file of the bundle has."""
+        return f"{file.repository}/{file.path}" if file.repository else file.path
 
 
 class Card(Bundle):
     summary: str
     credit: str = ""  # what its licence asks to be shown
+    commercial: bool = True  # its licence allows commercial use
     family: str
     tasks: tuple[str, ...]
     default: bool = False  # for its tasks, when a recipe names no model
@@ -81,6 +96,7 @@ class Card(Bundle):
     npu: bool = False  # it has a stage that an NPU can take
     pace: dict[str, float] = {}
     bench: dict[str, str | int] = {}  # options that keep its benchmark short
+    output_version: int = 1  # raised when a request sounds different at the same revision, to outdate kept passages
     usual_parts: tuple[str, ...] = ()  # downloaded with the model; other parts wait until a request needs them
 
     def needing(self, parts: Collection[str] | None) -> Self:

@@ -1,35 +1,31 @@
-"""Fetching one file: resumed if it was begun, verified, and only then given its name."""
+"""Fetching one file: resumed if it was begun, verified, and only then given its name.
+
+`hf_hub_download` is not used, because it deletes what it has fetched when it is stopped.
+"""
 
 import hashlib
+import queue
+import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Generator
+from contextlib import closing, suppress
 from pathlib import Path
 
-import httpx
+import httpx2
 
-from studio.core.errors import StudioError, writing_to
+from studio.core.errors import writing_to
 from studio.core.files import flush
-from studio.core.log import logger
-from studio.manager.cards import ModelFile
+from studio.manager.cards import Bundle, ModelFile, set_aside_path
+from studio.manager.hub import ConnectionLostError, FetchError, open_file
 
-ATTEMPTS = 3  # in a row that each bring less than HEADWAY
-HEADWAY_BYTES = 1_000_000
-RETRY_WAIT_S = 1.0
-TIMEOUT_S = 10.0  # of silence; also the longest that Stop can go unheard
-PASSING = (httpx.codes.REQUEST_TIMEOUT, httpx.codes.TOO_MANY_REQUESTS)
-REFUSALS = {  # by the hub's own code, or else by status
-    "GatedRepo": "its owner gives it only to those who sign in",
-    "EgressLimitReached": "its allowance for downloads is used up",
-    "RevisionNotFound": "it lacks that revision",
-    "401": "there is no such public repository",
-    "429": "it asks for a few minutes' rest",
-}
+RETRY_WAITS_S: tuple[float, ...] = (1, 2, 4, 8, 15)
+LATER_WAITS_S: tuple[float, ...] = (30,) * 9  # a download that was under way outlasts a router's restart
+HEADWAY_BYTES = 1_000_000  # a try that brings this much starts the waits afresh
+TICK_S = 0.1  # how soon Stop is heard while nothing arrives
+QUEUED_BLOCKS = 64
 
 OnBytes = Callable[[int], None]  # told how much of the file is on disk; it raises to stop the download
-
-
-class FetchError(StudioError):
-    """Holds only the cause, as a clause for the store's sentence."""
+Block = tuple[int, bytes]  # where in the file the bytes belong, and the bytes
 
 
 def partial_path(target: Path) -> Path:
@@ -41,79 +37,127 @@ def bytes_begun(target: Path) -> int:
     return partial.stat().st_size if partial.is_file() else 0
 
 
-def download(url: str, file: ModelFile, target: Path, on_bytes: OnBytes) -> None:
+def download(bundle: Bundle, file: ModelFile, target: Path, on_bytes: OnBytes) -> bool:
+    """Return whether the file matched its checksum. One that did not is set aside, and `target` stays missing."""
     partial = partial_path(target)
     with writing_to(target.parent):
         target.parent.mkdir(parents=True, exist_ok=True)
-        resumed = bytes_begun(target) > 0
-        _complete(url, file.size, target, on_bytes)
-        if not _verified(partial, file, on_bytes):
+        begun = bytes_begun(target)
+        if not (matches := begun == file.size and _matches(partial, file, on_bytes)):
+            _complete(bundle, file, target, on_bytes)
+            matches = _matches(partial, file, on_bytes)
+        if begun and not matches:  # the fault may lie in what an earlier download left
             partial.unlink()
-            if not resumed:
-                raise FetchError(f"{file.path} did not match its checksum and was discarded")
-            download(url, file, target, on_bytes)  # the fault may lie in what an earlier try left
-            return
+            return download(bundle, file, target, on_bytes)
         flush(partial)
-        partial.replace(target)
+        partial.replace(target if matches else set_aside_path(target))
+        if matches:
+            set_aside_path(target).unlink(missing_ok=True)
+    return matches
 
 
-def _complete(url: str, size: int, target: Path, on_bytes: OnBytes) -> None:
-    failures = 0
-    while (before := bytes_begun(target)) < size:
+def _complete(bundle: Bundle, file: ModelFile, target: Path, on_bytes: OnBytes) -> None:
+    waits, most = iter(RETRY_WAITS_S), bytes_begun(target)
+    while True:
         try:
-            _append(url, size, target, on_bytes)
-            cause = "the connection closed early"
-        except (httpx.InvalidURL, httpx.UnsupportedProtocol):
-            raise FetchError("HF_ENDPOINT is not a web address") from None
-        except httpx.HTTPError as error:
-            logger.warning("Fetching {}: {!r}", target.name, error)
-            cause = cause_of(error, httpx.URL(url).host)
-            if isinstance(error, httpx.HTTPStatusError) and _is_final(error.response):
-                raise FetchError(cause) from error
-        if bytes_begun(target) < size:
-            failures = 0 if bytes_begun(target) - before >= HEADWAY_BYTES else failures + 1
-            if failures == ATTEMPTS:
-                raise FetchError(cause)
-            time.sleep(RETRY_WAIT_S * failures)
+            return _append(bundle, file, target, on_bytes)
+        except ConnectionLostError:
+            if (have := bytes_begun(target)) - most >= HEADWAY_BYTES:
+                waits = iter(RETRY_WAITS_S + LATER_WAITS_S)
+            most = max(most, have)
+            if (wait_s := next(waits, None)) is None:
+                raise
+        deadline = time.monotonic() + wait_s
+        while time.monotonic() < deadline:
+            on_bytes(have)
+            time.sleep(TICK_S)
 
 
-def _append(url: str, size: int, target: Path, on_bytes: OnBytes) -> None:
+def _append(bundle: Bundle, file: ModelFile, target: Path, on_bytes: OnBytes) -> None:
     on_bytes(have := bytes_begun(target))
-    headers = {"Accept-Encoding": "identity", "User-Agent": "tonewright"} | (
-        {"Range": f"bytes={have}-"} if have else {}
-    )
-    with httpx.stream("GET", url, headers=headers, follow_redirects=True, timeout=TIMEOUT_S) as response:
-        response.raise_for_status()
-        resuming = response.status_code == httpx.codes.PARTIAL_CONTENT  # some servers ignore the range
-        is_a_page = "html" in response.headers.get("Content-Type", "")  # the hub may state no length for a text file
-        if have and not resuming and (is_a_page or response.headers.get("Content-Length", str(size)) != str(size)):
-            raise FetchError(f"{response.url.host} sent something other than the file")  # such as a Wi-Fi sign-in page
-        with partial_path(target).open("ab" if resuming else "wb") as partial:
-            for block in response.iter_bytes():
-                partial.write(block)
-                on_bytes(min(partial.tell(), size))
-                if partial.tell() > size:  # not our file: let the checksum say so, rather than fill the disk
-                    return
+    with closing(_in_background(_blocks(bundle, file, have))) as blocks:
+        partial_path(target).touch()
+        try:
+            with partial_path(target).open("rb+") as partial:
+                for block in blocks:
+                    if block:
+                        offset, content = block
+                        if offset != have:  # the server ignored the range, and begins again
+                            partial.truncate(offset)
+                        partial.seek(offset)
+                        have = offset + partial.write(content)
+                    on_bytes(min(have, file.size))
+        except FetchError:
+            if not have:
+                partial_path(target).unlink()
+            raise
 
 
-def _verified(partial: Path, file: ModelFile, on_bytes: OnBytes) -> bool:
+def _blocks(bundle: Bundle, file: ModelFile, start: int) -> Generator[Block]:
+    """Yield the rest of the file as the server has it, which may be of another size than the card says."""
+    try:
+        with open_file(bundle, file, start) as response:
+            offset = start if response.status_code == httpx2.codes.PARTIAL_CONTENT else 0
+            not_the_file = FetchError(f"{response.url.host} sent something other than the file")
+            stated = response.headers.get("Content-Length")
+            is_a_page = "html" in response.headers.get("Content-Type", "")  # such as a Wi-Fi network's sign-in page
+            if (is_a_page and stated != str(file.size - offset)) or (stated and offset + int(stated) < start):
+                raise not_the_file
+            for content in response.iter_bytes():
+                yield offset, content
+                if (offset := offset + len(content)) > 2 * file.size + HEADWAY_BYTES:  # it could fill the disk
+                    raise not_the_file
+            if offset < file.size and not stated and "Transfer-Encoding" not in response.headers:
+                raise ConnectionLostError(f"the connection to {response.url.host} was interrupted")
+    except FetchError as error:
+        if not (start and error.status == httpx2.codes.RANGE_NOT_SATISFIABLE):  # which means nothing is left
+            raise
+
+
+def _in_background(blocks: Generator[Block]) -> Generator[Block | None]:
+    """Read `blocks` on another thread, and yield None at each tick for which none is ready.
+
+    A silent server and the hub client's waits cannot be interrupted, so a download that is stopped leaves that thread
+    to end by itself.
+    """
+    ready: queue.Queue[Block | Exception] = queue.Queue(QUEUED_BLOCKS)
+    abandoned = threading.Event()
+
+    def hand_over(item: Block | Exception) -> bool:
+        while not abandoned.is_set():
+            with suppress(queue.Full):
+                ready.put(item, timeout=TICK_S)
+                return True
+        return False
+
+    def read() -> None:
+        try:
+            with closing(blocks):
+                while hand_over(next(blocks)):
+                    pass
+        except Exception as ending:  # noqa: BLE001 (StopIteration too)
+            hand_over(ending)
+
+    threading.Thread(target=read, daemon=True).start()
+    try:
+        while True:
+            try:
+                item = ready.get(timeout=TICK_S)
+            except queue.Empty:
+                item = None
+            if isinstance(item, StopIteration):
+                return
+            if isinstance(item, Exception):
+                raise item
+            yield item
+    finally:
+        abandoned.set()
+
+
+def _matches(partial: Path, file: ModelFile, on_bytes: OnBytes) -> bool:
     digest = hashlib.sha256()
     with partial.open("rb") as content:
         while block := content.read(1 << 24):
             digest.update(block)
             on_bytes(file.size)
     return digest.hexdigest() == file.sha256 if file.sha256 else partial.stat().st_size == file.size
-
-
-def _is_final(response: httpx.Response) -> bool:
-    return response.is_client_error and response.status_code not in PASSING
-
-
-def cause_of(error: httpx.HTTPError, host: str) -> str:
-    if isinstance(error, httpx.HTTPStatusError):
-        status = error.response.status_code
-        meaning = REFUSALS.get(error.response.headers.get("X-Error-Code", "")) or REFUSALS.get(str(status))
-        return f"{host} answered {status}" + (f" ({meaning})" if meaning else "")
-    if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout | httpx.ProxyError):
-        return f"{host} cannot be reached"
-    return f"the connection to {host} was interrupted"

@@ -5,7 +5,7 @@ import time
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from filelock import FileLock, Timeout
 
@@ -13,11 +13,12 @@ from studio.core.errors import InputError, StudioError, writing_to
 from studio.core.events import Progress, Report
 from studio.core.files import replacing, require_space
 from studio.core.wording import listed, size_text
-from studio.manager.cards import Bundle, Card, ModelFile
-from studio.manager.downloads import FetchError, bytes_begun, download, partial_path
+from studio.manager.cards import Bundle, Card, ModelFile, set_aside_path
+from studio.manager.downloads import bytes_begun, download, partial_path
+from studio.manager.hub import FetchError
+from studio.manager.model_search import Findings, find_model_files
 
 UNASKED_BYTES = 1_000_000_000  # a larger download needs the user's consent
-IMPORT_DEPTH = 6  # folders; enough for a hub cache, and quick even when given a whole disk
 
 
 class ModelStore:
@@ -29,6 +30,8 @@ class ModelStore:
 
     def require_consent(self, card: Bundle) -> None:
         if (size := self.bytes_to_fetch(card)) >= UNASKED_BYTES:
+            if set(card.set_aside(self.root)) & set(card.files):
+                raise InputError(*self._mismatch(card).args)
             raise InputError(
                 f"{card.name} ({card.licence}) is missing: allow its {size_text(size)} download with --yes, "
                 f"{self._by_hand(card)}.",
@@ -43,70 +46,118 @@ class ModelStore:
             files = sorted(card.missing(self.root), key=lambda file: (bool(file.url), file.size))
             require_space(card.folder(self.root), self.bytes_to_fetch(card))
             meter = Meter(f"Downloading {card.name}", card, files, report)
+            mismatched = False
             for file in files:
                 try:
-                    download(card.url(file), file, self._path(card, file), meter.show)
+                    mismatched |= not download(card, file, self._path(card, file), meter.show)
                 except FetchError as cause:
-                    elsewhere = f"fetch {file.url} by other means" if file.url else "set HF_ENDPOINT to a mirror"
-                    raise StudioError(
-                        f"The download of {card.name} stopped because {cause}: try again to resume it, "
-                        f"{elsewhere}, {self._by_hand(card)}.",
-                        f"The download of {card.name} stopped because {cause}; try again to resume it, or import "
-                        "a folder on the Models tab, which lists the files.",
-                    ) from cause
+                    if mismatched:
+                        raise self._mismatch(card).adding(f"the rest did not arrive, because {cause}") from cause
+                    raise self._stopped(card, file, cause) from cause
+                if mismatched and not isinstance(card, Card):  # a LoRA's checksum is the hub's own, so this is damage
+                    set_aside_path(self._path(card, file)).unlink()
+                    raise self._stopped(card, file, FetchError(f"{file.path} did not match the hub's checksum"))
                 meter.finished += file.size
+            if mismatched:
+                raise self._mismatch(card)
+
+    def accept(self, card: Bundle) -> list[ModelFile]:
+        """Put the files that were set aside to use, and return them."""
+        with self._idle(card, "accepting its files"):
+            if not (files := card.set_aside(self.root)):
+                raise InputError(f"No file of {card.name} has been set aside, so there is nothing to accept.")
+            for file in files:
+                set_aside_path(target := self._path(card, file)).replace(target)
+        return files
 
     def import_folder(self, card: Bundle, folder: Path, report: Report) -> None:
-        """Bring in whichever missing files the folder holds. The folder is left as it is."""
+        """Bring in whichever missing files the folder holds, and fail if the model still lacks any.
+
+        The folder is left as it is.
+        """
         if not os.path.isdir(folder):
             raise InputError(f"{folder} is not a folder; name the one that holds {card.name}'s files.")
-        card = card.model_copy(update={"files": card.every_file or card.files})
+        whole, searching = card.with_every_file(), Progress("import", f"Looking for {card.name}'s files")
         with self._alone(card, report):
-            missing = card.missing(self.root)
-            found = _find(card, missing, folder)
-            if missing and not found:
-                needed = listed(file.path for file in missing)
-                raise InputError(f"{folder} holds none of the files that {card.name} lacks ({needed}); check the path.")
-            meter = Meter(f"Importing {card.name}", card, list(found), report)
-            for file, source in found.items():
-                _link_or_copy(source, self._path(card, file), meter)
+            found = find_model_files(whole, whole.missing(self.root), folder.resolve(), lambda: report(searching))
+            meter = Meter(f"Importing {card.name}", card, list(found.files), report)
+            for file, source in found.files.items():
+                _link_or_copy(source, target := self._path(card, file), meter)
                 meter.finished += file.size
+                with writing_to(target):
+                    for superseded in (partial_path(target), set_aside_path(target)):
+                        superseded.unlink(missing_ok=True)
+        if card.missing(self.root):
+            raise self._incomplete(card, folder, found)
 
     def odd_sized(self, card: Bundle) -> list[str]:
         """Weights that are not the published size: another build of the model, or a copy that was cut short."""
         present = (file for file in card.files if file.size > 1_000_000 and self._path(card, file).is_file())
-        return [file.path for file in present if self._path(card, file).stat().st_size != file.size]
+        return [card.label(file) for file in present if self._path(card, file).stat().st_size != file.size]
 
     def remove(self, card: Bundle) -> int:
         """Delete the card's own files, and no others. Returns the bytes freed."""
-        paths = [
-            path
-            for file in card.every_file or card.files
-            for path in (self._path(card, file), partial_path(self._path(card, file)))
-        ]
+        targets = [self._path(card, file) for file in card.with_every_file().files]
+        paths = [path for target in targets for path in (target, partial_path(target), set_aside_path(target))]
         freed = sum(path.stat().st_size for path in paths if path.is_file())
-        with writing_to(self.root):
-            try:
-                with self._lock(card).acquire(timeout=0):
-                    for path in paths:
-                        path.unlink(missing_ok=True)
-            except Timeout:
-                raise StudioError(f"{card.name} is being downloaded; stop that before removing it.") from None
+        with self._idle(card, "removing it"):
+            for path in paths:
+                path.unlink(missing_ok=True)
         return freed
 
-    def _by_hand(self, card: Bundle) -> str:
-        placing = f"or put {listed(file.path for file in card.missing(self.root))} in {card.folder(self.root)}"
-        return (
-            f"import a folder (tonewright models import {card.id} FOLDER), {placing}"
-            if isinstance(card, Card)
-            else placing
+    def _stopped(self, card: Bundle, file: ModelFile, cause: FetchError) -> StudioError:
+        start = f"The download of {card.name} stopped because {cause}"
+        elsewhere = f"fetch {file.url} by other means" if file.url else "set HF_ENDPOINT to a mirror"
+        in_page = ", or import a folder on the Models tab, which lists the files" if isinstance(card, Card) else ""
+        return StudioError(
+            f"{start}: try again to resume it, {elsewhere}, {self._by_hand(card)}.",
+            f"{start}; try again to resume it{in_page}.",
         )
+
+    def _mismatch(self, card: Bundle) -> StudioError:
+        files = card.set_aside(self.root)
+        start = f"{card.name}'s {listed(map(card.label, files))} did not match the expected checksum"
+        places = listed(set_aside_path(self._path(card, file)) for file in files)
+        return StudioError(
+            f"{start}, so the download was set aside as {places}: if you trust its source, use it "
+            f"(tonewright models accept {card.id}), or fetch it again (tonewright models download {card.id} --yes).",
+            f"{start}, so the download was set aside; on the Models tab, press Use anyway if you trust its source, "
+            "or Download to fetch it again.",
+        )
+
+    def _incomplete(self, card: Bundle, folder: Path, found: Findings) -> InputError:
+        names = listed(map(card.label, card.missing(self.root)))
+        if found.files:
+            start = f"{card.name} is incomplete: {len(found.files)} of its files came from {folder}, but not {names}"
+        else:
+            start = f"{folder} holds none of the files that {card.name} lacks ({names})"
+        cause = f", since {found.unusable[0]}" if found.unusable else ""
+        rest = f"the missing {size_text(self.bytes_to_fetch(card))}"
+        return InputError(
+            f"{start}{cause}; import another folder, or fetch {rest} (tonewright models download {card.id}).",
+            f"{start}{cause}; import another folder, or press Download on the model's card to fetch {rest}.",
+        )
+
+    def _by_hand(self, card: Bundle) -> str:
+        places = (f"{listed(paths)} in {folder}" for folder, paths in card.missing_by_folder(self.root).items())
+        importing = f"import a folder (tonewright models import {card.id} FOLDER), " if isinstance(card, Card) else ""
+        return f"{importing}or put {', and '.join(places)}"
 
     def _path(self, card: Bundle, file: ModelFile) -> Path:
         return card.path(self.root, file)
 
     def _lock(self, card: Bundle) -> FileLock:
         return FileLock(self.root / f".{card.id}.lock")
+
+    @contextmanager
+    def _idle(self, card: Bundle, action: str) -> Iterator[None]:
+        """Hold the model's lock, and refuse rather than wait if a download has it."""
+        with writing_to(self.root):
+            try:
+                with self._lock(card).acquire(timeout=0):
+                    yield
+            except Timeout:
+                raise StudioError(f"{card.name} is being downloaded; stop that before {action}.") from None
 
     @contextmanager
     def _alone(self, card: Bundle, report: Report) -> Iterator[None]:
@@ -128,6 +179,7 @@ class Meter:
 
     WINDOW_S = 10.0
     EVERY_S = 0.1
+    STALLED_AFTER_S = 3.0
 
     def __init__(self, label: str, card: Bundle, files: list[ModelFile], report: Report) -> None:
         self.finished = 0
@@ -145,25 +197,9 @@ class Meter:
         if done > earlier and now > since:
             rate = (done - earlier) / (now - since)
             detail, remaining_s = f"{detail} at {size_text(rate)}/s", (self._total - done) / rate
+        elif now - since > self.STALLED_AFTER_S and done < self._total:
+            detail = f"{detail}, waiting"
         self._report(Progress("download", self._label, done / self._total, detail, remaining_s))
-
-
-def _find(card: Bundle, wanted: list[ModelFile], folder: Path) -> dict[ModelFile, Path]:
-    """By name and parent folder, wherever they lie; or by name alone, when the name or the size leaves no doubt."""
-    names = [PurePosixPath(file.path).name for file in card.files]
-    candidates = []
-    for parent, subfolders, files in os.walk(folder):
-        candidates += [path for name in files if name in names and (path := Path(parent, name)).is_file()]
-        if len(Path(parent).relative_to(folder).parts) >= IMPORT_DEPTH:
-            subfolders.clear()
-
-    def matches(file: ModelFile) -> Iterator[Path]:
-        own = PurePosixPath(file.path)
-        named = sorted((path for path in candidates if path.name == own.name), key=lambda path: len(path.parts))
-        yield from (path for path in named if path.parent.name == own.parent.name)
-        yield from (path for path in named if path.stat().st_size == file.size and names.count(own.name) == 1)
-
-    return {file: best for file in wanted if (best := next(matches(file), None))}
 
 
 def _link_or_copy(source: Path, target: Path, meter: Meter) -> None:

@@ -4,7 +4,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-import httpx
+import httpx2
 from filelock import FileLock, Timeout
 
 from studio.core.errors import StudioError
@@ -23,9 +23,9 @@ class Presence:
         """Its address, once it answers. If there is none, the place is now ours."""
         deadline = time.monotonic() + PATIENCE_S
         while not self._claim():
-            with suppress(OSError, httpx.HTTPError):  # it is starting, or closing
+            with suppress(OSError, httpx2.HTTPError):  # it is starting, or closing
                 address = self._address.read_text(encoding="utf-8")
-                httpx.get(f"{address}health", timeout=5, trust_env=False).raise_for_status()  # never by a proxy
+                httpx2.get(f"{address}health", timeout=5, trust_env=False).raise_for_status()  # never by a proxy
                 return address
             if time.monotonic() > deadline:
                 raise StudioError("Tonewright is already running but does not answer; close its window and try again.")

@@ -6,9 +6,11 @@ import socket
 import threading
 from collections.abc import Callable
 from contextlib import AbstractContextManager
+from importlib import import_module
 from urllib.parse import quote
 
 from studio.core.errors import InputError
+from studio.core.network import ignoring_proxies
 from studio.jobs.workshop import Workshop
 from studio.manager.hardware import this_machine
 from studio.server.ending import Ending
@@ -22,6 +24,9 @@ Opener = Callable[[], AbstractContextManager[Workshop]]
 def serve(opened: Opener, host: str, port: int | None, presence: Presence, on_ready: Callable[[str], None]) -> None:
     with _listen(host, port) as listener:
         threading.Thread(target=this_machine, daemon=True).start()  # the probe runs while Gradio is imported
+        # Gradio makes an HTTP client on import, which the studio never uses and many proxy settings would break.
+        with ignoring_proxies():
+            import_module("gradio")
         from studio.server.guard import is_loopback
 
         token = None if is_loopback(host) else os.environ.get("TONEWRIGHT_TOKEN") or secrets.token_urlsafe(24)

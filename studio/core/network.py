@@ -1,0 +1,32 @@
+"""Making the environment's network settings usable by the HTTP libraries, which refuse some common ones."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+PROXY_VARIABLES = ("all_proxy", "http_proxy", "https_proxy")
+
+
+def normalize_network_settings() -> None:
+    """Call this before any HTTP client is made. Child processes inherit the result."""
+    for name, value in list(os.environ.items()):
+        if name.lower() in PROXY_VARIABLES:
+            # GNOME and Clash write socks:// for SOCKS 5.
+            os.environ[name] = re.sub("(?i)^socks://", "socks5h://", value)
+    if not os.path.isfile(os.environ.get("SSL_CERT_FILE", "")):  # OpenSSL ignores a stale path, but httpx raises
+        os.environ.pop("SSL_CERT_FILE", None)
+    os.environ.setdefault("HF_HUB_VERBOSITY", "error")  # otherwise the hub's client prints every retry
+
+
+@contextmanager
+def ignoring_proxies() -> Iterator[None]:
+    """HTTP clients that are made inside this block read no proxy settings, so no setting can make them fail."""
+    before = os.environ.get("no_proxy")  # the lower-case name takes precedence
+    os.environ["no_proxy"] = "*"
+    try:
+        yield
+    finally:
+        os.environ.pop("no_proxy")
+        if before is not None:
+            os.environ["no_proxy"] = before
