@@ -34,7 +34,11 @@ class PassageStore:
         write_whole(self._path(name), encode(audio, ".flac", "", json.dumps(recipe), genre=SYNTHETIC_SPEECH))
 
     def seconds(self, name: str) -> float | None:
-        return seconds_of(self._path(name))
+        """None if it is missing, or was cut short and so has only a header that tells of more."""
+        with suppress(OSError, RuntimeError), self._path(name).open("rb") as file, soundfile.SoundFile(file) as sound:
+            sound.seek(-1, soundfile.SEEK_END)
+            return sound.frames / sound.samplerate
+        return None
 
     def rate(self, name: str) -> int:
         with self._path(name).open("rb") as file:
@@ -71,11 +75,3 @@ class PassageStore:
 
     def _path(self, name: str, suffix: str = ".flac") -> Path:
         return self.folder / name[:2] / f"{name}{suffix}"
-
-
-def seconds_of(path: Path) -> float | None:
-    """Return None if the file is missing, or was cut short and so has only a header that tells of more."""
-    with suppress(OSError, RuntimeError), path.open("rb") as file, soundfile.SoundFile(file) as sound:
-        sound.seek(-1, soundfile.SEEK_END)
-        return sound.frames / sound.samplerate
-    return None

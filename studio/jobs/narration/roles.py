@@ -2,8 +2,8 @@
 
 import hashlib
 import json
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -27,8 +27,6 @@ OWN_VOICE = "its own voice"  # the clip's name
 @dataclass(frozen=True)
 class Role:
     order: Order
-    plan: Mapping[str, str] = field(default_factory=dict)  # the engine, device and precision that the user named
-    model_changes: tuple[object, ...] = ()
 
     @property
     def lacks_a_recording(self) -> bool:
@@ -60,8 +58,7 @@ class Role:
             update={"ref_audio": OWN_VOICE, "ref_text": reciter.store.words(outcome.name)}
         )
         assert isinstance(options, CloningOptions)
-        references = References(options, clips, [], unheard=False)
-        return replace(self, order=replace(self.order, options=options, references=references))
+        return Role(replace(self.order, options=options, references=References(options, clips, [], unheard=False)))
 
     @cached_property
     def _identity(self) -> str:
@@ -80,5 +77,4 @@ class Role:
         options = order.options.located(content).model_dump(
             mode="json", exclude={"text", "seed", "proof"}, exclude_defaults=True
         )
-        settings = json.dumps(options, sort_keys=True)
-        return digest(order.card.id, order.card.revision, dict(self.plan), settings, *self.model_changes)
+        return digest(order.card.id, order.card.revision, order.wish.named(), json.dumps(options, sort_keys=True))
