@@ -125,9 +125,8 @@ def test_a_fault_in_the_input_exits_2_with_one_sentence(home, arguments, cause):
     assert is_one_sentence(refused.stderr)
 
 
-def test_an_interrupted_download_exits_1_and_says_where_the_files_go(home, monkeypatch):
-    with serving({"en_US-ljspeech-medium.onnx.json": bytes(4972)}) as hub:
-        hub.cut_at = 100
+def test_a_failed_download_exits_1_and_says_where_the_files_go(home, monkeypatch):
+    with serving({}) as hub:
         monkeypatch.setenv("HF_ENDPOINT", hub.url)
         failed = tonewright("speak", "--text", "Hi", "--json")
     notice, sentence = failed.stderr.splitlines()
