@@ -55,7 +55,7 @@ def test_an_export_has_the_sound_and_the_recipe(library, tmp_path, audio, suffix
     take = add_take(library, audio, "1", lyrics='"夜" <b>=;\n' * 900)
     with av.open(take.export(tmp_path / "new folder" / f"-歌 100%{suffix}")) as file:
         stream = file.streams.audio[0]
-        assert json.loads((file.metadata | stream.metadata)["comment"]) == take.recipe
+        assert json.loads((file.metadata | stream.metadata)["comment"]) == take.recipe | {"take": "1"}
         assert stream.channels == len(audio.samples)
         assert sum(frame.samples for frame in file.decode(stream)) / stream.rate == pytest.approx(2, abs=0.05)
 
@@ -74,7 +74,7 @@ def test_the_longest_text_fits_in_a_wav_tag(library, tmp_path):
     odd = Audio(SONG.samples[:1, :999], 22_050)  # an odd number of bytes, which RIFF pads
     take = add_take(library, odd, "1", text="𠀀" * 20_000)
     with av.open(take.export(tmp_path / "a.wav")) as file:
-        assert json.loads(file.metadata["comment"]) == take.recipe
+        assert json.loads(file.metadata["comment"]) == take.recipe | {"take": "1"}
     assert soundfile.read(tmp_path / "a.wav")[0] == pytest.approx(odd.samples[0], abs=1e-6)
 
 

@@ -1,5 +1,6 @@
 """People's own fine-tuned weights, which live under the models root."""
 
+import filecmp
 from pathlib import Path
 
 from studio.core.errors import InputError
@@ -31,11 +32,14 @@ class FineTunes:
         return sorted(file.relative_to(self._root).as_posix() for file in files)
 
     def add(self, file: Path, name: str) -> tuple[str, str]:
-        """Keep a copy of a file that proves usable. Returns the option that takes it, and its value."""
+        """Keep a copy of a file that proves usable, unless it is here already. Returns its option, and its value."""
         suffix = Path(name).suffix.lower()
         if not (option := next((option for option in self.options if SUFFIXES[option] == suffix), None)):
             raise InputError(f"{name} is no fine-tune; choose a {listed(SUFFIXES.values(), 'or')} file.")
         options = self._card.options("speak").checked({"text": "Words", "voice": "any", option: str(file)})
         options.check_files(self._card.folder(self._root))
+        for known in self.names(option):
+            if filecmp.cmp(file, self._root / known, shallow=False):
+                return option, known
         kept = keep_copy(file, self._root / UPLOADED / f"{safe_name(Path(name).stem) or 'Fine-tune'}{suffix}")
         return option, kept.relative_to(self._root).as_posix()

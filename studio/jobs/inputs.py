@@ -99,7 +99,7 @@ def find_lora(value: str, beside: Path | None, places: Places) -> FoundLora:
 def find_inherited_lora(value: str, beside: Path | None, places: Places) -> FoundLora:
     """Find a LoRA that a take or a file's tag names. The user did not ask for it, so it is never downloaded."""
     try:
-        return find_lora(value, beside if os.path.isabs(value) else None, places)
+        return find_lora(value, beside if Path(value).is_absolute() else None, places)
     except InputError:
         missing = f"That audio was made with the LoRA {shortened(value, 200)!r}, which is not on this computer"
         raise InputError(

@@ -8,14 +8,12 @@ from pathlib import Path
 
 from studio.audio.decoding import read_sound
 from studio.audio.excerpts import Cutter, Excerpt, live_channel
-from studio.core.clips import Clips
-from studio.core.errors import InputError, StudioError
+from studio.core.clips import ENCODINGS, Clips, cache_encoding
+from studio.core.errors import InputError
 from studio.core.events import Audio
-from studio.core.files import write_whole
 from studio.jobs.enrolling import read_recording
 from studio.jobs.job import Job
 from studio.jobs.listening import Listener
-from studio.library.voice import ENCODINGS
 from studio.library.voices import VoiceLibrary
 from studio.speech.cloning import CloningOptions
 
@@ -38,8 +36,7 @@ class References:
             text = kept.read_text(encoding="utf-8")
         if not text:
             text = listener.transcript(clip, job, given)
-            with suppress(StudioError):
-                write_whole(kept, text.encode())
+            cache_encoding(kept, text.encode())
         return replace(self, options=self.options.model_copy(update={"ref_text": text or None}), unheard=False)
 
 
@@ -52,7 +49,7 @@ def references(options: CloningOptions, voices: VoiceLibrary, encodings: Path, r
         voice = voices.named(options.voice)
         transcript = voice.transcript if options.USES_TRANSCRIPT else None
         filled = {"voice": None, "ref_audio": str(voice.path), "ref_text": options.ref_text or transcript or None}
-        options, encodings = options.model_copy(update=filled), voice.folder / ENCODINGS
+        options = options.model_copy(update=filled)
         audio[str(voice.path)], unheard = voice.audio(), not options.ref_text
     elif options.ref_audio and not raw:
         excerpt, remarks = _excerpt(Path(options.ref_audio))
@@ -63,7 +60,10 @@ def references(options: CloningOptions, voices: VoiceLibrary, encodings: Path, r
             audio[name] = _clip(Path(name), raw, options.is_of_the_voice(name))
     if options.ref_audio:
         options.check_reference(audio[options.ref_audio].seconds)
-    return References(options, Clips(audio, encodings), cautions, unheard and options.USES_TRANSCRIPT)
+    saved = {name: Path(name).parent / ENCODINGS for name in audio if voices.holds(Path(name))}
+    if options.ref_audio in saved:
+        encodings = saved.pop(options.ref_audio)
+    return References(options, Clips(audio, encodings, saved), cautions, unheard and options.USES_TRANSCRIPT)
 
 
 def _clip(path: Path, raw: bool, of_the_voice: bool) -> Audio:

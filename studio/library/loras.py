@@ -1,15 +1,24 @@
 """The LoRAs on this computer: those in the library's folder, and those fetched into the models root."""
 
+import filecmp
 import os
+import shutil
+from contextlib import suppress
 from pathlib import Path
 
-from studio.core.errors import InputError
-from studio.core.files import keep_copy, safe_name
+from safetensors import SafetensorError, safe_open
+
+from studio.core.errors import InputError, writing_to
+from studio.core.files import keep_copy, replacing, safe_name
 from studio.core.places import Places
+from studio.core.wording import shortened
 from studio.manager.cards import all_cards
-from studio.manager.hub_loras import PEFT_FILE, USUAL_FILE
+from studio.manager.hub_loras import PEFT_FILE, PEFT_SETTINGS, USUAL_FILE
 
 SUFFIX = ".safetensors"
+REMOVED = (
+    " (removed)"  # ends the name that takes and presets keep for a LoRA that was removed; no LoRA gets such a name
+)
 
 
 class LoraLibrary:
@@ -18,25 +27,69 @@ class LoraLibrary:
 
     def names(self) -> list[str]:
         """As recipes name them. Trainers give every LoRA the same file name, so such a one goes by its folder's."""
+        return sorted(self._places(), key=str.casefold)
+
+    def file(self, name: str) -> Path:
+        if not ((place := self._places().get(name)) and (file := lora_file(place))):
+            raise InputError(f"There is no LoRA {shortened(name, 120)!r}; choose one from the list.")
+        return file
+
+    def is_fetched(self, file: Path) -> bool:
+        return not file.is_relative_to(self._folder)
+
+    def add(self, file: Path, name: str) -> str:
+        """Copy a file in, unless it is there already under any name. Returns its name."""
+        for known in self.names():
+            with suppress(InputError):
+                if not _settings_of(kept := self.file(known)) and filecmp.cmp(file, kept, shallow=False):
+                    return known
+        return keep_copy(file, self._folder / f"{usable_name(name) or 'LoRA'}{SUFFIX}").stem
+
+    def copy(self, name: str, new_name: str) -> str:
+        """Give a LoRA a second name, which is the first step of renaming it. Returns that name as it was kept."""
+        file, new_name = self.file(name), usable_name(new_name)
+        if not new_name:
+            raise InputError("A LoRA needs a name; type one with a letter or digit in it.")
+        for other in self.names():
+            # An equal file under that name is what an interrupted renaming leaves.
+            same_name = other != name and other.casefold() == new_name.casefold()
+            if same_name and not (other == new_name and filecmp.cmp(file, self.file(other), shallow=False)):
+                raise InputError(f"There is already a LoRA named {other!r}; choose another name, or remove that one.")
+        if settings := _settings_of(file):
+            copies = {settings: self._folder / new_name / PEFT_SETTINGS, file: self._folder / new_name / PEFT_FILE}
+        else:
+            copies = {file: self._folder / f"{new_name}{SUFFIX}"}
+        for original, target in copies.items():
+            with replacing(target) as scratch:
+                shutil.copyfile(original, scratch)
+        return new_name
+
+    def require_removable(self, file: Path) -> None:
+        """The models root may be shared with other programs, whose models are listed like fetched LoRAs."""
+        with suppress(SafetensorError, OSError), safe_open(file, "numpy") as weights:
+            if self.is_fetched(file) and not any("lora" in key for key in weights.keys()):  # noqa: SIM118
+                raise InputError(f"{file} is no LoRA, so the studio leaves it alone; delete it yourself if need be.")
+
+    def delete(self, file: Path) -> None:
+        """Delete the weights and their settings. Whatever else is in their folder stays."""
+        with writing_to(file.parent):
+            for part in filter(None, [file, _settings_of(file)]):
+                part.unlink(missing_ok=True)
+        if file.parent != self._folder:
+            with suppress(OSError):
+                file.parent.rmdir()
+
+    def _places(self) -> dict[str, Path]:
         own = [
-            (
-                file.parent
-                if file.name in (USUAL_FILE, PEFT_FILE) and file.parent != self._folder
-                else file.with_suffix("")
-            )
+            file.parent
+            if file.name in (USUAL_FILE, PEFT_FILE) and file.parent != self._folder
+            else file.with_suffix("")
             for file in self._folder.rglob(f"*{SUFFIX}")
         ]
         models = {card.path(self._models, file).parent for card in all_cards().values() for file in card.every_file}
         fetched = {file.parent for file in self._models.glob(f"*/*/*{SUFFIX}")} - models
-        names = [path.relative_to(self._folder) for path in own] + [path.relative_to(self._models) for path in fetched]
-        return sorted({name.as_posix() for name in names}, key=str.casefold)
-
-    def add(self, file: Path, name: str) -> str:
-        """Copy a file in, under a name of its own unless the same file is already there."""
-        target = self._folder / f"{safe_name(name.removesuffix(SUFFIX)) or 'LoRA'}{SUFFIX}"
-        if target.stem.casefold() == "none":
-            target = target.with_stem("none (LoRA)")
-        return keep_copy(file, target).stem
+        places = {path.relative_to(self._folder).as_posix(): path for path in own}
+        return places | {path.relative_to(self._models).as_posix(): path for path in fetched}
 
 
 def lora_file(place: Path) -> Path | None:
@@ -48,3 +101,14 @@ def lora_file(place: Path) -> Path | None:
     if len(inside) > 1:
         raise InputError(f"{place} holds several LoRAs; name the file that you want.")
     return inside[0] if inside else None
+
+
+def _settings_of(file: Path) -> Path | None:
+    """PEFT keeps a LoRA's scale in a file beside the weights."""
+    settings = file.with_name(PEFT_SETTINGS)
+    return settings if file.name == PEFT_FILE and settings.is_file() else None
+
+
+def usable_name(name: str) -> str:
+    name = safe_name(name.removesuffix(SUFFIX))
+    return f"{name} (LoRA)" if name.casefold() == "none" or name.casefold().endswith(REMOVED) else name

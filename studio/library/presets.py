@@ -2,6 +2,7 @@
 
 import json
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -32,8 +33,18 @@ class Presets:
         if not (stem := safe_name(name)):
             raise InputError("A preset needs a name; type one with a letter or digit in it.")
         file = unused(self._folder / f"{stem}.json")
-        write_whole(file, json.dumps(recipe.as_dict(), ensure_ascii=False, indent=2).encode())
+        _write(file, recipe)
         return file.stem
+
+    def lora_names(self) -> list[str]:
+        names = (recipe.options.get("lora") for recipe in _read_all(self._folder).values())
+        return sorted({name for name in names if isinstance(name, str)})
+
+    def replace_lora(self, old: str, new: str) -> None:
+        """Make every preset that calls its LoRA `old` call it `new`."""
+        for stem, recipe in _read_all(self._folder).items():
+            if recipe.options.get("lora") == old:
+                _write(self._folder / f"{stem}.json", replace(recipe, options={**recipe.options, "lora": new}))
 
     def remove(self, name: str) -> None:
         with writing_to(self._folder):
@@ -43,9 +54,17 @@ class Presets:
                     file.unlink()
 
 
+def _write(file: Path, recipe: Recipe) -> None:
+    write_whole(file, json.dumps(recipe.as_dict(), ensure_ascii=False, indent=2).encode())
+
+
 def _read(folder: Path, task: str) -> dict[str, Recipe]:
+    return {name: recipe for name, recipe in _read_all(folder).items() if recipe.task == task}
+
+
+def _read_all(folder: Path) -> dict[str, Recipe]:
     recipes = {}
     for file in sorted(folder.glob("*.json")):
         with suppress(InputError):  # one spoilt by hand must not hide the others; `render` says what is wrong with it
             recipes[file.stem] = read_recipe(file)
-    return {name: recipe for name, recipe in recipes.items() if recipe.task == task}
+    return recipes

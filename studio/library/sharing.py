@@ -6,6 +6,7 @@ from pathlib import PureWindowsPath
 from typing import Any, Literal, get_origin
 
 from studio.core.errors import InputError
+from studio.core.options import Options
 from studio.families.ace_step.song_options import SongOptions
 from studio.manager.cards import card_for
 from studio.manager.hub_loras import PEFT_FILE, USUAL_FILE
@@ -22,9 +23,7 @@ def exported_recipe(recipe: Mapping[str, Any]) -> dict[str, Any]:
     if options.get("draft") or options.get("target_lyrics") is not None:
         lyrics = options.pop("lyrics", "")
         with suppress(InputError):
-            song = (
-                card_for(recipe["task"], recipe["model"]).options(recipe["task"]).checked(options | {"lyrics": lyrics})
-            )
+            song = _declared(recipe).checked(options | {"lyrics": lyrics})
             assert isinstance(song, SongOptions)
             options["lyrics"] = song.sung()[1]
     return exported
@@ -40,13 +39,17 @@ def without_references(recipe: Mapping[str, Any]) -> dict[str, Any]:
         options["source"] = NOT_EXPORTED
     if isinstance(lora := given.get("lora"), str):
         options["lora"] = _lora_name(lora)
-    return {"task": recipe["task"], "model": recipe["model"], "options": options}
+    return {"task": recipe["task"], "model": recipe.get("model"), "options": options}
+
+
+def _declared(recipe: Mapping[str, Any]) -> type[Options]:
+    return card_for(recipe["task"], recipe.get("model")).options(recipe["task"])
 
 
 def _choice_options(recipe: Mapping[str, Any]) -> list[str]:
     """List the options whose text is one of a fixed few."""
     with suppress(InputError):
-        fields = card_for(recipe["task"], recipe["model"]).options(recipe["task"]).model_fields
+        fields = _declared(recipe).model_fields
         return [name for name, field in fields.items() if get_origin(field.annotation) is Literal]
     return []
 

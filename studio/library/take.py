@@ -1,7 +1,6 @@
 """A take: one result, with the recipe that made it."""
 
 import json
-import os
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -95,7 +94,7 @@ def _paths_in(value: object) -> Iterator[Path]:
     if isinstance(value, dict | list):
         for part in value.values() if isinstance(value, dict) else value:
             yield from _paths_in(part)
-    elif isinstance(value, str) and os.path.isabs(value):
+    elif isinstance(value, str) and Path(value).is_absolute():
         yield Path(value)
 
 

@@ -46,6 +46,7 @@ class TakeIndex:
     def put(self, take: Take) -> None:
         """If that fails, the take is found in its files at the next use."""
         with suppress(sqlite3.Error), self._opened() as index:
+            index.execute("DELETE FROM takes WHERE id = ?", [take.id])
             _insert(index, take, _modified(take.path))
 
     def drop(self, take: Take) -> None:
@@ -122,7 +123,9 @@ class TakeIndex:
             if suffix == "part":
                 discard_if_abandoned(self._takes / name)
             elif suffix in ("flac", "wav") and indexed.get(stem) != (modified := _modified(self._takes / name)):
-                if take := self._found(self._takes / name, recover=stem not in indexed):
+                take = self._found(self._takes / name, recover=stem not in indexed)
+                if take:  # a row that another process has written meanwhile stays
+                    index.execute("DELETE FROM takes WHERE id = ? AND modified = ?", [stem, indexed.get(stem)])
                     _insert(index, take, modified)
         for gone in indexed.keys() - present:
             index.execute("DELETE FROM takes WHERE id = ?", [gone])
@@ -153,6 +156,6 @@ def _insert(index: sqlite3.Connection, take: Take, modified: int) -> None:
     texts = (take.title, take.parent, options.get("lora"), options.get("voice"), take.voice_name)
     title, parent, lora, voice, voice_name = (writable(str(text or "")) for text in texts)
     row = (take.id, modified, take.created, take.recipe["task"], title, parent, take.seconds, lora, voice, voice_name)
-    index.execute("DELETE FROM takes WHERE id = ?", [take.id])
-    added = index.execute(f"INSERT INTO takes VALUES (NULL{', ?' * 11})", [*row, json.dumps(record_of(take))])
-    index.execute("INSERT INTO search (rowid, words) VALUES (?, ?)", [added.lastrowid, searchable_text(take)])
+    added = index.execute(f"INSERT OR IGNORE INTO takes VALUES (NULL{', ?' * 11})", [*row, json.dumps(record_of(take))])
+    if added.rowcount:
+        index.execute("INSERT INTO search (rowid, words) VALUES (?, ?)", [added.lastrowid, searchable_text(take)])

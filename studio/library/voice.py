@@ -14,7 +14,7 @@ from studio.core.log import logger
 from studio.text.passages import speaking_s
 
 FORMAT = 1  # of the record; a change needs a migration and a test of it
-RECORD, RECORDING, ENCODINGS = "voice.json", "recording.flac", "encodings"
+RECORD, RECORDING = "voice.json", "recording.flac"
 UNLIKELY_PACE = 3.0  # times faster or slower than a usual reading
 
 

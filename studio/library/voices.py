@@ -17,6 +17,7 @@ from filelock import FileLock
 from studio.audio.encoding import encode
 from studio.audio.excerpts import Excerpt
 from studio.audio.levels import outline
+from studio.core.clips import BLEND, ENCODINGS
 from studio.core.errors import InputError, writing_to
 from studio.core.events import Audio
 from studio.core.files import flush_names, write_whole
@@ -25,6 +26,7 @@ from studio.library.voice import RECORD, RECORDING, Voice, read_record, write_re
 from studio.text.tidy import tidy
 
 FORMERLY = "formerly-"  # and an id: an empty file for each voice that this one was cut from
+DELETED = ".deleted-voice-"
 LONGEST_NAME, LONGEST_TRANSCRIPT = 60, 5000
 DRAFT_LIFE_S = 24 * 3600
 OUTLINE_BARS = 240
@@ -85,6 +87,10 @@ class VoiceLibrary:
         """Map every id that a saved voice answers to, including its former ones, to its name."""
         return {voice_id: voice.name for voice in self.saved() for voice_id in (voice.id, *_former_ids(voice.folder))}
 
+    def holds(self, file: Path) -> bool:
+        """Tell whether a file is in the folder of a saved voice or a draft."""
+        return file.parent.parent in (self.folder, self._drafts)
+
     def is_saved(self, voice: Voice) -> bool:
         return voice.folder.parent == self.folder
 
@@ -97,8 +103,12 @@ class VoiceLibrary:
     def recut(self, voice: Voice, excerpt: Excerpt) -> Voice:
         """A draft with another excerpt, and no transcript yet. A saved voice stays as it is until that is saved."""
         if self.is_saved(voice):
-            draft = replace(voice, folder=self._new_draft())
-            write_whole(draft.folder / RECORDING, encode(voice.recording(), ".flac", voice.source, ""))
+            draft, recording = (
+                replace(voice, folder=self._new_draft()),
+                encode(voice.recording(), ".flac", voice.source, ""),
+            )
+            write_record(draft)  # first, so that even after a kill the copy is known to be of this voice
+            write_whole(draft.folder / RECORDING, recording)
             voice = draft
         cut = replace(
             voice,
@@ -131,6 +141,8 @@ class VoiceLibrary:
         if len(transcript) > LONGEST_TRANSCRIPT or len(owner) > LONGEST_TRANSCRIPT:
             raise InputError(f"A transcript or an owner may have up to {LONGEST_TRANSCRIPT:,} characters; shorten it.")
         with self._alone():
+            if not voice.folder.is_dir():
+                raise InputError("That voice has been deleted in the meantime; add it again.")
             earlier = [one for one in self.saved() if one.created == voice.created]
             name = self.check_name(name, earlier[0].name if earlier else "")
             voice = replace(
@@ -149,17 +161,44 @@ class VoiceLibrary:
             voice = replace(voice, folder=voice.folder.rename(self.folder / voice.id))
             flush_names(self.folder)
             for old in replaced:
-                self.remove(old)
+                self._delete(old.folder)
         return voice
 
     def remove(self, voice: Voice) -> None:
-        """With its recording and every model's encoding of it."""
+        """Delete a draft, or a saved voice with every copy of it: its recording, its drafts and its encodings."""
         read_record(voice.folder)  # which refuses a newer version's
-        former_ids = _former_ids(voice.folder) if self.is_saved(voice) else []
-        for folder in (*(self.folder / former_id for former_id in former_ids), voice.folder):
-            with writing_to(self.folder), suppress(FileNotFoundError):
-                (folder / RECORD).unlink(missing_ok=True)
-                shutil.rmtree(folder)
+        if self.is_saved(voice):
+            for draft in self._drafts_of(voice):
+                self._delete(draft.folder)
+        self._delete(voice.folder)
+
+    def _drafts_of(self, voice: Voice) -> list[Voice]:
+        """List the unsaved edits of a voice, and other uploads of its recording that were never saved."""
+        others = {other.created for other in self.saved()} - {voice.created}
+        drafts = filter(None, (read_record(record.parent) for record in self._drafts.glob(f"*/{RECORD}")))
+        return [
+            draft
+            for draft in drafts
+            if (draft.recording_s, draft.recording_outline) == (voice.recording_s, voice.recording_outline)
+            and draft.created not in others
+        ]
+
+    def _delete(self, folder: Path) -> None:
+        """Renaming comes first, so that a kill leaves no half voice, and a running job finds no folder to write to."""
+        former = [self.folder / former_id for former_id in _former_ids(folder)] if folder.parent == self.folder else []
+        with writing_to(self.folder):
+            for doomed in (*former, folder):
+                with suppress(FileNotFoundError):
+                    doomed.rename(self.folder.with_name(f"{DELETED}{uuid4().hex}"))
+            for place in (self.folder, self._drafts):  # which voices a blend is of is not recorded
+                for blend in place.glob(f"*/{ENCODINGS}/{BLEND}*"):
+                    blend.unlink(missing_ok=True)
+            self.finish_deleting()
+
+    def finish_deleting(self) -> None:
+        """Erase deleted voices, including any whose deletion a kill interrupted."""
+        for folder in self.folder.parent.glob(f"{DELETED}*"):
+            shutil.rmtree(folder, ignore_errors=True)
 
     def _folders_with(self, name: str) -> list[Path]:
         """A voice that has been replaced is still there if the save was killed before it could remove it."""

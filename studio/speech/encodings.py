@@ -9,9 +9,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load, save
 from torch import Tensor
 
-from studio.core.clips import Clips
-from studio.core.errors import StudioError
-from studio.core.files import write_whole
+from studio.core.clips import Clips, cache_encoding
 from studio.core.log import logger
 from studio.engines.cache import fingerprint
 
@@ -28,11 +26,10 @@ def encoded(
     if clips.encodings is None:
         return encode()
     sounds = [(clips[name].rate, hashlib.sha256(clips[name].samples.tobytes()).hexdigest()) for name in names]
-    path = clips.encodings / f"{fingerprint(sources, sounds, *settings)}.safetensors"
+    path = clips.encoding_path(names, f"{fingerprint(sources, sounds, *settings)}.safetensors")
     with suppress(OSError, SafetensorError):
         return load(path.read_bytes())
     logger.info("Encoding a voice into {}", path.name)
     encoding = {name: tensor.cpu().contiguous().clone() for name, tensor in encode().items()}
-    with suppress(StudioError):  # only a cache
-        write_whole(path, save(encoding))
+    cache_encoding(path, save(encoding))
     return encoding

@@ -22,4 +22,6 @@ def library_tab(shop: Workshop) -> gr.HTML:
             text = "No take matches that." if search else "Every take is kept here, with its settings."
             yield "empty", html("notice", text=text, kind="empty")
 
-    return feed("library", items, take_actions(shop), search="Search names, tags, lyrics, text or seeds")
+    return feed(
+        "library", items, take_actions(shop), search="Search titles, words, styles, voices, LoRAs, tasks or seeds"
+    )

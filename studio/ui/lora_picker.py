@@ -9,14 +9,17 @@ import gradio as gr
 
 from studio.core.errors import InputError
 from studio.jobs.inputs import find_lora
+from studio.jobs.lora_changes import remove_lora, rename_lora
 from studio.jobs.workshop import Workshop
 from studio.ui.form import Form
 from studio.ui.look import html, static
-from studio.ui.notices import inform, warn
+from studio.ui.notices import inform, refusals, warn
 from studio.ui.uploads import on_upload
 from studio.ui.wiring import QUIETLY, Values
 
 NONE = "none"
+CONFIRM_REMOVAL = """(name) => name === "none" || confirm(
+    `Delete the LoRA ${name} for good? Takes made with it stay, but cannot be made again without it.`) ? name : ''"""
 
 
 class LoraPicker:
@@ -49,6 +52,31 @@ class LoraPicker:
 
         on_upload(upload, self.uploaded, self.dropdown)
         gr.on([fetch.click, name.submit], fetching, name, [self.dropdown, status], **QUIETLY)
+        self._lay_out_changing()
+
+    def _lay_out_changing(self) -> None:
+        with gr.Accordion("Rename or remove the chosen LoRA", open=False):
+            new_name = gr.Textbox(label="New name of the LoRA", max_lines=1)
+            with gr.Row():
+                rename, remove = gr.Button("Rename the LoRA", size="md"), gr.Button("Remove the LoRA", size="md")
+
+        @refusals()
+        def renaming(name: str, typed: str) -> tuple[Any, str]:
+            kept = rename_lora(self._shop, _chosen(name), typed)
+            inform(f"Renamed {name} to {kept}. Its takes and presets follow.")
+            return self._holding(kept), ""
+
+        @refusals()
+        def removing(name: str) -> Any:
+            if not name:  # the user did not confirm
+                return gr.skip()
+            remove_lora(self._shop, _chosen(name))
+            inform(f"Removed {name}.")
+            return self._holding(NONE)
+
+        fields = [self.dropdown, new_name]
+        gr.on([rename.click, new_name.submit], renaming, fields, fields, **QUIETLY)
+        remove.click(removing, self.dropdown, self.dropdown, js=CONFIRM_REMOVAL, **QUIETLY)
 
     def refresh_on(self, events: Sequence[Any]) -> None:
         gr.on(
@@ -73,3 +101,9 @@ class LoraPicker:
 
     def _choices(self) -> list[str]:
         return [NONE, *self._shop.loras.names()]
+
+
+def _chosen(name: str) -> str:
+    if name == NONE:
+        raise InputError("Choose a LoRA first, in the list above.")
+    return name

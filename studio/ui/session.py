@@ -9,6 +9,7 @@ from studio.jobs.workshop import Workshop
 from studio.manager.cards import Card, card_for
 from studio.manager.store import UNASKED_BYTES
 from studio.ui.feed import Item, feed
+from studio.ui.job_card import describe_job
 from studio.ui.look import html
 from studio.ui.model_card import model_actions, transfer_of
 from studio.ui.take_card import take_actions, take_item
@@ -28,7 +29,7 @@ def session_feed(
 
     def items(_search: str, _pages: int) -> Iterator[Item]:
         yield from needed_items(shop, [card_for(tasks[0], model) for model in models])
-        yield from job_items(jobs := shop.takes.jobs(*tasks))
+        yield from job_items(jobs := shop.takes.jobs(*tasks), shop)
         takes = shop.library.newest(recent, tasks=tasks)
         yield from (take_item(shop, take) for take in takes)
         if not takes and not any(job.active for job in jobs):
@@ -44,6 +45,9 @@ def needed_items(shop: Workshop, cards: Sequence[Card]) -> Iterator[Item]:
             yield card.id, html("model_needed", card=card, size=size, job=transfer_of(shop, card), places=shop.places)
 
 
-def job_items(jobs: Sequence[Job]) -> Iterator[Item]:
-    yield from ((job.id, html("job", job=job)) for job in jobs if job.active)
-    yield from ((job.id, html("job", job=job)) for job in reversed(jobs) if job.error)
+def job_items(jobs: Sequence[Job], shop: Workshop | None = None) -> Iterator[Item]:
+    """Given the workshop, each card also shows its job's settings and its place in the queue."""
+    waiting = [job for job in shop.takes.jobs() if job.state == "queued"] if shop else []
+    places = {job.id: place for place, job in enumerate(waiting, 1)}
+    for job in (*(job for job in jobs if job.active), *(job for job in reversed(jobs) if job.error)):
+        yield job.id, html("job", job=job, details=describe_job(shop, job) if shop else "", place=places.get(job.id))

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from studio.core.wording import listed
 from studio.jobs.workshop import Workshop
 from studio.library.take import Take
 from studio.library.voices import is_voice_id
@@ -11,19 +12,27 @@ from studio.manager.cards import all_cards
 from studio.ui.feed import Action, Item
 from studio.ui.look import html
 
+MOST_NAMED = 3
+
 
 def take_item(shop: Workshop, take: Take) -> Item:
     parent = shop.library.get(take.parent) if take.parent else None
     task, options = take.recipe["task"], take.recipe["options"]
-    speaker = _speaker(shop, take.recipe["model"], options) if task == "speak" else ""
-    return take.id, html("take", take=take, task=task, options=options, parent=parent, speaker=speaker)
+    speaker = describe_speaker(shop, take.recipe, take.voice_name) if task == "speak" else ""
+    question = _question_before_deleting(take, shop.library.children(take))
+    values = {"task": task, "options": options, "parent": parent, "speaker": speaker, "question": question}
+    return take.id, html("take", take=take, **values)
 
 
-def _speaker(shop: Workshop, model: str, options: Mapping[str, Any]) -> str:
-    """Such as "OmniVoice · Grandma". A take of a draft names it by its id, which it keeps when it is saved."""
+def describe_speaker(shop: Workshop, recipe: Mapping[str, Any], name_then: str = "") -> str:
+    """Name the model and the voice as it is called now, such as "OmniVoice · Grandma"."""
+    model, options = recipe["model"], recipe["options"]
     voice = options.get("voice") or options.get("instruct") or Path(options.get("ref_audio") or "").name
     if is_voice_id(voice):
-        voice = ((drafted := shop.voices.get(voice)) and drafted.name) or "an unsaved voice"
+        if found := shop.voices.get(voice):
+            voice = found.name or "an unsaved voice"
+        else:
+            voice = f"{name_then} (deleted)" if name_then else "an unsaved voice"
     return " · ".join(filter(None, [card.name if (card := all_cards().get(model)) else model, voice]))
 
 
@@ -32,4 +41,21 @@ def take_actions(shop: Workshop) -> dict[str, Action]:
         if take := shop.library.get(take_id):
             shop.library.remove(take)
 
-    return {"delete": delete}
+    def rename(id_and_title: str) -> None:
+        take_id, _, title = id_and_title.partition("\n")
+        shop.library.rename(take_id, title)
+
+    return {"delete": delete, "rename": rename}
+
+
+def _question_before_deleting(take: Take, children: list[str]) -> str:
+    question = f"Delete “{take.title}” for good?"
+    if not children:
+        return question
+    named, more = [f"“{title}”" for title in children[:MOST_NAMED]], len(children) - MOST_NAMED
+    made = "1 take was" if len(children) == 1 else f"{len(children)} takes were"
+    fate = "It stays, but can" if len(children) == 1 else "They stay, but can"
+    return (
+        f"{question} {made} made from it: {listed([*named, f'{more} more'] if more > 0 else named)}. "
+        f"{fate} no longer be compared with it or made from it again."
+    )

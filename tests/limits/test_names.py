@@ -42,7 +42,7 @@ def test_any_title_makes_one_file_name_and_one_header(take, tmp_path, title):
 @pytest.mark.parametrize("suffix", SUFFIXES)
 def test_a_title_and_a_recipe_come_back_from_the_tags(take, tmp_path, suffix):
     path = take.export(tmp_path / f"a{suffix}")
-    assert json.loads(read_comment(path)) == take.recipe
+    assert json.loads(read_comment(path)) == take.recipe | {"take": take.id}
     with av.open(path) as file:
         assert {key.lower(): text for key, text in (file.metadata | file.streams[0].metadata).items()}["title"] == ODD
 
