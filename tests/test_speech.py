@@ -9,7 +9,6 @@ import pytest
 import soundfile
 import soxr
 
-from studio.core.errors import InputError
 from studio.core.places import Places
 from studio.core.recipe import Recipe
 from studio.families.piper.options import SpeakOptions
@@ -129,17 +128,5 @@ def test_a_spelled_a_is_the_letter():
     assert sentence.count("eɪ") == 3
 
 
-@pytest.mark.parametrize("text", ["Hello 世界", "Il pleut depuis ce matin, et nous restons à la maison."])
-def test_another_language_brings_a_warning(text):
-    assert "only English" in SpeakOptions(text=text).cautions()[0]
-
-
-@pytest.mark.parametrize("text", ["A naïve café", "Leonardo da Vinci", "Sure, go ahead.", "No pain, no gain"])
-def test_english_brings_none(text):
-    assert not SpeakOptions(text=text).cautions()
-
-
-def test_asking_for_another_language_names_a_model_that_has_it():
-    with pytest.raises(InputError, match="for German, choose the model omnivoice"):
-        SpeakOptions.checked({"text": "Hallo", "language": "de"})
+def test_a_regional_english_is_english():
     assert SpeakOptions.checked({"text": "Hello", "language": "en-GB"}).reading().passages[0].language == "en"

@@ -80,6 +80,19 @@ class Options(BaseModel):
         """These options with nothing left to chance, so that they repeat the take."""
         return self if self.seed is not None else self.model_copy(update={"seed": random_seed()})
 
+    def words(self) -> str:
+        """What is to be spoken or sung."""
+        return ""
+
+    def stated_language(self) -> str | None:
+        """The ISO 639 code of the language that the user says the words are in."""
+        return None
+
+    @classmethod
+    def card_language(cls, code: str) -> str:
+        """The name under which the model's card would list the language with this ISO 639 code."""
+        return code
+
     def cautions(self) -> list[str]:
         """What the user should hear before waiting."""
         return []

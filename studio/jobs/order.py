@@ -13,6 +13,7 @@ from studio.core.recipe import Recipe
 from studio.core.wording import listed
 from studio.jobs.inputs import find_file, find_lora, find_source
 from studio.jobs.job import Job
+from studio.jobs.language_check import checked_options, language_cautions, require_language
 from studio.jobs.listening import Listener
 from studio.jobs.planner import Planner
 from studio.jobs.references import References, references
@@ -68,11 +69,12 @@ def place_order(
         source = find_source(named, recipe.folder, places, library)
         inherited = {} if raw and listens else declared.inherited(source.made_with())
         given = inherited | given | {"source": source.name if listens else None}
-    options = declared.checked(given).located(lambda name: find_file(name, recipe.folder, places))
+    options = checked_options(card, recipe.task, given).located(lambda name: find_file(name, recipe.folder, places))
     if isinstance(options, SpeechOptions) and options.proof:
         if raw:
             raise InputError("--raw gives the model's own output, which is not proof-listened; leave one of them out.")
         options.require_separable()
+    of_language = language_cautions(card, options) if raw else require_language(card, options)
     sound = source.sound() if source and listens else None
     options = options.with_source(sound.audio.seconds) if sound else options
     options = (options if raw else options.tidied()).settled()
@@ -94,7 +96,7 @@ def place_order(
         order = replace(order, options=found.options, references=found, cautions=tuple(found.cautions))
     order = _with_lora(order, recipe, places)
     checked = () if order.lora_to_fetch else order.options.check_files(card.folder(places.models))
-    return replace(order, cautions=(*order.cautions, *checked))
+    return replace(order, cautions=(*order.cautions, *checked, *of_language))
 
 
 def card_of(recipe: Recipe, places: Places) -> Card:

@@ -1,6 +1,7 @@
 """The words that a model would be given, worked out without loading it."""
 
 from studio.core.errors import InputError
+from studio.jobs.language_check import checked_options, require_language
 from studio.manager.cards import card_for
 from studio.speech.options import NOTHING_TO_SAY, SpeechOptions
 from studio.text.reading import Reading
@@ -12,12 +13,14 @@ def preview(text: str, language: str | None = None, model: str | None = None, re
     """With no `model`, any language will do, and no tags are known."""
     if len(text) > LONGEST_TEXT:
         raise InputError(f"The text is over the limit of {LONGEST_TEXT:,} characters; try a part of it.")
-    declared = card_for("speak", model).options("speak") if model else SpeechOptions
-    assert issubclass(declared, SpeechOptions)
+    card = card_for("speak", model) if model else None
     # Only the language is to be checked, so the text and the voice are stand-ins.
-    given = {"text": "Words", "voice": "any", "language": language, "rewrite": rewrite}
-    options = declared.checked({name: value for name, value in given.items() if name in declared.model_fields})
+    given = {"text": "Words", "language": language, "rewrite": rewrite}
+    voice = {"voice": "any"} if card and card.takes("speak", ["voice"]) else {}
+    options = checked_options(card, "speak", given | voice) if card else SpeechOptions.checked(given)
+    assert isinstance(options, SpeechOptions)
     options = options.model_copy(update={"text": text})
+    of_language = require_language(card, options) if card else []
     if not (passages := options.reading().passages):
         raise InputError(NOTHING_TO_SAY)
-    return Reading(passages, tuple(options.cautions()))
+    return Reading(passages, (*of_language, *options.cautions()))

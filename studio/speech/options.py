@@ -57,6 +57,12 @@ class SpeechOptions(Options):
         """`language` as an ISO 639 code, or none if it is to be detected."""
         return language_code(self.language)
 
+    def words(self) -> str:
+        return self.text
+
+    def stated_language(self) -> str | None:
+        return self.text_language()
+
     def reader(self) -> Reader:
         return self.READER
 

@@ -104,12 +104,12 @@ def detected(text: str, earlier: str | None = None) -> tuple[str, bool]:
     earlier = earlier if earlier in (likeliest, *others) else None
     if script == "Han":
         return _among_characters(text, earlier)
-    if not others or (script == "Latin" and _is_plainly_english(text, earlier)):
+    if not others or (script == "Latin" and is_plainly_english(text, earlier)):
         return likeliest, True
     evidence, usual = " ".join(NO_EVIDENCE.sub(" ", text[:400]).lower().split()), earlier or likeliest
     if sum(map(str.isalpha, evidence)) < 7:
         return usual, bool(earlier)
-    scores = dict(reversed(_detector().rank(evidence)))
+    scores = language_scores(evidence)
     best, second, *_ = sorted((likeliest, *others), key=scores.__getitem__, reverse=True)
     lead = scores[best] - scores[usual]
     if earlier:
@@ -117,6 +117,11 @@ def detected(text: str, earlier: str | None = None) -> tuple[str, bool]:
     if lead > EVIDENCE or (lead > HINT and best in WIDELY_WRITTEN):
         return best, lead > EVIDENCE and scores[best] - scores[second] > HINT
     return usual, best == usual and scores[best] - scores[second] > HINT
+
+
+def language_scores(text: str) -> dict[str, float]:
+    """The detector's log-likelihood for each language that it knows."""
+    return dict(reversed(_detector().rank(text)))  # some are listed once for each script, and the best one counts
 
 
 def _among_characters(text: str, earlier: str | None) -> tuple[str, bool]:
@@ -130,7 +135,7 @@ def _among_characters(text: str, earlier: str | None) -> tuple[str, bool]:
     return "zh", is_long
 
 
-def _is_plainly_english(text: str, earlier: str | None) -> bool:
+def is_plainly_english(text: str, earlier: str | None) -> bool:
     """Most English is told without the detector, which takes a second to load."""
     words = regex.findall(r"[\p{L}']+", text.lower())
     share = sum(word in word_list("plainly_english") for word in words) / len(words) if words else 0

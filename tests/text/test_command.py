@@ -35,7 +35,7 @@ def test_any_model_can_be_previewed_without_a_voice(model):
     [
         (["🎉 *** ..."], "nothing to say"),
         (["Hi", "Elvish"], "no language"),
-        (["Hi", "zh", "piper"], "only English"),
+        (["Hi", "zh", "piper"], "Piper does not speak Chinese"),
         (["Hi", None, "ace-step"], "cannot do"),
         (["a" * (LONGEST_TEXT + 1)], "over the limit"),
     ],

@@ -55,6 +55,12 @@ class SongOptions(Options):
         widths = adaptable_widths(read_config(config)) if config.is_file() else adaptable_widths()
         return read_layout(Path(self.lora), widths).cautions
 
+    def words(self) -> str:
+        return "\n".join(timing.sung_lines(self.sung()[1]))
+
+    def stated_language(self) -> str | None:
+        return None if self.language == "auto" else self.language
+
     def cautions(self) -> list[str]:
         lyrics, seconds = self.sung()[1], self.expected_s()
         if timing.can_fit(lyrics, seconds):

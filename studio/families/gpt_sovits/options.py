@@ -55,7 +55,7 @@ class SpeakOptions(CloningOptions):
     @model_validator(mode="after")
     def _has_a_voice(self) -> Self:
         if not (self.voice or self.ref_audio):
-            raise ValueError("GPT-SoVITS needs a voice to clone; give a saved `voice`, or a recording as `ref_audio`.")
+            raise ValueError("GPT-SoVITS needs a voice to clone; give a saved 'voice', or a recording as 'ref_audio'.")
         return self
 
     def text_language(self) -> str | None:
@@ -113,12 +113,6 @@ class SpeakOptions(CloningOptions):
             cautions.append(f"GPT-SoVITS will not pronounce {_named(words)}; check the language, or respell.")
         if words := unread(self.ref_text or "", self.ref_language):
             cautions.append(f"GPT-SoVITS cannot read {_named(words)} in the transcript, so the clone may be poor.")
-        if self.text_language() is None and (
-            others := {p.language for p in self.reading().passages} - {*languages.NAMES}
-        ):
-            cautions.append(
-                f"Some of the text seems to be in '{min(others)}', and GPT-SoVITS reads only {languages.SPOKEN}."
-            )
         return cautions
 
     def workload(self) -> dict[str, float]:

@@ -8,7 +8,7 @@ from pydantic import Field, field_validator, model_validator
 from studio.core.errors import InputError
 from studio.core.wording import wait_text
 from studio.families.omnivoice.design import chosen_traits, mentioned_traits
-from studio.families.omnivoice.languages import asked_id, usual_code
+from studio.families.omnivoice.languages import asked_id, known_id, usual_code
 from studio.families.omnivoice.length import FRAMES_PER_S, Tempo, weight
 from studio.speech.cloning import CloningOptions
 from studio.text.reading import Markup, Reader
@@ -72,6 +72,10 @@ class SpeakOptions(CloningOptions):
 
     def text_language(self) -> str | None:
         return self.language and usual_code(self.language)
+
+    @classmethod
+    def card_language(cls, code: str) -> str:
+        return known_id(code) or code
 
     def reader(self) -> Reader:
         return replace(self.READER, longest_s=self.audio_chunk_duration)
