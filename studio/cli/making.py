@@ -31,6 +31,7 @@ Output = Annotated[
     typer.Option("-o", "--output", metavar="FILE", help="Also save here: .wav, .flac, .mp3, .m4a, .opus or .ogg."),
 ]
 Raw = Annotated[bool, typer.Option("--raw", help="The model's own output as float32 WAV: no clean-up, no levelling.")]
+NoRecipe = Annotated[bool, typer.Option("--no-recipe", help="Leave the settings and the words out of -o's tags.")]
 Wave = list[tuple[Path, Path | None]]  # recipes that can run side by side, with their outputs
 LONG_WAIT_S = 30
 
@@ -47,6 +48,7 @@ def task_command(task: str) -> Callable[..., None]:
         device: Device = "auto",
         precision: Precision = "auto",
         raw: Raw = False,
+        no_recipe: NoRecipe = False,
         as_json: AsJson = False,
         yes: Yes = False,
         **flags: Any,
@@ -56,7 +58,7 @@ def task_command(task: str) -> Callable[..., None]:
             text_files = [value for value in flags.values() if isinstance(value, Path)]
             _require_inputs_kept([output], [*order.input_files, *text_files])
             _check(shop, order, output, yes)
-            _make(shop, order, output, as_json, yes)
+            _make(shop, order, output, as_json, yes, tagged=not no_recipe)
 
     return command
 
@@ -68,6 +70,7 @@ def render(
     device: Device = "auto",
     precision: Precision = "auto",
     raw: Raw = False,
+    no_recipe: NoRecipe = False,
     as_json: AsJson = False,
     yes: Yes = False,
     ray: Ray = None,
@@ -96,14 +99,15 @@ def render(
             _require_inputs_kept(outputs[number:] if is_an_export else outputs, [source])
         failures = Failures()
         if ray:
-            deliver = partial(_deliver, as_json=as_json, stdout=sys.stdout)  # as it is before Ray and the progress bar
+            # Ray and the progress bar replace sys.stdout, so it is taken before they start.
+            deliver = partial(_deliver, as_json=as_json, stdout=sys.stdout, tagged=not no_recipe)
             with connected(ray, yes) as cluster:
                 for wave in _waves(recipes, outputs):
                     _make_on(cluster, shop, wave, raw, deliver, failures)
         else:
             for file, target in zip(recipes, outputs, strict=True):
                 with failures.noting():
-                    _make(shop, _order_in(file, shop, raw), target, as_json, yes)
+                    _make(shop, _order_in(file, shop, raw), target, as_json, yes, tagged=not no_recipe)
     failures.exit_if_any()
 
 
@@ -163,19 +167,21 @@ def _check(shop: Workshop, order: Order, output: Path | None, yes: bool) -> None
         shop.require_consent(order)
 
 
-def _make(shop: Workshop, order: Order, output: Path | None, as_json: bool, yes: bool) -> None:
+def _make(shop: Workshop, order: Order, output: Path | None, as_json: bool, yes: bool, *, tagged: bool) -> None:
     for caution in (known := shop.cautions(order)):
         say(f"Warning: {caution}")
     if (wait_s := sum(shop.expected_s(order).values())) > LONG_WAIT_S and not order.card.missing(shop.places.models):
         say(f"Making {order.options.expected_s():.0f} s on {order.plan} should take about {wait_text(wait_s)}.")
-    take = follow(partial(shop.submit, order, download=yes, rescue=output))
-    _deliver(take, take.warnings[len(known) :], output, as_json, sys.stdout)
+    take = follow(partial(shop.submit, order, download=yes, rescue=output, rescue_recipe=tagged))
+    _deliver(take, take.warnings[len(known) :], output, as_json, sys.stdout, tagged=tagged)
 
 
-def _deliver(take: Take, untold: list[str], output: Path | None, as_json: bool, stdout: TextIO) -> None:
+def _deliver(
+    take: Take, untold: list[str], output: Path | None, as_json: bool, stdout: TextIO, *, tagged: bool
+) -> None:
     for caution in untold:
         say(f"Warning: {caution}")
-    path = take.export(output).absolute() if output else take.path
+    path = take.export(output, recipe=tagged).absolute() if output else take.path
     if as_json:
         facts = ("id", "seconds", "engine", "device", "precision", "seed", "warnings", "timings")
         print(json.dumps({"path": str(path)} | {name: getattr(take, name) for name in facts}), file=stdout, flush=True)

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import Generic, Literal, TypeVar
+from typing import Any, Generic, Literal, TypeVar
 from uuid import uuid4
 
 from studio.core.errors import BusyError, StoppedError, StudioError, explained
@@ -27,6 +27,7 @@ class Job(Generic[T]):
         self.warnings: list[str] = []
         self.remaining_s: Callable[[], float | None] = lambda: self.progress.remaining_s
         self.model, self.expected_s = "", 0.0  # where they are known
+        self.recipe: dict[str, Any] | None = None  # of a job that makes a take
         self.on_end: Callable[[], None] | None = None
         self.queued_at = time.monotonic()
         self.urgent = self.stopping = False

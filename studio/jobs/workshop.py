@@ -12,6 +12,7 @@ from studio.core.scratch import delete_abandoned_scratch_files
 from studio.engines.cache import CompiledCache
 from studio.jobs.defaults import Defaults
 from studio.jobs.enrolling import Enroller
+from studio.jobs.inputs import restore_recipe
 from studio.jobs.job import Job, JobQueue
 from studio.jobs.listening import Listener
 from studio.jobs.live.news import Tell
@@ -51,6 +52,7 @@ class Workshop:
         self.planner = Planner(places)
         self.loader = Loader(self.pool, self.planner)
         self.voices, self.listener = VoiceLibrary(places.library), Listener(self.store, self.pool, self.planner)
+        self.voices.finish_deleting()
         self.enroller = Enroller(self.voices, self.listener, self.takes)
         self.defaults, self.switchboard = Defaults(places, self.voices), Switchboard(self.takes)
 
@@ -58,9 +60,8 @@ class Workshop:
         return self.planner.plan(card, self.wish)
 
     def order(self, recipe: Recipe, *, raw: bool = False) -> Order:
-        return place_order(
-            self.defaults.filled_in(recipe), self.places, self.library, self.voices, self.planner, self.wish, raw
-        )
+        recipe = self.defaults.filled_in(restore_recipe(recipe, self.places, self.library))
+        return place_order(recipe, self.places, self.library, self.voices, self.planner, self.wish, raw)
 
     def crew(self, job: Job) -> LocalCrew:
         return LocalCrew(self.store, self.loader, self.listener, job)
@@ -74,7 +75,13 @@ class Workshop:
         return [*order.cautions, *order.options.cautions(), *of_the_plan]
 
     def submit(
-        self, order: Order, listener: Report | None = None, *, download: bool = False, rescue: Path | None = None
+        self,
+        order: Order,
+        listener: Report | None = None,
+        *,
+        download: bool = False,
+        rescue: Path | None = None,
+        rescue_recipe: bool = True,
     ) -> Job[Take]:
         """Queue a take. A missing model is fetched first if it is small, or if `download` allows it."""
         if not download:
@@ -86,7 +93,7 @@ class Workshop:
                 self.require_consent(heard)  # the model may have been removed while the job waited
             countdown = Countdown(self.expected_s(heard))  # now, so that it learns from the jobs before it
             job.remaining_s = countdown.remaining_s
-            take = Recording(heard, job, countdown, rescue).make(self.crew(job), self.library)
+            take = Recording(heard, job, countdown, rescue, rescue_recipe).make(self.crew(job), self.library)
             self.pace.learn(
                 order.card,
                 Plan(take.engine, take.device, take.precision),
@@ -96,7 +103,7 @@ class Workshop:
             return take
 
         job = Job(order.task, order.options.title(), work, listener)
-        job.warnings, job.model = self.cautions(order), order.card.id
+        job.warnings, job.model, job.recipe = self.cautions(order), order.card.id, order.recipe
         job.expected_s = sum(self.expected_s(order).values())
         return self.takes.add(job)
 
@@ -107,6 +114,7 @@ class Workshop:
 
         One that will `keep` its sound can be saved. A `patient` one waits where another would be told of a busy studio.
         """
+        recipe = restore_recipe(recipe, self.places, self.library)
         if recipe.task != "speak":
             raise InputError("Only speech can be streamed; set the task to 'speak', or render this recipe.")
         if recipe.options.get("duration") is not None:

@@ -75,3 +75,13 @@ def test_a_read_only_file_is_not_replaced(folder):
 def test_a_take_in_the_library_is_not_replaced(folder, shop):
     take = shop.library.get(SPEECH)
     assert "library" in refusal(take.path.parent, "music", "--duration", 1, "--steps", 1, "-o", take.path)
+
+
+def test_no_recipe_leaves_the_settings_out_of_the_file(folder):
+    write_recipe("song.json", "music", duration=1, tags="a private idea")
+    app(
+        ["render", "song.json", "--no-recipe", "--engine", "torch", "--precision", "fp32", "-o", "song.flac"],
+        standalone_mode=False,
+    )
+    with soundfile.SoundFile("song.flac") as song:
+        assert (song.frames > 0, song.comment, song.title) == (True, "", "")
