@@ -11,6 +11,7 @@ const when = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle
 let pages = 1;
 let polling = false;
 let outdated = false;
+let drawn;
 let flashTimer;
 
 function parse(html) {
@@ -48,6 +49,8 @@ function arrange(parent, nodes) {
 
 function draw(items) {
   if (items.some(([key]) => !shown.has(key))) trigger("submit");
+  if (JSON.stringify(items) !== drawn) trigger("edit");
+  drawn = JSON.stringify(items);
   const nodes = items.map(([key, html]) => {
     const old = shown.get(key);
     const node = !old ? parse(html) : old.html === html ? old.node : update(old.node, parse(html));
@@ -98,8 +101,11 @@ async function keepFresh() {
 element.addEventListener("click", async (event) => {
   const button = event.target.closest("[data-action]");
   if (!button) return;
-  const { action, subject, confirm: question } = button.dataset;
+  const { action, confirm: question, prompt: request, value } = button.dataset;
   if (question && !confirm(question)) return;
+  const answers = request ? [prompt(request, value)] : [];
+  if (answers[0] === null) return;
+  const subject = [button.dataset.subject, ...answers].join("\n");
   if (CARRIED.includes(action)) {
     scrollTo({ top: 0 });
     return trigger("select", { action, subject });

@@ -19,7 +19,10 @@ Action = Callable[[str], object]  # given the button's data-subject; text that i
 def feed(
     name: str, items: Callable[[str, int], Iterable[Item]], actions: Mapping[str, Action], search: str = ""
 ) -> gr.HTML:
-    """`items` is given the search text and how many pages the user has asked for."""
+    """`items` is given the search text and how many pages the user has asked for.
+
+    The feed's `submit` event follows a new card, and its `edit` event any change to its cards.
+    """
 
     def poll(view: dict[str, Any]) -> list[Item]:
         try:
