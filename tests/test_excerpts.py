@@ -32,7 +32,7 @@ def test_an_excerpt_suits_every_model_and_is_cut_at_pauses(turns, noise):
     assert 3 <= excerpt.audio.seconds <= 10
     assert not sounds_at(audio, excerpt.span.start_s)
     assert not sounds_at(audio, excerpt.span.end_s)
-    assert loudness(excerpt.audio) == pytest.approx(-18, abs=1)
+    assert loudness(excerpt.audio) == pytest.approx(-21, abs=1)
 
 
 def test_a_sentence_is_preferred_to_a_clause():
@@ -53,7 +53,7 @@ def test_a_slammed_door_neither_hides_the_speech_nor_sets_its_level():
     audio.samples[0, 8000:8400] = 0.9
     excerpt = Cutter(audio, "memo").best()
     assert (excerpt.span.start_s, excerpt.span.end_s) == pytest.approx((11.85, 17.3), abs=0.05)
-    assert loudness(excerpt.audio) == pytest.approx(-18, abs=1)
+    assert loudness(excerpt.audio) == pytest.approx(-21, abs=1)
 
 
 def test_a_chosen_span_snaps_to_pauses_and_is_held_to_ten_seconds():

@@ -1,13 +1,21 @@
 """Audio as the bytes of a file, and back."""
 
 import io
+from collections.abc import Iterable, Iterator
+from fractions import Fraction
+from functools import partial
+from itertools import chain
 from pathlib import Path
+from typing import BinaryIO
 
 import av
 import numpy as np
 import soundfile
+from av.container import OutputContainer
 
-from studio.audio.levels import scaled
+from studio.audio.levels import CEILING_DB
+from studio.audio.lossy import Allowance, encode_to_level
+from studio.audio.mixing import in_blocks
 from studio.audio.resampling import resampled
 from studio.core.errors import InputError
 from studio.core.events import Audio
@@ -20,7 +28,6 @@ LOSSY = {  # container, codec
     ".ogg": ("ogg", "libopus"),
 }
 SUFFIXES = (".wav", ".flac", *LOSSY)
-LOSSY_TRIES = 4
 BITS_PER_S_PER_CHANNEL = 128_000
 
 
@@ -56,12 +63,11 @@ def encode(audio: Audio, suffix: str, title: str, comment: str, *, genre: str = 
                     setattr(sound, name, text)
             sound.write(audio.samples.T)
         return file.getvalue()
-    for _ in range(LOSSY_TRIES):  # these codecs overshoot, by how much only decoding tells
-        content = _lossy(audio, suffix, {"title": title, "comment": comment, "genre": genre})
-        if (highest := _decoded_peak(content)) < 1:
-            break
-        audio = scaled(audio, 0.95 / highest)
-    return content
+    # All three codecs take 48 kHz; Opus takes nothing else that we make.
+    audio = audio if audio.rate == 44_100 and LOSSY[suffix][1] != "libopus" else resampled(audio, 48_000)
+    tags = {"title": title, "comment": comment, "genre": genre}
+    encode_to_level(file, partial(in_blocks, [audio]), partial(_lossy, file, suffix, tags), CEILING_DB, Allowance())
+    return file.getvalue()
 
 
 def read_lossless(path: Path) -> Audio:
@@ -70,26 +76,28 @@ def read_lossless(path: Path) -> Audio:
     return Audio(samples.T, rate)
 
 
-def _decoded_peak(content: bytes) -> float:
-    with av.open(io.BytesIO(content), "r") as container:
-        return max((float(np.abs(frame.to_ndarray()).max()) for frame in container.decode(audio=0)), default=0)
+def mux_blocks(container: OutputContainer, stream: av.AudioStream, blocks: Iterable[Audio]) -> None:
+    position = 0
+    for block in blocks:
+        frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(block.samples), format="fltp", layout=layout_of(block))
+        frame.sample_rate, frame.pts, frame.time_base = block.rate, position, Fraction(1, block.rate)
+        position += frame.samples
+        container.mux(stream.encode(frame))
+    container.mux(stream.encode(None))
 
 
-def _lossy(audio: Audio, suffix: str, tags: dict[str, str]) -> bytes:
-    file, (container_name, codec) = io.BytesIO(), LOSSY[suffix]
-    # All three codecs take 48 kHz; Opus takes nothing else that we make.
-    audio = audio if audio.rate == 44_100 and codec != "libopus" else resampled(audio, 48_000)
-    layout = "mono" if len(audio.samples) == 1 else "stereo"
+def layout_of(audio: Audio) -> str:
+    return "mono" if len(audio.samples) == 1 else "stereo"
+
+
+def _lossy(file: BinaryIO, suffix: str, tags: dict[str, str], blocks: Iterator[Audio]) -> None:
+    first, (container_name, codec) = next(blocks), LOSSY[suffix]
     with av.open(file, "w", format=container_name) as container:
         container.metadata.update(tags)
-        stream = container.add_stream(codec, rate=audio.rate, layout=layout, options=codec_options(codec))
+        stream = container.add_stream(codec, rate=first.rate, layout=layout_of(first), options=codec_options(codec))
         assert isinstance(stream, av.AudioStream)
-        stream.bit_rate = BITS_PER_S_PER_CHANNEL * len(audio.samples)
-        frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(audio.samples), format="fltp", layout=layout)
-        frame.sample_rate, frame.pts = audio.rate, 0
-        container.mux(stream.encode(frame))
-        container.mux(stream.encode(None))
-    return file.getvalue()
+        stream.bit_rate = BITS_PER_S_PER_CHANNEL * len(first.samples)
+        mux_blocks(container, stream, chain([first], blocks))
 
 
 def _chunk(name: bytes, content: bytes) -> bytes:

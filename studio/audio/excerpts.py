@@ -20,7 +20,7 @@ MID_WORD_DB = -18.0  # a recording that ends louder than this, against its speec
 SNAP_S = 0.3
 MIXING_LOSS_DB = 2.0  # beyond this, one channel is dead or the two cancel
 ROUNDING_NOISE = 1e-6
-EXCERPT_LUFS = -18.0
+EXCERPT_LUFS = -21.01  # any other level would change what a stored recipe makes from its recording
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,14 +5,18 @@ from collections.abc import Callable
 
 import numpy as np
 
+from studio.audio.true_peaks import heights
 from studio.core.events import Audio
 
-PEAK_CEILING = 10 ** (-1 / 20)  # -1 dBFS
+CEILING_DB = -1.0  # of a take's true peak
+PEAK_CEILING = 10 ** (CEILING_DB / 20)
+PEAK_MARGIN = 0.985  # meters interpolate in different ways, so the limiter stays this far inside its ceiling
 GATE_S = 0.4  # loudness is measured in blocks of this length (ITU-R BS.1770)
 MAX_BOOST_DB = 20.0  # beyond this, a quiet take would be mostly noise
+MAX_LIMITING_DB = 12.0  # beyond this, a take is left quieter than its target
 EDGE_FADE_S = 0.005
-LIMITER_S = 0.002  # how long before and after a peak the gain eases
-MATCHING_ROUNDS = 6
+LIMITER_S = 0.003  # the gain eases over twice this time, before a peak and after it
+MATCHING_ROUNDS, MATCHED_WITHIN_DB = 6, 0.1
 
 Measure = Callable[[Audio], float]  # in decibels; minus infinity for silence
 
@@ -28,12 +32,20 @@ def power(audio: Audio) -> float:
 
 
 def loudness(audio: Audio) -> float:
-    """In LUFS, with mono counted as it is heard: from both speakers."""
+    """Return the LUFS that a BS.1770 meter reads from a file of this sound, in which mono counts once."""
     import pyloudnorm
 
     if audio.seconds <= GATE_S:
-        return power(audio) + 3
-    return pyloudnorm.Meter(audio.rate).integrated_loudness(audio.samples.T) + (3.01 if len(audio.samples) == 1 else 0)
+        return power(audio) + 10 * math.log10(len(audio.samples))
+    return pyloudnorm.Meter(audio.rate).integrated_loudness(audio.samples.T)
+
+
+def decibels(amplitude: float) -> float:
+    return 20 * math.log10(amplitude) if amplitude else -math.inf
+
+
+def amplitude(level_db: float) -> float:
+    return 10 ** (level_db / 20)
 
 
 def ceiling_beside(source: Audio) -> float:
@@ -52,29 +64,36 @@ def levelled(audio: Audio, target_lufs: float) -> Audio:
     return scaled(audio, min(10 ** (min(target_lufs - lufs, MAX_BOOST_DB) / 20), PEAK_CEILING / peak(audio)))
 
 
-def matched(audio: Audio, target_db: float, measure: Measure, ceiling: float) -> Audio:
+def mastered(audio: Audio, target_lufs: float, ceiling: float = PEAK_CEILING) -> Audio:
+    """Bring sound to the target loudness with its true peak under the ceiling, unless it is only noise or clicks."""
+    most_gain_db = min(MAX_BOOST_DB, decibels(ceiling) - decibels(peak(audio)) + MAX_LIMITING_DB)
+    return matched(audio, target_lufs, loudness, ceiling, most_gain_db)
+
+
+def matched(audio: Audio, target_db: float, measure: Measure, ceiling: float, most_gain_db: float = math.inf) -> Audio:
     """Brought to a level, with peaks limited rather than clipped. Limiting loses level, so it takes a few rounds."""
-    result, gain_db = audio, 0.0
+    if not math.isfinite(gain_db := target_db - measure(audio)):
+        return limited(audio, ceiling)
     for _ in range(MATCHING_ROUNDS):
-        if not math.isfinite(shortfall := target_db - measure(result)) or (
-            abs(shortfall) < 0.2 and result is not audio
-        ):
+        result = limited(scaled(audio, amplitude(min(gain_db, most_gain_db))), ceiling)
+        shortfall = target_db - measure(result)
+        if gain_db >= most_gain_db or not MATCHED_WITHIN_DB < abs(shortfall) < math.inf:
             break
         gain_db += shortfall
-        result = limited(scaled(audio, 10 ** (gain_db / 20)), ceiling)
-    return limited(result, ceiling)
+    return result
 
 
 def limited(audio: Audio, ceiling: float = PEAK_CEILING) -> Audio:
+    """Turn the sound down smoothly around every true peak that would pass the ceiling."""
     from scipy.ndimage import minimum_filter1d, uniform_filter1d
 
-    if peak(audio) <= ceiling:
+    ceiling *= PEAK_MARGIN
+    if (levels := heights(audio, ceiling)).max(initial=0) <= ceiling:
         return audio
-    needed = ceiling / np.maximum(np.abs(audio.samples).max(0), ceiling)
     width = 2 * round(LIMITER_S * audio.rate) + 1
-    # Each gain averages minima whose windows all hold its own sample, so none is too high but by rounding.
-    gains = uniform_filter1d(minimum_filter1d(needed, width), width)
-    return Audio((audio.samples * gains).clip(-ceiling, ceiling), audio.rate)
+    # Each gain averages minima whose windows all hold its own sample, so none is too high.
+    gains = uniform_filter1d(minimum_filter1d(ceiling / np.maximum(levels, ceiling), width), width)
+    return Audio(audio.samples * gains, audio.rate)
 
 
 def faded(audio: Audio) -> Audio:

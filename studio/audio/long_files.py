@@ -3,14 +3,15 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
+from functools import partial
 from itertools import chain
 from pathlib import Path
 
 import av
-import numpy as np
 import soundfile
 
-from studio.audio.encoding import as_tag, codec_options
+from studio.audio.encoding import as_tag, codec_options, layout_of, mux_blocks
+from studio.audio.lossy import Allowance, Source, encode_to_level
 from studio.audio.mixing import BLOCK_S
 from studio.core.errors import InputError
 from studio.core.events import Audio
@@ -29,12 +30,16 @@ class Format:
     stereo_share: int = 1
     rate: int | None = None  # the sound's own, unless given
     options: dict[str, str] = field(default_factory=dict)
+    samples: str = "s16"  # of a lossless format
+    allowance: Allowance | None = None  # of a lossy one
 
 
-AAC = Format("ipod", "aac", 64_000, stereo_share=2)
+FLAC_24 = Format("flac", "flac", samples="s32")
+AAC = Format("ipod", "aac", 64_000, stereo_share=2, allowance=Allowance(0.4, 1.3))
+MP3 = Format("mp3", "libmp3lame", 192_000, rate=44_100, options={"id3v2_version": "3"}, allowance=Allowance(0.4, 0.4))
 FORMATS = {
     ".m4b": AAC,
-    ".mp3": Format("mp3", "libmp3lame", 192_000, rate=44_100, options={"id3v2_version": "3"}),  # as retailers ask
+    ".mp3": MP3,  # as retailers ask
     ".flac": Format("flac", "flac"),
     ".wav": Format("wav", "pcm_s16le", options={"rf64": "auto"}),
     ".m4a": AAC,
@@ -58,28 +63,44 @@ def write_blocks(
     path: Path, blocks: Iterable[Audio], tags: Mapping[str, str], chapters: Sequence[Chapter] = ()
 ) -> None:
     """In 16 bits where the format is lossless. WAV and FLAC have no place for chapters."""
-    form, blocks = format_of(path), iter(blocks)
-    first, position = next(blocks), 0
-    layout = "mono" if len(first.samples) == 1 else "stereo"
-    with (
-        replacing(path) as scratch,
-        scratch.open("wb") as file,
-        av.open(file, "w", format=form.container, container_options=form.options) as container,
-    ):
+    with replacing(path) as scratch:
+        _write(scratch, format_of(path), tags, chapters, iter(blocks))
+
+
+def write_copy(
+    path: Path, blocks: Source, tags: Mapping[str, str], chapters: Sequence[Chapter], ceiling_db: float
+) -> None:
+    """Write finished sound in any format. A lossy file gets its loudness, and no true peak over the ceiling."""
+    form = format_of(path)
+    if not form.allowance:
+        write_blocks(path, blocks(), tags, chapters)
+        return
+    with replacing(path) as scratch, scratch.open("w+b", buffering=0) as file:
+        encode_to_level(file, blocks, partial(_write, scratch, form, tags, chapters), ceiling_db, form.allowance)
+
+
+def write_flac(path: Path, blocks: Iterable[Audio], title: str, comment: str, genre: str = "") -> None:
+    """Write a take that is too long for memory, in 24 bits."""
+    with replacing(path) as scratch:
+        _write(scratch, FLAC_24, {"title": title, "comment": comment, "genre": genre}, (), iter(blocks))
+
+
+def _write(
+    path: Path, form: Format, tags: Mapping[str, str], chapters: Sequence[Chapter], blocks: Iterator[Audio]
+) -> None:
+    first = next(blocks)
+    # FFmpeg opens the file itself, since PyAV prints a traceback whenever a Python file fails to write.
+    with av.open(f"file:{path}", "w", format=form.container, container_options=form.options) as container:
         container.metadata.update({name: as_tag(text) for name, text in tags.items() if text})
         container.set_chapters([_marker(number, chapter) for number, chapter in enumerate(chapters)])
-        stream = container.add_stream(form.codec, form.rate or first.rate, codec_options(form.codec), layout=layout)
+        rate, options = form.rate or first.rate, codec_options(form.codec)
+        stream = container.add_stream(form.codec, rate, options, layout=layout_of(first))
         assert isinstance(stream, av.AudioStream)
         if form.bits_per_s:
-            stream.bit_rate = form.bits_per_s * (1 if layout == "mono" else form.stereo_share)
+            stream.bit_rate = form.bits_per_s * (1 if len(first.samples) == 1 else form.stereo_share)
         else:
-            stream.format = "s16"
-        for block in chain([first], blocks):
-            frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(block.samples), format="fltp", layout=layout)
-            frame.sample_rate, frame.pts, frame.time_base = block.rate, position, Fraction(1, block.rate)
-            position += frame.samples
-            container.mux(stream.encode(frame))
-        container.mux(stream.encode(None))
+            stream.format = form.samples
+        mux_blocks(container, stream, chain([first], blocks))
 
 
 def read_blocks(path: Path) -> Iterator[Audio]:

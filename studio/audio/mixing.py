@@ -8,6 +8,7 @@ import numpy as np
 
 from studio.audio.levels import GATE_S, LIMITER_S, limited
 from studio.audio.pauses import Span
+from studio.audio.true_peaks import REACH
 from studio.core.events import Audio
 
 BLOCK_S = 10
@@ -44,17 +45,45 @@ def over_a_bed(blocks: Iterable[Audio], music: Audio, during: Span, speech: Sequ
         yield Audio(block.samples + bed * (edges * np.interp(now_s, times, gains)).astype(np.float32), block.rate)
 
 
+class Limiter:
+    """Limits sound that comes in pieces as `limited` would the whole. It holds back the last few milliseconds."""
+
+    def __init__(self, ceiling: float) -> None:
+        self._ceiling = ceiling
+        self._tail: Audio | None = None  # what is held back, after enough of what came before to shape its gain
+        self._held = 0
+
+    def add(self, audio: Audio, last: bool = False) -> Audio:
+        reach = 2 * round(LIMITER_S * audio.rate) + REACH
+        whole = np.concatenate([self._tail.samples, audio.samples], axis=1) if self._tail else audio.samples
+        start = whole.shape[1] - audio.samples.shape[1] - self._held
+        end = whole.shape[1] if last else max(whole.shape[1] - reach, start)
+        self._tail, self._held = Audio(whole[:, max(end - reach, 0) :], audio.rate), whole.shape[1] - end
+        return Audio(limited(Audio(whole, audio.rate), self._ceiling).samples[:, start:end], audio.rate)
+
+
 def limited_blocks(blocks: Iterable[Audio], ceiling: float) -> Iterator[Audio]:
-    """Each is limited with the edges of its neighbours, so that the gain has no step between two."""
-    before = None
+    """Keep the true peak under the ceiling, with no step in the gain between two blocks."""
+    limiter = Limiter(ceiling)
     for block, after in pairwise(chain(blocks, [None])):
         assert block
-        reach = 4 * math.ceil(LIMITER_S * block.rate)
-        head = block.samples[:, :0] if before is None else before.samples[:, -reach:]
-        whole = np.concatenate([head, block.samples, *([after.samples[:, :reach]] if after else [])], axis=1)
-        samples = limited(Audio(whole, block.rate), ceiling).samples
-        yield Audio(samples[:, head.shape[1] : head.shape[1] + block.samples.shape[1]], block.rate)
-        before = block
+        yield limiter.add(block, last=after is None)
+
+
+def in_blocks(pieces: Iterable[Audio]) -> Iterator[Audio]:
+    """Cut or join pieces of any length into blocks of the usual one."""
+    waiting: list[np.ndarray] = []
+    count = 0
+    for piece in pieces:
+        size = BLOCK_S * piece.rate
+        for start in range(0, piece.samples.shape[1], size):
+            waiting.append(piece.samples[:, start : start + size])
+            if (count := count + waiting[-1].shape[1]) >= size:
+                joined = np.concatenate(waiting, axis=1)
+                waiting, count = [joined[:, size:]], count - size
+                yield Audio(joined[:, :size], piece.rate)
+    if count:
+        yield Audio(np.concatenate(waiting, axis=1), piece.rate)
 
 
 class Meter:
@@ -73,10 +102,14 @@ class Meter:
             yield block
 
     def lufs(self) -> float:
-        levels = np.concatenate(self._levels)
-        if not (levels := levels[levels > SILENT_LUFS]).size:
-            return SILENT_LUFS
-        return _mean_db(levels[levels > _mean_db(levels) - RELATIVE_GATE_LU])
+        return gated(np.concatenate(self._levels))
+
+
+def gated(levels: np.ndarray) -> float:
+    """Return the integrated loudness of sound whose 400 ms windows have these levels."""
+    if not (levels := levels[levels > SILENT_LUFS]).size:
+        return SILENT_LUFS
+    return _mean_db(levels[levels > _mean_db(levels) - RELATIVE_GATE_LU])
 
 
 def _mean_db(levels: np.ndarray) -> float:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from studio.audio.levels import faded, in_24_bits, levelled
+from studio.audio.levels import faded, in_24_bits, mastered
 from studio.core.errors import StudioError
 from studio.core.events import Audio
 from studio.jobs.order import Order
@@ -25,4 +25,4 @@ def finished(pieces: Sequence[Audio], order: Order) -> Audio:
     require_finite(audio, order)
     if order.raw or order.source:  # what is made from a source has that source's level
         return audio
-    return in_24_bits(levelled(faded(audio), SPEECH_LUFS if order.task == "speak" else MUSIC_LUFS))
+    return in_24_bits(mastered(faded(audio), SPEECH_LUFS if order.task == "speak" else MUSIC_LUFS))
