@@ -31,7 +31,7 @@ from studio.manager import hardware, watchdog, worker_main
 from studio.manager.cards import card_named
 from studio.manager.channel import Load, Run
 from studio.manager.choice import Wish
-from studio.manager.self_check import self_check
+from studio.manager.self_check import SelfCheck
 from studio.manager.verdicts import Verdict
 from studio.manager.worker import Worker
 from studio.manager.worker_main import _pipeline
@@ -75,30 +75,23 @@ def right(models, tmp_path_factory):
     return audio.samples
 
 
-@pytest.mark.parametrize(
-    ("kind", "told"),
-    [("wrong", "wrong numbers"), ("nan", "NaN"), ("crash", "crashed"), ("hang", "hung"), ("error", "driver refuses")],
-)
-def test_a_faulty_engine_gives_way_once_and_for_all(start, fault, right, monkeypatch, kind, told):
+@pytest.mark.parametrize(("kind", "told"), [("wrong", "wrong numbers"), ("crash", "crashed"), ("hang", "hung")])
+def test_a_faulty_stage_steps_down_alone(start, fault, right, monkeypatch, kind, told):
     tries = fault(kind)
     monkeypatch.setattr(watchdog, "LONGEST_STILL_S", 8 if kind == "hang" else 180)
     with start() as shop:
-        if kind not in ("wrong", "hang"):  # to save time; those two show the next plan's own check
-            shop.planner.record(CARD, Plan("openvino", "cpu", "fp32"), Verdict())
-        take = song(shop)
+        take, again = song(shop), song(shop)
     assert error(read_lossless(take.path).samples, right) < 1e-4
     (notice,) = take.warnings
-    assert told in notice
-    assert notice.endswith("now runs on OpenVINO · CPU · fp32.")
+    assert f"{told} in its self-check (dit" in notice
+    assert notice.endswith("runs on OpenVINO · CPU · fp32; the rest of ACE-Step runs on OpenVINO · CPU · int8.")
+    assert (take.precision, again.warnings, again.timings["compile"], tries()) == ("int8", [], 0, 1)
     with start() as shop:
-        assert (shop.plan(CARD).precision, take.precision) == ("fp32", "fp32")
         assert told in report(findings(shop))
-        if kind == "wrong":
-            again = song(shop)
-            assert (again.warnings, again.timings["compile"]) == ([], 0)
+        assert ("The driver gives up" in report(findings(shop))) == (kind == "crash")
+        assert (INT8 in shop.planner.verdicts(CARD)) == (kind == "wrong")  # one crash or hang is not held against it
         shop.clear_cache(CARD)
-        assert shop.plan(CARD) == INT8
-    assert tries() == 1
+        assert told not in report(findings(shop))
 
 
 def test_a_named_plan_with_wrong_numbers_only_warns(start, fault):
@@ -160,7 +153,7 @@ def test_a_fine_tune_that_overflows_rules_a_plan_out_for_itself_alone(start, loa
 
 def test_a_full_disk_is_no_verdict_on_a_plan(monkeypatch):
     monkeypatch.setattr(worker_main, "make_engine", Mock(side_effect=OSError(errno.ENOSPC, "No space left on device")))
-    check = partial(worker_main.Host(None)._check, Load(CARD.id, CARD.family, ROOT, INT8, ROOT), None)
+    check = partial(worker_main.Host(Mock())._check, Load(CARD.id, CARD.family, ROOT, INT8, ROOT), None)
     assert isinstance(worker_main._outcome(check).error, DiskFullError)
 
 
@@ -229,7 +222,7 @@ def test_a_card_that_another_program_holds_is_tried_again_at_the_next_start(star
 
     monkeypatch.setattr(worker_main, "make_engine", full)
     load = Load(CARD.id, CARD.family, ROOT, Plan("torch", "cuda", "bf16"), ROOT)
-    verdict = worker_main.Host(None)._check(load, None).verdict
+    verdict = worker_main.Host(Mock())._check(load, None).verdict
     with start() as shop:
         shop.planner.record(CARD, INT8, verdict)
         assert shop.plan(CARD) != INT8
@@ -259,7 +252,7 @@ def checked_with(pack_root, tmp_path, model, new_engine, report=lambda progress:
     options, sound = card.options(card.tasks[0]).checked(given | {"seed": 1}).trial()
     load = partial(_pipeline, Load(model, card.family, card.folder(pack_root(Pack(model))), plan, tmp_path))
     trial = Run(options, sound or Clips({"clip": tone(4, channels=1)}), raw=False)
-    return self_check(load, new_engine, plan, trial, report)
+    return SelfCheck(load, new_engine, plan, {}, report, lambda running: None).run(trial)
 
 
 def test_the_reference_leaves_its_weights_as_they_are_mapped():

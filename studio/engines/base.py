@@ -62,6 +62,9 @@ class Spec:
     makes_way: bool = False  # it leaves a graphics card while a stage that needs the room runs
     working_bytes: Callable[..., int] | None = None  # from its inputs, at any precision, if that can fill a card
     fit: Fit = Fit()
+    avoids_mps: bool = False  # beside MLX, it runs on the CPU
+    gives_waveform: bool = False  # its errors are heard as they are, so the self-check allows it less
+    variant_of: str = ""  # the stage's name, where `name` also says whose weights it has
 
 
 @dataclass(frozen=True)
@@ -81,6 +84,8 @@ class DecoderSpec:
     numerics: Numerics = Numerics.EXACT
     window: int | None = None  # a step sees this many, itself included, and older ones leave the cache
     twin: Twin | None = None
+    gives_waveform: bool = False
+    variant_of: str = ""
 
 
 @dataclass(frozen=True)
@@ -110,6 +115,11 @@ class Engine(Protocol):
 
         It gets its inputs on the device. It must read no value back, and give the same if it is run twice.
         """
+
+
+def stage_name(spec: Spec | DecoderSpec) -> str:
+    """Return the name by which the self-check knows a stage, which is the same for every version and fine-tune."""
+    return spec.variant_of or spec.name
 
 
 def bucket(length: int, least: int, an_octave: int) -> int:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 import torch.nn.functional as F
@@ -12,10 +12,11 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 from studio.core.plan import Plan
-from studio.engines.base import DecoderSpec, Engine, Spec, Stage
+from studio.engines.base import DecoderSpec, Engine, Spec, Stage, stage_name
 from studio.engines.context import Decoder
 from studio.engines.torch_engine import TorchEngine
 
+T = TypeVar("T")
 HALVES = (torch.float16, torch.bfloat16)
 MOST_STEPS = 24  # of a decoder's input
 MUCH_LARGER = 8  # an input so many times the last compared is compared too: one position shows no fault of attention
@@ -46,31 +47,36 @@ class Reference(nn.Module):
 
 @dataclass
 class Watched:
-    """A decoder or one of its contexts, which tells what it is fed and what it gives."""
+    """A decoder or one of its contexts, whose steps go through `step`."""
 
     inner: Any
-    tell: Callable[[Tensor, Tensor], None]
+    step: Callable[[Callable[[], Tensor], Tensor], Tensor]  # from the call that makes a step, and its input
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.inner, name)
 
     def __call__(self, x: Tensor, *more: Any, **named: Any) -> Tensor:
-        self.tell(x, output := self.inner(x, *more, **named))
-        return output
+        return self.step(lambda: self.inner(x, *more, **named), x)
 
     def open(self, *sizes: Any, **named: Any) -> "Watched":
-        return Watched(self.inner.open(*sizes, **named), self.tell)
+        return Watched(self.inner.open(*sizes, **named), self.step)
 
     def fork(self, *rows: Any) -> "Watched":
-        return Watched(self.inner.fork(*rows), self.tell)
+        return Watched(self.inner.fork(*rows), self.step)
 
 
 class CheckingEngine:
-    def __init__(self, engine: Engine, on_stage: Callable[[str], None], counts: Callable[[], bool]) -> None:
-        """Nothing is compared while `counts` is false."""
+    def __init__(
+        self,
+        engine: Engine,
+        on_comparison: Callable[[str], None],
+        on_running: Callable[[Spec | DecoderSpec | None], None],
+        counts: Callable[[], bool],
+    ) -> None:
+        """`on_running` is told which stage the engine is working on, if any. Nothing is compared unless `counts`."""
         self.distances: dict[str, float] = {}  # relative L2; NaN for a stage that gave one
         self.has_run, self.sound_weights = False, True
-        self._engine, self._on_stage, self._counts = engine, on_stage, counts
+        self._engine, self._on_comparison, self._on_running, self._counts = engine, on_comparison, on_running, counts
         self._torch, self._compared = TorchEngine(Plan("torch", "cpu", "fp32")), dict[str, int]()
 
     def __getattr__(self, name: str) -> Any:
@@ -80,41 +86,55 @@ class CheckingEngine:
         return step
 
     def stage(self, spec: Spec) -> Stage:
-        stage = self._engine.stage(spec)
+        stage = self._work_on(spec, lambda: self._engine.stage(spec))
 
         def expected(*inputs: Tensor) -> Any:
             return self._torch.stage(replace(spec, module=lambda: Reference(spec.module()), adaptable=()))(*inputs)
 
         def run(*inputs: Tensor) -> Any:
-            outputs = stage(*inputs)
+            outputs = self._work_on(spec, lambda: stage(*inputs))
             size, on_the_cpu = inputs[0].numel(), (_widened(tensor.cpu()) for tensor in inputs)
-            self._note(spec.name, size, outputs, lambda: (outputs, expected(*on_the_cpu)))
+            self._note(stage_name(spec), size, outputs, lambda: (outputs, expected(*on_the_cpu)))
             return outputs
 
         return run
 
     def decoder(self, spec: DecoderSpec) -> Any:
-        decoder = self._engine.decoder(spec)
+        decoder = self._work_on(spec, lambda: self._engine.decoder(spec))
 
         def both(x: Tensor) -> tuple[Any, Any]:
             reference = self._torch.decoder(replace(spec, module=lambda: Reference(spec.module())))
-            return _prompt_and_step(decoder, x), _prompt_and_step(reference, x)
+            return self._work_on(spec, lambda: _prompt_and_step(decoder, x)), _prompt_and_step(reference, x)
 
-        return Watched(decoder, lambda x, output: self._note(spec.name, 1, output, lambda: both(x)))
+        def step(call: Callable[[], Tensor], x: Tensor) -> Tensor:
+            output = self._work_on(spec, call)
+            self._note(stage_name(spec), 1, output, lambda: both(x))
+            return output
+
+        return Watched(decoder, step)
+
+    def _work_on(self, spec: Spec | DecoderSpec, work: Callable[[], T]) -> T:
+        """If the work raises or crashes, the stage stays the last one named, and so takes the blame."""
+        self._on_running(spec)
+        result = work()
+        self._on_running(None)
+        return result
 
     def _note(self, name: str, size: int, outputs: Any, ours_and_expected: Callable[[], tuple[Any, Any]]) -> None:
         self.has_run = True
         if not self._counts():
             return
         if size > MUCH_LARGER * self._compared.get(name, 0):
-            self._on_stage(name)
+            self._on_comparison(name)
             self._compared[name] = size
             ours, expected = map(_floats, ours_and_expected())
             self.sound_weights &= all(one.isfinite().all() for one in expected)
-            distances = map(_distance, ours, expected) if self.sound_weights else ()
-            self.distances[name] = max([self.distances.get(name, 0), *distances], key=_nan_last)
+            if self.sound_weights and expected:
+                distances = [self.distances.get(name, 0), *map(_distance, ours, expected)]
+                self.distances[name] = max(distances, key=_nan_last)
         if self.sound_weights and not all(one.isfinite().all() for one in _floats(outputs)):
             self.distances[name] = math.nan
+            raise FloatingPointError(f"{name} gave NaN")  # or the next stage's reference would get it, and give it too
 
 
 def _prompt_and_step(decoder: Decoder, x: Tensor) -> list[Tensor]:

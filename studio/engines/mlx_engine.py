@@ -42,13 +42,14 @@ class MlxEngine:
         self._quantised_kv = _wants_a_quantised_kv_cache()
         self._adaptable: dict[str, Linear] = {}
         self._torch = TorchEngine(Plan("torch", torch_device(plan), "fp32"))
+        self._torch_on_cpu = TorchEngine(Plan("torch", "cpu", "fp32"))
         mx.config.update("MLX_ENABLE_TF32", 0)  # or an M5 would multiply float32 with ten bits
         mx.set_default_device(mx.Device(mx.gpu if plan.device == "gpu" else mx.cpu))
         mx.set_cache_limit(SPARE_BYTES)
 
     def stage(self, spec: Spec) -> Stage:
         if spec.twin is None:
-            return partial(_run_with_torch, self._torch.stage(spec))
+            return partial(_run_with_torch, (self._torch_on_cpu if spec.avoids_mps else self._torch).stage(spec))
         weights = self._weights(spec)
         twin = _built(spec.twin, weights)
         self._adaptable |= {path: weights.linears[path] for path in spec.adaptable}

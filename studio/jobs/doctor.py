@@ -1,5 +1,6 @@
 """A report on this computer and each model's plans, to paste into a bug report."""
 
+import os
 import platform
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,6 +12,7 @@ from studio.jobs.workshop import Workshop
 from studio.manager.cards import Card, all_cards
 from studio.manager.hardware import this_machine, versions
 from studio.manager.ranking import ranked
+from studio.manager.verdicts import Verdict
 
 
 def about_this_computer() -> dict[str, Any]:
@@ -41,19 +43,29 @@ def _model(shop: Workshop, card: Card) -> dict[str, Any]:
         reason = (chosen := shop.plan(card)).reason
     except StudioError as error:
         chosen, reason = None, str(error)
-    verdicts = shop.planner.verdicts(card)
+    verdicts = shop.planner.latest_verdicts(card)
     plans = [
         {
             "plan": str(one.plan),
             "chosen": one.plan == chosen,
             "memory_gb": one.needs_gb,
             "obstacle": one.obstacle,
-            "self_check": str(verdicts.get(one.plan) or ""),
         }
+        | _self_check(verdicts.get(one.plan))
         for one in ranked(this_machine(), card)
         if (one.plan.engine, one.plan.device) != ("mlx", "cpu") or one.plan == chosen or one.plan in verdicts
     ]
     return {"id": card.id, "missing_files": len(card.missing(shop.places.models)), "reason": reason, "plans": plans}
+
+
+def _self_check(verdict: Verdict | None) -> dict[str, Any]:
+    causes = [failure.cause for failure in verdict.failures if failure.cause] if verdict else []
+    again = ", and is checked again later" if verdict and verdict.crashed else ""
+    return {
+        "self_check": _without_the_home_folder(f"{verdict or ''}{again}"),
+        "causes": [_without_the_home_folder(cause) for cause in causes],
+        "distances": verdict.distances if verdict else {},
+    }
 
 
 def facts_as_lines(facts: dict[str, Any]) -> Iterator[str]:
@@ -70,6 +82,11 @@ def _lines(found: dict[str, Any]) -> Iterator[str]:
             check = plan["self_check"] and f"It {plan['self_check']}."
             remark = " ".join(filter(None, [plan["obstacle"], check])) or ("" if plan["chosen"] else "Ranked lower.")
             yield f"  {'*' if plan['chosen'] else ' '} {plan['plan']:<24}{plan['memory_gb']:>5g} GB  {remark}".rstrip()
+            yield from (f"      {line}" for cause in plan["causes"] for line in cause.splitlines() if line)
+
+
+def _without_the_home_folder(text: str) -> str:
+    return text.replace(f"{Path.home()}{os.sep}", f"~{os.sep}")
 
 
 def _without_the_users_name(path: Path) -> str:

@@ -1,7 +1,7 @@
 """Getting a model into a worker, on a plan that has proved itself on this computer."""
 
 import time
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
@@ -10,6 +10,7 @@ from studio.core.events import Event, Progress, Report
 from studio.core.log import logger
 from studio.core.plan import Plan
 from studio.core.wording import listed
+from studio.engines.fallbacks import REFERENCE
 from studio.jobs.fine_tunes import own_weights
 from studio.jobs.job import Job
 from studio.jobs.order import Order
@@ -17,10 +18,8 @@ from studio.jobs.planner import Planner
 from studio.manager.cards import Card
 from studio.manager.channel import Run
 from studio.manager.pool import WorkerPool
-from studio.manager.verdicts import Verdict
-from studio.manager.worker import Worker
-
-REFERENCE = Plan("torch", "cpu", "fp32")
+from studio.manager.verdicts import StepDown, Verdict
+from studio.manager.worker import OnEvent, Worker
 
 
 @dataclass(frozen=True)
@@ -37,55 +36,77 @@ class Loader:
 
     @contextmanager
     def loaded(self, order: Order, job: Job, report: Report) -> Iterator[Loaded]:
-        """A plan that fails its self-check gives way to the next, and the job gets one warning for them all.
+        """A stage that fails its self-check steps down alone; where it cannot, the plan gives way to the next.
 
-        If that job ends early, the next one gets the warning too.
+        The job gets one warning for them all. If that job ends early, the next one gets the warning too.
         """
         card, weights, failures, checking_s = order.card, own_weights(order.options), dict[Plan, Verdict](), 0.0
+        named = self._planner.named(card, order.wish)
 
         def hear(event: Event) -> None:
             if isinstance(event, Progress):
                 report(event)
 
         while True:
-            plan, verdicts = self._planner.plan(card, order.wish, weights), self._planner.verdicts(card, weights)
-            verdict = verdicts.get(plan)
+            plan, verdicts = self._planner.plan(card, order.wish, weights), self._planner.verdicts(card, weights, named)
+            verdict, started = verdicts.get(plan), time.perf_counter()
             if plan in failures and verdict and verdict.fatal:
                 raise StudioError(
-                    f"{card.name} on {plan} {verdict}; name another engine, device or precision, or none."
+                    f"{card.name} on {plan} {verdict}; name another engine, device or precision, or none.",
+                    f"{card.name} on {plan} {verdict}; choose another way to run it on the Models tab.",
                 )
-            with self.pool.lease(card, plan) as worker, job.interrupted_by(worker.stop):
+            is_unproved = _can_be_checked(order, plan) and (verdict is None or verdict.fatal)
+            if is_unproved and not self.pool.is_ready(card, plan, verdict):
+                verdict = self._check(order, plan, job, hear)
+                self._planner.record(card, plan, verdict.model_copy(update={"told": not verdict.failures}), weights)
+                failures |= {plan: verdict} if verdict.failures else {}
+                checking_s += time.perf_counter() - started
+                continue
+            with self.pool.lease(card, plan, verdict) as worker, job.interrupted_by(worker.stop):
                 started = time.perf_counter()
                 if not worker.ready:
                     report(Progress("load", f"Loading {card.name} on {plan}"))
-                if not worker.ready and _can_be_checked(order, plan) and (verdict is None or verdict.fatal):
-                    verdict = worker.check(_trial(order), hear)
-                    logger.info("{} on {} {}", card.id, plan, verdict)
-                    self._planner.record(card, plan, verdict.model_copy(update={"told": not verdict.fault}), weights)
-                    failures |= {plan: verdict} if verdict.fault else {}
-                    checking_s += time.perf_counter() - started
-                    continue
                 compile_s = 0.0 if (was_ready := worker.ready) else worker.load(hear)
                 load_s = 0.0 if was_ready else time.perf_counter() - started - compile_s
+                untold = {other: one for other, one in verdicts.items() if not one.told}
+                if plan in untold and not untold[plan].fault:
+                    failures[plan] = untold[plan]
                 if not order.wish.named():
-                    failures |= {other: one for other, one in verdicts.items() if not one.told and other != plan}
+                    failures |= {other: one for other, one in untold.items() if one.fault and other != plan}
                 if failures:
                     job.warnings.append(_notice(card, plan, failures))
                 if plan != order.plan and (caution := self._planner.memory_caution(card, plan, order.options)):
                     job.warnings.append(caution)
                 yield Loaded(worker, replace(order, plan=plan), load_s, compile_s + checking_s)
-            self._mark_told(card, failures, weights)
+            for failed in failures:
+                self._planner.mark_told(card, failed, weights)
             return
 
-    def _mark_told(self, card: Card, plans: Collection[Plan], weights: str) -> None:
-        for whose in dict.fromkeys(["", weights]) if plans else ():
-            for plan, verdict in self._planner.verdicts(card, whose).items():
-                if plan in plans and not verdict.told:
-                    self._planner.record(card, plan, verdict.model_copy(update={"told": True}), whose)
+    def _check(self, order: Order, plan: Plan, job: Job, hear: OnEvent) -> Verdict:
+        """Check the plan, and again after each stage that steps down, until it passes or no step is left."""
+        card, so_far = order.card, Verdict()
+        named, spare_gb = self._planner.named(card, order.wish), self._planner.spare_gb(card, plan)
+        while True:
+            with self.pool.lease(card, plan, so_far) as worker, job.interrupted_by(worker.stop):
+                hear(Progress("load", f"Loading {card.name} on {plan}"))
+                found = worker.check(_trial(order), hear)
+            logger.info("{} on {} {}", card.id, plan, found)
+            failure = found.model_copy(update={"fallbacks": ()})
+            steps = {one: (*so_far.step_downs, StepDown(failure=failure, fallback=one)) for one in found.fallbacks}
+            fitting = tuple(one for one in steps if Verdict(step_downs=steps[one]).extra_gb <= spare_gb)
+            verdict = found.model_copy(update={"fallbacks": fitting, "step_downs": so_far.step_downs})
+            if not (fallback := verdict.allowed_fallback(named)):
+                return verdict
+            so_far = Verdict(step_downs=steps[fallback])
 
 
 def _notice(card: Card, plan: Plan, failures: Mapping[Plan, Verdict]) -> str:
-    outcome = "it is used because you named it" if plan in failures else f"{card.name} now runs on {plan}"
+    if plan not in failures:
+        outcome = f"{card.name} now runs on {plan}"
+    elif failures[plan].fault:
+        outcome = "it is used because you named it"
+    else:
+        outcome = f"the rest of {card.name} runs on {plan}"
     return f"{listed(f'{failed} {verdict}' for failed, verdict in failures.items())}; {outcome}."
 
 

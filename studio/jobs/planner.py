@@ -1,6 +1,7 @@
 """Each model's plan on this computer: the ranking, the user's choice, and what the self-check has found."""
 
-from dataclasses import asdict
+from collections.abc import Collection
+from dataclasses import asdict, replace
 
 from studio.core.errors import InputError
 from studio.core.options import Options
@@ -12,7 +13,8 @@ from studio.manager.choice import Wish, choose
 from studio.manager.hardware import this_machine
 from studio.manager.memory import memory_caution
 from studio.manager.ranking import ranked
-from studio.manager.verdicts import Verdict, Verdicts
+from studio.manager.verdict_store import Verdicts
+from studio.manager.verdicts import Verdict
 
 
 class Planner:
@@ -22,15 +24,19 @@ class Planner:
     def plan(self, card: Card, flags: Wish, weights: str = "") -> Plan:
         """Any flag sets aside the choice that is remembered for the model."""
         if flags.named() or not (preferred := self.preferred(card)).named():
-            return choose(this_machine(), card, flags, self.verdicts(card, weights))
+            return self._choose(card, flags, weights)
         try:
-            return choose(this_machine(), card, preferred, self.verdicts(card, weights))
+            return self._choose(card, preferred, weights)
         except InputError:
             lost = f"{card.name} cannot run as you once chose ({', '.join(preferred.named().values())})"
             raise InputError(
                 f"{lost}; choose again, or undo it with: tonewright models prefer {card.id}",
                 f"{lost}; choose again on the Models tab.",
             ) from None
+
+    def named(self, card: Card, flags: Wish) -> dict[str, str]:
+        """Return what the user has named for the model, by flags or else as a remembered choice."""
+        return flags.named() or self.preferred(card).named()
 
     def preferred(self, card: Card) -> Wish:
         named = read_settings(self._settings).plans.get(card.id, {})
@@ -43,8 +49,21 @@ class Planner:
         choose(this_machine(), card, wish)
         remember_plan(self._settings, card.id, asdict(wish) if wish.named() else None)
 
-    def verdicts(self, card: Card, weights: str = "") -> dict[Plan, Verdict]:
-        return self._verdicts.of(this_machine(), card, weights)
+    def verdicts(self, card: Card, weights: str = "", named: Collection[str] = ()) -> dict[Plan, Verdict]:
+        """Return the verdicts in force for a user who has named these parts of the plan."""
+        found = self._verdicts.of(this_machine(), card, weights)
+        return {plan: given for plan, verdict in found.items() if (given := verdict.given(named))}
+
+    def latest_verdicts(self, card: Card) -> dict[Plan, Verdict]:
+        return self._verdicts.latest(this_machine(), card)
+
+    def mark_told(self, card: Card, plan: Plan, weights: str = "") -> None:
+        self._verdicts.mark_told(this_machine(), card, plan, weights)
+
+    def spare_gb(self, card: Card, plan: Plan) -> float:
+        """Return the memory that the plan's chip has beyond what the plan needs."""
+        chosen = next(one for one in ranked(this_machine(), card) if one.plan == plan)
+        return max(chosen.has_gb - chosen.needs_gb, 0)
 
     def record(self, card: Card, plan: Plan, verdict: Verdict, weights: str = "") -> None:
         self._verdicts.record(this_machine(), card, plan, verdict, weights)
@@ -52,11 +71,18 @@ class Planner:
     def memory_caution(self, card: Card, plan: Plan, options: Options) -> str | None:
         return memory_caution(ranked(this_machine(), card), card, plan, options.expected_s())
 
-    def cautions(self, card: Card, plan: Plan, options: Options) -> list[str]:
-        verdict = self.verdicts(card).get(plan)
+    def cautions(self, card: Card, plan: Plan, options: Options, flags: Wish | None = None) -> list[str]:
+        verdict = self.verdicts(card, named=self.named(card, flags or Wish())).get(plan)
         doubt = (
             [f"{plan} {verdict}, and is used only because you named it."]
             if verdict and verdict.fault == "parted"
             else []
         )
         return [*doubt, *filter(None, [self.memory_caution(card, plan, options)])]
+
+    def _choose(self, card: Card, wish: Wish, weights: str) -> Plan:
+        verdicts = self.verdicts(card, weights, wish.named())
+        plan = choose(this_machine(), card, wish, verdicts)
+        if (verdict := verdicts.get(plan)) and verdict.step_downs:
+            return replace(plan, reason=f"{plan.reason} {plan} {verdict}.")
+        return plan

@@ -1,12 +1,16 @@
 """The two-way channel between the studio and a worker: pickled messages over a pair of pipes.
 
-Both ends are our own code. A full pipe blocks the sender, which bounds the memory between them.
+Both ends are our own code. A full pipe blocks the worker, which bounds the memory between them. It never blocks the
+studio, which sends one request at a time and has to stay free to end a worker that no longer reads.
 """
 
 import pickle
 import threading
-from dataclasses import dataclass
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
+from queue import SimpleQueue
 from typing import IO, Any
 
 from studio.core.clips import Clips
@@ -14,6 +18,7 @@ from studio.core.errors import StudioError
 from studio.core.events import Audio
 from studio.core.options import Options
 from studio.core.plan import Plan
+from studio.engines.fallbacks import Fallback
 from studio.manager.verdicts import Verdict
 from studio.speech.conversation import Cue
 from studio.speech.options import SpeechOptions
@@ -26,6 +31,7 @@ class Load:
     folder: Path
     plan: Plan
     cache: Path
+    stage_plans: Mapping[str, Plan] = field(default_factory=dict)  # of the stages that have stepped down
 
 
 @dataclass(frozen=True)
@@ -49,6 +55,14 @@ class Check:
 
     load: Load
     trial: Run
+
+
+@dataclass(frozen=True)
+class Running:
+    """During a Check, the stage to blame if the worker dies now. Between stages, it has no name."""
+
+    stage: str = ""
+    fallbacks: tuple[Fallback, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -98,3 +112,24 @@ class Channel:
             return pickle.load(self._incoming)
         except (EOFError, OSError, ValueError, pickle.UnpicklingError):
             return None
+
+
+class Outbox:
+    """Writes messages to a pipe in order, on a thread of its own, so that sending never waits for the reader."""
+
+    def __init__(self, outgoing: IO[bytes]) -> None:
+        self._waiting = SimpleQueue[bytes]()
+        threading.Thread(target=self._write, args=[outgoing], daemon=True).start()
+
+    def send(self, message: object) -> None:
+        self._waiting.put(pickle.dumps(message, pickle.HIGHEST_PROTOCOL))
+
+    def close(self) -> None:
+        self._waiting.put(b"")
+
+    def _write(self, outgoing: IO[bytes]) -> None:
+        while message := self._waiting.get():
+            with suppress(OSError, ValueError):  # a dead worker shows when we next listen
+                outgoing.write(message)
+                outgoing.flush()
+            del message  # it may hold a whole song

@@ -11,6 +11,7 @@ from studio.core.plan import Plan
 from studio.manager.cards import Card
 from studio.manager.channel import Load
 from studio.manager.hardware import free_memory_gb
+from studio.manager.verdicts import Verdict
 from studio.manager.worker import Worker
 
 SPARE_GB = 1.0  # left for the rest of the desktop
@@ -27,15 +28,28 @@ class WorkerPool:
         with self._lock:
             return {model: worker for model, worker in self._workers.items() if worker.alive}
 
+    @property
+    def stalled(self) -> bool:
+        """Whether a job is waiting for a worker that has stopped doing anything."""
+        return any(worker.stalled for worker in self.loaded().values())
+
+    def is_ready(self, card: Card, plan: Plan, verdict: Verdict | None = None) -> bool:
+        """Return whether a lease would give a worker that is already loaded."""
+        worker = self.loaded().get(card.id)
+        return worker is not None and worker.ready and worker.request == self._request(card, plan, verdict)
+
     @contextmanager
-    def lease(self, card: Card, plan: Plan) -> Iterator[Worker]:
-        """The model's worker, which is new, and so not yet loaded, unless one already follows this plan."""
+    def lease(self, card: Card, plan: Plan, verdict: Verdict | None = None) -> Iterator[Worker]:
+        """The model's worker, which is new, and so not yet loaded, unless one already follows this plan.
+
+        The stages that have stepped down in `verdict` run on their own plans.
+        """
+        request = self._request(card, plan, verdict)
         with self._lock:
             worker = self.loaded().get(card.id)
-            if worker is None or worker.request.plan != plan:
+            if worker is None or worker.request != request:
                 self.unload(card.id)
-                self._make_room(card.needs_gb(plan), plan)
-                request = Load(card.id, card.family, card.folder(self._places.models), plan, self._places.compiled)
+                self._make_room(card.needs_gb(plan) + (verdict.extra_gb if verdict else 0), plan)
                 worker = Worker(request, card.name)
             self._workers.pop(card.id, None)
             self._workers[card.id] = worker
@@ -57,6 +71,10 @@ class WorkerPool:
         with self._lock:
             while self._workers:
                 self._workers.popitem()[1].close()
+
+    def _request(self, card: Card, plan: Plan, verdict: Verdict | None) -> Load:
+        folder, stage_plans = card.folder(self._places.models), verdict.stage_plans if verdict else {}
+        return Load(card.id, card.family, folder, plan, self._places.compiled, stage_plans)
 
     def _make_room(self, needed_gb: float, plan: Plan) -> None:
         for model, worker in self.loaded().items():

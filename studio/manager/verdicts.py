@@ -1,30 +1,25 @@
-"""What the self-check found, remembered until the model's files, the libraries, the drivers or the chips change."""
+"""What the self-check found for a model on a plan."""
 
-from contextlib import suppress
-from pathlib import Path
+from collections.abc import Collection
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from studio.core.errors import StudioError
-from studio.core.files import write_whole
-from studio.core.places import Places
 from studio.core.plan import Plan
-from studio.engines.cache import fingerprint
-from studio.manager.cards import Card
-from studio.manager.hardware import Machine, versions
-
-# Relative distance from float32 past which a stage is wrong, not just rounded.
-TOLERANCES = {"fp32": 0.02, "fp16": 0.25, "bf16": 0.25, "int8": 0.25, "int4": 0.7}
+from studio.core.wording import shortened
+from studio.engines.fallbacks import Fallback
 
 
 class Verdict(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     fault: Literal["parted", "nan", "error", "crash", "hang", "memory"] | None = None
-    stage: str = ""  # the furthest from float32
+    stage: str = ""  # the one at fault; with no fault, the furthest from float32
     distance: float = 0.0
-    cause: str = ""
+    distances: dict[str, float] = {}  # of every stage that was compared
+    cause: str = ""  # an error's whole text, or what a worker printed before it crashed
+    fallbacks: tuple[Fallback, ...] = ()  # those of the stage at fault that have not been tried
+    step_downs: "tuple[StepDown, ...]" = ()  # made before this verdict was reached, in order
     lasting: bool = True  # false if it says more about this moment, or these weights, than about the plan
     told: bool = True  # false until a job has said that it stepped down for this
 
@@ -37,60 +32,71 @@ class Verdict(BaseModel):
     def gravity(self) -> int:
         return bool(self.fault) + self.fatal
 
+    @property
+    def failures(self) -> "list[Verdict]":
+        """Every fault that was met, in order."""
+        return [step.failure for step in self.step_downs] + [self] * bool(self.fault)
+
+    @property
+    def crashed(self) -> bool:
+        return any(failure.fault in ("crash", "hang") for failure in self.failures)
+
+    @property
+    def stage_plans(self) -> dict[str, Plan]:
+        """The plans of the stages that have stepped down."""
+        return {step.failure.stage: step.fallback.plan for step in self.step_downs}
+
+    @property
+    def extra_gb(self) -> float:
+        """The memory that the stages which have stepped down take beyond the plan's."""
+        return sum({step.failure.stage: step.fallback.extra_gb for step in self.step_downs}.values())
+
+    def allowed_fallback(self, named: Collection[str]) -> Fallback | None:
+        """Return the next fallback that swaps nothing which the user named."""
+        return next((one for one in self.fallbacks if set(one.swaps).isdisjoint(named)), None)
+
+    def given(self, named: Collection[str]) -> "Verdict | None":
+        """Return what holds for a user who named these parts of the plan, or None if that needs another check."""
+        if self.allowed_fallback(named):  # it was left untried for someone who named more
+            return None
+        kept, stuck = list[StepDown](), dict[str, Verdict]()
+        for step in self.step_downs:
+            if step.failure.stage in stuck or not set(step.fallback.swaps).isdisjoint(named):
+                stuck.setdefault(step.failure.stage, step.failure)
+            else:
+                kept.append(step)
+        if not stuck:
+            return self
+        gravest = max(({self.stage: self} | stuck).values(), key=lambda one: one.gravity)
+        return gravest.model_copy(update={"step_downs": tuple(kept), "told": True})
+
     def __str__(self) -> str:
+        steps = [f"{step.failure._finding()}, so that stage runs on {step.fallback.plan}" for step in self.step_downs]
+        return ", and ".join(steps + [self._finding()] * (bool(self.fault) or not steps))
+
+    def _finding(self) -> str:
         stage = self.stage.replace("_", " ")
+        # OpenVINO begins with the source files that an error passed through, and gives the cause last.
+        cause = shortened(self.cause.strip().rpartition("\n")[2], 200)
+        where = f" ({stage})" if stage else ""
         return {
             None: f"passed its self-check, within {self.distance:.1e} of float32",
             "parted": f"gave wrong numbers in its self-check ({stage}, {self.distance:.0%} from float32)",
-            "nan": f"gave NaN in its self-check ({stage})",
-            "error": f"failed in its self-check ({self.cause})",
-            "crash": "crashed in its self-check",
-            "hang": "hung in its self-check",
+            "nan": f"gave NaN in its self-check{where}",
+            "error": f"failed in its self-check ({', '.join(filter(None, [stage, cause]))})",
+            "crash": f"crashed in its self-check{where}",
+            "hang": f"hung in its self-check{where}",
             "memory": "ran out of memory in its self-check, and is tried again at the next start",
         }[self.fault]
 
 
-class Record(BaseModel):
-    circumstances: str
-    plan: Plan
-    verdict: Verdict
-    weights: str = ""  # the fingerprint of the fine-tune that alone it speaks of
+class StepDown(BaseModel):
+    """One stage's failure, and where it runs because of it."""
+
+    model_config = ConfigDict(frozen=True)
+
+    failure: Verdict
+    fallback: Fallback
 
 
-class Verdicts:
-    """They lie among the model's compiled files, so clearing those gives every plan another chance."""
-
-    def __init__(self, places: Places) -> None:
-        self._places = places
-        self._unwritten: dict[Path, Record] = {}
-
-    def of(self, machine: Machine, card: Card, weights: str = "") -> dict[Plan, Verdict]:
-        folder, records = self._places.compiled / card.id, []
-        for path in folder.glob("check-*.json"):
-            with suppress(OSError, ValueError):
-                records.append(Record.model_validate_json(path.read_bytes()))
-        records += [record for path, record in self._unwritten.items() if path.parent == folder]
-        now = self._circumstances(machine, card)
-        valid = [record for record in records if record.circumstances == now]
-        return {one.plan: one.verdict for whose in ("", weights) for one in valid if one.weights == whose}
-
-    def record(self, machine: Machine, card: Card, plan: Plan, verdict: Verdict, weights: str = "") -> None:
-        """A fine-tune may overflow where the published weights do not, so its failure is its own."""
-        if weights and not verdict.fault:
-            self.record(machine, card, plan, verdict)
-        record = Record(circumstances=self._circumstances(machine, card), plan=plan, verdict=verdict, weights=weights)
-        name = "-".join(filter(None, ["check", plan.engine, plan.device.replace(":", ""), plan.precision, weights]))
-        path = self._places.compiled / card.id / f"{name}.json"
-        self._unwritten[path] = record
-        if verdict.lasting:
-            with suppress(StudioError):
-                write_whole(path, record.model_dump_json().encode())
-                del self._unwritten[path]
-
-    def _circumstances(self, machine: Machine, card: Card) -> str:
-        files = []
-        for file in card.files:
-            with suppress(OSError):
-                stat = card.path(self._places.models, file).stat()
-                files.append((stat.st_size, stat.st_mtime_ns))
-        return fingerprint([], files, versions(), machine.model_dump(exclude={"memory_gb", "cores"}))
+Verdict.model_rebuild()

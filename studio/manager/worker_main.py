@@ -13,17 +13,16 @@ from queue import Empty, SimpleQueue
 
 import psutil
 
-from studio.core.errors import StoppedError, StudioError, explained, is_for_lack_of_memory, is_for_lack_of_space
+from studio.core.errors import StoppedError, StudioError, explained
 from studio.core.events import Event, Pipeline, Report
 from studio.core.log import logger
 from studio.core.plan import Plan
-from studio.core.wording import shortened
 from studio.engines.base import Engine
 from studio.engines.cache import CompiledCache
+from studio.engines.fallbacks import MixedEngine
 from studio.manager.channel import Channel, Check, Done, Forget, Load, Recite, Run, Say, Stop
 from studio.manager.conversations import Conversations
-from studio.manager.self_check import self_check
-from studio.manager.verdicts import Verdict
+from studio.manager.self_check import SelfCheck
 from studio.speech.recitation import recited
 
 IDLE_S = 2  # after which the next request is not taken to be on its way
@@ -84,25 +83,18 @@ class Host:
         os._exit(0)  # even in the middle of a step: nobody is left to hear the result
 
     def _load(self, request: Load) -> Done:
-        self._engine = make_engine(request.plan, request.model, CompiledCache(request.cache), self._tell)
+        self._engine = self._new_engine(request)
         self._pipeline = _pipeline(request, self._engine)
         return Done(compile_s=self._engine.compile_s)
 
     def _check(self, load: Load, trial: Run) -> Done:
-        try:
-            engine = partial(make_engine, load.plan, load.model, CompiledCache(load.cache), self._tell)
-            return Done(verdict=self_check(partial(_pipeline, load), engine, load.plan, trial, self._tell))
-        except (StudioError, ImportError):
-            raise
-        except Exception as error:
-            if is_for_lack_of_space(error):
-                raise
-            if is_for_lack_of_memory(error) and load.plan.uses_main_memory:  # every later plan needs more
-                raise
-            traceback.print_exc()
-            if is_for_lack_of_memory(error):  # another program may hold the card
-                return Done(verdict=Verdict(fault="memory", lasting=False))
-            return Done(verdict=Verdict(fault="error", cause=shortened(f"{type(error).__name__}: {error}", 120)))
+        pipeline, engine = partial(_pipeline, load), partial(self._new_engine, load)
+        check = SelfCheck(pipeline, engine, load.plan, load.stage_plans, self._tell, self._channel.send)
+        return Done(verdict=check.run(trial))
+
+    def _new_engine(self, load: Load) -> Engine:
+        new = partial(make_engine, model=load.model, cache=CompiledCache(load.cache), report=self._tell)
+        return MixedEngine(load.plan, load.stage_plans, new) if load.stage_plans else new(load.plan)
 
     def _run(self, request: Run | Recite | Say) -> Done:
         before_s = self._engine.compile_s  # a stage that few requests need is built when one does

@@ -39,9 +39,11 @@ def create_app(shop: Workshop, token: str | None = None, ending: Ending | None =
         return refusal(500, "failed", str(explained(error)))
 
     @app.api_route("/health", methods=["GET", "HEAD"])
-    def health() -> dict[str, Any]:
+    def health(response: Response) -> dict[str, Any]:
+        if stalled := shop.pool.stalled:
+            response.status_code = 503
         return {
-            "status": "ok",
+            "status": "stalled" if stalled else "ok",
             "models": {card.id: _readiness(shop, card) for card in all_cards().values()},
             "jobs": sum(job.active for job in shop.takes.jobs()),
             "streams": shop.switchboard.open_streams,

@@ -133,7 +133,7 @@ class Stages:
         half, config = partial(self.vocoder.spec, numerics=Numerics.HALF), self.vocoder.config
         return (
             half("vocoder_backbone", vocoder.Backbone, [(1, config["input_channels"], -1)], prefix="backbone."),
-            half("vocoder_head", vocoder.Head, [(1, config["num_mels"], -1)], prefix="head."),
+            half("vocoder_head", vocoder.Head, [(1, config["num_mels"], -1)], prefix="head.", gives_waveform=True),
         )
 
     def _adaptable(self, *endings: str) -> list[str]:

@@ -60,7 +60,8 @@ def flow(sovits: SovitsOutline) -> Spec:
 
 
 def vocoder(sovits: SovitsOutline) -> Spec:
-    return _spec("vocoder", Vocoder, sovits.file, _latent_and_timbre(sovits), sovits, numerics=Numerics.HALF)
+    shapes = _latent_and_timbre(sovits)
+    return _spec("vocoder", Vocoder, sovits.file, shapes, sovits, numerics=Numerics.HALF, gives_waveform=True)
 
 
 def transformer(gpt: GptOutline) -> DecoderSpec:
@@ -74,6 +75,7 @@ def transformer(gpt: GptOutline) -> DecoderSpec:
         head_dim=gpt.model.hidden_dim // gpt.model.head,
         numerics=Numerics.QUANTISED,
         twin=Twin("studio.families.gpt_sovits.mlx_twins:Transformer", gpt.model),
+        variant_of="transformer",
     )
 
 
@@ -97,7 +99,7 @@ def _spec(
 
     sources = [*_sources(network, file), *(path for path in config if isinstance(path, Path))]
     module = partial(load_network, partial(network, *config), file)
-    return Spec(file.slot(name), module, example, shapes, sources, **traits)
+    return Spec(file.slot(name), module, example, shapes, sources, variant_of=name, **traits)
 
 
 def _sources(network: type[Network], file: WeightsFile) -> list[Path]:

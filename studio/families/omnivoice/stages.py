@@ -34,12 +34,14 @@ def backbone(folder: Path) -> Spec:
 def codec_decoder(folder: Path) -> Spec:
     codebooks = read_config(folder / CONFIG)["num_audio_codebook"]
     example = (torch.zeros(codebooks, EXAMPLE_LENGTH, dtype=torch.long),)
-    return _spec("codec_decoder", networks.CodecDecoder, folder / CODEC, example, [(codebooks, -1)])
+    return _codec_spec(
+        "codec_decoder", networks.CodecDecoder, folder / CODEC, example, [(codebooks, -1)], gives_waveform=True
+    )
 
 
 def codec_encoder(folder: Path) -> Spec:
     example = (torch.ones(EXAMPLE_LENGTH * FRAME), torch.ones(EXAMPLE_LENGTH * HUBERT_FRAME))
-    return _spec("codec_encoder", networks.CodecEncoder, folder / CODEC, example, [(-1,), (-1,)], once_a_job=True)
+    return _codec_spec("codec_encoder", networks.CodecEncoder, folder / CODEC, example, [(-1,), (-1,)], once_a_job=True)
 
 
 def _spec(
@@ -53,3 +55,6 @@ def _spec(
     module = partial(checkpoint.load_module, partial(network, read_config(folder / CONFIG)), folder / WEIGHTS)
     code = [Path(str(source.__file__)) for source in (networks, qwen3, attention, checkpoint)]
     return Spec(name, module, lambda: example, shapes, [folder / WEIGHTS, folder / CONFIG, *code], **traits)
+
+
+_codec_spec = partial(_spec, avoids_mps=True)  # its makers keep the codec on the CPU beside an Apple GPU

@@ -1,0 +1,109 @@
+"""Where one stage may run when it fails under a plan, and the engine that runs it there beside the others."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from studio.core.plan import Plan
+from studio.engines.base import DecoderSpec, Engine, Lora, Numerics, Spec, Stage, stage_name
+
+if TYPE_CHECKING:
+    from studio.engines.context import Decoder
+
+REFERENCE = Plan("torch", "cpu", "fp32")
+BYTES_PER_WEIGHT = {"int4": 0.5, "int8": 1, "fp16": 2, "bf16": 2, "fp32": 4}
+AnySpec = TypeVar("AnySpec", Spec, DecoderSpec)
+
+
+@dataclass(frozen=True)
+class Fallback:
+    """Another way to run one stage."""
+
+    plan: Plan
+    swaps: tuple[str, ...] = ()  # which of the model's engine, device and precision the stage would give up
+    extra_gb: float = 0.0
+
+
+def stage_plan(plan: Plan, spec: Spec | DecoderSpec) -> Plan:
+    """Return the engine, the device and the lowest precision that a stage has under its model's plan."""
+    if plan.engine == "mlx" and spec.twin is None:
+        return Plan("torch", "cpu" if isinstance(spec, Spec) and spec.avoids_mps else plan.device, "fp32")
+    if spec.numerics is Numerics.EXACT:
+        return Plan(plan.engine, "cpu" if plan.engine == "openvino" else plan.device, "fp32")
+    if spec.numerics is Numerics.HALF:
+        return Plan(plan.engine, plan.device, "fp32" if plan.precision in ("fp32", "fp16") else "bf16")
+    return Plan(plan.engine, plan.device, plan.precision)
+
+
+def list_fallbacks(plan: Plan, spec: Spec | DecoderSpec, current: Plan | None = None) -> tuple[Fallback, ...]:
+    """Return what is left to try for a stage, best first. `current` is the fallback that it already runs on."""
+    own = stage_plan(plan, spec)
+    targets = list(_safer_plans(plan, own, spec.numerics))
+    targets = targets[targets.index(current) + 1 :] if current in targets else targets
+    is_large = bool(targets) and spec.numerics is Numerics.QUANTISED
+    weights = sum(tensor.numel() for tensor in spec.module().parameters()) if is_large else 0
+    shared = [name for name in ("engine", "device", "precision") if getattr(own, name) == getattr(plan, name)]
+    return tuple(
+        Fallback(
+            target,
+            tuple(name for name in shared if getattr(target, name) != getattr(plan, name)),
+            weights * (BYTES_PER_WEIGHT[target.precision] - BYTES_PER_WEIGHT[own.precision]) / 1e9,
+        )
+        for target in targets
+    )
+
+
+def _safer_plans(plan: Plan, own: Plan, numerics: Numerics) -> Iterator[Plan]:
+    if own.precision == "int4":
+        yield (own := replace(own, precision="int8"))
+    if own.engine == "openvino" and own.device != "cpu":
+        yield (own := Plan("openvino", "cpu", "int8" if own.precision == "int8" else "fp32"))
+    if own.precision != "fp32":
+        yield (own := replace(own, precision="fp32"))
+    # Most of the time goes on the quantised stages, so the next plan beats running one of those on the reference.
+    # A CUDA graph cannot hold a stage on the CPU.
+    if numerics is not Numerics.QUANTISED and plan.engine != "torch" and own != REFERENCE:
+        yield REFERENCE
+
+
+class MixedEngine:
+    """Runs the stages that have stepped down on their own plans, and all others on the model's."""
+
+    def __init__(self, plan: Plan, stages: Mapping[str, Plan], new_engine: Callable[[Plan], Engine]) -> None:
+        self._plan, self._stages, self._new_engine = plan, stages, new_engine
+        self._engines = {plan: new_engine(plan)}
+        self._adaptable: dict[str, Engine] = {}
+        self.graph, self.capture = self._engines[plan].graph, self._engines[plan].capture
+
+    @property
+    def compile_s(self) -> float:
+        return sum(engine.compile_s for engine in self._engines.values())
+
+    def stage(self, spec: Spec) -> Stage:
+        engine, spec = self._route(spec)
+        self._adaptable |= dict.fromkeys(spec.adaptable, engine)
+        stage = engine.stage(spec)
+        if stage_name(spec) not in self._stages:
+            return stage
+
+        def run(*inputs: Any) -> Any:  # the stage before it may give 16 bits
+            return stage(*(tensor.float() if tensor.is_floating_point() else tensor for tensor in inputs))
+
+        return run
+
+    def decoder(self, spec: DecoderSpec) -> "Decoder":
+        engine, spec = self._route(spec)
+        return engine.decoder(spec)
+
+    def adapt(self, lora: Lora) -> None:
+        for engine in self._engines.values():
+            engine.adapt({path: factors for path, factors in lora.items() if self._adaptable.get(path) is engine})
+
+    def _route(self, spec: AnySpec) -> tuple[Engine, AnySpec]:
+        plan = self._stages.get(stage_name(spec), self._plan)
+        # The model's own engine does float32 too, and so goes on sharing out the memory among all its stages.
+        if plan != self._plan and (plan.engine, plan.precision) == (self._plan.engine, "fp32"):
+            return self._engines[self._plan], replace(spec, numerics=Numerics.EXACT)
+        if plan not in self._engines:
+            self._engines[plan] = self._new_engine(plan)
+        return self._engines[plan], spec
