@@ -86,6 +86,7 @@ class DecoderSpec:
     twin: Twin | None = None
     gives_waveform: bool = False
     variant_of: str = ""
+    may_overflow_fp16: bool = False  # so it computes in fp16 only when that is the plan's precision
 
 
 @dataclass(frozen=True)
