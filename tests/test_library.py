@@ -6,13 +6,16 @@ import numpy as np
 import pytest
 import soundfile
 
+from studio.audio.encoding import encode
 from studio.audio.levels import PEAK_CEILING, levelled
 from studio.core.errors import InputError, StudioError
 from studio.core.events import Audio
+from studio.library.imports import import_audio
 from studio.library.recipe_files import read_recipe
 from studio.library.take import export_name
 from studio.library.takes import TakeLibrary
-from tests.helpers import add_take
+from tests.helpers import add_take, tone
+from tests.takes import make_take
 
 SONG = Audio(0.5 * np.sin(np.arange(88_200, dtype=np.float32) * np.float32([[0.05], [0.08]])), 44_100)
 
@@ -96,3 +99,87 @@ def test_a_title_stays_text_in_a_file_name(library, title, name):
 @pytest.mark.parametrize("samples", [np.zeros((1, 50_000)), np.full((1, 10), 3.0), np.eye(1, 50_000, 99) * 0.5])
 def test_silence_scraps_and_clicks_are_levelled_safely(samples):
     assert np.abs(levelled(Audio(samples.astype(np.float32), 44_100), -14).samples).max() <= PEAK_CEILING + 1e-6
+
+
+@pytest.fixture(scope="module")
+def searched(tmp_path_factory):
+    library, sound = TakeLibrary(tmp_path_factory.mktemp("searched")), tone(0.1)
+    add_take(library, sound, "1", "Midnight train", tags="desert rock", lora="example/Chinese_rap-v2")
+    add_take(library, sound, "2", "Café Łódź", lyrics="ΚΑΛΗΜΈΡΑ ёлка Straße", seed=4711)
+    add_take(library, sound, "3", "東京の夜明け", lyrics="사랑은 영원히\nสวัสดีครับ नमस्ते", tags="rock")
+    repainted = add_take(library, sound, "4", "Untitled")
+    library.add(replace(repainted, recipe=repainted.recipe | {"task": "repaint"}), sound)
+    return library
+
+
+@pytest.mark.parametrize(
+    ("search", "found"),
+    [
+        ("rock midnight", "1"),
+        ("rock", "31"),
+        ("MIDN, des", "1"),
+        ("rock cafe", ""),
+        ("cafe lodz", "2"),
+        ("cafe\u0301 strasse", "2"),
+        ("καλημερα елка", "2"),
+        ("471", "2"),
+        ("chinese rap", "1"),
+        ("example/Chinese_rap-v2", "1"),
+        ("repaint", "4"),
+        ("夜明 東京", "3"),
+        ("京夜", ""),
+        ("사랑 ครับ नमस्ते", "3"),
+        ("ＲＯＣＫ 夜", "3"),
+        ('rock" OR "cafe', ""),
+        ("rock* (train) -midnight^", "1"),
+        ("rock " * 2000, "31"),
+        ("\ud83c\0", ""),
+    ],
+    ids=lambda text: ascii(text[:24]),
+)
+def test_a_search_finds_words_in_any_order_and_any_script(searched, search, found):
+    assert "".join(take.id for take in searched.newest(9, containing=search)) == found
+
+
+def test_every_version_has_a_title_of_its_own_and_takes_on_its_parents_new_name(shop):
+    def make(task, **options):
+        return make_take(shop, task, **({"lyrics": "Rain (again)"} | options))
+
+    song, again, draft = make("music"), make("music"), make("music", draft=True)
+    retakes = [make("retake", source=song.id) for _ in range(2)]
+    titles = ["", " (take 2)", " (draft)", " (retake)", " (retake 2)"]
+    assert [take.title for take in (song, again, draft, *retakes)] == [f"Rain (again){end}" for end in titles]
+    shop.library.remove(retakes[0])
+    assert make("retake", source=song.id).title == "Rain (again) (retake 3)"
+    shop.library.rename(song.id, "Single")
+    extended = make("extend", source=song.id, after=1)
+    assert (extended.title, make("extend", source=extended.id, after=1).title) == (
+        "Single (extend)",
+        "Single (extend 2)",
+    )
+
+
+def test_a_new_title_lasts_and_is_found_even_if_the_index_never_heard_of_it(library, tmp_path):
+    take = add_take(library, SONG, "1")
+    before = (tmp_path / "index.sqlite").read_bytes()
+    renamed = library.rename(take.id, " Final\nmix v1.5 ")
+    assert (renamed.title, export_name(renamed, ".mp3")) == ("Final mix v1.5", "Final mix v1.5 (3).mp3")
+    assert (library.newest(9, containing="final"), library.newest(9, containing="song")) == ([renamed], [])
+    (tmp_path / "index.sqlite").write_bytes(before)  # as a kill between the record and the index leaves it
+    assert TakeLibrary(tmp_path).newest(9, containing="final") == [renamed]
+    for title in (" ", "x" * 121):
+        with pytest.raises(InputError, match="1 to 120 characters"):
+            library.rename(take.id, title)
+    library.remove(renamed)
+    with pytest.raises(InputError, match="no longer in the library"):
+        library.rename(take.id, "Back")
+
+
+def test_a_file_that_is_opened_again_is_not_added_again(library, tmp_path):
+    (file := tmp_path / "demo.mp3").write_bytes(encode(tone(0.5), ".mp3", "", ""))
+    first = import_audio(library, file, "demo.mp3")
+    assert import_audio(TakeLibrary(tmp_path), file, "copy of demo.mp3") == first
+    assert import_audio(library, first.export(tmp_path / "exported.wav"), "exported.wav") == first
+    file.write_bytes(encode(tone(0.5, level=0.31), ".mp3", "", ""))
+    assert library.newest(9) == [first]
+    assert [import_audio(library, file, "demo.mp3"), first] == library.newest(9)

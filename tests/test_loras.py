@@ -1,5 +1,6 @@
 import json
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 import torch
@@ -10,6 +11,7 @@ from studio.core.places import Places
 from studio.core.recipe import Recipe
 from studio.families.ace_step.lora import read_lora
 from studio.families.ace_step.lora_layout import adaptable_widths, read_layout
+from studio.jobs.lora_changes import remove_lora, rename_lora
 from studio.jobs.workshop import Workshop
 from studio.library.loras import LoraLibrary
 from studio.manager.cards import all_cards
@@ -17,9 +19,11 @@ from studio.manager.choice import Wish
 from tests.checkpoint import TRANSFORMER, noise
 from tests.helpers import is_one_sentence
 from tests.hub import serving
+from tests.takes import make_take
 
 WIDTHS = adaptable_widths(TRANSFORMER)
 LAYER = "transformer_blocks.2.cross_attn.to_out.0"
+OTHER_LAYER = "transformer_blocks.1.cross_attn.to_out.0"
 DOWN, UP = noise("down", (4, 16)), noise("up", (16, 4))
 
 
@@ -121,8 +125,10 @@ def test_a_wrong_file_is_refused_by_name_before_any_model_loads(shop, tmp_path, 
 def test_the_folder_and_uploads_feed_the_list(shop, tmp_path):
     save_file(factors(), upload := tmp_path / "upload")
     (shop.places.loras / "rap").mkdir(parents=True)
-    save_file(factors(), shop.places.loras / "rap" / "pytorch_lora_weights.safetensors")
-    names = [shop.add_lora(upload, name) for name in ("../v1.5.safetensors", "v1.5.safetensors", "none.safetensors")]
+    save_file(factors(OTHER_LAYER), shop.places.loras / "rap" / "pytorch_lora_weights.safetensors")
+    names = [shop.add_lora(upload, name) for name in ("../v1.5.safetensors", "v1.5.safetensors")]
+    save_file(kohya(OTHER_LAYER), upload)
+    names.append(shop.add_lora(upload, "none.safetensors"))
     save_file(kohya(LAYER), upload)
     assert [*names, shop.add_lora(upload, "v1.5.safetensors")] == ["v1.5", "v1.5", "none (LoRA)", "v1.5 (2)"]
     assert shop.loras.names() == ["none (LoRA)", "rap", "v1.5", "v1.5 (2)"]
@@ -168,3 +174,80 @@ def test_a_bad_hub_lora_is_not_kept(shop, hub, name, content, etag, cause):
     with pytest.raises(StudioError, match=cause):
         shop.fetch_lora(name).result()
     assert shop.loras.names() == []
+
+
+def add_lora(shop, name, layer=LAYER):
+    save_file(factors(layer), upload := shop.places.home / "upload")
+    return shop.add_lora(upload, name)
+
+
+def weights_used(shop, take):
+    """The weights that the take's settings, and the preset's, now lead to."""
+    recipes = [Recipe.from_mapping(shop.library.get(take.id).recipe), shop.presets.own("music")["Mine"]]
+    return [Path(shop.order(recipe).options.lora).read_bytes() for recipe in recipes]
+
+
+@pytest.fixture
+def used(shop):
+    """A take and a preset that use the LoRA "rap", beside another LoRA."""
+    add_lora(shop, "rap"), add_lora(shop, "folk", OTHER_LAYER)
+    shop.presets.save("Mine", Recipe("music", None, {"lora": "rap.safetensors"}))
+    return make_take(shop, "music", lora="rap")
+
+
+def test_the_same_lora_is_kept_once_under_whatever_name_it_comes(shop):
+    names = [
+        add_lora(shop, "a"),
+        add_lora(shop, "a", OTHER_LAYER),
+        add_lora(shop, "a", OTHER_LAYER),
+        add_lora(shop, "b"),
+    ]
+    assert (names, shop.loras.names()) == (["a", "a (2)", "a (2)", "a"], ["a", "a (2)"])
+
+
+def test_takes_and_presets_follow_a_lora_through_a_swap_of_names(shop, used):
+    weights = weights_used(shop, used)
+    renames = [("rap", "../old: rap"), ("folk", "rap"), ("old rap", "Old Rap")]
+    assert [rename_lora(shop, *names) for names in renames] == ["old rap", "rap", "Old Rap"]
+    assert (shop.loras.names(), weights_used(shop, used)) == (["Old Rap", "rap"], weights)
+    assert [take.id for take in shop.library.newest(9, containing="old rap")] == [used.id]
+    for name, cause in (("RAP", "already a LoRA named 'rap'"), (" / ", "needs a name")):
+        with pytest.raises(InputError, match=cause):
+            rename_lora(shop, "Old Rap", name)
+
+
+def test_a_renaming_that_is_cut_short_breaks_nothing_and_can_be_repeated(shop, used, monkeypatch):
+    weights = weights_used(shop, used)
+    with monkeypatch.context() as patch:
+        patch.setattr(shop.presets, "replace_lora", lambda *_: pytest.fail("killed"))
+        with pytest.raises(pytest.fail.Exception):
+            rename_lora(shop, "rap", "trap")
+    assert weights_used(shop, used) == weights
+    rename_lora(shop, "rap", "trap")
+    assert (shop.loras.names(), weights_used(shop, used)) == (["folk", "trap"], weights)
+
+
+def test_what_used_a_removed_lora_does_not_get_the_next_one_of_that_name(shop, used):
+    remove_lora(shop, "rap")
+    assert [rename_lora(shop, "folk", "rap"), add_lora(shop, "rap (removed)")] == ["rap", "rap (removed) (LoRA)"]
+    for recipe in (Recipe.from_mapping(shop.library.get(used.id).recipe), shop.presets.own("music")["Mine"]):
+        with pytest.raises(InputError, match=r"LoRA 'rap \(removed\)' is not in"):
+            shop.order(recipe)
+
+
+def test_a_fetched_lora_keeps_its_scale_when_it_is_renamed(shop):
+    (folder := shop.places.models / "someone" / "style").mkdir(parents=True)
+    save_file(factors(), folder / "adapter_model.safetensors")
+    (folder / "adapter_config.json").write_text('{"r": 4, "lora_alpha": 32}')
+    rename_lora(shop, "someone/style", "Style")
+    assert read_layout(Path(order(shop, "Style").options.lora), WIDTHS).layers[LAYER].scale == 8
+    remove_lora(shop, "Style")
+    assert (folder.exists(), list(shop.places.loras.iterdir())) == (False, [])
+
+
+def test_another_programs_model_in_the_models_root_is_not_removed(shop):
+    (file := shop.places.models / "someone" / "llm" / "model.safetensors").parent.mkdir(parents=True)
+    save_file({"embed.weight": DOWN}, file)
+    with pytest.raises(InputError, match="is no LoRA"):
+        remove_lora(shop, "someone/llm")
+    assert file.exists()

@@ -197,7 +197,9 @@ def test_a_fine_tune_is_kept_once_and_only_if_it_is_usable(pack_root, tmp_path):
     good = pack_root(Pack("gpt-sovits")) / "example" / "my-voice" / "demo_e8_s96.pth"
     (v3 := tmp_path / "v3").write_bytes(b"02" + good.read_bytes()[2:])
     fine_tunes = FineTunes(Places(tmp_path, tmp_path / "models"), card_named("gpt-sovits"))
-    assert {fine_tunes.add(good, "mine.pth") for _ in range(2)} == {("sovits_weights", "fine-tunes/mine.pth")}
+    assert {fine_tunes.add(good, name) for name in ("mine.pth", "mine.pth", "copy.pth")} == {
+        ("sovits_weights", "fine-tunes/mine.pth")
+    }
     with pytest.raises(InputError, match="of v3"):
         fine_tunes.add(v3, "other.pth")
     assert fine_tunes.names("sovits_weights") == ["fine-tunes/mine.pth"]
@@ -265,7 +267,7 @@ def test_a_second_request_runs_no_encoder(shop, voices, memo, speak, model):
     take = speak(model, "Thanks", voice="linda")
     assert kept
     assert kept == {file: file.stat().st_mtime_ns for file in shop.voices.named("Linda").folder.glob("encodings/*")}
-    assert (take.seconds < 3, take.recipe["options"]["voice"]) == (True, "linda")
+    assert (take.seconds < 3, take.recipe["options"]["voice"]) == (True, shop.voices.named("Linda").id)
     assert not soundfile.read(take.path)[0][-1000:].any()
 
 

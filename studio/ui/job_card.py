@@ -10,7 +10,7 @@ from studio.ui.take_card import describe_speaker
 
 def describe_job(shop: Workshop, job: Job) -> str:
     """Return a line such as "Repaint of 5 to 12 s · seed 7 · LoRA rap · folk, fiddle"."""
-    if not getattr(job, "recipe", None):
+    if not job.recipe:
         return ""
     task, options = job.recipe["task"], job.recipe["options"]
     seed = options.get("retake_seed") if options.get("retake_seed") is not None else options["seed"]

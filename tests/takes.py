@@ -1,0 +1,50 @@
+"""Takes and voices as the studio stores them, made without running a model."""
+
+import json
+from dataclasses import replace
+
+from studio.audio.encoding import encode
+from studio.audio.excerpts import Excerpt
+from studio.audio.pauses import Span
+from studio.core.recipe import Recipe
+from studio.jobs.job import Job
+from studio.jobs.recording import Performance, Recording
+from tests.helpers import tone
+
+TIMINGS = {"load": 0, "compile": 0, "generate": 1, "first_audio": 1}
+
+
+def make_take(shop, task, model=None, *, audio=None, rescue=None, **options):
+    """Place the order and save its take as a job does, with a tone for the model's sound."""
+    order = shop.order(Recipe(task, model, options))
+    recording = Recording(order, Job(task, "", None), None, rescue)
+    return recording.save(Performance(audio or tone(0.5), order.plan, TIMINGS), shop.library)
+
+
+def draft_voice(shop, seconds=3.0):
+    sound = tone(seconds, 8000, channels=1)
+    return shop.voices.draft(sound, Excerpt(sound, Span(0, seconds), whole=True, cautions=()), "memo.wav", [])
+
+
+def add_voice(shop, name, seconds=3.0):
+    return shop.voices.save(draft_voice(shop, seconds), name, f"This is {name} speaking in private.", "", False)
+
+
+def rename_voice(shop, old, new):
+    voice = shop.voices.named(old)
+    return shop.voices.save(voice, new, voice.transcript, "", False)
+
+
+def move_excerpt(shop, voice):
+    """Return an unsaved edit of the voice."""
+    excerpt = Excerpt(voice.audio(), Span(0, voice.seconds), whole=True, cautions=())
+    return replace(shop.voices.recut(voice, excerpt), transcript=voice.transcript)
+
+
+def store_as_first_release(shop, take, **options):
+    """Store a take again with these options as the first release wrote them, and drop the index."""
+    record = json.loads((file := take.path.with_suffix(".json")).read_bytes())
+    record["recipe"]["options"] |= options
+    file.write_text(json.dumps({key: value for key, value in record.items() if key not in ("name", "voice_name")}))
+    take.path.write_bytes(encode(tone(0.5), ".flac", take.title, json.dumps(record["recipe"])))
+    (shop.places.library / "index.sqlite").unlink()

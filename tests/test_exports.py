@@ -1,0 +1,217 @@
+"""What an exported file's tags give away, what they restore, and what a stranger's tag may do."""
+
+import json
+from contextlib import closing, nullcontext
+
+import av
+import numpy as np
+import pytest
+from fastapi import FastAPI
+from fastapi.testclient import TestClient
+
+from studio.audio.encoding import SUFFIXES, encode, read_lossless
+from studio.audio.levels import in_24_bits
+from studio.cli import making
+from studio.cli.main import app
+from studio.core.errors import InputError, StudioError
+from studio.core.events import Audio
+from studio.core.places import Places
+from studio.core.recipe import Recipe
+from studio.jobs.job import Job
+from studio.jobs.workshop import Workshop
+from studio.library.imports import import_audio
+from studio.library.recipe_files import read_recipe
+from studio.library.takes import TakeLibrary
+from studio.manager.choice import Wish
+from studio.server.job_routes import job_routes
+from studio.server.page_files import page_files
+from tests.checkpoint import write_lora
+from tests.helpers import add_take, is_one_sentence, tone
+from tests.hub import serving
+from tests.takes import add_voice, make_take, rename_voice, store_as_first_release
+
+LYRICS = "[verse]\n" + "Rolling down the river in the morning light\n" * 8 + "My secret ending"
+
+
+@pytest.fixture(scope="module")
+def elsewhere(tmp_path_factory, models):
+    """Somebody else's studio."""
+    with closing(Workshop(Places(tmp_path_factory.mktemp("elsewhere"), models), Wish())) as opened:
+        yield opened
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("secret folder")
+    (folder / "secret memo.wav").write_bytes(encode(tone(4, 16_000, channels=1), ".wav", "", ""))
+    write_lora(folder / "gritty.safetensors")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def takes(shop, folder):
+    """Everything that must stay private has the word "secret" in it."""
+    memo, line = str(folder / "secret memo.wav"), {"text": "Good morning to you all."}
+    history = [{"text": "A secret answer.", "user_text": "A secret question?", "user_audio": memo}]
+    add_voice(shop, "Secret Gran")
+    return {
+        "draft": make_take(shop, "music", lyrics=LYRICS, draft=True, tags="folk", scheduler="heun"),
+        "lora": make_take(shop, "music", lora=str(folder / "gritty.safetensors")),
+        "edit": make_take(shop, "edit", source=memo, lyrics="The secret old words", target_lyrics="New words"),
+        "clone": make_take(shop, "speak", "omnivoice", ref_audio=memo, ref_text="A secret transcript.", **line),
+        "voice": make_take(shop, "speak", "gpt-sovits", voice="Secret Gran", aux_refs=[memo], **line),
+        "talk": make_take(shop, "speak", "moss-realtime", history=history, user_audio=memo, **line),
+    }
+
+
+def tags_of(path):
+    with av.open(path) as file:
+        return {name.lower(): text for name, text in (file.metadata | file.streams.audio[0].metadata).items()}
+
+
+def assert_private(content):
+    assert b"secret" not in content.lower()
+
+
+def foreign_file(folder, task, model, **options):
+    comment = json.dumps({"task": task, "model": model, "options": options})
+    (file := folder / "theirs.flac").write_bytes(encode(tone(0.7), ".flac", "Theirs", comment))
+    return file
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_an_export_holds_nothing_private_and_restores_everything_in_its_own_library(shop, takes, tmp_path, suffix):
+    for take in takes.values():
+        exported = take.export(tmp_path / f"a{suffix}")
+        assert_private(exported.read_bytes())
+        assert json.loads(tags_of(exported)["comment"])["take"] == take.id
+        assert shop.order(read_recipe(exported)).recipe == take.recipe
+
+
+def test_elsewhere_an_export_gives_its_settings_and_what_can_be_heard(elsewhere, takes, tmp_path):
+    draft = takes["draft"]
+    there = elsewhere.order(read_recipe(draft.export(tmp_path / "a.mp3"))).options
+    assert (there.seed, there.tags, there.scheduler, there.draft) == (draft.seed, "folk", "heun", True)
+    assert there.lyrics == there.sung()[1] == type(there).checked(draft.recipe["options"]).sung()[1]
+    assert read_recipe(takes["lora"].export(tmp_path / "a.mp3")).options["lora"] == "gritty"
+
+
+@pytest.mark.parametrize(("kind", "missing"), [("clone", "voice"), ("voice", "voice"), ("edit", "source")])
+def test_elsewhere_nothing_takes_the_place_of_a_voice_or_a_source(elsewhere, takes, tmp_path, kind, missing):
+    with pytest.raises(InputError, match=f"does not carry its {missing}") as refusal:
+        elsewhere.order(read_recipe(takes[kind].export(tmp_path / "a.flac")))
+    assert is_one_sentence(refusal.value)
+
+
+def test_an_exported_draft_lends_a_retake_its_unsung_lyrics(shop, takes, tmp_path):
+    source = str(takes["draft"].export(tmp_path / "a.mp3"))
+    assert shop.order(Recipe("retake", None, {"source": source})).options.lyrics == LYRICS
+
+
+def test_a_file_that_the_first_release_exported_still_restores_its_take(shop, tmp_path):
+    voice = add_voice(shop, "Ada", 5)
+    take = make_take(shop, "speak", "omnivoice", text="Good evening to you all.", voice="Ada")
+    store_as_first_release(shop, take, voice="Ada")
+    (exported := tmp_path / "old.flac").write_bytes(take.path.read_bytes())
+    rename_voice(shop, "Ada", "Lady Lovelace")
+    assert shop.order(read_recipe(exported)).options.ref_audio == str(voice.path)
+
+
+@pytest.mark.parametrize("rounded", [in_24_bits, lambda audio: audio], ids=["flac", "float wav"])
+def test_an_export_in_the_takes_own_format_has_the_very_same_samples(shop, tmp_path, rounded):
+    audio = rounded(Audio(np.random.default_rng(0).uniform(-1, 1, (2, 9000)).astype(np.float32), 44_100))
+    take = make_take(shop, "music", audio=audio)
+    assert np.array_equal(read_lossless(take.export(tmp_path / take.path.name)).samples, audio.samples)
+
+
+def test_the_stored_file_keeps_the_whole_recipe_for_recovery(shop, takes):
+    for take in takes.values():
+        take.path.with_suffix(".json").rename(take.path.with_suffix(".away"))
+    (shop.places.library / "index.sqlite").unlink()
+    recovered = {kind: TakeLibrary(shop.places.library).get(take.id).recipe for kind, take in takes.items()}
+    for take in takes.values():
+        take.path.with_suffix(".away").rename(take.path.with_suffix(".json"))
+    (shop.places.library / "index.sqlite").unlink()
+    assert recovered == {kind: take.recipe for kind, take in takes.items()}
+
+
+@pytest.mark.parametrize("suffix", [".flac", ".wav", ".mp3"])
+def test_without_the_recipe_only_a_chosen_title_and_the_mark_of_synthetic_speech_stay(shop, tmp_path, suffix):
+    take = make_take(shop, "speak", "piper", text="A secret line.")
+    assert_private((exported := take.export(tmp_path / f"a{suffix}", recipe=False)).read_bytes())
+    assert (tags_of(exported).get("comment", ""), tags_of(exported)["genre"]) == ("", "Synthetic speech")
+    assert tags_of(shop.library.rename(take.id, "Intro").export(exported, recipe=False))["title"] == "Intro"
+
+
+def test_the_rescue_file_holds_nothing_private(shop, tmp_path, monkeypatch):
+    def fail(*_):
+        raise StudioError("The disk is full.")
+
+    monkeypatch.setattr(shop.library, "add", fail)
+    with pytest.raises(StudioError, match=r"safe at .*rescued\.mp3"):
+        make_take(shop, "music", lyrics=LYRICS, draft=True, rescue=tmp_path / "rescued.mp3")
+    assert_private((tmp_path / "rescued.mp3").read_bytes())
+    assert read_recipe(tmp_path / "rescued.mp3").options["draft"]
+
+
+def test_the_pages_download_and_the_apis_hold_nothing_private(shop, takes, monkeypatch):
+    take, server = takes["talk"], FastAPI()
+    monkeypatch.setattr(shop, "submit", lambda order: shop.takes.add(Job("speak", "", lambda job: take)))
+    for routes in (job_routes, page_files):
+        server.include_router(routes(shop))
+    client = TestClient(server)
+    job_id = client.post("/v1/jobs", json={"task": "music"}).json()["id"]
+    shop.takes.jobs()[-1].result()
+    for address in (f"/v1/jobs/{job_id}/audio?format=flac&", f"/page/takes/{take.id}/export/flac?"):
+        assert_private(content := client.get(address).content)
+        assert take.id.encode() in content
+        assert b"options" not in client.get(f"{address}recipe=false").raise_for_status().content
+
+
+def test_an_export_never_replaces_a_file_that_the_take_was_made_from(takes, folder):
+    before = (memo := folder / "secret memo.wav").read_bytes()
+    for kind in ("edit", "clone", "voice", "talk"):
+        with pytest.raises(InputError, match="would be overwritten"):
+            takes[kind].export(memo)
+    assert memo.read_bytes() == before
+
+
+def test_a_tag_never_asks_the_hub_for_a_lora(shop, tmp_path, monkeypatch):
+    file = foreign_file(tmp_path, "music", "ace-step", seed=1, lora="stranger/style")
+    opened = import_audio(shop.library, file, file.name)
+    monkeypatch.setattr(making, "workshop", lambda *_: nullcontext(shop))
+    commands = [["render", str(file)], ["retake", "--source", str(file)], ["extend", "--source", opened.id]]
+    with serving({}) as hub:
+        monkeypatch.setenv("HF_ENDPOINT", hub.url)
+        for command in commands:
+            with pytest.raises(InputError, match=r"made with the LoRA 'stranger/style'.*--lora"):
+                app([*command, "--yes"], standalone_mode=False)
+        assert shop.order(Recipe("retake", None, {"source": str(file), "lora": "none"})).options.lora is None
+    assert hub.requests == []
+
+
+def test_a_tag_reaches_no_file_and_no_voice(shop, takes, folder, tmp_path):
+    memo, lora = str(folder / "secret memo.wav"), folder / "gritty.safetensors"
+    write_lora(tmp_path / "beside.safetensors")
+    for task, model, options in [
+        ("speak", "omnivoice", {"text": "Hello.", "ref_audio": memo}),
+        ("speak", "omnivoice", {"text": "Hello.", "voice": "Secret Gran"}),
+        ("audio2audio", "ace-step", {"source": memo}),
+        ("audio2audio", "ace-step", {"source": takes["draft"].id}),
+        ("music", "ace-step", {"lora": str(lora)}),
+        ("music", "ace-step", {"lora": f"../{folder.name}/gritty"}),
+        ("music", "ace-step", {"lora": "beside"}),
+    ]:
+        with pytest.raises(InputError, match=r"does not carry|not on this computer"):
+            shop.order(read_recipe(foreign_file(tmp_path, task, model, **options)))
+    talk = foreign_file(tmp_path, "speak", "moss-realtime", text="Hello.", user_audio=memo)
+    assert shop.order(read_recipe(talk)).options.user_audio is None
+
+
+def test_audio_that_the_first_release_brought_in_reaches_no_file_either(shop, folder):
+    take = add_take(shop.library, tone(0.6), "1", lora=str(folder / "gritty.safetensors"))
+    record = take.path.with_suffix(".json")
+    record.write_text(json.dumps(json.loads(record.read_bytes()) | {"engine": ""}))
+    (shop.places.library / "index.sqlite").unlink()
+    with pytest.raises(InputError, match="'gritty', which is not on this computer"):
+        shop.order(Recipe("retake", None, {"source": take.id}))
