@@ -137,7 +137,7 @@ def test_the_stored_file_keeps_the_whole_recipe_for_recovery(shop, takes):
 
 @pytest.mark.parametrize("suffix", [".flac", ".wav", ".mp3"])
 def test_without_the_recipe_only_a_chosen_title_and_the_mark_of_synthetic_speech_stay(shop, tmp_path, suffix):
-    take = make_take(shop, "speak", "piper", text="A secret line.")
+    take = make_take(shop, "speak", "omnivoice", text="A secret line.")
     assert_private((exported := take.export(tmp_path / f"a{suffix}", recipe=False)).read_bytes())
     assert (tags_of(exported).get("comment", ""), tags_of(exported)["genre"]) == ("", "Synthetic speech")
     assert tags_of(shop.library.rename(take.id, "Intro").export(exported, recipe=False))["title"] == "Intro"

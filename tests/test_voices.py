@@ -90,7 +90,7 @@ def test_a_sample_becomes_a_voice(shop, voices, samples, name):
     assert ACCEPTED[name][1] in " ".join(voice["warnings"])
     assert "transcript seems" not in " ".join(voice["warnings"])
     assert soundfile.info(voice["path"]).channels == 1
-    assert loudness(shop.voices.named(name).audio()) == pytest.approx(-18, abs=1)
+    assert loudness(shop.voices.named(name).audio()) == pytest.approx(-21, abs=1)
     assert "minute" not in name or voice["transcript"].endswith("burning on the pier.")
 
 

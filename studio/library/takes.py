@@ -1,7 +1,7 @@
 """The library of takes: for each, lossless audio and a JSON record side by side, and an SQLite index of them all."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -15,6 +15,7 @@ from filelock import FileLock
 
 from studio.audio.encoding import read_lossless
 from studio.audio.levels import in_24_bits, outline
+from studio.audio.long_files import write_flac
 from studio.core.errors import InputError, NewerFormatError, writing_to
 from studio.core.events import Audio
 from studio.core.files import write_whole
@@ -45,7 +46,7 @@ class TakeLibrary:
             raw=raw,
             seconds=audio.seconds,
             outline=outline(audio, OUTLINE_BARS),
-            voice_name=voice.name if voice else "",
+            voice_name=voice.name if voice and self._voices.is_saved(voice) else "",
             **facts,
         )
 
@@ -68,6 +69,12 @@ class TakeLibrary:
         """The audio goes first and the index last, so whatever is listed can be played."""
         self.check()
         write_whole(take.path, take_bytes(take, audio, take.path.suffix, stored_tags(take)))
+        self._record(take)
+
+    def add_blocks(self, take: Take, blocks: Iterable[Audio]) -> None:
+        """Add a take that is too long to hold in memory, as 24-bit FLAC."""
+        self.check()
+        write_flac(take.path, blocks, *stored_tags(take))
         self._record(take)
 
     def get(self, take_id: str) -> Take | None:

@@ -32,7 +32,7 @@ def describe_speaker(shop: Workshop, recipe: Mapping[str, Any], name_then: str =
         if found := shop.voices.get(voice):
             voice = found.name or "an unsaved voice"
         else:
-            voice = f"{name_then} (deleted)" if name_then else "an unsaved voice"
+            voice = f"{name_then} (deleted)" if name_then else "a voice that was not kept"
     return " · ".join(filter(None, [card.name if (card := all_cards().get(model)) else model, voice]))
 
 
