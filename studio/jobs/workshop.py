@@ -71,7 +71,7 @@ class Workshop:
         return self.pace.phase_seconds(this_machine(), order.card, order.plan, order.options.workload())
 
     def cautions(self, order: Order) -> list[str]:
-        of_the_plan = self.planner.cautions(order.card, order.plan, order.options)
+        of_the_plan = self.planner.cautions(order.card, order.plan, order.options, order.wish)
         return [*order.cautions, *order.options.cautions(), *of_the_plan]
 
     def submit(
@@ -123,7 +123,7 @@ class Workshop:
             raise InputError("A stream is heard as it is made, so it cannot be proof-listened; leave 'proof' out.")
         given = {name: value for name, value in recipe.options.items() if name != "text_chunks"}
         order = self.order(replace(recipe, options=given | {"text": REHEARSAL}))
-        of_the_plan = self.planner.cautions(order.card, order.plan, order.options)
+        of_the_plan = self.planner.cautions(order.card, order.plan, order.options, order.wish)
         order = replace(order, cautions=(*order.cautions, *of_the_plan))
         if not download:
             self.require_consent(order)
