@@ -10,7 +10,8 @@ function draw() {
   const player = element.querySelector(".player");
   if (!player) return;
   const length = Number(player.dataset.seconds);
-  const [start, end] = (span ?? []).map((seconds) => Math.min(Math.max(Number(seconds), 0), length));
+  const ends = span?.some((seconds) => seconds !== "") ? [span[0], span[1] === "" ? length : span[1]] : []; // an empty box is the sound's own end
+  const [start, end] = ends.map((seconds) => Math.min(Math.max(Number(seconds), 0), length));
   if (!(end > start)) return delete player.dataset.start;
   Object.assign(player.dataset, { start, end });
   player.style.setProperty("--from", `${(100 * start) / length}%`);

@@ -18,7 +18,10 @@ from studio.ui.feed import then_show
 from studio.ui.form import Form
 from studio.ui.look import html, static
 from studio.ui.model_options import ModelOptions, add_language
-from studio.ui.notices import refusals, warn
+from studio.ui.notices import inform, refusals, warn
+from studio.ui.replaced_texts import ReplacedTexts
+from studio.ui.saved_forms import SavedForm
+from studio.ui.saved_voices import saved_voices_feed
 from studio.ui.session import session_feed
 from studio.ui.voice_editor import VoiceEditor
 from studio.ui.wiring import QUIETLY, Values
@@ -37,12 +40,12 @@ class CloningTab:
                 self.editor = VoiceEditor(shop)
                 self._designer = voice_designer.VoiceDesigner()
                 static(html("heading", text="Your voices"))
-                self.voices = self.editor.lay_out_saved()
+                self.voices = saved_voices_feed(shop)
             with gr.Column(min_width=320):
                 static(html("heading", text="Try it"))
                 self._lay_out_line()
                 with gr.Accordion("Each model's options", open=False):
-                    refresh_on = [tab.select, self.voices.submit]
+                    refresh_on = [tab.select, self.voices.edit]
                     self._own = {name: ModelOptions(shop, card, refresh_on) for name, card in self._cards.items()}
                 self._outlook = static("", elem_id="cloning-outlook")
                 with gr.Row(elem_classes="make"):
@@ -52,7 +55,14 @@ class CloningTab:
                 self.feed = session_feed(shop, ["speak"], empty, name="cloning", models=self._wanted)
         own = [control for options in self._own.values() for control in options.controls]
         self._line = [self._models, *self._form.controls.values()]
-        self.controls = [*self.editor.controls, *self._line, *own]
+        designer, replaced = self._designer, self._replaced
+        self.inputs = replaced.inputs
+        self.outputs = [*self.editor.outputs, *self._line, *own, *designer.controls.values(), designer.panel]
+        self.outputs += [replaced.state, replaced.view]
+        named = self._form.controls | designer.controls | {"models": self._models, "replaced_lines": replaced.state}
+        named |= {name: control for options in self._own.values() for name, control in options.named.items()}
+        self.saved = [self.editor.saved, SavedForm("cloning", named, self._restore, [replaced.view])]
+        self.editor.empty_if_deleted_on([tab.select, self.voices.edit])
         inputs: set[Any] = {*self.editor.inputs, *self._line, *own}
         changes = [
             tab.select,
@@ -62,22 +72,34 @@ class CloningTab:
         ]
         gr.on(changes, self._outlook_of, inputs, self._outlook, trigger_mode="always_last", **QUIETLY)
         then_show(self._speak.click(self._try_each, inputs), "cloning")
-        then_show(self._designer.button.click(self._design, {*inputs, *self._designer.controls}), "cloning")
+        then_show(designer.button.click(self._design, {*inputs, *designer.controls.values()}), "cloning")
         self._stop.click(lambda: shop.takes.stop("speak"))
 
-    def showing(self, model: str, options: Mapping[str, Any]) -> Values:
+    def showing(self, model: str, options: Mapping[str, Any], values: Values) -> Values:
         language = "" if options["language"] in (None, "auto") else options["language"]
         line = self._form.showing({**options, "language": language}) | {self._models: [model]}
-        return line | self._own[model].showing(options) | self._voice_of(options)
+        return self._replaced.guard(values, line | self._own[model].showing(options) | self._voice_of(model, options))
 
-    def _voice_of(self, options: Mapping[str, Any]) -> Values:
-        with suppress(InputError):
-            return self.editor.showing(self._shop.voices.named(options["voice"])) if options["voice"] else {}
-        warn("The voice that these settings use is not in the library; choose another.")
-        return {}
+    def _voice_of(self, model: str, options: Mapping[str, Any]) -> Values:
+        """Show the voice that settings use. If it is gone, nobody else is left in its place."""
+        if voice := self._shop.voices.get(options["voice"] or ""):
+            return self.editor.showing(voice, transcript=options["ref_text"] or voice.transcript)
+        if options["voice"] or options["ref_audio"]:
+            warn("The voice that these settings use is not in the library; choose another.")
+        elif model == voice_designer.MODEL:
+            inform("This voice was designed; press Design a voice to speak with these settings.")
+            return self._designer.showing(options["instruct"] or "")
+        return self.editor.emptied()
+
+    def _restore(self, values: Values) -> Values:
+        updates = self._replaced.restore(values)
+        for options in self._own.values():
+            updates |= options.restore(values)
+        return updates
 
     def _lay_out_line(self) -> None:
-        self._form.add("text", label="Line", info=None, value=LINE, lines=3, max_lines=12, autoscroll=False)
+        line = self._form.add("text", label="Line", info=None, value=LINE, lines=3, max_lines=12, autoscroll=False)
+        self._replaced = ReplacedTexts(line, "Other lines")
         here = [name for name, card in self._cards.items() if not card.missing(self._shop.places.models)]
         choices = [(card.name, name) for name, card in self._cards.items()]
         self._models = gr.CheckboxGroup(choices, value=here or [*self._cards][:1], label="Models")

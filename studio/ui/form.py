@@ -61,4 +61,4 @@ class Form:
 def _shown(control: Component, value: Any) -> Any:
     if isinstance(control, gr.Textbox):
         value = ", ".join(map(str, value)) if isinstance(value, tuple | list) else "" if value is None else str(value)
-    return gr.skip() if value is None else gr.update(value=value)
+    return gr.skip() if value is None and not isinstance(control, gr.Number) else gr.update(value=value)

@@ -15,7 +15,7 @@ from studio.manager.cards import Card
 from studio.speech.cloning import CloningOptions
 from studio.ui.form import Form
 from studio.ui.look import html, static
-from studio.ui.notices import inform
+from studio.ui.notices import inform, warn
 from studio.ui.uploads import on_upload
 from studio.ui.wiring import QUIETLY, Values
 
@@ -39,6 +39,7 @@ class ModelOptions:
             fixed = [] if _has_speed(declared) else ["speed"]
             self._form.add_the_rest(but=[*but, *fixed, *NOT_HERE, *declared.FILES, *declared.RECIPE_ONLY])
         self.controls = list(self._form.controls.values())
+        self.named = {f"{card.id}.{name}": control for name, control in self._form.controls.items()}
 
     def options(self, values: Values) -> dict[str, Any]:
         return self._form.options(values)
@@ -51,7 +52,22 @@ class ModelOptions:
 
     def showing(self, options: Mapping[str, Any]) -> Values:
         files = {name: options.get(name) or "" for name in self._fine_tunes.options}
-        return self._form.showing({**options, **files})
+        updates = self._form.showing({**options, **files})
+        if blended := self._form.controls.get("aux_refs"):
+            updates[blended] = self._blending(wanted := options.get("aux_refs", ()))
+            if len(updates[blended]["value"]) < len(set(wanted)):
+                warn("An extra reference that these settings use is not in the library, and is left out.")
+        return updates
+
+    def restore(self, values: Values) -> Values:
+        """Return the updates that a saved form needs: extra references by their present names, and none deleted."""
+        blended = self._form.controls.get("aux_refs")
+        return {blended: self._blending(values[blended] or ())} if blended else {}
+
+    def _blending(self, voice_ids: Sequence[str]) -> dict[str, Any]:
+        chosen = [voice.id for voice in map(self._shop.voices.get, voice_ids) if voice]
+        choices = [(voice.name, voice.id) for voice in self._shop.voices.saved()]
+        return gr.update(choices=choices, value=list(dict.fromkeys(chosen)))
 
     def _lay_out_fine_tunes(self, refresh_on: Sequence[Any]) -> None:
         # Custom values pass because the folders change under an open page; the order checks them.
@@ -65,15 +81,15 @@ class ModelOptions:
 
         def choices() -> Values:
             own = {name: [("The published one", ""), *self._fine_tunes.names(name)] for name in files}
-            voices = [(voice.name, str(voice.path)) for voice in self._shop.voices.saved()]
-            return {files[name]: gr.update(choices=own[name]) for name in files} | {blended: gr.update(choices=voices)}
+            return {files[name]: gr.update(choices=own[name]) for name in files}
 
         def uploaded(file: Path, file_name: str) -> Values:
             option, name = self._fine_tunes.add(file, file_name)
             inform(f"Added {name}.")
             return {files[option]: choices()[files[option]] | {"value": name}}
 
-        gr.on(refresh_on, choices, None, [*files.values(), blended], **QUIETLY)
+        gr.on(refresh_on, choices, None, list(files.values()), **QUIETLY)
+        gr.on(refresh_on, self._blending, blended, blended, **QUIETLY)
         on_upload(upload, uploaded, list(files.values()))
 
 

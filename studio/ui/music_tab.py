@@ -15,6 +15,8 @@ from studio.ui.form import Form
 from studio.ui.lora_picker import LoraPicker
 from studio.ui.make_bar import MakeBar
 from studio.ui.notices import inform, refusals
+from studio.ui.replaced_texts import ReplacedTexts
+from studio.ui.saved_forms import SavedForm
 from studio.ui.session import session_feed
 from studio.ui.wiring import QUIETLY, Values
 
@@ -29,29 +31,43 @@ class MusicTab:
         with gr.Row(elem_classes="desk"):
             with gr.Column(min_width=320):
                 self._lay_out_form()
-                self.controls = [self._length, *self._form.controls.values()]
+                self._settings = [self._length, *self._form.controls.values()]
                 self._lay_out_presets()
             with gr.Column(min_width=320):
                 self.feed = session_feed(shop, ["music"], "Your takes appear here, and stay in the Library.")
-        gr.on([self._preset.change, self._preset.select], self._show_preset, self._preset, self.controls, **QUIETLY)
+        self.inputs = self._replaced.inputs
+        self.outputs = [*self._settings, self._replaced.state, self._replaced.view]
+        named = self._form.controls | {"length": self._length, "replaced_lyrics": self._replaced.state}
+        self.saved = [SavedForm("music", named, self._restore, [self._preset, self._replaced.view])]
+        chosen = [self._preset.change, self._preset.select]
+        gr.on(chosen, self._show_preset, {self._preset, *self.inputs}, self.outputs, **QUIETLY)
         duration = self._form.controls["duration"]
         self._length.change(lambda length: gr.update(visible=length == EXACT), self._length, duration, **QUIETLY)
-        page.load(lambda: gr.update(choices=list(self._presets())), None, self._preset, **QUIETLY)
         self.loras.refresh_on([page.load, tab.select])
         # The feed submits when a card arrives: a new take has taught the estimate.
-        self._bar.connect(self._recipe, self.controls, also_on=[page.load, self.feed.submit])
+        self._bar.connect(self._recipe, self._settings, also_on=[page.load, tab.select, self.feed.submit])
 
-    def showing(self, options: Mapping[str, Any]) -> Values:
+    def showing(self, options: Mapping[str, Any], values: Values) -> Values:
         unsaid = FIT if "draft" in options else self._usual_length()
         length = DRAFT if options.get("draft") else EXACT if options.get("duration") else unsaid
-        return self._form.showing(options) | self.loras.showing(options) | {self._length: length}
+        updates = self._form.showing(options) | self.loras.showing(options) | {self._length: length}
+        return self._replaced.guard(values, updates)
+
+    def _restore(self, values: Values) -> Values:
+        tags, duration = self._form.controls["tags"], self._form.controls["duration"]
+        unnamed = {} if values[tags] == tags.value else {"value": None}  # the form no longer holds the first preset
+        return self._replaced.restore(values) | {
+            self._preset: gr.update(choices=list(self._presets()), **unnamed),
+            duration: gr.update(visible=values[self._length] == EXACT),
+        }
 
     def _lay_out_form(self) -> None:
         form, (first_name, first) = self._form, next(iter(shipped_presets("music").items()))
         presets = {"choices": list(self._presets()), "value": first_name, "allow_custom_value": True}
         self._preset = gr.Dropdown(label="Start from", **presets)  # type: ignore[arg-type]
         form.add("tags", label="Style", value=first.options["tags"], lines=2)
-        form.add("lyrics", value=first.options["lyrics"], lines=6, max_lines=12, autoscroll=False)
+        lyrics = form.add("lyrics", value=first.options["lyrics"], lines=6, max_lines=12, autoscroll=False)
+        self._replaced = ReplacedTexts(lyrics, "Other lyrics")
         self._length = gr.Radio([DRAFT, FIT, EXACT], value=self._usual_length(), label="Length")
         slider = {"control": gr.Slider, "minimum": 0.1, "maximum": MAX_S, "step": 0.1, "value": 30}
         form.add("duration", label="Seconds", info=None, visible=False, **slider)
@@ -85,7 +101,7 @@ class MusicTab:
             self._shop.presets.remove(chosen.removeprefix(OWN))
             return gr.update(choices=list(self._presets()), value=None)  # its settings stay in the form
 
-        save.click(saving, {name, *self.controls}, self._preset, **QUIETLY)
+        save.click(saving, {name, *self._settings}, self._preset, **QUIETLY)
         remove.click(removing, self._preset, self._preset, **QUIETLY)
 
     def _presets(self) -> dict[str, Recipe]:
@@ -94,13 +110,18 @@ class MusicTab:
         )
 
     @refusals()
-    def _show_preset(self, name: str) -> Any:
-        recipe = self._presets().get(name)
-        return (
-            self.showing(self._card.options("music").checked(recipe.options).model_dump(exclude_unset=True))
-            if recipe
-            else gr.skip()
-        )
+    def _show_preset(self, values: Values) -> Any:
+        """Apply the chosen preset, except that lyrics which the user typed stay in their box."""
+        if not (recipe := self._presets().get(name := values[self._preset])):
+            return gr.skip()
+        options = self._card.options("music").checked(recipe.options).model_dump(exclude_unset=True)
+        if not self._replaced.is_typed(values):
+            return self.showing(options, values)
+        typed, own = values[self._form.controls["lyrics"]], options.get("lyrics", "")
+        updates = self.showing(options | {"lyrics": typed}, values)
+        if name.startswith(OWN) and own.strip() not in ("", typed.strip()):
+            updates |= self._replaced.offer(values, own)
+        return updates
 
     def _usual_length(self) -> str:
         try:

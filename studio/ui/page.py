@@ -16,21 +16,24 @@ from studio.ui.narration_tab import NarrationTab
 from studio.ui.realtime_tab import RealtimeTab
 from studio.ui.rework_tab import ReworkTab
 from studio.ui.router import Router
+from studio.ui.saved_forms import SavedForms
 from studio.ui.uploads import on_upload, receive_uploads_in
 from studio.ui.welcome_tab import welcome_tab
 from studio.ui.wiring import QUIETLY
 
 STYLES = ("studio.css", "player.css", "cloning.css", "realtime.css", "narration.css")
-SCRIPTS = ("player.js", "drop.js", "desktop.js", "narration.js", "focus.js")
+SCRIPTS = ("window.js", "player.js", "drop.js", "desktop.js", "narration.js", "focus.js")
 MAX_UPLOAD = "2gb"
 VISITS_REMEMBERED = 32  # Gradio keeps a copy of every control for each of the last 10,000 loads of the page
 
 
 def mount_page(app: FastAPI, shop: Workshop) -> FastAPI:
     receive_uploads_in(shop.places.home / "uploads-in-progress")
+    forms = SavedForms(shop.places.home / "forms")
+    app.include_router(forms.routes())
     return gr.mount_gradio_app(
         app,
-        build_page(shop),
+        build_page(shop, forms),
         "/",
         theme=THEME,
         css_paths=[ASSETS / name for name in STYLES],
@@ -45,13 +48,13 @@ def mount_page(app: FastAPI, shop: Workshop) -> FastAPI:
     )
 
 
-def build_page(shop: Workshop) -> gr.Blocks:
+def build_page(shop: Workshop, forms: SavedForms) -> gr.Blocks:
     with gr.Blocks(title="Tonewright", analytics_enabled=False) as page:
         with gr.Row(elem_classes="top"):
             gr.HTML(html("masthead", icon=(ASSETS / "icon.svg").read_text(encoding="utf-8")), js_on_load=None)
             opener = gr.UploadButton("Open or drop a file", size="sm", scale=0, min_width=0, elem_id="open-anything")
             gr.Button("Quit", size="sm", scale=0, min_width=0, elem_id="quit")
-        with gr.Tabs(overflow_behavior="wrap", selected=_first_tab(shop)) as tabs:
+        with gr.Tabs(overflow_behavior="wrap", selected=_first_tab(shop), elem_id="tabs") as tabs:
             with gr.Tab("Welcome", id="welcome"):
                 welcome = welcome_tab(shop)
             with gr.Tab("Text to music", id="music") as tab:
@@ -64,15 +67,24 @@ def build_page(shop: Workshop) -> gr.Blocks:
                 narration = NarrationTab(shop, tab)
             with gr.Tab("Realtime", id="speak") as tab:
                 speech = RealtimeTab(shop, page, tab)
-            with gr.Tab("Library"):
+            with gr.Tab("Library", id="library"):
                 library = library_tab(shop)
-            with gr.Tab("Models"):
+            with gr.Tab("Models", id="models"):
                 models_tab(shop)
         router = Router(shop, tabs, music, rework, cloning, speech, narration)
         feeds = (welcome, music.feed, rework.feed, cloning.feed, cloning.voices, speech.feed, library)
-        carried = gr.on([feed.select for feed in feeds], router.pressed, None, router.outputs, **QUIETLY)
+        carried = gr.on(
+            [feed.select for feed in feeds],
+            router.pressed,
+            router.inputs,
+            router.outputs,
+            show_progress_on=opener,
+            **QUIETLY,
+        )
         carried.success(None, js="() => followToTab()")
-        on_upload(opener, router.opened, router.outputs)
+        on_upload(opener, router.opened, router.outputs, router.inputs)
+        saved = [form for tab in (music, rework, cloning, narration, speech) for form in getattr(tab, "saved", ())]
+        forms.connect(page, saved)
     for event in page.fns.values():
         event.api_visibility = "private"  # Gradio's own API is no part of the studio's
     page.state_session_capacity = VISITS_REMEMBERED

@@ -1,5 +1,7 @@
 """Carrying takes, settings and dropped files to the tab where they belong."""
 
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import gradio as gr
@@ -33,10 +35,10 @@ class Router:
     ) -> None:
         self._shop, self._tabs, self._music, self._rework, self._speech = shop, tabs, music, rework, speech
         self._cloning, self._narration = cloning, narration
-        self.outputs = [tabs, *music.controls, *rework.controls, *cloning.controls, *speech.controls]
-        self.outputs += narration.outputs
+        self.inputs = music.inputs | rework.inputs | cloning.inputs
+        self.outputs = [tabs, *music.outputs, *rework.outputs, *cloning.outputs, *speech.controls, *narration.outputs]
 
-    def pressed(self, event: gr.EventData) -> Values:
+    def pressed(self, values: Values, event: gr.EventData) -> Values:
         """A card's button that carries its take or voice somewhere."""
         with refusals():
             if event.action == "use":
@@ -44,38 +46,48 @@ class Router:
             if not (take := self._shop.library.get(str(event.subject))):
                 raise InputError("That take is no longer in the library.")
             if event.action == "send":
-                return self._rework.sending(take) | self._on("rework")
+                return self._rework.sending(take, values) | self._on("rework")
             if event.action == "clone":
                 return self._cloning.editor.from_take(take) | self._on("cloning")
-            return self._restoring(Recipe.from_mapping(take.recipe), take.parent)
+            return self._restoring(Recipe.from_mapping(take.recipe), take.parent, values)
 
-    def opened(self, file: Path, name: str) -> Values:
+    def opened(self, file: Path, name: str, values: Values) -> Values:
         """A LoRA is added, a book is opened, settings and exported takes are restored, and other audio is a source."""
         if file.suffix.lower() in MANUSCRIPTS:
             return self._narration.opened(file, name) | self._on("narration")
         if file.suffix.lower() == LORA_SUFFIX:
             chosen = self._music.loras.uploaded(file, name)
             return {tab.loras.dropdown: dict(chosen) for tab in (self._music, self._rework)}
-        if not (recipe := read_recipe(file) if file.suffix.lower() == ".json" else tagged_recipe(file, name)):
-            return self._rework.uploaded(file, name) | self._on("rework")
-        restored = self._restoring(recipe, None)
+        is_json = file.suffix.lower() == ".json"
+        if not (recipe := self._with_voice_id(read_recipe(file)) if is_json else tagged_recipe(file, name)):
+            return self._rework.uploaded(file, name, values) | self._on("rework")
+        restored = self._restoring(recipe, None, values)
         inform(f"Restored the settings in {name}.")
         return restored
 
-    def _restoring(self, recipe: Recipe, parent: str | None) -> Values:
+    def _with_voice_id(self, recipe: Recipe) -> Recipe:
+        """A recipe that someone wrote may name its voice, as it would for `render`. A take's holds only an id."""
+        if isinstance(name := recipe.options.get("voice"), str):
+            with suppress(InputError):
+                return replace(recipe, options={**recipe.options, "voice": self._shop.voices.named(name).id})
+        return recipe
+
+    def _restoring(self, recipe: Recipe, parent: str | None, values: Values) -> Values:
         declared = (card := card_for(recipe.task, recipe.model)).options(recipe.task)
         # Settings are worth having even when their source is on another computer.
         unknown = {"source": "elsewhere"} if "source" in declared.model_fields else {}
         options = dict(declared.checked(unknown | dict(recipe.options)))
         if "voice" in options:
-            return self._cloning.showing(card.id, options) | self._on("cloning")
-        if recipe.task in ("music", "speak"):
-            return (self._music if recipe.task == "music" else self._speech).showing(options) | self._on(recipe.task)
+            return self._cloning.showing(card.id, options, values) | self._on("cloning")
+        if recipe.task == "speak":
+            return self._speech.showing(options) | self._on("speak")
+        if recipe.task == "music":
+            return self._music.showing(options, values) | self._on("music")
         source = self._shop.library.get(parent or options["source"] or "")
         if not source and recipe.task == "retake":
             inform("The take that this one varies is not in the library, so these are that take's settings.")
-            return self._music.showing(options) | self._on("music")
-        return self._rework.showing(recipe.task, options, source) | self._on("rework")
+            return self._music.showing(options, values) | self._on("music")
+        return self._rework.showing(recipe.task, options, source, values) | self._on("rework")
 
     def _on(self, tab: str) -> Values:
         return {self._tabs: gr.Tabs(selected=tab)}

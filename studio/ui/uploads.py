@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -13,8 +13,6 @@ from studio.core.errors import StudioError
 from studio.ui.notices import refusals
 from studio.ui.wiring import QUIETLY
 
-Receiver = Callable[[Path, str], Any]  # given the file, which is deleted afterwards, and the user's name for it
-
 
 def receive_uploads_in(folder: Path) -> None:
     """Call before the page is built. Gradio's own folder is on the system drive, and shared with other programs."""
@@ -22,12 +20,15 @@ def receive_uploads_in(folder: Path) -> None:
     os.environ["GRADIO_TEMP_DIR"] = str(folder)
 
 
-def on_upload(button: gr.UploadButton, receive: Receiver, outputs: Any) -> None:
-    def received(path: str, name: str) -> Any:
-        file = Path(path)
+def on_upload(button: gr.UploadButton, receive: Callable[..., Any], outputs: Any, inputs: Collection[Any] = ()) -> None:
+    """Call `receive` with the file, which is deleted afterwards, the user's name for it, and any `inputs`' values."""
+    controls = list(inputs)
+
+    def received(path: str, name: str, *held: Any) -> Any:
+        file, values = Path(path), [dict(zip(controls, held, strict=True))] if controls else []
         with refusals():
             try:
-                return receive(file, name or file.name)
+                return receive(file, name or file.name, *values)
             except StudioError as error:  # nobody knows the file by where Gradio put it
                 raise StudioError(error.in_page.replace(path, name or file.name)) from None
             finally:
@@ -36,5 +37,7 @@ def on_upload(button: gr.UploadButton, receive: Receiver, outputs: Any) -> None:
                     file.parent.rmdir()
 
     # Gradio strips characters from a file's name, so drop.js keeps the real one.
-    named = "(file) => [file, window.chosenFileName ?? '']"
-    button.upload(received, [button, gr.Textbox(visible=False)], outputs, js=named, **QUIETLY)
+    named = "(file, _, ...rest) => [file, window.chosenFileName ?? '', ...rest]"
+    button.upload(
+        received, [button, gr.Textbox(visible=False), *controls], outputs, js=named, show_progress_on=button, **QUIETLY
+    )

@@ -2,7 +2,7 @@
 
 import gradio as gr
 
-from studio.families.omnivoice.design import TRAITS
+from studio.families.omnivoice.design import TRAITS, chosen_traits
 from studio.ui.look import html, static
 from studio.ui.wiring import Values
 
@@ -16,14 +16,19 @@ ADVICE = (
 
 class VoiceDesigner:
     def __init__(self) -> None:
-        with gr.Accordion("Or design one from a description", open=False):
+        with gr.Accordion("Or design one from a description", open=False) as self.panel:
             with gr.Row(elem_classes="options"):
-                self.controls = [
-                    gr.Dropdown([ANY, *traits], label=group.capitalize(), filterable=False, min_width=150)
+                self.controls = {
+                    group: gr.Dropdown([ANY, *traits], label=group.capitalize(), filterable=False, min_width=150)
                     for group, traits in TRAITS.items()
-                ]
+                }
             static(html("notice", text=ADVICE, kind="aside"))
             self.button = gr.Button("Design a voice")
 
     def instruct(self, values: Values) -> str:
-        return ", ".join(values[control] for control in self.controls if values[control] != ANY)
+        return ", ".join(values[control] for control in self.controls.values() if values[control] != ANY)
+
+    def showing(self, instruct: str) -> Values:
+        traits = chosen_traits(instruct)
+        shown: Values = {control: traits.get(group, ANY) for group, control in self.controls.items()}
+        return shown | {self.panel: gr.Accordion(open=True)}

@@ -1,0 +1,99 @@
+"""Saving the controls' values as they change, and restoring them when the page loads.
+
+The values are stored in the studio's home and not in the browser, whose storage belongs to a port that the next start
+may not get, and that other programs use too.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+import gradio as gr
+from fastapi import APIRouter, Body
+
+from studio.core.errors import StudioError
+from studio.ui.form_store import FormStore
+from studio.ui.look import ASSETS
+from studio.ui.notices import warn
+from studio.ui.wiring import Values
+
+
+@dataclass(frozen=True)
+class SavedForm:
+    """Controls that are saved and restored together.
+
+    `controls` has a lasting name for each. A `gr.State` cannot be one, since its value is in the server's memory; use a
+    hidden text box. `restore` is given every control's saved value, or its default, at each load of the page. It
+    returns updates for `controls` or `outputs`, to redraw what depends on them and to replace what no longer exists.
+    `to_store` turns the values, by name, into what is written.
+    """
+
+    name: str
+    controls: Mapping[str, Any]
+    restore: Callable[[Values], Values] = lambda values: {}
+    outputs: Sequence[Any] = ()
+    to_store: Callable[[dict[str, Any]], dict[str, Any]] = dict
+
+
+class SavedForms:
+    def __init__(self, folder: Path) -> None:
+        self._store = FormStore(folder)
+        self._forms: dict[str, SavedForm] = {}
+
+    def connect(self, page: gr.Blocks, forms: Sequence[SavedForm]) -> None:
+        """Restore the forms at each load, and save them from then on."""
+        self._forms = {form.name: form for form in forms}
+        controls = [control for form in forms for control in form.controls.values()]
+        for control in controls:
+            control.elem_id = control.elem_id or f"control-{control._id}"
+        layout = [[form.name, name, control.elem_id] for form in forms for name, control in form.controls.items()]
+        script = (ASSETS / "forms.js").read_text(encoding="utf-8")
+        saver = gr.HTML(js_on_load=script, layout=layout, elem_id="form-saver")
+        gr.on([control.change for control in controls], None, js="() => window.formsChanged?.()")
+        saver.input(None, controls, js="(...values) => saveForms(values)")
+        outputs = list(dict.fromkeys([*controls, *(output for form in forms for output in form.outputs)]))
+        # Gradio redraws, at every later event, each control on which an event has ever shown its progress.
+        restored = page.load(
+            self._restore, gr.Textbox(visible=False), outputs, js="() => WINDOW_ID", show_progress_on=saver
+        )
+        restored.success(None, controls, js="(...values) => startSavingForms(values)")
+        restored.then(None, js="() => showForms()")
+
+    def routes(self) -> APIRouter:
+        router = APIRouter(prefix="/page")
+
+        @router.post("/forms/{window}", status_code=204)
+        def save(window: str, forms: Annotated[dict[str, dict[str, Any]], Body()]) -> None:
+            for name in forms.keys() & self._forms.keys():
+                self._store.save(name, window, self._forms[name].to_store(forms[name]))
+
+        return router
+
+    def _restore(self, window: str) -> Any:
+        updates: Values = {}
+        for form in self._forms.values():
+            stored = self._store.load(form.name, window)
+            changed = {
+                control: stored[name]
+                for name, control in form.controls.items()
+                if name in stored and stored[name] != control.value and _accepts(control, stored[name])
+            }
+            updates |= {control: gr.update(value=value) for control, value in changed.items()}
+            try:
+                derived = form.restore({control: control.value for control in form.controls.values()} | changed)
+            except StudioError as error:
+                warn(error.in_page)
+                continue
+            for control, update in derived.items():
+                updates[control] = updates.get(control, {}) | update if isinstance(update, dict) else update
+        return updates or gr.skip()
+
+
+def _accepts(control: Any, value: Any) -> bool:
+    """Tell whether a stored value is still one that the control offers."""
+    with suppress(gr.Error, TypeError, ValueError):
+        control.preprocess(value)
+        return True
+    return False
