@@ -11,9 +11,9 @@
       audio.play().catch(() => {}); // the player says so
     } else if (target.matches?.("[data-action=fix]")) {
       const passage = target.closest(".passage");
-      const { narration, number } = passage.dataset;
+      const { version, audio } = soundOf(target).dataset;
       const words = passage.querySelector("textarea").value;
-      target.dataset.subject = JSON.stringify([narration, soundOf(target).dataset.audio, number, words]);
+      target.dataset.subject = JSON.stringify([version, audio, passage.dataset.number, words]);
       target.closest("details").open = false;
     }
   }, true);

@@ -1,20 +1,25 @@
-"""A narration as it is stored: what was asked for, and what came of it."""
+"""A version of a narration as it is stored: what was asked for, and what came of it."""
 
 import hashlib
+import json
+from collections import Counter
 from typing import Any, Literal, Self
+from uuid import uuid4
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from studio.audio.long_files import Chapter
 from studio.core.options import MAX_SEED, Options
 from studio.core.wording import shortened
-from studio.text.manuscripts.files import ReadAs
-from studio.text.manuscripts.manuscript import Manuscript
+from studio.library.sharing import without_references
+from studio.text.manuscripts.files import ReadAs, cast_as
+from studio.text.manuscripts.manuscript import Block, Manuscript
+from studio.text.manuscripts.speakers import speaker_key
 
-FORMAT = 1  # of both records; a change needs a migration and a test of it
+FORMAT = 2  # of both records; a change needs a migration and a test of it
 USUAL_RETRIES, MOST_RETRIES = 2, 5
 Loudness = Literal["audiobook", "podcast", "broadcast"]
-LEVELS: dict[Loudness, tuple[float, float]] = {  # LUFS, and the ceiling of the lossless sound in dBFS
+LEVELS: dict[Loudness, tuple[float, float]] = {  # LUFS, and the highest true peak in dBTP
     "audiobook": (-19, -4),
     "podcast": (-16, -2.5),
     "broadcast": (-23, -2.5),
@@ -50,22 +55,88 @@ class Record(BaseModel):
     format: int = FORMAT
 
 
-class Narration(Record):
+class Fix(BaseModel):
+    """Other words in place of a stretch of one block."""
+
+    model_config = ConfigDict(frozen=True)
+
     id: str
-    manuscript: Manuscript
-    direction: Direction
-    fixes: dict[str, str] = {}  # a block's new text, by the key of the block as it was written
-    redos: dict[str, int] = {}  # how often a passage was asked for again, by the digest of its speaker and words
+    block: str  # its key, and where in its text `before` starts
+    start: int
+    before: str
+    after: str
+    applies: bool = True  # false while the text no longer has those words
 
     @classmethod
-    def of(cls, origin: object, manuscript: Manuscript, direction: Direction) -> Self:
-        """`origin` is what makes it the same narration next time, with the model and voice."""
-        voice = [direction.speech.get(way) for way in ("voice", "ref_audio", "instruct")]
-        return cls(id=digest(origin, direction.model, voice), manuscript=manuscript, direction=direction)
+    def of(cls, block: str, start: int, before: str, after: str) -> Self:
+        return cls(id=digest(block, start, after)[:8], block=block, start=start, before=before, after=after)
+
+
+class Redo(BaseModel):
+    """A request for another reading of the same words."""
+
+    model_config = ConfigDict(frozen=True)
+
+    words: str
+    count: int
+
+
+class Speaker(BaseModel):
+    """What a speaker's choices came to when the version was started, so that later changes of defaults leave it."""
+
+    model_config = ConfigDict(frozen=True)
+
+    model: str
+    voice: str | None = None  # a saved voice's id
+    plan: dict[str, str] = {}  # the engine, device and precision, where the user named them
+
+
+class Narration(Record):
+    """One version of a narration. All its versions share its `id`."""
+
+    id: str = Field(default_factory=lambda: uuid4().hex)
+    version: int = 1
+    source: str = ""  # the digest of its file's path; empty for a text from the page
+    manuscript: Manuscript
+    direction: Direction
+    fixes: tuple[Fix, ...] = ()
+    redos: dict[str, Redo] = {}  # by the digest of the passage's speaker and words
+    cast: dict[str, Speaker] = {}  # by the speakers' keys; empty until it is planned
+    namesakes: dict[str, str] = {}  # the ids of the voices that speakers got for having their names
+    voice_names: dict[str, str] = {}  # by id, to say which one is missing if it is deleted
+
+    @property
+    def version_id(self) -> str:
+        """The name of its folder."""
+        return self.id if self.version == 1 else f"{self.id}-{self.version}"
 
     @property
     def title(self) -> str:
         return self.manuscript.title or next((shortened(block.text, 60) for block in self.manuscript.blocks), "")
+
+    def cast_manuscript(self) -> Manuscript:
+        """Return the manuscript with its speakers told apart, and without the fixes."""
+        return cast_as(self.manuscript, self.direction.read_as, self.direction.speakers)
+
+    def has_settings_of(self, other: "Narration") -> bool:
+        """The cast says which models are used, so naming the default one changes nothing."""
+        ours, theirs = (one.direction.model_dump(exclude={"model"}) for one in (self, other))
+        if not (shared := self.cast.keys() & other.cast.keys()):
+            return self.direction == other.direction
+        return ours == theirs and all(self.cast[key] == other.cast[key] for key in shared)
+
+    def asks_the_same_as(self, other: "Narration") -> bool:
+        words = (self.manuscript, self.fixes, self.redos)
+        return words == (other.manuscript, other.fixes, other.redos) and self.has_settings_of(other)
+
+
+def keyed_blocks(manuscript: Manuscript) -> dict[str, Block]:
+    """Give each block a key: the digest of its speaker and text, a dot, and its number among the blocks like it."""
+    seen, blocks = Counter[str](), {}
+    for block in manuscript.blocks:
+        seen[same := digest(speaker_key(block.speaker), block.text)] += 1
+        blocks[f"{same[:12]}.{seen[same]}"] = block
+    return blocks
 
 
 class Spoken(BaseModel):
@@ -84,11 +155,18 @@ class Spoken(BaseModel):
     heard: str | None = None
     is_new: bool = False  # rendered by the run that made this result
 
+    @property
+    def is_missing(self) -> bool:
+        """The model refused it, or gave only silence."""
+        return "silent" in self.faults
+
 
 class Result(Record):
+    version_id: str = Field("", exclude=True)  # of the folder that it is in
     audio: str  # the lossless file's name
     seconds: float
     lufs: float
+    loudness: Loudness = "audiobook"
     engine: str
     device: str
     precision: str
@@ -98,7 +176,19 @@ class Result(Record):
     tags: dict[str, str]
     warnings: list[str]
     timings: dict[str, float]
+    has_private_tag: bool = Field(False, exclude=True)  # its lossless file has more in its tag than `tags`
 
     @property
     def rendered(self) -> int:
         return sum(passage.is_new for passage in self.passages)
+
+
+def exported_tag(model: str, direction: Direction, speech: dict[str, Any]) -> str:
+    """Return the settings for a file's comment tag, with no path, voice, name or transcript.
+
+    `speech` has the narrator's options with their declared types.
+    """
+    shareable = without_references({"task": "speak", "model": model, "options": speech})["options"]
+    options = direction.model_dump(include={"seed", "read_as", "proof", "retries", "loudness", "max_speedup"})
+    recipe = {"task": "narrate", "model": model, "options": options | {"speech": shareable}}
+    return json.dumps(recipe, separators=(",", ":"))

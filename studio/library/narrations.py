@@ -1,82 +1,167 @@
-"""The narrations on disk. Each is a folder; their passages are shared, so an edited book reuses what did not change."""
+"""The narrations on disk. Each version of one is a folder, whose sound is never replaced once it is finished.
+
+Passages and the copies of music and recordings are shared, so an edited book reuses what did not change.
+"""
 
 import re
 import shutil
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
-from typing import TypeVar
+from typing import Any
+from uuid import uuid4
 
 from filelock import FileLock, Timeout
 from soundfile import LibsndfileError
 
-from studio.audio.long_files import read_blocks, write_blocks
+from studio.audio.long_files import read_blocks, write_copy
 from studio.core.errors import InputError, NewerFormatError, StudioError, writing_to
 from studio.core.events import Audio, Progress, Report
-from studio.core.files import write_whole
+from studio.core.files import discard_if_abandoned, write_whole
 from studio.core.log import logger
-from studio.library.narration import FORMAT, Narration, Record, Result
-from studio.library.passages import PassageStore
+from studio.library import narration_format_1
+from studio.library.narration import FORMAT, LEVELS, Narration, Record, Result
+from studio.library.narration_files import NarrationFiles
+from studio.library.passages import PassageStore, seconds_of
+from studio.library.voices import VoiceLibrary
 from studio.text.captions import Caption, captions_text
 
 ASKED, MADE, KEYS, UNFINISHED, SOUND = "narration.json", "result.json", "passages.txt", "unfinished", "sound"
-ID = re.compile("[0-9a-f]{32}")
-R = TypeVar("R", bound=Record)
+VERSION_ID = re.compile(r"([0-9a-f]{32})(?:-([2-9]|[1-9][0-9]{1,8}))?")
+DELETED = ".deleted"
 
 
 class NarrationLibrary:
     def __init__(self, library: Path) -> None:
         self.folder, self.passages = library / "narrations", PassageStore(library / "passages")
+        self.files = NarrationFiles(library)
 
     def ids(self) -> list[str]:
-        """The one that was last changed comes first."""
+        """List the ids of all versions, damaged ones included. The one that was last asked for comes first."""
         changed = {}
-        for record in self.folder.glob(f"*/{ASKED}"):
-            with suppress(OSError):
-                if ID.fullmatch(record.parent.name):  # and not a copy that someone made of its folder
-                    changed[record.parent.name] = record.stat().st_mtime_ns
+        for folder in self.folder.glob("*/"):
+            if VERSION_ID.fullmatch(folder.name):  # and not a copy that someone made of it
+                for file in (folder / SOUND, folder / MADE, folder / ASKED):
+                    with suppress(OSError):
+                        changed[folder.name] = file.stat().st_mtime_ns
         return sorted(changed, key=changed.__getitem__, reverse=True)
 
-    def get(self, narration_id: str) -> Narration | None:
-        return _read(self._file(narration_id, ASKED), Narration)
+    def narrations(self) -> dict[str, list[str]]:
+        """Map each narration's id to the ids of its versions. Both are listed newest first."""
+        grouped: dict[str, list[str]] = {}
+        for version_id in self.ids():
+            grouped.setdefault(split_id(version_id)[0], []).append(version_id)
+        return {name: sorted(versions, key=split_id, reverse=True) for name, versions in grouped.items()}
 
-    def named(self, narration_id: str) -> Narration:
-        if not (narration := self.get(narration_id)):
-            raise InputError("That narration is no longer in the library; reload the page.")
+    def versions(self, narration_id: str) -> list[str]:
+        return self.narrations().get(narration_id, [])
+
+    def get(self, version_id: str) -> Narration | None:
+        """Return what was asked for, or None if that record is missing or damaged."""
+        return _read(self._file(version_id, ASKED))
+
+    def named(self, version_id: str) -> Narration:
+        self._refuse_if_newer(version_id)
+        if narration := self.get(version_id):
+            return narration
+        if version_id in self.ids():
+            raise StudioError("That narration's record is damaged; narrate its text again, which reuses its passages.")
+        raise InputError("That narration is no longer in the library; choose another.")
+
+    def latest(self, version_ids: Collection[str]) -> Narration | None:
+        """Return the first of these that can be read. A narration's fixes are those of its latest version."""
+        for version_id in version_ids:
+            with suppress(NewerFormatError):
+                if narration := self.get(version_id):
+                    return narration
+        return None
+
+    def superseded(self, version_ids: Sequence[str]) -> Sequence[str]:
+        """Return those of a narration's versions that are older than its latest finished one."""
+        latest = next((place for place, one in enumerate(version_ids) if self.is_playable(one)), len(version_ids))
+        return version_ids[latest + 1 :]
+
+    def result(self, version_id: str) -> Result | None:
+        return _read(self._file(version_id, MADE))
+
+    def is_unfinished(self, version_id: str) -> bool:
+        return self._file(version_id, UNFINISHED).exists()
+
+    def is_playable(self, version_id: str) -> bool:
+        """Tell whether it has a result whose sound is whole."""
+        result = self.result(version_id)
+        return result is not None and seconds_of(self.sound(version_id, result.audio)) is not None
+
+    def add(self, narration: Narration, busy: Collection[str] = ()) -> Narration:
+        """Save it as its narration's next version, and return it with its number.
+
+        It continues a version that asked for the same and has no sound, or takes the place of the latest one if that
+        was interrupted and differs only in its words. `busy` versions are left alone.
+        """
+        versions = self.versions(narration.id)
+        for version_id in versions:
+            self._refuse_if_newer(version_id)
+            if version_id in busy or self.is_playable(version_id) or not (earlier := self.get(version_id)):
+                continue
+            is_replaceable = version_id == versions[0] and self._was_never_finished(version_id)
+            if narration.asks_the_same_as(earlier) or (is_replaceable and narration.has_settings_of(earlier)):
+                number = earlier.version
+                break
+        else:
+            number = split_id(versions[0])[1] + 1 if versions else 1
+        self.save(narration := narration.model_copy(update={"version": number, "format": FORMAT}))
         return narration
 
-    def result(self, narration_id: str) -> Result | None:
-        return _read(self._file(narration_id, MADE), Result)
-
-    def is_unfinished(self, narration_id: str) -> bool:
-        """Whether it has been changed since its result, if any, was made."""
-        return self._file(narration_id, UNFINISHED).exists()
-
     def save(self, narration: Narration) -> None:
-        self._refuse_if_newer(narration.id)
-        write_whole(self._file(narration.id, UNFINISHED), b"")
-        write_whole(self._file(narration.id, ASKED), narration.model_dump_json().encode())
+        self._refuse_if_newer(narration.version_id)
+        write_whole(self._file(narration.version_id, UNFINISHED), b"")
+        write_whole(self._file(narration.version_id, ASKED), narration.model_dump_json().encode())
 
-    def claim(self, narration_id: str, keys: Collection[str]) -> None:
-        """The passages that it needs, which removing another narration must leave."""
-        write_whole(self._file(narration_id, KEYS), "\n".join(keys).encode())
+    def claim(self, version_id: str, keys: Collection[str]) -> None:
+        """Note the passages that it needs, which removing another narration must leave."""
+        write_whole(self._file(version_id, KEYS), "\n".join(keys).encode())
+
+    def twin(self, narration: Narration, audio: str) -> Result | None:
+        """Find the result of an earlier version that has this very sound, and can stand for this version.
+
+        It cannot if the latest version would then have other fixes than this one.
+        """
+        earlier = [one for one in self.versions(narration.id) if split_id(one)[1] < narration.version]
+        latest = self.latest(earlier[:1])
+        has_its_fixes = latest and (latest.fixes, latest.redos) == (narration.fixes, narration.redos)
+        for version_id in earlier if has_its_fixes else earlier[:1]:
+            if self.sound(version_id, audio).exists() and self.is_playable(version_id):
+                return result if (result := self.result(version_id)) and result.audio == audio else None
+        return None
 
     def finish(self, narration: Narration, result: Result) -> None:
-        write_whole(self._file(narration.id, MADE), result.model_dump_json().encode())
-        if self.get(narration.id) == narration:  # else it was fixed while it ran
-            self._file(narration.id, UNFINISHED).unlink(missing_ok=True)
-        for file in self._file(narration.id, SOUND).iterdir():
-            with suppress(OSError):  # on Windows, while the page still plays it
-                if file.name != result.audio:
-                    file.unlink()
+        """Keep the result. If it is in a twin's folder, the version that was started for it is dropped."""
+        if is_repeat := result.version_id != narration.version_id:
+            twin = narration.model_copy(update={"version": split_id(result.version_id)[1]})
+            write_whole(self._file(result.version_id, ASKED), twin.model_dump_json().encode())
+        write_whole(self._file(result.version_id, MADE), result.model_dump_json().encode())
+        with writing_to(self.folder):
+            self._file(result.version_id, UNFINISHED).unlink(missing_ok=True)
+            if is_repeat and self._was_never_finished(narration.version_id):
+                self._discard(narration.version_id)
+        for scratch in self._file(result.version_id, SOUND).glob("*.part"):
+            discard_if_abandoned(scratch)
 
-    def sound(self, narration_id: str, name: str, suffix: str = ".flac") -> Path:
-        """Where a result's audio is, or its copy in another format."""
-        return self._file(narration_id, SOUND) / f"{Path(name).stem}{suffix}"
+    def sound(self, version_id: str, name: str, suffix: str = ".flac") -> Path:
+        return self._file(version_id, SOUND) / f"{Path(name).stem}{suffix}"
 
-    def export(self, narration_id: str, result: Result, path: Path, report: Report) -> None:
-        source = self.sound(narration_id, result.audio)
+    def sounds(self, version_id: str) -> list[Path]:
+        """List its lossless files, which outlast a damaged record."""
+        return sorted(self._file(version_id, SOUND).glob("*.flac"))
+
+    def exported(self, result: Result, suffix: str) -> Path:
+        """Return where the copy that the page offers is, once it has been made."""
+        path = self.sound(result.version_id, result.audio, suffix)
+        return path.parent / "exports" / path.name if result.has_private_tag else path
+
+    def export(self, result: Result, path: Path, report: Report, *, recipe: bool = True) -> None:
+        source = self.sound(result.version_id, result.audio)
         if not source.is_file():
             raise InputError(
                 f"The narration's audio is no longer at {source}; narrate it again, which reuses its passages."
@@ -89,26 +174,33 @@ class NarrationLibrary:
                 done_s += block.seconds
                 yield block
 
+        tags = result.tags if recipe else result.tags | {"comment": ""}
         try:
-            write_blocks(path, blocks(), result.tags, result.chapters)
+            write_copy(path, blocks, tags, result.chapters, LEVELS[result.loudness][1])
         except LibsndfileError:
             raise StudioError(
                 f"The narration's audio at {source} is damaged; narrate it again, which reuses its passages."
             ) from None
 
-    def remove(self, narration_id: str) -> None:
-        """With every passage that no other narration needs."""
-        self._refuse_if_newer(narration_id)
-        with self.alone(narration_id), writing_to(self.folder):
-            self._file(narration_id, ASKED).unlink(missing_ok=True)
-            shutil.rmtree(self._file(narration_id, ""), ignore_errors=True)
-            with suppress(NewerFormatError):  # which passages such a one needs is not ours to say
-                self.passages.keep_only({key for other in self.ids() for key in self._claimed(other)})
+    def remove(self, *version_ids: str) -> None:
+        """Delete versions of one narration, with every passage and file that no other version needs."""
+        for version_id in version_ids:
+            self._refuse_if_newer(version_id)
+        if not version_ids:
+            return
+        with self.alone(version_ids[0]), writing_to(self.folder):
+            for version_id in version_ids:
+                self._discard(version_id)
+            with suppress(NewerFormatError):  # what such a one needs is not ours to say
+                others = self.ids()
+                self.passages.keep_only({key for other in others for key in self._claimed(other)})
+                if self.files.folder.exists() and all(records := [self.get(other) for other in others]):
+                    self.files.keep_only([record.direction for record in records if record])
 
     @contextmanager
-    def alone(self, narration_id: str) -> Iterator[None]:
-        """The system drops the lock of a process that is killed."""
-        lock = self._lock(narration_id)
+    def alone(self, version_id: str) -> Iterator[None]:
+        """Hold the lock of its whole narration. The system drops the lock of a process that is killed."""
+        lock = self._lock(version_id)
         with writing_to(self.folder):
             try:
                 lock.acquire(timeout=1)  # the page may be looking at it
@@ -119,30 +211,48 @@ class NarrationLibrary:
         finally:
             lock.release()
 
-    def is_being_made(self, narration_id: str) -> bool:
-        """By any process."""
+    def is_being_made(self, version_id: str) -> bool:
+        """Tell whether any process is making a version of its narration."""
         try:
-            with self._lock(narration_id).acquire(blocking=False):
+            with self._lock(version_id).acquire(blocking=False):
                 return False
         except OSError as error:  # in a folder that cannot be written to, nobody is making anything
             return isinstance(error, Timeout)
 
-    def _refuse_if_newer(self, narration_id: str) -> None:
-        self.get(narration_id)
-        self.result(narration_id)
+    def _was_never_finished(self, version_id: str) -> bool:
+        return self.is_unfinished(version_id) and not self._file(version_id, MADE).exists()
 
-    def _claimed(self, narration_id: str) -> list[str]:
-        self._refuse_if_newer(narration_id)
-        keys = self._file(narration_id, KEYS)
+    def _discard(self, version_id: str) -> None:
+        """Rename the folder first, so that a kill cannot leave what looks like a damaged narration."""
+        with suppress(FileNotFoundError):
+            self._file(version_id, "").rename(self.folder / f"{uuid4().hex}{DELETED}")
+        for folder in self.folder.glob(f"*{DELETED}"):
+            shutil.rmtree(folder, ignore_errors=True)
+
+    def _refuse_if_newer(self, version_id: str) -> None:
+        for name in (ASKED, MADE):
+            with suppress(OSError):
+                if _format_of(path := self._file(version_id, name), *_stamp(path)) > FORMAT:
+                    raise NewerFormatError.of("narration", path.parent)
+
+    def _claimed(self, version_id: str) -> list[str]:
+        self._refuse_if_newer(version_id)
+        keys = self._file(version_id, KEYS)
         return keys.read_text(errors="replace").split() if keys.exists() else []
 
-    def _lock(self, narration_id: str) -> FileLock:
-        return FileLock(self._file(narration_id, "").with_suffix(".lock"))
+    def _lock(self, version_id: str) -> FileLock:
+        return FileLock(self.folder / f"{split_id(version_id)[0]}.lock")
 
-    def _file(self, narration_id: str, name: str) -> Path:
-        if not ID.fullmatch(narration_id):
-            raise InputError("That narration is not in the library; reload the page.")
-        return self.folder / narration_id / name
+    def _file(self, version_id: str, name: str) -> Path:
+        split_id(version_id)
+        return self.folder / version_id / name
+
+
+def split_id(version_id: str) -> tuple[str, int]:
+    """Return the narration's id and the version's number."""
+    if not (found := VERSION_ID.fullmatch(version_id)):
+        raise InputError("That narration is not in the library; reload the page.")
+    return found[1], int(found[2] or 1)
 
 
 def captions_of(result: Result, suffix: str) -> bytes:
@@ -150,21 +260,43 @@ def captions_of(result: Result, suffix: str) -> bytes:
     return captions_text((caption for caption in captions if caption.end_s > caption.start_s), suffix).encode()
 
 
-def _read(path: Path, kind: type[R]) -> R | None:
+def _stamp(path: Path) -> tuple[int, int, int]:
+    stat = path.stat()
+    return stat.st_ino, stat.st_mtime_ns, stat.st_size
+
+
+def _read(path: Path) -> Any:
     try:
-        stat = path.stat()
-        return _parsed(path, kind, stat.st_ino, stat.st_mtime_ns)
-    except FileNotFoundError:
-        return None
-    except (OSError, ValueError) as error:
-        logger.warning("Passing over {}: {!r}", path, error)
+        return _parse(path, *_stamp(path))
+    except OSError:
         return None
 
 
-def _parse(path: Path, kind: type[R], *_version: int) -> R:
-    if Record.model_validate_json(content := path.read_bytes()).format > FORMAT:
+@lru_cache(maxsize=4096)
+def _format_of(path: Path, *_stamp: int) -> int:
+    try:
+        return Record.model_validate_json(path.read_bytes()).format
+    except ValueError:
+        return FORMAT
+
+
+@lru_cache(maxsize=32)  # the page asks several times a second, and a book has megabytes
+def _parse(path: Path, *stamp: int) -> Narration | Result | None:
+    if (number := _format_of(path, *stamp)) > FORMAT:
         raise NewerFormatError.of("narration", path.parent)
-    return kind.model_validate_json(content)
-
-
-_parsed: Callable = lru_cache(maxsize=32)(_parse)  # the page asks several times a second, and a book has megabytes
+    try:
+        if path.name == MADE:
+            result = (
+                narration_format_1.read_result(path) if number == 1 else Result.model_validate_json(path.read_bytes())
+            )
+            return result.model_copy(update={"version_id": path.parent.name})
+        if number == 1:
+            narration = narration_format_1.read_narration(
+                path, _read(path.with_name(MADE)), VoiceLibrary(path.parents[2])
+            )
+        else:
+            narration = Narration.model_validate_json(path.read_bytes())
+    except (ValueError, LookupError, TypeError) as error:
+        logger.warning("{} is damaged: {!r}", path, error)
+        return None
+    return narration.model_copy(update=dict(zip(("id", "version"), split_id(path.parent.name), strict=True)))

@@ -34,11 +34,7 @@ class PassageStore:
         write_whole(self._path(name), encode(audio, ".flac", "", json.dumps(recipe), genre=SYNTHETIC_SPEECH))
 
     def seconds(self, name: str) -> float | None:
-        """None if it is missing, or was cut short and so has only a header that tells of more."""
-        with suppress(OSError, RuntimeError), self._path(name).open("rb") as file, soundfile.SoundFile(file) as sound:
-            sound.seek(-1, soundfile.SEEK_END)
-            return sound.frames / sound.samplerate
-        return None
+        return seconds_of(self._path(name))
 
     def rate(self, name: str) -> int:
         with self._path(name).open("rb") as file:
@@ -75,3 +71,11 @@ class PassageStore:
 
     def _path(self, name: str, suffix: str = ".flac") -> Path:
         return self.folder / name[:2] / f"{name}{suffix}"
+
+
+def seconds_of(path: Path) -> float | None:
+    """Return None if the file is missing, or was cut short and so has only a header that tells of more."""
+    with suppress(OSError, RuntimeError), path.open("rb") as file, soundfile.SoundFile(file) as sound:
+        sound.seek(-1, soundfile.SEEK_END)
+        return sound.frames / sound.samplerate
+    return None

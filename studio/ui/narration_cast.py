@@ -1,23 +1,30 @@
 """The Narration tab's choice of a model, of the narrator's voice, and of a voice for each speaker in the text."""
 
+import json
 from collections.abc import Iterable
 from typing import Any
 
 import gradio as gr
 
 from studio.jobs.workshop import Workshop
+from studio.library.voices import is_voice_id
 from studio.manager.cards import cards_for
 from studio.ui.wiring import QUIETLY, Values
 
 MOST_SPEAKERS = 12  # that get a control; any more take a saved voice of their own name, or the narrator's
+MOST_REMEMBERED = 100
 # Custom values pass because the library changes under an open page; the plan checks them.
 CHOICE: dict[str, Any] = {"allow_custom_value": True, "value": "", "min_width": 160}
 AUTOMATIC, DEFAULT = ("Automatic", ""), ("The default", "")
 
 
 class Cast:
-    def __init__(self, shop: Workshop, tab: gr.Tab) -> None:
-        self._shop, self._names = shop, gr.State([])
+    def __init__(self, shop: Workshop, tab: gr.Tab, speakers: list[str]) -> None:
+        """`speakers` are those of the text that the tab starts with."""
+        self._shop = shop
+        # Both hold JSON, in text boxes so that they are saved with the form: the speakers whose controls are shown,
+        # and the voices of those who have left the text, as they do for a moment while it is edited.
+        self._names, self._earlier = gr.Textbox(json.dumps(speakers), visible=False), gr.Textbox("{}", visible=False)
         with gr.Row():
             models = [AUTOMATIC, *((card.name, card.id) for card in cards_for("speak"))]
             info = "Name one to set its own options."
@@ -25,25 +32,59 @@ class Cast:
             self.narrator = gr.Dropdown([DEFAULT], label="Narrator", info="Saved under Voice cloning.", **CHOICE)
         with gr.Row(elem_classes="options"):
             self._speakers = [gr.Dropdown([AUTOMATIC], visible=False, **CHOICE) for _ in range(MOST_SPEAKERS)]
+        for control, name in zip(self._speakers, speakers, strict=False):
+            control.visible, control.label = True, f"Voice of {name}"
         self.controls = [self.model, self.narrator, *self._speakers]
-        self.outputs = [self._names, *self._speakers]
-        tab.select(self._choices, None, [self.narrator, *self._speakers], **QUIETLY)
+        self.outputs = [self._names, self._earlier, *self._speakers]
+        self.saved = {"model": self.model, "narrator": self.narrator, "speakers": self._names}
+        self.saved |= {"earlier speakers": self._earlier}
+        self.saved |= {f"speaker {number}": control for number, control in enumerate(self._speakers, 1)}
+        voices = [self.narrator, *self._speakers]
+        tab.select(self._choices, set(voices), voices, **QUIETLY)
 
     def voices(self, values: Values, speakers: Iterable[str]) -> dict[str, str]:
         """Each speaker's choice, which follows their name when the text changes. It is empty if there is none."""
-        earlier = {name: values[control] for name, control in zip(values[self._names], self._speakers, strict=False)}
-        return {name: earlier.get(name) or "" for name in list(dict.fromkeys(filter(None, speakers)))[:MOST_SPEAKERS]}
+        chosen = self._chosen(values)
+        return {name: chosen.get(name, "") for name in list(dict.fromkeys(filter(None, speakers)))[:MOST_SPEAKERS]}
 
     def showing(self, values: Values, voices: dict[str, str]) -> Values:
-        if list(voices) == values[self._names]:
+        if list(voices) == json.loads(values[self._names]):
             return {}
+        earlier = [(name, voice) for name, voice in self._chosen(values).items() if voice and name not in voices]
+        remembered = {
+            self._names: json.dumps(list(voices)),
+            self._earlier: json.dumps(dict(earlier[-MOST_REMEMBERED:])),
+        }
+        return self._speaker_controls(voices) | remembered
+
+    def restored(self, values: Values) -> Values:
+        """Label the controls for the values that were saved, and offer the voices that there are now."""
+        voices = self.voices(values, json.loads(values[self._names]))
+        return self._choices(values) | self._speaker_controls(voices)
+
+    def _chosen(self, values: Values) -> dict[str, str]:
+        shown = zip(json.loads(values[self._names]), self._speakers, strict=False)
+        return json.loads(values[self._earlier]) | {name: values[control] or "" for name, control in shown}
+
+    def _speaker_controls(self, voices: dict[str, str]) -> Values:
         shown: Values = {control: gr.update(visible=False, value="") for control in self._speakers}
         for control, (name, voice) in zip(self._speakers, voices.items(), strict=False):
-            shown[control] = gr.update(visible=True, label=f"Voice of {name}", value=voice)
-        return shown | {self._names: list(voices)}
+            choices = self._speaker_choices(voice)
+            shown[control] = gr.update(visible=True, label=f"Voice of {name}", value=voice, choices=choices)
+        return shown
 
-    def _choices(self) -> Values:
-        saved = [(voice.name, voice.name) for voice in self._shop.voices.saved()]
+    def _choices(self, values: Values) -> Values:
+        updates = {one: gr.update(choices=self._speaker_choices(values[one])) for one in self._speakers}
+        return updates | {self.narrator: gr.update(choices=[DEFAULT, *self._saved_voices(values[self.narrator])])}
+
+    def _speaker_choices(self, held: str | None) -> list[tuple[str, str]]:
         own = [(card.name, card.id) for card in cards_for("speak") if not card.takes("speak", ["voice"])]
-        of_speakers = {control: gr.update(choices=[AUTOMATIC, *saved, *own]) for control in self._speakers}
-        return of_speakers | {self.narrator: gr.update(choices=[DEFAULT, *saved])}
+        return [AUTOMATIC, *self._saved_voices(held), *own]
+
+    def _saved_voices(self, held: str | None) -> list[tuple[str, str]]:
+        """The id that a control holds is always among them, so that it shows a name and never an id."""
+        if not (held and is_voice_id(held)):
+            return [(voice.name, voice.id) for voice in self._shop.voices.saved()]
+        own = self._shop.voices.get(held)
+        saved = [(voice.name, held if own and own.id == voice.id else voice.id) for voice in self._shop.voices.saved()]
+        return saved if own else [*saved, ("A deleted voice", held)]

@@ -1,28 +1,29 @@
 """The Narration tab: a book, a script or subtitles on the left, and what has been narrated on the right."""
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import gradio as gr
 
-from studio.core.errors import InputError, StudioError
+from studio.core.errors import StudioError
 from studio.core.files import read_text
+from studio.core.wording import writable
 from studio.jobs.narration.casting import NOT_FOR_NARRATION
 from studio.jobs.narration.producer import TASK, Producer
 from studio.jobs.workshop import Workshop
 from studio.library.narration import LEVELS, Direction, Narration
+from studio.library.opened_texts import OpenedText, OpenedTexts
 from studio.manager.cards import cards_for
 from studio.speech.options import SpeechOptions
 from studio.text.manuscripts.files import SUFFIXES, cast_as, read_manuscript, read_typed
-from studio.text.manuscripts.manuscript import Manuscript
 from studio.ui.feed import then_show
 from studio.ui.form import Form
 from studio.ui.look import html, static
 from studio.ui.model_options import ModelOptions, add_language
 from studio.ui.narration_cast import CHOICE, Cast
 from studio.ui.narration_feed import NarrationFeed
-from studio.ui.notices import refusals
+from studio.ui.notices import refusals, warn
+from studio.ui.saved_forms import SavedForm
 from studio.ui.uploads import on_upload
 from studio.ui.wiring import QUIETLY, Values
 
@@ -38,21 +39,16 @@ READ_AS = [("Tell by the text", "auto"), ("Prose: read names aloud", "prose"), (
 MUSIC, NO_MUSIC = {"intro": "Intro", "bed": "Music bed"}, ("None", "")
 
 
-@dataclass(frozen=True)
-class Opened:
-    name: str
-    manuscript: Manuscript
-
-
 class NarrationTab:
     def __init__(self, shop: Workshop, tab: gr.Tab) -> None:
         self._shop, self._producer = shop, Producer(shop, folder=None)
         self._direction, self._speech = Form(Direction), Form(SpeechOptions)
-        self._opened = gr.State(None)
+        self._texts = OpenedTexts(shop.places.library)
+        self._opened = gr.Textbox("", visible=False)  # the key of the open file's text; a gr.State dies with the studio
         with gr.Row(elem_classes="desk"):
             with gr.Column(min_width=320):
                 self._lay_out_text()
-                self._cast = Cast(shop, tab)
+                self._cast = Cast(shop, tab, ["Ann", "Ben"])
                 self._lay_out_model_options(tab)
                 self._lay_out_options()
                 self._outlook = static("", elem_id="narration-outlook")
@@ -67,20 +63,50 @@ class NarrationTab:
         self.outputs = [self._opened, self._text, self._close]
         changes, ahead = [tab.select, *(control.change for control in controls)], [self._outlook, *self._cast.outputs]
         gr.on(changes, self._look_ahead, inputs, ahead, trigger_mode="always_last", **QUIETLY)
-        tab.select(self._music_choices, None, [self._direction.controls[name] for name in MUSIC], **QUIETLY)
+        music = [self._direction.controls[name] for name in MUSIC]
+        tab.select(self._music_choices, set(music), music, **QUIETLY)
         on_upload(self._open, self.opened, self.outputs)
-        on_upload(self._open_list, lambda file, _: read_text(file), self._direction.controls["pronunciations"])
+        listing = self._direction.controls["pronunciations"]
+        on_upload(self._open_list, self._with_list, listing, [listing])
         self._close.click(self._closed, None, self.outputs, **QUIETLY)
         then_show(narrate.click(self._narrate, inputs), "narration")
         stop.click(lambda: shop.takes.stop(TASK))
+        saved = {"text": self._text, "opened": self._opened} | self._cast.saved
+        saved |= self._direction.controls | self._speech.controls
+        saved |= {name: control for options in self._own.values() for name, control in options.named.items()}
+        panels = [options.panel for options in self._own.values()]
+        self.saved = [SavedForm("narration", saved, self._restored, [self._close, *panels])]
 
     def opened(self, file: Path, name: str) -> Values:
         """A book stays on the server: a text box could not hold it, and would lose its chapters."""
-        opened, close = Opened(name, read_manuscript(file, name)), gr.update(value=f"Close {name}", visible=True)
-        return {self._opened: opened, self._text: gr.update(visible=False), self._close: close}
+        text = OpenedText(name=writable(name), manuscript=read_manuscript(file, name))
+        return self._showing_file(self._texts.add(text), text.name)
+
+    def _showing_file(self, key: str, name: str) -> Values:
+        close = gr.update(value=f"Close {name}", visible=bool(key))
+        return {self._opened: gr.update(value=key), self._text: gr.update(visible=not key), self._close: close}
 
     def _closed(self) -> Values:
-        return {self._opened: None, self._text: gr.update(visible=True), self._close: gr.update(visible=False)}
+        return self._showing_file("", "")
+
+    def _with_list(self, file: Path, _name: str, values: Values) -> str:
+        """Add the lines of a list of pronunciations that are not in the box yet."""
+        typed = values[self._direction.controls["pronunciations"]].splitlines()
+        known = set(typed)
+        return "\n".join([*typed, *(line for line in read_text(file).splitlines() if line not in known)])
+
+    def _restored(self, values: Values) -> Values:
+        """Show the file, the speakers and the model's options that the saved values stand for."""
+        updates = self._cast.restored(values) | self._music_choices(values)
+        for model, options in self._own.items():
+            updates |= options.restore(values) | {options.panel: gr.update(visible=model == values[self._cast.model])}
+        if not (key := values[self._opened]):
+            return updates
+        try:
+            return updates | self._showing_file(key, self._texts.get(key).name)
+        except StudioError as error:
+            warn(error.in_page)
+            return updates | self._closed()
 
     def _lay_out_text(self) -> None:
         info = "A line may begin with Name: for a speaker, or # for a chapter. [pause 1.5s] is exact."
@@ -124,21 +150,29 @@ class NarrationTab:
             add_language(self._speech, min_width=220)
             self._speech.add("speed", min_width=220)
 
-    def _music_choices(self) -> list[Any]:
-        takes = self._shop.library.newest(MUSIC_OFFERED, tasks=MUSIC_TASKS)
-        choices = [NO_MUSIC, *((f"{take.title} ({take.seconds:.0f} s)", take.id) for take in takes)]
-        return [gr.update(choices=choices) for _ in MUSIC]
+    def _music_choices(self, values: Values) -> Values:
+        """The take that a control holds is always among its choices, so that it shows a title and never an id."""
+        takes, updates = self._shop.library.newest(MUSIC_OFFERED, tasks=MUSIC_TASKS), {}
+        for control in (self._direction.controls[name] for name in MUSIC):
+            held = self._shop.library.get(values[control]) if values[control] else None
+            offered = {take.id: f"{take.title} ({take.seconds:.0f} s)" for take in filter(None, [*takes, held])}
+            if values[control] and not held:
+                offered[values[control]] = "A deleted take"
+            updates[control] = gr.update(choices=[NO_MUSIC, *((label, take) for take, label in offered.items())])
+        return updates
 
     def _narration(self, values: Values) -> tuple[Narration, dict[str, str]]:
         """Also returns each speaker's choice of voice."""
-        manuscript = opened.manuscript if (opened := values[self._opened]) else read_typed(values[self._text])
+        manuscript = (
+            self._texts.get(key).manuscript if (key := values[self._opened]) else read_typed(values[self._text])
+        )
         speech = self._speech.options(values) | ({"voice": voice} if (voice := values[self._cast.narrator]) else {})
         if model := values[self._cast.model]:
             speech |= self._own[model].changed(values)
         given = self._direction.options(values) | {"model": model or None, "speech": speech}
         voices = self._cast.voices(values, cast_as(manuscript, Direction.checked(given).read_as, ()).speakers())
         direction = Direction.checked(given | {"speakers": {name: voice for name, voice in voices.items() if voice}})
-        return self._producer.with_fixes(Narration.of(manuscript, manuscript, direction)), voices
+        return self._producer.request(manuscript, direction), voices
 
     def _look_ahead(self, values: Values) -> Values:
         """The words that will be spoken, and a control for each speaker."""
@@ -156,8 +190,4 @@ class NarrationTab:
 
     @refusals()
     def _narrate(self, values: Values) -> None:
-        narration, _ = self._narration(values)
-        if self._producer.job_of(narration.id) and self._shop.narrations.get(narration.id) == narration:
-            raise InputError("That narration is already under way.")
-        self._producer.start(self._producer.plan(narration))
-        self._feed.show(narration.id)
+        self._feed.start(self._producer.plan(self._narration(values)[0]))

@@ -18,7 +18,7 @@ from tests.faults.writers import SPEECH
 
 
 def make_newer(file):
-    file.write_text(json.dumps(json.loads(file.read_bytes()) | {"format": 2, "new": [1]}))
+    file.write_text(json.dumps(json.loads(file.read_bytes()) | {"format": 99, "new": [1]}))
 
 
 def assert_refused(places, *attempts):
@@ -30,7 +30,7 @@ def assert_refused(places, *attempts):
 
 def test_a_newer_index(shop, places):
     with closing(sqlite3.connect(places.library / "index.sqlite")) as index:
-        index.executescript("PRAGMA user_version = 2; ALTER TABLE takes RENAME TO results")
+        index.executescript("PRAGMA user_version = 99; ALTER TABLE takes RENAME TO results")
     assert_refused(places, (shop.library.check,), (shop.library.newest, 1), (writers.take, places, "new"))
 
 
@@ -56,7 +56,7 @@ def test_a_newer_narration(shop, places, record):
     shutil.copytree(library.folder / name, library.folder / (other := "0" * 32))
     make_newer(library.folder / name / record)
     (library.folder / name / "passages.txt").unlink()
-    assert_refused(places, (library.save, narration), (library.remove, name), (Producer(shop, None).resume, name))
+    assert_refused(places, (library.save, narration), (library.remove, name), (Producer(shop, None).plan_resuming, name))
     passages = contents(library.passages.folder)
     library.remove(other)
     assert contents(library.passages.folder) == passages

@@ -50,6 +50,7 @@ def test_the_first_formats_narration_opens_and_resumes_from_its_passages(old):
     kept = old.narrations.result(name)
     assert (old.narrations.named(name).title, old.narrations.is_unfinished(name)) == ("Dawn", False)
     assert read_lossless(old.narrations.sound(name, kept.audio)).seconds == pytest.approx(kept.seconds, abs=1e-3)
-    resumed = Producer(old, None).resume(name).result()
+    producer = Producer(old, None)
+    resumed = producer.start(producer.plan_resuming(name)).result()
     assert resumed.rendered == 0
     assert [(one.written, one.heard) for one in resumed.passages] == [("Dawn", "on."), ("We sail.", "We sail.")]

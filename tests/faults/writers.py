@@ -56,7 +56,7 @@ def passage(places, name):
 
 def narration(places, name):
     library = NarrationLibrary(places.library)
-    library.save(library.named(*library.ids()).model_copy(update={"fixes": {"block": name}}))
+    library.add(library.named(library.ids()[0]).model_copy(update={"source": name}))
 
 
 def preset(places, name):
@@ -78,7 +78,7 @@ def export(places, name):
 def narration_export(places, name):
     library = NarrationLibrary(places.library)
     (only,) = library.ids()
-    library.export(only, library.result(only), places.home / f"{name}.flac", lambda progress: None)
+    library.export(library.result(only), places.home / f"{name}.flac", lambda progress: None)
 
 
 WRITERS = [take, voice, moved_excerpt, passage, narration, preset, settings, lora, export, narration_export]

@@ -5,6 +5,14 @@ import pytest
 from studio.core.places import Places
 from studio.jobs.workshop import Workshop
 from studio.manager.choice import Wish
+from tests.narration.support import Hummer
+
+
+@pytest.fixture
+def crew(monkeypatch):
+    monkeypatch.setattr(Workshop, "crew", hummer := Hummer())
+    monkeypatch.setattr(Workshop, "require_consent", lambda shop, order: None)
+    return hummer
 
 
 @pytest.fixture

@@ -7,6 +7,7 @@ import numpy as np
 import pyloudnorm
 
 from studio.core.events import Audio
+from studio.jobs.narration.crew import Account
 from studio.jobs.narration.producer import Producer
 from studio.library.narration import Direction, Narration
 from studio.text.manuscripts.files import read_typed
@@ -15,16 +16,53 @@ NUMBERS = range(2, 17)
 SHORT_BOOK = " ".join(f"We saw {number} {animals}." for animals in ("goats", "crows") for number in NUMBERS)
 
 
+class Hummer:
+    """Each passage has its own pitch, by which it is known again. `mishear` says what a listener makes of it."""
+
+    def __init__(self, mishear=lambda words, seed: words):
+        self.account, self.said, self.heard, self._mishear, self._spoken = Account(), [], [], mishear, {}
+
+    def __call__(self, job):
+        return self
+
+    def speak(self, batches, keep):
+        for batch in batches:
+            for name, passage in batch.passages.items():
+                self._spoken[name] = passage.spoken, batch.order.options.seed
+                self.said.append(self._spoken[name])
+                keep(name, babble(passage.seconds, level=0.9 / 3 ** (len(self.said) % 4)))
+
+    def listen(self, clips, keep):
+        for name, _, _ in clips:
+            self.heard.append(name)
+            keep(name, self._mishear(*self._spoken[name]))
+
+
 def narration_of(text, name="", **direction):
-    return Narration.of(name or text, read_typed(text, name), Direction.checked(direction))
+    return Narration(manuscript=read_typed(text, name), direction=Direction.checked(direction))
 
 
 def narrate(shop, text, name="", crew=None, **direction):
     """The result, and its sound."""
     producer = Producer(shop, folder=None)
-    narration = producer.with_fixes(narration_of(text, name, **{"proof": False} | direction))
+    narration = producer.request(read_typed(text, name), Direction.checked({"proof": False} | direction), name)
     result = producer.start(producer.plan(narration), crew=crew).result()
-    return result, decoded(shop.narrations.sound(narration.id, result.audio))
+    return result, decoded(shop.narrations.sound(result.version_id, result.audio))
+
+
+def fix(shop, result, number, words):
+    """As the page does it."""
+    producer = Producer(shop, None)
+    return producer.start(producer.plan_fix(result.version_id, result.audio, number, words)).result()
+
+
+def words_of(result):
+    return [passage.written for passage in result.passages]
+
+
+def tags_of(path):
+    with av.open(str(path)) as container:
+        return container.metadata | container.streams.audio[0].metadata
 
 
 def decoded(path):

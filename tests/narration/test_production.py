@@ -12,42 +12,19 @@ from studio.audio.pauses import trimmed
 from studio.audio.tempo import hastened
 from studio.core.errors import StudioError
 from studio.core.events import Audio
-from studio.jobs.narration.crew import Account
-from studio.jobs.narration.producer import Producer
 from studio.library.narration import LEVELS
 from studio.library.narrations import captions_of
 from studio.speech.proofing import judged, parts_to_hear
 from studio.text.reading import Reader, read_aloud
 from tests.faults.writers import FIRST_LIBRARY
 from tests.helpers import add_take, tone
-from tests.narration.support import babble, between, decoded, lufs, narrate
+from tests.meter import metered
+from tests.narration.support import Hummer, babble, between, decoded, lufs, narrate
 
 BOOK = (
     "# Tides\n\n## Ebb <1>\n\nThe tide ran out at 6:15. [pause 2.5s] Nobody saw it go.\n\n## Flüt & 潮\n\nIt came back."
 )
 SENTENCE = "The ferry left without us, and we waited until the morning."
-
-
-class Hummer:
-    """Each passage has its own pitch, by which it is known again. `mishear` says what a listener makes of it."""
-
-    def __init__(self, mishear=lambda words, seed: words):
-        self.account, self.said, self.heard, self._mishear, self._spoken = Account(), [], [], mishear, {}
-
-    def __call__(self, job):
-        return self
-
-    def speak(self, batches, keep):
-        for batch in batches:
-            for name, passage in batch.passages.items():
-                self._spoken[name] = passage.spoken, batch.order.options.seed
-                self.said.append(self._spoken[name])
-                keep(name, babble(passage.seconds, level=0.9 / 3 ** (len(self.said) % 4)))
-
-    def listen(self, clips, keep):
-        for name, _, _ in clips:
-            self.heard.append(name)
-            keep(name, self._mishear(*self._spoken[name]))
 
 
 def faults(audio, heard, text=SENTENCE, language="en"):
@@ -130,25 +107,6 @@ def test_without_whisper_the_sound_is_still_checked(bare_shop):
     assert narrate(bare_shop, SENTENCE, crew=crew, proof=True)[0].passages[0].heard == SENTENCE
 
 
-def test_a_fix_is_rendered_alone_and_outlasts_other_changes(bare_shop, monkeypatch):
-    monkeypatch.setattr(bare_shop, "crew", crew := Hummer())
-    monkeypatch.setattr(bare_shop, "require_consent", lambda order: None)
-    producer, text = Producer(bare_shop, None), "It is late. We wait here. It is late.\n\nThe end is near."
-    result, _ = narrate(bare_shop, text, "a.txt")
-    (narration_id,) = bare_shop.narrations.ids()
-    result = producer.fix(narration_id, result.audio, 2, "It is early.").result()
-    result = producer.fix(narration_id, result.audio, 1, "We wait here.").result()
-    assert crew.said[3:] == [("It is early.", 0), ("We wait here.", 6)]
-    with pytest.raises(StudioError, match="just changed"):
-        producer.fix(narration_id, "an older result", 0, "Hello.")
-    result, _ = narrate(bare_shop, f"A new start.\n\n{text}", "a.txt")
-    assert [(one.written, one.is_new) for one in result.passages][::3] == [
-        ("A new start.", True),
-        ("It is early.", False),
-    ]
-    assert len(list(bare_shop.narrations.sound(narration_id, result.audio).parent.iterdir())) == 1
-
-
 def test_removing_a_narration_leaves_the_passages_that_another_needs(bare_shop):
     library = bare_shop.narrations
     narrate(bare_shop, "This one is shared. This one is not.", crew=Hummer())
@@ -190,9 +148,10 @@ def test_levels_are_even_and_pauses_exact(bare_shop, preset):
 def test_every_format_has_the_whole_sound_and_its_tags(bare_shop, tmp_path, suffix):
     result, _ = narrate(bare_shop, BOOK, "a.md", Hummer())
     path = tmp_path / f"-книга: 100%{suffix}"
-    bare_shop.narrations.export(bare_shop.narrations.ids()[0], result, path, lambda progress: None)
+    bare_shop.narrations.export(result, path, lambda progress: None)
     assert decoded(path).seconds == pytest.approx(result.seconds, abs=0.15)
     assert lufs(decoded(path)) == pytest.approx(-19, abs=1)
+    assert metered(path)[1] <= LEVELS["audiobook"][1]
     with path.open("rb") as file, av.open(file) as container:
         tags = container.metadata | container.streams.audio[0].metadata
         marks = [(one["metadata"]["title"], float(one["start"] * one["time_base"])) for one in container.chapters()]

@@ -111,7 +111,7 @@ def test_stop_keeps_what_was_finished(real_shop):
     with pytest.raises(StoppedError):
         job.result()
     assert real_shop.narrations.is_unfinished(narration.id)
-    result = producer.resume(narration.id).result()
+    result = producer.start(producer.plan_resuming(narration.id)).result()
     assert 0 < result.rendered <= len(result.passages) - 2
     assert not real_shop.narrations.is_unfinished(narration.id)
 

@@ -50,11 +50,12 @@ class Hand:
         if not self._download:
             self._shop.require_consent(order)
 
-    def _here(self, order: Order) -> Order:
-        """A voice's encodings are kept in this node's home."""
+    @staticmethod
+    def _here(order: Order) -> Order:
+        """Keep no encoding of a voice on this node's disk, where deleting the voice could not reach it."""
         if not order.references:
             return order
-        clips = replace(order.references.clips, encodings=self._shop.places.encodings)
+        clips = replace(order.references.clips, encodings=None)
         return replace(order, references=replace(order.references, clips=clips))
 
 

@@ -1,13 +1,13 @@
 """Who speaks in which voice: a recipe for each speaker of a manuscript."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from studio.core.errors import InputError
 from studio.core.recipe import Recipe
 from studio.core.wording import listed, shortened
-from studio.library.narration import Direction
+from studio.library.narration import Direction, Narration
 from studio.library.voices import VoiceLibrary
 from studio.manager.cards import cards_for
 from studio.text.manuscripts.manuscript import NARRATOR
@@ -33,33 +33,71 @@ def parsed_speakers(entries: Iterable[str]) -> dict[str, str]:
     return speakers
 
 
-def recipes_for(
-    speakers: list[str], direction: Direction, voices: VoiceLibrary, folder: Path | None
-) -> dict[str, Recipe]:
+def with_voice_ids(direction: Direction, voices: VoiceLibrary) -> Direction:
+    """Refer to the narrator's and the speakers' voices by id. An unknown name is left for the order to refuse."""
+    models = {card.id for card in cards_for("speak")}
+
+    def id_of(name: str) -> str:
+        try:
+            return voices.named(name).id
+        except InputError:
+            return name.lower() if name.lower() in models else name
+
+    speech = dict(direction.speech)
+    if isinstance(narrator := speech.get("voice"), str) and narrator:
+        speech["voice"] = id_of(narrator)
+    given = {name: id_of(voice) for name, voice in direction.speakers.items()}
+    return direction.model_copy(update={"speech": speech, "speakers": given})
+
+
+def namesakes_of(speakers: list[str], earlier: Mapping[str, str], voices: VoiceLibrary) -> dict[str, str]:
+    """Find each speaker's saved voice of the same name. One who had such a voice keeps it when it is renamed."""
+    saved = {speaker_key(voice.name): voice.id for voice in voices.saved()}
+    saved |= {key: voice for key, voice in earlier.items() if voices.get(voice)}
+    return {key: saved[key] for key in map(speaker_key, speakers) if key != NARRATOR and key in saved}
+
+
+def recipes_for(speakers: list[str], narration: Narration, folder: Path | None) -> dict[str, Recipe]:
     """A speaker gets the voice that they were given, or else a saved one of their own name, or else the narrator's."""
+    direction = narration.direction
+    _require_present(direction.speakers, speakers)
     given = {speaker_key(name): voice for name, voice in direction.speakers.items()}
-    present = {speaker_key(speaker) for speaker in speakers} | {NARRATOR}
-    if absent := [name for name in direction.speakers if speaker_key(name) not in present]:
-        found = (
-            f"its speakers are {named(speakers)}" if any(speakers) else "begin their lines with the name and a colon"
-        )
-        raise InputError(f"Nobody called {shortened(absent[0], 60)!r} speaks in this text; {found}.")
     cards = {card.id: card for card in cards_for("speak")}
-    saved = {speaker_key(voice.name): voice.name for voice in voices.saved()}
     can_clone = direction.model not in cards or cards[direction.model].takes("speak", ["voice"])
     everyone: dict[str, Any] = {**direction.speech, "text": STAND_IN, "seed": direction.seed}
     shared = {name: value for name, value in everyone.items() if name not in OF_ONE_VOICE}
 
     def recipe(key: str) -> Recipe:
-        voice = given.get(key) or (saved.get(key) if key and can_clone else None)
-        if voice is None:
-            return Recipe("speak", direction.model, everyone, folder)
-        if (card := cards.get(voice.lower())) and speaker_key(voice) not in saved:
-            own = {name: value for name, value in shared.items() if card.takes("speak", [name])}
-            return Recipe("speak", card.id, own, folder)
-        return Recipe("speak", direction.model, shared | {"voice": voice}, folder)
+        voice = given.get(key) or (narration.namesakes.get(key) if can_clone else None)
+        if voice in cards:
+            own = {name: value for name, value in shared.items() if cards[voice].takes("speak", [name])}
+            return Recipe("speak", voice, own, folder)
+        options = everyone if voice is None else shared | {"voice": voice}
+        if settled := narration.cast.get(key):
+            return Recipe("speak", settled.model, options | ({"voice": settled.voice} if settled.voice else {}), folder)
+        return Recipe("speak", direction.model, options, folder)
 
     return {speaker: recipe(speaker_key(speaker)) for speaker in speakers}
+
+
+def require_voices(recipes: Mapping[str, Recipe], narration: Narration, voices: VoiceLibrary) -> None:
+    """Refuse a narration whose voice has been deleted, and say whose it was."""
+    for speaker, recipe in recipes.items():
+        if (voice := recipe.options.get("voice")) in narration.voice_names and not voices.get(voice):
+            whose = f"{shortened(speaker, 40)}'s" if speaker else "The narrator's"
+            raise InputError(
+                f"{whose} voice, {narration.voice_names[voice]!r}, has been deleted; narrate the text again with "
+                "another voice, which keeps its fixes."
+            )
+
+
+def _require_present(given: Iterable[str], speakers: list[str]) -> None:
+    present = {speaker_key(speaker) for speaker in speakers} | {NARRATOR}
+    if absent := [name for name in given if speaker_key(name) not in present]:
+        found = (
+            f"its speakers are {named(speakers)}" if any(speakers) else "begin their lines with the name and a colon"
+        )
+        raise InputError(f"Nobody called {shortened(absent[0], 60)!r} speaks in this text; {found}.")
 
 
 def named(speakers: Iterable[str]) -> str:

@@ -1,5 +1,6 @@
 """The finished sound: passages at one level in their places, with any music, at the loudness that was asked for."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,7 +22,6 @@ from studio.library.take_records import OUTLINE_BARS
 MUSIC_RATE = 44_100
 BED_LU = -8.0  # against the speech, before it is ducked
 AFTER_INTRO_S, BED_LEAD_S, BED_TAIL_S = 0.5, 3.0, 3.0
-ONE_SPEAKER_LU = 3.01  # `loudness` counts mono as heard from two, and a meter as from one
 CLOSE_ENOUGH_LU, MOST_PASSES = 0.3, 3
 HISS_LUFS = -60.0  # a passage as quiet as this is not raised
 
@@ -58,8 +58,7 @@ class Master:
 
     def write(self, path: Path, tags: Mapping[str, str], report: Report) -> float:
         """Returns the loudness. Pauses and music move it off the passages' own, so it may take another pass."""
-        target = LEVELS[self.preset][0]
-        level = target + (ONE_SPEAKER_LU if self._channels == 1 else 0)
+        level = target = LEVELS[self.preset][0]
         for _ in range(MOST_PASSES):
             meter = Meter()
             write_blocks(path, self._watched(meter.passing(self._blocks(level)), report), tags)
@@ -87,6 +86,7 @@ class Master:
 
     def _at(self, audio: Audio, level: float) -> Audio:
         audio = resampled(audio, self._rate)
+        level -= 10 * math.log10(self._channels / len(audio.samples))  # mono meters higher in a stereo mix
         return matched(audio, level, loudness, self._ceiling) if loudness(audio) > HISS_LUFS else audio
 
     def _watched(self, blocks: Iterator[Audio], report: Report) -> Iterator[Audio]:

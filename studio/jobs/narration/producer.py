@@ -1,53 +1,45 @@
 """What the page and the command line can do with a narration."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
 from studio.core.errors import InputError
-from studio.core.events import Audio, Report
-from studio.core.recipe import Recipe
-from studio.jobs.inputs import find_source
+from studio.core.events import Report
 from studio.jobs.job import Job
-from studio.jobs.narration.casting import named, recipes_for
+from studio.jobs.narration.casting import with_voice_ids
 from studio.jobs.narration.crew import Crew
-from studio.jobs.narration.mastering import Music
+from studio.jobs.narration.fixes import carried_fixes, with_fix, without_fixes
+from studio.jobs.narration.identity import continue_narration
+from studio.jobs.narration.planning import Planning
 from studio.jobs.narration.production import Production
-from studio.jobs.narration.roles import Role
-from studio.jobs.narration.script import Script, blocks_of, fixed, script_for
-from studio.jobs.order import Order, card_of
+from studio.jobs.narration.script import Script
 from studio.jobs.workshop import Workshop
-from studio.library.narration import Narration, Result
-from studio.speech.options import SpeechOptions
+from studio.library.narration import Direction, Narration, Result
+from studio.library.narrations import split_id
+from studio.text.manuscripts.manuscript import Manuscript
 
 TASK = "narrate"
-PASSAGES_CHECKED = 200  # for a model's own cautions, such as a language that it lacks
 
 
 class Producer:
     def __init__(self, shop: Workshop, folder: Path | None) -> None:
-        """`folder` is where files that a narration names are looked for. None confines it to the library."""
-        self._shop, self._folder, self.library = shop, folder, shop.narrations
-        self._jobs: dict[str, Job] = {}  # the latest of each narration
+        """`folder` is where files that a request names are looked for. None confines it to the library."""
+        self._shop, self.library = shop, shop.narrations
+        self._new, self._stored = Planning(shop, folder), Planning(shop, shop.places.library, is_stored=True)
+        self._jobs: dict[str, tuple[Narration, Job]] = {}  # by version
 
-    def with_fixes(self, narration: Narration) -> Narration:
-        """With what was fixed when it was last narrated."""
-        earlier = self.library.get(narration.id)
-        return narration.model_copy(update={"fixes": earlier.fixes, "redos": earlier.redos}) if earlier else narration
+    def request(self, manuscript: Manuscript, direction: Direction, source: str = "") -> Narration:
+        """Return the next version of the narration that this text continues, with its fixes, or else a new one."""
+        direction = with_voice_ids(direction, self._shop.voices)
+        return continue_narration(Narration(manuscript=manuscript, direction=direction, source=source), self.library)
 
     def preview(self, narration: Narration) -> Script:
-        """The words that would be spoken. It needs no voice, and loads nothing."""
-        return self._cast(narration)[1]
+        return self._new.script(narration)
 
     def plan(self, narration: Narration) -> Production:
-        """Everything that can be refused is refused here, before any wait."""
-        recipes, script = self._cast(narration)
-        direction = narration.direction
-        if direction.intro and script.lines[0].timing:
-            raise InputError("An intro would make every subtitle late; leave it out, or use the music as a bed.")
-        music = Music(self._music(direction.intro), self._music(direction.bed))
-        production = Production(narration, script, self._orders(recipes), music, ())
-        return replace(production, cautions=tuple(dict.fromkeys(self._cautions(production))))
+        return self._new.production(narration)
 
     def expected_s(self, production: Production) -> float:
         """Of speaking it all, if none of it is kept yet."""
@@ -62,81 +54,64 @@ class Producer:
         crew: Callable[[Job], Crew] | None = None,
     ) -> Job[Result]:
         """It is in the library from now on, so that it can be resumed whatever happens."""
-        shop, narration = self._shop, production.narration
+        shop = self._shop
         if not (download or crew):
             for part in production.parts():
                 shop.require_consent(part)
-        self.library.save(narration)
-        if (waiting := self.job_of(narration.id)) and waiting.state == "queued":
-            waiting.stop()
-            shop.takes.forget(waiting.id)
+        production = replace(production, narration=self._store(production))
 
         def work(job: Job[Result]) -> Result:
-            return production.make(self.library, shop.listener, shop.places.encodings, (crew or shop.crew)(job), job)
+            return production.make(self.library, shop.listener, shop.places, (crew or shop.crew)(job), job)
 
-        job = Job(TASK, narration.title, work, listener)
+        job = Job(TASK, production.script.title, work, listener)
         job.warnings, job.model = list(production.cautions), next(iter(production.orders.values())).card.id
         job.expected_s = self.expected_s(production)
-        self._jobs[narration.id] = job
+        self._jobs = {name: entry for name, entry in self._jobs.items() if entry[1].active}
+        self._jobs[production.narration.version_id] = production.narration, job
         return shop.takes.add(job)
 
-    def resume(self, narration_id: str) -> Job[Result]:
-        return self.start(self.plan(self.library.named(narration_id)))
+    def plan_resuming(self, version_id: str) -> Production:
+        return self._stored.production(self.library.named(version_id))
 
-    def fix(self, narration_id: str, audio: str, number: int, text: str) -> Job[Result]:
+    def plan_fix(self, version_id: str, audio: str, number: int, text: str) -> Production:
         """Change one passage of the result that has this `audio`, or ask for the same words again."""
-        narration, result = self.library.named(narration_id), self.library.result(narration_id)
+        narration, result = self._with_latest_fixes(version_id), self.library.result(version_id)
         if not result or result.audio != audio or number not in range(len(result.passages)):
             raise InputError("The narration has just changed; make the fix again.")
-        return self.start(self.plan(fixed(narration, result.passages[number], text)))
+        return self._stored.production(with_fix(narration, result.passages[number], text))
 
-    def export(self, narration_id: str, result: Result, path: Path, listener: Report | None = None) -> Job[None]:
+    def plan_undoing(self, version_id: str, fix_ids: Iterable[str]) -> Production:
+        return self._stored.production(without_fixes(self._with_latest_fixes(version_id), fix_ids))
+
+    def export(self, result: Result, path: Path, listener: Report | None = None, *, recipe: bool = True) -> Job[None]:
         def work(job: Job[None]) -> None:
-            self.library.export(narration_id, result, path, job.report_or_stop)
+            self.library.export(result, path, job.report_or_stop, recipe=recipe)
 
-        return self._shop.takes.add(Job(TASK, self.library.named(narration_id).title, work, listener))
+        return self._shop.takes.add(Job(TASK, result.tags.get("title", ""), work, listener))
 
-    def job_of(self, narration_id: str) -> Job | None:
-        """The one that is making it, or waiting to."""
-        return job if (job := self._jobs.get(narration_id)) and job.active else None
+    def jobs_of(self, narration_id: str) -> dict[str, Job]:
+        """Return the jobs that are making its versions, or waiting to, by the versions' ids."""
+        return {name: job for name, (one, job) in self._jobs.items() if one.id == narration_id and job.active}
 
-    def _cast(self, narration: Narration) -> tuple[dict[str, Recipe], Script]:
-        """A recipe for each speaker who has something to say, and the script."""
-        blocks, direction = blocks_of(narration), narration.direction
-        speakers = list(dict.fromkeys(block.speaker for block in blocks.values()))
-        recipes = recipes_for(speakers, direction, self._shop.voices, self._folder)
-        options = {speaker: self._options(recipe) for speaker, recipe in recipes.items()}
-        script = script_for(blocks, options, direction.pronunciations)
-        script = replace(script, cautions=(*narration.manuscript.cautions, *script.cautions))
-        return {line.speaker: recipes[line.speaker] for line in script.lines}, script
+    def _with_latest_fixes(self, version_id: str) -> Narration:
+        """Return a version's text and settings, with the fixes that its narration has now."""
+        narration = self.library.named(version_id)
+        latest = self.library.latest(self.library.versions(split_id(version_id)[0])) or narration
+        return narration.model_copy(update={"fixes": carried_fixes(latest, narration), "redos": latest.redos})
 
-    def _orders(self, recipes: dict[str, Recipe]) -> dict[str, Order]:
-        """Speakers who come to the same voice get the very same order."""
-        orders, distinct = {}, dict[str, Order]()
-        for speaker, recipe in recipes.items():
-            order = self._shop.order(recipe)
-            orders[speaker] = distinct.setdefault(repr(order.recipe), order)
-        return orders
-
-    def _cautions(self, production: Production) -> Iterator[str]:
-        yield from production.script.cautions
-        for part in production.parts():
-            assert isinstance(part.options, SpeechOptions)
-            opening = part.options.saying(*part.options.reading().passages[:PASSAGES_CHECKED])
-            yield from (*part.cautions, *opening.cautions())
-            yield from self._shop.planner.cautions(part.card, part.plan, opening)
-        for order in production.orders.values():
-            alike = [speaker for speaker, own in production.orders.items() if own is order and speaker]
-            if len(alike) > 1 and not Role(order).lacks_a_recording:
-                yield f"{named(alike)} have the same voice; give each their own to tell them apart."
-
-    def _options(self, recipe: Recipe) -> SpeechOptions:
-        card = card_of(self._shop.defaults.filled_in(recipe), self._shop.places)
-        stand_in = {"voice": "any"} if card.takes("speak", ["voice"]) else {}
-        options = card.options("speak").checked(stand_in | dict(recipe.options))
-        assert isinstance(options, SpeechOptions)
-        options.require_separable()
-        return options
-
-    def _music(self, name: str | None) -> Audio | None:
-        return find_source(name, self._folder, self._shop.places, self._shop.library).sound().audio if name else None
+    def _store(self, production: Production) -> Narration:
+        """Save it as a version, in place of one that is still waiting with the same settings."""
+        narration = production.narration
+        for version_id, job in self.jobs_of(narration.id).items():
+            other = self._jobs[version_id][0]
+            if narration.asks_the_same_as(other) and not job.stopping:
+                raise InputError("That narration is already under way.")
+            if job.state == "queued" and narration.has_settings_of(other):
+                job.stop()
+                self._shop.takes.forget(job.id)
+        busy = self.jobs_of(narration.id)
+        # If another process is making it, this is refused before anything is written.
+        with nullcontext() if busy else self.library.alone(narration.id):
+            for file, name in production.copies.items():
+                self.library.files.keep(file, name)
+            return self.library.add(narration, busy)

@@ -1,12 +1,13 @@
 """One run of a narration, from its checked plan to its result in the library."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from uuid import uuid4
 
+from studio.core.errors import StudioError
 from studio.core.files import require_space
+from studio.core.places import Places
+from studio.engines.cache import versions
 from studio.jobs.job import Job
 from studio.jobs.listening import Listener
 from studio.jobs.narration.crew import Crew
@@ -15,12 +16,15 @@ from studio.jobs.narration.reciting import Outcome, Reciter, Request
 from studio.jobs.narration.roles import Role
 from studio.jobs.narration.script import Line, Script
 from studio.jobs.narration.timeline import Place, chapters_of, in_sequence, on_cue
+from studio.jobs.narration.weights import model_changes
 from studio.jobs.order import Order
-from studio.library.narration import Narration, Result, Spoken
+from studio.library.narration import Narration, Result, Spoken, digest, exported_tag
 from studio.library.narrations import NarrationLibrary
 from studio.library.passages import PassageStore
 from studio.library.take import SYNTHETIC_SPEECH
 from studio.speech.options import SpeechOptions
+from studio.text.manuscripts.manuscript import NARRATOR
+from studio.text.manuscripts.speakers import speaker_key
 
 BYTES_PER_S = 60_000  # of speech as FLAC, at most
 
@@ -31,7 +35,8 @@ class Production:
     script: Script
     orders: dict[str, Order]  # by speaker
     music: Music
-    cautions: tuple[str, ...]
+    copies: dict[Path, str]  # the files to copy into the library, with their names there
+    cautions: tuple[str, ...] = ()
 
     def parts(self) -> list[Order]:
         """Each speaker's order, with all their words."""
@@ -41,25 +46,37 @@ class Production:
             parts.append(replace(order, options=order.options.saying(*self.script.passages_of(speaker))))
         return parts
 
-    def make(self, library: NarrationLibrary, listener: Listener, encodings: Path, crew: Crew, job: Job) -> Result:
-        direction, lines, redos = self.narration.direction, self.script.lines, self.narration.redos
-        with library.alone(self.narration.id):
+    def input_files(self) -> list[Path]:
+        """List the music, recordings and weights that it reads."""
+        return [*self.copies, *(file for order in self.orders.values() for file in order.input_files)]
+
+    def make(self, library: NarrationLibrary, listener: Listener, places: Places, crew: Crew, job: Job) -> Result:
+        direction, lines, version_id = self.narration.direction, self.script.lines, self.narration.version_id
+        redos = {key: redo.count for key, redo in self.narration.redos.items()}
+        with library.alone(version_id):
+            stored = library.get(version_id)
+            if not (stored and stored.asks_the_same_as(self.narration)) or library.is_playable(version_id):
+                raise StudioError("Another command made, changed or deleted that narration while this one waited.")
             reciter = Reciter(library.passages, crew, job, direction.retries if direction.proof else None)
-            roles = self._roles(listener, job)
+            roles = self._roles(listener, places, job)
             auditions = self._auditions(roles)
-            roles |= {speaker: roles[speaker].cloning(one, reciter, encodings) for speaker, one in auditions.items()}
+            roles |= {name: roles[name].cloning(one, reciter, places.encodings) for name, one in auditions.items()}
             requests = [roles[line.speaker].request(line.passage, redos.get(line.redo_key, 0)) for line in lines]
-            library.claim(self.narration.id, {request.key for request in (*auditions.values(), *requests)})
+            library.claim(version_id, {request.key for request in (*auditions.values(), *requests)})
             require_space(library.folder, _bytes_needed(requests, library.passages))
             outcomes = reciter.recite(requests)
             result = self._mastered([outcomes[request.key] for request in requests], library, crew, job)
             library.finish(self.narration, result)
         return result
 
-    def _roles(self, listener: Listener, job: Job) -> dict[str, Role]:
+    def _roles(self, listener: Listener, places: Places, job: Job) -> dict[str, Role]:
         """Speakers with one order share a role, and so their batches."""
-        distinct = {id(order): order for order in self.orders.values()}
-        shared = {key: Role(order.transcribed(listener, job)) for key, order in distinct.items()}
+        shared: dict[int, Role] = {}
+        for speaker, order in self.orders.items():
+            if id(order) not in shared:
+                plan = self.narration.cast[speaker_key(speaker)].plan
+                changes = model_changes(order.card, places, job.report_or_stop)
+                shared[id(order)] = Role(order.transcribed(listener, job), plan, changes)
         return {speaker: shared[id(order)] for speaker, order in self.orders.items()}
 
     def _auditions(self, roles: dict[str, Role]) -> dict[str, Request]:
@@ -78,32 +95,41 @@ class Production:
         seconds = max(seconds, *(line.timing.end_s if line.timing else 0 for line in lines))
         sounds = [(place, outcome.name) for place, outcome in zip(places, outcomes, strict=True) if outcome.name]
         sounds.sort(key=lambda sound: sound[0].span.start_s)
-        master = Master(library.passages, sounds, self.music, seconds, direction.loudness)
-        path, tags = library.sound(self.narration.id, uuid4().hex), self._tags()
-        lufs = master.write(path, tags, job.report_or_stop)
+        passages, tags = tuple(map(_spoken, lines, places, outcomes)), self._tags()
+        chapters = chapters_of(lines, places, seconds, self.script.title)
+        # The sound is named by all that decides it, so that a run which changes nothing makes no new version.
+        words = [(passage.written, passage.speaker) for passage in passages]
+        name = f"{digest(sounds, seconds, direction.intro, direction.bed, words, chapters, tags, versions())}.flac"
+        if twin := library.twin(self.narration, name):
+            version_id, lufs, outline = twin.version_id, twin.lufs, twin.outline
+        else:
+            version_id = self.narration.version_id
+            master = Master(library.passages, sounds, self.music, seconds, direction.loudness)
+            lufs, outline = master.write(library.sound(version_id, name), tags, job.report_or_stop), master.outline()
         plan = crew.account.plan or next(iter(self.orders.values())).plan
         return Result(
-            audio=path.name,
+            version_id=version_id,
+            audio=name,
             seconds=round(seconds, 3),
             lufs=lufs,
+            loudness=direction.loudness,
             engine=plan.engine,
             device=plan.device,
             precision=plan.precision,
-            passages=tuple(map(_spoken, lines, places, outcomes)),
-            chapters=chapters_of(lines, places, seconds, self.narration.title),
-            outline=master.outline(),
+            passages=passages,
+            chapters=chapters,
+            outline=outline,
             tags=tags,
             warnings=[*job.warnings, *reports],
             timings=crew.account.timings(),
         )
 
     def _tags(self) -> dict[str, str]:
-        """The recipe in the comment has the direction, and not the book."""
-        manuscript, direction = self.narration.manuscript, self.narration.direction
-        options = direction.model_dump(mode="json", exclude={"model", "pronunciations"})
-        recipe = {"task": "narrate", "model": next(iter(self.orders.values())).card.id, "options": options}
-        named = {"title": self.narration.title, "album": self.narration.title, "artist": manuscript.author}
-        return named | {"genre": SYNTHETIC_SPEECH, "comment": json.dumps(recipe, separators=(",", ":"))}
+        order, title = self.orders.get(NARRATOR) or next(iter(self.orders.values())), self.script.title
+        speech = order.options.model_dump(mode="json", exclude={"text", "seed"}, exclude_defaults=True)
+        comment = exported_tag(order.card.id, self.narration.direction, speech)
+        named = {"title": title, "album": title, "artist": self.narration.manuscript.author}
+        return named | {"genre": SYNTHETIC_SPEECH, "comment": comment}
 
 
 def _bytes_needed(requests: Sequence[Request], store: PassageStore) -> int:

@@ -21,7 +21,7 @@ from studio.jobs.order import Order
 from studio.library.passages import PassageStore
 from studio.manager.cards import card_named
 from studio.speech.options import SpeechOptions
-from studio.speech.proofing import UNSAID, Verdict, judged, parts_to_hear
+from studio.speech.proofing import SILENT_PEAK, UNSAID, Verdict, judged, parts_to_hear
 from studio.text.passages import Passage
 
 BATCH = 12  # passages; a model splits them further as its memory needs
@@ -73,6 +73,8 @@ class Reciter:
                 tried[request.key].append(request.name(attempt))
             if self.retries is not None:
                 self._listen({request.name(attempt): request for request in wanted})
+            else:
+                self._note_silences(wanted)
             wanted = [request for request in wanted if self._verdict(request.name(attempt)).faults]
         if not any(tried.values()):
             raise InputError(self.job.warnings[-1])
@@ -86,6 +88,13 @@ class Reciter:
 
     def _verdict(self, name: str | None) -> Verdict:
         return self._verdicts.get(name, Verdict()) if name else UNSAID
+
+    def _note_silences(self, requests: list[Request]) -> None:
+        """Even with no proof-listening, a passage that came out silent is missing."""
+        for request in requests:
+            self.job.end_if_stopped()
+            if peak(self.store.audio(request.name(0))) < SILENT_PEAK:
+                self._verdicts[request.name(0)] = UNSAID
 
     def _speak(self, requests: list[Request], attempt: int) -> None:
         missing = {name: request for request in requests if not self.store.has(name := request.name(attempt))}

@@ -2,11 +2,12 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
+from studio.audio.excerpts import EXCERPT_LUFS
 from studio.audio.levels import faded, levelled
 from studio.core.clips import Clips
 from studio.core.errors import StudioError
@@ -20,13 +21,15 @@ from studio.speech.cloning import CloningOptions
 from studio.text.manuscripts.speakers import speaker_key
 from studio.text.passages import Passage, speaking_s
 
-ENOUGH_VOICE_S, VOICE_LUFS = 4.0, -18.0
+ENOUGH_VOICE_S = 4.0
 OWN_VOICE = "its own voice"  # the clip's name
 
 
 @dataclass(frozen=True)
 class Role:
     order: Order
+    plan: Mapping[str, str] = field(default_factory=dict)  # the engine, device and precision that the user named
+    model_changes: tuple[object, ...] = ()
 
     @property
     def lacks_a_recording(self) -> bool:
@@ -53,12 +56,13 @@ class Role:
         assert outcome.name
         if "silent" in outcome.verdict.faults:
             raise StudioError(f"{self.order.card.name} gave only silence; try another seed, or choose a voice.")
-        clips = Clips({OWN_VOICE: levelled(faded(reciter.store.audio(outcome.name)), VOICE_LUFS)}, encodings)
+        clips = Clips({OWN_VOICE: levelled(faded(reciter.store.audio(outcome.name)), EXCERPT_LUFS)}, encodings)
         options = self.order.options.model_copy(
             update={"ref_audio": OWN_VOICE, "ref_text": reciter.store.words(outcome.name)}
         )
         assert isinstance(options, CloningOptions)
-        return Role(replace(self.order, options=options, references=References(options, clips, [], unheard=False)))
+        references = References(options, clips, [], unheard=False)
+        return replace(self, order=replace(self.order, options=options, references=references))
 
     @cached_property
     def _identity(self) -> str:
@@ -77,4 +81,5 @@ class Role:
         options = order.options.located(content).model_dump(
             mode="json", exclude={"text", "seed", "proof"}, exclude_defaults=True
         )
-        return digest(order.card.id, order.card.revision, order.wish.named(), json.dumps(options, sort_keys=True))
+        settings = json.dumps(options, sort_keys=True)
+        return digest(order.card.id, order.card.revision, dict(self.plan), settings, *self.model_changes)

@@ -1,18 +1,14 @@
 """A narration's lines: each passage with its speaker, its place in the text and the silence before it."""
 
-import re
-from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from studio.core.errors import InputError
-from studio.library.narration import Narration, Spoken, digest
+from studio.library.narration import digest
 from studio.speech.options import NOTHING_TO_SAY, SpeechOptions
 from studio.text.deltas import Narrator
-from studio.text.manuscripts.files import cast_as
 from studio.text.manuscripts.manuscript import Block, Timing
 from studio.text.manuscripts.pauses import between_pauses
-from studio.text.manuscripts.speakers import speaker_key
 from studio.text.passages import CLAUSE_S, PARAGRAPH_S, Passage, Reader
 from studio.text.pronunciations import Pronunciations
 from studio.text.reading import passages_of
@@ -21,7 +17,6 @@ TURN_S, CHAPTER_S, ENDING_S = 0.5, 2.0, 0.5
 LONGEST_S = 20.0  # of a passage, so that Whisper hears it at once
 FRAGMENT_S = 1.0  # the models that prefer several sentences at once garble one as short as this
 SAMPLE = 2000  # characters that settle the language before a short heading has to be read
-LONGEST_FIX = 20_000
 
 
 @dataclass(frozen=True)
@@ -56,19 +51,10 @@ class Script:
     lines: tuple[Line, ...]
     ending_s: float
     cautions: tuple[str, ...]
+    title: str = ""
 
     def passages_of(self, speaker: str) -> list[Passage]:
         return [line.passage for line in self.lines if line.speaker == speaker]
-
-
-def blocks_of(narration: Narration) -> dict[str, Block]:
-    """With their speakers and fixes. A key outlasts changes to the other blocks, and so does the fix under it."""
-    direction, seen, blocks = narration.direction, Counter[str](), {}
-    for block in cast_as(narration.manuscript, direction.read_as, direction.speakers).blocks:
-        seen[same := digest(speaker_key(block.speaker), block.text)] += 1
-        key = f"{same[:12]}.{seen[same]}"
-        blocks[key] = replace(block, text=narration.fixes.get(key, block.text))
-    return blocks
 
 
 def script_for(blocks: Mapping[str, Block], options: Mapping[str, SpeechOptions], pronunciations: str) -> Script:
@@ -79,25 +65,6 @@ def script_for(blocks: Mapping[str, Block], options: Mapping[str, SpeechOptions]
     if not writer.lines:
         raise InputError(NOTHING_TO_SAY)
     return Script(tuple(writer.lines), ENDING_S if writer.marked_s is None else writer.marked_s, writer.cautions())
-
-
-def fixed(narration: Narration, passage: Spoken, text: str) -> Narration:
-    """With other words in a passage's place. The same words ask for another reading of them."""
-    if len(text) > LONGEST_FIX:
-        raise InputError(f"A fix may have up to {LONGEST_FIX:,} characters; change the text itself instead.")
-    list(between_pauses(text))  # a bad pause is refused now, before it is stored
-    old = passage.written.strip()
-    if text.split() == old.split():
-        key = digest(passage.speaker, passage.spoken)
-        return narration.model_copy(update={"redos": narration.redos | {key: narration.redos.get(key, 0) + 1}})
-    whole = block.text if (block := blocks_of(narration).get(passage.block)) else ""
-    # An earlier fix that has not been narrated yet may have moved it.
-    places = [found.start() for found in re.finditer(re.escape(_on_one_line(old)), _on_one_line(whole))]
-    if not places:
-        raise InputError("That passage has been changed since; wait for the narration to finish, then fix it again.")
-    start = min(places, key=lambda place: abs(place - passage.offset))
-    fix = whole[:start] + text.strip() + whole[start + len(old) :]
-    return narration.model_copy(update={"fixes": narration.fixes | {passage.block: fix}})
 
 
 def _on_one_line(text: str) -> str:

@@ -1,0 +1,110 @@
+"""Running a narration's job in the terminal, saving its files and reporting on it."""
+
+import json
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from studio.audio.long_files import FORMATS, format_of
+from studio.cli.terminal import follow, say
+from studio.core.errors import InputError, StudioError
+from studio.core.files import require_writable, write_whole
+from studio.core.wording import clock_text, listed, shortened, wait_text
+from studio.jobs.job import Job
+from studio.jobs.narration.crew import Crew
+from studio.jobs.narration.producer import Producer
+from studio.jobs.narration.production import Production
+from studio.library.narration import Result
+from studio.library.narrations import captions_of, split_id
+from studio.speech.proofing import Verdict
+from studio.text.captions import check_captions
+
+Output = Annotated[
+    Path | None, typer.Option("-o", "--output", metavar="FILE", help=f"Save as {listed(FORMATS, 'or')}.")
+]
+Captions = Annotated[Path | None, typer.Option(metavar="FILE", help="Also save captions, as .srt or .vtt.")]
+NoRecipe = Annotated[bool, typer.Option("--no-recipe", help="Leave the settings out of the saved file's tag.")]
+
+
+@dataclass(frozen=True)
+class Outputs:
+    audio: Path | None = None
+    captions: Path | None = None
+    recipe: bool = True
+
+    def check(self, inputs: Sequence[Path]) -> None:
+        """Refuse an output that cannot be written, or that would replace an input or the other output."""
+        for path, check_suffix in ((self.audio, format_of), (self.captions, check_captions)):
+            if path:
+                check_suffix(path)
+                require_writable(path, inputs)
+        if self.audio and self.captions and os.path.realpath(self.audio) == os.path.realpath(self.captions):
+            raise InputError(f"{self.audio} and {self.captions} are the same file; give one of them another name.")
+
+    def save(self, producer: Producer, result: Result) -> Path:
+        """Return the path of the sound: the one that was asked for, or else the library's."""
+        path = producer.library.sound(result.version_id, result.audio)
+        try:
+            if self.audio:
+                follow(partial(producer.export, result, self.audio, recipe=self.recipe))
+            if self.captions:
+                write_whole(self.captions, captions_of(result, check_captions(self.captions)))
+        except StudioError as error:
+            raise error.adding(f"the narration is safe at {path}") if path.exists() else error from None
+        return self.audio.absolute() if self.audio else path
+
+
+def make_and_report(
+    producer: Producer,
+    production: Production,
+    outputs: Outputs,
+    as_json: bool,
+    download: bool,
+    crew: Callable[[Job], Crew] | None = None,
+) -> None:
+    for caution in production.cautions:
+        say(f"Warning: {caution}")
+    result = follow(partial(producer.start, production, download=download, crew=crew))
+    for caution in result.warnings[len(production.cautions) :]:
+        say(f"Warning: {caution}")
+    _report(result, production.narration.direction.seed, outputs.save(producer, result), as_json)
+    require_every_passage(result)
+
+
+def require_every_passage(result: Result) -> None:
+    if missing := [(number, one) for number, one in enumerate(result.passages, 1) if one.is_missing]:
+        (number, first), (narration_id, _) = missing[0], split_id(result.version_id)
+        raise StudioError(
+            f"The narration lacks {len(missing)} of its {len(result.passages)} passages, the first of them "
+            f"{shortened(first.written, 60)!r}; reword it in the text, or with: "
+            f"tonewright narrations fix {narration_id[:8]} {number} WORDS."
+        )
+
+
+def _report(result: Result, seed: int, path: Path, as_json: bool) -> None:
+    flagged, (narration_id, version) = [one for one in result.passages if one.faults], split_id(result.version_id)
+    for one in flagged:
+        say(f"Listen at {clock_text(one.start_s)} to {one.written!r}: {Verdict(one.faults, heard=one.heard)}")
+    if not as_json:
+        say(
+            f"Made {clock_text(result.seconds)} in {wait_text(result.timings['generate'])} at {result.lufs:.1f} LUFS: "
+            f"{result.rendered} of {len(result.passages)} passages rendered, {len(flagged)} flagged. "
+            f"It is version {version} of narration {narration_id[:8]}."
+        )
+        print(path, flush=True)
+        return
+    facts = {"seconds", "engine", "device", "precision", "warnings", "timings", "lufs", "chapters"}
+    shown = {"written", "speaker", "start_s", "end_s", "faults", "heard"}
+    summary = {"path": str(path), "id": narration_id, "version": version, "seed": seed}
+    counts = {
+        "passages": len(result.passages),
+        "rendered": result.rendered,
+        "missing": sum(one.is_missing for one in result.passages),
+        "flagged": [one.model_dump(include=shown) for one in flagged],
+    }
+    print(json.dumps(summary | result.model_dump(include=facts) | counts), flush=True)

@@ -1,0 +1,112 @@
+"""Narrations that the first release wrote. `format-1/` is never changed; its voice is the first library's."""
+
+import shutil
+from contextlib import closing, suppress
+from itertools import count
+from pathlib import Path
+
+import pytest
+
+from studio.core.errors import InputError, StudioError
+from studio.core.files import write_whole
+from studio.core.places import Places
+from studio.jobs.narration.fixes import list_fixes
+from studio.jobs.narration.producer import Producer
+from studio.jobs.workshop import Workshop
+from studio.library.narration_versions import describe_versions
+from studio.manager.choice import Wish
+from tests.faults.support import contents
+from tests.faults.writers import FIRST_LIBRARY
+from tests.narration.support import fix, narrate, tags_of, words_of
+
+FIXED = "05b8666a6fb995f197273f03ce2fda65"  # finished, in the voice Ferry, with three fixes
+BEING_FIXED = "17ae2f04b4d71eb24ef64312da54846a"  # a script that was finished, and interrupted in a fix
+HALF_MADE = "790b3417426751a773fc22b4217dfabb"
+TEXT = (
+    "It is getting late now. We wait here by the pier. The sea is calm tonight.\n\n"
+    "Go home to your beds.\n\nThe end is near."
+)
+
+
+def open_shop(home):
+    shutil.copytree(FIRST_LIBRARY / "library" / "voices", home / "library" / "voices")
+    shutil.copytree(
+        Path(__file__).with_name("format-1"), home / "library", dirs_exist_ok=True, copy_function=shutil.copy
+    )
+    return closing(Workshop(Places(home, home / "models"), Wish()))
+
+
+@pytest.fixture
+def shop(tmp_path, crew):
+    with open_shop(tmp_path) as opened:
+        yield opened
+
+
+def resume(shop, version_id):
+    producer = Producer(shop, None)
+    return producer.start(producer.plan_resuming(version_id)).result()
+
+
+def states(shop, narration_id):
+    return [one.state for one in describe_versions(shop.narrations, shop.narrations.versions(narration_id))]
+
+
+def test_a_finished_one_keeps_its_fixes_and_its_voice_and_is_never_rewritten(shop):
+    library, before = shop.narrations, contents(shop.narrations.folder / FIXED)
+    ferry = shop.voices.named("Ferry")
+    shop.voices.save(ferry, "Captain", ferry.transcript, "", False)
+    assert [(one.before, one.after) for one in list_fixes(library.named(FIXED))] == [
+        ("We wait here by the pier.", "We sit here by the pier."),
+        ("Go home to your beds.", ""),
+        ("The end is near.", None),
+    ]
+    assert fix(shop, library.result(FIXED), 0, "It is getting dark now.").rendered == 1
+    speech = {"voice": "Captain", "ref_text": "A private memo."}
+    again, _ = narrate(shop, TEXT, "fixed.txt", model="omnivoice", speech=speech)
+    assert (again.version_id, again.rendered, words_of(again)[1]) == (f"{FIXED}-2", 0, "We sit here by the pier.")
+    assert contents(library.folder / FIXED) == before
+
+
+def test_its_deleted_voice_is_named(shop):
+    shop.voices.remove(shop.voices.named("Ferry"))
+    with pytest.raises(InputError, match="voice, 'Ferry', has been deleted"):
+        resume(shop, FIXED)
+
+
+def test_its_private_tag_is_not_exported(shop):
+    library = shop.narrations
+    path = library.exported(result := library.result(FIXED), ".flac")
+    assert not path.exists()
+    library.export(result, path, lambda progress: None)
+    assert ["private" in tags_of(one)["comment"] for one in (*library.sounds(FIXED), path)] == [True, False]
+
+
+def test_the_same_command_resumes_an_unfinished_one(shop):
+    assert states(shop, HALF_MADE) == ["unfinished"]
+    result, _ = narrate(shop, "A fox ran by. Nobody saw it.", "half.txt")
+    assert (result.version_id, result.rendered, states(shop, HALF_MADE)) == (HALF_MADE, 1, ["finished"])
+
+
+@pytest.mark.parametrize(
+    ("narration", "words"),
+    [(BEING_FIXED, ["The tide is out.", "The boat is free."]), (HALF_MADE, ["A fox ran by.", "Nobody saw it."])],
+)
+def test_dying_at_any_write_while_one_is_continued_loses_nothing(tmp_path, crew, monkeypatch, narration, words):
+    for last in count():
+        writes = count()
+
+        def dying(path, content, writes=writes, last=last):
+            if next(writes) == last:
+                raise StudioError("Killed.")
+            write_whole(path, content)
+
+        with open_shop(tmp_path / str(last)) as shop:
+            with monkeypatch.context() as patch, suppress(StudioError):
+                patch.setattr("studio.library.narrations.write_whole", dying)
+                resume(shop, narration)
+            assert words_of(resume(shop, shop.narrations.versions(narration)[0])) == words
+            assert set(states(shop, narration)) == {"finished"}
+            assert words_of(shop.narrations.result(BEING_FIXED))[1] == "The boat is stuck."
+        if next(writes) <= last:
+            break
+    assert last > 3

@@ -1,0 +1,356 @@
+"""A narration's identity, versions, fixes, voices and files, with a crew that hums in place of a model."""
+
+import json
+import os
+import re
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from studio.audio.encoding import encode
+from studio.audio.excerpts import Cutter
+from studio.cli.main import main
+from studio.core.errors import InputError, StudioError
+from studio.core.places import Places
+from studio.jobs.narration.fixes import fixed_blocks, list_fixes, with_fix, without_fixes
+from studio.jobs.workshop import Workshop
+from studio.library.narration import Spoken, keyed_blocks
+from studio.manager.cards import all_cards, card_named
+from studio.manager.choice import Wish
+from tests.faults.support import contents
+from tests.helpers import is_one_sentence, tone
+from tests.narration.support import babble, fix, narrate, narration_of, tags_of, words_of
+
+STORY = "It is late. We wait by the pier. It is late.\n\nThe last boat has gone without us.\n\nThe end is near."
+OTHER_STORY = "A fox crossed the frozen field.\n\nNobody in the village saw it."
+SCRIPT = "Ann: Is it late?\nBen: It is very late.\nAnn: Then we run to the pier."
+
+
+@pytest.fixture
+def shop(home, crew):
+    """On the same home as the commands."""
+    with closing(Workshop(Places.from_environment(), Wish())) as opened:
+        yield opened
+
+
+@pytest.fixture
+def run(home, crew, tmp_path, monkeypatch, capsys):
+    """Run a command in this process, in a folder of its own. Returns its status, its results and its stderr."""
+    (tmp_path / "work").mkdir()
+    monkeypatch.chdir(tmp_path / "work")
+    monkeypatch.setattr("studio.cli.main.log_to", lambda path: None)
+
+    def command(*arguments):
+        monkeypatch.setattr(sys, "argv", ["tonewright", *map(str, arguments), "--json"])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        out, err = capsys.readouterr()
+        return ended.value.code or 0, [json.loads(line) for line in out.splitlines()], err.strip()
+
+    return command
+
+
+@pytest.fixture
+def told(run):
+    """Write a text to a file and narrate it. Returns the result."""
+
+    def tell(text, *flags, name="episode.txt"):
+        Path(name).write_text(text, encoding="utf-8")
+        status, results, errors = run("narrate", name, "--no-proof", *flags)
+        assert status == 0, errors
+        return results[0]
+
+    return tell
+
+
+def latest_result(shop):
+    return shop.narrations.result(shop.narrations.ids()[0])
+
+
+def add_voice(shop, name, pitch):
+    memo = babble(4, pitch=pitch)
+    draft = shop.voices.draft(memo, Cutter(memo, "memo").best(), "memo", [])
+    return shop.voices.save(draft, name, f"This is the private memo of {name}.", "", True)
+
+
+def rename(shop, voice, name):
+    return shop.voices.save(shop.voices.get(voice.id), name, voice.transcript, "", True)
+
+
+def test_another_story_in_the_same_file_is_another_narration(told):
+    first = told(STORY)
+    sound, second = Path(first["path"]).read_bytes(), told(OTHER_STORY)
+    assert (Path(first["path"]).read_bytes(), second["version"]) == (sound, 1)
+    assert first["id"] != second["id"]
+    assert [told(STORY)[fact] for fact in ("id", "path", "rendered")] == [first["id"], first["path"], 0]
+
+
+def test_every_change_is_a_version_that_stays_until_it_is_removed(told, run):
+    made = [told(STORY), told(STORY, "--loudness", "podcast"), told(STORY, "--seed", "1")]
+    made.append(told(STORY.replace("near", "here"), name="renamed.txt"))
+    assert all(Path(one["path"]).is_file() for one in made)
+    assert [(one["id"], one["version"], one["rendered"]) for one in made] == [
+        (made[0]["id"], version, rendered) for version, rendered in enumerate([5, 0, 5, 1], 1)
+    ]
+    assert told(STORY, "--loudness", "podcast", "--model", "piper")["path"] == made[1]["path"]
+    assert run("narrations", "remove", short := made[0]["id"][:6], "--version", 1)[1] == [{"removed": [1]}]
+    assert [(one["version"], one["settings"]) for one in run("narrations")[1]] == [
+        (4, "Piper, audiobook, seed 0"),
+        (3, "Piper, audiobook, seed 1"),
+        (2, "Piper, podcast, seed 0"),
+    ]
+    assert run("narrations", "export", short, "--version", 3, "-o", "third.wav")[0] == 0
+    assert json.loads(tags_of("third.wav")["comment"])["options"]["seed"] == 1
+    assert run("narrations", "remove", short, "--earlier")[1] == [{"removed": [2, 3]}]
+    assert [Path(one["path"]).is_file() for one in made] == [False, False, False, True]
+
+
+def test_a_refused_second_narrate_changes_nothing(shop, told, run):
+    with shop.narrations.alone(told(STORY)["id"]):
+        before = contents(shop.narrations.folder)
+        status, _, errors = run("narrate", "episode.txt", "--seed", "5")
+        assert (status, "being made" in errors, contents(shop.narrations.folder)) == (1, True, before)
+
+
+def test_an_interrupted_version_is_resumed_and_not_piled_up(shop, crew, monkeypatch):
+    def fail(batches, keep):
+        raise StudioError("The worker died.")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(crew, "speak", fail)
+        for text, seed in [(STORY, 1), (STORY, 0), (STORY, 0), (f"{STORY} Truly.", 0)]:
+            with pytest.raises(StudioError, match="died"):
+                narrate(shop, text, seed=seed)
+    assert len(shop.narrations.ids()) == 2
+    assert narrate(shop, STORY, seed=1)[0].version_id == shop.narrations.get(shop.narrations.ids()[0]).id
+    assert [shop.narrations.is_unfinished(one) for one in sorted(shop.narrations.ids())] == [False, True]
+
+
+def test_a_fix_is_rendered_alone_and_leaves_the_version_before_it(shop, crew):
+    first, _ = narrate(shop, STORY)
+    result = fix(shop, fix(shop, first, 2, "It is early."), 1, "We wait by the pier.")
+    assert crew.said[4:] == [("It is early.", 0), ("We wait by the pier.", 6)]
+    assert (words_of(result)[:3], shop.narrations.is_playable(first.version_id)) == (
+        ["It is late.", "We wait by the pier.", "It is early."],
+        True,
+    )
+    assert words_of(fix(shop, first, 4, "Goodbye."))[2::2] == ["It is early.", "Goodbye."]
+    with pytest.raises(StudioError, match="just changed"):
+        fix(shop, first.model_copy(update={"audio": "another.flac"}), 0, "Hello.")
+
+
+FIXED = "It is late. We wait by the pier. It is early."
+
+
+@pytest.mark.parametrize(
+    ("text", "direction", "expected"),
+    [
+        (STORY, {"model": "piper"}, FIXED),
+        (STORY, {"model": "omnivoice", "loudness": "podcast"}, FIXED),
+        (STORY.replace("near", "here"), {}, FIXED),
+        ("\n\n".join(reversed(STORY.split("\n\n"))), {}, FIXED),
+        (STORY.replace("We wait by", "Two of us sit on"), {}, FIXED.replace("We wait by", "Two of us sit on")),
+        (STORY.replace(" by the", "\nby the"), {}, FIXED),
+        (f"{OTHER_STORY}\n\n{STORY.partition(chr(10))[0]}\n\nIt ran on into the dark and silent wood.", {}, FIXED),
+        (STORY.replace("It is late.\n", "It is late now.\n").replace("It is late.", "Hush."), {}, "It is late now."),
+    ],
+)
+def test_a_fix_follows_its_paragraph(shop, text, direction, expected):
+    fix(shop, narrate(shop, STORY)[0], 2, "It is early.")
+    assert expected in " ".join(" ".join(words_of(narrate(shop, text, **direction)[0])).split())
+
+
+def test_a_fix_stays_with_its_own_copy_of_a_paragraph_and_comes_back_with_it(shop):
+    text = "We sang the first verse.\n\nHeave away.\n\nThen we sang the second verse.\n\nHeave away.\n\nThat was all."
+    fix(shop, narrate(shop, text)[0], 1, "Haul away.")
+    assert words_of(narrate(shop, f"Heave away.\n\n{text}")[0])[::2] == ["Heave away.", "Haul away.", "Heave away."]
+    result, _ = narrate(shop, text.replace("Heave away.\n\n", "", 1))
+    assert "Haul away." not in words_of(result)
+    assert [one.applies for one in list_fixes(shop.narrations.get(result.version_id))] == [False]
+    assert words_of(narrate(shop, text)[0])[1::2] == ["Haul away.", "Heave away."]
+
+
+@given(st.lists(st.tuples(st.integers(0, 9), st.lists(st.sampled_from(["Aa.", "Bb bb.", "C."]), max_size=3))))
+def test_any_run_of_fixes_gives_the_words_asked_for_and_can_be_undone(changes):
+    sentences = ["One.", "Two two.", "Three.", "Two two."]
+    narration = narration_of(" ".join(sentences))
+    ((key, block),) = (blocks := keyed_blocks(narration.manuscript)).items()
+    text = block.text
+    for number, words in changes:
+        if not (found := list(re.finditer(r"\w[^.]*\.", text))) or " ".join(words) == found[number % len(found)][0]:
+            continue
+        old = found[number % len(found)]
+        passage = Spoken(written=old[0], spoken="", speaker="", start_s=0, end_s=0, block=key, offset=old.start())
+        narration, text = (
+            with_fix(narration, passage, " ".join(words)),
+            text[: old.start()] + " ".join(words) + text[old.end() :],
+        )
+        assert fixed_blocks(blocks, narration.fixes)[key].text == text
+    undone = without_fixes(narration, [one.id for one in list_fixes(narration)])
+    assert fixed_blocks(blocks, undone.fixes) == blocks
+
+
+def test_fixes_are_made_listed_and_undone_on_the_command_line(told, run):
+    narration = told(STORY)["id"]
+    for number, words in [(5, "The end is far."), (4, ""), (2, "We wait by the pier.")]:
+        assert run("narrations", "fix", narration, number, words)[0] == 0
+    changed, emptied, redone = fixes = run("narrations", "fixes", narration)[1]
+    assert [(one["before"], one["after"]) for one in fixes] == [
+        ("The end is near.", "The end is far."),
+        ("The last boat has gone without us.", ""),
+        ("We wait by the pier.", None),
+    ]
+    assert [told(STORY)[fact] for fact in ("version", "passages")] == [4, 4]
+    (undone,) = run("narrations", "undo", narration, emptied["id"], redone["id"])[1]
+    assert (undone["rendered"], run("narrations", "fixes", narration)[1]) == (0, [changed])
+    assert [one["written"] for one in run("narrations", "passages", narration)[1]][3:] == [
+        "The last boat has gone without us.",
+        "The end is far.",
+    ]
+    for refused in (["undo", narration, emptied["id"]], ["fix", narration, 9, "No."], ["fixes", "zz"]):
+        status, _, errors = run("narrations", *refused)
+        assert (status, is_one_sentence(errors)) == (2, True)
+
+
+def test_a_fix_reaches_the_titles_of_the_chapter_and_the_book(shop):
+    result, _ = narrate(shop, "# Tieds\n\n## Eb\n\nThe tide ran out.\n\n## Flood\n\nIt came back.", "a.md")
+    result = fix(shop, fix(shop, fix(shop, result, 0, "Tides"), 1, "Ebb [pause 2s]"), 3, "")
+    assert ([chapter.title for chapter in result.chapters], result.tags["title"]) == (["Ebb", "Flood"], "Tides")
+
+
+def test_a_narration_with_files_and_an_engine_of_its_own_is_fixed_on_the_page_without_them(shop, told, monkeypatch):
+    Path("theme.flac").write_bytes(encode(tone(3), ".flac", "", ""))
+    Path("memo.wav").write_bytes(encode(babble(4), ".wav", "", ""))
+    flags = ["--bed", "theme.flac", "--ref-audio", "memo.wav", "--ref-text", "Good day.", "--precision", "fp32"]
+    told(STORY, *flags)
+    told(STORY, *flags, "--seed", "1")
+    assert sorted(file.name for file in shop.narrations.files.folder.glob("*/*")) == ["memo.wav", "theme.flac"]
+    for file in Path().iterdir():
+        file.unlink()
+    monkeypatch.chdir("..")
+    result = fix(shop, latest_result(shop), 4, "The end is far.")
+    assert (result.rendered, result.passages[0].start_s) == (1, 3)
+    shop.narrations.remove(*shop.narrations.ids())
+    assert list(shop.narrations.files.folder.iterdir()) == []
+
+
+def test_kept_passages_are_not_reused_once_the_model_has_changed(shop, monkeypatch):
+    def rendered():
+        return narrate(shop, "It is late.")[0].rendered
+
+    card = card_named("piper")
+    (weights := card.path(shop.places.models, card.files[0])).parent.mkdir(parents=True)
+    weights.write_bytes(content := bytes(3_000_000))
+    assert (rendered(), rendered()) == (1, 0)
+    weights.touch()
+    assert rendered() == 0
+    dates = weights.stat()
+    weights.write_bytes(content[:2_000_000] + b"1" + content[2_000_001:])
+    os.utime(weights, ns=(dates.st_atime_ns, dates.st_mtime_ns))
+    assert rendered() == 1
+    monkeypatch.setitem(all_cards(), "piper", card.model_copy(update={"output_version": card.output_version + 1}))
+    assert rendered() == 1
+    shop.planner.prefer(card, Wish(precision="fp32"))
+    assert (rendered(), len(shop.narrations.ids())) == (1, 4)
+
+
+def test_renaming_or_swapping_voices_changes_nothing_and_a_deleted_one_is_named(shop, crew, monkeypatch):
+    gran, bob, ann = (add_voice(shop, name, pitch) for name, pitch in [("Gran", 150), ("Bob", 250), ("Ann", 350)])
+    text = f"Night fell.\n\n{SCRIPT}"
+    result, _ = narrate(shop, text, speech={"voice": "Gran"}, speakers={"Ben": "Bob"})
+    for voice, name in [(gran, "Nana"), (bob, "Gran"), (gran, "Bob"), (ann, "Annie")]:
+        rename(shop, voice, name)
+    add_voice(shop, "Ann", 450)
+    result = fix(shop, result, 3, "Then we walk.")
+    assert [passage.is_new for passage in result.passages] == [False, False, False, True]
+    assert narrate(shop, text, speech={"voice": "Bob"}, speakers={"Ben": "Gran"})[0].rendered == 0
+    shop.voices.remove(shop.voices.get(bob.id))
+    with pytest.raises(InputError, match="Ben's voice, 'Gran', has been deleted"):
+        fix(shop, result, 0, "Day broke.")
+
+
+def test_a_later_default_voice_does_not_change_a_narration(shop):
+    result, _ = narrate(shop, STORY)
+    shop.defaults.choose("omnivoice", add_voice(shop, "Gran", 150).name)
+    assert fix(shop, result, 4, "The end is far.").rendered == 1
+
+
+def test_exported_tags_hold_no_path_and_no_private_text(shop, told, tmp_path):
+    add_voice(shop, "Secret aunt", 150)
+    Path("secret theme.flac").write_bytes(encode(tone(3), ".flac", "", ""))
+    Path("secret memo.wav").write_bytes(encode(babble(4), ".wav", "", ""))
+    Path("list.txt").write_text("secret = word")
+    flags = ["--bed", Path("secret theme.flac").absolute(), "--ref-audio", "secret memo.wav", "--speed", "1.2"]
+    flags += ["--ref-text", "A secret.", "--speaker", "Ben=Secret aunt", "--pronunciations", "list.txt"]
+    told(f"Night fell.\n\n{SCRIPT}", *flags, "-o", "a.mp3")
+    for path in ("a.mp3", *shop.narrations.sounds(shop.narrations.ids()[0])):
+        tags = tags_of(path)
+        assert not any(private in json.dumps(tags).lower() for private in ("secret", "/", "ben"))
+        assert json.loads(tags["comment"])["options"]["speech"]["speed"] == 1.2
+    told(f"Night fell.\n\n{SCRIPT}", *flags, "-o", "b.flac", "--no-recipe")
+    assert (tags_of("b.flac").get("comment"), tags_of("b.flac")["genre"]) == (None, "Synthetic speech")
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "--bed theme.flac -o theme.flac",
+        "--intro theme.flac -o link.flac",
+        "--ref-audio theme.flac -o ./theme.flac",
+        "--pronunciations list.srt --captions list.srt",
+        "--ref-audio theme.flac --ref-text-file list.srt --captions list.srt",
+        "--captions film.srt",
+        "-o locked.wav",
+        "-o to-captions.wav --captions new.srt",
+    ],
+)
+def test_no_output_replaces_an_input_or_a_read_only_file(run, crew, flags):
+    Path("theme.flac").write_bytes(encode(babble(4), ".flac", "", ""))
+    Path("link.flac").hardlink_to("theme.flac")
+    Path("to-captions.wav").symlink_to("new.srt")
+    Path("list.srt").write_text("late = lait")
+    Path("story.txt").write_text(STORY)
+    Path("film.srt").hardlink_to("story.txt")
+    Path("locked.wav").touch(0o444)
+    before = {file: file.read_bytes() for file in Path().iterdir() if file.exists()}
+    status, _, errors = run("narrate", "story.txt", "--no-proof", *flags.split())
+    assert (status, "another name" in errors, crew.said) == (2, True, [])
+    assert {file: file.read_bytes() for file in Path().iterdir() if file.exists()} == before
+
+
+@pytest.mark.parametrize("sound", [None, babble(1, level=0)], ids=["refused", "silent"])
+def test_a_narration_with_a_missing_passage_is_saved_but_fails(run, crew, monkeypatch, sound):
+    def speak(batches, keep):
+        for name, passage in (entry for batch in batches for entry in batch.passages.items()):
+            if audio := sound if "boat" in passage.spoken else babble(passage.seconds):
+                keep(name, audio)
+
+    monkeypatch.setattr(crew, "speak", speak)
+    Path("story.txt").write_text(STORY)
+    for _ in range(2):
+        status, (result,), errors = run("narrate", "story.txt", "--no-proof", "-o", "story.wav")
+        assert (status, result["missing"], Path("story.wav").is_file()) == (1, 1, True)
+    assert "lacks 1 of its 5 passages" in errors
+    assert run("narrations", "fix", result["id"], 4, "The ferry has gone.")[0] == 0
+
+
+@pytest.mark.parametrize("preview", [[], ["--preview"]])
+def test_a_language_that_the_model_lacks_is_refused_before_any_wait(shop, run, crew, preview):
+    Path("buch.txt").write_text("Der Zug fährt um 7 Uhr ab.\n\nWir warten schon seit einer Stunde auf dem Bahnsteig.")
+    status, _, errors = run("narrate", "buch.txt", *preview)
+    assert (status, "German" in errors, crew.said, shop.narrations.ids()) == (2, True, [], [])
+
+
+@pytest.mark.parametrize("damaged", ["narration.json", "result.json", "sound/*.flac"])
+def test_a_damaged_narration_is_listed_as_such_and_made_again(shop, told, run, damaged):
+    first = told(STORY)
+    next((shop.narrations.folder / first["id"]).glob(damaged)).write_bytes(b"{")
+    (listed,) = run("narrations", "list")[1]
+    assert (listed["state"], listed["path"]) == ("damaged", None if "flac" in damaged else first["path"])
+    again = told(STORY) if damaged == "narration.json" else run("narrations", "resume", first["id"])[1][0]
+    assert (again["rendered"], run("narrations", "list")[1][0]["state"]) == (0, "finished")
+    assert shop.narrations.is_playable(first["id"])
