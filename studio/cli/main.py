@@ -6,7 +6,7 @@ from typing import NoReturn
 
 import typer
 
-from studio.cli import bench, cache, doctor, making, models, narrate, serve, text, voices
+from studio.cli import bench, cache, doctor, making, models, narrate, narrations, serve, text, voices
 from studio.cli.terminal import say
 from studio.core.errors import InputError, StudioError, explained
 from studio.core.log import log_to, logger
@@ -29,6 +29,7 @@ app.command("narrate")(narrate.narrate)
 app.command("text")(text.show)
 app.command("doctor")(doctor.doctor)
 app.command("bench")(bench.bench)
+app.add_typer(narrations.app, name="narrations")
 app.add_typer(voices.app, name="voices")
 app.add_typer(models.app, name="models")
 app.add_typer(cache.app, name="cache")
