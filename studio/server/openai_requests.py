@@ -8,8 +8,9 @@ from pydantic import BaseModel, Field, field_validator
 from studio.core.errors import FieldError, InputError
 from studio.core.recipe import Recipe
 from studio.core.wording import listed, shortened
+from studio.jobs.order import card_of
 from studio.jobs.workshop import Workshop
-from studio.manager.cards import card_for, card_taking, cards_for
+from studio.manager.cards import card_for, cards_for
 from studio.server.protocol import NotFoundError
 from studio.speech.options import SpeechOptions
 
@@ -71,13 +72,13 @@ def speech_recipe(shop: Workshop, model: str | None, voice: str | None, options:
         voice.lower() not in VOICES or voice.lower() in (saved.name.lower() for saved in shop.voices.saved())
     ):
         try:
-            options = options | {"voice": shop.voices.named(voice).name}
+            options = options | {"voice": shop.voices.named(voice).id}
         except InputError as error:
             raise FieldError.at("voice", str(error)) from None
     cards = {card.id: card for card in cards_for("speak")}
     if not model or (model.startswith(MODEL_PREFIXES) and model not in cards):
         recipe = shop.defaults.filled_in(Recipe("speak", None, options, folder=None))
-        return replace(recipe, model=recipe.model or card_taking("speak", options, shop.places.models).id)
+        return replace(recipe, model=card_of(recipe, shop.places).id)
     if not (card := cards.get(model)):
         sentence = f"There is no speech model {shortened(model, 40)!r}; choose {listed(cards, 'or')}."
         raise NotFoundError.at("model", sentence)

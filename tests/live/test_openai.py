@@ -207,10 +207,10 @@ def test_openais_names_stand_for_the_defaults(shop, ada):
     assert meant(shop, model="gpt-4o-mini-tts-2025-12-15", voice="nova", speed=None) == ("piper", {"speed": 1}, 1)
     assert meant(shop, voice={"id": "ada"})[0] != "piper"
     shop.defaults.choose("moss-realtime", "ada")
-    assert meant(shop, speed=2) == ("moss-realtime", {"speed": 1, "voice": "Ada"}, 2)
+    assert meant(shop, speed=2) == ("moss-realtime", {"speed": 1, "voice": ada.id}, 2)
     assert meant(shop, model="piper", speed=3) == ("piper", {"speed": 2}, 1.5)
-    assert meant(shop, model="gpt-sovits") == ("gpt-sovits", {"speed": 1, "voice": "Ada"}, 1)
-    assert shop.order(Recipe("speak", None, {"text": "Hello."})).recipe["options"]["voice"] == "Ada"
+    assert meant(shop, model="gpt-sovits") == ("gpt-sovits", {"speed": 1, "voice": ada.id}, 1)
+    assert shop.order(Recipe("speak", None, {"text": "Hello."})).recipe["options"]["voice"] == ada.id
     shop.voices.remove(ada)
     with pytest.raises(StudioError, match="default voice is no longer"):
         meant(shop)

@@ -69,7 +69,7 @@ def test_faults_reach_the_caller(studio):
 
     with pytest.raises(asyncio.CancelledError):
         list(studio.stream(PIPER, failing()))
-    with pytest.warns(UserWarning, match="Piper speaks only English"):
+    with pytest.warns(UserWarning, match="Piper does not speak Chinese"):
         list(studio.stream(PIPER, ["Say 你好 to them."]))
 
 
@@ -78,6 +78,7 @@ def test_faults_reach_the_caller(studio):
     ("recipe", "deltas", "cause"),
     [
         (PIPER, ["🎉", "..."], "nothing to say"),
+        (PIPER, ["Der Zug fährt ", "um 7 Uhr ab."], "mostly in German.*moss-realtime"),
         (PIPER, [], "nothing to say"),
         (PIPER, [b"bytes"], "must be text"),
         (PIPER, None, "'text' is needed"),

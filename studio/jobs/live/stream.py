@@ -12,6 +12,7 @@ from studio.core.errors import BusyError, InputError, StudioError, explained
 from studio.core.events import Audio, Caution
 from studio.core.log import logger
 from studio.jobs.finishing import require_finite
+from studio.jobs.language_check import LanguageGate, language_cautions
 from studio.jobs.live.news import Failed, Figures, Interrupted, Ready, Saved, Sound, Tell, TurnDone
 from studio.jobs.live.script import Line, Script
 from studio.jobs.live.speaker import Made, Speaker
@@ -27,6 +28,7 @@ MOST_CAUTIONS = 20  # a turn
 
 @dataclass(eq=False)
 class Turn:
+    gate: LanguageGate
     script: Script
     figures: Figures
     began: float = field(default_factory=time.perf_counter)
@@ -124,7 +126,8 @@ class Stream:
         """A turn that is refused stays open, so that the rest of its text does not begin another."""
         with self._changed:
             if not self._open:
-                self._open = Turn(Script(self._speaker.options), Figures(next(self._numbers)))
+                options = self._speaker.options
+                self._open = Turn(LanguageGate(self.order.card, options), Script(options), Figures(next(self._numbers)))
                 try:
                     self._connection.switchboard.begin_turn(self._connection)
                     self._unfinished.append(self._open)
@@ -191,9 +194,10 @@ class Stream:
         self._tell(Ready())
 
     def _say(self, turn: Turn, delta: str) -> None:
-        self._perform(turn, turn.script.feed(delta))
+        self._perform(turn, turn.script.feed(turn.gate.feed(delta)))
 
     def _flush(self, turn: Turn) -> None:
+        self._perform(turn, turn.script.feed(turn.gate.flush()))
         self._perform(turn, turn.script.flush())
 
     def _end(self, turn: Turn) -> None:
@@ -217,7 +221,8 @@ class Stream:
                 else:
                     self._tell(said)
             if line.cue.passage:
-                self._caution(turn, self._speaker.options.saying(line.cue.passage).cautions())
+                options = self._speaker.options.saying(line.cue.passage)
+                self._caution(turn, [*language_cautions(self.order.card, options), *options.cautions()])
 
     def _play(self, turn: Turn, made: Made) -> None:
         require_finite(made.audio, self.order)
