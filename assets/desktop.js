@@ -16,18 +16,28 @@
     document.body.append(farewell);
   }
 
-  async function chooseFolder(form) {
-    const [button, refusal] = [form.querySelector("button"), form.querySelector(".notice")];
-    const request = { headers: { "Content-Type": "application/json" }, body: JSON.stringify({ folder: form.folder.value }) };
-    button.disabled = true;
+  // `move` is undefined until the user has answered the studio's offer to move their work.
+  async function chooseFolder(form, move) {
+    const [refusal, offer] = [form.querySelector(".refusal"), form.querySelector(".offer")];
+    const allow = (allowed) => form.querySelectorAll("button").forEach((button) => (button.disabled = !allowed));
+    const request = { headers: { "Content-Type": "application/json" }, body: JSON.stringify({ folder: form.folder.value, move }) };
+    allow(false);
+    const before = await read("page/folder");
     const answer = await fetch("page/folder", { method: "POST", ...request }).catch(() => null);
     const content = await answer?.json();
-    if (answer?.ok) {
-      while ((await read("page/folder")) !== content) await new Promise((resume) => setTimeout(resume, RETRY_MS));
+    if (answer?.ok && !content.offer) {
+      while ([before, null].includes(await read("page/folder"))) await new Promise((resume) => setTimeout(resume, RETRY_MS));
       return location.reload();
     }
+    allow(true);
+    offer.innerHTML = content?.offer ?? "";
+    offer.querySelector("button")?.focus();
     refusal.textContent = content?.error?.message ?? SILENT;
-    refusal.hidden = button.disabled = false;
+    refusal.hidden = Boolean(answer?.ok);
+  }
+
+  function withdrawOffer({ target }) {
+    target.closest?.("#data-folder")?.querySelector(".offer").replaceChildren();
   }
 
   let watcher;
@@ -47,11 +57,15 @@
   document.addEventListener("click", ({ target }) => {
     if (target.closest("#quit")) quit();
     if (target.closest("#hear-it")) playNextTake();
-    if (target.dataset?.folder) document.querySelector("#data-folder input").value = target.dataset.folder;
+    if (!target.dataset?.folder) return;
+    document.querySelector("#data-folder input").value = target.dataset.folder;
+    withdrawOffer({ target });
   });
+  document.addEventListener("input", withdrawOffer);
+  document.addEventListener("reset", withdrawOffer);
   document.addEventListener("submit", (event) => {
     if (!event.target.closest("#data-folder")) return;
     event.preventDefault();
-    chooseFolder(event.target);
+    chooseFolder(event.target, event.submitter?.name === "move" ? event.submitter.value === "true" : undefined);
   });
 })();

@@ -55,6 +55,11 @@ class Places:
         return self.home / "settings.json"
 
     @property
+    def forms(self) -> Path:
+        """What is typed in the page is kept here."""
+        return self.home / "forms"
+
+    @property
     def timings(self) -> Path:
         return self.home / "timings.json"
 

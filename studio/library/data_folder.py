@@ -1,15 +1,16 @@
-"""Choosing the folder that holds the library, the models and the cache. Nothing is moved or deleted."""
+"""Choosing the folder that holds the library, the models and the cache."""
 
 import json
 import os
 import shutil
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
 
 from studio.core.errors import InputError, writing_to
-from studio.core.files import write_whole
+from studio.core.files import flush_names, write_whole
 from studio.core.places import SIGNPOST, SIGNPOST_FORMAT, Places, first_home
 from studio.core.wording import shortened
 
@@ -18,23 +19,35 @@ LEAST_ROOM_BYTES = 4_000_000_000  # which also leaves out boot partitions
 
 
 def choose_data_folder(typed: str) -> Path:
-    """Returns the folder that later starts will use: one of our own, if the one named holds other things."""
+    """Switch to a folder without moving anything, and return the one that later starts will use."""
+    create_data_folder(folder := resolve_data_folder(typed))
+    use_data_folder(folder)
+    return folder
+
+
+def resolve_data_folder(typed: str) -> Path:
+    """Return the folder that was typed, or one of our own inside it if it holds other things."""
     folder = Path(os.path.expanduser(typed.strip().strip("\"'")))  # "Copy as path" adds quotes
     if not folder.is_absolute() or not str(folder).isprintable():
         raise InputError(f"Type a folder's whole path, such as {Path.home() / NAME}.")
-    try:
-        if _holds_other_things(folder := Path(os.path.realpath(folder))):
-            folder /= NAME
+    with _refusing(folder := Path(os.path.realpath(folder))):
+        return folder / NAME if _holds_other_things(folder) else folder
+
+
+def create_data_folder(folder: Path) -> None:
+    with _refusing(folder):
         (log := Places(folder, folder).log).parent.mkdir(parents=True, exist_ok=True)
         log.touch()  # which shows that we may write there, and marks it as ours
-    except OSError as error:
-        raise InputError(f"Cannot use {shortened(str(folder), 120)} ({error.strerror}); choose another.") from None
+
+
+def use_data_folder(folder: Path) -> None:
+    """Make later starts use the folder. This is one rename or deletion, so a kill leaves one or the other."""
     if folder == first_home():
         with writing_to(folder):
             (folder / SIGNPOST).unlink(missing_ok=True)
+        flush_names(folder)
     else:
         write_whole(first_home() / SIGNPOST, json.dumps({"format": SIGNPOST_FORMAT, "folder": str(folder)}).encode())
-    return folder
 
 
 def other_drives(present: Path) -> dict[Path, int]:
@@ -43,17 +56,26 @@ def other_drives(present: Path) -> dict[Path, int]:
     for root in (Path(partition.mountpoint) for partition in psutil.disk_partitions()):
         with suppress(OSError):  # a reader with no card in it
             is_usable = root.is_dir() and os.access(root, os.W_OK) and free_bytes(root) >= LEAST_ROOM_BYTES
-            if is_usable and root.stat().st_dev != _existing(present).stat().st_dev:
+            if is_usable and root.stat().st_dev != existing_parent(present).stat().st_dev:
                 offered[root / NAME] = free_bytes(root)
     return offered
 
 
 def free_bytes(folder: Path) -> int:
-    return shutil.disk_usage(_existing(folder)).free
+    return shutil.disk_usage(existing_parent(folder)).free
 
 
-def _existing(folder: Path) -> Path:
+def existing_parent(folder: Path) -> Path:
+    """Return the folder itself if it exists, or else its nearest parent that does."""
     return next(place for place in (folder, *folder.parents) if os.path.exists(place))
+
+
+@contextmanager
+def _refusing(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"Cannot use {shortened(str(folder), 120)} ({error.strerror}); choose another.") from None
 
 
 def _holds_other_things(folder: Path) -> bool:

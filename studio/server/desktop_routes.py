@@ -4,10 +4,13 @@ from typing import Annotated
 
 from fastapi import APIRouter, Body
 
-from studio.core.errors import BusyError
+from studio.core.errors import BusyError, InputError, StudioError
 from studio.jobs.workshop import Workshop
-from studio.library.data_folder import choose_data_folder
+from studio.library.data_folder import choose_data_folder, create_data_folder, resolve_data_folder
+from studio.library.folder_move import FolderMove
+from studio.library.home_files import holds_work
 from studio.server.ending import Ending
+from studio.ui.look import html
 
 
 def desktop_routes(shop: Workshop, ending: Ending) -> APIRouter:
@@ -23,14 +26,34 @@ def desktop_routes(shop: Workshop, ending: Ending) -> APIRouter:
         return str(shop.places.home)
 
     @router.post("/folder")
-    def choose(folder: Annotated[str, Body(embed=True)]) -> str:
+    def choose(folder: Annotated[str, Body()], move: Annotated[bool | None, Body()] = None) -> dict[str, str]:
+        """Until `move` is given, a studio that holds anything answers with an offer and changes nothing."""
         if any(job.active for job in (*shop.takes.jobs(), *shop.transfers.jobs())):
             raise BusyError(
                 "The studio is at work; stop its takes and downloads, or let them finish, and choose again."
             )
-        if (chosen := choose_data_folder(folder)) != shop.places.home:
-            ending.reopens = True
-            ending.stop()
-        return str(chosen)
+        if (chosen := resolve_data_folder(folder)) == shop.places.home:
+            raise InputError("That is the data folder already; type another.")
+        planned = FolderMove.of(shop.places, chosen)
+        if move is None and planned.has_anything_to_move():
+            return {"offer": _offer(planned)}
+        if move:
+            planned.check()
+            create_data_folder(chosen)
+            ending.move = planned
+        else:
+            choose_data_folder(str(chosen))
+        ending.reopens = True
+        ending.stop()
+        return {}
 
     return router
+
+
+def _offer(move: FolderMove) -> str:
+    obstacle = ""
+    try:
+        move.check()
+    except StudioError as error:
+        obstacle = error.in_page
+    return html("welcome_folder_offer", move=move, obstacle=obstacle, has_library=holds_work(move.destination))

@@ -25,8 +25,9 @@ class Presence:
         while not self._claim():
             with suppress(OSError, httpx2.HTTPError):  # it is starting, or closing
                 address = self._address.read_text(encoding="utf-8")
-                httpx2.get(f"{address}health", timeout=5, trust_env=False).raise_for_status()  # never by a proxy
-                return address
+                answer = httpx2.get(f"{address}health", timeout=5, trust_env=False)  # never by a proxy
+                if answer.status_code in (200, 503):  # the second while a job waits on a frozen worker
+                    return address
             if time.monotonic() > deadline:
                 raise StudioError("Tonewright is already running but does not answer; close its window and try again.")
             time.sleep(0.2)

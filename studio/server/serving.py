@@ -4,17 +4,22 @@ import os
 import secrets
 import socket
 import threading
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from importlib import import_module
+from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 from studio.core.errors import InputError
 from studio.core.network import ignoring_proxies
 from studio.jobs.workshop import Workshop
+from studio.library.folder_move import FolderMove
 from studio.manager.hardware import this_machine
 from studio.server.ending import Ending
 from studio.server.presence import Presence
+
+if TYPE_CHECKING:
+    from fastapi import FastAPI
 
 USUAL_PORTS = [*range(7860, 7880), 0]  # Windows may reserve the whole range; 0 is any free one
 LARGEST_FRAME = 8_000_000  # a minute of the user's audio
@@ -36,30 +41,44 @@ def serve(opened: Opener, host: str, port: int | None, presence: Presence, on_re
             presence.announce(address)
         # The socket already listens, so a browser that is early waits rather than fails.
         greet = threading.Thread(target=on_ready, args=[address], daemon=True).start
-        while _run(opened, listener, token, greet).reopens:
+        ending = Ending(reopens=True, move=FolderMove.unfinished())
+        while ending.reopens:
+            move, ending = ending.move, Ending()
+            with _app(opened, move, token, ending) as app:
+                _run(app, listener, ending, greet)
             greet = _nothing
 
 
-def _run(opened: Opener, listener: socket.socket, token: str | None, on_built: Callable[[], None]) -> Ending:
-    with opened() as shop:
-        import uvicorn
+@contextmanager
+def _app(opened: Opener, move: FolderMove | None, token: str | None, ending: Ending) -> "Iterator[FastAPI]":
+    # These are not imported at the top, because Gradio takes seconds and other commands do not need it.
+    if move:
+        from studio.server.moving import create_moving_app
 
-        from studio.server.app import create_app  # not at the top: Gradio takes seconds, and other commands skip it
+        yield create_moving_app(move, token, ending)
+    else:
+        with opened() as shop:
+            from studio.server.app import create_app
 
-        ending = Ending(lambda: setattr(server, "should_exit", True))
-        config = uvicorn.Config(
-            create_app(shop, token, ending),
-            loop="asyncio:SelectorEventLoop",  # the usual one on Windows cannot take over a socket from an earlier loop
-            log_level="critical",
-            timeout_graceful_shutdown=1,
-            ws_max_size=LARGEST_FRAME,
-            ws_per_message_deflate=False,
-            ws_ping_timeout=None,  # a client that plays as it reads answers a ping minutes late
-        )
-        server: uvicorn.Server = uvicorn.Server(config)
-        on_built()
-        server.run([listener.dup()])  # it closes what it is given, and the port must stay ours
-    return ending
+            yield create_app(shop, token, ending)
+
+
+def _run(app: "FastAPI", listener: socket.socket, ending: Ending, on_built: Callable[[], None]) -> None:
+    import uvicorn
+
+    config = uvicorn.Config(
+        app,
+        loop="asyncio:SelectorEventLoop",  # the usual one on Windows cannot take over a socket from an earlier loop
+        log_level="critical",
+        timeout_graceful_shutdown=1,
+        ws_max_size=LARGEST_FRAME,
+        ws_per_message_deflate=False,
+        ws_ping_timeout=None,  # a client that plays as it reads answers a ping minutes late
+    )
+    server = uvicorn.Server(config)
+    ending.stop = lambda: setattr(server, "should_exit", True)
+    on_built()
+    server.run([listener.dup()])  # it closes what it is given, and the port must stay ours
 
 
 def _nothing() -> None:

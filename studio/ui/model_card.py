@@ -15,10 +15,25 @@ def transfer_of(shop: Workshop, card: Card) -> Job | None:
 
 
 def model_actions(shop: Workshop) -> dict[str, Action]:
+    def forget_failures(model: str) -> None:
+        for job in shop.transfers.jobs(model):
+            shop.transfers.forget(job.id)
+
+    def accept(model: str) -> str:
+        shop.store.accept(card := card_named(model))
+        forget_failures(model)
+        return f"{card.name} still lacks other files." if card.missing(shop.places.models) else f"{card.name} is ready."
+
+    def remove(model: str) -> str:
+        freed = shop.remove(card := card_named(model))
+        forget_failures(model)
+        return f"Removed {card.name}, freeing {size_text(freed)}."
+
     return {
+        "accept": accept,
         "download": lambda model: shop.download(card_named(model)),
         "pause": shop.transfers.stop,
         "unload": shop.pool.unload,
-        "remove": lambda model: f"Removed it, freeing {size_text(shop.remove(card_named(model)))}.",
+        "remove": remove,
         "clear": lambda model: f"Cleared {size_text(shop.clear_cache(all_cards().get(model)))}.",
     }

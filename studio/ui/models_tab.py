@@ -1,6 +1,7 @@
 """The Models tab: this computer, each model, and the cache."""
 
 import os
+from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import gradio as gr
 
 from studio.core.errors import InputError
 from studio.jobs.doctor import findings, report
+from studio.jobs.job import Job
 from studio.jobs.overview import overview
 from studio.jobs.workshop import Workshop
 from studio.manager.cards import all_cards, card_named
@@ -23,24 +25,36 @@ def models_tab(shop: Workshop) -> None:
     def items(_search: str, _pages: int) -> Iterator[Item]:
         for card in all_cards().values():
             state = {"loaded": card.id in shop.pool.loaded(), "to_fetch": shop.store.bytes_to_fetch(card)}
-            yield card.id, html("model", model=overview(shop, card), job=transfer_of(shop, card), **state)
+            model, missing = overview(shop, card, in_page=True), card.missing_by_folder(shop.places.models)
+            yield card.id, html("model", model=model, missing=missing, job=transfer_of(shop, card), **state)
         yield "machine", html("machine", machine=this_machine(), places=shop.places)
         names = {card.id: card.name for card in all_cards().values()}
         yield "cache", html("cache", sizes=shop.cache.sizes(), limit=shop.cache.limit, names=names)
         yield "doctor", html("doctor", report=report(findings(shop)))
 
+    imports: deque[Job[None]] = deque(maxlen=1)
+
+    def latest_import(_search: str, _pages: int) -> Iterator[Item]:
+        """The model's own card is screens away from the form, so the outcome is also shown beside it."""
+        for job in tuple(imports):
+            if job in shop.transfers.jobs():  # it is forgotten once the model is removed
+                yield job.id, html("model_import", job=job, odd_sized=shop.store.odd_sized(card_named(job.kind)))
+
     @refusals()
     def import_folder(model: str, folder: str) -> None:
         if not (typed := folder.strip().strip("\"'")):  # "Copy as path" adds quotes
             raise InputError("Type the path of the folder that holds the model's files.")
-        if not (card := card_named(model)).missing(shop.places.models):
+        if not (card := card_named(model)).with_every_file().missing(shop.places.models):
             raise InputError(f"{card.name} already has all of its files.")
-        shop.import_folder(card, Path(os.path.expanduser(typed)))
+        imports.append(shop.import_folder(card, Path(os.path.expanduser(typed))))
 
     feed("models", items, model_actions(shop))
     plan_picker(shop)
-    with gr.Accordion("Already have a model's files? Import a folder", open=False), gr.Row(elem_classes="make"):
-        choices = [(card.name, card.id) for card in all_cards().values()]
-        model = gr.Dropdown(choices, label="Model", filterable=False)
-        folder = gr.Textbox(label="Folder on this computer", max_lines=1, scale=3)
-        gr.Button("Import").click(import_folder, [model, folder])
+    with gr.Accordion("Already have a model's files? Import a folder", open=False):
+        feed("import", latest_import, {"stop": shop.transfers.stop_job})  # below the form it would be off screen
+        with gr.Row(elem_classes="make"):
+            choices = [(card.name, card.id) for card in all_cards().values()]
+            model = gr.Dropdown(choices, label="Model", filterable=False)
+            folder = gr.Textbox(label="Folder on this computer", max_lines=1, scale=3)
+            button = gr.Button("Import")
+    gr.on([button.click, folder.submit], import_folder, [model, folder])

@@ -30,7 +30,9 @@ def plan_picker(shop: Workshop) -> None:
     @refusals()
     def prefer(model: str, plan: str) -> None:
         shop.planner.prefer(card := card_named(model), Wish(*plan.split()))
-        overruled = " once the studio is started without flags" if shop.wish.named() else ""
+        overruled = (
+            " from its next ordinary start; this one was told to use something else" if shop.wish.named() else ""
+        )
         inform(f"{card.name} will run on {shop.planner.plan(card, Wish())}{overruled}.")
 
     with gr.Accordion("Choose how a model runs", open=False) as panel, gr.Row(elem_classes="make"):

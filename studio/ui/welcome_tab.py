@@ -31,13 +31,13 @@ def welcome_tab(shop: Workshop) -> gr.HTML:
         shop.submit(shop.order(replace(sample, options={"text": text}, folder=None)))
 
     def computer(_search: str, _pages: int) -> Iterator[Item]:
-        music = overview(shop, card_for("music", None))  # the most demanding, so its plan shows the best chip
+        music = overview(shop, card_for("music", None), in_page=True)  # its plan shows the best chip
         yield "computer", html("welcome_computer", machine=this_machine(), model=music)
         yield "folder", html("welcome_folder", places=shop.places, free=free_bytes(shop.places.home), drives=offered())
 
     def models(_search: str, _pages: int) -> Iterator[Item]:
         for card in all_cards().values():
-            yield card.id, html("welcome_model", model=overview(shop, card), job=transfer_of(shop, card))
+            yield card.id, html("welcome_model", model=overview(shop, card, in_page=True), job=transfer_of(shop, card))
 
     with gr.Row(elem_classes="desk"):
         with gr.Column(min_width=320):

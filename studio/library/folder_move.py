@@ -1,0 +1,229 @@
+"""Moving the library, models and settings to another data folder, so that a kill at any point loses nothing.
+
+Everything is copied while the old folder is still the one in use. One rename then switches to the new folder, and only
+after that are the originals deleted. A journal in the first home lets the next start carry on from wherever it stopped.
+"""
+
+import filecmp
+import os
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Self
+
+from filelock import FileLock, Timeout
+from pydantic import BaseModel
+
+from studio.core.errors import BusyError, InputError, NewerFormatError, StudioError, is_for_lack_of_space, writing_to
+from studio.core.events import Progress, Report
+from studio.core.files import flush_names, write_whole
+from studio.core.log import logger
+from studio.core.places import Places, first_home
+from studio.core.wording import size_text
+from studio.library.data_folder import existing_parent, free_bytes, use_data_folder
+from studio.library.home_files import (
+    Stamp,
+    copy_file,
+    delete,
+    delete_empty_folders,
+    holds_work,
+    is_lock,
+    is_rebuilt,
+    list_files,
+    scratch_path,
+)
+
+JOURNAL, JOURNAL_FORMAT = "data-folder-move.json", 1
+SPARE_BYTES = 100_000_000  # a drive that the move fills to the brim could not take the next take
+LABEL = "Moving your library, models and settings"
+
+
+class FolderMove(BaseModel):
+    """The fields are the journal."""
+
+    format: int = JOURNAL_FORMAT
+    source: Path
+    destination: Path
+    entries: list[str]  # of the source; the library is last, so that an abandoned copy seldom looks like one
+    files: dict[str, Stamp] = {}  # each as it was when its copy was begun
+    existing: set[str] = set()  # those that the destination had before, which undoing the move must leave
+
+    @classmethod
+    def of(cls, places: Places, destination: Path) -> Self:
+        models = [] if os.environ.get("TONEWRIGHT_MODELS") else ["models"]
+        others = [
+            path.name for path in (places.compiled, places.timings, places.settings, places.forms, places.library)
+        ]
+        return cls(source=places.home, destination=destination, entries=[*models, *others])
+
+    @classmethod
+    def unfinished(cls) -> Self | None:
+        """Return the move that a kill or a power cut interrupted, if there is one."""
+        if not os.path.isfile(journal := first_home() / JOURNAL):
+            return None
+        try:
+            move = cls.model_validate_json(journal.read_bytes())
+        except (OSError, ValueError) as error:  # the folder in use is whole, whichever of the two it is
+            logger.warning("Passing over {}: {!r}", journal, error)
+            return None
+        if move.format > JOURNAL_FORMAT:
+            raise NewerFormatError.of("file", journal)
+        return move if Places.from_environment().home in (move.source, move.destination) else None
+
+    def has_anything_to_move(self) -> bool:
+        return holds_work(self.source) or any(name.startswith(("models", "settings")) for name in self._listing())
+
+    def size(self) -> int:
+        return sum(size for size, _ in self._listing().values())
+
+    def check(self) -> None:
+        """Refuse a move that cannot succeed, before anything is changed."""
+        for entry in self.entries:
+            ours, theirs = self.source / entry, self.destination / entry
+            if self.destination.is_relative_to(ours) or self.source.is_relative_to(theirs):
+                raise InputError(f"One of these folders lies within the other's {entry}; choose another folder.")
+        if holds_work(self.destination):
+            raise InputError(
+                f"{self.destination} already holds a library, and two libraries are never mixed; "
+                "switch to that one, or choose another folder."
+            )
+        listing = self._listing()
+        absent = {name for name in listing if not os.path.lexists(self.destination / name)}
+        for name in listing.keys() - absent:
+            self._require_no_conflict(name, compare=False)
+        is_one_drive = self.source.stat().st_dev == existing_parent(self.destination).stat().st_dev
+        needed = SPARE_BYTES + (0 if is_one_drive else sum(listing[name][0] for name in absent))
+        if (free := free_bytes(self.destination)) < needed:
+            raise InputError(
+                f"The move needs {size_text(needed)}, and the drive of {self.destination} has {size_text(free)} free; "
+                "free some space, remove a model on the Models tab, or choose another folder."
+            )
+        self._require_idle()
+
+    def run(self, report: Report) -> None:
+        """Make the move, or finish it. If it fails or `report` raises before the switch, it is undone."""
+        with writing_to(first_home()):
+            try:
+                held = FileLock(first_home() / ".move.lock").acquire(timeout=0)
+            except Timeout:
+                raise BusyError("Another Tonewright is moving the data folder; let it finish.") from None
+        with held:
+            if Places.from_environment().home == self.source:
+                try:
+                    self._copy_all(report)
+                    use_data_folder(self.destination)
+                except Exception:
+                    if Places.from_environment().home == self.source:
+                        self._delete_copies()
+                    raise
+            self._delete_originals()
+
+    def _listing(self) -> dict[str, Stamp]:
+        try:
+            files = list_files(self.source, self.entries)
+        except OSError as error:
+            raise StudioError(f"Cannot read {error.filename} ({error.strerror}); check its permissions.") from None
+        return {name: stamp for name, stamp in files.items() if not is_rebuilt(name)}
+
+    def _require_idle(self) -> None:
+        """A command in another process holds a lock while it downloads, converts or narrates."""
+        for name in list_files(self.source, self.entries):
+            if is_lock(name):
+                try:
+                    with FileLock(self.source / name).acquire(timeout=0.2):
+                        pass
+                except Timeout:
+                    raise BusyError("Another Tonewright is at work in the present folder; let it finish.") from None
+
+    def _require_no_conflict(self, name: str, *, compare: bool) -> None:
+        """The destination's cache and settings may be replaced, but a model file there may be someone's only copy."""
+        ours, theirs = self.source / name, self.destination / name
+        is_precious = name.startswith("models/") and not name.endswith((".partial", ".unverified"))
+        if self._is_shared(name) or not (is_precious or ours.is_dir() or theirs.is_dir()):
+            return
+        is_alike = ours.is_file() and theirs.is_file() and ours.stat().st_size == theirs.stat().st_size
+        if not is_alike or (compare and not filecmp.cmp(ours, theirs, shallow=False)):
+            raise InputError(f"{theirs} is already there and differs from yours; remove it, or choose another folder.")
+
+    def _is_shared(self, name: str) -> bool:
+        """Whether a link makes the two folders' files one and the same."""
+        return os.path.realpath(self.source / name) == os.path.realpath(self.destination / name)
+
+    def _copy_all(self, report: Report) -> None:
+        if not self.destination.is_dir():
+            raise StudioError(f"{self.destination} is not there; connect its drive, and choose it again.")
+        copied = None
+        while (listing := self._listing()) != copied:  # a command may have added a take meanwhile
+            self._record(listing)
+            self._copy(listing, report)
+            copied = listing
+        for folder in {self.destination / parent for name in listing for parent in Path(name).parents}:
+            flush_names(folder)
+
+    def _record(self, listing: dict[str, Stamp]) -> None:
+        """Write the journal, and drop the copies of files that have changed since it was last written."""
+        with writing_to(self.destination):
+            for name, stamp in listing.items():
+                if name not in self.files:
+                    if os.path.lexists(self.destination / name):
+                        self.existing.add(name)
+                elif self.files[name] != stamp and name not in self.existing and not self._is_shared(name):
+                    delete(self.destination / name)
+        self.files |= listing
+        write_whole(first_home() / JOURNAL, self.model_dump_json().encode())
+
+    def _copy(self, listing: dict[str, Stamp], report: Report) -> None:
+        moved = {self.source / entry: self.destination / entry for entry in self.entries}
+        total, started = sum(size for size, _ in listing.values()), time.monotonic()
+        done = written = 0
+
+        def show(of_this_file: int) -> None:
+            so_far, rate = done + of_this_file, (written + of_this_file) / (time.monotonic() - started + 1e-3)
+            detail = f"{size_text(so_far)} of {size_text(total)}"
+            report(Progress("move", LABEL, so_far / (total or 1), detail, (total - so_far) / rate if rate else None))
+
+        for name, (size, _) in listing.items():
+            show(0)
+            source, target = self.source / name, self.destination / name
+            try:
+                if name in self.existing:
+                    self._require_no_conflict(name, compare=True)
+                if (name in self.existing and not self._is_shared(name)) or not os.path.lexists(target):
+                    copy_file(source, target, moved, show)
+                    written += size
+            except OSError as error:
+                if os.path.lexists(source):  # otherwise a command has just deleted it
+                    advice = "free some space" if is_for_lack_of_space(error) else "check the drive and its permissions"
+                    raise StudioError(f"Cannot copy {source} to {target} ({error.strerror}); {advice}.") from error
+            done += size
+        show(0)
+
+    def _delete_copies(self) -> None:
+        for name in self.files:
+            with suppress(OSError):
+                delete(scratch_path(self.destination / name))
+                if name not in self.existing and self._is_in_both(name, spare=self.destination):
+                    delete(self.destination / name)
+        self._finish(self.destination)
+
+    def _delete_originals(self) -> None:
+        """What cannot be deleted, or was changed after it was copied, stays in the old folder."""
+        with suppress(OSError):
+            for name, stamp in list_files(self.source, self.entries).items():
+                is_copied = self.files.get(name) == stamp and self._is_in_both(name, spare=self.source)
+                # Records may still name a file by way of a link that stands in for the whole library.
+                if is_rebuilt(name) or (is_copied and not (name == "library" and (self.source / name).is_symlink())):
+                    with suppress(OSError):
+                        delete(self.source / name)
+        self._finish(self.source)
+
+    def _is_in_both(self, name: str, spare: Path) -> bool:
+        """Whether the file in the folder `spare` can go, because the other folder has its own."""
+        is_in_both = os.path.lexists(self.source / name) and os.path.lexists(self.destination / name)
+        return is_in_both and ((spare / name).is_symlink() or not self._is_shared(name))
+
+    def _finish(self, emptied: Path) -> None:
+        for entry in self.entries:
+            delete_empty_folders(emptied / entry)
+        with writing_to(first_home()):
+            (first_home() / JOURNAL).unlink(missing_ok=True)

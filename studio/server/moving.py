@@ -1,0 +1,68 @@
+"""What the studio's address serves while the data folder is being moved. The workshop is closed, so nothing writes."""
+
+import threading
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any
+
+from fastapi import FastAPI
+from fastapi.responses import HTMLResponse, Response
+
+from studio.jobs.job import Job
+from studio.library.folder_move import LABEL, FolderMove
+from studio.server.ending import Ending
+from studio.server.guard import Guard
+from studio.server.protocol import refusal
+from studio.ui.look import ASSETS, html
+
+
+def create_moving_app(move: FolderMove, token: str | None, ending: Ending) -> FastAPI:
+    """The app makes the move and then reopens the studio. After a failure it waits until the user has read why."""
+    job = Job[None]("move", LABEL, lambda job: move.run(job.report_or_stop))
+
+    def reopen() -> None:
+        ending.reopens = True
+        ending.stop()
+
+    def work() -> None:
+        job.run()
+        if job.state != "failed":
+            reopen()
+
+    @asynccontextmanager
+    async def while_serving(_: FastAPI) -> AsyncIterator[None]:
+        threading.Thread(target=work, daemon=True).start()  # Ctrl-C ends it, and the next start carries on
+        yield
+
+    app = FastAPI(docs_url=None, redoc_url=None, openapi_url=None, lifespan=while_serving)
+    app.add_middleware(Guard, token=token)
+
+    @app.get("/")
+    def page() -> HTMLResponse:
+        script = (ASSETS / "moving.js").read_text(encoding="utf-8")
+        return HTMLResponse(
+            html("moving", move=move, label=LABEL, script=script), headers={"Cache-Control": "no-store"}
+        )
+
+    @app.api_route("/health", methods=["GET", "HEAD"])
+    def health() -> dict[str, Any]:
+        return {"status": "moving", "models": {}, "jobs": 0, "streams": 0}
+
+    @app.get("/page/move")
+    def progress() -> dict[str, Any]:
+        failure = job.error.in_page if job.state == "failed" and job.error else None
+        return {"fraction": job.progress.fraction, "outlook": job.outlook(), "failure": failure}
+
+    @app.post("/page/move/leave", status_code=204)
+    def leave() -> None:
+        """Stop the move, which undoes it, or leave one that has failed."""
+        if job.active:
+            job.stop()
+        else:
+            reopen()
+
+    @app.api_route("/{path:path}", methods=["GET", "POST", "PUT", "PATCH", "DELETE"])
+    def wait() -> Response:
+        return refusal(429, "busy", "The studio is moving its data folder; try again when it has finished.")
+
+    return app
