@@ -11,6 +11,7 @@ from gradio.events import Dependency
 
 from studio.core.errors import StudioError
 from studio.ui.look import ASSETS, html
+from studio.ui.wording import for_page
 
 Item = tuple[str, str]  # a stable key, and HTML with one root element
 Action = Callable[[str], object]  # given the button's data-subject; text that it returns is shown as a notice
@@ -34,7 +35,7 @@ def feed(
         try:
             notice = actions[button["action"]](str(button["subject"]))
         except StudioError as error:
-            return error.in_page
+            return for_page(error.in_page)
         return notice if isinstance(notice, str) else ""
 
     return gr.HTML(

@@ -8,8 +8,7 @@ from gradio.components import Component
 
 from studio.core.options import Options
 from studio.ui.wiring import Values
-
-ACRONYMS = {"erg": "ERG", "oss": "OSS", "lora": "LoRA", "gpt": "GPT", "sovits": "SoVITS"}
+from studio.ui.wording import for_page, label_of
 
 
 class Form:
@@ -20,8 +19,7 @@ class Form:
     def add(self, name: str, **overrides: Any) -> Any:
         """Place the control for an option here. Numbers are boxes: most are left alone, and few suit a slider."""
         field = self._fields[name]
-        label = " ".join(ACRONYMS.get(word, word) for word in name.split("_"))
-        settings: dict[str, Any] = {"label": label[0].upper() + label[1:], "info": field.description}
+        settings: dict[str, Any] = {"label": label_of(name), "info": for_page(field.description or "")}
         settings |= {"value": self.default(name)} | overrides
         if control := settings.pop("control", None):
             self.controls[name] = control(**settings)

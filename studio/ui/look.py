@@ -1,5 +1,7 @@
 """The page's theme and templates."""
 
+import re
+from html import escape, unescape
 from typing import Any
 
 import gradio as gr
@@ -8,8 +10,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from studio.core.places import BUNDLED
 from studio.core.plan import Plan
 from studio.core.wording import clock_text, size_text, wait_text
+from studio.ui.wording import for_page, label_of
 
 ASSETS = BUNDLED / "assets"
+MESSAGE = re.compile(r'(<p class="notice (?:caution|failed)\b[^>]*>)([^<]*)')
 
 # System fonts: the page asks the network for nothing.
 THEME = gr.themes.Base(
@@ -44,6 +48,7 @@ THEME = gr.themes.Base(
 _TEMPLATES = Environment(loader=PackageLoader("studio.ui"), autoescape=True, undefined=StrictUndefined)
 _TEMPLATES.filters |= {
     "size": size_text,
+    "label": label_of,
     "wait": wait_text,
     "clock": lambda seconds: clock_text(max(round(seconds), 1)),
     "place": clock_text,
@@ -53,7 +58,9 @@ _TEMPLATES.filters |= {
 
 
 def html(template: str, **values: Any) -> str:
-    return _TEMPLATES.get_template(f"{template}.html").render(values).strip()
+    """Render a template. Its cautions and failures, which were written for any front end, are reworded for the page."""
+    rendered = _TEMPLATES.get_template(f"{template}.html").render(values).strip()
+    return MESSAGE.sub(lambda found: f"{found[1]}{escape(for_page(unescape(found[2])))}", rendered)
 
 
 def static(content: str, script: str = "", elem_id: str | None = None) -> gr.HTML:

@@ -77,7 +77,7 @@ class ModelOptions:
         upload = gr.UploadButton("Upload a fine-tuned .ckpt or .pth", size="md")
         static(html("notice", text=f"Or put them anywhere in {self._shop.places.models}.", kind="aside"))
         info = "Saved voices to blend into the timbre, such as more recordings of the same speaker."
-        blended = self._form.add("aux_refs", label="Extra references", info=info, value=[], multiselect=True, **choice)
+        blended = self._form.add("aux_refs", info=info, value=[], multiselect=True, **choice)
 
         def choices() -> Values:
             own = {name: [("The published one", ""), *self._fine_tunes.names(name)] for name in files}

@@ -65,7 +65,7 @@ class MusicTab:
         form, (first_name, first) = self._form, next(iter(shipped_presets("music").items()))
         presets = {"choices": list(self._presets()), "value": first_name, "allow_custom_value": True}
         self._preset = gr.Dropdown(label="Start from", **presets)  # type: ignore[arg-type]
-        form.add("tags", label="Style", value=first.options["tags"], lines=2)
+        form.add("tags", value=first.options["tags"], lines=2)
         lyrics = form.add("lyrics", value=first.options["lyrics"], lines=6, max_lines=12, autoscroll=False)
         self._replaced = ReplacedTexts(lyrics, "Other lyrics")
         self._length = gr.Radio([DRAFT, FIT, EXACT], value=self._usual_length(), label="Length")

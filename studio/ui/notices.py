@@ -7,6 +7,7 @@ from html import escape
 import gradio as gr
 
 from studio.core.errors import StudioError
+from studio.ui.wording import for_page
 
 
 def inform(text: str) -> None:
@@ -14,7 +15,7 @@ def inform(text: str) -> None:
 
 
 def warn(text: str) -> None:
-    gr.Warning(escape(text))
+    gr.Warning(escape(for_page(text)))
 
 
 @contextmanager
@@ -23,4 +24,4 @@ def refusals() -> Iterator[None]:
     try:
         yield
     except StudioError as error:
-        raise gr.Error(escape(error.in_page), print_exception=False) from None
+        raise gr.Error(escape(for_page(error.in_page)), print_exception=False) from None

@@ -98,15 +98,15 @@ class ReworkTab:
         with gr.Row(elem_classes="of-some-tasks"):
             for name in UNSET:
                 box = {"control": gr.Number, "value": None, "step": 0.1, "info": None, "min_width": 120}
-                form.add(name, label=f"{name.capitalize()} (s)", elem_id=f"deck-{name}", **box)
-        form.add("variance", label="How different", **slider)
+                form.add(name, elem_id=f"deck-{name}", **box)
+        form.add("variance", **slider)
         form.add("strength", info="Right (1) stays closest to the source. Left (0) keeps nothing of it.", **slider)
-        form.add("tags", label="Style", lines=2)
+        form.add("tags", lines=2)
         lyrics = {"lines": 6, "max_lines": 12, "autoscroll": False}
         info = "The words that the source sings, or [instrumental] if it has none."
         self._replaced = [ReplacedTexts(form.add("lyrics", info=info, **lyrics), "Other lyrics")]
-        form.add("target_tags", label="New style", info=None, placeholder=SAME, lines=2)
-        new_lyrics = form.add("target_lyrics", label="New lyrics", info=None, placeholder=SAME, **lyrics)
+        form.add("target_tags", info=None, placeholder=SAME, lines=2)
+        new_lyrics = form.add("target_lyrics", info=None, placeholder=SAME, **lyrics)
         with gr.Column(visible=False) as self._of_edit:
             self._replaced.append(ReplacedTexts(new_lyrics, "Other new lyrics"))
         with gr.Row(elem_classes="of-some-tasks"):

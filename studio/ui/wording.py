@@ -1,0 +1,52 @@
+"""The page's names for options, and the studio's messages reworded to use them."""
+
+import re
+from functools import cache
+
+from studio.library.narration import Direction
+from studio.manager.cards import all_cards
+
+ACRONYMS = {"erg": "ERG", "oss": "OSS", "lora": "LoRA", "gpt": "GPT", "sovits": "SoVITS"}
+LABELS = {  # those that do not follow from the option's name
+    "tags": "Style",
+    "target_tags": "New style",
+    "target_lyrics": "New lyrics",
+    "lora_weight": "LoRA strength",
+    "variance": "How different",
+    "start": "Start (s)",
+    "end": "End (s)",
+    "before": "Before (s)",
+    "after": "After (s)",
+    "ref_audio": "Recording",
+    "ref_text": "Transcript",
+    "aux_refs": "Extra references",
+    "instruct": "Description",
+    "bed": "Music bed",
+    "rewrite": "Spell out",
+    "proof": "Proof-listen",
+}
+# A quoted word, or a snake_case one that is no part of a path or a file's name.
+OPTION = re.compile(r"(?:\b[Tt]he options? )?(['`])(\w+)\1|(?<![\w./\\-])([a-z]+(?:_[a-z]+)+)(?![\w/\\-]|\.\w)")
+PLAN_FLAG = re.compile(r"\b(use|try|with) --(engine|device|precision) (\w+)")
+
+
+def label_of(option: str) -> str:
+    words = " ".join(ACRONYMS.get(word, word) for word in option.split("_"))
+    return LABELS.get(option, words[:1].upper() + words[1:])
+
+
+def for_page(message: str) -> str:
+    """Return a message with each option called by its control's label, and no flag that chooses a plan."""
+
+    def labelled(found: re.Match[str]) -> str:
+        name = found[2] or found[3]
+        return f"“{label_of(name)}”" if name in option_names() else found[0]
+
+    message = PLAN_FLAG.sub(r"\1 the \2 \3 (see “Choose how a model runs” on the Models tab)", message)
+    return OPTION.sub(labelled, message)
+
+
+@cache
+def option_names() -> frozenset[str]:
+    declared = [Direction, *(card.options(task) for card in all_cards().values() for task in card.tasks)]
+    return frozenset(name for options in declared for name in options.model_fields)
