@@ -59,7 +59,7 @@ def test_takes_are_told_apart_renamed_found_and_deleted_and_keep_their_voice(sho
     for _ in range(2):
         make_take(shop, "retake", source=song.id)
     add_voice(shop, "Gran"), add_voice(shop, "Bob", 4)
-    make_take(shop, "speak", "omnivoice", text="The kettle is on.", voice="Gran")
+    speech = make_take(shop, "speak", "omnivoice", text="The kettle is on.", voice="Gran")
     rename_voice(shop, "Gran", "Nana"), rename_voice(shop, "Bob", "Gran")
     shop.defaults.choose("omnivoice", "Nana")
     page.goto(address)
@@ -89,6 +89,11 @@ def test_takes_are_told_apart_renamed_found_and_deleted_and_keep_their_voice(sho
 
     cards.first.get_by_role("button", name="Reuse settings").click()
     expect(page.locator("#voice-deck h3")).to_have_text("Nana")
+    page.locator("#voices-feed .voice", has_text="Bob speaking").get_by_role("button", name="Use or edit").click()
+    expect(page.locator("#voice-deck h3")).to_have_text("Gran")
+    open_tab(page, "Library")
+    drop(page, speech.export(tmp_path / "kettle.mp3"))
+    expect(page.locator("#voice-deck h3")).to_have_text("Nana")
     nana = page.locator("#voices-feed .voice", has_text="Nana")
     assert "It is the default voice" in answer(page, nana.get_by_role("button", name="Delete"), True)
     expect(page.locator("#voices-feed")).to_contain_text("Removed Nana, which was the default voice")
@@ -96,6 +101,7 @@ def test_takes_are_told_apart_renamed_found_and_deleted_and_keep_their_voice(sho
 
     for name, level in (("demo.wav", 0.3), ("other.wav", 0.2), ("copy.wav", 0.3)):
         (tmp_path / name).write_bytes(encode(tone(1, level=level), ".wav", "", ""))
+        open_tab(page, "Library")
         drop(page, tmp_path / name)
         expect(page.locator("#deck h3")).to_have_text(f"Source: {name.replace('copy', 'demo')}")
     assert len(shop.library.newest(9, tasks=["import"])) == 2

@@ -93,7 +93,11 @@ def find_lora(value: str, beside: Path | None, places: Places) -> FoundLora:
         bundle = lora_on_the_hub(value)
         return FoundLora(bundle.folder(places.models) / bundle.files[0].path, value, bundle)
     where = listed([folder.absolute() for folder in (beside, places.models, places.loras) if folder], "or")
-    raise InputError(f"The LoRA {shortened(value, 200)!r} is not in {where}; check its name, or use none.")
+    lora = f"The LoRA {shortened(value, 200)!r}"
+    raise InputError(
+        f"{lora} is not in {where}; check its name, or use none.",
+        f"{lora} is not here, and may have been renamed or removed; choose another, or none.",
+    )
 
 
 def find_inherited_lora(value: str, beside: Path | None, places: Places) -> FoundLora:

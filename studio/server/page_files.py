@@ -50,7 +50,7 @@ def page_files(shop: Workshop) -> APIRouter:
         headers = _attachment(f"{safe_name(result.tags['title']) or 'Narration'}.{form}")
         if form in ("srt", "vtt"):
             return Response(captions_of(result, f".{form}"), media_type=ANY_FILE, headers=headers)
-        path = _existing(shop.narrations.sound(narration_id, result.audio, f".{form}"))
+        path = _existing(shop.narrations.exported(result, f".{form}"))
         return FileResponse(path, media_type=ANY_FILE, headers=headers)
 
     return router

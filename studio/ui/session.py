@@ -45,9 +45,8 @@ def needed_items(shop: Workshop, cards: Sequence[Card]) -> Iterator[Item]:
             yield card.id, html("model_needed", card=card, size=size, job=transfer_of(shop, card), places=shop.places)
 
 
-def job_items(jobs: Sequence[Job], shop: Workshop | None = None) -> Iterator[Item]:
-    """Given the workshop, each card also shows its job's settings and its place in the queue."""
-    waiting = [job for job in shop.takes.jobs() if job.state == "queued"] if shop else []
+def job_items(jobs: Sequence[Job], shop: Workshop) -> Iterator[Item]:
+    waiting = [job for job in shop.takes.jobs() if job.state == "queued"]
     places = {job.id: place for place, job in enumerate(waiting, 1)}
     for job in (*(job for job in jobs if job.active), *(job for job in reversed(jobs) if job.error)):
-        yield job.id, html("job", job=job, details=describe_job(shop, job) if shop else "", place=places.get(job.id))
+        yield job.id, html("job", job=job, details=describe_job(shop, job), place=places.get(job.id))
