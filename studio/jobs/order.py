@@ -11,13 +11,14 @@ from studio.core.places import Places
 from studio.core.plan import Plan
 from studio.core.recipe import Recipe
 from studio.core.wording import listed
-from studio.jobs.inputs import find_file, find_lora, find_source
+from studio.jobs.inputs import find_file, find_inherited_lora, find_lora, find_source
 from studio.jobs.job import Job
 from studio.jobs.language_check import checked_options, language_cautions, require_language
 from studio.jobs.listening import Listener
 from studio.jobs.planner import Planner
 from studio.jobs.references import References, references
 from studio.library.takes import TakeLibrary
+from studio.library.voice_ids import with_voice_ids
 from studio.library.voices import VoiceLibrary
 from studio.manager.cards import Bundle, Card, card_for, card_taking, cards_for
 from studio.manager.choice import Wish
@@ -94,6 +95,7 @@ def place_order(
     if isinstance(options, CloningOptions):
         found = references(options, voices, places.encodings, raw)
         order = replace(order, options=found.options, references=found, cautions=tuple(found.cautions))
+        order = replace(order, recipe=with_voice_ids(order.recipe, voices))
     order = _with_lora(order, recipe, places)
     checked = () if order.lora_to_fetch else order.options.check_files(card.folder(places.models))
     return replace(order, cautions=(*order.cautions, *checked, *of_language))
@@ -119,7 +121,8 @@ def _voice_files(options: Options, voices: VoiceLibrary) -> list[Path]:
 def _with_lora(order: Order, recipe: Recipe, places: Places) -> Order:
     if not (name := order.recipe["options"].get("lora")):
         return order
-    lora = find_lora(name, recipe.folder, places)
+    find = find_lora if "lora" in recipe.options else find_inherited_lora
+    lora = find(name, recipe.folder, places)
     return replace(
         order,
         options=order.options.model_copy(update={"lora": str(lora.file)}),

@@ -13,7 +13,7 @@ class CloningOptions(SpeechOptions):
     FILES: ClassVar[tuple[str, ...]] = ("ref_audio",)
     USES_TRANSCRIPT: ClassVar[bool] = True
 
-    voice: str | None = Field(None, max_length=200, description="A name from the voice library.")
+    voice: str | None = Field(None, max_length=200, description="A voice from the library, by its name or id.")
     ref_audio: str | None = Field(None, max_length=4096, description="A recording to clone, in place of a voice.")
     ref_text: str | None = Field(
         None, max_length=5000, description="What is said in that recording. Transcribed unless given."
