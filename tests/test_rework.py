@@ -18,7 +18,8 @@ CHORUS = "[chorus]\nRow me across when the water is low\nOut where the fishermen
 
 
 def make(shop, task, **options):
-    return shop.submit(shop.order(Recipe(task, None, {"steps": 2} | options))).result()
+    no_singing = {"lyrics": ""} if str(options.get("source")).endswith("song.wav") and task != "retake" else {}
+    return shop.submit(shop.order(Recipe(task, None, {"steps": 2} | no_singing | options))).result()
 
 
 def saved(folder, audio, subtype="PCM_16"):
@@ -89,6 +90,38 @@ def test_an_extension_keeps_the_sources_samples_rate_and_channels(
     assert np.array_equal(result.samples[:, added + fade : added + end], source.samples[:, fade:end])
 
 
+@pytest.mark.parametrize(
+    ("given", "before", "after"),
+    [({"before": "10"}, 10, 0), ({"after": 5}, 0, 5), ({"before": 10, "after": 30}, 10, 30), ({}, 0, 30)],
+)
+def test_an_extension_adds_only_what_was_asked_for(shop, tmp_path, given, before, after):
+    order = shop.order(Recipe("extend", None, {"source": saved(tmp_path, tone(2)), "lyrics": VERSE} | given))
+    assert (order.recipe["options"]["before"], order.recipe["options"]["after"]) == (before, after)
+    assert order.options.expected_s() == before + 2 + after
+
+
+def test_a_repaint_needs_a_span_and_one_end_reaches_to_the_sources_other(shop, tmp_path):
+    song = {"source": saved(tmp_path, tone(40, 8000)), "lyrics": VERSE}
+    with pytest.raises(InputError, match="needs the span"):
+        shop.order(Recipe("repaint", None, song))
+    for given, span in [({"start": 10}, (10, 40)), ({"start": 35}, (35, 40)), ({"end": 5}, (0, 5))]:
+        kept = shop.order(Recipe("repaint", None, song | given)).recipe["options"]
+        assert (kept["start"], kept["end"]) == span
+
+
+@pytest.mark.parametrize(
+    ("task", "options"), [("repaint", {"end": 1}), ("extend", {}), ("audio2audio", {}), ("edit", {})]
+)
+def test_outside_audio_becomes_an_instrumental_only_when_that_is_asked_for(shop, tmp_path, task, options):
+    file = saved(tmp_path, tone(1.1))
+    for source in (file, import_audio(shop.library, tmp_path / "song.wav", "Demo.wav").id):
+        with pytest.raises(InputError, match=r"lyrics are not known.*\[instrumental\]"):
+            shop.order(Recipe(task, None, {"source": source} | options))
+    for lyrics in ("", "[instrumental]", "Row me"):
+        assert shop.order(Recipe(task, None, {"source": file, "lyrics": lyrics} | options)).options.lyrics == lyrics
+    assert shop.order(Recipe(task, None, {"source": file} | options), raw=True).options.lyrics == ""
+
+
 @pytest.mark.parametrize(("task", "options"), [("audio2audio", {"strength": 0.7}), ("edit", {"target_tags": "jazz"})])
 def test_a_loud_source_gives_a_take_as_loud_that_does_not_clip(shop, tmp_path, task, options):
     beat = np.where(np.arange(144_000) % 24_000 < 4000, 1, 0.45).astype(np.float32)  # about -8 LUFS, a loud master
@@ -146,7 +179,7 @@ def test_a_retake_borrows_its_takes_options_and_seed(shop, tmp_path):
 def test_an_exported_take_lends_what_it_sings(shop, tmp_path):
     draft = make(shop, "music", tags="folk", lyrics=VERSE * 4, draft=True, duration=6)
     edited = make(shop, "edit", source=str(draft.export(tmp_path / "draft.mp3")), target_tags="jazz")
-    options = shop.order(Recipe("repaint", None, {"source": edited.id})).options
+    options = shop.order(Recipe("repaint", None, {"source": edited.id, "end": 2})).options
     assert (options.tags, options.lyrics) == ("jazz", "[verse]\nSalt on the doorstep, wind in the pines")
 
 
@@ -154,6 +187,6 @@ def test_an_imported_file_is_a_parent_like_any_take(shop, tmp_path):
     saved(tmp_path, tone(1))
     demo = import_audio(shop.library, tmp_path / "song.wav", "My demo.wav")
     assert (demo.title, demo.seed) == ("My demo.wav", None)
-    assert make(shop, "audio2audio", source=demo.id).parent == demo.id
+    assert make(shop, "audio2audio", source=demo.id, lyrics="[instrumental]").parent == demo.id
     with pytest.raises(InputError):
         shop.order(Recipe("repaint", None, {"source": str(tmp_path / "song.wav")}, folder=None))

@@ -1,6 +1,6 @@
 """A task's options as command-line flags, derived from their one declaration."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from inspect import Parameter, Signature, signature
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args, get_origin
@@ -19,21 +19,26 @@ FROM_FILE = ("lyrics", "target_lyrics", "text", "ref_text")  # these also get --
 
 def option_flags(task: str) -> list[Parameter]:
     """Every option of every model that does the task. Values stay text: the options check them, as for any recipe."""
-    flags: dict[str, Parameter] = {}
-    for options in (card.options(task) for card in cards_for(task)):
+    cards = cards_for(task)
+    declaring: dict[str, dict[str, type[Options]]] = {}  # for each option, the models that have it
+    for card in cards:
+        options = card.options(task)
         names = [name for name in options.model_fields if name not in options.RECIPE_ONLY]
         for name in sorted(names, key=lambda name: (name != "source", name in Options.model_fields)):
-            flags.setdefault(name, _flag(options, name))
-            if name in FROM_FILE:
-                option = typer.Option(
-                    metavar="FILE", help=f"Read the {name.replace('_', ' ')} from a file.", readable=False
-                )
-                flags.setdefault(f"{name}_file", _parameter(f"{name}_file", Annotated[Path | None, option]))
-    return list(flags.values())
+            declaring.setdefault(name, {})[card.id] = options
+    flags = []
+    for name, models in declaring.items():
+        flags.append(_flag(name, models, len(models) == len(cards)))
+        if name in FROM_FILE:
+            option = typer.Option(
+                metavar="FILE", help=f"Read the {name.replace('_', ' ')} from a file.", readable=False
+            )
+            flags.append(_parameter(f"{name}_file", Annotated[Path | None, option]))
+    return flags
 
 
 def flags_of(options: type[Options], names: Iterable[str]) -> list[Parameter]:
-    return [_flag(options, name) for name in names]
+    return [_flag(name, {"": options}, is_of_every_model=True) for name in names]
 
 
 def with_flags(flags: list[Parameter]) -> Callable[[Command], Command]:
@@ -62,21 +67,49 @@ def given_options(flags: dict[str, Any]) -> dict[str, Any]:
     return given
 
 
-def _flag(options: type[Options], name: str) -> Parameter:
-    field = options.model_fields[name]
-    if field.annotation is bool:
-        description = f"{field.description} [default: {'on' if field.default else 'off'}]"
-        return _parameter(name, Annotated[bool | None, typer.Option(help=description)])
-    metavar = "FILE" if name in options.FILES else METAVARS.get(name, "TEXT")
-    if name in options.FILES and get_origin(field.annotation) is tuple:
-        option = typer.Option(metavar=metavar, help=f"{field.description} May be repeated.")
+def _flag(name: str, models: Mapping[str, type[Options]], is_of_every_model: bool) -> Parameter:
+    """Where models differ, or only some have the option, the help has a paragraph for each, under their ids."""
+    metavars = {_metavar(options, name) for options in models.values()}
+    alike: dict[str, list[str]] = {}
+    for model, options in models.items():
+        alike.setdefault(_help(options, name, with_range=len(metavars) > 1), []).append(model)
+    is_uniform = is_of_every_model and len(alike) == 1
+    text = "\n\n".join(words if is_uniform else f"{', '.join(ids)}: {words}" for words, ids in alike.items())
+    options = next(iter(models.values()))
+    if options.model_fields[name].annotation is bool:
+        return _parameter(name, Annotated[bool | None, typer.Option(help=text)])
+    option = typer.Option(metavar=metavars.pop() if len(metavars) == 1 else "VALUE", help=text)
+    if _is_repeated(options, name):
         return _parameter(name, Annotated[list[str] | None, option])
+    return _parameter(name, Annotated[str | None, option])
+
+
+def _metavar(options: type[Options], name: str) -> str:
+    return _range(options, name) or ("FILE" if name in options.FILES else METAVARS.get(name, "TEXT"))
+
+
+def _range(options: type[Options], name: str) -> str:
+    field = options.model_fields[name]
     if get_origin(field.annotation) is Literal:
-        metavar = "|".join(get_args(field.annotation))
-    elif ends := options.bounds(name):
-        metavar = f"{ends[0]}..{ends[1]}"
-    default = "" if field.is_required() or field.default in (None, "", ()) else f" [default: {field.default}]"
-    return _parameter(name, Annotated[str | None, typer.Option(metavar=metavar, help=f"{field.description}{default}")])
+        return "|".join(get_args(field.annotation))
+    if ends := options.bounds(name):
+        return f"{ends[0]}..{ends[1]}"
+    return next((f"{limit.ge} or more" for limit in field.metadata if hasattr(limit, "ge")), "")
+
+
+def _help(options: type[Options], name: str, with_range: bool) -> str:
+    field = options.model_fields[name]
+    facts = [_range(options, name)] if with_range else []
+    if field.annotation is bool:
+        facts.append(f"default: {'on' if field.default else 'off'}")
+    elif not (field.is_required() or field.default in (None, "", ())):
+        facts.append(f"default: {field.default}")
+    text = f"{field.description} May be repeated." if _is_repeated(options, name) else str(field.description)
+    return f"{text} [{'; '.join(filter(None, facts))}]" if any(facts) else text
+
+
+def _is_repeated(options: type[Options], name: str) -> bool:
+    return name in options.FILES and get_origin(options.model_fields[name].annotation) is tuple
 
 
 def _parameter(name: str, annotation: Any) -> Parameter:

@@ -57,6 +57,9 @@ class Options(BaseModel):
         """These options, knowing how long their source is."""
         return self
 
+    def require_lyrics(self) -> None:
+        """Refuse to rework a source whose lyrics are neither given nor lent, since that would remove its singing."""
+
     def located(self, find: Callable[[str], str]) -> Self:
         """These options with each file's name replaced by what `find` makes of it."""
         named = {name: value for name in self.FILES if (value := getattr(self, name))}

@@ -7,7 +7,8 @@ from typing import Any
 
 from studio.core.errors import FieldError
 from studio.core.options import Options
-from studio.core.wording import listed, shortened
+from studio.core.wording import shortened
+from studio.jobs.model_names import models_text
 from studio.manager.cards import Card, card_named, cards_for
 from studio.text.foreign import UNKNOWN, Foreign, find_foreign
 from studio.text.languages import language_code, language_name
@@ -105,15 +106,9 @@ def _cautions(card: Card, foreign: Foreign | None) -> list[str]:
 
 
 def _way_out(card: Card, language: str, in_page: bool = False) -> str:
-    able = sorted(
-        (other for other in cards_for(card.tasks[0]) if _has(other, language)), key=lambda c: not c.commercial
-    )
-    if not able:
-        return "no other model does either, so use another language"
-    names = (
-        (other.name if in_page else other.id) + " (not for commercial use)" * (not other.commercial) for other in able
-    )
-    return f"choose the model {listed(names, 'or')}"
+    if able := [other for other in cards_for(card.tasks[0]) if _has(other, language)]:
+        return f"choose the model {models_text(able, in_page)}"
+    return "no other model does either, so use another language"
 
 
 def _speaks(card: Card) -> bool:

@@ -10,17 +10,17 @@ from studio.core.options import Options
 from studio.core.places import Places
 from studio.core.plan import Plan
 from studio.core.recipe import Recipe
-from studio.core.wording import listed
 from studio.jobs.inputs import find_file, find_inherited_lora, find_lora, find_source
 from studio.jobs.job import Job
 from studio.jobs.language_check import checked_options, language_cautions, require_language
 from studio.jobs.listening import Listener
+from studio.jobs.model_names import models_text
 from studio.jobs.planner import Planner
 from studio.jobs.references import References, references
 from studio.library.takes import TakeLibrary
 from studio.library.voice_ids import with_voice_ids
 from studio.library.voices import VoiceLibrary
-from studio.manager.cards import Bundle, Card, card_for, card_taking, cards_for
+from studio.manager.cards import Bundle, Card, card_for, cards_for
 from studio.manager.choice import Wish
 from studio.speech.cloning import CloningOptions
 from studio.speech.options import SpeechOptions
@@ -78,6 +78,8 @@ def place_order(
     of_language = language_cautions(card, options) if raw else require_language(card, options)
     sound = source.sound() if source and listens else None
     options = options.with_source(sound.audio.seconds) if sound else options
+    if not raw:
+        options.require_lyrics()
     options = (options if raw else options.tidied()).settled()
     order = Order(
         task=recipe.task,
@@ -102,14 +104,23 @@ def place_order(
 
 
 def card_of(recipe: Recipe, places: Places) -> Card:
-    if recipe.model is None:
-        return card_taking(recipe.task, recipe.options, places.models)
-    card = card_for(recipe.task, recipe.model)
+    card = _best_fitting(recipe, places) if recipe.model is None else card_for(recipe.task, recipe.model)
     for name in recipe.options:
-        able = [other.id for other in cards_for(recipe.task) if other.takes(recipe.task, [name])]
-        if able and card.id not in able:
-            raise InputError(f"{card.name} has no option '{name}'; leave it out, or use {listed(able, 'or')}.")
+        able = [other for other in cards_for(recipe.task) if other.takes(recipe.task, [name])]
+        if able and card.id not in [other.id for other in able]:
+            fault = f"{card.name} has no option '{name}'; leave it out, or use"
+            raise InputError(f"{fault} {models_text(able)}.", f"{fault} {models_text(able, in_page=True)}.")
     return card
+
+
+def _best_fitting(recipe: Recipe, places: Places) -> Card:
+    """The model that takes most of the options: the default if it can, else one that is downloaded, if any is.
+
+    A model whose licence forbids commercial use is never chosen for the user.
+    """
+    default, *others = cards_for(recipe.task)
+    others = sorted((card for card in others if card.commercial), key=lambda card: bool(card.missing(places.models)))
+    return max((default, *others), key=lambda card: sum(card.takes(recipe.task, [name]) for name in recipe.options))
 
 
 def _voice_files(options: Options, voices: VoiceLibrary) -> list[Path]:

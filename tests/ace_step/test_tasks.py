@@ -115,14 +115,15 @@ def test_repainting_the_whole_length_still_starts_from_the_source(model):
     )
 
 
-def test_a_repaint_that_ends_past_the_source_ends_with_it(model, encoded):
-    repainted = latents(model, "repaint", start=0.5, end=99)
+@pytest.mark.parametrize("end", [99, None])
+def test_a_repaint_that_ends_past_the_source_or_names_no_end_ends_with_it(model, encoded, end):
+    repainted = latents(model, "repaint", start=0.5, end=end)
     assert (repainted != encoded).any(2).any(1)[0].tolist() == [False] * 5 + [True] * 7
 
 
 def test_a_repaint_with_no_variance_returns_the_source(model, encoded):
-    assert torch.equal(latents(model, "repaint", variance=0), encoded)
-    *_, audio = model.run(options("repaint", variance=0), SOURCE)
+    assert torch.equal(latents(model, "repaint", start=0, variance=0), encoded)
+    *_, audio = model.run(options("repaint", start=0, variance=0), SOURCE)
     assert np.array_equal(audio.samples, SOURCE.samples)
 
 

@@ -27,7 +27,7 @@ class SongOptions(Options):
     lyrics: str = Field(
         "",
         max_length=MAX_LYRICS,
-        description="Lines to sing, under [verse], [chorus] and the like. None: instrumental.",
+        description="Lines to sing, under [verse], [chorus] and the like, or [instrumental].",
     )
     language: Language = Field("auto", description="The lyrics' language. Auto decides line by line.")
     steps: int = Field(60, ge=1, le=MAX_STEPS, description="More steps take longer and add detail.")

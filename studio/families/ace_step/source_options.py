@@ -25,7 +25,9 @@ SHORTEST_S = 0.1  # of a span or an extension: just over a frame
 
 
 class SourceOptions(SongOptions):
-    source: str = Field(min_length=1, description="A take's id, or any audio file.")
+    source: str = Field(
+        min_length=1, description="A take's id, or any audio file. A take lends its lyrics; a file needs them given."
+    )
     _source_s: float = PrivateAttr(0.0)
 
     @classmethod
@@ -39,6 +41,14 @@ class SourceOptions(SongOptions):
         bound = self.model_copy()
         bound._source_s = seconds
         return bound
+
+    def require_lyrics(self) -> None:
+        if "lyrics" not in self.model_fields_set and not self.sung()[1]:
+            fault = "The source's lyrics are not known, and without them the result has no singing"
+            raise InputError(
+                f"{fault}; give them as 'lyrics', or give [instrumental] there.",
+                f"{fault}; type them under Lyrics, or type [instrumental] there.",
+            )
 
     def canvas(self, raw: bool = False) -> Canvas:
         return Canvas.whole(self._source_s)
@@ -59,25 +69,36 @@ class SourceOptions(SongOptions):
 
 
 class RepaintOptions(Varied, GuidedOptions, SourceOptions):
-    start: float = Field(0, ge=0, le=86_400, description="Where the new part starts, in seconds.")
-    end: float = Field(30, ge=0, le=86_400, description="Where it ends. Past the source's end means to the end.")
+    start: float | None = Field(
+        None, ge=0, le=86_400, description="Where the new part starts, in seconds. Give a start, an end or both."
+    )
+    end: float | None = Field(None, ge=0, le=86_400, description="Where it ends. With the source, unless given.")
 
     @model_validator(mode="after")
     def _in_order(self) -> Self:
-        if self.end - self.start < SHORTEST_S - 1e-9:
+        start = self.start or 0
+        if self.end is not None and self.end - start < SHORTEST_S - 1e-9:
             raise ValueError(
-                f"Choose an 'end' at least {SHORTEST_S} s after the 'start', not {self.start:g} to {self.end:g} s."
+                f"Choose an 'end' at least {SHORTEST_S} s after the 'start', not {start:g} to {self.end:g} s."
             )
         return self
 
     def with_source(self, seconds: float) -> Self:
-        if self.start > seconds - SHORTEST_S:
+        if self.start is None and self.end is None:
             raise InputError(
-                f"The source ends at {seconds:.1f} s, so a span cannot start at {self.start:g} s; start sooner."
+                "A repaint needs the span to make anew; give its 'start' and 'end' in seconds.",
+                "A repaint needs the span to make anew; drag over the waveform, or type its start and end.",
             )
-        return super().with_source(seconds)
+        start, end = self.start or 0.0, seconds if self.end is None else self.end
+        if start > seconds - SHORTEST_S:
+            raise InputError(
+                f"The source ends at {seconds:.1f} s, so a span cannot start at {start:g} s; start sooner."
+            )
+        return super().with_source(seconds).model_copy(update={"start": start, "end": end})
 
     def canvas(self, raw: bool = False) -> Canvas:
+        assert self.start is not None
+        assert self.end is not None
         return Canvas.repainted(self._source_s, self.start, self.end)
 
     def calls(self) -> range:
@@ -89,7 +110,12 @@ class RepaintOptions(Varied, GuidedOptions, SourceOptions):
 
 class ExtendOptions(SecondSeed, GuidedOptions, SourceOptions):
     before: float = Field(0, ge=0, le=timing.MAX_S, description="Seconds to add before the song.")
-    after: float = Field(30, ge=0, le=timing.MAX_S, description="Seconds to add after it.")
+    after: float = Field(30, ge=0, le=timing.MAX_S, description="Seconds to add after it; 0 if only before is given.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _before_alone_adds_nothing_after(cls, values: Any) -> Any:
+        return {"after": 0} | values if isinstance(values, dict) and values.get("before") else values
 
     @model_validator(mode="after")
     def _adds_something(self) -> Self:

@@ -1,0 +1,15 @@
+"""Naming the models that a refused request could use instead."""
+
+from collections.abc import Iterable
+
+from studio.core.wording import listed
+from studio.manager.cards import Card
+
+
+def models_text(cards: Iterable[Card], in_page: bool = False) -> str:
+    """List models by id, or by name in the page. One with a restricted licence comes last, and is marked."""
+    names = (
+        (card.name if in_page else card.id) + ("" if card.commercial else " (not for commercial use)")
+        for card in sorted(cards, key=lambda card: not card.commercial)
+    )
+    return listed(names, "or")
