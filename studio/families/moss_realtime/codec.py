@@ -89,4 +89,5 @@ class Codec:
             twin=Twin("studio.families.moss_realtime.mlx_twins:CodecTransformer", config)
             if side == "decoder"
             else None,
+            gives_waveform=side == "decoder" and index == len(self._config["decoder_kwargs"]) - 2,
         )
