@@ -58,7 +58,7 @@ class Options(BaseModel):
         return self
 
     def require_lyrics(self) -> None:
-        """Refuse to rework a source whose lyrics are neither given nor lent, since that would remove its singing."""
+        """Refuse a song that would lose its singing without the user having asked for that."""
 
     def located(self, find: Callable[[str], str]) -> Self:
         """These options with each file's name replaced by what `find` makes of it."""

@@ -105,6 +105,14 @@ def test_a_few_foreign_words_bring_a_warning(shop, model, words, named):
     assert named in shop.cautions(order(shop, model, words))[0]
 
 
+def test_lyrics_that_their_lines_language_cannot_read_do_not_vanish_silently(shop):
+    with pytest.raises(InputError, match="cannot be read as English"):
+        order(shop, "ace-step", "我们在河边唱歌", language="en")
+    for lyrics, language in [(f"{ENGLISH}\n你好", "en"), ("사랑해요 你好", "auto")]:
+        assert "'你好'" in shop.cautions(order(shop, "ace-step", lyrics, language=language))[0]
+    assert not shop.cautions(order(shop, "ace-step", "사랑해요\n你好\n学校へ行きます"))
+
+
 def test_a_raw_take_is_only_warned_of(shop):
     assert "does not speak German" in shop.cautions(order(shop, "piper", GERMAN, raw=True))[0]
 

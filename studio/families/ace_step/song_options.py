@@ -6,13 +6,16 @@ from typing import Literal, Self
 
 from pydantic import Field, field_validator
 
+from studio.core.errors import InputError
 from studio.core.events import Audio
 from studio.core.options import MAX_SEED, Options, random_seed
 from studio.core.wording import shortened
 from studio.families.ace_step import schedule
 from studio.families.ace_step.lora_layout import adaptable_widths, read_layout
 from studio.families.ace_step.lyrics import timing
+from studio.families.ace_step.lyrics.languages import unread
 from studio.nn.model_files import read_config
+from studio.text.languages import language_name
 from studio.text.tidy import tidy
 
 MAX_STEPS = 200
@@ -61,7 +64,26 @@ class SongOptions(Options):
     def stated_language(self) -> str | None:
         return None if self.language == "auto" else self.language
 
+    def require_lyrics(self) -> None:
+        if self.language != "auto" and 2 * len("".join(self._unread())) > sum(map(str.isalpha, self.words())):
+            raise InputError(
+                f"Most of these lyrics cannot be read as {language_name(self.language)}, and would be left out; "
+                "set 'language' to auto."
+            )
+
     def cautions(self) -> list[str]:
+        return [*self._cautions_about_length(), *self._cautions_about_unread_words()]
+
+    def _unread(self) -> list[str]:
+        return unread(timing.sung_lines(self.sung()[1]), self.language)
+
+    def _cautions_about_unread_words(self) -> list[str]:
+        if not (words := self._unread()):
+            return []
+        way_out = "give them a line of their own" if self.language == "auto" else "set 'language' to auto"
+        return [f"Words such as {shortened(words[0], 20)!r} are not in their line's language and go unsung; {way_out}."]
+
+    def _cautions_about_length(self) -> list[str]:
         lyrics, seconds = self.sung()[1], self.expected_s()
         if timing.can_fit(lyrics, seconds):
             return []

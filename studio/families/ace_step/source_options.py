@@ -43,6 +43,7 @@ class SourceOptions(SongOptions):
         return bound
 
     def require_lyrics(self) -> None:
+        super().require_lyrics()
         if "lyrics" not in self.model_fields_set and not self.sung()[1]:
             fault = "The source's lyrics are not known, and without them the result has no singing"
             raise InputError(
@@ -53,9 +54,9 @@ class SourceOptions(SongOptions):
     def canvas(self, raw: bool = False) -> Canvas:
         return Canvas.whole(self._source_s)
 
-    def cautions(self) -> list[str]:
+    def _cautions_about_length(self) -> list[str]:
         if self.canvas().frames <= schedule.WINDOW + 1 or not timing.sung_lines(self.sung()[1]):
-            return super().cautions()
+            return super()._cautions_about_length()
         return ["The model hears four minutes of this song at a time, so it may follow the lyrics loosely."]
 
     def expected_s(self) -> float:

@@ -19,10 +19,13 @@ SCRIPTS = {
 }
 # The lead in log-likelihood that overrules the expected language. "Oh oh oh" leads by 3, a real line by 15 or more.
 CLEAR_LEAD = 8.0
+# The tokenizer lacks these scripts, and each is romanised only in a line of its own language.
+ROMANISED = regex.compile(r"(?P<ko>\p{Hangul}+)|(?P<ja>[\p{Hiragana}\p{Katakana}]+)|(?P<zh>\p{Han}+)")
+READ_BY = {"ko": ("ko",), "ja": ("ja",), "zh": ("zh", "ja")}
 
 
 def detect(lines: Sequence[str]) -> list[str]:
-    scripts = [next((name for name, script in SCRIPTS.items() if script.search(line)), None) for line in lines]
+    scripts = [_script_of(line) for line in lines]
     latin_words = " ".join(line for line, script in zip(lines, scripts, strict=True) if script is None)
     latin = _likeliest(latin_words, LATIN, "en")
     # A line with no letters, such as a count-in, is in the language of the song around it.
@@ -35,6 +38,20 @@ def detect(lines: Sequence[str]) -> list[str]:
         return script or (_likeliest(line, LATIN, latin) if _has_letters(line) else song)
 
     return [language(line, script) for line, script in zip(lines, scripts, strict=True)]
+
+
+def unread(lines: Sequence[str], language: str) -> list[str]:
+    """The words that would be left out, because their line is read in another language than theirs."""
+    return [
+        word[0]
+        for line in lines
+        for word in ROMANISED.finditer(line)
+        if (_script_of(line) if language == "auto" else language) not in READ_BY[str(word.lastgroup)]
+    ]
+
+
+def _script_of(line: str) -> str | None:
+    return next((name for name, script in SCRIPTS.items() if script.search(line)), None)
 
 
 def _has_letters(text: str) -> bool:
