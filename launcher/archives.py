@@ -79,7 +79,8 @@ def _linux(files: Contents, icon: bytes, _version: str) -> Contents:
 
 def _launcher(wheel: str) -> bytes:
     """It names its wheel, since an archive that is unpacked over an earlier one leaves two."""
-    modules = [LAUNCHER / "__init__.py", LAUNCHER / "bootstrap.py", *sorted(LAUNCHER.glob("desktop/*.py"))]
+    shared = [LAUNCHER / f"{name}.py" for name in ("__init__", "commands", "torch_builds")]
+    modules = [*shared, *sorted(LAUNCHER.glob("desktop/*.py"))]
     code = {module.relative_to(LAUNCHER.parent).as_posix(): module.read_bytes() for module in modules}
     main = f"from launcher.desktop.start import main\n\nmain({wheel!r})\n"
     return _zipped({**code, "__main__.py": main.encode()})

@@ -2,95 +2,80 @@
 
 import hashlib
 import os
-import re
-import shutil
-import signal
-import subprocess
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NoReturn
+
+if __name__ == "__main__":  # it is run by its path, from any folder
+    sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+from launcher.commands import hand_over, output_of
+from launcher.pip_installer import PipInstaller, run_step
+from launcher.torch_builds import fit_torch_to_card
 
 ROOT = Path(__file__).resolve().parents[1]
 VENV = ROOT / ".venv"
 PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+UNFINISHED = VENV / "unfinished"  # we made it, and it has never worked, so the scripts look for a Python afresh
 LOCK, TEST_LOCK = ROOT / "requirements.txt", ROOT / "requirements-test.txt"
-TORCH_INDEX = "https://download.pytorch.org/whl/"
-OWN_SOURCES = re.compile(r"^\S*\.(index-url|extra-index-url|find-links|no-index)=", re.MULTILINE)
+SUPPORTED_PYTHONS = ("3.11", "3.12", "3.13", "3.14")  # those for which the lock has wheels
 
 
-def torch_build(nvidia: str) -> str:
-    """PyTorch's name for the build that fits. `nvidia` is what `nvidia_cards` gives."""
-    cards = [(int(driver), float(capability)) for driver, capability in re.findall(r"(\d+)[\d.]*, (\d+\.\d+)", nvidia)]
-    if any(driver >= 580 and capability >= 7.5 for driver, capability in cards):
-        return "cu130"
-    return "cu126" if any(driver >= 528 and 5 <= capability < 10 for driver, capability in cards) else "cpu"
+def describe_python(python: str | Path) -> str:
+    """Returns its version and where it is installed, or nothing if it does not start."""
+    return output_of(python, "-I", "-c", "import sys; print('%d.%d' % sys.version_info[:2], ascii(sys.base_prefix))")
 
 
-def torch_index(pip_config: str, nvidia: str, platform: str) -> str | None:
-    """The PyTorch index for this hardware, or none where pip should use the sources that it has."""
-    return None if OWN_SOURCES.search(pip_config) or platform == "darwin" else TORCH_INDEX + torch_build(nvidia)
-
-
-def torch_pins(lock: str) -> list[str]:
-    """The pair must come from one index: one's CUDA build does not import beside the other's CPU build."""
-    return re.findall(r"^torch(?:audio)?==[\w.]+", lock, re.MULTILINE)
-
-
-def output_of(*command: str | Path) -> str:
-    if not shutil.which(str(command[0])):
-        return ""
-    return subprocess.run(command, capture_output=True, text=True, errors="replace", check=False).stdout
-
-
-def nvidia_cards() -> str:
-    """A line of "driver version, compute capability" for each."""
-    return output_of("nvidia-smi", "--query-gpu=driver_version,compute_cap", "--format=csv,noheader")
-
-
-def hand_over(command: Sequence[str]) -> NoReturn:
-    if os.name == "nt":  # where exec returns to the prompt at once
-        signal.signal(signal.SIGINT, lambda *_: None)  # the command hears Ctrl-C too, and must be left to tidy up
-        sys.exit(subprocess.call(command))
-    os.execv(command[0], list(command))
-
-
-def run_step(what: str, *command: str | Path) -> None:
-    print(f"Tonewright: {what}…", file=sys.stderr, flush=True)
-    if subprocess.run(command, stdin=subprocess.DEVNULL, stdout=sys.stderr, check=False).returncode:
-        sys.exit(f"Set-up failed while {what}; fix the cause shown above and run the same command again.")
-
-
-def install(what: str, *arguments: str | Path) -> None:
-    run_step(f"installing {what}", PYTHON, "-m", "pip", "install", "--disable-pip-version-check", *arguments)
+def make_venv() -> None:
+    """Starts again if `.venv` is broken, has an unsupported Python, or never worked with another Python than this."""
+    found = describe_python(PYTHON)
+    is_supported = found.partition(" ")[0] in SUPPORTED_PYTHONS
+    if not is_supported or (UNFINISHED.exists() and found != describe_python(sys.executable)):
+        run_step("making .venv", sys.executable, "-m", "venv", "--clear", "--without-pip", VENV)
+        UNFINISHED.touch()
+    if "pip" not in output_of(PYTHON, "-m", "pip", "--version"):
+        what = "adding pip to .venv (on Debian and Ubuntu this needs python3-venv)"
+        run_step(what, PYTHON, "-m", "ensurepip", "--default-pip")
 
 
 def install_studio() -> None:
-    if "pip" not in output_of(PYTHON, "-m", "pip", "--version"):
-        run_step("making .venv (on Debian and Ubuntu this needs python3-venv)", sys.executable, "-m", "venv", VENV)
-    index = torch_index(output_of(PYTHON, "-m", "pip", "config", "list"), nvidia_cards(), sys.platform)
-    install("PyTorch", *torch_pins(LOCK.read_text()), *(["--index-url", index] if index else []))
-    install("the other libraries", "-r", LOCK)
-    install("the studio", "--no-deps", "--editable", ROOT)
+    make_venv()
+    pip = PipInstaller(PYTHON, LOCK)
+    pip.prepare_pip()
+    pip.install_torch()
+    pip.install("the other libraries", "-r", LOCK)
+    pip.install("the studio", "--no-deps", "--editable", ROOT)
+    UNFINISHED.unlink(missing_ok=True)
+
+
+def install_test_tools() -> None:
+    pip = PipInstaller(PYTHON, LOCK)
+    pip.prepare_pip()
+    pip.install("the test tools", "-r", TEST_LOCK)
 
 
 def bring_up_to_date(testing: bool) -> None:
     """A stamp is written only after its step succeeds, so an interrupted set-up is taken up again."""
     steps = [("studio", [LOCK, ROOT / "pyproject.toml"], install_studio)]
     if testing:
-        steps.append(("tests", [TEST_LOCK], lambda: install("the test tools", "-r", TEST_LOCK)))
+        steps.append(("tests", [TEST_LOCK], install_test_tools))
     for name, inputs, step in steps:
-        # The folder counts too: the editable install points at it.
-        state = hashlib.sha256(b"".join([bytes(ROOT), *(path.read_bytes() for path in inputs)])).hexdigest()
         stamp = VENV / f"{name}.stamp"
-        if not (PYTHON.exists() and stamp.exists() and stamp.read_text() == state):
+        if not (stamp.exists() and stamp.read_text() == _digest(inputs)):
             step()
-            stamp.write_text(state)
+            stamp.write_text(_digest(inputs))
+
+
+def _digest(inputs: Sequence[Path]) -> str:
+    """The folder counts, since the editable install points at it; so does Python, which a system's upgrade replaces."""
+    parts = [bytes(ROOT), describe_python(PYTHON).encode(), *(path.read_bytes() for path in inputs)]
+    return hashlib.sha256(b"".join(parts)).hexdigest()
 
 
 def main(arguments: Sequence[str]) -> None:
     testing = list(arguments[:1]) == ["test"]
     bring_up_to_date(testing)
+    fit_torch_to_card(PipInstaller(PYTHON, LOCK))
     if testing:
         os.chdir(ROOT)
     hand_over([str(PYTHON), "-P", "-m", *(["pytest", *arguments[1:]] if testing else ["studio", *arguments])])

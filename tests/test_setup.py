@@ -8,9 +8,12 @@ import tomllib
 
 import pytest
 from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from launcher import bootstrap
+from launcher.pip_installer import torch_index
+from launcher.torch_builds import TORCH_INDEX, torch_build, torch_pins
 from studio.core.privacy import OPT_OUTS
 from tests.helpers import ROOT
 
@@ -33,7 +36,7 @@ LOCK = bootstrap.LOCK.read_text()
     ],
 )
 def test_torch_comes_from_the_index_that_fits_unless_pip_has_its_own(pip_config, nvidia, platform, index):
-    assert bootstrap.torch_index(pip_config, nvidia, platform) == (index and bootstrap.TORCH_INDEX + index)
+    assert torch_index(pip_config, torch_build(nvidia), platform) == (index and TORCH_INDEX + index)
 
 
 def test_set_up_runs_again_only_when_it_is_stale_or_was_interrupted(tmp_path, monkeypatch):
@@ -56,8 +59,16 @@ def test_the_lock_satisfies_the_project_and_fits_every_build_of_torch():
     locked = {pin.name: next(iter(pin.specifier)).version for pin in pins}
     for wanted in map(Requirement, tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]):
         assert locked[canonicalize_name(wanted.name)] in wanted.specifier
-    assert bootstrap.torch_pins(LOCK) == ["torch==2.14.1", "torchaudio==2.11.0"]
+    assert torch_pins(LOCK) == ["torch==2.14.1", "torchaudio==2.11.0"]
     assert not re.search(r"://|--hash|^nvidia|^triton", LOCK + bootstrap.TEST_LOCK.read_text(), re.MULTILINE)
+
+
+def test_the_scripts_and_the_package_accept_the_same_pythons():
+    oldest, *_, newest = (version.replace(".", ", ") for version in bootstrap.SUPPORTED_PYTHONS)
+    for script in "run.sh", "run.bat":
+        assert f"not ({oldest}) <= sys.version_info[:2] <= ({newest})" in (ROOT / script).read_text()
+    required = SpecifierSet(tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["requires-python"])
+    assert tuple(required.filter(f"3.{minor}" for minor in range(8, 20))) == bootstrap.SUPPORTED_PYTHONS
 
 
 def test_importing_the_studio_silences_telemetry_and_loads_no_framework():

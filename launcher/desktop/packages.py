@@ -2,9 +2,7 @@
 
 from dataclasses import dataclass
 
-from launcher.bootstrap import TORCH_INDEX, torch_build
-
-MIRROR = "TONEWRIGHT_TORCH_INDEX"
+from launcher.torch_builds import MIRROR, TORCH_INDEX, driver_advice, index_of, torch_build
 
 
 @dataclass(frozen=True)
@@ -29,13 +27,15 @@ def choose(system: str, nvidia: str, own_sources: bool, mirror: str = "") -> Cho
     cuda = (build := torch_build(nvidia)) != "cpu"
     if cuda:
         reason = "This computer has an NVIDIA card, so it gets PyTorch's CUDA build."
+    elif driver_advice(nvidia):
+        reason = "This computer's NVIDIA driver is too old, so for now it gets OpenVINO and the CPU build."
     else:
         reason = "No NVIDIA card that PyTorch supports was found, so this computer gets OpenVINO and the CPU build."
     usual_is_cuda = system == "linux"  # the ordinary index has one build for each system
     if not (cuda or usual_is_cuda):
         return Choice(None, False, reason)
-    if mirror or not own_sources:
-        return Choice(f"{(mirror or TORCH_INDEX).rstrip('/')}/{build}", cuda, reason)
+    if index := index_of(build, own_sources, mirror):
+        return Choice(index, cuda, reason)
     usual = "includes CUDA, with or without an NVIDIA card" if usual_is_cuda else "cannot use your NVIDIA card"
     return Choice(
         None,

@@ -1,8 +1,9 @@
 """The environment that an archive installs, in `app` under the studio's home.
 
-app/python/          a Python that uv fetched
-app/cache-<torch>/   packages that have arrived; the environment's files are links to these
-app/env-<lock>/      the environment, whole once it has both stamps
+app/python/               a Python that uv fetched
+app/cache-<torch>/        packages that have arrived; the environment's files are links to these
+app/env-<lock>/           the environment, whole once it has both stamps
+app/env-<lock>-<build>/   its successor, if another build of PyTorch had to take the first one's place
 """
 
 import hashlib
@@ -10,18 +11,20 @@ import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from launcher.bootstrap import nvidia_cards, torch_pins
-from launcher.desktop.packages import MIRROR, Choice, choose
+from launcher.commands import respell_socks_proxies
+from launcher.desktop.packages import Choice, choose
 from launcher.desktop.sources import Sources, users_sources
 from launcher.desktop.window import SetupError, Window
+from launcher.torch_builds import MIRROR, QUICK_TIMEOUT_S, IndexFault, nvidia_cards, read_build, torch_pins
 
 LOCK = "requirements.txt"
 HEADROOM_GB = 0.5
 FOR_BAD_WIFI = {"UV_HTTP_TIMEOUT": "120", "UV_CONCURRENT_DOWNLOADS": "4"}  # a package that is cut off starts again
+IMPATIENT = {"UV_HTTP_TIMEOUT": str(QUICK_TIMEOUT_S), "UV_HTTP_RETRIES": "0"}
 CAUSES = {  # by words in uv's complaint
     ("no space left", "not enough space", "quota"): "the disk is full; free some space",
     ("certificate",): "a package source's certificate is not trusted; name your network's own in SSL_CERT_FILE",
@@ -32,23 +35,69 @@ CAUSES = {  # by words in uv's complaint
 }
 
 
+class UvError(SetupError):
+    def __init__(self, complaint: str) -> None:
+        super().__init__(f"Set-up stopped because {_cause(complaint)}, then start Tonewright again.")
+        self.complaint = complaint
+
+
 class Runtime:
     def __init__(self, files: Path, wheel: str, folder: Path, window: Window) -> None:
         self._files, self._wheel, self._folder, self._window = files, wheel, folder, window
-        self._pins = torch_pins((files / LOCK).read_text(encoding="utf-8"))
-        self._environment = folder / f"env-{_digest(files / LOCK)}"  # short, for Windows' limit on a path's length
-        self._cache = folder / f"cache-{self._pins[0].partition('==')[2]}"
-        self._libraries_stamp = self._environment / "libraries.stamp"
-        self._studio_stamp = self._environment / f"studio-{_digest(files / wheel)}.stamp"
-        self.python = self._environment / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+        self.pins, self.say = torch_pins((files / LOCK).read_text(encoding="utf-8")), window.say
+        self._name = f"env-{_digest(files / LOCK)}"  # short, for Windows' limit on a path's length
+        self._cache = folder / f"cache-{self.pins[0].partition('==')[2]}"
+        self._use(self._newest_environment())
 
     def is_ready(self) -> bool:
+        self._use(self._newest_environment())  # another window may have made it since
         return self._studio_stamp.exists() and self._has_libraries()
 
     def install(self) -> None:
         """Only the holder of the launcher's lock may."""
         if not self._has_libraries():
             self._install_libraries()
+        self._install_studio()
+
+    def installed_build(self) -> str:
+        return read_build(self.python)
+
+    def has_own_sources(self) -> bool:
+        return _sources().own
+
+    def ask_index(self, index: str, build: str) -> IndexFault | None:
+        return self._resolve(_only(index), IMPATIENT)
+
+    def replace_torch(self, index: str, build: str) -> bool:
+        """Installs beside the working environment, which goes only when the new one is whole."""
+        working, successor = self._environment, self._folder / f"{self._name}-{build}"
+        self._use(self._folder / self._name if successor == working else successor)
+        try:
+            self._create_environment(choice := Choice(index, cuda=True, reason=""))
+            self._fetch_libraries(choice)
+            self._install_studio()
+        except (SetupError, OSError) as error:
+            self.say(str(error))
+            shutil.rmtree(self._environment, ignore_errors=True)
+            self._use(working)
+            return False
+        return True
+
+    def _newest_environment(self) -> Path:
+        """Returns the one that was last made whole, or else the place for a new one."""
+        made = {}
+        for stamp in self._folder.glob(f"{self._name}*/libraries.stamp"):
+            with suppress(OSError):
+                made[stamp.parent] = stamp.stat().st_mtime_ns
+        return max(made, key=made.__getitem__, default=self._folder / self._name)
+
+    def _use(self, environment: Path) -> None:
+        self._environment = environment
+        self._libraries_stamp = environment / "libraries.stamp"
+        self._studio_stamp = environment / f"studio-{_digest(self._files / self._wheel)}.stamp"
+        self.python = environment / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+
+    def _install_studio(self) -> None:
         for stamp in self._environment.glob("studio-*.stamp"):
             stamp.unlink()
         self._window.say("Installing the studio...")
@@ -66,24 +115,32 @@ class Runtime:
         return False
 
     def _install_libraries(self) -> None:
-        """Into a new environment: one that was cut short may hold half a package. The cache holds only whole ones."""
-        sources, cards = users_sources(os.environ, sys.platform, Path.home()), nvidia_cards()
+        sources, cards, mirror = _sources(), nvidia_cards(), os.environ.get(MIRROR, "")
+        self._create_environment(choice := choose(sys.platform, cards, sources.own, mirror))
+        if choice.index and not mirror and (fault := self._find_lasting_fault(choice.index)):
+            self._window.say(f"{fault.describe(choice.index, self.pins)}, but the usual source has PyTorch.")
+            self._announce(choice := choose(sys.platform, cards, own_sources=True))
+        self._fetch_libraries(choice)
+
+    def _create_environment(self, choice: Choice) -> None:
+        """Starts empty, since one that was cut short may hold half a package. The cache holds only whole ones."""
         for leftover in (self._environment, *self._cache.glob(".tmp*")):
             shutil.rmtree(leftover, ignore_errors=True)
-        self._announce(choice := choose(sys.platform, cards, sources.own, os.environ.get(MIRROR, "")))
+        self._announce(choice)
         self._uv("venv", "--no-project", "--allow-existing", str(self._environment), python=sys.executable)
-        if choice.index and not os.environ.get(MIRROR) and self._is_walled_off(choice.index, sources):
-            self._window.say("PyTorch's own index is out of reach from here, though the usual one is not.")
-            self._announce(choice := choose(sys.platform, cards, own_sources=True))
+
+    def _fetch_libraries(self, choice: Choice) -> None:
+        flags = _sources().flags
         with self._window.counting(self._arrived_gb, choice.disk_gb):
             self._window.say("Installing PyTorch...")
-            self._fetch([*self._pins, *(_only(choice.index) if choice.index else sources.flags)], sources)
+            self._fetch(*self.pins, *(_only(choice.index) if choice.index else flags))
             self._window.say("Installing the other libraries...")
-            self._fetch(["--no-deps", "--requirements", LOCK, *sources.flags], sources)
+            self._fetch("--no-deps", "--requirements", LOCK, *flags)
         self._libraries_stamp.touch()
 
     def _announce(self, choice: Choice) -> None:
-        self._window.say(choice.reason)
+        if choice.reason:
+            self._window.say(choice.reason)
         self._window.say(
             f"Setting up downloads about {choice.download_gb:g} GB, once, and takes about {choice.disk_gb:g} GB in "
             f"{self._folder}. If this window is closed, the next start goes on from the packages that have arrived."
@@ -95,25 +152,31 @@ class Runtime:
                 "free some space, or set TONEWRIGHT_HOME to a folder on another drive."
             )
 
-    def _is_walled_off(self, index: str, sources: Sources) -> bool:
+    def _find_lasting_fault(self, index: str) -> IndexFault | None:
         """Some networks let only the usual index through. With no network at all, neither answers."""
-
-        def answers(flags: Sequence[str]) -> bool:
-            with suppress(SetupError):
-                self._fetch(["--dry-run", "--no-deps", *self._pins, *flags], sources, quietly=True)
-                return True
-            return False
-
         self._window.say("Looking for PyTorch...")
-        return not answers(_only(index)) and answers(sources.flags) and not answers(_only(index))
+        if self._resolve(_only(index)) and not self._resolve(_sources().flags):
+            return self._resolve(_only(index))
+        return None
 
-    def _fetch(self, arguments: Sequence[str], sources: Sources, quietly: bool = False) -> None:
-        self._uv("pip", "install", *arguments, sources=sources, quietly=quietly)
+    def _resolve(self, flags: Sequence[str], settings: Mapping[str, str] | None = None) -> IndexFault | None:
+        try:
+            self._fetch("--dry-run", "--reinstall", "--no-deps", *self.pins, *flags, settings=settings, quietly=True)
+        except UvError as error:
+            # A firewall's 403 or 404 is "no solution" to uv too, but then it has found no such package at all.
+            is_answered = "No solution found" in error.complaint and "was not found in" not in error.complaint
+            return IndexFault.NO_SOLUTION if is_answered else IndexFault.UNREACHABLE
+        return None
 
-    def _uv(self, *arguments: str, python: str = "", sources: Sources | None = None, quietly: bool = False) -> None:
+    def _fetch(self, *arguments: str, settings: Mapping[str, str] | None = None, quietly: bool = False) -> None:
+        self._uv("pip", "install", *arguments, settings={**_sources().environment, **(settings or {})}, quietly=quietly)
+
+    def _uv(
+        self, *arguments: str, python: str = "", settings: Mapping[str, str] | None = None, quietly: bool = False
+    ) -> None:
         uv = self._files / ("uv.exe" if os.name == "nt" else "uv")
         common = ["--python", python or str(self.python), "--cache-dir", str(self._cache), "--color", "never"]
-        environment = {**FOR_BAD_WIFI, **os.environ, **(sources.environment if sources else {})}
+        environment = respell_socks_proxies({**FOR_BAD_WIFI, **os.environ, **(settings or {})})
         environment.pop("UV_PYTHON_PREFERENCE", None)  # that was for finding the Python that runs this
         with subprocess.Popen(
             [str(uv), *arguments, *common],
@@ -133,7 +196,7 @@ class Runtime:
                 shown = not quietly and (complaint or line.startswith("Downloading"))
                 (self._window.say if shown else self._window.note)(line)
         if process.returncode:
-            raise SetupError(f"Set-up stopped because {_cause(' '.join(complaint))}, then start Tonewright again.")
+            raise UvError(" ".join(" ".join(complaint).split()))
 
     def _arrived_gb(self) -> float:
         total = 0
@@ -142,6 +205,10 @@ class Runtime:
                 with suppress(OSError):  # uv moves a package once it is whole
                     total += os.lstat(f"{parent}/{name}").st_size
         return total / 1e9
+
+
+def _sources() -> Sources:
+    return users_sources(os.environ, sys.platform, Path.home())
 
 
 def _only(index: str) -> list[str]:

@@ -8,10 +8,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
-from launcher.bootstrap import hand_over
+from launcher.commands import hand_over
 from launcher.desktop.menu import add_to_menu
 from launcher.desktop.runtime import Runtime
 from launcher.desktop.window import SetupError, Window
+from launcher.torch_builds import fit_torch_to_card
 
 SET_UP_FAILED = 3  # the scripts know that the cause and the log's place have been shown
 WAITING = "Another window is setting Tonewright up, or has another version of it open. Waiting for that one..."
@@ -45,16 +46,24 @@ def _make_ready(runtime: Runtime, folder: Path, window: Window) -> None:
     lock, told = os.open(folder / "launcher.lock", os.O_RDWR | os.O_CREAT), False
     os.set_inheritable(lock, True)
     while True:
-        is_ours = _take(lock)
+        if _take(lock):
+            if not runtime.is_ready():
+                _require_windows_runtime()
+                runtime.install()
+            return _fit_torch(runtime)
         if runtime.is_ready():
             return None
-        if is_ours:
-            _require_windows_runtime()
-            return runtime.install()
         if not told:
             window.say(WAITING)
         told = True
         time.sleep(0.5)
+
+
+def _fit_torch(runtime: Runtime) -> None:
+    try:
+        fit_torch_to_card(runtime)
+    except SetupError as error:  # the studio can start without it
+        runtime.say(str(error))
 
 
 def _take(lock: int) -> bool:

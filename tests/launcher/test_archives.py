@@ -42,7 +42,7 @@ def test_the_windows_archive(tmp_path):
 def test_a_batch_file_keeps_paths_in_quotes_and_has_every_label(script):
     lines = [line for line in (ROOT / script).read_text().splitlines() if not line.startswith("rem ")]
     unquoted = re.sub(r'"[^"\n]*"', "", "\n".join(lines))
-    assert set(re.findall(r"%~?\w+", unquoted)) <= {"%tw_python", "%tw_status", "%errorlevel"}
+    assert set(re.findall(r"%~?\w+", unquoted)) <= {"%tw_first", "%tw_python", "%tw_status", "%errorlevel"}
     assert set(re.findall(r"(?:goto |call :)(\w+)", unquoted)) == {line[1:] for line in lines if line.startswith(":")}
 
 

@@ -5,10 +5,11 @@ import os
 import pytest
 from packaging.requirements import Requirement
 
-from launcher.bootstrap import LOCK, TORCH_INDEX
-from launcher.desktop.packages import MIRROR, choose
+from launcher.bootstrap import LOCK
+from launcher.desktop.packages import choose
 from launcher.desktop.sources import Sources, users_sources
 from launcher.desktop.window import SetupError, Window
+from launcher.torch_builds import MIRROR, TORCH_INDEX, driver_advice
 from tests.helpers import wait_until
 
 RTX_4070, OLD_DRIVER, GTX_1060, GTX_780 = "581.15, 8.9", "550.54.14, 8.6", "580.65.06, 6.1", "470.256.02, 3.5"
@@ -43,6 +44,23 @@ def test_a_user_with_a_mirror_is_sent_nowhere_else_and_is_told_what_that_means(s
     assert (choice.index, choice.cuda, MIRROR in choice.reason) == (None, cuda, True)
     mirrored = choose(system, nvidia, own_sources=True, mirror="https://mirror.example/torch")
     assert (mirrored.index, mirrored.cuda) == (f"https://mirror.example/torch/{'cu130' if nvidia else 'cpu'}", not cuda)
+
+
+@pytest.mark.parametrize(
+    ("nvidia", "is_advised"),
+    [
+        (RTX_5090_BEFORE_CUDA_13, True),
+        ("516.94, 8.6", True),
+        ('Field "compute_cap" is not a valid field to query.', True),
+        (GTX_780, False),
+        (OLD_DRIVER, False),
+        ("NVIDIA-SMI has failed", False),
+        ("", False),
+    ],
+)
+def test_a_driver_update_is_advised_only_where_it_would_bring_the_card_into_use(nvidia, is_advised):
+    assert ("update the driver to version 580" in driver_advice(nvidia)) == is_advised
+    assert ("driver is too old" in choose("win32", nvidia, own_sources=False).reason) == is_advised
 
 
 @pytest.mark.parametrize("python", ["3.11.0", "3.12.0", "3.13.0"])

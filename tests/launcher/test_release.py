@@ -15,7 +15,7 @@ import soundfile
 from playwright.sync_api import expect
 from uv import find_uv_bin
 
-from launcher.bootstrap import LOCK
+from launcher.bootstrap import LOCK, SUPPORTED_PYTHONS
 from tests.helpers import ROOT, results, wait_until
 from tests.launcher.toys import closed_port, started, unpacked, write_program
 from tests.packs import Pack
@@ -88,7 +88,7 @@ def test_the_linux_archive_survives_a_kill_speaks_and_starts_again_offline(dist,
     assert max(len(str(path.relative_to(site))) for path in site.rglob("*")) <= LONGEST_INSTALLED_PATH
 
 
-@pytest.mark.parametrize("python", ["3.11", "3.12", "3.13"])
+@pytest.mark.parametrize("python", SUPPORTED_PYTHONS)
 @pytest.mark.parametrize("platform", ["x86_64-pc-windows-msvc", "aarch64-apple-darwin", "x86_64-manylinux_2_28"])
 def test_the_lock_needs_no_compiler(platform, python):
     command = [find_uv_bin(), "pip", "compile", LOCK, "--quiet", "--format", "pylock.toml", "--only-binary", ":all:"]

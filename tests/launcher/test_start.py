@@ -11,15 +11,15 @@ from types import SimpleNamespace
 
 import pytest
 
-from launcher.desktop import packages
+from launcher import torch_builds
 from launcher.desktop.runtime import Runtime
 from launcher.desktop.sources import Sources
 from launcher.desktop.start import WAITING
 from launcher.desktop.window import SetupError, Window
 from tests.launcher import toys
-from tests.launcher.toys import closed_port, started, toy_archive, unpacked, write_program
+from tests.launcher.toys import builds_in, closed_port, plug_in, started, toy_archive, unpacked, write_program
 
-INSTALLED = {"tonewright": "1.0", "torch": "1.0", "torchaudio": "1.0", "words": "1.0"}
+INSTALLED = {"tonewright": "1.0", "torch": toys.TORCH, "torchaudio": toys.TORCHAUDIO, "words": "1.0"}
 
 
 @pytest.fixture
@@ -53,16 +53,51 @@ def test_it_installs_from_a_path_with_spaces_and_later_starts_need_no_network(us
     assert "+ words==1.0" in (user.home / "logs" / "setup.log").read_text()
     assert "Exec=" in (user.home.parent / "applications" / "tonewright.desktop").read_text()
     assert [entry.name for entry in Path(user.environment["HOME"]).iterdir()] == [".local"]
+    assert set((user.home.parents[3] / "system-certs").read_text().split("\n")[:-1]) == {"true"}
     index.requests.clear()
     later = user.click("doctor")
     assert (studio_of(later), later.stderr, index.requests) == (INSTALLED | {"arguments": ["doctor"]}, "", [])
 
 
-@pytest.mark.parametrize(("card", "build"), [("", "cpu"), ("581.15, 8.9", "cu130")])
+@pytest.mark.parametrize(("card", "build"), [("", "cpu"), ("550.54, 8.6", "cu126"), (toys.RTX_4070, "cu130")])
 def test_it_installs_the_build_for_the_card(user, index, tmp_path, card, build):
-    write_program(tmp_path / "bin" / "nvidia-smi", f"echo {card}")
+    plug_in(tmp_path, card)
     found = studio_of(user.click(TONEWRIGHT_TORCH_INDEX=f"{index.url}/whl/"))
-    assert (found["torch"], found["torchaudio"], found["words"]) == (f"1.0+{build}", f"1.0+{build}", "1.0")
+    assert (builds_in(found), found["words"]) == ([build, build], "1.0")
+
+
+def test_the_cpu_build_beside_a_card_is_explained_at_each_start_and_replaced_when_it_can_be(user, index, tmp_path):
+    def click(mirror=f"{index.url}/whl/"):
+        done = user.click(TONEWRIGHT_TORCH_INDEX=mirror)
+        assert len(list(user.home.glob("app/env-*"))) == 1
+        return builds_in(studio_of(done))[0], done.stderr
+
+    plug_in(tmp_path, toys.RTX_5090_BEFORE_CUDA_13)
+    build, said = click()
+    assert (build, "update the driver to version 580" in said) == ("cpu", True)
+    plug_in(tmp_path, toys.RTX_5090)
+    build, said = click(mirror="")
+    assert (build, "set TONEWRIGHT_TORCH_INDEX" in said) == ("cpu", True)
+    for index.forbids, words in [("/whl/", "could not be reached; the next start tries"), ("/words/", "it failed")]:
+        shutil.rmtree(next(user.home.glob("app/cache-*")), ignore_errors=True)
+        build, said = click()
+        assert (build, words in said) == ("cpu", True), said
+    index.forbids = None
+    assert click()[0] == "cu130"
+    index.requests.clear()
+    assert (click(), index.requests) == (("cu130", ""), [])
+
+
+def test_a_kill_while_the_build_is_replaced_leaves_the_old_one_working(user, index, tmp_path):
+    mirror = {"TONEWRIGHT_TORCH_INDEX": f"{index.url}/whl/"}
+    studio_of(user.click(**mirror))
+    plug_in(tmp_path, toys.RTX_4070)
+    shutil.rmtree(next(user.home.glob("app/cache-*")))
+    index.stalls_at = "words"
+    with started(user.script, env=user.environment | mirror):
+        assert index.stalled.wait(60)
+    index.stalls_at, index.forbids = None, "/"
+    assert builds_in(studio_of(user.click(**mirror))) == ["cpu", "cpu"]
 
 
 def test_an_install_that_is_killed_finishes_at_the_next_click(user, index):
@@ -126,6 +161,15 @@ def test_packages_come_by_the_users_proxy(user, index, setting):
     assert f"GET {mirror}/simple/words/" in index.requests
 
 
+def test_packages_and_python_come_by_a_socks_proxy_as_gnome_writes_it(user, index):
+    with closed_port() as nowhere, toys.socks_proxy(index) as proxy:
+        gnome = {"all_proxy": f"socks://{proxy.address}/", "NO_PROXY": "[::1],::1"}
+        managed = {"UV_PYTHON_PREFERENCE": "only-managed", "UV_PYTHON_DOWNLOADS": "automatic"}
+        user.click(UV_PYTHON_INSTALL_MIRROR=f"{nowhere}/python", **managed, **gnome)
+        assert index.requests[0].startswith("GET /python/")
+        assert studio_of(user.click(PIP_INDEX_URL=f"{nowhere}/simple", **gnome))["words"] == "1.0"
+
+
 @pytest.mark.parametrize(
     ("file", "content"),
     [
@@ -170,20 +214,40 @@ def runtime(user, index, monkeypatch):
     monkeypatch.setattr(os, "environ", user.environment)
     sources = Sources(own=False, flags=(f"--default-index={index.url}/simple",))
     monkeypatch.setattr("launcher.desktop.runtime.users_sources", lambda *_: sources)
-    monkeypatch.setattr(packages, "TORCH_INDEX", f"{index.url}/whl/")
+    monkeypatch.setattr(torch_builds, "TORCH_INDEX", f"{index.url}/whl/")
     user.home.mkdir(parents=True)
     files, window = user.script.with_name("files"), Window(user.home / "setup.log")
     return Runtime(files, "tonewright-1.0-py3-none-any.whl", user.home, window)
 
 
-@pytest.mark.parametrize(("reachable", "torch"), [(True, "1.0+cpu"), (False, "1.0")])
-def test_the_usual_index_stands_in_aloud_where_pytorchs_is_walled_off(runtime, monkeypatch, capsys, reachable, torch):
+def installed_by(runtime):
+    return builds_in(json.loads(subprocess.check_output([runtime.python, "-P", "-m", "studio"])))
+
+
+@pytest.mark.parametrize(("reachable", "build"), [(True, "cpu"), (False, "")])
+def test_the_usual_index_stands_in_aloud_where_pytorchs_is_walled_off(runtime, monkeypatch, capsys, reachable, build):
     with closed_port() as nowhere:
         if not reachable:
-            monkeypatch.setattr(packages, "TORCH_INDEX", nowhere)
+            monkeypatch.setattr(torch_builds, "TORCH_INDEX", nowhere)
         runtime.install()
-    assert json.loads(subprocess.check_output([runtime.python, "-P", "-m", "studio"]))["torch"] == torch
-    assert ("downloads about 3.5 GB" in capsys.readouterr().err) != reachable
+    assert installed_by(runtime) == [build, build]
+    said = capsys.readouterr().err
+    assert ("downloads about 3.5 GB" in said, "could not be reached" in said) == (not reachable,) * 2
+
+
+def test_an_index_that_lacks_a_release_is_not_called_unreachable_and_is_asked_again(runtime, index, tmp_path, capsys):
+    plug_in(tmp_path, toys.RTX_4070)
+    toys.write_torch(index.folder / "simple", "cpu", tagged=False)  # as on Windows
+    shutil.rmtree(folder := index.folder / "whl/cu130/torchaudio")
+    toys.write_wheel(folder, "torchaudio", "2.10.0+cu130")
+    runtime.install()
+    torch_builds.fit_torch_to_card(runtime)
+    said = capsys.readouterr().err
+    assert f"answers, but lacks {' or '.join(toys.PINS)} for this computer; the next start tries again" in said
+    assert ("reach" in said, runtime.installed_build()) == (False, "cpu")
+    toys.write_torch(folder.parent, "cu130")
+    torch_builds.fit_torch_to_card(runtime)
+    assert installed_by(runtime) == ["cu130", "cu130"]
 
 
 def test_a_disk_without_room_is_refused_before_any_download(runtime, index, monkeypatch):

@@ -1,6 +1,7 @@
 """A real archive with the real uv, around packages of a few bytes; and an index of them on loopback."""
 
 import os
+import select
 import signal
 import socket
 import subprocess
@@ -12,13 +13,22 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from socketserver import BaseRequestHandler, ThreadingTCPServer
 from urllib.parse import urlsplit
 
 from uv import find_uv_bin
 
+from launcher import bootstrap
 from launcher.archives import write_archive
+from launcher.torch_builds import torch_pins
 
-LOCK = "torch==1.0\ntorchaudio==1.0\nwords==1.0\nmlx==1.0 ; sys_platform == 'darwin'\n"
+PINS = torch_pins(bootstrap.LOCK.read_text())
+TORCH, TORCHAUDIO = (pin.partition("==")[2] for pin in PINS)
+LOCK = "\n".join([*PINS, "words==1.0", "mlx==1.0 ; sys_platform == 'darwin'", ""])
+# As on the real indexes, where torchaudio 2.11.1 came out with torch 2.15 and never reached these two CUDA builds.
+RELEASES = {"torch": ["2.14.1"], "torchaudio": ["2.11.0"]}
+RELEASES_WITHOUT_CUDA = {"torch": ["2.14.1", "2.15.0"], "torchaudio": ["2.11.0", "2.11.1"]}
+RTX_4070, RTX_5090, RTX_5090_BEFORE_CUDA_13 = "581.15, 8.9", "581.15, 12.0", "572.16, 12.0"
 STUDIO = """
 import json, sys
 from importlib.metadata import distributions
@@ -42,11 +52,26 @@ def write_wheel(folder, name, version, files=None):
     return wheel
 
 
+def write_torch(folder, build, tagged=True):
+    """Writes one index's wheels. Those of the usual index have no build in their version, but torch still knows it."""
+    cuda = None if build == "cpu" else f"{build[2:4]}.{build[4]}"
+    for name, versions in (RELEASES if cuda and tagged else RELEASES_WITHOUT_CUDA).items():
+        for version in versions:
+            made = f"__version__, cuda, hip = '{version}+{build}', {cuda!r}, None"
+            files = {f"{name}/__init__.py": "", f"{name}/version.py": made}
+            write_wheel(folder / name, name, f"{version}+{build}" if tagged else version, files)
+
+
+def builds_in(report):
+    """Returns the tags of torch and torchaudio, from what the toy studio printed."""
+    return [report[name].partition("+")[2] for name in ("torch", "torchaudio")]
+
+
 def toy_archive(folder, platform="linux-x86_64", version="1.0", lock=LOCK):
     """Its uv only leads to the real one, which would take seconds to pack."""
     wheel = write_wheel(folder, "tonewright", version, {"studio/__init__.py": "", "studio/__main__.py": STUDIO})
     (folder / "lock.txt").write_text(lock)
-    uv = {"uv": f'#!/bin/sh\nexec "{find_uv_bin()}" "$@"\n'.encode()}
+    uv = {"uv": f'#!/bin/sh\necho "$UV_SYSTEM_CERTS" >>"$HOME/../system-certs"\nexec "{find_uv_bin()}" "$@"\n'.encode()}
     return write_archive(platform, wheel, folder / "lock.txt", uv, folder)
 
 
@@ -89,10 +114,13 @@ class Handler(SimpleHTTPRequestHandler):
         if self.server.stalls_at and self.server.stalls_at in self.path:
             self.server.stalled.set()
             self.server.released.wait()
+        if self.server.forbids and self.server.forbids in self.path:
+            return self.send_error(403)
         return super().send_head()
 
     def end_headers(self):
-        self.send_header("Cache-Control", "max-age=600")
+        is_checked_again = self.path.startswith("/whl/") and self.path.endswith("/")
+        self.send_header("Cache-Control", "no-cache" if is_checked_again else "max-age=600")
         super().end_headers()
 
     def log_message(self, *_):
@@ -102,13 +130,14 @@ class Handler(SimpleHTTPRequestHandler):
 @contextmanager
 def index(folder):
     """The usual packages are at `/simple`, and PyTorch's builds under `/whl`."""
-    for name, version in [("torch", "1.0"), ("torchaudio", "1.0"), ("words", "1.0"), ("words", "2.0")]:
-        write_wheel(folder / "simple" / name, name, version)
+    for version in ("1.0", "2.0"):
+        write_wheel(folder / "simple" / "words", "words", version)
+    write_torch(folder / "simple", "cu130", tagged=False)  # as on Linux; on Windows it is the CPU build
     for build in ("cpu", "cu126", "cu130"):
-        for name in ("torch", "torchaudio"):
-            write_wheel(folder / "whl" / build / name, name, f"1.0+{build}")
+        write_torch(folder / "whl" / build, build)
     with ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=folder)) as server:
         server.url, server.requests, server.stalls_at = f"http://127.0.0.1:{server.server_port}", [], None
+        server.folder, server.forbids = folder, None
         server.stalled, server.released = threading.Event(), threading.Event()
         server.handle_error = lambda *_: None  # clients are killed on purpose
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
@@ -117,6 +146,11 @@ def index(folder):
         finally:
             server.released.set()
             server.shutdown()
+
+
+def plug_in(folder, card):
+    """Gives the computer of `bare_environment` this card and driver."""
+    write_program(folder / "bin" / "nvidia-smi", f"echo {card}")
 
 
 def bare_environment(folder, index_url):
@@ -132,3 +166,30 @@ def bare_environment(folder, index_url):
         "UV_HTTP_RETRIES": "0",
         "UV_PYTHON_DOWNLOADS": "never",
     }
+
+
+class SocksHandler(BaseRequestHandler):
+    def handle(self):
+        client, read = self.request, self.request.makefile("rb", 0).read
+        read(read(2)[1])
+        client.sendall(b"\x05\x00")
+        kind = read(4)[3]
+        self.server.hosts.append(read(read(1)[0]).decode() if kind == 3 else socket.inet_ntoa(read(4)))
+        read(2)
+        with socket.create_connection(self.server.target) as target:
+            client.sendall(b"\x05\x00\x00\x01" + bytes(6))
+            while data := (source := select.select([client, target], [], [])[0][0]).recv(65536):
+                (target if source is client else client).sendall(data)
+
+
+@contextmanager
+def socks_proxy(target):
+    """A SOCKS 5 proxy that notes which hosts are asked for, and leads them all to the server `target`."""
+    with ThreadingTCPServer(("127.0.0.1", 0), SocksHandler) as server:
+        server.address, server.target, server.hosts = f"127.0.0.1:{server.server_address[1]}", target.server_address, []
+        server.daemon_threads = True
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        try:
+            yield server
+        finally:
+            server.shutdown()

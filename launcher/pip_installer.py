@@ -1,0 +1,146 @@
+"""Installing into a checkout's `.venv` with pip."""
+
+import os
+import re
+import ssl
+import subprocess
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from urllib.request import getproxies_environment
+
+from launcher.commands import output_of, respell_socks_proxies
+from launcher.torch_builds import (
+    MIRROR,
+    QUICK_TIMEOUT_S,
+    IndexFault,
+    index_of,
+    is_users_own,
+    nvidia_cards,
+    read_build,
+    torch_build,
+    torch_pins,
+)
+
+OWN_SOURCES = re.compile(r"^\S*\.(index-url|extra-index-url|find-links|no-index)=", re.MULTILINE)
+# Debian 12's pip rejects PyTorch's index. This one also trusts the system's certificates, and resumes downloads.
+OLDEST_PIP = (25, 3)
+
+
+def say(text: str) -> None:
+    print(f"Tonewright: {text}", file=sys.stderr, flush=True)
+
+
+def run_step(what: str, *command: str | Path) -> None:
+    say(f"{what}…")
+    if not _run_aloud(*command):
+        sys.exit(f"Set-up failed while {what}; fix the cause shown above and run the same command again.")
+
+
+def torch_index(pip_config: str, build: str, platform: str, mirror: str = "") -> str | None:
+    """Returns the index that has this build, or none where pip should use the sources that it has."""
+    return None if platform == "darwin" else index_of(build, bool(OWN_SOURCES.search(pip_config)), mirror)
+
+
+class PipInstaller:
+    say = staticmethod(say)
+
+    def __init__(self, python: Path, lock: Path) -> None:
+        self.pins = torch_pins(lock.read_text())
+        self._python, self._venv = python, python.parents[1]
+        self._install = [python, "-m", "pip", "install", "--disable-pip-version-check"]
+        self._replacing = self._venv / "replacing-torch"  # left behind if that is cut short
+
+    def install(self, what: str, *arguments: str | Path) -> None:
+        run_step(f"installing {what}", *self._install, *arguments)
+
+    def prepare_pip(self) -> None:
+        """If either step fails, pip may yet manage without it, and otherwise the next step shows the cause."""
+        self._add_socks_support()
+        found = re.match(r"pip (\d+)\.(\d+)", output_of(self._python, "-m", "pip", "--version"))
+        if found and tuple(map(int, found.groups())) < OLDEST_PIP:
+            say("updating pip…")
+            update = ["--retries", "1", "pip>={}.{}".format(*OLDEST_PIP)]
+            if self._run_quietly(*update).returncode:
+                self._run_quietly(*update, "--cert", self._export_system_certificates())
+
+    def install_torch(self) -> None:
+        installed = read_build(self._python)
+        build = installed if is_users_own(installed) else torch_build(nvidia_cards())
+        index = torch_index(self._pip_config(), build, sys.platform, mirror := os.environ.get(MIRROR, ""))
+        if index and (fault := self._resolve(index, *self.pins)):
+            if mirror:
+                sys.exit(f"{fault.describe(index, self.pins)}; check {MIRROR}, and run the same command again.")
+            say(f"{fault.describe(index, self.pins)}, so PyTorch comes from the same source as the other packages.")
+            index = None
+        self.install("PyTorch", *self.pins, *(["--index-url", index] if index else []))
+
+    def installed_build(self) -> str:
+        return "" if self._replacing.exists() else read_build(self._python)
+
+    def has_own_sources(self) -> bool:
+        return bool(OWN_SOURCES.search(self._pip_config()))
+
+    def ask_index(self, index: str, build: str) -> IndexFault | None:
+        self._add_socks_support()
+        return self._resolve(index, "--retries", "0", "--timeout", str(QUICK_TIMEOUT_S), *self._pins_of(build))
+
+    def replace_torch(self, index: str, build: str) -> bool:
+        """pip downloads everything before it removes anything, and puts back what it removed if it fails."""
+        command = [*self._install, "--index-url", index, *self._pins_of(build)]
+        was_cut_short = self._replacing.exists()
+        self._replacing.touch()
+        if not _run_aloud(*command) or (was_cut_short and not _run_aloud(*command, "--force-reinstall", "--no-deps")):
+            return False
+        self._replacing.unlink()
+        return True
+
+    def _pins_of(self, build: str) -> list[str]:
+        """Any build would satisfy the plain pins."""
+        return [f"{pin}+{build}" for pin in self.pins]
+
+    def _resolve(self, index: str, *arguments: str) -> IndexFault | None:
+        """pip ends both failures with "No matching distribution", and tells them apart only when it is verbose."""
+        done = self._run_quietly("--dry-run", "--no-deps", "-vv", "--index-url", index, *arguments)
+        if not done.returncode:
+            return None
+        is_answered = "No matching distribution" in done.stdout and "Could not fetch URL" not in done.stdout
+        return IndexFault.NO_SOLUTION if is_answered else IndexFault.UNREACHABLE
+
+    def _add_socks_support(self) -> None:
+        proxies = getproxies_environment()
+        is_needed = any(proxies.get(kind, proxies.get("all", "")).startswith("socks") for kind in ("http", "https"))
+        if is_needed and not output_of(self._python, "-I", "-c", "import socks; print(socks)"):
+            say("pip needs PySocks to use your SOCKS proxy, so that one small package is fetched without the proxy…")
+            socks = [name for name, value in os.environ.items() if name.lower().endswith("_proxy") and "socks" in value]
+            self._run_quietly("--retries", "1", "pysocks", changes=dict.fromkeys(socks, ""))
+
+    def _export_system_certificates(self) -> Path:
+        """An old pip trusts only its own list, which a company's proxy is not on."""
+        certificates = ssl.create_default_context().get_ca_certs(binary_form=True)
+        (file := self._venv / "system-certificates.pem").write_text(
+            "".join(map(ssl.DER_cert_to_PEM_cert, certificates))
+        )
+        return file
+
+    def _pip_config(self) -> str:
+        return output_of(self._python, "-m", "pip", "config", "list")
+
+    def _run_quietly(
+        self, *arguments: str | Path, changes: Mapping[str, str] | None = None
+    ) -> "subprocess.CompletedProcess[str]":
+        return subprocess.run(
+            [*self._install, *arguments],
+            env=respell_socks_proxies({**os.environ, **(changes or {})}),
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            errors="replace",
+            check=False,
+        )
+
+
+def _run_aloud(*command: str | Path) -> bool:
+    environment = respell_socks_proxies(os.environ)
+    return not subprocess.run(command, env=environment, stdin=subprocess.DEVNULL, stdout=sys.stderr).returncode
