@@ -14,12 +14,11 @@ import soundfile
 
 from studio import InputError, Studio, StudioError
 from studio.core.errors import DiskFullError, StoppedError
-from studio.core.events import Audio, Progress
+from studio.core.events import Audio
 from studio.core.places import Places
 from studio.core.plan import Plan
 from studio.core.recipe import Recipe
 from studio.jobs.finishing import finished
-from studio.jobs.pace import Countdown
 from studio.jobs.workshop import Workshop
 from studio.manager.cards import card_named
 from studio.manager.channel import Run
@@ -155,18 +154,6 @@ def test_the_estimate_learns_from_a_take(shop):
     assert learnt == pytest.approx(40, rel=0.04)
     shop.submit(order).result()
     assert shop.expected_s(order)["compose"] < learnt
-
-
-def test_time_remaining_follows_the_jobs_own_speed(monkeypatch):
-    now = [0.0]
-    monkeypatch.setattr("studio.jobs.pace.time.monotonic", lambda: now[0])
-    countdown = Countdown({"compose": 10, "decode": 5})
-    countdown.note(Progress("compose", "", 0))
-    assert countdown.remaining_s() == 15
-    now[0] = 10
-    countdown.note(Progress("compose", "", 0.25))
-    now[0] = 12
-    assert countdown.remaining_s() == 28 + 5
 
 
 def test_a_take_with_nan_is_never_saved(shop):

@@ -1,7 +1,6 @@
 """How long a job will take: from this computer's own timings once it has some, from the card until then."""
 
 import json
-import time
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -13,6 +12,7 @@ from studio.core.events import Progress
 from studio.core.files import write_whole
 from studio.core.plan import Plan
 from studio.manager.cards import Card
+from studio.manager.clock import running_clock
 from studio.manager.hardware import Machine
 
 # Rough speeds, in the cards' unit: one core with VNNI and bf16, at int8.
@@ -52,9 +52,9 @@ class Pace:
 
     def learn(self, card: Card, plan: Plan, workload: Mapping[str, float], seconds: Mapping[str, float]) -> None:
         everything = self._totals()
-        totals = everything.setdefault(_key(card, plan), {})
         for phase, units in workload.items():
             if units and seconds.get(phase):
+                totals = everything.setdefault(_key(card, plan), {})
                 earlier_s, earlier_units = totals.get(phase, (0, 0))
                 totals[phase] = (FADING * earlier_s + seconds[phase], FADING * earlier_units + units)
         with suppress(StudioError):
@@ -78,16 +78,24 @@ class Countdown:
         self._expected_s = dict(expected_s)
         self._spent_s: dict[str, float] = {}  # a phase may be interrupted, as by converting a stage
         self._now: tuple[Progress, float] | None = None
+        self._clock = running_clock()
+        self._suspended_before_s: float | None = None  # the clock's count when the first expected phase began
 
     def note(self, progress: Progress) -> None:
-        now = time.monotonic()
+        now = self._clock.now_s()
+        if self._suspended_before_s is None and progress.phase in self._expected_s:
+            self._suspended_before_s = self._clock.suspended_s()
         if self._now:
             self._spent_s[self._now[0].phase] += now - self._now[1]
         self._spent_s.setdefault(progress.phase, 0.0)
         self._now = (progress, now)
 
     def spent_s(self) -> dict[str, float]:
-        return dict(self._spent_s)
+        """Returns each phase's seconds, or nothing if the work was suspended.
+
+        Subtracting the pause would not do: a worker runs on through Ctrl-Z, and the rest of its job then seems instant.
+        """
+        return dict(self._spent_s) if self._suspended_before_s == self._clock.suspended_s() else {}
 
     def remaining_s(self) -> float | None:
         ahead = sum(seconds for phase, seconds in self._expected_s.items() if phase not in self._spent_s)
@@ -98,4 +106,4 @@ class Countdown:
             return progress.remaining_s  # loading and converting cannot be foretold
         done, spent = progress.fraction or 0, self._spent_s[progress.phase]
         whole = spent / done if done >= TRUSTED_AFTER else self._expected_s[progress.phase]
-        return ahead + max(whole * (1 - done) - (time.monotonic() - heard), 0)
+        return ahead + max(whole * (1 - done) - (self._clock.now_s() - heard), 0)
