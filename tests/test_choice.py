@@ -1,3 +1,5 @@
+import json
+import runpy
 from itertools import product
 from types import SimpleNamespace
 
@@ -5,6 +7,7 @@ import pytest
 
 from studio.core.errors import InputError
 from studio.core.plan import Plan
+from studio.manager import probe_main
 from studio.manager.cards import all_cards, card_named
 from studio.manager.choice import Wish, choose
 from studio.manager.hardware import Gpu, IntelGpu, Machine, this_machine
@@ -24,10 +27,11 @@ UHD = IntelGpu(name="Intel(R) UHD Graphics (iGPU)")
 MACHINES = {
     "RTX 4090": machine(64, ("GeForce RTX 4090", 24, 8.9)),
     "two cards": machine(64, ("GeForce GTX 1060", 6, 6.1), ("GeForce RTX 3090", 24, 8.6)),
-    "RTX 2080 Ti": machine(32, ("GeForce RTX 2080 Ti", 11, 7.5)),
+    "RTX 2070": machine(32, ("GeForce RTX 2070", 8, 7.5)),
     "GTX 1660": machine(16, ("GeForce GTX 1660", 6, 7.5)),
     "RTX 4060 laptop": machine(16, ("GeForce RTX 4060 Laptop GPU", 8, 8.9), intel_gpus=[UHD]),
     "Core Ultra": machine(16, intel_gpus=[IntelGpu(name="Intel(R) Arc(TM) 140V GPU")], intel_npu="Intel(R) AI Boost"),
+    "Core Ultra, 32 GB": machine(32, intel_gpus=[IntelGpu(name="Intel(R) Arc(TM) 140V GPU")]),
     "Arc card": machine(32, intel_gpus=[UHD, IntelGpu(name="Intel(R) Arc(TM) A770", device="gpu.1", memory_gb=17)]),
     "M1, 8 GB": machine(8, mlx=True, apple_gpu="Apple M1"),
     "M3 Max": machine(48, mlx=True, apple_gpu="Apple M3 Max"),
@@ -49,7 +53,7 @@ def short(plan):
     [
         ("RTX 4090", [CUDA] * 4, "fastest chip"),
         ("two cards", ["torch cuda:1 bf16"] * 4, "RTX 3090"),
-        ("RTX 2080 Ti", [CPU, "torch cuda fp16", "torch cuda fp16", CPU], "has room for 11.8 GB"),
+        ("RTX 2070", [CPU, "torch cuda fp16", "torch cuda fp16", CPU], "has room for 8.6 GB"),
         ("GTX 1660", [CPU, "torch cuda fp32", "torch cuda fp32", CPU], "GTX 1660 has room for 6.4 GB"),
         ("RTX 4060 laptop", [CUDA] * 4, "RTX 4060"),
         ("Core Ultra", [ARC] * 4, "140V"),
@@ -95,7 +99,8 @@ def test_every_plan_has_a_memory_need_and_a_reason_and_can_be_named():
 def test_a_wish_is_granted(name, model, wish, plan):
     chosen = choose(MACHINES[name], card_named(model), wish)
     assert short(chosen) == plan
-    assert chosen.reason.startswith("You asked for --")
+    assert chosen.reason.startswith("You asked for ")
+    assert "--" not in chosen.reason
 
 
 @pytest.mark.parametrize(
@@ -113,6 +118,7 @@ def test_what_cannot_be_had_is_refused_never_swapped(model, wish, way_out):
     with pytest.raises(InputError, match=way_out) as refusal:
         choose(machine(), card_named(model), wish)
     assert is_one_sentence(refusal.value)
+    assert "--" not in refusal.value.in_page
 
 
 def test_an_npu_is_refused_to_a_model_that_has_no_stage_for_it():
@@ -129,10 +135,16 @@ def steps_down(name, wish, model="omnivoice"):
 
 def test_a_failure_steps_down_by_precision_then_device_then_engine():
     on_the_cpu = [CPU, "openvino cpu fp32", "torch cpu fp32"]
-    assert steps_down("Core Ultra", Wish())[:6] == [ARC, "openvino gpu fp16", "openvino gpu fp32", *on_the_cpu]
+    discrete = [f"openvino gpu.1 {precision}" for precision in ("int8", "fp16", "fp32")]
+    assert steps_down("Arc card", Wish())[:6] == [*discrete, *on_the_cpu]
     assert steps_down("RTX 4090", Wish())[:5] == [CUDA, "torch cuda fp32", *on_the_cpu]
     assert steps_down("old laptop", Wish(), "ace-step") == [CPU, "openvino cpu int4", "torch cpu fp32"]
     assert steps_down("RTX 4090", Wish(device="cuda")) == [CUDA, "torch cuda fp32"]
+
+
+def test_int8_on_the_cpu_comes_before_float32_on_integrated_graphics():
+    assert steps_down("Core Ultra", Wish())[:4] == [ARC, "openvino gpu fp16", CPU, "openvino gpu fp32"]
+    assert steps_down("Core Ultra, 32 GB", Wish(), "moss-realtime")[:3] == [ARC, CPU, "openvino gpu fp32"]
 
 
 def test_a_job_that_will_not_fit_is_offered_a_smaller_precision_or_a_shorter_length():
@@ -156,6 +168,35 @@ def test_whisper_which_has_no_self_check_stays_on_the_cpu():
 def test_the_probe_finds_this_computer():
     assert this_machine().openvino
     assert f"{this_machine().cores} cores" in str(this_machine())
+
+
+def amd_card(name, architecture, gb, is_integrated=0):
+    """Returns the properties that a ROCm build of torch gives, whose major and minor are those of the architecture."""
+    facts = {"major": int(architecture[3:5]), "minor": int(architecture[5]), "total_memory": gb * 2**30}
+    return SimpleNamespace(name=name, gcnArchName=architecture, is_integrated=is_integrated, **facts)
+
+
+RYZEN_GRAPHICS = amd_card("AMD Radeon Graphics", "gfx1036", 30, is_integrated=1)
+
+
+@pytest.mark.parametrize(
+    ("cards", "plan"),
+    [
+        ([RYZEN_GRAPHICS, amd_card("AMD Radeon RX 7800 XT", "gfx1101", 16)], "torch cuda:1 bf16"),
+        ([amd_card("AMD Radeon RX 6800", "gfx1030", 16)], "torch cuda fp16"),
+        ([RYZEN_GRAPHICS], CPU),
+    ],
+)
+def test_a_rocm_build_of_torch_brings_its_cards_into_use(cards, plan, tmp_path, monkeypatch, capsys):
+    (tmp_path / "version.py").write_text("hip, cuda = '7.2.1', None")
+    specs = {"torch": SimpleNamespace(origin=str(tmp_path / "__init__.py"))}
+    monkeypatch.setattr("importlib.util.find_spec", specs.get)
+    monkeypatch.setattr("torch.cuda.is_available", lambda: True)
+    monkeypatch.setattr("torch.cuda.device_count", cards.__len__)
+    monkeypatch.setattr("torch.cuda.get_device_properties", cards.__getitem__)
+    runpy.run_path(probe_main.__file__, run_name="__main__")
+    facts = {name: value for line in capsys.readouterr().out.splitlines() for name, value in json.loads(line).items()}
+    assert short(choose(machine(**facts), card_named("omnivoice"), Wish())) == plan
 
 
 def test_the_probe_asks_for_a_driver_that_its_device_does_not_list(monkeypatch):

@@ -72,7 +72,7 @@ def place(
         return Placement(device if device.startswith("GPU") else "CPU", "f32", Form(), kernels_kept=0)
     lowered = spec.numerics is Numerics.QUANTISED and plan.precision != "fp32"
     weights = plan.precision if lowered and plan.precision in ("int8", "int4") else "float"
-    takes_fp16 = lowered and not _needs_float32(spec)
+    takes_fp16 = lowered and not _needs_float32(spec, plan)
     if device.startswith("GPU") and spec.numerics is not Numerics.EXACT:
         return Placement(device, "f16" if takes_fp16 else "f32", Form(weights, tables_apart=takes_fp16))
     if device.startswith("NPU") and takes_fp16 and isinstance(spec, Spec) and spec.fit.padding:
@@ -84,9 +84,11 @@ def place(
     return Placement("CPU", _cpu_arithmetic(spec.numerics, plan.precision, cpu_has_bf16), form, kernels_kept)
 
 
-def _needs_float32(spec: Spec | DecoderSpec) -> bool:
+def _needs_float32(spec: Spec | DecoderSpec, plan: Plan) -> bool:
     """Tables cannot be cut from a stage with a LoRA, since the converter may read their length off an adapted layer."""
-    return isinstance(spec, Spec) and (spec.fit.needs_float32_sums or bool(spec.adaptable))
+    if isinstance(spec, DecoderSpec):
+        return spec.may_overflow_fp16 and plan.precision != "fp16"
+    return spec.fit.needs_float32_sums or bool(spec.adaptable)
 
 
 def _cpu_arithmetic(numerics: Numerics, precision: str, has_bf16: bool) -> str:

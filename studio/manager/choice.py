@@ -32,9 +32,12 @@ class Wish:
         return {name: ALIASES.get(value, value) for name, value in given.items()}
 
 
-def choose(machine: Machine, card: Card, wish: Wish, verdicts: Mapping[Plan, Verdict] | None = None) -> Plan:
+def choose(
+    machine: Machine, card: Card, wish: Wish, verdicts: Mapping[Plan, Verdict] | None = None, seconds: float = 0
+) -> Plan:
     """The best plan that grants the wish and has not failed; failing that, the one that failed least."""
-    everything, failed = ranked(machine, card), {plan: one for plan, one in (verdicts or {}).items() if one.fault}
+    everything = ranked(machine, card, seconds)
+    failed = {plan: one for plan, one in (verdicts or {}).items() if one.fault}
     if not everything:
         raise InputError(f"{card.name} needs OpenVINO, which does not start on this computer; the log says why.")
     granting = _granting(everything, card, wish)
@@ -45,7 +48,7 @@ def choose(machine: Machine, card: Card, wish: Wish, verdicts: Mapping[Plan, Ver
     last_resorts = [one for one in granting if one.will_do]
     last_resorts += [one for one in granting if one.plan == Plan("torch", "cpu", "fp32")]
     chosen = min([*usable, *last_resorts], key=lambda one: failed[one.plan].gravity if one.plan in failed else 0)
-    reason = f"You asked for {_flags(wish.named())}." if wish.named() else chosen.plan.reason
+    reason = f"You asked for {listed(wish.named().values())}." if wish.named() else chosen.plan.reason
     failures = [f"{one.plan} {failed[one.plan]}." for one in usable if one.plan in failed and one is not chosen]
     others = () if wish.named() else _passed_over(machine, card, everything, chosen)
     return replace(chosen.plan, reason=" ".join([reason, *failures, *others]))
@@ -59,7 +62,9 @@ def _granting(candidates: Sequence[Candidate], card: Card, wish: Wish) -> Sequen
         so_far[name], offered = wanted, dict.fromkeys(getattr(one.plan, name) for one in candidates)
         if not (candidates := [one for one in candidates if getattr(one.plan, name) == wanted]):
             raise InputError(
-                f"{card.name} cannot run with {_flags(so_far)} here; use --{name} {listed(offered, 'or')}."
+                f"{card.name} cannot run with {_flags(so_far)} here; use --{name} {listed(offered, 'or')}.",
+                f"{card.name} cannot run with {shortened(listed(so_far.values()), 80)} here; "
+                "choose another way under Choose how a model runs, on the Models tab.",
             )
     return candidates
 

@@ -2,6 +2,7 @@
 
 import json
 import platform
+import re
 import subprocess
 import threading
 from contextlib import suppress
@@ -17,6 +18,7 @@ from studio.manager.processes import start_module
 
 PROBE_TIMEOUT_S = 120
 PACKAGES = ("tonewright", "torch", "openvino", "nncf", "mlx", "transformers", "diffusers", "gradio")
+AMD_WITH_BF16 = re.compile(r"gfx(908|90a|9[45]|1[1-9])")  # CDNA, and RDNA from its third generation
 _probing = threading.Lock()
 
 
@@ -26,10 +28,12 @@ class Gpu(BaseModel):
     name: str
     memory_gb: float
     capability: float
+    amd_architecture: str = ""  # such as gfx1100; a ROCm build of PyTorch calls an AMD card "cuda" too
+    integrated: bool = False
 
     @property
     def bf16(self) -> bool:
-        return self.capability >= 8
+        return bool(AMD_WITH_BF16.match(self.amd_architecture)) if self.amd_architecture else self.capability >= 8
 
 
 class IntelGpu(BaseModel):

@@ -1,6 +1,7 @@
 """Asks the frameworks what they can run on. A process of its own, so that a bad driver cannot take the studio down."""
 
 import json
+import runpy
 import shutil
 import subprocess
 from contextlib import suppress
@@ -36,21 +37,43 @@ def openvino_devices() -> dict[str, Any]:
 
 
 def cuda_devices() -> dict[str, Any]:
-    if not (shutil.which("nvidia-smi") or Path("/dev/nvidiactl").exists()):
+    if _hip_version() or not (shutil.which("nvidia-smi") or Path("/dev/nvidiactl").exists()):
         return {}  # and torch, which is slow to import, is left alone
     import torch
 
-    usable = torch.cuda.device_count() if torch.cuda.is_available() else 0  # it counts cards whose driver is too old
-    cards = [torch.cuda.get_device_properties(index) for index in range(usable)]
-    gpus = [
-        {"name": card.name, "memory_gb": card.total_memory / 1e9, "capability": card.major + card.minor / 10}
-        for card in cards
-    ]
+    gpus = [_describe(card) for card in _torch_cards()]
     drivers = {"CUDA in PyTorch": torch.version.cuda or "none"}
     with suppress(OSError, subprocess.SubprocessError):
         query = ["nvidia-smi", "--query-gpu=driver_version", "--format=csv,noheader"]
         drivers["NVIDIA"] = subprocess.check_output(query, text=True, timeout=30).partition("\n")[0]
     return {"nvidia_driver": True, "cuda": gpus, "drivers": drivers}
+
+
+def rocm_devices() -> dict[str, Any]:
+    if not (hip := _hip_version()):
+        return {}
+    gpus = [
+        _describe(card) | {"amd_architecture": card.gcnArchName, "integrated": bool(card.is_integrated)}
+        for card in _torch_cards()
+    ]
+    return {"cuda": gpus, "drivers": {"ROCm in PyTorch": hip}}
+
+
+def _hip_version() -> str | None:
+    """Reads it from torch's own record of its build, since importing torch takes seconds."""
+    spec = find_spec("torch")
+    return runpy.run_path(str(Path(spec.origin).with_name("version.py")))["hip"] if spec and spec.origin else None
+
+
+def _torch_cards() -> list[Any]:
+    import torch
+
+    usable = torch.cuda.device_count() if torch.cuda.is_available() else 0  # it counts cards whose driver is too old
+    return [torch.cuda.get_device_properties(index) for index in range(usable)]
+
+
+def _describe(card: Any) -> dict[str, Any]:
+    return {"name": card.name, "memory_gb": card.total_memory / 1e9, "capability": card.major + card.minor / 10}
 
 
 def mlx_devices() -> dict[str, Any]:
@@ -64,7 +87,7 @@ def mlx_devices() -> dict[str, Any]:
 if __name__ == "__main__":
     import traceback
 
-    for probe in (openvino_devices, cuda_devices, mlx_devices):
+    for probe in (openvino_devices, cuda_devices, rocm_devices, mlx_devices):
         try:
             print(json.dumps(probe()), flush=True)
         except Exception:  # noqa: BLE001

@@ -12,6 +12,7 @@ DESKTOP_GB = 2  # of main memory, left to the system and the browser
 APPLE_GPU_SHARE = 2 / 3  # of main memory, which macOS lets its GPU hold
 STRONG_INTEL_GRAPHICS = re.compile(r"\bArc\b|\bXe\b")
 COSTS_FIDELITY = "int4 costs fidelity, so it is chosen only when nothing else fits."
+CPU_INT8 = Plan("openvino", "cpu", "int8")
 ON_THE_CPU = {
     "int8": "On a CPU, OpenVINO with int8 weights takes the quickest steps, in a third of the memory of float32.",
     "fp32": "OpenVINO runs it on the CPU at full precision.",
@@ -50,29 +51,39 @@ class Place:
     precisions: dict[str, str]
 
 
-def ranked(machine: Machine, card: Card) -> list[Candidate]:
+def ranked(machine: Machine, card: Card, seconds: float = 0) -> list[Candidate]:
+    """`seconds` is the length of the job, which decides whether a CUDA card has room for it."""
     places = (
         *_apple(machine),
-        *_nvidia(machine, card),
+        *_cuda(machine, card),
         *_intel_graphics(machine, card),
         *_cpu(machine),
         *_npu(machine, card),
     )
-    return [candidate for place in places if place.engine in card.engines for candidate in _candidates(place, card)]
+    candidates = [one for place in places if place.engine in card.engines for one in _candidates(place, card, seconds)]
+    return _put_integrated_float32_later(candidates, machine)
 
 
-def _candidates(place: Place, card: Card) -> Iterator[Candidate]:
+def _put_integrated_float32_later(candidates: list[Candidate], machine: Machine) -> list[Candidate]:
+    """Integrated graphics read the same memory as the CPU, so at float32 they have four times int8's bytes to read."""
+    integrated = [Plan("openvino", gpu.device, "fp32") for gpu in machine.intel_gpus if gpu.memory_gb is None]
+    plans = [one.plan for one in candidates]
+    end = plans.index(CPU_INT8) + 1 if CPU_INT8 in plans else 0
+    return [*sorted(candidates[:end], key=lambda one: one.plan in integrated), *candidates[end:]]
+
+
+def _candidates(place: Place, card: Card, seconds: float) -> Iterator[Candidate]:
     roomy = False
     for precision, obstacle in place.precisions.items():
         if precision not in card.memory_gb:
             continue
         reason = ON_THE_CPU[precision] if (place.engine, place.device) == ("openvino", "cpu") else place.reason
         plan = Plan(place.engine, place.device, precision, reason)
-        candidate = Candidate(plan, place.chip, card.needs_gb(plan), place.room_gb, obstacle)
+        # Main memory can swap, so there a long job is only warned of; on a card it would fail.
+        needs_gb = card.needs_gb(plan, seconds if place.device.startswith("cuda") else 0)
+        candidate = Candidate(plan, place.chip, needs_gb, place.room_gb, obstacle)
         if not (obstacle or candidate.fits):
-            obstacle = (
-                f"The {place.chip} has room for {place.room_gb:.1f} GB, and {precision} needs {candidate.needs_gb:g}."
-            )
+            obstacle = f"The {place.chip} has room for {place.room_gb:.1f} GB, and {precision} needs {needs_gb:.1f}."
         elif precision == "int4" and roomy and not obstacle:
             obstacle = COSTS_FIDELITY
         elif len(card.engines) == 1 and place.device != "cpu":
@@ -88,14 +99,16 @@ def _apple(machine: Machine) -> Iterator[Place]:
         yield Place("mlx", "gpu", chip, room_gb, f"MLX runs it on the GPU of the {chip}.", precisions)
 
 
-def _nvidia(machine: Machine, card: Card) -> Iterator[Place]:
-    for index, gpu in sorted(enumerate(machine.cuda), key=lambda numbered: -numbered[1].memory_gb):
+def _cuda(machine: Machine, card: Card) -> Iterator[Place]:
+    for index, gpu in sorted(enumerate(machine.cuda), key=lambda pair: (pair[1].integrated, -pair[1].memory_gb)):
         if gpu.bf16:
             precisions = _usable(["bf16", "fp32"]) | {"fp16": "bf16 is as quick, and cannot overflow."}
         elif gpu.capability < 7 or "GTX 16" in gpu.name:
             precisions = {"fp32": "", "fp16": f"On the {gpu.name}, fp16 is slow or gives NaN."}
         else:
             precisions = _with_fp16(card, [], ["fp32"])
+        if gpu.integrated and not gpu.bf16:
+            precisions = dict.fromkeys(precisions, f"The {gpu.name} is unlikely to be faster than the CPU.")
         reason = f"The {gpu.name} is the fastest chip here, and the model fits on it."
         yield Place("torch", f"cuda:{index}" if index else "cuda", gpu.name, gpu.memory_gb, reason, precisions)
 
@@ -123,7 +136,7 @@ def _cpu(machine: Machine) -> Iterator[Place]:
 
 def _npu(machine: Machine, card: Card) -> Iterator[Place]:
     if card.npu and (chip := machine.intel_npu):
-        obstacle = f"The {chip} is likely to be slower than the other chips, so it waits to be named: --device npu."
+        obstacle = f"The {chip} is likely to be slower than the other chips, so it is used only if you choose it."
         yield Place(
             "openvino", "npu", chip, machine.memory_gb / 2, "", dict.fromkeys(["int8", "fp16", "int4"], obstacle)
         )
