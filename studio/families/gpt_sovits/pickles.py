@@ -2,23 +2,46 @@
 
 import io
 import pickle
+import struct
 from collections import OrderedDict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
-from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
+from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
+from studio.core.errors import is_for_lack_of_memory
 from studio.core.wording import size_text
 
 ZIP_SIGNATURE = b"PK"
-STORAGES = ("HalfStorage", "FloatStorage", "BFloat16Storage", "DoubleStorage", "LongStorage")
+LOCAL_HEADER = struct.Struct("<26x2H")  # of an entry; it ends with the lengths of the two fields that follow it
+STORAGES = {
+    "HalfStorage": "float16",
+    "FloatStorage": "float32",
+    "BFloat16Storage": "bfloat16",
+    "DoubleStorage": "float64",
+    "LongStorage": "int64",
+    "IntStorage": "int32",
+    "ByteStorage": "uint8",
+    "BoolStorage": "bool",
+}
 MOST_PICKLE_BYTES = 10_000_000  # it holds names and settings; the weights lie beside it
 LARGEST_UNPACKED = 3_000_000_000  # three times a checkpoint with its optimiser's state
 
 
 @dataclass(frozen=True)
+class StorageStub:
+    dtype: str  # torch's name for it
+    entry: ZipInfo
+
+
+@dataclass(frozen=True)
 class TensorStub:
     shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    offset: int  # in values, from the start of its storage
+    storage: StorageStub
 
 
 class ForbiddenError(ValueError):
@@ -34,26 +57,35 @@ def stamp_of(path: Path) -> str | None:
 
 def unstamped(path: Path) -> BinaryIO:
     """The file as the zip archive that it was before any stamp."""
-    if stamp_of(path) is None:
-        return path.open("rb")
-    archive = io.BytesIO(path.read_bytes())
-    archive.write(ZIP_SIGNATURE)
-    archive.seek(0)
-    return archive
+    return io.BufferedReader(_StampedFile(path)) if stamp_of(path) else path.open("rb")
 
 
-def skeleton(path: Path) -> Any:
-    """What the file holds, with a stub for each tensor."""
+@contextmanager
+def open_checkpoint(path: Path) -> Iterator[tuple[Any, ZipFile]]:
+    """Yields what the file holds, with a stub for each tensor, and the archive that has their values."""
     with unstamped(path) as file:
         try:
             with ZipFile(file) as archive:
                 _require_small(archive)
-                name = next(name for name in archive.namelist() if name.endswith("/data.pkl"))
-                return _Skeleton(io.BytesIO(archive.open(name).read(MOST_PICKLE_BYTES))).load()
-        except ForbiddenError:
-            raise
+                yield _Skeleton(archive).load(), archive
         except Exception as error:  # a broken archive or pickle can raise nearly anything
+            if isinstance(error, ForbiddenError) or is_for_lack_of_memory(error):
+                raise
             raise ValueError("it is not a whole PyTorch checkpoint") from error
+
+
+def skeleton(path: Path) -> Any:
+    """What the file holds, with a stub for each tensor."""
+    with open_checkpoint(path) as (contents, _):
+        return contents
+
+
+class _StampedFile(io.FileIO):
+    def readinto(self, buffer: Any) -> int | None:
+        at_start, count = self.tell() == 0, super().readinto(buffer)
+        if at_start:
+            buffer[: len(ZIP_SIGNATURE)] = ZIP_SIGNATURE
+        return count
 
 
 def _require_small(archive: ZipFile) -> None:
@@ -66,6 +98,11 @@ def _require_small(archive: ZipFile) -> None:
 class _Skeleton(pickle.Unpickler):
     """Imports nothing: each allowed name gets a harmless stand-in."""
 
+    def __init__(self, archive: ZipFile) -> None:
+        name = next(name for name in archive.namelist() if name.endswith("/data.pkl"))
+        super().__init__(io.BytesIO(archive.open(name).read(MOST_PICKLE_BYTES)))
+        self._archive, self._folder = archive, name.removesuffix(".pkl")
+
     def find_class(self, module: str, name: str) -> Any:
         match module, name:
             case "collections", "OrderedDict":
@@ -73,10 +110,16 @@ class _Skeleton(pickle.Unpickler):
             case "utils", "HParams":
                 return type(name, (), {})  # a class of its own, since a pickle can set attributes on what it names
             case "torch._utils", "_rebuild_tensor_v2":
-                return lambda _storage, _offset, shape, *_: TensorStub(tuple(map(int, shape)))
+                return lambda storage, offset, shape, strides, *_: TensorStub(
+                    tuple(map(int, shape)), tuple(map(int, strides)), int(offset), storage
+                )
+            case "torch._utils", "_rebuild_parameter":
+                return lambda tensor, *_: tensor
             case "torch", _ if name in STORAGES:
                 return name
         raise ForbiddenError(f"loading it would run {module}.{name}, which is not safe")
 
-    def persistent_load(self, storage: Any) -> None:
+    def persistent_load(self, storage: Any) -> StorageStub:
         """The weights themselves are not read."""
+        _, kind, key, *_ = storage
+        return StorageStub(STORAGES[kind], self._archive.getinfo(f"{self._folder}/{key}"))

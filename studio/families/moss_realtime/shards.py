@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import TypeVar
 
 import torch
-from safetensors import safe_open
 from torch import Tensor, nn
 
+from studio.nn.mapping import map_safetensors
 from studio.nn.model_files import read_config, reading
 
 M = TypeVar("M", bound=nn.Module)
@@ -45,9 +45,9 @@ class Shards:
     def _under(self, prefix: str) -> dict[str, Tensor]:
         tensors: dict[str, Tensor] = {}
         for path in self.files:
-            with reading(path), safe_open(path, "pt") as file:
-                names = [name for name in file.offset_keys() if name.startswith(prefix)]
-                tensors |= {usual_name(name): file.get_tensor(name) for name in names}
+            with reading(path):
+                shard = map_safetensors(path)
+            tensors |= {usual_name(name): tensor for name, tensor in shard.items() if name.startswith(prefix)}
         return tensors
 
 
