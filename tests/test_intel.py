@@ -15,8 +15,11 @@ from studio.core.plan import Plan
 from studio.engines.base import Fit, GraphSpec, Numerics, Padding, Spec
 from studio.engines.openvino_placement import place
 from studio.engines.openvino_static import BUCKETS, bucket_for
+from studio.families.moss_realtime.codec import Codec
+from studio.families.moss_realtime.language_model import LanguageModel
 from studio.families.omnivoice import stages
 from studio.families.omnivoice.networks import Backbone
+from studio.manager.cards import card_named
 from tests import test_decoders as decoders
 from tests.checkpoint import noise
 from tests.helpers import engine_for, error, is_one_sentence
@@ -239,6 +242,17 @@ def test_a_family_on_a_device_matches_torch(family, device, expected, engine_on,
     tables = [kinds(RealCore().read_model(file)) for file in tmp_path.rglob("tables.xml")]
     assert tables
     assert not any("MatMul" in table for table in tables)  # the CPU is left with no layer of theirs
+
+
+@pytest.mark.pack
+def test_moss_whose_makers_avoid_fp16_does_not_compute_in_it_at_int8(pack_root):
+    specs, folder = [], pack_root(families.MOSS) / "OpenMOSS-Team"
+    LanguageModel(folder / "MOSS-TTS-Realtime", engine := SimpleNamespace(decoder=specs.append))
+    Codec(folder / "MOSS-Audio-Tokenizer", engine)
+    placements = [place(one, Plan("openvino", "gpu", "int8"), cpu_has_bf16=False) for one in specs]
+    assert not card_named("moss-realtime").fp16
+    assert {(one.device, one.arithmetic) for one in placements} == {("GPU", "f32")}
+    assert [one.form.weights for one in placements].count("int8") == 3
 
 
 def test_no_kernels_are_kept_for_a_graph_whose_every_call_has_another_length():

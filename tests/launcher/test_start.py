@@ -68,7 +68,7 @@ def test_it_installs_the_build_for_the_card(user, index, tmp_path, card, build):
 
 def test_the_cpu_build_beside_a_card_is_explained_at_each_start_and_replaced_when_it_can_be(user, index, tmp_path):
     def click(mirror=f"{index.url}/whl/"):
-        done = user.click(TONEWRIGHT_TORCH_INDEX=mirror)
+        done = user.click("doctor", TONEWRIGHT_TORCH_INDEX=mirror)
         assert len(list(user.home.glob("app/env-*"))) == 1
         return builds_in(studio_of(done))[0], done.stderr
 
@@ -221,7 +221,7 @@ def runtime(user, index, monkeypatch):
 
 
 def installed_by(runtime):
-    return builds_in(json.loads(subprocess.check_output([runtime.python, "-P", "-m", "studio"])))
+    return builds_in(json.loads(subprocess.check_output([runtime.python, "-I", "-m", "studio"])))
 
 
 @pytest.mark.parametrize(("reachable", "build"), [(True, "cpu"), (False, "")])
