@@ -109,7 +109,7 @@ def test_a_pickle_that_would_run_code_is_refused_and_does_not(tmp_path, stamp):
 
     path = export(tmp_path / "mine.pth", SOVITS, stamp, Touches())
     assert "not safe" in refusal(lambda: options(sovits_weights=path).check_files(tmp_path))
-    with pytest.raises(ValueError, match="safely"):
+    with pytest.raises(ValueError, match="not safe"):
         read_tensors(Path(path))
     assert not marker.exists()
 

@@ -4,15 +4,14 @@ import math
 from collections.abc import Mapping
 from pathlib import Path
 
-from safetensors.torch import load_file
-
 from studio.core.errors import InputError
 from studio.engines.base import Lora
 from studio.families.ace_step.lora_layout import read_layout
+from studio.nn.mapping import map_safetensors
 
 
 def read_lora(file: Path, weight: float, widths: Mapping[str, int]) -> Lora:
-    layout, tensors, lora = read_layout(file, widths), load_file(file), {}
+    layout, tensors, lora = read_layout(file, widths), map_safetensors(file), {}
     for path, factors in layout.layers.items():
         scale = float(tensors[factors.alpha]) / factors.rank if factors.alpha else factors.scale
         if not math.isfinite(scale * sum(tensors[key].float().sum().item() for key in (factors.down, factors.up))):

@@ -6,7 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_weights
 
-from studio.families.gpt_sovits.weights import Network, Tensors, tensor_named
+from studio.families.gpt_sovits.weights import Network, Tensors
+from studio.nn.checkpoint import find_tensor
 
 SPEAKER_WIDTH = 20_480  # 2048 channels of 10 bins
 GROUPS = 4
@@ -78,8 +79,8 @@ class SpeakerEncoder(Network):
 
 def _fold(tensors: Tensors, norm: str, conv: str) -> None:
     names = [f"{norm}.{part}" for part in ("running_mean", "running_var", "weight", "bias")]
-    mean, variance, scale, shift = (tensor_named(tensors, name) for name in names)
-    weight, bias = tensor_named(tensors, f"{conv}.weight"), tensors.get(f"{conv}.bias")
+    mean, variance, scale, shift = (find_tensor(tensors, name) for name in names)
+    weight, bias = find_tensor(tensors, f"{conv}.weight"), tensors.get(f"{conv}.bias")
     folded = fuse_conv_bn_weights(weight, bias, mean, variance, 1e-5, scale, shift)
     tensors[f"{conv}.weight"], tensors[f"{conv}.bias"] = folded
     for name in names:

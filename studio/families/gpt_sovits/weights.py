@@ -1,17 +1,20 @@
 """Filling networks from torch checkpoints: safely, since people trade these files, and strictly."""
 
-import pickle
 import re
 from collections.abc import Callable, Sequence
+from functools import cache
 from pathlib import Path
 from typing import TypeVar
+from zipfile import ZIP_STORED
 
 import torch
 from torch import Tensor, nn
 from torch.nn.utils import parametrize
 
 from studio.families.gpt_sovits.files import WeightsFile
-from studio.families.gpt_sovits.pickles import stamp_of, unstamped
+from studio.families.gpt_sovits.pickles import LOCAL_HEADER, StorageStub, TensorStub, open_checkpoint
+from studio.nn.checkpoint import find_tensor
+from studio.nn.mapping import map_file, view_tensor
 
 Tensors = dict[str, Tensor]
 
@@ -29,10 +32,6 @@ class Network(nn.Module):
         for pattern, replacement in self.renames:
             own = {re.sub(pattern, replacement, name): tensor for name, tensor in own.items()}
         return _without_weight_norm(own)
-
-
-class HParams:
-    """Stands in for the trainer's class of that name."""
 
 
 N = TypeVar("N", bound=Network)
@@ -54,24 +53,26 @@ def load_network(build: Callable[[], N], file: WeightsFile) -> N:
 
 
 def read_tensors(path: Path) -> Tensors:
-    source = unstamped(path) if stamp_of(path) else path
-    try:
-        with torch.serialization.safe_globals([(HParams, "utils.HParams")]):
-            contents = torch.load(source, map_location="cpu", weights_only=True, mmap=source is path)
-    except (pickle.UnpicklingError, RuntimeError, EOFError) as error:
-        raise ValueError("it is not a PyTorch checkpoint that can be loaded safely") from error
-    return contents.get("weight", contents)
+    """Returns the checkpoint's tensors, which stay in the mapped file unless its archive is compressed."""
+    with open_checkpoint(path) as (contents, archive):
+        mapping = map_file(path)
 
+        @cache
+        def values(storage: StorageStub) -> Tensor:
+            entry, dtype = storage.entry, getattr(torch, storage.dtype)
+            count = entry.file_size // dtype.itemsize
+            if entry.compress_type != ZIP_STORED:
+                return view_tensor(archive.read(entry), dtype, 0, count)
+            header_bytes = LOCAL_HEADER.size + sum(LOCAL_HEADER.unpack_from(mapping, entry.header_offset))
+            return view_tensor(mapping, dtype, entry.header_offset + header_bytes, count)
 
-def tensor_named(tensors: Tensors, name: str) -> Tensor:
-    if name not in tensors:
-        raise ValueError(f"it lacks the tensor {name}")
-    return tensors[name]
+        stubs: dict[str, TensorStub] = contents.get("weight", contents)
+        return {name: values(s.storage).as_strided(s.shape, s.strides, s.offset) for name, s in stubs.items()}
 
 
 def _without_weight_norm(tensors: Tensors) -> Tensors:
     for name in [name.removesuffix("_v") for name in tensors if name.endswith(".weight_v")]:
-        direction, length = tensors[f"{name}_v"].float(), tensor_named(tensors, f"{name}_g").float()
+        direction, length = tensors[f"{name}_v"].float(), find_tensor(tensors, f"{name}_g").float()
         across = [axis for axis, size in enumerate(length.shape) if size == 1]
         if length.shape != (norm := torch.linalg.vector_norm(direction, dim=across, keepdim=True)).shape:
             raise ValueError(f"{name}_g does not fit {name}_v")
@@ -81,7 +82,7 @@ def _without_weight_norm(tensors: Tensors) -> Tensors:
 
 
 def _fitted(tensors: Tensors, name: str, slot: Tensor) -> Tensor:
-    tensor = tensor_named(tensors, name)
+    tensor = find_tensor(tensors, name)
     if tensor.ndim > slot.ndim == 2:  # a convolution that we run as a matrix
         tensor = tensor.flatten(1)
     if tensor.shape != slot.shape:

@@ -90,4 +90,5 @@ class Codec:
             if side == "decoder"
             else None,
             gives_waveform=side == "decoder" and index == len(self._config["decoder_kwargs"]) - 2,
+            may_overflow_fp16=True,
         )

@@ -5,7 +5,6 @@ from functools import cache, cached_property, partial
 from pathlib import Path
 
 import torch
-from safetensors import safe_open
 from torch import Tensor, nn
 
 from studio.engines.base import DecoderSpec, Engine, Numerics, Stage, Twin
@@ -14,6 +13,7 @@ from studio.families.moss_realtime import whole_frame
 from studio.families.moss_realtime.prompt import CODEBOOKS, PAD
 from studio.nn import checkpoint, qwen3
 from studio.nn.attention import Attend
+from studio.nn.mapping import map_safetensors
 from studio.nn.model_files import read_config, reading
 from studio.nn.qwen3 import Qwen3, Qwen3Config
 
@@ -41,7 +41,9 @@ class LanguageModel:
 
         def spec(name: str, sizes: Qwen3Config, module: Callable[[], nn.Module], twin: str) -> DecoderSpec:
             shape = sizes.width, sizes.layers, sizes.key_heads, sizes.head_dim
-            return DecoderSpec(name, module, sources, *shape, Numerics.QUANTISED, twin=Twin(twin, sizes))
+            return DecoderSpec(
+                name, module, sources, *shape, Numerics.QUANTISED, twin=Twin(twin, sizes), may_overflow_fp16=True
+            )
 
         stack = partial(checkpoint.load_module, partial(Qwen3, backbone), weights, "language_model.")
         self.backbone = engine.decoder(spec("backbone", backbone, stack, "studio.nn.mlx_qwen3:Qwen3"))
@@ -86,8 +88,9 @@ def _sizes(config: Path, part: str) -> Qwen3Config:
 
 def _tables(weights: Path, name: str, count: int, width: int) -> list[Tensor]:
     """Left in the mapped file, where only the rows that are looked up are read."""
-    with reading(weights), safe_open(weights, "pt") as file:
-        tables = [file.get_tensor(f"{name}.{index}.weight") for index in range(count)]
+    with reading(weights):
+        tensors = map_safetensors(weights)
+        tables = [checkpoint.find_tensor(tensors, f"{name}.{index}.weight") for index in range(count)]
         if any(table.shape[1:] != (width,) for table in tables):
             raise ValueError(f"{name} is not {width} wide, as its config implies")
     return tables

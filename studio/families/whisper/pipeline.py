@@ -6,12 +6,13 @@ from pathlib import Path
 import torch
 from tokenizers import Tokenizer
 from torch import Tensor, nn
-from transformers import WhisperFeatureExtractor, WhisperForConditionalGeneration
+from transformers import GenerationConfig, WhisperConfig, WhisperFeatureExtractor, WhisperForConditionalGeneration
 
 from studio.audio.resampling import resampled
 from studio.core.events import Audio, Event, Heard, Progress
 from studio.engines.base import Engine, Spec
 from studio.families.whisper.options import ListenOptions
+from studio.nn.mapping import map_safetensors
 from studio.nn.model_files import read_config, reading
 
 MOST_TOKENS_PER_S = 20  # beyond any speaker, in any script; it ends the loops that Whisper falls into on noise
@@ -21,8 +22,12 @@ MOST_TOKENS = 440
 class Transcriber(nn.Module):
     def __init__(self, folder: Path) -> None:
         super().__init__()
-        with reading(folder / "model.safetensors"):
-            self.model = WhisperForConditionalGeneration.from_pretrained(folder, local_files_only=True)
+        config = WhisperConfig.from_dict(read_config(folder / "config.json"))
+        generation = GenerationConfig.from_dict(read_config(folder / "generation_config.json"))
+        with reading(weights := folder / "model.safetensors"):
+            self.model = WhisperForConditionalGeneration.from_pretrained(
+                None, config=config, generation_config=generation, state_dict=map_safetensors(weights)
+            )
 
     def forward(self, features: Tensor, most_tokens: Tensor, language: Tensor) -> Tensor:
         """`language` is its token's id. With any other number it is detected, which costs a second pass."""
