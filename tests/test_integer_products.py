@@ -5,7 +5,9 @@ import pytest
 import torch
 from torch import nn
 
+from studio.core.errors import InputError
 from studio.engines.base import Numerics, Spec
+from studio.engines.switches import forced_vnni
 from tests.checkpoint import noise
 from tests.helpers import engine_for, error
 
@@ -79,3 +81,9 @@ def test_a_lora_is_added_to_a_large_product(started):
     engine.adapt({"up": (down, up, 1.0)})
     merged.up.weight += up @ down
     assert error(stage(X), merged(X)) < 2e-2 < 0.1 * error(Gated()(X), merged(X))
+
+
+def test_an_unknown_setting_of_the_switch_is_refused(monkeypatch):
+    monkeypatch.setenv("TONEWRIGHT_VNNI", "yes")
+    with pytest.raises(InputError, match="set it to 0 or 1"):
+        forced_vnni()

@@ -13,12 +13,12 @@ import pytest
 import torch
 
 from studio.audio.encoding import read_lossless
-from studio.core.clips import Clips
 from studio.core.errors import DiskFullError, InputError, StoppedError, StudioError
 from studio.core.places import Places
 from studio.core.plan import Plan
 from studio.core.recipe import Recipe
 from studio.engines import torch_engine
+from studio.engines.base import stage_name
 from studio.engines.checking import Reference
 from studio.engines.torch_decoder import TorchCache
 from studio.engines.torch_engine import TorchEngine
@@ -29,17 +29,15 @@ from studio.jobs.order import Order
 from studio.jobs.workshop import Workshop
 from studio.manager import hardware, watchdog, worker_main
 from studio.manager.cards import card_named
-from studio.manager.channel import Load, Run
+from studio.manager.channel import Load
 from studio.manager.choice import Wish
-from studio.manager.self_check import SelfCheck
 from studio.manager.verdicts import Verdict
 from studio.manager.worker import Worker
-from studio.manager.worker_main import _pipeline
-from tests.helpers import ACE_STEP, ROOT, engine_for, error, is_one_sentence, tone, tonewright
+from tests.helpers import ACE_STEP, ROOT, engine_for, error, is_one_sentence, tonewright
 from tests.packs import Pack
+from tests.self_checks import FP32, INT8, self_check
 
 SONG = {"tags": "folk", "duration": 1, "steps": 2, "seed": 1}
-INT8, FP32 = Plan("openvino", "cpu", "int8"), Plan("torch", "cpu", "fp32")
 CARD = card_named("ace-step")
 
 
@@ -166,14 +164,42 @@ def test_a_verdict_lapses_with_a_new_driver(start, monkeypatch):
         assert shop.plan(CARD) == INT8
 
 
+class Noting(TorchEngine):
+    def __init__(self):
+        super().__init__(FP32)
+        self.specs = []
+
+    def stage(self, spec):
+        self.specs.append(spec)
+        return super().stage(spec)
+
+    def decoder(self, spec):
+        self.specs.append(spec)
+        return super().decoder(spec)
+
+
 @pytest.mark.parametrize(
-    ("model", "stages"),
-    [("ace-step", 12), ("omnivoice", 3), ("gpt-sovits", 5), ("moss-realtime", 10)],
+    ("model", "stages", "waveform"),
+    [
+        ("ace-step", 12, "vocoder_head"),
+        ("omnivoice", 2, "codec_decoder"),
+        ("gpt-sovits", 7, "vocoder"),
+        ("moss-realtime", 10, "codec_decoder_4"),
+    ],
 )
-def test_every_familys_trial_reaches_its_stages_and_finds_float32_right(check, model, stages):
-    verdict = check(model, lambda: TorchEngine(FP32), (checked := []).append)
-    assert len(checked) >= stages
+def test_every_familys_trial_reaches_its_stages_and_finds_float32_right(check, model, stages, waveform):
+    engine = Noting()
+    verdict = check(model, lambda: engine, (compared := []).append)
+    assert len(compared) >= len(verdict.distances) == stages
     assert (verdict.fault, verdict.distance < 1e-4) == (None, True)
+    assert {stage_name(spec) for spec in engine.specs if spec.gives_waveform} == {waveform}
+
+
+@pytest.mark.parametrize("model", ["omnivoice", "gpt-sovits", "moss-realtime"])  # ACE-Step's own tests have it
+def test_bf16_arithmetic_is_within_the_bounds(check, model):
+    """Torch emulates bf16 on a CPU that lacks it, which OpenVINO does not."""
+    verdict = check(model, partial(TorchEngine, plan := Plan("torch", "cpu", "bf16")), plan=plan)
+    assert (verdict.fault, verdict.distance > 1e-4) == (None, True)
 
 
 class Altered(TorchEngine):
@@ -242,17 +268,8 @@ def test_a_process_that_waits_for_its_busy_child_has_not_hung(monkeypatch):
 
 
 @pytest.fixture
-def check(pack_root, tmp_path):
-    return partial(checked_with, pack_root, tmp_path)
-
-
-def checked_with(pack_root, tmp_path, model, new_engine, report=lambda progress: None):
-    card, plan = card_named(model), FP32
-    given = {} if model == "ace-step" else {"text": "Hi.", "ref_audio": "clip", "ref_text": "Some words are said."}
-    options, sound = card.options(card.tasks[0]).checked(given | {"seed": 1}).trial()
-    load = partial(_pipeline, Load(model, card.family, card.folder(pack_root(Pack(model))), plan, tmp_path))
-    trial = Run(options, sound or Clips({"clip": tone(4, channels=1)}), raw=False)
-    return SelfCheck(load, new_engine, plan, {}, report, lambda running: None).run(trial)
+def check(pack_root):
+    return lambda model, *more, **named: self_check(pack_root(Pack(model)), model, *more, **named)
 
 
 def test_the_reference_leaves_its_weights_as_they_are_mapped():

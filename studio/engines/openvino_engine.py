@@ -109,7 +109,8 @@ class OpenVinoEngine:
         libraries = versions() if isinstance(spec, GraphSpec) else versions("nncf", *MODULE_LIBRARIES)
         writers = [openvino_convert, openvino_rewrites, *[openvino_products] * placement.form.rotated]
         code = [Path(str(module.__file__)) for module in writers]
-        key = fingerprint([*sources, *code], ov.get_version(), libraries, *settings)
+        rewritten_from = placement.form.rotated and openvino_products.LEAST_WEIGHTS
+        key = fingerprint([*sources, *code], ov.get_version(), libraries, rewritten_from, *settings)
         entry = self._cache.entry(self._model, f"{spec.name}.{placement.form}", key)
         self._conversions[spec.name] = Conversion(spec.name, entry, partial(convert, placement.form), placement)
         return self._conversions[spec.name]

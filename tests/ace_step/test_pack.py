@@ -22,6 +22,7 @@ from studio.library.loras import lora_file
 from studio.nn.checkpoint import load_module, read_tensor
 from tests.helpers import ACE_STEP, engine_for, error, finish
 from tests.packs import PLACEMENTS, Pack
+from tests.self_checks import check_int8_as_at_full_size, has_integer_products, on_each_kind_of_cpu
 
 pytestmark = pytest.mark.pack
 PACK = Pack("ace-step")
@@ -227,3 +228,10 @@ def test_lyrics(lyrics, case):
 def test_tags(pack_models, case):
     tokenizer = TagTokenizer(pack_models / ACE_STEP / "umt5-base" / "tokenizer.json")
     assert tokenizer.ids(case["input"]["tags"]) == case["expected"]["ids"]
+
+
+@on_each_kind_of_cpu
+def test_int8_passes_its_self_check_on_the_paths_of_full_size_weights(pack_models, compiled, is_recent):
+    distances = check_int8_as_at_full_size(pack_models, "ace-step", compiled, is_recent)
+    assert distances["dit"] > 1e-4
+    assert has_integer_products(compiled, "dit", is_recent) == (not is_recent)

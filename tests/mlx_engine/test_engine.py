@@ -12,8 +12,10 @@ from studio.core.errors import DiskFullError, InputError
 from studio.core.plan import Plan
 from studio.engines.base import Numerics
 from studio.engines.mlx_engine import torch_device
+from studio.families.omnivoice import stages
 from tests.checkpoint import noise
 from tests.helpers import error, is_one_sentence
+from tests.packs import Pack
 from tests.test_decoders import CLOSE, CONFIG, SPEC, X, causal, fed, network, uncached
 
 
@@ -100,3 +102,11 @@ def test_the_other_stages_run_on_mps_where_it_can_take_them(monkeypatch, device,
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: bool(macos))
     monkeypatch.setattr(torch.backends.mps, "is_macos_or_newer", lambda *version: macos >= version)
     assert torch_device(Plan("mlx", device, "int8")) == expected
+
+
+@pytest.mark.pack
+def test_omnivoices_codec_stays_off_mps(mlx_at, pack_root, monkeypatch):
+    monkeypatch.setattr("studio.engines.mlx_engine.torch_device", lambda plan: "meta")  # which computes nothing
+    engine, folder = mlx_at("fp32"), pack_root(Pack("omnivoice")) / "k2-fsa" / "OmniVoice"
+    for spec in (stages.codec_decoder(folder), stages.codec_encoder(folder)):
+        assert engine.stage(spec)(*spec.example()).isfinite().all()

@@ -14,9 +14,13 @@ def folder(pack_root):
 
 
 @pytest.fixture(scope="package")
-def loaded(folder, tmp_path_factory):
+def converted(tmp_path_factory):
+    return tmp_path_factory.mktemp("moss")
+
+
+@pytest.fixture(scope="package")
+def loaded(folder, converted):
     """`loaded(engine, device)` is the pipeline at float32, shared by all these tests."""
-    converted = tmp_path_factory.mktemp("moss")
     return cache(lambda name, device: load(folder, engine_for(name, "fp32", converted, device)))
 
 

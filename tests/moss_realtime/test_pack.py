@@ -19,6 +19,7 @@ from studio.families.moss_realtime.parts import Parts
 from studio.families.moss_realtime.script import Script
 from tests.helpers import error, finish, results, tonewright
 from tests.moss_realtime.helpers import FRAME, PACK, asking, clips_of, recording, speech
+from tests.self_checks import check_int8_as_at_full_size, on_each_kind_of_cpu
 
 pytestmark = pytest.mark.pack
 SIDES = "encoder", "decoder"
@@ -203,3 +204,9 @@ def test_every_published_tensor_is_loaded_or_known_to_be_idle(folder):
     idle = r"language_model\.embed_tokens\.weight|quantizer\.quantizers\.(1[6-9]|[23]\d)\..*"
     assert sum(bool(re.fullmatch(tables, name)) for name in left) == 17 + 15 + 16
     assert not [name for name in left if not re.fullmatch(f"{tables}|{idle}", name)]
+
+
+@on_each_kind_of_cpu
+def test_int8_passes_its_self_check_on_the_paths_of_full_size_weights(folder, converted, is_recent):
+    distances = check_int8_as_at_full_size(folder.parents[1], "moss-realtime", converted, is_recent)
+    assert distances["backbone"] > 1e-4

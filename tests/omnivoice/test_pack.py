@@ -20,6 +20,7 @@ from studio.families.omnivoice.unmasking import guided, unmask
 from studio.nn.checkpoint import read_tensor
 from tests.helpers import ROOT, engine_for, error, finish
 from tests.omnivoice.helpers import PACK, asking, recording, rendered
+from tests.self_checks import check_int8_as_at_full_size, has_integer_products, on_each_kind_of_cpu
 
 pytestmark = pytest.mark.pack
 
@@ -229,3 +230,10 @@ def test_a_warm_start_gives_the_same_without_transformers(loaded, folder, conver
     command = [sys.executable, "-c", WARM_START, folder, converted, json.dumps(case)]
     process = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert process.returncode == 0, process.stderr
+
+
+@on_each_kind_of_cpu
+def test_int8_passes_its_self_check_on_the_paths_of_full_size_weights(folder, converted, is_recent):
+    distances = check_int8_as_at_full_size(folder.parents[1], "omnivoice", converted, is_recent)
+    assert distances["backbone"] > 1e-4
+    assert has_integer_products(converted, "backbone", is_recent) == (not is_recent)
