@@ -48,7 +48,8 @@ class Loader:
                 report(event)
 
         while True:
-            plan, verdicts = self._planner.plan(card, order.wish, weights), self._planner.verdicts(card, weights, named)
+            plan = self._planner.plan(card, order.wish, weights, order.options)
+            verdicts = self._planner.verdicts(card, weights, named)
             verdict, started = verdicts.get(plan), time.perf_counter()
             if plan in failures and verdict and verdict.fatal:
                 raise StudioError(

@@ -1,5 +1,6 @@
 """Each model's plan on this computer: the ranking, the user's choice, and what the self-check has found."""
 
+import math
 from collections.abc import Collection
 from dataclasses import asdict, replace
 
@@ -21,12 +22,13 @@ class Planner:
     def __init__(self, places: Places) -> None:
         self._settings, self._verdicts = places.settings, Verdicts(places)
 
-    def plan(self, card: Card, flags: Wish, weights: str = "") -> Plan:
-        """Any flag sets aside the choice that is remembered for the model."""
+    def plan(self, card: Card, flags: Wish, weights: str = "", options: Options | None = None) -> Plan:
+        """Any flag sets aside the choice that is remembered for the model. A long song may not fit on a card."""
+        seconds = options.expected_s() if options and card.longer_gb_a_minute else 0
         if flags.named() or not (preferred := self.preferred(card)).named():
-            return self._choose(card, flags, weights)
+            return self._choose(card, flags, weights, seconds)
         try:
-            return self._choose(card, preferred, weights)
+            return self._choose(card, preferred, weights, seconds)
         except InputError:
             lost = f"{card.name} cannot run as you once chose ({', '.join(preferred.named().values())})"
             raise InputError(
@@ -61,8 +63,8 @@ class Planner:
         self._verdicts.mark_told(this_machine(), card, plan, weights)
 
     def spare_gb(self, card: Card, plan: Plan) -> float:
-        """Return the memory that the plan's chip has beyond what the plan needs."""
-        chosen = next(one for one in ranked(this_machine(), card) if one.plan == plan)
+        """Return the memory that the plan's chip has beyond what the plan needs; on a CUDA card, for any job."""
+        chosen = next(one for one in ranked(this_machine(), card, math.inf) if one.plan == plan)
         return max(chosen.has_gb - chosen.needs_gb, 0)
 
     def record(self, card: Card, plan: Plan, verdict: Verdict, weights: str = "") -> None:
@@ -80,9 +82,9 @@ class Planner:
         )
         return [*doubt, *filter(None, [self.memory_caution(card, plan, options)])]
 
-    def _choose(self, card: Card, wish: Wish, weights: str) -> Plan:
+    def _choose(self, card: Card, wish: Wish, weights: str, seconds: float) -> Plan:
         verdicts = self.verdicts(card, weights, wish.named())
-        plan = choose(this_machine(), card, wish, verdicts)
+        plan = choose(this_machine(), card, wish, verdicts, seconds)
         if (verdict := verdicts.get(plan)) and verdict.step_downs:
             return replace(plan, reason=f"{plan.reason} {plan} {verdict}.")
         return plan
