@@ -138,13 +138,6 @@ def cards_for(task: str) -> list[Card]:
     return sorted(able, key=lambda card: not card.default)
 
 
-def card_taking(task: str, options: Collection[str], root: Path) -> Card:
-    """For a recipe that names no model: the default if it has these options, else one that has, and is here if any."""
-    default, *others = cards_for(task)
-    others.sort(key=lambda card: bool(card.missing(root)))
-    return next((card for card in (default, *others) if card.takes(task, options)), default)
-
-
 def card_for(task: str, model: str | None) -> Card:
     able = cards_for(task)
     if (card := able[0] if model is None else card_named(model)) not in able:

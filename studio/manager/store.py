@@ -5,6 +5,7 @@ import time
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from itertools import accumulate
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -120,9 +121,9 @@ class ModelStore:
         places = listed(set_aside_path(self._path(card, file)) for file in files)
         return StudioError(
             f"{start}, so the download was set aside as {places}: if you trust its source, use it "
-            f"(tonewright models accept {card.id}), or fetch it again (tonewright models download {card.id} --yes).",
-            f"{start}, so the download was set aside; on the Models tab, press Use anyway if you trust its source, "
-            "or Download to fetch it again.",
+            f"(tonewright models accept {card.id}), or download it again (with --yes, if it is large).",
+            f"{start}, so the download was set aside; if you trust its source, press Use anyway on the Models tab, "
+            "or download it again.",
         )
 
     def _incomplete(self, card: Bundle, folder: Path, found: Findings) -> InputError:
@@ -184,6 +185,7 @@ class Meter:
     def __init__(self, label: str, card: Bundle, files: list[ModelFile], report: Report) -> None:
         self.finished = 0
         self._total, self._report = sum(file.size for file in files), report
+        self._file_ends = set(accumulate(file.size for file in files))
         self._label = f"{label} ({size_text(self._total)}; licence: {card.licence})"
         self._history: deque[tuple[float, int]] = deque(maxlen=round(self.WINDOW_S / self.EVERY_S))
 
@@ -197,8 +199,8 @@ class Meter:
         if done > earlier and now > since:
             rate = (done - earlier) / (now - since)
             detail, remaining_s = f"{detail} at {size_text(rate)}/s", (self._total - done) / rate
-        elif now - since > self.STALLED_AFTER_S and done < self._total:
-            detail = f"{detail}, waiting"
+        elif now - since > self.STALLED_AFTER_S:
+            detail = f"{detail}, {'checking' if of_this_file and done in self._file_ends else 'waiting'}"
         self._report(Progress("download", self._label, done / self._total, detail, remaining_s))
 
 
