@@ -90,7 +90,7 @@ class Card(Bundle):
     languages: tuple[str, ...]
     engines: tuple[str, ...]
     memory_gb: dict[str, float]
-    video_memory_gb: dict[str, float] = {}  # on an NVIDIA card, where that differs
+    video_memory_gb: dict[str, float] = {}  # on a CUDA card, where that differs
     longer_gb_a_minute: float = 0  # more, for each minute of a song from its second to its fourth
     fp16: bool = False  # its makers run it so
     npu: bool = False  # it has a stage that an NPU can take
@@ -106,9 +106,8 @@ class Card(Bundle):
 
     def needs_gb(self, plan: Plan, seconds: float = 0) -> float:
         """Longer songs than four minutes are worked on through a window."""
-        if plan.device.startswith("cuda") and plan.precision in self.video_memory_gb:
-            return self.video_memory_gb[plan.precision]
-        return self.memory_gb[plan.precision] + self.longer_gb_a_minute * min(max(seconds / 60 - 2, 0), 2)
+        table = self.memory_gb | self.video_memory_gb if plan.device.startswith("cuda") else self.memory_gb
+        return table[plan.precision] + self.longer_gb_a_minute * min(max(seconds / 60 - 2, 0), 2)
 
     def takes(self, task: str, options: Collection[str]) -> bool:
         return self.options(task).model_fields.keys() >= set(options)
