@@ -1,12 +1,16 @@
 import json
 import runpy
+from contextlib import closing
 from itertools import product
 from types import SimpleNamespace
 
 import pytest
 
 from studio.core.errors import InputError
+from studio.core.places import Places
 from studio.core.plan import Plan
+from studio.core.recipe import Recipe
+from studio.jobs.workshop import Workshop
 from studio.manager import probe_main
 from studio.manager.cards import all_cards, card_named
 from studio.manager.choice import Wish, choose
@@ -159,6 +163,17 @@ def test_a_job_that_will_not_fit_is_offered_a_smaller_precision_or_a_shorter_len
 def test_four_minutes_fit_on_a_card_of_8_gb():
     card = card_named("ace-step")
     assert memory_caution(ranked(MACHINES["RTX 4060 laptop"], card), card, Plan("torch", "cuda", "bf16"), 240) is None
+
+
+@pytest.mark.parametrize("card_gib", [6, 5.64])  # as Windows and Linux report it
+def test_a_card_of_6_gb_gets_the_songs_that_fit_on_it(card_gib, tmp_path, monkeypatch):
+    computer = machine(32, ("GeForce RTX 4050 Laptop GPU", card_gib, 8.9))
+    monkeypatch.setattr("studio.jobs.planner.this_machine", lambda: computer)
+    with closing(Workshop(Places(tmp_path, tmp_path), Wish())) as shop:
+        orders = [shop.order(Recipe("music", None, {"tags": "folk", "duration": length})) for length in (30, 120, 240)]
+        assert [short(order.plan) for order in orders] == [CUDA, CUDA, CPU]
+        assert [shop.planner.memory_caution(one.card, one.plan, one.options) for one in orders] == [None] * 3
+    assert "bf16 needs 7.5" in orders[-1].plan.reason
 
 
 def test_whisper_which_has_no_self_check_stays_on_the_cpu():

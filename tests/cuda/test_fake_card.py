@@ -14,6 +14,7 @@ from studio.engines.torch_engine import TorchEngine
 from tests.cuda.fake_card import fake_card
 from tests.cuda.families import arguments, load, requests, sound
 from tests.cuda.full_size import hollow_checkpoint, peak_gb, song
+from tests.mappings import ONCE_READ_ONLY, mappings_under
 from tests.packs import ABSENT, REFERENCE, Pack
 
 # A CPU build of torch refuses to index even a fake CUDA tensor, so there these skip with the tests of a real card.
@@ -31,11 +32,11 @@ NETWORKS = {"ace-step": 12, "gpt-sovits": 9, "moss-realtime": 10, "omnivoice": 3
 
 
 class Watched(TorchEngine):
-    """Notes which of its networks have run."""
+    """Notes which of its networks have run, and holds their weights as they were loaded."""
 
     def __init__(self, *arguments):
         super().__init__(*arguments)
-        self.ran = set()
+        self.ran, self._weights = set(), []
 
     def stage(self, spec):
         return super().stage(self._watched(spec))
@@ -46,6 +47,7 @@ class Watched(TorchEngine):
     def _watched(self, spec):
         def module():
             (network := spec.module()).register_forward_hook(lambda *_: self.ran.add(spec.name))
+            self._weights += network.parameters()
             return network
 
         return replace(spec, module=module)
@@ -57,7 +59,7 @@ def on_the_card(precision="fp32"):
 
 @pytest.mark.pack
 @pytest.mark.parametrize(("family", "case"), CASES)
-def test_every_network_runs_with_no_tensor_left_on_the_cpu(family, case, pack_root):
+def test_every_network_runs_with_no_tensor_left_on_the_cpu_and_each_file_mapped_once(family, case, pack_root):
     root = pack_root(Pack(family))
     request = arguments(family, case | {"options": case["options"] | BRIEFLY[family]}, root)
     with fake_card() as card:
@@ -65,6 +67,7 @@ def test_every_network_runs_with_no_tensor_left_on_the_cpu(family, case, pack_ro
         assert sound(load(family, root, engine).run(*request, raw=True)).size
     assert len(engine.ran) == NETWORKS[family], engine.ran
     assert card.captures
+    assert set(map(tuple, mappings_under(root).values())) == {tuple(ONCE_READ_ONLY)}, mappings_under(root)
 
 
 def test_a_tensor_left_on_the_cpu_is_noticed():
