@@ -1,15 +1,19 @@
-// The Realtime tab's console (see studio/ui/realtime_tab.py). Gradio supplies `element` and `trigger`.
+// The Realtime tab's console (see studio/ui/realtime_tab.py). Gradio supplies `element`, `server` and `trigger`.
 const CLAUSE_PAUSE_MS = 120;
 const PAUSE_MS = 700; // after which finished words are spoken
 const TURN_PAUSE_MS = 2000; // and the last word too, finished or not
 const WARM_AFTER_MS = 300; // so that passing through a choice loads nothing
 const REDRAW_MS = 100;
+const ASK_BEFORE_CLEARING_S = 60; // of unsaved speech
 const desk = element.closest(".desk");
 const part = (name) => element.querySelector(`[data-part=${name}]`);
 const box = () => desk.querySelector("#realtime-text textarea");
 const typing = new Typing();
 let choice = null; // from realtime_choice.html
 let speaker = null;
+let session = { seconds: 0, length: "" }; // what is unsaved, as the studio last told
+let sessionState = ""; // or "saving", or "saved"
+let requests = Promise.resolve(); // about the session, which go one at a time
 let pauses = [];
 let warming;
 
@@ -20,18 +24,21 @@ function write(name, text) {
 
 function stateNow() {
   const { playout } = speaker;
+  if (sessionState === "saving") return ["working", "Saving"];
   if (choice.obstacle) return ["off", `${choice.name} cannot speak yet`];
   if (speaker.lost) return ["off", "The studio is not answering; trying again"];
   if (playout?.aheadS) return ["speaking", "Speaking"];
   if (playout?.heldS) return ["working", "Buffering"];
   if (speaker.status) return ["working", speaker.status];
   if (speaker.working) return ["working", "Working"];
-  if (speaker.saved) return ["ready", "Saved as a take"];
+  if (sessionState === "saved") return ["ready", "Saved as a take"];
   return speaker.ready ? ["ready", "Ready"] : ["off", `${choice.name} starts with your first words`];
 }
 
 function draw() {
   if (!speaker) return;
+  if (speaker.spoke && sessionState === "saved") sessionState = "";
+  if (speaker.spoke && !speaker.recording) askAboutSession("look");
   const [[state, label], { playout, rtf, firstSoundS, measured }] = [stateNow(), speaker];
   part("console").dataset.state = state;
   write("status", label);
@@ -45,13 +52,42 @@ function draw() {
   part("slow").parentNode.hidden = part("slow").hidden;
   // Not `disabled`, which would take the keyboard's place away.
   part("play").ariaDisabled = Boolean(choice.obstacle);
-  part("save").ariaDisabled = !speaker.unsaved;
+  part("save").ariaDisabled = !canSave();
+  write("unsaved", session.seconds ? `${session.length} unsaved` : "");
 }
 
-function beginSession() {
+function canSave() {
+  return (session.seconds > 0 || speaker.spoke) && sessionState !== "saving";
+}
+
+// Resolves to whether the studio did as it was asked.
+function askAboutSession(action) {
+  speaker.spoke = false;
+  return (requests = requests.then(async () => {
+    const answer = await server.session(action).catch(() => null);
+    const failure = answer ? answer.failure : "The studio is not answering; try again in a moment.";
+    session = answer ?? session;
+    if (failure && action !== "look") speaker.failure = failure;
+    return !failure;
+  }));
+}
+
+async function recordingEnded() {
+  while (speaker.recording) await new Promise((resolve) => setTimeout(resolve, REDRAW_MS));
+}
+
+async function save() {
+  if (!speaker || !canSave()) return;
+  sessionState = "saving";
+  await recordingEnded();
+  sessionState = (await askAboutSession("save")) ? "saved" : "";
+}
+
+function changeSpeaker() {
   cancelPauses();
   speaker?.close();
   speaker = new Speaker(choice.start, draw);
+  askAboutSession("look");
   warmSoon();
   draw();
 }
@@ -65,7 +101,7 @@ function readChoice() {
   const [old, given] = [choice, desk.querySelector("[data-choice]")?.dataset.choice];
   if (!given || given === JSON.stringify(old)) return;
   choice = JSON.parse(given);
-  if (JSON.stringify(choice.start) !== JSON.stringify(old?.start)) beginSession();
+  if (JSON.stringify(choice.start) !== JSON.stringify(old?.start)) changeSpeaker();
   else warmSoon();
   draw();
 }
@@ -113,14 +149,28 @@ function play() {
   draw();
 }
 
-function clear() {
+async function clear() {
+  if (sessionState === "saving") return;
+  if (session.seconds > ASK_BEFORE_CLEARING_S && !confirm(`Discard ${session.length} of speech that has not been saved?`)) return;
   box().value = "";
   box().dispatchEvent(new InputEvent("input", { bubbles: true, inputType: "deleteContent" }));
   box().focus();
-  if (choice) beginSession();
+  if (!speaker) return;
+  sessionState = "";
+  stop();
+  await recordingEnded();
+  askAboutSession("clear");
+  changeSpeaker(); // a model that remembers earlier turns forgets them
 }
 
-desk.addEventListener("beforeinput", ({ target, isComposing }) => target === box() && !isComposing && typing.edit(target.value)); // restored text
+// Text that a reload or a take put in the box is not spoken when typing goes on after it.
+function passOverRestoredText({ target, isComposing }) {
+  if (target !== box() || isComposing || target.value === typing.text) return;
+  typing.edit(target.value);
+  typing.takeRest();
+}
+
+desk.addEventListener("beforeinput", passOverRestoredText);
 desk.addEventListener("input", onEdit);
 desk.addEventListener("compositionend", onEdit);
 desk.addEventListener("keydown", (event) => {
@@ -131,10 +181,11 @@ desk.addEventListener("keydown", (event) => {
 part("play").onclick = play;
 part("stop").onclick = stop;
 part("clear").onclick = clear;
-part("save").onclick = () => speaker?.unsaved && speaker.save();
+part("save").onclick = save;
 part("switch").onclick = () => trigger("select", { model: choice.quicker.id });
 document.addEventListener("play", () => speaker?.busy && stop(), true); // a take is being played
 new MutationObserver(readChoice).observe(desk.querySelector("#realtime-choice"), { subtree: true, childList: true, attributes: true });
 new IntersectionObserver(warmSoon).observe(desk);
+addEventListener("focus", () => speaker && askAboutSession("look")); // another window shares the session
 setInterval(() => element.offsetParent && draw(), REDRAW_MS);
 readChoice();

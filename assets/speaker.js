@@ -1,4 +1,4 @@
-// One session on /v1/audio/stream, played aloud. It connects when first needed, and again whenever the line is lost.
+// One voice on /v1/audio/stream, played aloud. It connects when first needed, and again whenever the line is lost.
 class Speaker {
   static RETRY_MS = 2000;
   static PIECE = 2000; // characters in a message
@@ -11,8 +11,7 @@ class Speaker {
   rtf = null;
   measured = false; // whether `rtf` is more than the studio's guess
   firstSoundS = null;
-  unsaved = false;
-  saved = false;
+  spoke = false; // since its owner last reset this
   playout = null;
   #start;
   #onChange;
@@ -23,7 +22,6 @@ class Speaker {
   #turnOpen = false;
   #turnsEnding = 0;
   #interruptions = 0; // not yet acknowledged; until they are, what arrives is of the old turn
-  #saving = false;
   #earlyS = 0; // of speech that was asked for before the rate was known
   #asked = null; // when sound was last asked for in silence, and whether later words leave that as it is
 
@@ -34,6 +32,11 @@ class Speaker {
 
   get working() {
     return this.#turnOpen || this.#turnsEnding > 0;
+  }
+
+  // Whether the studio may still add sound to the session.
+  get recording() {
+    return !this.lost && (this.working || this.#interruptions > 0);
   }
 
   get busy() {
@@ -76,12 +79,6 @@ class Speaker {
     this.playout?.stop();
     this.#abandonTurns();
     this.#onChange();
-  }
-
-  save() {
-    this.#saving = true;
-    this.unsaved = false;
-    this.#send({ type: "save" });
   }
 
   close() {
@@ -146,7 +143,7 @@ class Speaker {
     this.#socket = null;
     this.status = "";
     this.#interruptions = 0;
-    this.ready = this.unsaved = this.#saving = false;
+    this.ready = false;
   }
 
   // Words that never left are kept for the next connection.
@@ -167,8 +164,7 @@ class Speaker {
     switch (message.type) {
       case "audio":
         this.status = "";
-        this.unsaved = true;
-        this.saved = false;
+        this.spoke = true;
         return this.playout.push(new Int16Array(message.data));
       case "status":
         return (this.status = message.message);
@@ -182,9 +178,6 @@ class Speaker {
         return this.#finishTurn(message);
       case "interrupted":
         return (this.#interruptions = Math.max(this.#interruptions - 1, 0));
-      case "saved":
-        this.#saving = false;
-        return (this.saved = true);
       case "error":
         return this.#fail(message);
     }
@@ -225,11 +218,6 @@ class Speaker {
   #fail({ message }) {
     this.failure = message;
     this.status = "";
-    if (this.#saving) {
-      this.#saving = false;
-      this.unsaved = true;
-      return;
-    }
     if (!this.ready) this.#disconnect(); // so that the next words try again from the start
     this.playout?.finish();
     this.#abandonTurns();

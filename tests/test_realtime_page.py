@@ -3,6 +3,7 @@
 import json
 import random
 import re
+import shutil
 from contextlib import contextmanager
 
 import numpy as np
@@ -162,6 +163,7 @@ def studio(tmp_path_factory, real_models):
 
 
 def visit(page, studio):
+    shutil.rmtree(studio[1].folder.parents[1] / "forms", ignore_errors=True)
     page.goto(studio[0])
     open_tab(page, "Realtime")
     expect(part(page, "status")).to_have_text("Ready")
@@ -176,7 +178,7 @@ def test_typing_pasting_stopping_and_losing_the_connection(studio, page):
     socket = ScriptedSocket(page)
     page.clock.install()
     box = visit(page, studio)
-    assert socket.until("start") == [{"type": "start", "model": "piper", "options": {"speed": 1}, "keep": True}]
+    assert socket.until("start") == [{"type": "start", "model": "piper", "options": {"speed": 1}, "keep": "page"}]
     expect(page.locator("#realtime-piper-feed")).to_contain_text("GPL-3.0")
 
     with no_pauses(page):

@@ -65,7 +65,7 @@ def test_every_sample_is_listed(samples):
 def test_a_sample_is_accepted_as_a_source(shop, samples, name):
     seconds, warning = ACCEPTED[name]
     take = shop.submit(
-        shop.order(Recipe("repaint", None, {"source": name, "start": 1, "end": 2, "steps": 1}, samples))
+        shop.order(Recipe("repaint", None, {"source": name, "lyrics": "", "start": 1, "end": 2, "steps": 1}, samples))
     ).result()
     assert take.seconds == pytest.approx(seconds, abs=0.1)
     assert 0.3 < np.abs(soundfile.read(take.path)[0]).max() <= 1

@@ -23,6 +23,9 @@ FORMATS = {  # container, codec, media type
 # Without `bitexact`, a WAV's header would be longer than the 44 bytes that clients skip.
 AT_ONCE = {"flush_packets": "1", "fflags": "+bitexact"}
 BITS_PER_S = 96_000
+# At this rate, LAME's noise shaping puts bursts of 3 dB over a loud "s". Its level 7 has none.
+MP3_OPTIONS = {"compression_level": "7"}
+MP3_GAIN = 1 / 0.95  # LAME turns its input down by this much
 WIDEST_TEMPO = 2  # for one pass of the filter
 
 
@@ -49,7 +52,8 @@ class LiveEncoder:
         self._container = av.open(self._sink, "w", format=container, container_options=options)
         if genre and form != "wav":
             self._container.metadata["genre"] = genre
-        stream = self._container.add_stream(codec, rate=rate, layout="mono", options=codec_options(codec))
+        options, self._gain = (MP3_OPTIONS, MP3_GAIN) if form == "mp3" else (codec_options(codec), 1)
+        stream = self._container.add_stream(codec, rate=rate, layout="mono", options=options)
         assert isinstance(stream, av.AudioStream)
         self._stream, stream.bit_rate = stream, BITS_PER_S
         self._graph: av.filter.Graph | None = None
@@ -57,7 +61,8 @@ class LiveEncoder:
     def add(self, audio: Audio) -> bytes:
         """What the codec is ready to let go of, which may be nothing."""
         if audio.samples.size:
-            frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(audio.samples, np.float32), "flt", "mono")
+            samples = np.ascontiguousarray(audio.samples * self._gain, np.float32)
+            frame = av.AudioFrame.from_ndarray(samples, "flt", "mono")
             frame.sample_rate, frame.pts, frame.time_base = audio.rate, self._position, Fraction(1, audio.rate)
             self._position += frame.samples
             self._graph = self._graph or self._filters(audio.rate)

@@ -86,6 +86,16 @@ def in_blocks(pieces: Iterable[Audio]) -> Iterator[Audio]:
         yield Audio(np.concatenate(waiting, axis=1), piece.rate)
 
 
+def outline_of_blocks(blocks: Iterable[Audio], frames: int, bars: int) -> list[int]:
+    """Return what `levels.outline` would for the whole sound, which has that many frames."""
+    energies, first = np.zeros(bars), 0
+    for block in blocks:
+        places = (first + np.arange(block.samples.shape[1], dtype=np.int64)) * bars // frames
+        energies += np.bincount(places, np.square(block.samples).sum(0), bars)
+        first += len(places)
+    return np.rint(100 * np.sqrt(energies / max(energies.max(), 1e-12))).astype(int).tolist()
+
+
 class Meter:
     """The integrated loudness of the blocks that pass through it, as a meter reads the file: mono counts once."""
 

@@ -9,6 +9,7 @@ from studio.core.errors import InputError
 from studio.core.events import Audio, Caution, Progress
 from studio.jobs.live.news import Failed, Figures, Interrupted, Saved, Sound, TurnDone
 from studio.server.protocol import status_and_code
+from studio.ui.wording import for_page
 
 STATES = {"queued": "waiting", "download": "downloading", "convert": "compiling"}
 LONGEST_USER_S = 60
@@ -26,7 +27,11 @@ class Start(Message):
     voice: str | None = Field(default=None, max_length=200)
     options: dict[str, Any] = {}
     rate: Rate = 24_000
-    keep: bool = False
+    keep: bool | Literal["page"] = False  # the Realtime tab's session outlasts its sockets
+
+    @property
+    def of_the_page(self) -> bool:
+        return self.keep == "page"
 
 
 class Text(Message):
@@ -55,7 +60,9 @@ Incoming = Start | Text | User | Command
 INCOMING = TypeAdapter[Incoming](Annotated[Incoming, Field(discriminator="type")])
 
 
-def outgoing(news: Sound | Progress | Caution | TurnDone | Interrupted | Saved | Failed) -> dict[str, Any]:
+def outgoing(
+    news: Sound | Progress | Caution | TurnDone | Interrupted | Saved | Failed, to_the_page: bool = False
+) -> dict[str, Any]:
     match news:
         case Sound():
             return {"type": "progress", **_figures(news.figures)}
@@ -63,7 +70,7 @@ def outgoing(news: Sound | Progress | Caution | TurnDone | Interrupted | Saved |
             message = " · ".join(filter(None, [news.label, news.detail]))
             return {"type": "status", "state": STATES.get(news.phase, "loading"), "message": message}
         case Caution():
-            return {"type": "warning", "message": news.text}
+            return {"type": "warning", "message": for_page(news.text) if to_the_page else news.text}
         case TurnDone():
             return {"type": "done", **_figures(news.figures)}
         case Interrupted():
@@ -71,7 +78,8 @@ def outgoing(news: Sound | Progress | Caution | TurnDone | Interrupted | Saved |
         case Saved():
             return {"type": "saved", "id": news.take.id}
         case Failed(error, turn):
-            return {"type": "error", "code": status_and_code(error)[1], "message": str(error), "turn": turn}
+            message = for_page(error.in_page) if to_the_page else str(error)
+            return {"type": "error", "code": status_and_code(error)[1], "message": message, "turn": turn}
 
 
 def _figures(figures: Figures) -> dict[str, float | None]:

@@ -60,12 +60,13 @@ class SpeechResponse(Response):
 
     async def _speak(self, relay: Relay, translation: Translation, model: str, send: Send) -> None:
         as_events, cautions = self._request.stream_format == "sse", translation.cautions
-        whole = not (self._request.stream or as_events)
+        # libsndfile cannot read a FLAC whose header lacks the length, which is known only at the end.
+        whole = not (self._request.stream or as_events) or self._request.response_format == "flac"
         encoder = LiveEncoder(self._request.response_format, RATE, translation.tempo, SYNTHETIC_SPEECH, whole)
         pieces = _encoded(relay, encoder, cautions)
         first = b"".join([piece async for piece in pieces]) if whole else await anext(pieces)
         headers = _headers("text/event-stream" if as_events else encoder.media_type, model, cautions)
-        headers += [(b"content-length", b"%d" % len(first))] * whole
+        headers += [(b"content-length", b"%d" % len(first))] * (whole and not as_events)
         await send({"type": "http.response.start", "status": 200, "headers": headers})
         async for body in _events(_led_by(first, pieces)) if as_events else _led_by(first, pieces):
             await send({"type": "http.response.body", "body": body, "more_body": True})

@@ -11,6 +11,7 @@ from studio.audio.live_encoding import LiveEncoder
 from studio.core.errors import BusyError, InputError, StudioError
 from studio.jobs.live.news import Failed, Interrupted, News, Ready, Sound, TurnDone
 from studio.jobs.live.stream import MOST_WAITING, Stream
+from studio.jobs.live.tape import Tape, discard_temporary_tapes
 from studio.jobs.workshop import Workshop
 from studio.server.openai_requests import speech_recipe
 from studio.server.protocol import TooLargeError, parsed
@@ -24,6 +25,7 @@ MOST_SOCKETS = 256  # with those that have started no stream
 
 def speech_socket(shop: Workshop) -> APIRouter:
     router, clients = APIRouter(), set[Client]()
+    discard_temporary_tapes(shop.library)
 
     @router.websocket("/v1/audio/stream")
     async def stream(socket: WebSocket) -> None:
@@ -70,7 +72,9 @@ class Session:
             rest, self._encoder = self._encoder.finish(), LiveEncoder("pcm", self.start.rate)
             self._interruptions -= isinstance(news, Interrupted)
             await self._send_pcm(rest if isinstance(news, TurnDone) else b"")
-        await _send_json(self._socket, self._ready() if isinstance(news, Ready) else outgoing(news))
+        await _send_json(
+            self._socket, self._ready() if isinstance(news, Ready) else outgoing(news, self.start.of_the_page)
+        )
 
     async def _send_pcm(self, pcm: bytes) -> None:
         """In frames of a second at most, since clients limit their size."""
@@ -86,6 +90,7 @@ class Client:
     def __init__(self, shop: Workshop, socket: WebSocket) -> None:
         self._shop, self._socket = shop, socket
         self._session: Session | None = None
+        self._of_the_page = False
         self._refused = False  # its text must not be spoken in some other voice
 
     async def serve(self) -> None:
@@ -95,7 +100,7 @@ class Client:
                     raise InputError("Messages to the studio are JSON in text frames; see docs/api.md.")
                 await self._obey(parsed(INCOMING, frame["text"]))
             except StudioError as error:
-                await _send_json(self._socket, outgoing(Failed(error)))
+                await _send_json(self._socket, outgoing(Failed(error), self._of_the_page))
                 if isinstance(error, TooLargeError):  # or the words on either side of it would be joined
                     await self._socket.close(TOO_BIG)
                     return
@@ -134,13 +139,16 @@ class Client:
         """The same again only makes sure that the model is loaded."""
         if not (self._session and self._session.start == start):
             self.leave()
-            self._refused, relay = True, Relay()
+            self._refused, self._of_the_page, relay = True, start.of_the_page, Relay()
             self._session = Session(self._socket, start, await asyncio.to_thread(self._open, start, relay), relay)
         self._session.stream.warm()
 
     def _open(self, start: Start, relay: Relay) -> Stream:
         recipe = speech_recipe(self._shop, start.model, start.voice, start.options)
-        return self._shop.stream(recipe, relay.tell, keep=start.keep)
+        stream, library = self._shop.stream(recipe, relay.tell), self._shop.library
+        if start.keep:
+            stream.record_to(Tape.of_the_page(library) if start.of_the_page else Tape.temporary(library))
+        return stream
 
 
 async def _send_json(socket: WebSocket, message: dict[str, Any]) -> None:

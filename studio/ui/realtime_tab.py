@@ -8,6 +8,8 @@ import gradio as gr
 
 from studio.core.errors import StudioError
 from studio.core.recipe import Recipe
+from studio.core.wording import clock_text
+from studio.jobs.live.tape import Tape
 from studio.jobs.workshop import Workshop
 from studio.manager.cards import Card, card_named, cards_for
 from studio.manager.store import UNASKED_BYTES
@@ -17,13 +19,18 @@ from studio.ui.form import Form
 from studio.ui.look import ASSETS, html, static
 from studio.ui.model_card import model_actions, transfer_of
 from studio.ui.notices import inform, refusals
+from studio.ui.replaced_texts import ReplacedTexts
+from studio.ui.saved_forms import SavedForm
 from studio.ui.session import session_feed
 from studio.ui.wiring import QUIETLY, Values
+from studio.ui.wording import for_page
 
 SCRIPTS = ("playout.js", "typing.js", "speaker.js", "realtime.js")
 SAMPLE = "Sound starts while the text is still arriving, and goes on for as long as you type."
 INVITATION = "Start typing, and hear it as you go. Or paste some text and press Play."
 OWN_VOICE, NO_VOICE = ("The model's own", ""), ("None yet", "")
+DELETED = "Deleted voice"
+VOICE_DELETED = "The voice that was chosen here is no longer in the library; choose another."
 OPEN_CLONING = "() => document.querySelector('[role=tab][data-tab-id=cloning]').click()"
 
 
@@ -33,20 +40,25 @@ class RealtimeTab:
         with gr.Row(elem_classes="desk"):
             with gr.Column(min_width=320):
                 box = {"lines": 9, "max_lines": 16, "autoscroll": False, "elem_id": "realtime-text"}
-                self._form.add("text", info=None, placeholder=INVITATION, interactive=True, **box)
-                script = "\n".join((ASSETS / name).read_text(encoding="utf-8") for name in SCRIPTS)
-                console = gr.HTML(html("realtime_console"), js_on_load=script, apply_default_css=False)
+                text = self._form.add("text", info=None, placeholder=INVITATION, interactive=True, **box)
+                console = _console(Tape.of_the_page(shop.library))
+                self._replaced = ReplacedTexts(text, "Other texts")
                 with gr.Accordion("Use it from a program", open=False):
                     self._api = static("")
             with gr.Column(min_width=320):
                 self._lay_out_choice()
                 self.feed = session_feed(shop, ["speak"], "Sessions that you save appear here.", models=())
         self.controls = list(self._form.controls.values())
+        self.inputs, self.outputs = (
+            self._replaced.inputs,
+            [*self._replaced.outputs, self._model, self._voice, self._speed],
+        )
+        named = {**self._form.controls, "model": self._model, "voice": self._voice, "replaced": self._replaced.state}
+        self.saved = [SavedForm("realtime", named, self._restore, [self._replaced.view])]
         chosen = [self._model, self._voice, self._speed]
         shown = [self._choice, self._api, self._voice, self._speed, self._add_voice, *self._notes.values()]
         changes = [tab.select, *(control.change for control in chosen), *(note.submit for note in self._notes.values())]
         gr.on(changes, self._chosen, chosen, shown, trigger_mode="always_last", **QUIETLY)
-        page.load(self._defaults, None, [self._model, self._voice], **QUIETLY)
         console.select(self._switched, None, self._model, **QUIETLY)
         self._add_voice.click(None, js=OPEN_CLONING)
         self._make_default.click(self._keep_as_default, [self._model, self._voice])
@@ -54,12 +66,24 @@ class RealtimeTab:
     def showing(self, options: Mapping[str, Any]) -> Values:
         return self._form.showing(options)
 
+    def restoring(self, model: str, options: Mapping[str, Any], values: Values) -> Values:
+        """Return the updates that show a take's text, model, voice and speed."""
+        choice = {self._model: gr.update(value=model), self._voice: gr.update(value=options.get("voice") or "")}
+        return self._replaced.guard(values, self._form.showing(options) | choice)
+
+    def _restore(self, values: Values) -> Values:
+        updates = self._replaced.restore(values)
+        if not values[self._model]:
+            model, voice = self._defaults()
+            updates |= {self._model: gr.update(value=model), self._voice: gr.update(value=voice)}
+        return updates
+
     def _lay_out_choice(self) -> None:
         cards = cards_for("speak")
         with gr.Group():
             with gr.Row():
                 models = [(card.name, card.id) for card in cards]
-                self._model = gr.Dropdown(models, label="Model", filterable=False, min_width=150)
+                self._model = gr.Dropdown(models, value=None, label="Model", filterable=False, min_width=150)
                 # Custom values pass because the library changes under an open page; the order checks them.
                 self._voice = gr.Dropdown([OWN_VOICE], label="Voice", allow_custom_value=True, min_width=150)
             self._speed = self._form.add("speed", control=gr.Slider, info=None, minimum=0.5, maximum=2, step=0.05)
@@ -71,24 +95,34 @@ class RealtimeTab:
 
     def _chosen(self, model: str, voice: str, speed: float, request: gr.Request) -> Values:
         card = card_named(model)
-        clones, needs_voice = card.takes("speak", ["voice"]), _needs_voice(card)
-        names = [saved.name for saved in self._shop.voices.saved()] if clones else []
-        corrected: dict[str, Any] = {} if voice in names else {"value": names[0] if names and needs_voice else ""}
-        voice = corrected.get("value", voice)
-        unnamed = [OWN_VOICE] if not needs_voice else [] if names else [NO_VOICE]
+        clones = card.takes("speak", ["voice"])
+        saved = {one.id: one.name for one in self._shop.voices.saved()} if clones else {}
+        held, voice = voice, self._present_id(voice) if clones else ""
+        if not voice and _needs_voice(card):
+            voice = next(iter(saved), "")
+        # A deleted voice stays chosen, so that nobody else speaks in its place.
+        deleted = bool(voice) and voice not in saved
+        unnamed = [OWN_VOICE] if not _needs_voice(card) else [] if saved or deleted else [NO_VOICE]
+        choices = [*[(DELETED, voice)] * deleted, *unnamed, *((name, key) for key, name in saved.items())]
+        corrected: dict[str, Any] = {} if voice == held else {"value": voice}
         origin = str(request.base_url).rstrip("/")
         return {
-            self._choice: html("realtime_choice", choice=self._choice_of(card, voice, speed)),
-            self._api: html("realtime_api", origin=origin, model=model, voice=voice),
-            self._voice: gr.update(choices=[*unnamed, *names], interactive=bool(names), **corrected),
+            self._choice: html("realtime_choice", choice=self._choice_of(card, voice, speed, deleted)),
+            self._api: html("realtime_api", origin=origin, model=model, voice=saved.get(voice)),
+            self._voice: gr.update(choices=choices, interactive=bool(saved) or deleted, **corrected),
             self._speed: gr.update(interactive=_speeds(card) != (1, 1)),
             self._add_voice: gr.update(visible=clones),
         } | {note: gr.update(visible=name == model) for name, note in self._notes.items()}
 
-    def _choice_of(self, card: Card, voice: str, speed: float) -> dict[str, Any]:
+    def _present_id(self, held: str) -> str:
+        """A voice gets another id when its excerpt is moved."""
+        voice = self._shop.voices.get(held or "")
+        return voice.id if voice else held or ""
+
+    def _choice_of(self, card: Card, voice: str, speed: float, deleted: bool) -> dict[str, Any]:
         """What the console needs to know. It reads this from the page."""
         options = {"speed": min(max(speed, _speeds(card)[0]), _speeds(card)[1])}
-        start: dict[str, Any] = {"model": card.id, "options": options, "keep": True} | (
+        start: dict[str, Any] = {"model": card.id, "options": options, "keep": "page"} | (
             {"voice": voice} if voice else {}
         )
         quicker = self._quicker_than(card, voice)
@@ -96,7 +130,7 @@ class RealtimeTab:
             "start": start,
             "name": card.name,
             "on_disk": not card.missing(self._shop.places.models),
-            "obstacle": self._obstacle(card, voice, options),
+            "obstacle": VOICE_DELETED if deleted else self._obstacle(card, voice, options),
             "quicker": quicker and {"id": quicker.id, "name": quicker.name},
         }
 
@@ -106,7 +140,7 @@ class RealtimeTab:
         try:
             self._shop.require_consent(self._shop.order(_sample(card, voice, options)))
         except StudioError as error:
-            return error.in_page
+            return for_page(error.in_page)
         return ""
 
     def _quicker_than(self, card: Card, voice: str) -> Card | None:
@@ -132,6 +166,25 @@ class RealtimeTab:
     def _keep_as_default(self, model: str, voice: str) -> None:
         self._shop.defaults.choose(model, voice or None)
         inform("Speech that names no model now uses this one, in the API too.")
+
+
+def _console(tape: Tape) -> gr.HTML:
+    """The session is on disk, so the console saves and clears it whether or not a model can speak."""
+
+    def session(action: str) -> dict[str, Any]:
+        failure = ""
+        try:
+            if action == "save":
+                tape.save(then_clear=True)
+            elif action == "clear":
+                tape.clear()
+        except StudioError as error:
+            failure = for_page(error.in_page)
+        seconds = tape.seconds()
+        return {"seconds": seconds, "length": clock_text(max(seconds, 1)), "failure": failure}
+
+    script = "\n".join((ASSETS / name).read_text(encoding="utf-8") for name in SCRIPTS)
+    return gr.HTML(html("realtime_console"), js_on_load=script, server_functions=[session], apply_default_css=False)
 
 
 def _model_note(shop: Workshop, card: Card) -> gr.HTML:

@@ -11,8 +11,8 @@ import pytest
 from studio import InputError, Studio, StudioError
 from studio.audio.encoding import read_lossless
 from studio.audio.excerpts import Cutter
-from studio.core.recipe import Recipe
-from studio.jobs.live import tape
+from studio.audio.live_levels import RunningLeveller
+from studio.jobs.live.levelling import STREAM_CEILING
 from studio.manager.cards import card_named
 from studio.manager.channel import Say
 from studio.manager.choice import Wish
@@ -117,16 +117,6 @@ def test_a_conversation_in_mid_turn_is_the_last_to_be_forgotten():
     assert [cues_heard(other, opens=True, closes=True) for other in "fa"] == [2, 1]
 
 
-def test_a_long_session_keeps_its_latest_minutes(live, monkeypatch):
-    monkeypatch.setattr(tape, "LONGEST_S", 60)
-    kept = tape.Tape(live.library)
-    for word in ("one", "two", "three"):
-        kept.write(word, new_turn=True)
-        kept.record(tone(25, 8000, 1), 1)
-    take = kept.save(live.order(Recipe("speak", None, {"text": "Any."})))
-    assert (take.seconds, take.recipe["options"]["text"], len(take.warnings)) == (50, "two\nthree", 1)
-
-
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize(
     ("model", "options"),
@@ -159,4 +149,6 @@ def test_every_model_streams_the_same_however_it_is_cut_or_stopped(
         one = recipe | {"options": recipe["options"] | {"text": KETTLE, "rewrite": False}}
         rendered = studio.render(one, raw=True)
         streamed = joined(studio.stream(one, KETTLE))
-        assert np.allclose(streamed.samples, read_lossless(rendered.path).samples, atol=1e-5)
+        leveller = RunningLeveller(-16, STREAM_CEILING)
+        expected = joined([leveller.add(read_lossless(rendered.path)), leveller.flush()])
+        assert np.allclose(streamed.samples, expected.samples, atol=1e-5)

@@ -13,13 +13,13 @@ from studio.core.events import Audio, Caution
 from studio.core.log import logger
 from studio.jobs.finishing import require_finite
 from studio.jobs.language_check import LanguageGate, language_cautions
+from studio.jobs.live.levelling import make_leveller
 from studio.jobs.live.news import Failed, Figures, Interrupted, Ready, Saved, Sound, Tell, TurnDone
 from studio.jobs.live.script import Line, Script
 from studio.jobs.live.speaker import Made, Speaker
 from studio.jobs.live.switchboard import Connection
 from studio.jobs.live.tape import Tape
 from studio.jobs.order import Order
-from studio.library.takes import TakeLibrary
 
 MOST_WAITING = 100_000  # characters; any other request counts as one
 CHARACTERS_PER_S = 100  # what the user's audio counts as
@@ -33,6 +33,7 @@ class Turn:
     figures: Figures
     began: float = field(default_factory=time.perf_counter)
     cautions: set[str] = field(default_factory=set)
+    unrecorded: str = ""  # its text since its last sound
     over: bool = False
 
 
@@ -49,10 +50,11 @@ class Step:
 
 
 class Stream:
-    def __init__(self, speaker: Speaker, connection: Connection, tell: Tell, library: TakeLibrary | None) -> None:
+    def __init__(self, speaker: Speaker, connection: Connection, tell: Tell, _library: object = None) -> None:
         self.expected_rtf = connection.expected_rtf
         self._speaker, self._connection, self._tell = speaker, connection, tell
-        self._tape = Tape(library) if library else None
+        self._tape: Tape | None = None
+        self._leveller = make_leveller(speaker.options)
         self._steps: deque[Step] = deque()
         self._changed, self._waiting, self._closed = threading.Condition(), 0, False
         self._open: Turn | None = None  # the one that more text joins
@@ -77,6 +79,10 @@ class Stream:
     def wait_for_room(self) -> None:
         with self._changed:
             self._changed.wait_for(lambda: self._closed or not self.full)
+
+    def record_to(self, tape: Tape) -> None:
+        """Keep what is said from now on, so that it can be saved."""
+        self._tape = tape
 
     def warm(self) -> None:
         self._add(Step(self._warm))
@@ -179,6 +185,8 @@ class Stream:
                     self._finish(step.turn)
                 self._speaker.hush()
                 self._tell(Failed(explained(error), step.turn.figures.turn if step.turn else None))
+        if self._tape:
+            self._tape.close()
 
     def _caution_about_the_order(self) -> None:
         for caution in self.order.cautions:
@@ -211,29 +219,34 @@ class Stream:
         for line in lines:
             if turn.over:
                 return
-            if self._tape:
-                self._tape.write(line.written, new_turn=turn.figures.first_audio is None and line.cue.opens)
+            turn.unrecorded += line.written
+            if line.cue.opens:
+                self._leveller.flush()  # what an interrupted turn left is dropped
             for said in self._speaker.say(line.cue, lambda: turn.over):
                 if isinstance(said, Made):
-                    self._play(turn, said)
+                    require_finite(said.audio, self.order)
+                    self._play(turn, self._leveller.add(said.audio), said.work_s)
                 elif isinstance(said, Caution):
                     self._caution(turn, [said.text])
                 else:
                     self._tell(said)
+            if line.cue.closes and (rest := self._leveller.flush()) and rest.seconds and not turn.over:
+                self._play(turn, rest, 0)
             if line.cue.passage:
                 options = self._speaker.options.saying(line.cue.passage)
                 self._caution(turn, [*language_cautions(self.order.card, options), *options.cautions()])
 
-    def _play(self, turn: Turn, made: Made) -> None:
-        require_finite(made.audio, self.order)
+    def _play(self, turn: Turn, audio: Audio, work_s: float) -> None:
         so_far = turn.figures
         first_audio = so_far.first_audio or time.perf_counter() - turn.began
-        turn.figures = Figures(
-            so_far.turn, so_far.seconds + made.audio.seconds, so_far.work_s + made.work_s, first_audio
-        )
+        turn.figures = Figures(so_far.turn, so_far.seconds + audio.seconds, so_far.work_s + work_s, first_audio)
+        self._tell(Sound(audio, turn.figures))
+        text, turn.unrecorded = turn.unrecorded if so_far.first_audio else f"\n{turn.unrecorded.lstrip()}", ""
         if self._tape:
-            self._tape.record(made.audio, made.work_s)
-        self._tell(Sound(made.audio, turn.figures))
+            try:
+                self._tape.record(text, audio, work_s, self.order)
+            except StudioError as error:  # the speech goes on
+                self._caution(turn, [str(error.adding("until then, what is said is not kept for saving"))])
 
     def _caution(self, turn: Turn, cautions: Iterable[str]) -> None:
         for caution in cautions:
@@ -244,4 +257,4 @@ class Stream:
     def _save(self) -> None:
         if not self._tape:
             raise InputError("This stream keeps no sound; start it with 'keep' to be able to save it.")
-        self._tell(Saved(self._tape.save(self.order)))
+        self._tell(Saved(self._tape.save()))
