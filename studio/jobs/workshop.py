@@ -107,12 +107,10 @@ class Workshop:
         job.expected_s = sum(self.expected_s(order).values())
         return self.takes.add(job)
 
-    def stream(
-        self, recipe: Recipe, tell: Tell, *, download: bool = False, keep: bool = False, patient: bool = False
-    ) -> Stream:
+    def stream(self, recipe: Recipe, tell: Tell, *, download: bool = False, patient: bool = False) -> Stream:
         """Open a stream in the recipe's model and voice, leaving its text aside.
 
-        One that will `keep` its sound can be saved. A `patient` one waits where another would be told of a busy studio.
+        A `patient` one waits where another would be told of a busy studio.
         """
         recipe = restore_recipe(recipe, self.places, self.library)
         if recipe.task != "speak":
@@ -129,7 +127,7 @@ class Workshop:
             self.require_consent(order)
         speaker = Speaker(order, Equipment(self.store, self.loader, self.listener, self.takes), download)
         connection = self.switchboard.connect(speaker, self.real_time_factor(order), patient)
-        return Stream(speaker, connection, tell, self.library if keep else None)
+        return Stream(speaker, connection, tell)
 
     def real_time_factor(self, order: Order) -> float:
         """The seconds of work to expect for a second of sound."""
