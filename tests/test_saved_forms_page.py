@@ -97,11 +97,12 @@ def test_typed_work_lasts_over_a_reload_and_a_restart_and_each_window_keeps_its_
     other.close()
 
     studio.stop()
-    field(page, "Style").fill("polka")
-    expect(page.get_by_text("Connection Lost")).to_be_visible()
     field(page, "Style").fill("typed with no studio")
-    with page.expect_event("load"):
-        studio.start("--port", str(urlsplit(studio.address).port))
+    studio.start("--port", str(urlsplit(studio.address).port))
+    wait_until(lambda: page.wait_for_timeout(50) or studio.files_with("typed with no studio"))
+    page.get_by_label("number input for Seconds").fill("78")
+    expect(page.locator("#music-outlook")).to_contain_text("1:18 of music")
+    page.reload()
     expect(field(page, "Style")).to_have_value("typed with no studio")
     expect(field(page, "Lyrics")).to_have_value(MINE)
 

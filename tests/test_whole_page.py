@@ -70,13 +70,20 @@ def own_home(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def address(own_home):
+def shared_address(own_home):
     """With no model, and a hub that has none, no worker is started."""
     with pytest.MonkeyPatch.context() as patch, serving({}) as hub:
         patch.setenv("TONEWRIGHT_HOME", str(own_home))
         patch.setenv("HF_ENDPOINT", hub.url)
         with studio_open() as (address, _):
             yield address
+
+
+@pytest.fixture
+def address(shared_address, own_home):
+    """Each test starts with the forms as they are at first."""
+    shutil.rmtree(own_home / "forms", ignore_errors=True)
+    return shared_address
 
 
 def settled(page):
@@ -94,6 +101,7 @@ def focus_by_tabbing(page, control):
 
 def test_every_control_takes_the_keyboard_and_every_text_is_legible_in_both_themes(address, page):
     page.goto(address)
+    expect(page.get_by_role("tab")).to_have_count(len(TABS))
     faults = []
     for tab in TABS:
         page.get_by_role("tab", name=tab).press("Enter")

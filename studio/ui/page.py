@@ -29,7 +29,7 @@ VISITS_REMEMBERED = 32  # Gradio keeps a copy of every control for each of the l
 
 def mount_page(app: FastAPI, shop: Workshop) -> FastAPI:
     receive_uploads_in(shop.places.home / "uploads-in-progress")
-    forms = SavedForms(shop.places.home / "forms")
+    forms = SavedForms(shop.places.forms)
     app.include_router(forms.routes())
     return gr.mount_gradio_app(
         app,
