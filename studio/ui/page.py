@@ -83,7 +83,7 @@ def build_page(shop: Workshop, forms: SavedForms) -> gr.Blocks:
         )
         carried.success(None, js="() => followToTab()")
         on_upload(opener, router.opened, router.outputs, router.inputs)
-        saved = [form for tab in (music, rework, cloning, narration, speech) for form in getattr(tab, "saved", ())]
+        saved = [form for tab in (music, rework, cloning, narration, speech) for form in tab.saved]
         forms.connect(page, saved)
     for event in page.fns.values():
         event.api_visibility = "private"  # Gradio's own API is no part of the studio's

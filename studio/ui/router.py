@@ -10,7 +10,9 @@ from studio.core.errors import InputError
 from studio.core.recipe import Recipe
 from studio.jobs.workshop import Workshop
 from studio.library.loras import SUFFIX as LORA_SUFFIX
-from studio.library.recipe_files import read_recipe, tagged_recipe
+from studio.library.recipe_files import TaggedRecipe, read_recipe, tagged_recipe
+from studio.library.take import Take
+from studio.library.take_records import trusted_recipe
 from studio.manager.cards import card_for
 from studio.text.manuscripts.files import SUFFIXES as MANUSCRIPTS
 from studio.ui.cloning_tab import CloningTab
@@ -35,8 +37,8 @@ class Router:
     ) -> None:
         self._shop, self._tabs, self._music, self._rework, self._speech = shop, tabs, music, rework, speech
         self._cloning, self._narration = cloning, narration
-        self.inputs = music.inputs | rework.inputs | cloning.inputs
-        self.outputs = [tabs, *music.outputs, *rework.outputs, *cloning.outputs, *speech.controls, *narration.outputs]
+        self.inputs = music.inputs | rework.inputs | cloning.inputs | speech.inputs
+        self.outputs = [tabs, *music.outputs, *rework.outputs, *cloning.outputs, *speech.outputs, *narration.outputs]
 
     def pressed(self, values: Values, event: gr.EventData) -> Values:
         """A card's button that carries its take or voice somewhere."""
@@ -49,7 +51,7 @@ class Router:
                 return self._rework.sending(take, values) | self._on("rework")
             if event.action == "clone":
                 return self._cloning.editor.from_take(take) | self._on("cloning")
-            return self._restoring(Recipe.from_mapping(take.recipe), take.parent, values)
+            return self._reusing(take, values)
 
     def opened(self, file: Path, name: str, values: Values) -> Values:
         """A LoRA is added, a book is opened, settings and exported takes are restored, and other audio is a source."""
@@ -61,7 +63,8 @@ class Router:
         is_json = file.suffix.lower() == ".json"
         if not (recipe := self._with_voice_id(read_recipe(file)) if is_json else tagged_recipe(file, name)):
             return self._rework.uploaded(file, name, values) | self._on("rework")
-        restored = self._restoring(recipe, None, values)
+        take = self._shop.library.origin(recipe) if isinstance(recipe, TaggedRecipe) else None
+        restored = self._reusing(take, values) if take else self._restoring(recipe, None, values)
         inform(f"Restored the settings in {name}.")
         return restored
 
@@ -72,6 +75,12 @@ class Router:
                 return replace(recipe, options={**recipe.options, "voice": self._shop.voices.named(name).id})
         return recipe
 
+    def _reusing(self, take: Take, values: Values) -> Values:
+        recipe = trusted_recipe(take)
+        if take.realtime and not recipe.options.get("ref_audio"):  # it is not checked: a session's text has no limit
+            return self._speech.restoring(str(recipe.model), recipe.options, values) | self._on("speak")
+        return self._restoring(recipe, take.parent, values)
+
     def _restoring(self, recipe: Recipe, parent: str | None, values: Values) -> Values:
         declared = (card := card_for(recipe.task, recipe.model)).options(recipe.task)
         # Settings are worth having even when their source is on another computer.
@@ -80,7 +89,7 @@ class Router:
         if "voice" in options:
             return self._cloning.showing(card.id, options, values) | self._on("cloning")
         if recipe.task == "speak":
-            return self._speech.showing(options) | self._on("speak")
+            return self._speech.restoring(card.id, options, values) | self._on("speak")
         if recipe.task == "music":
             return self._music.showing(options, values) | self._on("music")
         source = self._shop.library.get(parent or options["source"] or "")

@@ -67,7 +67,10 @@ class SavedForms:
         @router.post("/forms/{window}", status_code=204)
         def save(window: str, forms: Annotated[dict[str, dict[str, Any]], Body()]) -> None:
             for name in forms.keys() & self._forms.keys():
-                self._store.save(name, window, self._forms[name].to_store(forms[name]))
+                # Defaults are left out, so that a control which was never touched follows a later default.
+                defaults = {key: control.value for key, control in self._forms[name].controls.items()}
+                values = self._forms[name].to_store(forms[name])
+                self._store.save(name, window, {key: one for key, one in values.items() if one != defaults.get(key)})
 
         return router
 
