@@ -1,24 +1,37 @@
 """Reading narrations of format 1. They are converted in memory, and their files are never rewritten."""
 
 import json
+from collections import Counter
 from contextlib import suppress
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
 
 import regex
 
-from studio.library.narration import Direction, Fix, Narration, Redo, Result, digest, exported_tag, keyed_blocks
+from studio.library.narration import (
+    Direction,
+    Fix,
+    Narration,
+    Redo,
+    Result,
+    Speaker,
+    digest,
+    exported_tag,
+    keyed_blocks,
+)
+from studio.library.passages import PassageStore
 from studio.library.voice_ids import with_voice
 from studio.library.voices import VoiceLibrary, is_voice_id
-from studio.manager.cards import all_cards
+from studio.manager.cards import all_cards, cards_for
 from studio.text.manuscripts.speakers import speaker_key
 
+PASSAGES_SAMPLED = 200
 SENTENCE_END = regex.compile(r"(?<=\p{STerm}[\p{Pf}\p{Pe}\"']*\s+)(?=\S)")
 
 
-def read_narration(path: Path, result: Result | None, voices: VoiceLibrary) -> Narration:
-    """Format 1 named voices, and kept the whole new text of each block that was fixed."""
+def read_narration(path: Path, result: Result | None, keys: list[str], library: Path) -> Narration:
+    """Format 1 named voices, and kept the whole new text of each block that was fixed. `keys` are its passages'."""
     record = json.loads(path.read_bytes())
     texts, redos, passages = dict(record["fixes"]), dict(record["redos"]), result.passages if result else ()
     narration = Narration.model_validate(record | {"fixes": (), "redos": {}})
@@ -39,9 +52,11 @@ def read_narration(path: Path, result: Result | None, voices: VoiceLibrary) -> N
         ),
         "redos": {key: Redo(words=words.get(key, ""), count=count) for key, count in redos.items()},
     }
-    speakers = {speaker_key(block.speaker) for block in blocks.values() if block.speaker}
-    written_at = datetime.fromtimestamp(path.stat().st_mtime, UTC)
-    return narration.model_copy(update=converted | _voices_by_id(narration.direction, speakers, voices, written_at))
+    speakers = {speaker_key(block.speaker) for block in blocks.values()}
+    voices = _VoiceNames(VoiceLibrary(library), datetime.fromtimestamp(path.stat().st_mtime, UTC))
+    narration = _with_voice_ids(narration.model_copy(update=converted), speakers, voices)
+    cast = {} if narration.direction.model else _cast(narration, speakers, _readers(keys, library, voices))
+    return narration.model_copy(update={"cast": cast, "voice_names": voices.names})
 
 
 def read_result(path: Path) -> Result:
@@ -76,22 +91,56 @@ def _as_lapsed_fix(key: str, text: str) -> Fix:
     return Fix.of(key, 0, "", text).model_copy(update={"applies": False})
 
 
-def _voices_by_id(direction: Direction, speakers: set[str], voices: VoiceLibrary, at: datetime) -> dict[str, Any]:
-    names = {}
+@dataclass
+class _VoiceNames:
+    """Finds the voices that names meant when a record was written."""
 
-    def id_of(name: str) -> str:
-        if voice := voices.first_named(name, at):
+    library: VoiceLibrary
+    at: datetime
+    names: dict[str, str] = field(default_factory=dict)  # of those that were asked for, by id
+
+    def id_of(self, name: str) -> str:
+        if voice := self.library.first_named(name, self.at):
             voice_id = voice.id
         elif is_voice_id(name) or name.lower() in all_cards():
-            return name
+            return name.lower()
         else:
             voice_id = digest(name)  # it was deleted, and a later voice of its name is someone else
-        names[voice_id] = name
+        self.names[voice_id] = name
         return voice_id
 
-    narrator = direction.speech.get("voice")
-    speech = with_voice({"options": direction.speech}, narrator and id_of(narrator))["options"]
-    given = {name: id_of(voice) for name, voice in direction.speakers.items()}
-    namesakes = {key: id_of(key) for key in speakers if voices.first_named(key, at)}
+
+def _with_voice_ids(narration: Narration, speakers: set[str], voices: _VoiceNames) -> Narration:
+    direction, narrator = narration.direction, narration.direction.speech.get("voice")
+    speech = with_voice({"options": direction.speech}, narrator and voices.id_of(narrator))["options"]
+    given = {name: voices.id_of(voice) for name, voice in direction.speakers.items()}
+    namesakes = {key: voices.id_of(key) for key in speakers if key and voices.library.first_named(key, voices.at)}
     direction = direction.model_copy(update={"speech": speech, "speakers": given})
-    return {"direction": direction, "namesakes": namesakes, "voice_names": names}
+    return narration.model_copy(update={"direction": direction, "namesakes": namesakes})
+
+
+def _readers(keys: list[str], library: Path, voices: _VoiceNames) -> list[Speaker]:
+    """List the models and voices that spoke its passages, the most frequent first."""
+    store, counts = PassageStore(library / "passages"), Counter[tuple[str, str | None]]()
+    for key in keys[:PASSAGES_SAMPLED]:
+        with suppress(OSError, RuntimeError, ValueError, LookupError):
+            recipe = store.recipe(f"{key}-0")
+            counts[recipe["model"], recipe["options"].get("voice")] += 1
+    return [Speaker(model=model, voice=name and voices.id_of(name)) for (model, name), _ in counts.most_common()]
+
+
+def _cast(narration: Narration, speakers: set[str], readers: list[Speaker]) -> dict[str, Speaker]:
+    """Format 1 did not record the model and voice that the defaults gave, so they are taken from the passages."""
+    direction, cast = narration.direction, {}
+    given = narration.namesakes | {speaker_key(name): voice for name, voice in direction.speakers.items()}
+    others = [reader for reader in readers if reader.voice not in given.values()]
+    for key in speakers:
+        if (voice := given.get(key) or direction.speech.get("voice")) in all_cards():
+            continue
+        options = {"voice"} if key in given else {*direction.speech, *(["voice"] if voice else [])}
+        able = [card.id for card in cards_for("speak") if card.takes("speak", options)]
+        if reader := next((one for one in (readers if voice else others) if one.model in able), None):
+            cast[key] = Speaker(model=reader.model, voice=voice or reader.voice)
+        elif len(able) == 1:
+            cast[key] = Speaker(model=able[0], voice=voice)
+    return cast

@@ -24,7 +24,6 @@ from studio.library import narration_format_1
 from studio.library.narration import FORMAT, LEVELS, Narration, Record, Result
 from studio.library.narration_files import NarrationFiles
 from studio.library.passages import PassageStore, seconds_of
-from studio.library.voices import VoiceLibrary
 from studio.text.captions import Caption, captions_text
 
 ASKED, MADE, KEYS, UNFINISHED, SOUND = "narration.json", "result.json", "passages.txt", "unfinished", "sound"
@@ -237,8 +236,7 @@ class NarrationLibrary:
 
     def _claimed(self, version_id: str) -> list[str]:
         self._refuse_if_newer(version_id)
-        keys = self._file(version_id, KEYS)
-        return keys.read_text(errors="replace").split() if keys.exists() else []
+        return _keys(self._file(version_id, KEYS))
 
     def _lock(self, version_id: str) -> FileLock:
         return FileLock(self.folder / f"{split_id(version_id)[0]}.lock")
@@ -258,6 +256,10 @@ def split_id(version_id: str) -> tuple[str, int]:
 def captions_of(result: Result, suffix: str) -> bytes:
     captions = (Caption(one.written, one.start_s, one.end_s, one.speaker) for one in result.passages)
     return captions_text((caption for caption in captions if caption.end_s > caption.start_s), suffix).encode()
+
+
+def _keys(path: Path) -> list[str]:
+    return path.read_text(errors="replace").split() if path.exists() else []
 
 
 def _stamp(path: Path) -> tuple[int, int, int]:
@@ -291,9 +293,8 @@ def _parse(path: Path, *stamp: int) -> Narration | Result | None:
             )
             return result.model_copy(update={"version_id": path.parent.name})
         if number == 1:
-            narration = narration_format_1.read_narration(
-                path, _read(path.with_name(MADE)), VoiceLibrary(path.parents[2])
-            )
+            result, keys = _read(path.with_name(MADE)), _keys(path.with_name(KEYS))
+            narration = narration_format_1.read_narration(path, result, keys, path.parents[2])
         else:
             narration = Narration.model_validate_json(path.read_bytes())
     except (ValueError, LookupError, TypeError) as error:

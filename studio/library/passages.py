@@ -47,9 +47,12 @@ class PassageStore:
             self._path(name).unlink(missing_ok=True)
             raise StudioError(f"The passage {self._path(name)} was damaged; narrate again to say it anew.") from None
 
-    def words(self, name: str) -> str:
+    def recipe(self, name: str) -> dict[str, Any]:
         with self._path(name).open("rb") as file, soundfile.SoundFile(file) as sound:
-            return json.loads(sound.comment)["options"]["text"]
+            return json.loads(sound.comment)
+
+    def words(self, name: str) -> str:
+        return self.recipe(name)["options"]["text"]
 
     def verdict(self, name: str) -> Verdict | None:
         with suppress(OSError, ValueError, LookupError, TypeError):

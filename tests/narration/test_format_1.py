@@ -1,5 +1,6 @@
 """Narrations that the first release wrote. `format-1/` is never changed; its voice is the first library's."""
 
+import json
 import shutil
 from contextlib import closing, suppress
 from itertools import count
@@ -65,6 +66,13 @@ def test_a_finished_one_keeps_its_fixes_and_its_voice_and_is_never_rewritten(sho
     again, _ = narrate(shop, TEXT, "fixed.txt", model="omnivoice", speech=speech)
     assert (again.version_id, again.rendered, words_of(again)[1]) == (f"{FIXED}-2", 0, "We sit here by the pier.")
     assert contents(library.folder / FIXED) == before
+
+
+def test_it_keeps_the_model_and_voice_that_the_defaults_gave_it(shop):
+    record = json.loads((file := shop.narrations.folder / FIXED / "narration.json").read_bytes())
+    record["direction"] |= {"model": None, "speech": {"ref_text": "A private memo."}}
+    file.write_text(json.dumps(record))
+    assert fix(shop, shop.narrations.result(FIXED), 0, "It is getting dark now.").rendered == 1
 
 
 def test_its_deleted_voice_is_named(shop):

@@ -1,12 +1,24 @@
 """The Narration tab, in Chromium."""
 
+import shutil
+from contextlib import ExitStack
+from urllib.parse import urlsplit
+
 import av
 import pytest
 from playwright.sync_api import expect
 
+from studio.core.files import write_whole
+from studio.core.places import Places
+from studio.jobs.workshop import Workshop
 from studio.library.narrations import NarrationLibrary
-from tests.browser import MARKUP, choose, drop, field, look, open_tab, studio_open
+from studio.manager.cards import card_named
+from studio.manager.choice import Wish
+from tests.browser import MARKUP, choose, drop, field, look, open_tab, press, studio_open
+from tests.faults.writers import FIRST_LIBRARY
 from tests.helpers import wait_until
+from tests.hub import serving
+from tests.takes import add_voice, rename_voice
 
 # Piper spells out letters of a script that it lacks, which makes a passage that stays doubtful.
 SCRIPT = """\
@@ -71,6 +83,29 @@ def test_a_script_is_narrated_and_one_sentence_fixed(with_piper, browser, page, 
             True,
         )
 
+        rows.filter(has_text="Then we wait.").locator("summary").click()
+        rows.filter(has_text="Then we wait.").get_by_label("Its words").fill("")
+        press(page, "Say it again")
+        expect(card).to_contain_text("0 of 4 passages rendered")
+        field(page, "Text or script").fill(SCRIPT.replace("9:15", "9:45"))
+        expect(page.locator("#narration-outlook")).to_contain_text("forty")
+        expect(page.locator("#narration-outlook")).to_contain_text("leaves at noon")
+        press(page, "Narrate")
+        expect(card).to_contain_text("1 of 4 passages rendered")
+        expect(page.locator(".fix")).to_contain_text(["leaves at dawn. The next one", "Then we wait. Left out"])
+        card.locator(".versions summary").click()
+        look(page, "narration-versions")
+        page.locator(".fix").last.get_by_role("button", name="Undo").click()
+        expect(card).to_contain_text("Version 5 · 5 versions")
+        expect(rows.locator("summary")).to_contain_text(["9:45", "leaves at noon.", "Then we wait."])
+        page.on("dialog", lambda dialog: dialog.accept())
+        card.locator(".versions summary").click()
+        press(page, "Delete version 2")
+        expect(card).to_contain_text("Version 5 · 4 versions")
+        card.locator(".versions summary").click()
+        press(page, "Show version 1")
+        expect(rows.locator("summary")).to_contain_text(["9:15", "leaves at dawn."])
+
         card.get_by_role("button", name="Make M4B").click()
         with page.expect_download() as download:
             card.get_by_role("link", name="Download as M4B").click()
@@ -87,3 +122,67 @@ def test_a_script_is_narrated_and_one_sentence_fixed(with_piper, browser, page, 
         expect(page.locator("#narration-outlook")).to_contain_text("cue 1: 1.000 to 2.000 s Hello.")
         look(page, "narration")
         assert page.title() == "Tonewright"
+
+
+def test_what_the_tab_shows_is_sent_after_a_restart_and_damaged_narrations_stay_listed(
+    home, page, tmp_path, monkeypatch
+):
+    shutil.copytree(FIRST_LIBRARY / "library", home / "library")
+    library = (shop := Workshop(Places.from_environment(), Wish())).narrations
+    (finished,) = library.ids()
+    for name, record in [("a" * 32, "narration.json"), ("b" * 32, "result.json")]:
+        (shutil.copytree(library.folder / finished, library.folder / name) / record).write_text("{")
+    gran, earlier = add_voice(shop, "Gran"), set(library.ids())
+    (book := tmp_path / "play.txt").write_text("Cy: Who is there?\nDi: Only me.\nCy: Come in.")
+    (listing := tmp_path / "names.txt").write_text("Di = Dye")
+
+    def is_as_it_was_left():
+        expect(page.get_by_role("button", name="Close play.txt")).to_be_visible()
+        expect(page.get_by_label("Text or script")).to_be_hidden()
+        expect(field(page, "Voice of Di")).to_have_value("Nana")
+        expect(page.get_by_role("button", name="OmniVoice options")).to_be_visible()
+        expect(page.locator("#narration-outlook")).to_contain_text("Di Only me.")
+
+    with serving({}) as hub:
+        monkeypatch.setenv("HF_ENDPOINT", hub.url)
+        with studio_open() as (address, _):
+            page.goto(address)
+            open_tab(page, "Narration")
+            cards = page.locator(".card.narration")
+            expect(cards.filter(has_text="is damaged")).to_have_count(2)
+            expect(cards.filter(has_text="Being narrated")).to_have_count(0)
+            expect(cards.filter(has_text="cannot be fixed").locator("audio")).to_have_count(1)
+            expect(cards.get_by_role("button", name="Make it again")).to_have_count(1)
+            field(page, "Text or script").fill("Words that I typed.")
+            page.get_by_role("button", name="Pronunciations").click()
+            field(page, "Say these differently").fill("Cy = Sigh")
+            with page.expect_file_chooser() as chooser:
+                press(page, "Open a list")
+            chooser.value.set_files(listing)
+            expect(field(page, "Say these differently")).to_have_value("Cy = Sigh\nDi = Dye")
+            choose(page, "Model", "OmniVoice")
+            drop(page, book)
+            choose(page, "Voice of Di", "Gran")
+            wait_until(
+                lambda: page.wait_for_timeout(50) or any(gran.id in one.read_text() for one in home.glob("forms/narr*"))
+            )
+            rename_voice(shop, "Gran", "Nana")
+            page.reload()
+            is_as_it_was_left()
+            look(page, "narration-damaged")
+        expect(page.get_by_text("Connection Lost")).to_be_visible()
+        for file in card_named("omnivoice").files:  # so that no download has to be allowed; it fails in loading
+            write_whole(card_named("omnivoice").path(shop.places.models, file), b"")
+        with ExitStack() as running:
+            with page.expect_event("load"):
+                running.enter_context(studio_open("--port", str(urlsplit(address).port)))
+            is_as_it_was_left()
+            press(page, "Narrate")
+            sent = library.get(*wait_until(lambda: set(library.ids()) - earlier))
+            assert (sent.title, sent.direction.speakers) == ("play", {"Di": gran.id})
+            assert sent.direction.pronunciations == "Cy = Sigh\nDi = Dye"
+            press(page, "Close play.txt")
+            expect(field(page, "Text or script")).to_have_value("Words that I typed.")
+            drop(page, book)
+            is_as_it_was_left()
+    assert len(list(home.glob("library/opened/*"))) == 1

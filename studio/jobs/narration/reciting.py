@@ -4,7 +4,6 @@ The work goes in rounds over all the passages, so that two models that share a g
 Every step is kept as it ends, and what comes next follows from what is kept, so a job that is killed loses nothing.
 """
 
-import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -20,6 +19,7 @@ from studio.jobs.narration.crew import Batch, Clip, Crew, warn
 from studio.jobs.order import Order
 from studio.library.passages import PassageStore
 from studio.manager.cards import card_named
+from studio.manager.clock import running_clock
 from studio.speech.options import SpeechOptions
 from studio.speech.proofing import SILENT_PEAK, UNSAID, Verdict, judged, parts_to_hear
 from studio.text.passages import Passage
@@ -150,8 +150,8 @@ class Reciter:
 
         def step() -> None:
             nonlocal done, first_at
-            done, first_at = done + 1, first_at or time.monotonic()
-            remaining_s = (time.monotonic() - first_at) / (done - 1) * (total - done) if done > 3 else None
+            done, first_at = done + 1, first_at or running_clock().now_s()
+            remaining_s = (running_clock().now_s() - first_at) / (done - 1) * (total - done) if done > 3 else None
             self.job.report(Progress(phase, label, done / total, f"{done} of {total} passages", remaining_s))
 
         self.job.report(Progress(phase, label, 0, f"0 of {total} passages"))
