@@ -17,12 +17,13 @@ from studio.ui.feed import Item, feed
 from studio.ui.look import html, static
 from studio.ui.model_card import model_actions, transfer_of
 from studio.ui.notices import refusals
+from studio.ui.saved_forms import SavedForm
 from studio.ui.session import session_feed
 from studio.ui.wiring import QUIETLY
 
 
-def welcome_tab(shop: Workshop) -> gr.HTML:
-    """Returns the feed that shows the voice's take."""
+def welcome_tab(shop: Workshop) -> tuple[gr.HTML, SavedForm]:
+    """Returns the feed that shows the voice's take, and the form to save."""
     sample = shipped_presets("speak")["Welcome"]
     offered = cache(lambda: other_drives(shop.places.home))  # once: asking wakes every disk
 
@@ -49,7 +50,7 @@ def welcome_tab(shop: Workshop) -> gr.HTML:
             feed("computer", computer, {})
     static(html("heading", text="The models, on this computer"))
     feed("costs", models, model_actions(shop))
-    return takes
+    return takes, SavedForm("welcome", {"text": text})
 
 
 def _about(name: str, size: int) -> str:
