@@ -56,7 +56,7 @@ def build_page(shop: Workshop, forms: SavedForms) -> gr.Blocks:
             gr.Button("Quit", size="sm", scale=0, min_width=0, elem_id="quit")
         with gr.Tabs(overflow_behavior="wrap", selected=_first_tab(shop), elem_id="tabs") as tabs:
             with gr.Tab("Welcome", id="welcome"):
-                welcome, *tried = parts if isinstance(parts := welcome_tab(shop), tuple) else [parts]
+                welcome, sample = welcome_tab(shop)
             with gr.Tab("Text to music", id="music") as tab:
                 music = MusicTab(shop, page, tab)
             with gr.Tab("Repaint / Extend / Audio2audio", id="rework") as tab:
@@ -84,7 +84,7 @@ def build_page(shop: Workshop, forms: SavedForms) -> gr.Blocks:
         carried.success(None, js="() => followToTab()")
         on_upload(opener, router.opened, router.outputs, router.inputs)
         saved = [form for tab in (music, rework, cloning, narration, speech) for form in tab.saved]
-        forms.connect(page, [*tried, *saved])
+        forms.connect(page, [sample, *saved])
     for event in page.fns.values():
         event.api_visibility = "private"  # Gradio's own API is no part of the studio's
     page.state_session_capacity = VISITS_REMEMBERED
