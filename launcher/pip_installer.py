@@ -5,7 +5,7 @@ import re
 import ssl
 import subprocess
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from urllib.request import getproxies_environment
 
@@ -31,9 +31,9 @@ def say(text: str) -> None:
     print(f"Tonewright: {text}", file=sys.stderr, flush=True)
 
 
-def run_step(what: str, *command: str | Path) -> None:
+def run_step(what: str, *command: str | Path, environment: Mapping[str, str] | None = None) -> None:
     say(f"{what}…")
-    if not _run_aloud(*command):
+    if not _run_aloud(command, environment):
         sys.exit(f"Set-up failed while {what}; fix the cause shown above and run the same command again.")
 
 
@@ -49,10 +49,11 @@ class PipInstaller:
         self.pins = torch_pins(lock.read_text())
         self._python, self._venv = python, python.parents[1]
         self._install = [python, "-m", "pip", "install", "--disable-pip-version-check"]
+        self._environment = respell_socks_proxies(os.environ)
         self._replacing = self._venv / "replacing-torch"  # left behind if that is cut short
 
     def install(self, what: str, *arguments: str | Path) -> None:
-        run_step(f"installing {what}", *self._install, *arguments)
+        run_step(f"installing {what}", *self._install, *arguments, environment=self._environment)
 
     def prepare_pip(self) -> None:
         """If either step fails, pip may yet manage without it, and otherwise the next step shows the cause."""
@@ -60,9 +61,7 @@ class PipInstaller:
         found = re.match(r"pip (\d+)\.(\d+)", output_of(self._python, "-m", "pip", "--version"))
         if found and tuple(map(int, found.groups())) < OLDEST_PIP:
             say("updating pip…")
-            update = ["--retries", "1", "pip>={}.{}".format(*OLDEST_PIP)]
-            if self._run_quietly(*update).returncode:
-                self._run_quietly(*update, "--cert", self._export_system_certificates())
+            self._install_tool("pip>={}.{}".format(*OLDEST_PIP), {})
 
     def install_torch(self) -> None:
         installed = read_build(self._python)
@@ -90,7 +89,8 @@ class PipInstaller:
         command = [*self._install, "--index-url", index, *self._pins_of(build)]
         was_cut_short = self._replacing.exists()
         self._replacing.touch()
-        if not _run_aloud(*command) or (was_cut_short and not _run_aloud(*command, "--force-reinstall", "--no-deps")):
+        commands = [command, [*command, "--force-reinstall", "--no-deps"]] if was_cut_short else [command]
+        if not all(_run_aloud(one, self._environment) for one in commands):
             return False
         self._replacing.unlink()
         return True
@@ -109,19 +109,24 @@ class PipInstaller:
 
     def _add_socks_support(self) -> None:
         proxies = getproxies_environment()
-        is_needed = any(proxies.get(kind, proxies.get("all", "")).startswith("socks") for kind in ("http", "https"))
-        if is_needed and not output_of(self._python, "-I", "-c", "import socks; print(socks)"):
+        if not any(proxies.get(kind, proxies.get("all", "")).startswith("socks") for kind in ("http", "https")):
+            return
+        if not output_of(self._python, "-I", "-c", "import socks; print(socks)"):
             say("pip needs PySocks to use your SOCKS proxy, so that one small package is fetched without the proxy…")
             socks = [name for name, value in os.environ.items() if name.lower().endswith("_proxy") and "socks" in value]
-            self._run_quietly("--retries", "1", "pysocks", changes=dict.fromkeys(socks, ""))
+            self._install_tool("pysocks", dict.fromkeys(socks, ""))
+        if ".cert=" not in self._pip_config():
+            # pip 26.3 fails on any SOCKS proxy unless a bundle is named. Naming its own changes nothing else.
+            where = "from pip._vendor import certifi; print(certifi.where())"
+            self._environment["PIP_CERT"] = output_of(self._python, "-I", "-c", where).strip()
 
-    def _export_system_certificates(self) -> Path:
-        """An old pip trusts only its own list, which a company's proxy is not on."""
-        certificates = ssl.create_default_context().get_ca_certs(binary_form=True)
-        (file := self._venv / "system-certificates.pem").write_text(
-            "".join(map(ssl.DER_cert_to_PEM_cert, certificates))
-        )
-        return file
+    def _install_tool(self, requirement: str, changes: Mapping[str, str]) -> None:
+        """An old pip trusts only its own certificates, so behind a company's proxy it is handed the system's."""
+        if self._run_quietly("--retries", "1", requirement, changes=changes).returncode:
+            certificates = ssl.create_default_context().get_ca_certs(binary_form=True)
+            file = self._venv / "system-certificates.pem"
+            file.write_text("".join(map(ssl.DER_cert_to_PEM_cert, certificates)))
+            self._run_quietly("--retries", "1", "--cert", file, requirement, changes=changes)
 
     def _pip_config(self) -> str:
         return output_of(self._python, "-m", "pip", "config", "list")
@@ -131,7 +136,7 @@ class PipInstaller:
     ) -> "subprocess.CompletedProcess[str]":
         return subprocess.run(
             [*self._install, *arguments],
-            env=respell_socks_proxies({**os.environ, **(changes or {})}),
+            env={**self._environment, **(changes or {})},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -141,6 +146,5 @@ class PipInstaller:
         )
 
 
-def _run_aloud(*command: str | Path) -> bool:
-    environment = respell_socks_proxies(os.environ)
+def _run_aloud(command: Sequence[str | Path], environment: Mapping[str, str] | None) -> bool:
     return not subprocess.run(command, env=environment, stdin=subprocess.DEVNULL, stdout=sys.stderr).returncode

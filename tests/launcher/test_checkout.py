@@ -32,7 +32,8 @@ build_wheel = build_editable
 
 def pip_files(version):
     """Returns a pip that has this version and the code of the one that runs here."""
-    return {"pip/__init__.py": f"__version__ = {version!r}\n__path__.append({pip.__path__[0]!r})\n"}
+    changes = f"__version__ = {version!r}\n__path__.append({pip.__path__[0]!r})\n"
+    return {"pip/__init__.py": Path(pip.__file__).read_text() + changes}
 
 
 def write_venv(folder, pip_version):
@@ -142,7 +143,8 @@ def test_a_rocm_build_that_the_user_installed_is_left_alone(installer, checkout,
     assert (installer.installed_build(), index.requests, capsys.readouterr().err) == ("rocm7.2", [], "")
 
 
-def test_pip_is_given_what_it_needs_for_a_socks_proxy_and_then_goes_by_it(installer, checkout, index):
+@pytest.mark.usefixtures("installer")
+def test_pip_is_given_what_it_needs_for_a_socks_proxy_and_then_goes_by_it(checkout, index):
     """The stand-in for PySocks only reports where pip told it to connect."""
     module = (
         "PROXY_TYPE_SOCKS4, PROXY_TYPE_SOCKS5 = 1, 2\n"
@@ -153,6 +155,7 @@ def test_pip_is_given_what_it_needs_for_a_socks_proxy_and_then_goes_by_it(instal
     write_wheel(index.folder / "simple" / "pysocks", "pysocks", "1.0", {"socks.py": module})
     with closed_port() as proxy:
         os.environ.update(all_proxy=proxy.replace("http", "socks") + "/", NO_PROXY="[::1],::1")
+        installer = PipInstaller(checkout.venv / "bin" / "python", checkout.lock)
         installer.prepare_pip()
         with pytest.raises(SystemExit):
             installer.install("words", "words")

@@ -187,7 +187,7 @@ def socks_proxy(target):
     """A SOCKS 5 proxy that notes which hosts are asked for, and leads them all to the server `target`."""
     with ThreadingTCPServer(("127.0.0.1", 0), SocksHandler) as server:
         server.address, server.target, server.hosts = f"127.0.0.1:{server.server_address[1]}", target.server_address, []
-        server.daemon_threads = True
+        server.daemon_threads, server.handle_error = True, lambda *_: None  # clients hang up when they like
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         try:
             yield server
