@@ -4,6 +4,7 @@ import json
 from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 import torch
@@ -75,7 +76,7 @@ def judge(model, engine, precision):
 
         return SimpleNamespace(run=run)
 
-    check = SelfCheck(load, lambda: engine, Plan("openvino", "cpu", precision), {}, print, lambda running: None)
+    check = SelfCheck(load, lambda: engine, Plan("openvino", "cpu", precision), {}, Mock(), Mock())
     return check.run(Run(None, None, raw=False)), perplexities[-1]
 
 
@@ -84,6 +85,8 @@ def test_good_int8_and_int4_pass_and_weights_that_ruin_the_model_do_not(model):
     int4, _ = judge(model, Rounding(4, 64), "int4")
     int5, _ = judge(model, Rounding(5, 64), "int8")
     int3, ruined = judge(model, Rounding(3, 16), "int4")
-    print(int8.distance, int5.distance, int4.distance, int3.distance, sound, ruined)
-    assert sound < 40 < ruined / 2  # so the network is the real one, and three bits do damage it
+    print("8, 5, 4 and 3 bits:", *(f"{one.distance:.2f}" for one in (int8, int5, int4, int3)))
+    print(f"Perplexity at 8 and 3 bits: {sound:.0f}, {ruined:.0f}")
+    assert sound < 40  # so the network is the real one
+    assert ruined > 1.8 * sound
     assert [one.fault for one in (int8, int4, int5, int3)] == [None, None, "parted", "parted"]

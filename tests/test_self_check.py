@@ -243,7 +243,7 @@ def test_a_fault_in_copying_a_cache_is_found(check, monkeypatch):
 
 
 def test_a_card_that_another_program_holds_is_tried_again_at_the_next_start(start, monkeypatch):
-    def full(*_):
+    def full(*_, **__):
         raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 GiB")
 
     monkeypatch.setattr(worker_main, "make_engine", full)
