@@ -69,44 +69,6 @@ def press_on_take(page, title, button):
     page.locator("#library-feed .take", has_text=title).get_by_role("button", name=button, exact=True).click()
 
 
-def test_typed_work_lasts_over_a_reload_and_a_restart_and_each_window_keeps_its_own(studio, page):
-    studio.add_take("A source", "music", "ace-step", tags="folk", lyrics="La la")
-    field(page, "Lyrics").fill(MINE)
-    page.get_by_label("Set length").check()
-    page.get_by_label("number input for Seconds").fill("77")
-    press_on_take(page, "A source", "Rework")
-    page.get_by_label("Extend", exact=True).check()
-    field(page, "Before (s)").fill("10")
-    expect(page.locator("#repaint-outlook")).to_contain_text("0:13 of music")
-    field(page, "Lyrics").fill("La la, and more")
-    page.reload()
-    expect(field(page, "Before (s)")).to_have_value("10")
-    expect(field(page, "Lyrics")).to_have_value("La la, and more")
-    expect(page.locator("#deck")).to_contain_text("Source: A source")
-    expect(page.locator("#repaint-outlook")).to_contain_text("0:13 of music")
-    open_tab(page, "Text to music")
-    expect(field(page, "Lyrics")).to_have_value(MINE)
-    expect(page.locator("#music-outlook")).to_contain_text("1:17 of music")
-    assert "wrote" not in page.evaluate("JSON.stringify([localStorage, sessionStorage, document.cookie])")
-
-    other = page.context.browser.new_page()
-    other.goto(studio.address)
-    expect(field(other, "Lyrics")).to_have_value(MINE)
-    field(other, "Lyrics").fill("Another song")
-    wait_until(lambda: other.wait_for_timeout(50) or studio.files_with("Another song"))
-    other.close()
-
-    studio.stop()
-    field(page, "Style").fill("typed with no studio")
-    studio.start("--port", str(urlsplit(studio.address).port))
-    wait_until(lambda: page.wait_for_timeout(50) or studio.files_with("typed with no studio"))
-    page.get_by_label("number input for Seconds").fill("78")
-    expect(page.locator("#music-outlook")).to_contain_text("1:18 of music")
-    page.reload()
-    expect(field(page, "Style")).to_have_value("typed with no studio")
-    expect(field(page, "Lyrics")).to_have_value(MINE)
-
-
 def test_a_preset_reuse_settings_and_rework_keep_typed_lyrics(studio, page):
     studio.add_take("An old song", "music", "ace-step", tags="folk", lyrics="Old words")
     field(page, "Lyrics").fill(MINE)
@@ -195,3 +157,40 @@ def test_reuse_settings_restores_the_same_person_or_nobody(studio, page):
     press_on_take(page, "Designed", "Reuse settings")
     for label, value in {"Gender": "female", "Age": "elderly", "Pitch": "any"}.items():
         expect(field(page, label)).to_have_value(value)
+
+
+def test_typed_work_lasts_over_a_reload_and_a_restart_and_each_window_keeps_its_own(studio, page):
+    studio.add_take("A source", "music", "ace-step", tags="folk", lyrics="La la")
+    field(page, "Lyrics").fill(MINE)
+    page.get_by_label("Set length").check()
+    page.get_by_label("number input for Seconds").fill("77")
+    press_on_take(page, "A source", "Rework")
+    page.get_by_label("Extend", exact=True).check()
+    field(page, "Before (s)").fill("10")
+    expect(page.locator("#repaint-outlook")).to_contain_text("0:13 of music")
+    field(page, "Lyrics").fill("La la, and more")
+    page.reload()
+    expect(field(page, "Before (s)")).to_have_value("10")
+    expect(field(page, "Lyrics")).to_have_value("La la, and more")
+    expect(page.locator("#deck")).to_contain_text("Source: A source")
+    expect(page.locator("#repaint-outlook")).to_contain_text("0:13 of music")
+    open_tab(page, "Text to music")
+    expect(field(page, "Lyrics")).to_have_value(MINE)
+    expect(page.locator("#music-outlook")).to_contain_text("1:17 of music")
+    assert "wrote" not in page.evaluate("JSON.stringify([localStorage, sessionStorage, document.cookie])")
+
+    other = page.context.browser.new_page()
+    other.goto(studio.address)
+    expect(field(other, "Lyrics")).to_have_value(MINE)
+    field(other, "Lyrics").fill("Another song")
+    wait_until(lambda: other.wait_for_timeout(50) or studio.files_with("Another song"))
+    other.close()
+
+    studio.stop()
+    field(page, "Style").fill("polka")
+    expect(page.get_by_text("Connection to the server was lost")).to_be_visible()
+    field(page, "Style").fill("typed with no studio")
+    with page.expect_event("load"):  # Gradio reloads the page when the studio is back
+        studio.start("--port", str(urlsplit(studio.address).port))
+    expect(field(page, "Style")).to_have_value("typed with no studio")
+    expect(field(page, "Lyrics")).to_have_value(MINE)
