@@ -86,7 +86,7 @@ def place_order(
         card=card,
         options=options,
         wish=wish,
-        plan=planner.plan(card, wish),
+        plan=planner.plan(card, wish, options=options),
         raw=raw,
         recipe=Recipe(recipe.task, card.id, options.model_dump(mode="json")).as_dict(),
         source=sound.audio if sound else None,
