@@ -48,7 +48,7 @@ class PipInstaller:
     def __init__(self, python: Path, lock: Path) -> None:
         self.pins = torch_pins(lock.read_text())
         self._python, self._venv = python, python.parents[1]
-        self._install = [python, "-m", "pip", "install", "--disable-pip-version-check"]
+        self._install = [str(python), "-m", "pip", "install", "--disable-pip-version-check"]
         self._environment = respell_socks_proxies(os.environ)
         self._replacing = self._venv / "replacing-torch"  # left behind if that is cut short
 
