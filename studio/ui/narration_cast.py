@@ -12,19 +12,18 @@ from studio.manager.cards import cards_for
 from studio.ui.wiring import QUIETLY, Values
 
 MOST_SPEAKERS = 12  # that get a control; any more take a saved voice of their own name, or the narrator's
-MOST_REMEMBERED = 100
 # Custom values pass because the library changes under an open page; the plan checks them.
 CHOICE: dict[str, Any] = {"allow_custom_value": True, "value": "", "min_width": 160}
 AUTOMATIC, DEFAULT = ("Automatic", ""), ("The default", "")
 
 
 class Cast:
-    def __init__(self, shop: Workshop, tab: gr.Tab, speakers: list[str]) -> None:
-        """`speakers` are those of the text that the tab starts with."""
+    def __init__(self, shop: Workshop, tab: gr.Tab) -> None:
         self._shop = shop
-        # Both hold JSON, in text boxes so that they are saved with the form: the speakers whose controls are shown,
-        # and the voices of those who have left the text, as they do for a moment while it is edited.
-        self._names, self._earlier = gr.Textbox(json.dumps(speakers), visible=False), gr.Textbox("{}", visible=False)
+        # Both hold JSON. The speakers' dropdowns only display `_chosen`, which nothing but the user's own choice
+        # changes, so a late answer from the studio cannot lose a voice.
+        self._chosen = gr.Textbox("{}", visible=False)  # voices by speaker, including speakers who have left the text
+        self._drawn = gr.Textbox("[]", visible=False)  # the speaker and voice that each dropdown was last given
         with gr.Row():
             models = [AUTOMATIC, *((card.name, card.id) for card in cards_for("speak"))]
             info = "Name one to set its own options."
@@ -32,50 +31,37 @@ class Cast:
             self.narrator = gr.Dropdown([DEFAULT], label="Narrator", info="Saved under Voice cloning.", **CHOICE)
         with gr.Row(elem_classes="options"):
             self._speakers = [gr.Dropdown([AUTOMATIC], visible=False, **CHOICE) for _ in range(MOST_SPEAKERS)]
-        for control, name in zip(self._speakers, speakers, strict=False):
-            control.visible, control.label = True, f"Voice of {name}"
-        self.controls = [self.model, self.narrator, *self._speakers]
-        self.outputs = [self._names, self._earlier, *self._speakers]
-        self.saved = {"model": self.model, "narrator": self.narrator, "speakers": self._names}
-        self.saved |= {"earlier speakers": self._earlier}
-        self.saved |= {f"speaker {number}": control for number, control in enumerate(self._speakers, 1)}
+        self.controls = [self.model, self.narrator, self._chosen, self._drawn]
+        self.outputs = [self._drawn, *self._speakers]
+        self.saved = {"model": self.model, "narrator": self.narrator, "speakers": self._chosen}
+        for place, control in enumerate(self._speakers):
+            entry = f"[JSON.parse(drawn)[{place}][0]]: voice ?? ''"
+            note = f"(chosen, drawn, voice) => JSON.stringify({{ ...JSON.parse(chosen), {entry} }})"
+            control.input(None, [self._chosen, self._drawn, control], self._chosen, js=note)
         voices = [self.narrator, *self._speakers]
         tab.select(self._choices, set(voices), voices, **QUIETLY)
 
     def voices(self, values: Values, speakers: Iterable[str]) -> dict[str, str]:
         """Each speaker's choice, which follows their name when the text changes. It is empty if there is none."""
-        chosen = self._chosen(values)
+        chosen = json.loads(values[self._chosen])
         return {name: chosen.get(name, "") for name in list(dict.fromkeys(filter(None, speakers)))[:MOST_SPEAKERS]}
 
     def showing(self, values: Values, voices: dict[str, str]) -> Values:
-        if list(voices) == json.loads(values[self._names]):
+        if (drawn := json.dumps(list(voices.items()))) == values[self._drawn]:
             return {}
-        earlier = [(name, voice) for name, voice in self._chosen(values).items() if voice and name not in voices]
-        remembered = {
-            self._names: json.dumps(list(voices)),
-            self._earlier: json.dumps(dict(earlier[-MOST_REMEMBERED:])),
-        }
-        return self._speaker_controls(voices) | remembered
-
-    def restored(self, values: Values) -> Values:
-        """Label the controls for the values that were saved, and offer the voices that there are now."""
-        voices = self.voices(values, json.loads(values[self._names]))
-        return self._choices(values) | self._speaker_controls(voices)
-
-    def _chosen(self, values: Values) -> dict[str, str]:
-        shown = zip(json.loads(values[self._names]), self._speakers, strict=False)
-        return json.loads(values[self._earlier]) | {name: values[control] or "" for name, control in shown}
-
-    def _speaker_controls(self, voices: dict[str, str]) -> Values:
         shown: Values = {control: gr.update(visible=False, value="") for control in self._speakers}
         for control, (name, voice) in zip(self._speakers, voices.items(), strict=False):
             choices = self._speaker_choices(voice)
             shown[control] = gr.update(visible=True, label=f"Voice of {name}", value=voice, choices=choices)
-        return shown
+        return shown | {self._drawn: drawn}
+
+    def restored(self, values: Values) -> Values:
+        """Offer the narrator the voices that there are now."""
+        return {self.narrator: gr.update(choices=[DEFAULT, *self._saved_voices(values[self.narrator])])}
 
     def _choices(self, values: Values) -> Values:
         updates = {one: gr.update(choices=self._speaker_choices(values[one])) for one in self._speakers}
-        return updates | {self.narrator: gr.update(choices=[DEFAULT, *self._saved_voices(values[self.narrator])])}
+        return updates | self.restored(values)
 
     def _speaker_choices(self, held: str | None) -> list[tuple[str, str]]:
         own = [(card.name, card.id) for card in cards_for("speak") if not card.takes("speak", ["voice"])]

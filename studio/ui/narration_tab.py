@@ -48,7 +48,7 @@ class NarrationTab:
         with gr.Row(elem_classes="desk"):
             with gr.Column(min_width=320):
                 self._lay_out_text()
-                self._cast = Cast(shop, tab, ["Ann", "Ben"])
+                self._cast = Cast(shop, tab)
                 self._lay_out_model_options(tab)
                 self._lay_out_options()
                 self._outlook = static("", elem_id="narration-outlook")
@@ -59,7 +59,7 @@ class NarrationTab:
         own = [*self._direction.controls.values(), *self._speech.controls.values()]
         own += [control for options in self._own.values() for control in options.controls]
         controls: list[Any] = [self._opened, self._text, *self._cast.controls, *own]
-        inputs: set[Any] = {*controls, *self._cast.outputs}
+        inputs = set(controls)
         self.outputs = [self._opened, self._text, self._close]
         changes, ahead = [tab.select, *(control.change for control in controls)], [self._outlook, *self._cast.outputs]
         gr.on(changes, self._look_ahead, inputs, ahead, trigger_mode="always_last", **QUIETLY)
@@ -96,7 +96,7 @@ class NarrationTab:
         return "\n".join([*typed, *(line for line in read_text(file).splitlines() if line not in known)])
 
     def _restored(self, values: Values) -> Values:
-        """Show the file, the speakers and the model's options that the saved values stand for."""
+        """Show the file, the voices and the model's options that the saved values stand for."""
         updates = self._cast.restored(values) | self._music_choices(values)
         for model, options in self._own.items():
             updates |= options.restore(values) | {options.panel: gr.update(visible=model == values[self._cast.model])}

@@ -170,6 +170,7 @@ def test_what_the_tab_shows_is_sent_after_a_restart_and_damaged_narrations_stay_
             page.reload()
             is_as_it_was_left()
             look(page, "narration-damaged")
+            is_as_it_was_left()
         expect(page.get_by_text("Connection Lost")).to_be_visible()
         for file in card_named("omnivoice").files:  # so that no download has to be allowed; it fails in loading
             write_whole(card_named("omnivoice").path(shop.places.models, file), b"")

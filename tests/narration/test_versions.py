@@ -238,6 +238,12 @@ def test_a_narration_with_files_and_an_engine_of_its_own_is_fixed_on_the_page_wi
     assert list(shop.narrations.files.folder.iterdir()) == []
 
 
+def test_music_that_is_cut_short_is_reported(told):
+    Path("theme.flac").write_bytes((whole := encode(tone(3), ".flac", "", ""))[: len(whole) // 2])
+    (warning,) = told("It is late.", "--intro", "theme.flac")["warnings"]
+    assert warning.startswith("theme.flac")
+
+
 def test_kept_passages_are_not_reused_once_the_model_has_changed(shop, monkeypatch):
     def rendered():
         return narrate(shop, "It is late.")[0].rendered

@@ -5,11 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
 from studio.audio.levels import faded, loudness, matched
-from studio.audio.long_files import write_blocks
-from studio.audio.mixing import SILENT_LUFS, Meter, limited_blocks, mixed, over_a_bed
+from studio.audio.long_files import read_blocks, write_blocks
+from studio.audio.mixing import SILENT_LUFS, Meter, limited_blocks, mixed, outline_of_blocks, over_a_bed
 from studio.audio.pauses import Span
 from studio.audio.resampling import resampled
 from studio.audio.tempo import hastened
@@ -54,10 +52,9 @@ class Master:
         self._channels = 2 if has_music else 1
         self._rate = MUSIC_RATE if has_music else max(self.store.rate(name) for _, name in self.sounds)
         self._ceiling = 10 ** (LEVELS[self.preset][1] / 20)
-        self._energies = np.zeros(OUTLINE_BARS)
 
-    def write(self, path: Path, tags: Mapping[str, str], report: Report) -> float:
-        """Returns the loudness. Pauses and music move it off the passages' own, so it may take another pass."""
+    def write(self, path: Path, tags: Mapping[str, str], report: Report) -> tuple[float, list[int]]:
+        """Return the loudness and the outline. Pauses and music move the loudness, so it may take another pass."""
         level = target = LEVELS[self.preset][0]
         for _ in range(MOST_PASSES):
             meter = Meter()
@@ -65,10 +62,9 @@ class Master:
             if abs(shortfall := target - meter.lufs()) <= CLOSE_ENOUGH_LU or meter.lufs() <= SILENT_LUFS:
                 break
             level += shortfall
-        return round(meter.lufs(), 2)
-
-    def outline(self) -> list[int]:
-        return np.rint(100 * np.sqrt(self._energies / max(self._energies.max(), 1e-12))).astype(int).tolist()
+        return round(meter.lufs(), 2), outline_of_blocks(
+            read_blocks(path), round(self.seconds * self._rate), OUTLINE_BARS
+        )
 
     def _blocks(self, level: float) -> Iterator[Audio]:
         blocks = mixed(self._levelled(level), self.seconds, self._rate, self._channels)
@@ -90,11 +86,8 @@ class Master:
         return matched(audio, level, loudness, self._ceiling) if loudness(audio) > HISS_LUFS else audio
 
     def _watched(self, blocks: Iterator[Audio], report: Report) -> Iterator[Audio]:
-        first, length = 0, round(self.seconds * self._rate)
-        self._energies[:] = 0
+        done_s = 0.0
         for block in blocks:
-            report(Progress("mix", "Mixing", first / length))
-            bars = (first + np.arange(block.samples.shape[1], dtype=np.int64)) * OUTLINE_BARS // length
-            self._energies += np.bincount(bars, np.square(block.samples[0]), OUTLINE_BARS)
-            first += len(bars)
+            report(Progress("mix", "Mixing", done_s / self.seconds))
+            done_s += block.seconds
             yield block

@@ -22,9 +22,14 @@ class NamedFiles:
     folder: Path | None  # where relative names are looked for; none confines them to the library and the models
     is_stored: bool  # the names come from the library, and not from the user just now
     copies: dict[Path, str] = field(default_factory=dict)  # what to copy into the library, with its name there
+    cautions: list[str] = field(default_factory=list)  # about the music, such as that it is cut short
 
     def music(self, name: str | None) -> Audio | None:
-        return self._source(name).sound().audio if name else None
+        if not name:
+            return None
+        sound = self._source(name).sound()
+        self.cautions += sound.cautions
+        return sound.audio
 
     def with_lasting_names(self, direction: Direction) -> Direction:
         """Name music and recordings by their copies in the library, and weights by paths that work from any folder."""

@@ -50,7 +50,7 @@ class Planning:
         names = {voice: name for voice, name in self.shop.voices.present_names().items() if voice in used}
         settled = {"direction": lasting, "cast": cast, "voice_names": narration.voice_names | names}
         production = Production(narration.model_copy(update=settled), script, orders, music, files.copies)
-        return replace(production, cautions=tuple(dict.fromkeys(self._cautions(production))))
+        return replace(production, cautions=tuple(dict.fromkeys([*self._cautions(production), *files.cautions])))
 
     def _cast(self, narration: Narration) -> tuple[Narration, dict[str, Recipe], Script]:
         """Return the narration with its namesakes, a recipe for each speaker who has words, and the script."""

@@ -105,7 +105,7 @@ class Production:
         else:
             version_id = self.narration.version_id
             master = Master(library.passages, sounds, self.music, seconds, direction.loudness)
-            lufs, outline = master.write(library.sound(version_id, name), tags, job.report_or_stop), master.outline()
+            lufs, outline = master.write(library.sound(version_id, name), tags, job.report_or_stop)
         plan = crew.account.plan or next(iter(self.orders.values())).plan
         return Result(
             version_id=version_id,
