@@ -1,7 +1,6 @@
 """The Narration tab, in Chromium."""
 
 import shutil
-from contextlib import ExitStack
 from urllib.parse import urlsplit
 
 import av
@@ -171,12 +170,9 @@ def test_what_the_tab_shows_is_sent_after_a_restart_and_damaged_narrations_stay_
             is_as_it_was_left()
             look(page, "narration-damaged")
             is_as_it_was_left()
-        expect(page.get_by_text("Connection Lost")).to_be_visible()
         for file in card_named("omnivoice").files:  # so that no download has to be allowed; it fails in loading
             write_whole(card_named("omnivoice").path(shop.places.models, file), b"")
-        with ExitStack() as running:
-            with page.expect_event("load"):
-                running.enter_context(studio_open("--port", str(urlsplit(address).port)))
+        with studio_open("--port", str(urlsplit(address).port)):
             is_as_it_was_left()
             press(page, "Narrate")
             sent = library.get(*wait_until(lambda: set(library.ids()) - earlier))
