@@ -118,6 +118,6 @@ def _refusal_text(response: httpx2.Response) -> str:
 
 
 def _certificate_error(error: BaseException | None) -> ssl.SSLCertVerificationError | None:
-    while error and not isinstance(error, ssl.SSLCertVerificationError):
-        error = error.__cause__ or error.__context__
-    return error
+    if error is None or isinstance(error, ssl.SSLCertVerificationError):
+        return error
+    return _certificate_error(error.__cause__ or error.__context__)

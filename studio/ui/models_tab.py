@@ -20,6 +20,8 @@ from studio.ui.model_card import model_actions, transfer_of
 from studio.ui.notices import refusals
 from studio.ui.plan_picker import plan_picker
 
+SHOW_OUTCOME = "() => { setTimeout(() => document.getElementById('import-feed').scrollIntoView({ block: 'nearest' })) }"
+
 
 def models_tab(shop: Workshop) -> None:
     def items(_search: str, _pages: int) -> Iterator[Item]:
@@ -38,7 +40,8 @@ def models_tab(shop: Workshop) -> None:
         """The model's own card is screens away from the form, so the outcome is also shown beside it."""
         for job in tuple(imports):
             if job in shop.transfers.jobs():  # it is forgotten once the model is removed
-                yield job.id, html("model_import", job=job, odd_sized=shop.store.odd_sized(card_named(job.kind)))
+                odd_sized = shop.store.odd_sized(card_named(job.kind))
+                yield f"{job.id} {job.active}", html("model_import", job=job, odd_sized=odd_sized)
 
     @refusals()
     def import_folder(model: str, folder: str) -> None:
@@ -51,10 +54,11 @@ def models_tab(shop: Workshop) -> None:
     feed("models", items, model_actions(shop))
     plan_picker(shop)
     with gr.Accordion("Already have a model's files? Import a folder", open=False):
-        feed("import", latest_import, {"stop": shop.transfers.stop_job})  # below the form it would be off screen
         with gr.Row(elem_classes="make"):
             choices = [(card.name, card.id) for card in all_cards().values()]
             model = gr.Dropdown(choices, label="Model", filterable=False)
             folder = gr.Textbox(label="Folder on this computer", max_lines=1, scale=3)
             button = gr.Button("Import")
+        outcome = feed("import", latest_import, {"stop": shop.transfers.stop_job})
+    outcome.submit(None, js=SHOW_OUTCOME)  # which a feed triggers when it gains a card, and the key changes at the end
     gr.on([button.click, folder.submit], import_folder, [model, folder])
