@@ -174,7 +174,8 @@ def test_whole_request(model, pack_models, case):
 
 
 @pytest.mark.parametrize("case", cases("stages", lambda case: case["name"] in ("dit", "dit_long")))
-def test_openvino_int8_stays_near_float32(pack_models, compiled, case):
+def test_openvino_int8_stays_near_float32(pack_models, compiled, case, monkeypatch):
+    monkeypatch.setenv("TONEWRIGHT_VNNI", "1")  # the other path has its test below, and this one is converted once
     stages, data = AceStep(pack_models / ACE_STEP, engine_for("openvino", "int8", compiled)).stages, arrays(case)
     distance = error(velocity(stages, data["latents"], data["timestep"], data["context"]), data["velocity"])
     print(f"int8 against float32: {distance:.2e}")

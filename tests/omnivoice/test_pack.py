@@ -89,7 +89,8 @@ def test_sequences_in_one_call_keep_apart(placed, folder, case, positions_a_call
     assert error(all_logits(placed.predictor, sequences), expected) < case["tolerance"]
 
 
-def test_int8_stays_near_float32(folder, converted):
+def test_int8_stays_near_float32(folder, converted, monkeypatch):
+    monkeypatch.setenv("TONEWRIGHT_VNNI", "1")  # the other path has its test below, and this one is converted once
     predictor = Predictor(folder, engine_for("openvino", "int8", converted))
     for case in (parameter.values[0] for parameter in PACK.stage_cases("backbone_cond", "backbone_uncond")):
         arrays = PACK.arrays(case)
