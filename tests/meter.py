@@ -3,6 +3,8 @@
 import re
 import subprocess
 
+PCM_FLAGS = ("-f", "s16le", "-ar", "24000")  # for what the API sends with no header
+
 
 def metered(path, *input_flags):
     """Return the integrated loudness in LUFS and the true peak in dBTP."""

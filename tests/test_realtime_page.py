@@ -4,17 +4,21 @@ import json
 import random
 import re
 import shutil
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 import numpy as np
 import pytest
 from playwright.sync_api import expect
 
 from studio.audio.excerpts import Cutter
-from studio.core.places import BUNDLED
+from studio.core.places import BUNDLED, Places
+from studio.core.recipe import Recipe
+from studio.jobs.live.tape import Tape
+from studio.jobs.workshop import Workshop
 from studio.library.voices import VoiceLibrary
+from studio.manager.choice import Wish
 from tests.browser import MARKUP, choose, field, look, open_tab, studio_open
-from tests.helpers import tone
+from tests.helpers import tone, wait_until
 
 RATE = 22_050
 FADE = round(0.005 * RATE) + 1
@@ -170,6 +174,21 @@ def visit(page, studio):
     return page.locator("#realtime-text textarea")
 
 
+def add_voice(voices, name):
+    recording = tone(5, channels=1)
+    draft = voices.draft(recording, Cutter(recording, "a.wav").at(0, 5), "a.wav", [])
+    return voices.save(draft, name, "Words.", "", True)
+
+
+def come_back(page):
+    open_tab(page, "Library")
+    open_tab(page, "Realtime")
+
+
+def choice_on(page):
+    return page.locator("#realtime-choice [data-choice]")
+
+
 def part(page, name):
     return page.locator(f".console [data-part={name}]")
 
@@ -257,10 +276,7 @@ def test_a_model_says_what_it_needs_and_when_it_cannot_keep_up(studio, page):
     look(page, "realtime-needs")
     page.get_by_role("button", name="Add a voice").click()
     expect(page.get_by_role("tab", name="Voice cloning")).to_have_attribute("aria-selected", "true")
-    voices, recording = studio[1], tone(5, channels=1)
-    voices.save(
-        voices.draft(recording, Cutter(recording, "a.wav").at(0, 5), "a.wav", []), MARKUP[:60], "Words.", "", True
-    )
+    add_voice(studio[1], MARKUP[:60])
     open_tab(page, "Realtime")
     expect(field(page, "Voice")).to_have_value(MARKUP[:60].strip())
     choose(page, "Model", "OmniVoice")
@@ -268,6 +284,74 @@ def test_a_model_says_what_it_needs_and_when_it_cannot_keep_up(studio, page):
     expect(page.locator("#realtime-omnivoice-feed")).to_contain_text(re.compile("CC-BY-NC.*Download", re.DOTALL))
     assert {message["model"] for message in socket.heard if message["type"] == "start"} == {"piper"}
     assert page.title() == "Tonewright"
+
+
+def test_the_tab_follows_its_voice_through_renames_and_a_session_brings_its_choice_back(studio, page):
+    voices, home = studio[1], studio[1].folder.parents[1]
+    gran, bob = add_voice(voices, "Gran"), add_voice(voices, "Bob")
+    with closing(Workshop(Places(home, home / "models"), Wish())) as shop:
+        order = shop.order(Recipe("speak", "gpt-sovits", {"text": "Any.", "voice": "Gran", "speed": 1.25}))
+        (tape := Tape.temporary(shop.library)).record("A long story. " * 1500, tone(1, channels=1), 1, order)
+        tape.save()
+    ScriptedSocket(page)
+    box = visit(page, studio)
+    page.locator("#speak-feed .take", has_text="A long story").get_by_role("button", name="Reuse settings").click()
+    expect(field(page, "Model")).to_have_value("GPT-SoVITS")
+    expect(field(page, "Voice")).to_have_value("Gran")
+    expect(choice_on(page)).to_have_attribute("data-choice", re.compile(rf'"speed": 1.25.*{gran.id}'))
+    assert box.input_value() == ("A long story. " * 1500).strip()
+
+    gran = voices.save(gran, "Nana", "Words.", "", True)
+    voices.save(bob, "Gran", "Words.", "", True)
+    come_back(page)
+    expect(field(page, "Voice")).to_have_value("Nana")
+    voices.remove(gran)
+    come_back(page)
+    expect(field(page, "Voice")).to_have_value("Deleted voice")
+    expect(choice_on(page)).to_contain_text("no longer in the library")
+    look(page, "realtime-deleted")
+    choose(page, "Voice", "Gran")
+    expect(choice_on(page)).to_have_attribute("data-choice", re.compile(bob.id))
+
+
+def test_a_session_lasts_until_it_is_saved_or_cleared(studio, page):
+    """It begins with what a studio that has since been closed left on the disk."""
+    home = studio[1].folder.parents[1]
+    with closing(Workshop(Places(home, home / "models"), Wish())) as shop:
+        order = shop.order(Recipe("speak", "piper", {"text": "Any."}))
+        (tape := Tape.of_the_page(shop.library)).record("Before the restart.", tone(3, channels=1), 1, order)
+
+    def say(text):
+        before = tape.seconds()
+        box.press("ControlOrMeta+End")
+        box.press_sequentially(text + "\n")
+        wait_until(lambda: page.wait_for_timeout(50) or tape.seconds() > before)
+        expect(part(page, "status")).to_have_text("Ready")
+
+    box = visit(page, studio)
+    expect(part(page, "unsaved")).to_have_text("0:03 unsaved")
+    say("Slowly")
+    page.get_by_label("number input for Speed").filter(visible=True).fill("1.5")
+    expect(choice_on(page)).to_have_attribute("data-choice", re.compile('"speed": 1.5'))
+    say("Quickly")
+    wait_until(lambda: page.wait_for_timeout(50) or "Quickly" in (home / "forms" / "realtime.json").read_text())
+    page.reload()
+    open_tab(page, "Realtime")
+    expect(choice_on(page)).to_have_attribute("data-choice", re.compile('"speed": 1.5'))
+    say("Again")
+    look(page, "realtime-unsaved")
+    seconds = tape.seconds()
+    part(page, "save").click()
+    expect(part(page, "status")).to_have_text("Saved as a take")
+    (take,) = shop.library.newest(1)
+    assert take.recipe["options"]["text"].split() == ["Before", "the", "restart.", "Slowly", "Quickly", "Again"]
+    assert (take.seconds, tape.seconds()) == (pytest.approx(seconds, abs=0.001), 0)
+
+    say("Never mind")
+    expect(part(page, "unsaved")).to_be_visible()
+    part(page, "clear").click()
+    expect(part(page, "unsaved")).to_be_hidden()
+    assert (tape.seconds(), box.input_value()) == (0, "")
 
 
 def test_piper_is_heard_as_one_types_and_the_session_is_saved(studio, page):

@@ -1,14 +1,16 @@
 """Audio files as people really have them."""
 
+import av
 import numpy as np
 import pytest
 import soundfile
 
 from studio.audio import decoding
 from studio.audio.decoding import read_sound
-from studio.audio.encoding import encode
+from studio.audio.encoding import encode, mux_blocks
 from studio.audio.levels import peak
 from studio.core.errors import InputError
+from studio.core.events import Audio
 from studio.core.recipe import Recipe
 from tests.helpers import is_one_sentence, tone
 
@@ -94,6 +96,53 @@ def test_a_file_that_was_cut_short_says_so(tmp_path, suffix):
     whole = encode(tone(6), suffix, "Song", "A comment")
     (file := tmp_path / f"song{suffix}").write_bytes(whole[: len(whole) // 2])
     assert "of 6.0 s" in read_sound(file).cautions[0]
+
+
+def written(path, codec, **options):
+    """Twenty seconds that turn noisy, so that a length guessed from the first bit rate is far out."""
+    samples = tone(20, 24_000, 1).samples
+    samples[:, 120_000:] += np.random.default_rng(0).uniform(-0.05, 0.05, 360_000).astype(np.float32)
+    with av.open(path, "w", container_options=options) as container:
+        stream = container.add_stream(codec, 24_000, {"abr": "1"} if codec == "mp3" else {}, layout="mono")
+        stream.bit_rate = 48_000
+        mux_blocks(container, stream, [Audio(samples, 24_000)])
+    return path.read_bytes()
+
+
+def cautions_about(path, content):
+    path.write_bytes(content)
+    return " ".join(read_sound(path, levelled=False).cautions)
+
+
+@pytest.mark.parametrize(
+    ("name", "codec", "options"),
+    [
+        ("a.wav", "pcm_s16le", {}),
+        ("a.w64", "pcm_s16le", {}),
+        ("a.caf", "pcm_s16le", {}),
+        ("a.aiff", "pcm_s16be", {}),
+        ("a.flac", "flac", {}),
+        ("a.mp3", "mp3", {}),
+        ("a.m4a", "aac", {"movflags": "+faststart"}),
+        ("a.opus", "libopus", {}),
+        ("a.webm", "libopus", {}),
+    ],
+)
+def test_one_missing_percent_is_reported_and_a_whole_file_is_not(tmp_path, name, codec, options):
+    whole = written(path := tmp_path / name, codec, **options)
+    middle, share = len(whole) // 2, len(whole) // 100
+    assert cautions_about(path, whole) == ""
+    assert "is cut short" in cautions_about(path, whole[:-share])
+    if not codec.startswith("pcm"):
+        assert "is damaged" in cautions_about(path, whole[:middle] + bytes(share) + whole[middle + share :])
+
+
+@pytest.mark.parametrize(("name", "codec", "options"), [("a.mp3", "mp3", {"write_xing": "0"}), ("a.aac", "aac", {})])
+def test_a_file_that_states_no_length_is_not_called_short_but_its_damage_is_reported(tmp_path, name, codec, options):
+    whole = written(path := tmp_path / name, codec, **options)
+    middle = len(whole) // 2
+    assert cautions_about(path, whole) == cautions_about(path, whole + b"TAG" + bytes(125)) == ""
+    assert "is damaged" in cautions_about(path, whole[:middle] + bytes(2000) + whole[middle + 2000 :])
 
 
 def test_a_source_past_the_limit_is_refused(tmp_path, monkeypatch):

@@ -11,6 +11,7 @@ import av
 import numpy as np
 from av.container import InputContainer
 
+from studio.audio.completeness import PacketLog, missing_sound
 from studio.audio.levels import peak, scaled
 from studio.core.errors import InputError
 from studio.core.events import Audio
@@ -42,15 +43,12 @@ def read_sound(path: Path, name: str = "", *, shortest_s: float = SHORTEST_S, le
         if not 0 < promised_s <= LONGEST_S:
             _require_few_packets(path, name)
         channels = stream.codec_context.channels if stream.codec_context else 0
-        audio = _decoded(container, name)
-        promised_s = max(promised_s, audio.seconds * _promised_share(file))
+        audio = _decoded(container, log := PacketLog(), name)
+        cautions = missing_sound(container, file, log, audio, name)
     if audio.seconds < shortest_s:
         raise InputError(f"{name} lasts only {audio.seconds:.2f} s; choose one of at least {shortest_s:g} s.")
     if peak(audio) < SILENT_PEAK:
         raise InputError(f"{name} is silent; choose a file with sound.")
-    cautions = []
-    if audio.seconds < 0.97 * promised_s - 0.2:
-        cautions.append(f"{name} is cut short ({audio.seconds:.1f} of {promised_s:.1f} s); that part is used.")
     if channels > 2:
         cautions.append(f"{name} has {channels} channels, which were mixed down.")
     if audio.rate < DULL_BELOW_RATE:
@@ -96,10 +94,10 @@ def _require_short(seconds: float, name: str) -> None:
         raise InputError(f"{name} is over the limit of {LONGEST_S // 60} minutes; cut out the part to work on.")
 
 
-def _decoded(container: InputContainer, name: str) -> Audio:
+def _decoded(container: InputContainer, log: PacketLog, name: str) -> Audio:
     blocks: list[np.ndarray] = []
     rate, layout, count, kind = 0, "", 0, None
-    for frame in _frames(container):
+    for frame in _frames(container, log):
         if not rate:
             rate, layout = frame.sample_rate, "mono" if frame.layout.nb_channels == 1 else "stereo"
             if not LOWEST_RATE <= rate <= HIGHEST_RATE:
@@ -114,21 +112,16 @@ def _decoded(container: InputContainer, name: str) -> Audio:
     return Audio(np.nan_to_num(np.concatenate(blocks, axis=1), copy=False, posinf=0, neginf=0), rate)
 
 
-def _frames(container: InputContainer) -> Iterator[av.AudioFrame]:
-    """A damaged packet is passed over, as a player would. The missing length is reported."""
+def _frames(container: InputContainer, log: PacketLog) -> Iterator[av.AudioFrame]:
+    """A damaged packet is passed over, as a player would, and noted in the log."""
     for packet in container.demux(container.streams.audio[0]):
         try:
-            yield from packet.decode()
+            frames = packet.decode()
         except av.InvalidDataError:
-            continue
-
-
-def _promised_share(file: IO[bytes]) -> float:
-    """A WAV's stated size over its real one. FFmpeg quietly takes the real one."""
-    file.seek(0)
-    header, size = file.read(8), file.seek(0, 2)
-    stated = int.from_bytes(header[4:], "little")
-    return (stated + 8) / size if header[:4] == b"RIFF" and stated < 0x7FFF_0000 else 1  # above that: "unknown"
+            log.note(packet, decoded=False)
+        else:
+            log.note(packet, decoded=True)
+            yield from frames
 
 
 def _at_a_usable_level(audio: Audio, name: str) -> tuple[Audio, list[str]]:

@@ -48,7 +48,6 @@ class RealtimeTab:
             with gr.Column(min_width=320):
                 self._lay_out_choice()
                 self.feed = session_feed(shop, ["speak"], "Sessions that you save appear here.", models=())
-        self.controls = list(self._form.controls.values())
         self.inputs, self.outputs = (
             self._replaced.inputs,
             [*self._replaced.outputs, self._model, self._voice, self._speed],
@@ -62,9 +61,6 @@ class RealtimeTab:
         console.select(self._switched, None, self._model, **QUIETLY)
         self._add_voice.click(None, js=OPEN_CLONING)
         self._make_default.click(self._keep_as_default, [self._model, self._voice])
-
-    def showing(self, options: Mapping[str, Any]) -> Values:
-        return self._form.showing(options)
 
     def restoring(self, model: str, options: Mapping[str, Any], values: Values) -> Values:
         """Return the updates that show a take's text, model, voice and speed."""

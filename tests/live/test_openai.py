@@ -6,6 +6,7 @@ import json
 import wave
 from urllib.parse import unquote
 
+import av
 import httpx
 import numpy as np
 import openai
@@ -20,6 +21,7 @@ from studio.core.recipe import Recipe
 from studio.server.openai_requests import SpeechRequest, translated
 from tests.helpers import is_one_sentence, tone, wait_until
 from tests.live.support import KETTLE, LIGHTHOUSE, at_rest, decoded, occupied, pcm, word_errors
+from tests.meter import PCM_FLAGS, metered
 
 
 @pytest.fixture
@@ -34,12 +36,32 @@ def speak(client, text=KETTLE, **fields):
 
 
 @pytest.mark.parametrize("form", FORMATS)
-def test_each_format_is_real_speech(client, live, form):
+def test_each_format_is_real_speech_at_the_loudness_of_a_take(client, live, tmp_path, form):
     answer = speak(client, response_format=form)
     audio = pcm(answer.content) if form == "pcm" else decoded(answer.content)
     assert answer.response.headers["content-type"] == FORMATS[form][2]
     assert audio.seconds == pytest.approx(pcm(speak(client).content).seconds, abs=0.12)
     assert word_errors(live, audio, KETTLE) <= 0.1
+    (file := tmp_path / f"speech.{form}").write_bytes(answer.content)
+    lufs, true_peak = metered(file, *(PCM_FLAGS if form == "pcm" else ()))
+    assert lufs == pytest.approx(-16, abs=0.7)
+    assert true_peak <= -1
+
+
+def test_a_flac_is_readable_by_libsndfile_however_it_is_asked_for(client):
+    events = speak(client, response_format="flac", stream_format="sse").text.split("\n\n")[:-2]
+    in_events = b"".join(base64.b64decode(json.loads(event.removeprefix("data: "))["audio"]) for event in events)
+    for content in (speak(client, response_format="flac").content, in_events):
+        assert soundfile.read(io.BytesIO(content))[0] == pytest.approx(
+            pcm(speak(client).content).samples[0], abs=2**-15
+        )
+
+
+@pytest.mark.parametrize("form", ["mp3", "opus", "aac", "flac", "wav"])
+def test_speech_carries_no_words_or_paths_in_its_tags(client, form):
+    with av.open(io.BytesIO(speak(client, "Help yourself.", response_format=form).content)) as container:
+        tags = container.metadata | container.streams.audio[0].metadata
+    assert {text for name, text in tags.items() if name.lower() != "encoder"} <= {"Synthetic speech"}
 
 
 def test_a_wav_has_one_header_and_every_sentence(client):

@@ -11,11 +11,14 @@ import pytest
 from websockets.exceptions import ConnectionClosed
 from websockets.sync.client import connect
 
+from studio.core.errors import DiskFullError
 from studio.jobs.job import Job
 from studio.jobs.live import switchboard
+from studio.jobs.live.tape import Tape
 from studio.manager.choice import Wish
 from tests.helpers import is_one_sentence, tone, wait_until
 from tests.live.support import KETTLE, LIGHTHOUSE, at_rest, occupied, pcm, send, spoken, until
+from tests.meter import PCM_FLAGS, metered
 from tests.packs import Pack
 
 
@@ -73,14 +76,30 @@ def test_stop_then_speak_again(socket, live):
     assert live.pool.loaded()["piper"].pid == worker
 
 
-def test_a_session_is_saved_as_a_take(socket, live):
+def test_a_session_is_levelled_and_saved_as_a_take(socket, live, tmp_path):
     send(socket, "save")
     assert "Nothing has been said" in until(socket)[1][-1]["message"]
-    seconds = pcm(spoken(socket, "It is 5 km.") + spoken(socket, "Shall we?")).seconds
+    (heard := tmp_path / "heard.pcm").write_bytes(spoken(socket, "It is 5 km.") + spoken(socket, "Shall we?"))
     send(socket, "save")
     take = live.library.get(until(socket, "saved")[1][-1]["id"])
     assert take.recipe["options"]["text"] == "It is 5 km.\nShall we?"
-    assert take.seconds == pytest.approx(seconds, abs=0.01)
+    assert take.seconds == pytest.approx(pcm(heard.read_bytes()).seconds, abs=0.01)
+    assert metered(heard, *PCM_FLAGS)[0] == pytest.approx(-16, abs=0.7)
+    assert metered(take.path)[0] == pytest.approx(-16, abs=0.2)
+    socket.close()
+    wait_until(lambda: not list(live.places.library.glob("sessions/temporary-*")))
+
+
+def test_speech_goes_on_when_the_session_cannot_be_kept(socket, monkeypatch):
+    def fail(*_):
+        raise DiskFullError.at("the library")
+
+    monkeypatch.setattr(Tape, "record", fail)
+    send(socket, "text", text=KETTLE)
+    send(socket, "end")
+    sound, messages = until(socket, "done")
+    (warning,) = (message["message"] for message in messages if message["type"] == "warning")
+    assert ("is full" in warning, "not kept" in warning, sound == spoken(socket, KETTLE)) == (True, True, True)
 
 
 def test_another_rate(address, socket):

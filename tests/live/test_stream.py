@@ -7,6 +7,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import soundfile
 
 from studio import InputError, Studio, StudioError
 from studio.audio.encoding import read_lossless
@@ -20,6 +21,7 @@ from studio.manager.conversations import Conversations
 from studio.speech.conversation import Cue
 from tests.helpers import is_one_sentence, tone, wait_until
 from tests.live.support import KETTLE, LIGHTHOUSE, at_rest, joined, word_errors
+from tests.meter import metered
 from tests.packs import Pack
 
 PIPER = {"task": "speak", "options": {"seed": 1}}
@@ -51,6 +53,15 @@ def test_sound_comes_while_the_text_is_held_up_and_says_it_all(studio, live):
     whole = joined([first, *pieces])
     assert word_errors(live, whole, KETTLE) <= 0.1
     assert same(whole, joined(studio.stream(PIPER | {"options": {"seed": 1, "text": KETTLE}})))
+
+
+def test_a_take_and_a_stream_meter_at_the_loudness_of_speech(studio, tmp_path):
+    recipe = PIPER | {"options": {"seed": 1, "text": LIGHTHOUSE + KETTLE}}
+    streamed = joined(studio.stream(recipe))
+    soundfile.write(tmp_path / "stream.wav", streamed.samples.T, streamed.rate, "FLOAT")
+    (of_take, take_peak), (of_stream, stream_peak) = map(metered, (studio.render(recipe).path, tmp_path / "stream.wav"))
+    assert (of_take, of_stream) == (pytest.approx(-16, abs=0.2), pytest.approx(-16, abs=0.5))
+    assert max(take_peak, stream_peak) <= -1
 
 
 def test_stop_leaves_the_model_warm_and_no_remnant(studio, live):

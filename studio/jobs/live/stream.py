@@ -50,7 +50,7 @@ class Step:
 
 
 class Stream:
-    def __init__(self, speaker: Speaker, connection: Connection, tell: Tell, _library: object = None) -> None:
+    def __init__(self, speaker: Speaker, connection: Connection, tell: Tell) -> None:
         self.expected_rtf = connection.expected_rtf
         self._speaker, self._connection, self._tell = speaker, connection, tell
         self._tape: Tape | None = None
