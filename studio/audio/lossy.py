@@ -17,6 +17,7 @@ MARGIN_DB = 0.3  # since the next try overshoots in other places
 METER_TOLERANCE_DB = 0.1  # by which another meter may read a peak higher
 CLOSE_ENOUGH_LU = 0.25
 MOST_GAIN_DB = 2.0  # to make up for what the codec and the limiter take
+MOST_LIMITED_DB = 1.0  # of the source's own peaks
 TRIES_AT_FULL_LOUDNESS = 4
 
 Source = Callable[[], Iterable[Audio]]  # each call gives the whole sound again
@@ -35,10 +36,10 @@ def encode_to_level(
 ) -> None:
     """Have `write` encode into `file` until it reads as loud as the source, with no true peak over the ceiling.
 
-    A source whose own peaks pass the ceiling is turned down as a whole, so that a loud master is not limited again.
+    A source that peaks far over the ceiling is turned down as a whole, so that a loud master is not crushed further.
     """
     lufs, peak_db = measured(source())
-    lowered_db = max(peak_db - ceiling_db, 0)
+    lowered_db = max(peak_db - ceiling_db - MOST_LIMITED_DB, 0)
     gain_db, limit_db = allowance.loss_db - lowered_db, ceiling_db - allowance.overshoot_db
     for tries in count(1):
         file.seek(0)

@@ -15,13 +15,13 @@ from tests.meter import metered
 
 
 @pytest.fixture
-def order(shop):
-    return shop.order(Recipe("speak", "piper", {"text": "Any."}))
+def order(live):
+    return live.order(Recipe("speak", "piper", {"text": "Any."}))
 
 
 @pytest.fixture
-def tape(shop):
-    yield (tape := Tape.of_the_page(shop.library))
+def tape(live):
+    yield (tape := Tape.of_the_page(live.library))
     tape.clear()
 
 
@@ -39,9 +39,9 @@ def test_a_long_session_is_kept_whole_in_little_memory(tape, order):
     assert most_bytes < 5 * minute.samples.nbytes
 
 
-def test_parts_in_other_models_join_at_the_highest_rate(shop, tape, order):
+def test_parts_in_other_models_join_at_the_highest_rate(live, tape, order):
     tape.record("One.", tone(2, 22_050, 1), 1, order)
-    tape.record(" Two.", tone(1, 24_000, 1), 1, shop.order(Recipe("speak", "omnivoice", {"text": "Any."})))
+    tape.record(" Two.", tone(1, 24_000, 1), 1, live.order(Recipe("speak", "omnivoice", {"text": "Any."})))
     take = tape.save(then_clear=True)
     assert (take.seconds, soundfile.info(take.path).samplerate) == (pytest.approx(3, abs=1e-4), 24_000)
     assert (take.recipe["model"], take.realtime, tape.seconds()) == ("omnivoice", True, 0)
@@ -50,10 +50,10 @@ def test_parts_in_other_models_join_at_the_highest_rate(shop, tape, order):
 
 
 @pytest.mark.parametrize("file", ["sound.pcm", "pieces.jsonl"])
-def test_a_write_that_was_cut_off_loses_only_its_own_piece(shop, tape, order, file):
+def test_a_write_that_was_cut_off_loses_only_its_own_piece(live, tape, order, file):
     for text in ("One.", " Two."):
         tape.record(text, tone(1, 8000, 1), 1, order)
-    path = shop.places.library / "sessions" / "page" / file
+    path = live.places.library / "sessions" / "page" / file
     path.write_bytes(path.read_bytes()[:-7])
     assert tape.seconds() == 1
     tape.record(" Three.", tone(2, 8000, 1), 1, order)
@@ -68,8 +68,8 @@ def test_a_save_onto_a_full_disk_keeps_the_session(tape, order):
     assert tape.save().seconds == 1
 
 
-def test_a_new_server_discards_only_the_sessions_of_programs(shop, tape, order):
-    for one in (tape, temporary := Tape.temporary(shop.library)):
+def test_a_new_server_discards_only_the_sessions_of_programs(live, tape, order):
+    for one in (tape, temporary := Tape.temporary(live.library)):
         one.record("One.", tone(1, 8000, 1), 1, order)
-    discard_temporary_tapes(shop.library)
+    discard_temporary_tapes(live.library)
     assert (tape.seconds(), temporary.seconds()) == (1, 0)
