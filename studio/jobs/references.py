@@ -57,7 +57,8 @@ def references(options: CloningOptions, voices: VoiceLibrary, encodings: Path, r
         unheard = not (options.ref_text and excerpt.whole)
     for name in options.clip_names():
         if name not in audio:
-            audio[name] = _clip(Path(name), raw, options.is_of_the_voice(name))
+            audio[name], remarks = _clip(Path(name), raw, options.is_of_the_voice(name))
+            cautions += [] if voices.holds(Path(name)) else remarks  # a saved voice's were given when it was added
     if options.ref_audio:
         options.check_reference(audio[options.ref_audio].seconds)
     saved = {name: Path(name).parent / ENCODINGS for name in audio if voices.holds(Path(name))}
@@ -66,10 +67,13 @@ def references(options: CloningOptions, voices: VoiceLibrary, encodings: Path, r
     return References(options, Clips(audio, encodings, saved), cautions, unheard and options.USES_TRANSCRIPT)
 
 
-def _clip(path: Path, raw: bool, of_the_voice: bool) -> Audio:
-    if raw:
-        return read_sound(path, levelled=False).audio
-    return _excerpt(path)[0].audio if of_the_voice else live_channel(read_sound(path).audio)
+def _clip(path: Path, raw: bool, of_the_voice: bool) -> tuple[Audio, tuple[str, ...]]:
+    """Read a recording as the pipeline gets it, with the cautions about its file."""
+    if of_the_voice and not raw:
+        excerpt, cautions = _excerpt(path)
+        return excerpt.audio, cautions
+    sound = read_sound(path, levelled=not raw)
+    return sound.audio if raw else live_channel(sound.audio), sound.cautions
 
 
 def _excerpt(path: Path) -> tuple[Excerpt, tuple[str, ...]]:
