@@ -18,7 +18,7 @@ from studio.families.gpt_sovits.synthesis import Synthesiser
 from tests.gpt_sovits.support import PACK, REPOSITORY, joined, recording, request
 from tests.helpers import engine_for, error
 from tests.packs import PLACEMENTS
-from tests.self_checks import check_int8_as_at_full_size, on_each_kind_of_cpu
+from tests.self_checks import check_int8_as_at_full_size
 
 pytestmark = pytest.mark.pack
 PARTS = {f"{REPOSITORY}/{path}": part for part, path in (GPT_FILES | SOVITS_FILES).items()}
@@ -158,7 +158,7 @@ def test_openvino_gives_the_same_from_its_cache(case, root, folder, converted):
     assert error(sound, recording(case["expected"]).samples) < case["tolerance"]
 
 
-@on_each_kind_of_cpu
-def test_int8_passes_its_self_check_on_the_paths_of_full_size_weights(root, converted, is_recent):
-    distances = check_int8_as_at_full_size(root, "gpt-sovits", converted, is_recent)
+def test_int8_passes_its_self_check_on_the_paths_of_full_size_weights(root, converted):
+    """Only decoders are quantised here, and they are converted alike with and without VNNI."""
+    distances = check_int8_as_at_full_size(root, "gpt-sovits", converted, is_recent=True)
     assert distances["transformer"] > 1e-4

@@ -19,7 +19,7 @@ from studio.families.moss_realtime.parts import Parts
 from studio.families.moss_realtime.script import Script
 from tests.helpers import error, finish, results, tonewright
 from tests.moss_realtime.helpers import FRAME, PACK, asking, clips_of, recording, speech
-from tests.self_checks import check_int8_as_at_full_size, on_each_kind_of_cpu
+from tests.self_checks import check_int8_as_at_full_size
 
 pytestmark = pytest.mark.pack
 SIDES = "encoder", "decoder"
@@ -206,7 +206,7 @@ def test_every_published_tensor_is_loaded_or_known_to_be_idle(folder):
     assert not [name for name in left if not re.fullmatch(f"{tables}|{idle}", name)]
 
 
-@on_each_kind_of_cpu
-def test_int8_passes_its_self_check_on_the_paths_of_full_size_weights(folder, converted, is_recent):
-    distances = check_int8_as_at_full_size(folder.parents[1], "moss-realtime", converted, is_recent)
+def test_int8_passes_its_self_check_on_the_paths_of_full_size_weights(folder, converted):
+    """Only decoders are quantised here, and they are converted alike with and without VNNI."""
+    distances = check_int8_as_at_full_size(folder.parents[1], "moss-realtime", converted, is_recent=True)
     assert distances["backbone"] > 1e-4
