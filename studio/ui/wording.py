@@ -48,5 +48,5 @@ def for_page(message: str) -> str:
 
 @cache
 def option_names() -> frozenset[str]:
-    declared = [Direction, *(card.options(task) for card in all_cards().values() for task in card.tasks)]
-    return frozenset(name for options in declared for name in options.model_fields)
+    declared = [card.options(task) for card in all_cards().values() for task in card.tasks]
+    return frozenset(Direction.model_fields).union(*(options.model_fields for options in declared))
