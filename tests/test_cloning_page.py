@@ -74,7 +74,7 @@ def test_a_memo_becomes_a_voice_that_both_models_speak(home, root, samples, page
         field(page, "Transcript").fill("Noh-buddy KAYM.")
         field(page, "Start (s)").fill("5.6")
         press(page, "Move the excerpt")
-        expect(field(page, "Transcript")).to_have_value(re.compile(r"^Someone .* pier\W* Noh-buddy KAYM\."))
+        expect(field(page, "Transcript")).to_have_value(re.compile(r"lantern.* Noh-buddy KAYM\.$"))
         drag(page, 0.135, 0.24)
         expect(field(page, "Transcript")).to_have_value("Noh-buddy KAYM.")
         field(page, "Transcript").fill(CORRECTED)
