@@ -162,7 +162,7 @@ class Spoken(BaseModel):
 
 
 class Result(Record):
-    version_id: str = Field("", exclude=True)  # of the folder that it is in
+    version_id: str = Field(default="", exclude=True)  # of the folder that it is in
     audio: str  # the lossless file's name
     seconds: float
     lufs: float
@@ -176,7 +176,7 @@ class Result(Record):
     tags: dict[str, str]
     warnings: list[str]
     timings: dict[str, float]
-    has_private_tag: bool = Field(False, exclude=True)  # its lossless file has more in its tag than `tags`
+    has_private_tag: bool = Field(default=False, exclude=True)  # its lossless file has more in its tag than `tags`
 
     @property
     def rendered(self) -> int:

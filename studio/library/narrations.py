@@ -5,7 +5,7 @@ Passages and the copies of music and recordings are shared, so an edited book re
 
 import re
 import shutil
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
@@ -76,7 +76,7 @@ class NarrationLibrary:
                     return narration
         return None
 
-    def superseded(self, version_ids: Sequence[str]) -> Sequence[str]:
+    def superseded(self, version_ids: list[str]) -> list[str]:
         """Return those of a narration's versions that are older than its latest finished one."""
         latest = next((place for place, one in enumerate(version_ids) if self.is_playable(one)), len(version_ids))
         return version_ids[latest + 1 :]
@@ -230,8 +230,9 @@ class NarrationLibrary:
 
     def _refuse_if_newer(self, version_id: str) -> None:
         for name in (ASKED, MADE):
+            path = self._file(version_id, name)
             with suppress(OSError):
-                if _format_of(path := self._file(version_id, name), *_stamp(path)) > FORMAT:
+                if _format_of(path, *_stamp(path)) > FORMAT:
                     raise NewerFormatError.of("narration", path.parent)
 
     def _claimed(self, version_id: str) -> list[str]:

@@ -107,7 +107,7 @@ class LocalCrew:
                 refusal = error
         # One sentence that a model cannot say must not end a book.
         if refusal and len(batch.passages) == 1:
-            warn(self.job, f"{shortened(batch.options.text, 40)!r} could not be spoken. {refusal}")
+            warn(self.job, f"{shortened(batch.options.text, 40)!r} could not be spoken. {refusal.in_page}")
         elif refusal:
             for name in unsaid:
                 self._speak(Batch(batch.order, {name: batch.passages[name]}), keep)
