@@ -39,7 +39,7 @@ class NarrationFeed:
             "fix": self._fix,
             "undo": self._undo,
         }
-        feed("narration", self._items, actions | model_actions(shop), search="Find a sentence")
+        self.view = feed("narration", self._items, actions | model_actions(shop), search="Find a sentence")
 
     def start(self, production: Production) -> None:
         self._awaited, self._open = self._producer.start(production), production.narration.id

@@ -62,6 +62,7 @@ class NarrationTab:
         inputs = set(controls)
         self.outputs = [self._opened, self._text, self._close]
         changes, ahead = [tab.select, *(control.change for control in controls)], [self._outlook, *self._cast.outputs]
+        changes.append(self._feed.view.submit)  # a new card may mean a fix, which changes what will be said
         gr.on(changes, self._look_ahead, inputs, ahead, trigger_mode="always_last", **QUIETLY)
         music = [self._direction.controls[name] for name in MUSIC]
         tab.select(self._music_choices, set(music), music, **QUIETLY)

@@ -86,6 +86,7 @@ def test_a_script_is_narrated_and_one_sentence_fixed(with_piper, browser, page, 
         rows.filter(has_text="Then we wait.").get_by_label("Its words").fill("")
         press(page, "Say it again")
         expect(card).to_contain_text("0 of 4 passages rendered")
+        expect(page.locator("#narration-outlook")).to_contain_text("It has 2 fixes")
         field(page, "Text or script").fill(SCRIPT.replace("9:15", "9:45"))
         expect(page.locator("#narration-outlook")).to_contain_text("forty")
         expect(page.locator("#narration-outlook")).to_contain_text("leaves at noon")
