@@ -22,7 +22,8 @@ def receive_uploads_in(folder: Path) -> None:
 
 def on_upload(button: gr.UploadButton, receive: Callable[..., Any], outputs: Any, inputs: Collection[Any] = ()) -> None:
     """Call `receive` with the file, which is deleted afterwards, the user's name for it, and any `inputs`' values."""
-    controls = list(inputs)
+    # The order of a set differs between starts, and a tab that stayed open still sends the values in the old one.
+    controls = sorted(inputs, key=lambda control: control._id)
 
     def received(path: str, name: str, *held: Any) -> Any:
         file, values = Path(path), [dict(zip(controls, held, strict=True))] if controls else []
