@@ -65,8 +65,8 @@ def encode(audio: Audio, suffix: str, title: str, comment: str, *, genre: str = 
         return file.getvalue()
     # All three codecs take 48 kHz; Opus takes nothing else that we make.
     audio = audio if audio.rate == 44_100 and LOSSY[suffix][1] != "libopus" else resampled(audio, 48_000)
-    tags = {"title": title, "comment": comment, "genre": genre}
-    encode_to_level(file, partial(in_blocks, [audio]), partial(_lossy, file, suffix, tags), CEILING_DB, Allowance())
+    write = partial(_lossy, file, suffix, {"title": title, "comment": comment, "genre": genre})
+    encode_to_level(file, partial(in_blocks, [audio]), write, CEILING_DB, Allowance())
     return file.getvalue()
 
 

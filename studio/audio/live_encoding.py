@@ -52,7 +52,8 @@ class LiveEncoder:
         self._container = av.open(self._sink, "w", format=container, container_options=options)
         if genre and form != "wav":
             self._container.metadata["genre"] = genre
-        options, self._gain = (MP3_OPTIONS, MP3_GAIN) if form == "mp3" else (codec_options(codec), 1)
+        options = MP3_OPTIONS if form == "mp3" else codec_options(codec)
+        self._gain = MP3_GAIN if form == "mp3" else 1.0
         stream = self._container.add_stream(codec, rate=rate, layout="mono", options=options)
         assert isinstance(stream, av.AudioStream)
         self._stream, stream.bit_rate = stream, BITS_PER_S
