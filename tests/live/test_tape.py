@@ -36,7 +36,7 @@ def test_a_long_session_is_kept_whole_in_little_memory(tape, order):
     tracemalloc.stop()
     assert take.seconds == soundfile.info(take.path).duration == 1200
     assert (take.recipe["options"]["text"].split(), take.warnings) == ([str(number) for number in range(20)], [])
-    assert most_bytes < 5 * minute.samples.nbytes
+    assert most_bytes < 8 * minute.samples.nbytes  # the limiter takes 4 MB at any length
 
 
 def test_parts_in_other_models_join_at_the_highest_rate(live, tape, order):
