@@ -156,7 +156,7 @@ def test_a_kept_transcript_that_is_damaged_is_heard_again(shop, places, monkeypa
     options = {"text": "Hello.", "ref_audio": str(shop.voices.named("Ferry").path)}
     order = shop.order(Recipe("speak", "omnivoice", options))
     order.transcribed(shop.listener, None)
-    (kept,) = places.encodings.iterdir()
+    (kept,) = shop.voices.named("Ferry").folder.glob("encodings/*")
     kept.write_bytes(b"\xff\x00")
     assert order.transcribed(shop.listener, None).options.ref_text == kept.read_text() == "The ferry leaves."
 
