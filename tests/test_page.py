@@ -163,7 +163,7 @@ def test_rework_a_take_and_export_it(stocked_home, page, tmp_path):
 
 
 def test_presets_and_loras_of_ones_own(stocked_home, page, tmp_path):
-    write_lora(mine := tmp_path / "mine.safetensors")
+    write_lora(mine := tmp_path / "mine.safetensors", {"transformer_blocks.2.attn.to_v": 16})  # no copy of another
     write_lora(foreign := tmp_path / "foreign.safetensors", {"layers.0.self_attn.q_proj": 16})
     (settings := tmp_path / "output_input_params.json").write_text(
         '{"prompt": "polka", "infer_step": 9, "audio_duration": 33}'
