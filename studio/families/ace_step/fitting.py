@@ -32,7 +32,8 @@ def fitted(source: Audio, pieces: Sequence[Audio], options: SourceOptions) -> Au
 
     fade = round(CROSSFADE_S * rate)
     if isinstance(options, RepaintOptions):
-        first, last = round(options.start * rate), min(round(options.end * rate), length)
+        start_s, end_s = options.span_s()
+        first, last = round(start_s * rate), min(round(end_s * rate), length)
         return spliced(source, new(0, first, last), first, fade)
     if isinstance(options, ExtendOptions):
         song, before, after = source, round(options.before * rate), round(options.after * rate)

@@ -90,17 +90,20 @@ class RepaintOptions(Varied, GuidedOptions, SourceOptions):
                 "A repaint needs the span to make anew; give its 'start' and 'end' in seconds.",
                 "A repaint needs the span to make anew; drag over the waveform, or type its start and end.",
             )
-        start, end = self.start or 0.0, seconds if self.end is None else self.end
+        bound = super().with_source(seconds)
+        start, end = bound.span_s()
         if start > seconds - SHORTEST_S:
             raise InputError(
                 f"The source ends at {seconds:.1f} s, so a span cannot start at {start:g} s; start sooner."
             )
-        return super().with_source(seconds).model_copy(update={"start": start, "end": end})
+        return bound.model_copy(update={"start": start, "end": end})
+
+    def span_s(self) -> tuple[float, float]:
+        """The start and the end. One that is not given is the source's own."""
+        return self.start or 0.0, self._source_s if self.end is None else self.end
 
     def canvas(self, raw: bool = False) -> Canvas:
-        assert self.start is not None
-        assert self.end is not None
-        return Canvas.repainted(self._source_s, self.start, self.end)
+        return Canvas.repainted(self._source_s, *self.span_s())
 
     def calls(self) -> range:
         return range(int(self.steps * (1 - self.variance)), self.steps)
