@@ -26,6 +26,7 @@ COMMANDS = {
     "text": "Hello.",
     "narrate --preview": "film.srt",
     "narrate": "book.md --no-proof",
+    "narrations list": "",
     "voices add": f"Ada line.wav --transcript '{WORDS}'",
     "voices list": "",
     "models list": "",
@@ -37,7 +38,9 @@ COMMANDS = {
     "cache clear": "omnivoice",
     "doctor": "",
 }
-FREE_KEYS = {"options", "drivers", "versions", "speech", "speakers", "tags"}  # their keys depend on the case
+# The keys inside these depend on the case.
+FREE_KEYS = {"options", "drivers", "versions", "speech", "speakers", "tags", "distances"}
+FREE_KEYS |= {"cast", "namesakes", "voice_names", "redos"}
 RECORDS = ("settings.json", "library/takes/*.json", "library/voices/*/voice.json", "library/narrations/*/*.json")
 
 
