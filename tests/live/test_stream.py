@@ -108,7 +108,7 @@ def test_a_killed_worker_fails_one_turn(studio, live):
     next(pieces)
     worker = live.pool.loaded()["piper"]
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(worker, "_send", lambda message: worker._process.kill())
+        patch.setattr(worker._outbox, "send", lambda message: worker._process.kill())
         with pytest.raises(StudioError, match="killed or crashed"):
             list(pieces)
     assert joined(studio.stream(PIPER, ["Back again."])).seconds > 0.5
