@@ -56,7 +56,9 @@ def test_a_newer_narration(shop, places, record):
     shutil.copytree(library.folder / name, library.folder / (other := "0" * 32))
     make_newer(library.folder / name / record)
     (library.folder / name / "passages.txt").unlink()
-    assert_refused(places, (library.save, narration), (library.remove, name), (Producer(shop, None).plan_resuming, name))
+    assert_refused(
+        places, (library.save, narration), (library.remove, name), (Producer(shop, None).plan_resuming, name)
+    )
     passages = contents(library.passages.folder)
     library.remove(other)
     assert contents(library.passages.folder) == passages
