@@ -238,6 +238,19 @@ def test_the_token_goes_to_the_hub_and_to_no_other_host(hub, store, monkeypatch)
     assert (hub.tokens, elsewhere.tokens, on_disk(store)) == (["Bearer hf_example"] * 2, [None] * 2, FILES)
 
 
+@pytest.mark.parametrize("is_the_hub", [True, False], ids=["hub", "mirror"])
+def test_a_saved_login_goes_to_the_hub_but_never_to_a_mirror(hub, store, monkeypatch, tmp_path, is_the_hub):
+    (login := tmp_path / "token").write_text("hf_saved")
+    monkeypatch.setattr("huggingface_hub.constants.HF_TOKEN_PATH", str(login))
+    monkeypatch.setattr("huggingface_hub.constants.HF_STORED_TOKENS_PATH", str(tmp_path / "stored_tokens"))
+    monkeypatch.setenv("HF_TOKEN", "")
+    if is_the_hub:
+        monkeypatch.setattr("studio.manager.hub.HUB", hub.url)
+    hub.files |= {"style": b'{"siblings": [{"rfilename": "a.safetensors"}]}', "a.safetensors": b"weights"}
+    store.download(lora_on_the_hub("someone/style"), unheard)
+    assert hub.tokens == ["Bearer hf_saved" if is_the_hub else None] * 4
+
+
 def test_a_token_that_the_hub_refuses_is_named_as_the_cause(hub, store, monkeypatch):
     monkeypatch.setenv("HF_TOKEN", "hf_example")
     hub.hiccups = [401]

@@ -20,6 +20,7 @@ from studio.core.errors import StudioError
 from studio.core.log import logger
 from studio.manager.cards import Bundle, ModelFile
 
+HUB = "https://huggingface.co"
 FIRST_WAIT_S = 1.0  # when the server is busy and does not say how long to wait; it doubles with each try
 REFUSALS = {  # by the hub's own code, or else by status
     "GatedRepo": "its owner gives it only to those who sign in, so accept its terms and set HF_TOKEN",
@@ -42,7 +43,15 @@ class ConnectionLostError(FetchError):
 
 def endpoint() -> str:
     """The hub's client reads this variable only once, on import."""
-    return (os.environ.get("HF_ENDPOINT") or "https://huggingface.co").rstrip("/")
+    return (os.environ.get("HF_ENDPOINT") or HUB).rstrip("/")
+
+
+def token_argument() -> bool | None:
+    """Return the hub client's `token`: None lets it find one, and False sends none.
+
+    A saved login is for the hub alone, so a mirror gets only an HF_TOKEN, which the client prefers to that login.
+    """
+    return None if endpoint() == HUB or os.environ.get("HF_TOKEN", "").strip() else False
 
 
 def file_url(bundle: Bundle, file: ModelFile) -> str:
@@ -54,7 +63,7 @@ def file_url(bundle: Bundle, file: ModelFile) -> str:
 def open_file(bundle: Bundle, file: ModelFile, start: int) -> Iterator[httpx2.Response]:
     """Request a file from the byte `start` on. Only a file on the hub is requested with the user's token."""
     with explaining_failures(file.url or endpoint()):
-        headers = hub_utils.build_hf_headers(token=False if file.url else None, library_name="tonewright")
+        headers = hub_utils.build_hf_headers(token=False if file.url else token_argument(), library_name="tonewright")
         headers |= {"Accept-Encoding": "identity"} | ({"Range": f"bytes={start}-"} if start else {})
         with hub_utils.http_stream_backoff(
             "GET",

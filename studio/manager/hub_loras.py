@@ -10,7 +10,7 @@ from huggingface_hub.errors import HfHubHTTPError, HFValidationError
 from studio.core.errors import InputError, StudioError
 from studio.core.wording import listed, shortened
 from studio.manager.cards import Bundle, ModelFile
-from studio.manager.hub import FetchError, endpoint, explaining_failures
+from studio.manager.hub import FetchError, endpoint, explaining_failures, token_argument
 
 HUB_NAME = re.compile(r"(?!.*(?:\.\.|\.safetensors$))\w[\w.-]{0,95}/\w[\w.-]{0,95}", re.ASCII)
 USUAL_FILE = "pytorch_lora_weights.safetensors"
@@ -41,8 +41,8 @@ def lora_on_the_hub(name: str) -> Bundle:
 def _listed(name: str) -> list[str]:
     paths = []
     with suppress(ValueError, LookupError, TypeError):  # a mirror may answer with anything
-        model = huggingface_hub.HfApi(endpoint(), library_name="tonewright").model_info(name, timeout=TIMEOUT_S)
-        paths = [file.rfilename for file in model.siblings or ()]
+        api = huggingface_hub.HfApi(endpoint(), token=token_argument(), library_name="tonewright")
+        paths = [file.rfilename for file in api.model_info(name, timeout=TIMEOUT_S).siblings or ()]
     weights = [path for path in map(str, paths) if re.fullmatch(r"[^/\\:]+\.safetensors", path)]
     if len(weights) != 1:
         held = f"several files ({shortened(listed(weights), 120)})" if weights else "no .safetensors file"
@@ -53,7 +53,9 @@ def _listed(name: str) -> list[str]:
 def _described(name: str, path: str) -> ModelFile | None:
     url = huggingface_hub.hf_hub_url(name, path, endpoint=endpoint())
     try:
-        stated = huggingface_hub.get_hf_file_metadata(url, timeout=TIMEOUT_S, library_name="tonewright")
+        stated = huggingface_hub.get_hf_file_metadata(
+            url, token=token_argument(), timeout=TIMEOUT_S, library_name="tonewright"
+        )
     except HfHubHTTPError as error:
         if error.response.status_code == HTTPStatus.NOT_FOUND:
             return None
