@@ -102,6 +102,17 @@ def test_stop_waits_for_a_long_step_that_is_at_work_but_not_for_ever(studio, mon
         assert psutil.pid_exists(pid) == survives
 
 
+def test_after_stop_a_worker_that_waits_for_a_graphics_chip_is_given_longer(studio, monkeypatch):
+    idle_pid, looks = result(submit(studio)), []
+    monkeypatch.setattr(watchdog, "_used_s", lambda process: looks.append(process) or 0.0)
+    monkeypatch.setattr(watchdog, "GLANCE_S", 1 / 64)
+    monkeypatch.setattr(watchdog, "STILL_AFTER_STOP_S", 2 / 64)
+    hung = threading.Event()
+    with closing(watchdog.Watchdog(idle_pid, hung.set, lambda: True, patience=watchdog.GPU_PATIENCE)):
+        wait_until(hung.is_set)
+    assert len(looks) == 2 * watchdog.GPU_PATIENCE
+
+
 def test_a_worker_that_waits_for_a_slow_listener_has_not_hung(studio, monkeypatch):
     pid = result(submit(studio))
     monkeypatch.setattr(watchdog, "LONGEST_STILL_S", 0.6)

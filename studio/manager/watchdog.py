@@ -73,7 +73,7 @@ class Watchdog:
         return (
             self._still_s > LONGEST_STILL_S * self._patience
             or (self._limits_silence and self._silent_s > LONGEST_SILENCE_S)
-            or min(self._still_s, self._stopping_s) >= STILL_AFTER_STOP_S
+            or min(self._still_s, self._stopping_s) >= STILL_AFTER_STOP_S * self._patience
             or self._stopping_s > BUSY_AFTER_STOP_S
         )
 
