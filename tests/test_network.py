@@ -98,4 +98,4 @@ def test_a_certificate_is_refused_by_name_until_the_system_trusts_it(download, t
         assert is_one_sentence(failure.value)
         system = ssl.get_default_verify_paths()._replace(openssl_cafile=str(certificate))
         monkeypatch.setattr(ssl, "get_default_verify_paths", lambda: system)
-        assert download(SSL_CERT_FILE=str(tmp_path / "uninstalled.pem")) == FILES
+        assert download(SSL_CERT_FILE=str(tmp_path / "gone.pem"), SSL_CERT_DIR=str(tmp_path / "gone")) == FILES

@@ -14,8 +14,9 @@ def normalize_network_settings() -> None:
         if name.lower() in PROXY_VARIABLES:
             # GNOME and Clash write socks:// for SOCKS 5.
             os.environ[name] = re.sub("(?i)^socks://", "socks5h://", value)
-    if not os.path.isfile(os.environ.get("SSL_CERT_FILE", "")):  # OpenSSL ignores a stale path, but httpx raises
-        os.environ.pop("SSL_CERT_FILE", None)
+    for name in ("SSL_CERT_FILE", "SSL_CERT_DIR"):  # with a stale path, httpx raises or trusts no certificate at all
+        if not any(map(os.path.exists, os.environ.get(name, "").split(os.pathsep))):
+            os.environ.pop(name, None)
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")  # otherwise the hub's client prints every retry
 
 
