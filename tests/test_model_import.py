@@ -109,6 +109,18 @@ def test_an_import_that_leaves_a_model_incomplete_fails_and_keeps_what_it_found(
     assert len(MOSS.missing(home / "models")) == 4
 
 
+def test_a_file_that_no_clone_has_is_explained_and_needs_no_consent_to_fetch(store, tmp_path):
+    clone(card := card_named("ace-step"), tmp_path / "clones")
+    next(tmp_path.rglob("lyric_tokenizer/vocab.json")).unlink()
+    for _ in range(2):
+        with pytest.raises(
+            InputError, match=r"lacks only lyric_tokenizer/vocab\.json.*outside the hub.*364 kB"
+        ) as told:
+            store.import_folder(card, tmp_path / "clones", unheard)
+    assert is_one_sentence(told.value)
+    store.require_consent(card)
+
+
 @pytest.mark.parametrize(
     ("content", "cause"),
     [

@@ -127,13 +127,19 @@ class ModelStore:
         )
 
     def _incomplete(self, card: Bundle, folder: Path, found: Findings) -> InputError:
-        names = listed(map(card.label, card.missing(self.root)))
+        names = listed(map(card.label, missing := card.missing(self.root)))
         if found.files:
             start = f"{card.name} is incomplete: {len(found.files)} of its files came from {folder}, but not {names}"
         else:
             start = f"{folder} holds none of the files that {card.name} lacks ({names})"
         cause = f", since {found.unusable[0]}" if found.unusable else ""
         rest = f"the missing {size_text(self.bytes_to_fetch(card))}"
+        if all(file.url for file in missing):  # so no other clone or cache would help
+            start = f"{card.name} now lacks only {names}{cause or ', which its makers publish outside the hub'}"
+            return InputError(
+                f"{start}; fetch {rest} (tonewright models download {card.id}), or let its first use do so.",
+                f"{start}; press Download on the model's card to fetch {rest}, or let its first use do so.",
+            )
         return InputError(
             f"{start}{cause}; import another folder, or fetch {rest} (tonewright models download {card.id}).",
             f"{start}{cause}; import another folder, or press Download on the model's card to fetch {rest}.",
