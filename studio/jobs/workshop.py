@@ -25,6 +25,7 @@ from studio.jobs.order import Order, place_order
 from studio.jobs.pace import Countdown, Pace
 from studio.jobs.planner import Planner
 from studio.jobs.recording import Recording
+from studio.library.home_users import HomeUse
 from studio.library.loras import LoraLibrary
 from studio.library.narrations import NarrationLibrary
 from studio.library.presets import Presets
@@ -42,7 +43,7 @@ from studio.manager.store import ModelStore
 class Workshop:
     def __init__(self, places: Places, wish: Wish) -> None:
         delete_abandoned_scratch_files()
-        self.places, self.wish = places, wish
+        self.places, self.wish, self._home_use = places, wish, HomeUse(places.home)
         self.library, self.store = TakeLibrary(places.library), ModelStore(places.models)
         self.cache, self.pace, self.pool = CompiledCache(places.compiled), Pace(places.timings), WorkerPool(places)
         self.loras, self.presets = LoraLibrary(places), Presets(places.presets)
@@ -192,3 +193,4 @@ class Workshop:
         for queue in (self.takes, self.transfers):
             queue.join()
         self.pool.close()  # a job may have been starting one
+        self._home_use.close()
