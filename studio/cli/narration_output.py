@@ -78,11 +78,11 @@ def make_and_report(
 
 def require_every_passage(result: Result) -> None:
     if missing := [(number, one) for number, one in enumerate(result.passages, 1) if one.is_missing]:
-        (number, first), (narration_id, _) = missing[0], split_id(result.version_id)
+        (number, first), (narration_id, version) = missing[0], split_id(result.version_id)
         raise StudioError(
             f"The narration lacks {len(missing)} of its {len(result.passages)} passages, the first of them "
             f"{shortened(first.written, 60)!r}; reword it in the text, or with: "
-            f"tonewright narrations fix {narration_id[:8]} {number} WORDS."
+            f"tonewright narrations fix {narration_id[:8]} {number} WORDS --version {version}."
         )
 
 

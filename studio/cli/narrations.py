@@ -148,9 +148,10 @@ def export(
     """Save a finished version's sound or captions."""
     if not (output or captions):
         raise InputError("There is nothing to save; name a file with -o or --captions.")
-    (outputs := Outputs(output, captions, not no_recipe)).check([])
+    outputs = Outputs(output, captions, not no_recipe)
     with workshop() as shop:
         result = _result(shop.narrations, narration, version)
+        outputs.check([shop.narrations.sound(result.version_id, result.audio)])
         path = outputs.save(Producer(shop, None), result)
     print(json.dumps({"path": str(path)}) if as_json else path)
     require_every_passage(result)

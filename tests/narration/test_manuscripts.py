@@ -140,10 +140,43 @@ def test_prose_keeps_the_words_before_its_colons(lines):
         "Parking: free for you.\nPets: welcome.\nParking: behind our house.",
         "Soil: Light and sandy.\nWater: Twice a week.\nSoil: Heavy clay.\nWater: Seldom.",
         "Storage: Keep it dry!\nDisposal: Ask your council.",
+        "Mon: Closed.\nTue: We open at nine!\nMon: Closed.\nTue: We open at ten.",
+        "Symptoms: You may feel dizzy.\nTreatment: Rest.\n\nSymptoms: Your head aches.\nTreatment: Water.",
+        "Inhale: Fill your lungs.\nExhale: Let it go.\nInhale: Lift your arms.\nExhale: Lower your arms.",
+        "English: Where are you?\nSpanish: ¿Dónde estás?\nEnglish: Thank you.\nSpanish: Gracias.",
+        "Concern: Is it safe?\nResponse: We think so.\nConcern: Can I leave?\nResponse: You can.",
+        "Is it late?\nA: Yes.\nB: No.\n\nIs it far?\nA: Yes.\nB: No.",
+        "Speaker: Loud enough for you.\nBattery: Good.\nSpeaker: Too quiet!\nBattery: Poor.",
+        "Ann: Bring your tent.\nBen: Bring your stove.",
+        "Ann: Washing up.\nBen: Bins.\nAnn: Shopping.",
     ],
 )
 def test_where_a_text_may_not_be_a_script_no_word_is_dropped(lines, text):
     assert " ".join(line.passage.written for line in lines(text)).split() == text.split()
+
+
+@pytest.mark.parametrize(
+    ("text", "speakers"),
+    [
+        ("Alice: Hello, Bob.\nBob: Hi, Alice.", ["Alice", "Bob"]),
+        ("Ann: The tide is out.\nBen: The boat is stuck.\nAnn: The rope is wet.", ["Ann", "Ben"]),
+        ("ANN:\nIs it late?\n\nBEN:\nIt is.\n\nANN:\nThen we go.", ["ANN", "BEN"]),
+        ("Ann: hi there\nBen: hello\nAnn: are you ok?", ["Ann", "Ben"]),
+        ("Mr Day: Is it late?\nMrs Hall: Yes.\nMr Day: Go!", ["Mr Day", "Mrs Hall"]),
+        ("Host: Welcome to the show.\nTadhg: Thanks.\nHost: Tell us more.", ["Host", "Tadhg"]),
+        ("Quill: Who is there?\nZorblax: Only me.\nQuill: Come in.", ["Quill", "Zorblax"]),
+        ("小明：你好。\n小红：你好。\n小明：再见。", ["小明", "小红"]),
+    ],
+)
+def test_an_ordinary_dialogue_is_a_script(text, speakers):
+    cast = cast_as(read_typed(text), "auto", ())
+    assert (cast.speakers(), cast.cautions) == (speakers, ())
+
+
+def test_a_label_that_occurs_once_in_a_script_is_read_unless_it_is_a_name():
+    cast = cast_as(read_typed(f"{SCRIPT}Carl: Wait.\nBen: No.\n\nMoral: Never be late."), "auto", ())
+    assert (cast.speakers(), cast.blocks[-1].text) == (["Ann", "Ben", "Carl"], "Moral: Never be late.")
+    assert "such as 'Moral', are read aloud" in cast.cautions[0]
 
 
 def test_a_script_keeps_the_labels_that_are_not_names(lines):
@@ -159,6 +192,8 @@ def test_a_doubtful_script_says_so_and_is_settled_by_naming_one_speaker(lines):
     text = "Ann: The tide is out.\nBen: The boat is stuck."
     assert "such as 'Ann', are read aloud" in cast_as(read_typed(text), "auto", ()).cautions[0]
     assert [line.speaker for line in lines(text, speakers={"Ben": "piper"})] == ["Ann", "Ben"]
+    interview = "Interviewer: Why?\nAuthor: I had to."
+    assert [line.speaker for line in lines(interview, speakers={"Author": "piper"})] == ["Interviewer", "Author"]
 
 
 def test_plain_text_has_its_chapters():

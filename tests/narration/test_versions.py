@@ -17,13 +17,15 @@ from studio.cli.main import main
 from studio.core.errors import InputError, StudioError
 from studio.core.places import Places
 from studio.jobs.narration.fixes import fixed_blocks, list_fixes, with_fix, without_fixes
+from studio.jobs.narration.producer import Producer
 from studio.jobs.workshop import Workshop
-from studio.library.narration import Spoken, keyed_blocks
+from studio.library.narration import Direction, Spoken, keyed_blocks
 from studio.manager.cards import all_cards, card_named
 from studio.manager.choice import Wish
+from studio.text.manuscripts.files import read_typed
 from tests.faults.support import contents
 from tests.helpers import is_one_sentence, tone
-from tests.narration.support import babble, fix, narrate, narration_of, tags_of, words_of
+from tests.narration.support import SHORT_BOOK, babble, fix, narrate, narration_of, tags_of, words_of
 
 STORY = "It is late. We wait by the pier. It is late.\n\nThe last boat has gone without us.\n\nThe end is near."
 OTHER_STORY = "A fox crossed the frozen field.\n\nNobody in the village saw it."
@@ -89,6 +91,36 @@ def test_another_story_in_the_same_file_is_another_narration(told):
     assert [told(STORY)[fact] for fact in ("id", "path", "rendered")] == [first["id"], first["path"], 0]
 
 
+def stored(shop, text, name=""):
+    """Save a request as a version, with no sound."""
+    return shop.narrations.add(Producer(shop, None).request(read_typed(text, name), Direction(), name))
+
+
+def test_a_short_text_is_no_version_of_a_book_that_has_its_words(shop):
+    paragraphs = [" ".join(f"word{number}x{place}" for place in range(30)) for number in range(200)]
+    book, request = stored(shop, "\n\n".join(paragraphs)), Producer(shop, None).request
+    for text in (paragraphs[0], *(f"{one[:40]} and other words entirely" for one in paragraphs[:20])):
+        assert request(read_typed(text), Direction()).id != book.id
+    assert stored(shop, "\n\n".join(paragraphs[20:])).id == book.id
+
+
+def test_a_text_that_grows_stays_one_narration_unless_it_was_only_a_phrase(shop):
+    phrase, story = stored(shop, "It is late."), stored(shop, STORY)
+    assert phrase.id != story.id == stored(shop, f"{STORY}\n\n{OTHER_STORY}\n\n{SHORT_BOOK}").id
+
+
+def test_episodes_with_the_same_opening_are_narrations_of_their_own(shop):
+    first = stored(shop, f"{STORY}\n\nToday we talk about herring.", "one.txt")
+    assert stored(shop, f"{STORY}\n\nOur guest has rowed to Norway.", "two.txt").id != first.id
+    assert stored(shop, f"{STORY}\n\nOur guest has swum to France.", "one.txt").id == first.id
+
+
+def test_another_narration_takes_a_fix_with_its_paragraph_but_not_with_a_sentence_alone(shop):
+    fix(shop, narrate(shop, STORY, "one.txt")[0], 1, "We wait on the beach.")
+    assert stored(shop, f"We wait by the pier. {OTHER_STORY.replace(chr(10), ' ')}", "one.txt").fixes == ()
+    assert [one.after for one in stored(shop, STORY.partition("\n")[0], "two.txt").fixes] == ["We wait on the beach."]
+
+
 def test_every_change_is_a_version_that_stays_until_it_is_removed(told, run):
     made = [told(STORY), told(STORY, "--loudness", "podcast"), told(STORY, "--seed", "1")]
     made.append(told(STORY.replace("near", "here"), name="renamed.txt"))
@@ -105,6 +137,7 @@ def test_every_change_is_a_version_that_stays_until_it_is_removed(told, run):
     ]
     assert run("narrations", "export", short, "--version", 3, "-o", "third.wav")[0] == 0
     assert json.loads(tags_of("third.wav")["comment"])["options"]["seed"] == 1
+    assert run("narrations", "export", short, "-o", made[3]["path"])[0] == 2
     assert run("narrations", "remove", short, "--earlier")[1] == [{"removed": [2, 3]}]
     assert [Path(one["path"]).is_file() for one in made] == [False, False, False, True]
 
@@ -341,6 +374,7 @@ def test_a_narration_with_a_missing_passage_is_saved_but_fails(run, crew, monkey
         status, (result,), errors = run("narrate", "story.txt", "--no-proof", "-o", "story.wav")
         assert (status, result["missing"], Path("story.wav").is_file()) == (1, 1, True)
     assert "lacks 1 of its 5 passages" in errors
+    assert errors.endswith(f"narrations fix {result['id'][:8]} 4 WORDS --version 1.")
     assert run("narrations", "fix", result["id"], 4, "The ferry has gone.")[0] == 0
 
 

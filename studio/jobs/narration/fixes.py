@@ -115,11 +115,27 @@ def carried_fixes(earlier: Narration, narration: Narration) -> tuple[Fix, ...]:
     return tuple(placed[fix.id] for fix in earlier.fixes)
 
 
+def fixes_of_kept_paragraphs(other: Narration, narration: Narration) -> tuple[Fix, ...]:
+    """Return another narration's fixes to the paragraphs that this one has too. A sentence in common is not enough."""
+    if not (origins := {fix.id: fix.block for fix in other.fixes if fix.applies}):
+        return ()
+    old, new = (keyed_blocks(one.cast_manuscript()) for one in (other, narration))
+
+    def is_kept(fix: Fix) -> bool:
+        if not (fix.applies and (origin := old.get(origins.get(fix.id, "")))):
+            return False
+        block = new[fix.block]
+        is_distinctive = not block.is_heading and len(block.text) >= DISTINCTIVE
+        return is_distinctive and _likeness(origin.text, block.text) >= SAME_PARAGRAPH
+
+    return tuple(filter(is_kept, carried_fixes(other, narration)))
+
+
 class _Alignment:
     """Which blocks of an edited text are which of the text before."""
 
     def __init__(self, old: Mapping[str, Block], new: Mapping[str, Block]) -> None:
-        self._old, self._new = old, new
+        self._old = old
         self._unchanged: dict[str, str] = {}
         self._replaced_by: dict[str, list[str]] = {}
         old_keys, new_keys = list(old), list(new)
@@ -131,7 +147,8 @@ class _Alignment:
                 self._replaced_by.update(dict.fromkeys(old_keys[first:last], new_keys[new_first:new_last]))
         matched = set(self._unchanged.values())
         self._unmatched = [key for key in new if key not in matched]
-        self._old_contents = set(map(_content, old))
+        old_contents = set(map(_content, old))
+        self._edited = {key: new[key].text for key in self._unmatched if _content(key) not in old_contents}
 
     def places(self, fix: Fix) -> Iterator[Fix]:
         """Yield the fix at each place where it may belong, the likeliest first."""
@@ -140,7 +157,8 @@ class _Alignment:
         if fix.applies and fix.block in self._unchanged:
             yield fix.model_copy(update={"block": self._unchanged[fix.block]})
             return
-        moved = [key for key in self._unmatched if _content(key) == _content(fix.block)]
+        content = _content(fix.block)
+        moved = [key for key in self._unmatched if key.startswith(content)]
         for key in sorted(moved, key=lambda key: key != fix.block):
             yield fix.model_copy(update={"block": key, "applies": True})
         if fix.applies and fix.block in self._old:
@@ -151,11 +169,11 @@ class _Alignment:
         ending = r"(?!\h?[\w,.!?])" if fix.before[-1].isalnum() else ""
         pattern, ranked = regex.compile(rf"(?<!\w\h?){_any_spacing(fix.before)}{ending}"), []
         lead, rest = old_text[: fix.start][::-1], old_text[fix.start + len(fix.before) :]
-        for key in self._unmatched:
-            text = self._new[key].text
-            if _content(key) in self._old_contents or not (matches := list(pattern.finditer(text))):
+        longest_word = max(fix.before.split(), key=len, default="")  # far quicker to look for than the pattern
+        for key, text in self._edited.items():
+            if longest_word not in text or not (matches := list(pattern.finditer(text))):
                 continue
-            likeness = SequenceMatcher(None, old_text.split(), text.split()).ratio()
+            likeness = _likeness(old_text, text)
             is_in_its_place = key in self._replaced_by[fix.block] and len(fix.before) >= DISTINCTIVE
             for match in matches if likeness >= SAME_PARAGRAPH or is_in_its_place else ():
                 context = _shared_length(lead, text[: match.start()][::-1])
@@ -167,6 +185,10 @@ class _Alignment:
 
 def _content(key: str) -> str:
     return key.partition(".")[0]
+
+
+def _likeness(one: str, other: str) -> float:
+    return SequenceMatcher(None, one.split(), other.split()).ratio()
 
 
 def _shared_length(one: str, other: str) -> int:

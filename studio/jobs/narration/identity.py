@@ -5,54 +5,69 @@ import zlib
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Self
 
 import regex
 
 from studio.core.errors import NewerFormatError
-from studio.jobs.narration.fixes import DISTINCTIVE, carried_fixes
+from studio.jobs.narration.fixes import carried_fixes, fixes_of_kept_paragraphs
 from studio.library.checksums import file_stamp
-from studio.library.narration import Narration, keyed_blocks
+from studio.library.narration import Narration
 from studio.library.narrations import ASKED, NarrationLibrary
 from studio.text.manuscripts.manuscript import Manuscript
 
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"
 WORD = regex.compile(rf"[{UNSPACED}]|[^\W{UNSPACED}]+")
 SAMPLE = 2048  # phrases, from which the overlap of two books is estimated
+LEAST_SAMPLE = 16  # phrases; fewer may occur in any long text by chance
 SAME_TEXT = 0.5  # the share of its phrases that an edited text keeps
+NEARLY_ALL = 0.9
 
 
 @dataclass(frozen=True)
 class Candidate:
     version_id: str
     source: str
+    title: str
     voice: str | None
     phrases: frozenset[int]
+
+    @classmethod
+    def of(cls, narration: Narration) -> Self:
+        manuscript, voice = narration.manuscript, narration.direction.speech.get("voice")
+        return cls(narration.version_id, narration.source, manuscript.title, voice, _sample_phrases(manuscript))
 
 
 def continue_narration(narration: Narration, library: NarrationLibrary) -> Narration:
     """Give a request the id and the fixes of the narration that has most of its text, if there is one."""
-    phrases, voice = _sample_phrases(narration.manuscript), narration.direction.speech.get("voice")
+    new = Candidate.of(narration)
     candidates = [one for versions in library.narrations().values() if (one := _latest_readable(library, versions))]
-    ranks = {}
-    for one in candidates:
-        of_longer, of_shorter = _shares(phrases, one.phrases)
-        # In one file, a chapter may grow into a book. In another file, it is a narration of its own.
-        may_share_a_file = one.source == narration.source or not (one.source and narration.source)
-        if (of_shorter if may_share_a_file else of_longer) >= SAME_TEXT:
-            ranks[one.version_id] = (of_longer, one.source == narration.source, one.voice == voice)
-    if ranks and (earlier := library.get(max(ranks, key=ranks.__getitem__))):
+    shares = {one.version_id: _shares(new.phrases, one.phrases) for one in candidates}
+
+    def rank(one: Candidate) -> tuple[bool, bool, float, bool]:
+        """The very same words come first, then the same file."""
+        share = min(shares[one.version_id])
+        return share == 1, bool(new.source) and one.source == new.source, share, one.voice == new.voice
+
+    ranked = sorted(candidates, key=rank, reverse=True)
+    if earlier := library.latest([one.version_id for one in ranked if _continues(new, one, *shares[one.version_id])]):
         kept = {"id": earlier.id, "redos": earlier.redos, "namesakes": earlier.namesakes}
         return narration.model_copy(update=kept | {"fixes": carried_fixes(earlier, narration)})
-    previous = library.latest([one.version_id for one in candidates if one.source == narration.source])
-    return _with_surviving_fixes(narration, previous) if previous and previous.fixes else narration
+    # An excerpt, a copy or a rewrite is a new narration, but a paragraph that it kept keeps its fixes.
+    related = [one for one in ranked if max(shares[one.version_id]) >= SAME_TEXT]
+    related += [one for one in candidates if one.source == new.source]
+    previous = library.latest([one.version_id for one in related])
+    return narration.model_copy(update={"fixes": fixes_of_kept_paragraphs(previous, narration) if previous else ()})
 
 
-def _with_surviving_fixes(narration: Narration, previous: Narration) -> Narration:
-    """A text that was mostly rewritten is a new narration, but a paragraph that it kept keeps its fixes."""
-    blocks = keyed_blocks(narration.cast_manuscript())
-    fixes = [fix for fix in carried_fixes(previous, narration) if fix.applies]
-    own = [fix for fix in fixes if not blocks[fix.block].is_heading and len(blocks[fix.block].text) >= DISTINCTIVE]
-    return narration.model_copy(update={"fixes": tuple(own)})
+def _continues(new: Candidate, earlier: Candidate, of_new: float, of_earlier: float) -> bool:
+    """Tell whether a text is a version of an earlier one, from the share of each that both have."""
+    # Two episodes with their own files or titles may have much of their wording in common.
+    names = [(new.source, earlier.source), (new.title, earlier.title)]
+    if any(ours and theirs and ours != theirs for ours, theirs in names):
+        return min(of_new, of_earlier) >= NEARLY_ALL
+    has_grown = of_earlier >= NEARLY_ALL and len(earlier.phrases) >= LEAST_SAMPLE
+    return has_grown or min(of_new, of_earlier) >= SAME_TEXT
 
 
 def _latest_readable(library: NarrationLibrary, versions: list[str]) -> Candidate | None:
@@ -65,10 +80,7 @@ def _latest_readable(library: NarrationLibrary, versions: list[str]) -> Candidat
 
 @lru_cache(maxsize=256)  # the page asks at every keystroke
 def _candidate(library: NarrationLibrary, version_id: str, *_stamp: int) -> Candidate | None:
-    if not (narration := library.get(version_id)):
-        return None
-    voice = narration.direction.speech.get("voice")
-    return Candidate(version_id, narration.source, voice, _sample_phrases(narration.manuscript))
+    return Candidate.of(narration) if (narration := library.get(version_id)) else None
 
 
 def _sample_phrases(manuscript: Manuscript) -> frozenset[int]:
@@ -79,7 +91,8 @@ def _sample_phrases(manuscript: Manuscript) -> frozenset[int]:
 
 
 def _shares(ours: frozenset[int], theirs: frozenset[int]) -> tuple[float, float]:
-    """Return the share of the longer text, and of the shorter, that both have."""
-    limit = min((max(sample) for sample in (ours, theirs) if len(sample) == SAMPLE), default=2**32)
-    shorter, longer = sorted(sum(phrase <= limit for phrase in sample) for sample in (ours, theirs))
-    return len(ours & theirs) / longer, len(ours & theirs) / max(shorter, 1)
+    """Return the share of our phrases, and of theirs, that both have."""
+    cuts = [max(sample) for sample in (ours, theirs) if len(sample) == SAMPLE]
+    limit, least = (min(cuts), LEAST_SAMPLE) if cuts else (2**32, 1)
+    our_count, their_count = (max(sum(phrase <= limit for phrase in sample), least) for sample in (ours, theirs))
+    return len(ours & theirs) / our_count, len(ours & theirs) / their_count

@@ -60,7 +60,7 @@ def cast_as(manuscript: Manuscript, read_as: ReadAs, names: Collection[str]) -> 
     if read_as == "prose":
         return manuscript
     cast = replace(manuscript, blocks=with_speakers(manuscript.blocks, names, is_script=read_as == "script"))
-    if any(cast.speakers()) or not (doubtful := doubtful_names(cast.blocks)):
+    if not (doubtful := doubtful_names(cast.blocks)):
         return cast
     caution = (
         f"Words before colons, such as {shortened(doubtful[0], 40)!r}, are read aloud; if they are speakers' names, "

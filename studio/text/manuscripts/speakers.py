@@ -7,12 +7,14 @@ import tomllib
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache
-from itertools import groupby
+from itertools import groupby, pairwise, takewhile
 from pathlib import Path
+from statistics import median
 
 import regex
+from babel import Locale
 from babel.dates import get_day_names, get_month_names
 
 from studio.text.manuscripts.manuscript import NARRATOR, Block
@@ -25,9 +27,30 @@ LABEL = regex.compile(
 )
 LEAST_SHARE = 0.4  # of a script's paragraphs, that have a name
 LEAST_CONVERSATION = 0.2  # of a script's speeches, that ask, exclaim or address someone
+LEAST_WORDS = 3  # in a usual speech, where nothing else tells a script from a list of people
 WORDS = tomllib.loads(Path(__file__).with_name("labels.toml").read_text(encoding="utf-8"))
+PEOPLE, TITLES = {*WORDS["given_names"].split(), *WORDS["roles"].split()}, set(WORDS["titles"].split())
 CONVERSATION = regex.compile(r"(?i)[?!？！我你您私僕]|\b\L<words>\b", words=WORDS["conversation"].split())
+QUESTION_OR_GREETING = regex.compile(r"(?i)[?？]|\b\L<words>\b", words=WORDS["greetings"].split())
 UNFINISHED_LINE = regex.compile(r"[\p{Ll},]\s*$")
+
+
+@dataclass(frozen=True)
+class Speech:
+    """A label that may be a speaker's name, with the words after it."""
+
+    name: str
+    words: str
+    starts_sentence: bool  # the line above it does not run on into it
+
+    @property
+    def key(self) -> str:
+        return speaker_key(self.name)
+
+    @property
+    def runs_on(self) -> bool:
+        """The label and its words read as one sentence, as "Parking: free" does."""
+        return self.name[0].isupper() and self.words[:1].islower()
 
 
 def speaker_key(name: str) -> str:
@@ -39,10 +62,7 @@ def speaker_key(name: str) -> str:
 def with_speakers(blocks: Sequence[Block], names: Collection[str], is_script: bool) -> tuple[Block, ...]:
     """Split the blocks into turns. `names` are speakers in any text. Each speaker is spelled as they first were."""
     known, spellings = {speaker_key(name) for name in names}, {NARRATOR: NARRATOR}
-    if is_script:
-        found = {speaker_key(label["name"]) for block in blocks for label, _ in _labels(block)}
-    else:
-        found = _certain_speakers(blocks, known)
+    found = {speech.key for speech in _speeches(blocks)} if is_script else _certain_speakers(blocks, known)
     turns, speaker = [], NARRATOR
     for block in blocks:
         if block.is_heading or block.timing or not found:  # else a speech may run on for paragraphs
@@ -57,10 +77,11 @@ def with_speakers(blocks: Sequence[Block], names: Collection[str], is_script: bo
     return tuple(turns)
 
 
-def doubtful_names(blocks: Sequence[Block]) -> list[str]:
-    """Return the labels that are left in a text which is laid out like a script, and may be one."""
-    names = _possible_speeches(blocks)
-    return list(dict.fromkeys(label["name"] for label, _ in names)) if _is_laid_out_as_script(blocks, names) else []
+def doubtful_names(turns: Sequence[Block]) -> list[str]:
+    """Return the labels that may be names, but are left in a script or in a text that is laid out like one."""
+    speeches = _possible_speeches(turns)
+    may_be_a_script = any(turn.speaker for turn in turns) or _is_laid_out_as_script(turns, speeches)
+    return list(dict.fromkeys(speech.name for speech in speeches)) if may_be_a_script else []
 
 
 def _turns(text: str, speakers: Collection[str]) -> Iterator[tuple[str | None, str]]:
@@ -85,72 +106,97 @@ def _label(line: str) -> regex.Match[str] | None:
     return None if is_a_sound or (first and last[0].islower()) else label
 
 
-def _labels(block: Block) -> Iterator[tuple[regex.Match[str], str]]:
-    """Yield each label in the block, with the line above it."""
-    lines = [] if block.is_heading else block.text.split("\n")
-    for above, line in zip(["", *lines], lines, strict=False):
-        if label := _label(line):
-            yield label, above
+def _speeches(blocks: Sequence[Block]) -> Iterator[Speech]:
+    """Yield every label. Its words are the rest of its line or, if that is empty, the lines below it."""
+    lines = [line for block in blocks if not block.is_heading for line in ("", *block.text.split("\n"))]
+    labels = [_label(line) for line in lines]
+    for number, label in enumerate(labels):
+        if label:
+            below = takewhile(lambda later: not labels[later], range(number + 1, len(lines)))
+            words = lines[number][label.end() :].strip() or " ".join(lines[later] for later in below).strip()
+            yield Speech(
+                label["name"], words, bool(labels[number - 1]) or not UNFINISHED_LINE.search(lines[number - 1])
+            )
 
 
-def _possible_speeches(blocks: Sequence[Block]) -> list[tuple[regex.Match[str], str]]:
-    """Return each label that could be a name, with the rest of its line.
-
-    One that occurs only once must also begin a sentence, and be followed by another.
-    """
-    labels = [(label, above) for block in blocks for label, above in _labels(block) if not _is_heading(label["name"])]
-    counts = Counter(speaker_key(label["name"]) for label, _ in labels)
+def _possible_speeches(blocks: Sequence[Block], known: Collection[str] = ()) -> list[Speech]:
+    """Leave out the labels that are plainly part of the text."""
+    speeches = [one for one in _speeches(blocks) if one.key in known or _is_person(one.key) or not _is_heading(one.key)]
+    counts = Counter(one.key for one in speeches)
     return [
-        (label, label.string[label.end() :])
-        for label, above in labels
-        if counts[speaker_key(label["name"])] > 1
-        or not (_runs_on(label) or (UNFINISHED_LINE.search(above) and not _label(above)))
+        one
+        for one in speeches
+        if counts[one.key] > 1 or (one.starts_sentence and (_is_person(one.key) or not one.runs_on))
     ]
 
 
 def _certain_speakers(blocks: Sequence[Block], known: Collection[str]) -> set[str]:
-    """Return the speakers of a text that is a script beyond doubt, and none for any other.
-
-    Either the user has named one of them, or they take turns and talk as people do.
-    """
-    speeches = _possible_speeches(blocks)
-    if not _is_laid_out_as_script(blocks, speeches):
+    """Return the speakers of a text that is a script beyond doubt, and none for any other."""
+    speeches = _possible_speeches(blocks, known)
+    counts = Counter(one.key for one in speeches)
+    if not (_is_laid_out_as_script(blocks, speeches) and (counts.keys() & known or _is_dialogue(speeches))):
         return set()
-    names = [speaker_key(label["name"]) for label, _ in speeches]
-    takes_turns = len(list(groupby(names))) > len(set(names))
-    converses = sum(bool(CONVERSATION.search(words)) for _, words in speeches) >= LEAST_CONVERSATION * len(names)
-    is_a_list = sum(_runs_on(label) for label, _ in speeches) > len(names) / 2
-    is_certain = any(name in known for name in names) or (takes_turns and converses and not is_a_list)
-    return set(names) if is_certain else set()
+    # Among speakers who recur, a label that occurs once may be "Moral:" or "[Applause]".
+    speakers = {key for key, count in counts.items() if count > 1 or _is_person(key)}
+    return set(counts) if len(speakers) < 2 else speakers
 
 
-def _is_laid_out_as_script(blocks: Sequence[Block], speeches: Sequence[tuple[regex.Match[str], str]]) -> bool:
+def _is_laid_out_as_script(blocks: Sequence[Block], speeches: Sequence[Speech]) -> bool:
     """Tell whether two names or more begin much of the text."""
-    if len({speaker_key(label["name"]) for label, _ in speeches}) < 2:
+    if len({one.key for one in speeches}) < 2:
         return False
     unnamed = sum(
-        not (block.is_heading or any(_labels(block)) or PAUSE.fullmatch(block.text.strip())) for block in blocks
+        not (block.is_heading or any(map(_label, block.text.split("\n"))) or PAUSE.fullmatch(block.text.strip()))
+        for block in blocks
     )
     return len(speeches) >= LEAST_SHARE * (len(speeches) + unnamed)
 
 
-def _runs_on(label: regex.Match[str]) -> bool:
-    """Tell whether the label and what follows it read as one sentence, as "Parking: free" does."""
-    return label["name"][0].isupper() and bool(regex.match(r"\p{Ll}", label.string, pos=label.end()))
+def _is_dialogue(speeches: Sequence[Speech]) -> bool:
+    """Tell whether these are people talking. The fewer of the labels are known to be people's, the more it takes.
+
+    Labels that merely take turns may be those of a list, such as "Symptoms:" and "Treatment:".
+    """
+    keys = [one.key for one in speeches]
+    people = set(filter(_is_person, keys))
+    is_a_list = sum(one.runs_on for one in speeches) > len(speeches) / 2
+    takes_turns = len(list(groupby(keys))) > len(set(keys)) and not is_a_list
+    personal = [one.key for one in speeches if CONVERSATION.search(one.words)]
+    converses = len(personal) >= LEAST_CONVERSATION * len(speeches)
+    answered = {one.key for one, reply in pairwise(speeches) if one.key != reply.key and _expects_reply(one)}
+    if len(people) >= 2:
+        has_sentences = median(len(one.words.split()) for one in speeches) >= LEAST_WORDS
+        return bool(answered & people) or (takes_turns and (converses or has_sentences))
+    if people:
+        return takes_turns and converses and (NARRATOR in people or bool(answered))
+    # In a list of questions and answers, whoever asks does nothing else.
+    asks_and_tells = any(one.key in answered and not _expects_reply(one) for one in speeches)
+    return takes_turns and converses and asks_and_tells and len(set(personal)) >= 2
 
 
-def _is_heading(name: str) -> bool:
-    """Tell whether a label is like "Warning", "Step 2" or "Monday"."""
-    words = regex.sub(r"[\d.\s]+$", "", speaker_key(name)).split()
-    return bool(words) and words[-1] in _heading_words()
+def _expects_reply(speech: Speech) -> bool:
+    return bool(QUESTION_OR_GREETING.search(speech.words))
+
+
+def _is_person(key: str) -> bool:
+    """Tell whether a label is like "Ann", "Ann Lee", "Dr. Lee", "Host" or "Speaker 2"."""
+    first, *rest = _words_of(key) or [""]
+    return key == NARRATOR or (first in PEOPLE and not _is_heading(" ".join(rest))) or (first in TITLES and bool(rest))
+
+
+def _is_heading(key: str) -> bool:
+    """Tell whether a label is like "Warning", "Step 2", "Monday" or "Spanish"."""
+    return bool(words := _words_of(key)) and words[-1] in _heading_words()
+
+
+def _words_of(key: str) -> list[str]:
+    return [word.rstrip(".") for word in regex.sub(r"[\d.\s_]+$", "", key).split()]
 
 
 @cache
 def _heading_words() -> set[str]:
-    calendars = [
-        names("wide", "stand-alone", code)
-        for code in WORDS["calendars"].split()
-        for names in (get_day_names, get_month_names)
-    ]
-    dates = {name.casefold() for calendar in calendars for name in calendar.values()}
-    return {*WORDS["headings"].split(), *dates} - set(WORDS["people"].split())
+    locales = [Locale(code) for code in WORDS["languages"].split()]
+    dates = [names("wide", "stand-alone", one) for one in locales for names in (get_day_names, get_month_names)]
+    languages = [one.languages[other.language] for one in locales for other in locales]
+    names = {name.casefold() for name in (*languages, *(name for date in dates for name in date.values()))}
+    return {*WORDS["headings"].split(), *names} - set(WORDS["dates_that_are_names"].split())
