@@ -238,12 +238,23 @@ def test_the_token_goes_to_the_hub_and_to_no_other_host(hub, store, monkeypatch)
     assert (hub.tokens, elsewhere.tokens, on_disk(store)) == (["Bearer hf_example"] * 2, [None] * 2, FILES)
 
 
-@pytest.mark.parametrize("is_the_hub", [True, False], ids=["hub", "mirror"])
-def test_a_saved_login_goes_to_the_hub_but_never_to_a_mirror(hub, store, monkeypatch, tmp_path, is_the_hub):
+@pytest.fixture
+def saved_login(monkeypatch, tmp_path):
     (login := tmp_path / "token").write_text("hf_saved")
     monkeypatch.setattr("huggingface_hub.constants.HF_TOKEN_PATH", str(login))
     monkeypatch.setattr("huggingface_hub.constants.HF_STORED_TOKENS_PATH", str(tmp_path / "stored_tokens"))
     monkeypatch.setenv("HF_TOKEN", "")
+
+
+def test_a_saved_login_that_has_expired_does_not_bar_a_public_model(hub, store, monkeypatch, saved_login):
+    monkeypatch.setattr("studio.manager.hub.HUB", hub.url)
+    hub.hiccups = [401]
+    store.download(CARD, unheard)
+    assert (hub.tokens[:2], on_disk(store)) == (["Bearer hf_saved", None], FILES)
+
+
+@pytest.mark.parametrize("is_the_hub", [True, False], ids=["hub", "mirror"])
+def test_a_saved_login_goes_to_the_hub_but_never_to_a_mirror(hub, store, monkeypatch, saved_login, is_the_hub):
     if is_the_hub:
         monkeypatch.setattr("studio.manager.hub.HUB", hub.url)
     hub.files |= {"style": b'{"siblings": [{"rfilename": "a.safetensors"}]}', "a.safetensors": b"weights"}

@@ -7,7 +7,7 @@ certificates (through `truststore` on Windows and macOS), and drops the token wh
 import os
 import ssl
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from urllib.request import getproxies, proxy_bypass
 
 import httpx2
@@ -51,7 +51,7 @@ def token_argument() -> bool | None:
 
     A saved login is for the hub alone, so a mirror gets only an HF_TOKEN, which the client prefers to that login.
     """
-    return None if endpoint() == HUB or os.environ.get("HF_TOKEN", "").strip() else False
+    return None if endpoint() == HUB or _has_token_variable() else False
 
 
 def file_url(bundle: Bundle, file: ModelFile) -> str:
@@ -62,19 +62,13 @@ def file_url(bundle: Bundle, file: ModelFile) -> str:
 @contextmanager
 def open_file(bundle: Bundle, file: ModelFile, start: int) -> Iterator[httpx2.Response]:
     """Request a file from the byte `start` on. Only a file on the hub is requested with the user's token."""
-    with explaining_failures(file.url or endpoint()):
-        headers = hub_utils.build_hf_headers(token=False if file.url else token_argument(), library_name="tonewright")
-        headers |= {"Accept-Encoding": "identity"} | ({"Range": f"bytes={start}-"} if start else {})
-        with hub_utils.http_stream_backoff(
-            "GET",
-            file_url(bundle, file),
-            headers=headers,
-            timeout=huggingface_hub.constants.HF_HUB_DOWNLOAD_TIMEOUT,
-            base_wait_time=FIRST_WAIT_S,
-            retry_on_exceptions=(),  # the caller retries these, since it also has to resume a body that is cut off
-        ) as response:
-            hub_utils.hf_raise_for_status(response)
-            yield response
+    with explaining_failures(file.url or endpoint()), ExitStack() as responses:
+        url = file_url(bundle, file)
+        response = responses.enter_context(_get(url, start, False if file.url else token_argument()))
+        if _is_token_refused(response) and not _has_token_variable():  # an expired login must not bar a public file
+            response = responses.enter_context(_get(url, start, token=False))
+        hub_utils.hf_raise_for_status(response)
+        yield response
 
 
 @contextmanager
@@ -91,6 +85,28 @@ def explaining_failures(url: str) -> Iterator[None]:
     except (httpx2.HTTPError, SOCKSError) as error:
         logger.warning("A request to {} failed: {!r}", host, error)
         raise _failure(error, host) from error
+
+
+def _get(url: str, start: int, token: bool | None) -> AbstractContextManager[httpx2.Response]:
+    headers = hub_utils.build_hf_headers(token=token, library_name="tonewright")
+    headers |= {"Accept-Encoding": "identity"} | ({"Range": f"bytes={start}-"} if start else {})
+    return hub_utils.http_stream_backoff(
+        "GET",
+        url,
+        headers=headers,
+        timeout=huggingface_hub.constants.HF_HUB_DOWNLOAD_TIMEOUT,
+        base_wait_time=FIRST_WAIT_S,
+        retry_on_exceptions=(),  # the caller retries these, since it also has to resume a body that is cut off
+    )
+
+
+def _has_token_variable() -> bool:
+    return bool(os.environ.get("HF_TOKEN", "").strip())
+
+
+def _is_token_refused(response: httpx2.Response) -> bool:
+    is_unexplained = response.status_code == httpx2.codes.UNAUTHORIZED and not response.headers.get("X-Error-Code")
+    return is_unexplained and "Authorization" in response.request.headers
 
 
 def _require_usable_proxy() -> None:
@@ -121,7 +137,7 @@ def _failure(error: Exception, host: str) -> FetchError:
 def _refusal_text(response: httpx2.Response) -> str:
     status, code = response.status_code, response.headers.get("X-Error-Code", "")
     meaning = REFUSALS.get(code) or REFUSALS.get(str(status))
-    if status == httpx2.codes.UNAUTHORIZED and not code and "Authorization" in response.request.headers:
+    if _is_token_refused(response):
         meaning = "it does not accept your token, so correct or remove HF_TOKEN or your saved login"
     return f"{response.url.host} answered {status}" + (f" ({meaning})" if meaning else "")
 
