@@ -35,14 +35,8 @@ def read_narration(path: Path, result: Result | None, keys: list[str], library: 
     record = json.loads(path.read_bytes())
     texts, redos, passages = dict(record["fixes"]), dict(record["redos"]), result.passages if result else ()
     narration = Narration.model_validate(record | {"fixes": (), "redos": {}})
+    narration = _read_as_then(narration, {*texts, *(one.block for one in passages)})
     blocks = keyed_blocks(narration.cast_manuscript())
-    # More texts were taken for scripts then. One that was keeps its speakers.
-    if narration.direction.read_as == "auto" and (lost := {*texts, *(one.block for one in passages)} - blocks.keys()):
-        script = narration.model_copy(
-            update={"direction": narration.direction.model_copy(update={"read_as": "script"})}
-        )
-        if lost & (turns := keyed_blocks(script.cast_manuscript())).keys():
-            narration, blocks = script, turns
     words = {digest(one.speaker, one.spoken): one.written for one in passages}
     converted = {
         "fixes": tuple(
@@ -70,6 +64,18 @@ def read_result(path: Path) -> Result:
         is_clean = json.loads(tags["comment"])["options"]["speech"] == direction.speech
         is_private = bool(direction.speakers or direction.intro or direction.bed or not is_clean)
     return result.model_copy(update={"tags": tags, "loudness": loudness, "has_private_tag": is_private})
+
+
+def _read_as_then(narration: Narration, blocks: set[str]) -> Narration:
+    """Scripts were told from prose by other rules then. Choose the reading that has most of the blocks it named."""
+    direction = narration.direction
+    if direction.read_as != "auto" or blocks <= keyed_blocks(narration.cast_manuscript()).keys():
+        return narration
+    readings = [
+        narration.model_copy(update={"direction": direction.model_copy(update={"read_as": read_as})})
+        for read_as in ("auto", "script", *(() if direction.speakers else ("prose",)))
+    ]
+    return max(readings, key=lambda one: len(blocks & keyed_blocks(one.cast_manuscript()).keys()))
 
 
 def _as_fix(key: str, old: str, new: str) -> Fix:

@@ -188,6 +188,7 @@ class NarrationLibrary:
         if not version_ids:
             return
         with self.alone(version_ids[0]), writing_to(self.folder):
+            self._pass_on_claims(version_ids)
             for version_id in version_ids:
                 self._discard(version_id)
             with suppress(NewerFormatError):  # what such a one needs is not ours to say
@@ -217,6 +218,14 @@ class NarrationLibrary:
                 return False
         except OSError as error:  # in a folder that cannot be written to, nobody is making anything
             return isinstance(error, Timeout)
+
+    def _pass_on_claims(self, removed: tuple[str, ...]) -> None:
+        """A version that was stopped before it noted its passages may need any of those of the versions that go."""
+        keys = {key for version_id in removed for key in self._claimed(version_id)}
+        for version_id in set(self.versions(split_id(removed[0])[0])) - set(removed):
+            with suppress(NewerFormatError):
+                if keys and not self._claimed(version_id):
+                    self.claim(version_id, keys)
 
     def _was_never_finished(self, version_id: str) -> bool:
         return self.is_unfinished(version_id) and not self._file(version_id, MADE).exists()

@@ -14,8 +14,10 @@ from studio.core.places import Places
 from studio.jobs.narration.fixes import list_fixes
 from studio.jobs.narration.producer import Producer
 from studio.jobs.workshop import Workshop
+from studio.library.narration import keyed_blocks
 from studio.library.narration_versions import describe_versions
 from studio.manager.choice import Wish
+from studio.text.manuscripts.files import read_typed
 from tests.faults.support import contents
 from tests.faults.writers import FIRST_LIBRARY
 from tests.narration.support import fix, narrate, tags_of, words_of
@@ -73,6 +75,15 @@ def test_it_keeps_the_model_and_voice_that_the_defaults_gave_it(shop):
     record["direction"] |= {"model": None, "speech": {"ref_text": "A private memo."}}
     file.write_text(json.dumps(record))
     assert fix(shop, shop.narrations.result(FIXED), 0, "It is getting dark now.").rendered == 1
+
+
+def test_one_that_was_read_as_prose_stays_prose(shop):
+    record = json.loads((file := shop.narrations.folder / HALF_MADE / "narration.json").read_bytes())
+    manuscript = read_typed("Night fell.\n\nAnn: Is it late?\n\nBen: It is.")
+    record["manuscript"]["blocks"] = [{"text": block.text} for block in manuscript.blocks]
+    record["fixes"] = {list(keyed_blocks(manuscript))[-1]: "Ben: It is not."}
+    file.write_text(json.dumps(record))
+    assert words_of(resume(shop, HALF_MADE)) == ["Night fell.", "Ann: Is it late?", "Ben: It is not."]
 
 
 def test_its_deleted_voice_is_named(shop):

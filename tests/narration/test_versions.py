@@ -93,7 +93,7 @@ def test_another_story_in_the_same_file_is_another_narration(told):
 
 def stored(shop, text, name=""):
     """Save a request as a version, with no sound."""
-    return shop.narrations.add(Producer(shop, None).request(read_typed(text, name), Direction(), name))
+    return shop.narrations.add(Producer(shop, None).request(read_typed(text, name), Direction(proof=False), name))
 
 
 def test_a_short_text_is_no_version_of_a_book_that_has_its_words(shop):
@@ -161,6 +161,13 @@ def test_an_interrupted_version_is_resumed_and_not_piled_up(shop, crew, monkeypa
     assert len(shop.narrations.ids()) == 2
     assert narrate(shop, STORY, seed=1)[0].version_id == shop.narrations.get(shop.narrations.ids()[0]).id
     assert [shop.narrations.is_unfinished(one) for one in sorted(shop.narrations.ids())] == [False, True]
+
+
+def test_removing_a_version_leaves_its_passages_to_one_that_has_not_started(shop):
+    first, _ = narrate(shop, STORY)
+    waiting, producer = stored(shop, f"{STORY} Truly."), Producer(shop, None)
+    shop.narrations.remove(first.version_id)
+    assert producer.start(producer.plan_resuming(waiting.version_id)).result().rendered == 1
 
 
 def test_a_fix_is_rendered_alone_and_leaves_the_version_before_it(shop, crew):
