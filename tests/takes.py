@@ -9,6 +9,7 @@ from studio.audio.pauses import Span
 from studio.core.recipe import Recipe
 from studio.jobs.job import Job
 from studio.jobs.recording import Performance, Recording
+from studio.manager.cards import card_named
 from tests.helpers import tone
 
 TIMINGS = {"load": 0, "compile": 0, "generate": 1, "first_audio": 1}
@@ -19,6 +20,13 @@ def make_take(shop, task, model=None, *, audio=None, rescue=None, **options):
     order = shop.order(Recipe(task, model, options))
     recording = Recording(order, Job(task, "", None), None, rescue)
     return recording.save(Performance(audio or tone(0.5), order.plan, TIMINGS), shop.library)
+
+
+def pretend_downloaded(model, root):
+    """Put an empty file in the place of each of a model's files."""
+    for file in (card := card_named(model)).files:
+        card.path(root, file).parent.mkdir(parents=True, exist_ok=True)
+        card.path(root, file).touch()
 
 
 def draft_voice(shop, seconds=3.0):

@@ -17,6 +17,7 @@ from studio.core.errors import InputError, StudioError
 from studio.core.events import Audio
 from studio.core.places import Places
 from studio.core.recipe import Recipe
+from studio.jobs.inputs import restore_recipe
 from studio.jobs.job import Job
 from studio.jobs.workshop import Workshop
 from studio.library.imports import import_audio
@@ -28,7 +29,7 @@ from studio.server.page_files import page_files
 from tests.checkpoint import write_lora
 from tests.helpers import add_take, is_one_sentence, tone
 from tests.hub import serving
-from tests.takes import add_voice, make_take, rename_voice, store_as_first_release
+from tests.takes import add_voice, make_take, pretend_downloaded, rename_voice, store_as_first_release
 
 LYRICS = "[verse]\n" + "Rolling down the river in the morning light\n" * 8 + "My secret ending"
 
@@ -190,6 +191,22 @@ def test_a_tag_never_asks_the_hub_for_a_lora(shop, tmp_path, monkeypatch):
     assert hub.requests == []
 
 
+@pytest.mark.parametrize(("proof", "missing"), [(False, "piper"), (True, "whisper")])
+def test_a_tag_never_downloads_a_model(tmp_path, monkeypatch, proof, missing):
+    file = foreign_file(tmp_path, "speak", "piper", text="Hello.", proof=proof)
+    if proof:
+        pretend_downloaded("piper", tmp_path)
+    with closing(Workshop(Places(tmp_path, tmp_path), Wish())) as shop, serving({}) as hub:
+        monkeypatch.setenv("HF_ENDPOINT", hub.url)
+        monkeypatch.setattr(making, "workshop", lambda *_: nullcontext(shop))
+        with pytest.raises(InputError, match=f"models download {missing}") as refusal:
+            app(["render", str(file), "--yes"], standalone_mode=False)
+        with pytest.raises(InputError, match=f"models download {missing}"):
+            shop.stream(read_recipe(file), print)
+    assert is_one_sentence(refusal.value)
+    assert hub.requests == []
+
+
 def test_a_tag_reaches_no_file_and_no_voice(shop, takes, folder, tmp_path):
     memo, lora = str(folder / "secret memo.wav"), folder / "gritty.safetensors"
     write_lora(tmp_path / "beside.safetensors")
@@ -205,7 +222,8 @@ def test_a_tag_reaches_no_file_and_no_voice(shop, takes, folder, tmp_path):
         with pytest.raises(InputError, match=r"does not carry|not on this computer"):
             shop.order(read_recipe(foreign_file(tmp_path, task, model, **options)))
     talk = foreign_file(tmp_path, "speak", "moss-realtime", text="Hello.", user_audio=memo)
-    assert shop.order(read_recipe(talk)).options.user_audio is None
+    pretend_downloaded("moss-realtime", tmp_path)
+    assert restore_recipe(read_recipe(talk), Places(tmp_path, tmp_path), shop.library).options == {"text": "Hello."}
 
 
 def test_audio_that_the_first_release_brought_in_reaches_no_file_either(shop, folder):

@@ -8,14 +8,12 @@ from studio.core.errors import InputError
 from studio.core.places import Places
 from studio.core.recipe import Recipe
 from studio.jobs.order import card_of
-from studio.manager.cards import card_named
+from tests.takes import pretend_downloaded
 
 
 def chosen(tmp_path, options, downloaded=(), model=None):
-    for card in map(card_named, downloaded):
-        for file in card.files:
-            card.path(tmp_path, file).parent.mkdir(parents=True, exist_ok=True)
-            card.path(tmp_path, file).touch()
+    for name in downloaded:
+        pretend_downloaded(name, tmp_path)
     return card_of(Recipe("speak", model, {"text": "Hello."} | options), Places(tmp_path, tmp_path)).id
 
 

@@ -18,8 +18,9 @@ from studio.library.take import Take
 from studio.library.take_records import is_made_here, trusted_recipe
 from studio.library.takes import TakeLibrary
 from studio.library.voices import VoiceLibrary, is_voice_id
-from studio.manager.cards import Bundle
+from studio.manager.cards import Bundle, card_for, card_named
 from studio.manager.hub_loras import HUB_NAME, lora_on_the_hub
+from studio.speech.options import SpeechOptions
 
 
 @dataclass(frozen=True)
@@ -58,16 +59,30 @@ def restore_recipe(recipe: Recipe, places: Places, library: TakeLibrary) -> Reci
     if (take := library.origin(recipe)) and is_made_here(take):
         restored = replace(trusted_recipe(take), folder=places.loras)  # a folder lets it reach its absolute paths
     else:
-        restored = Recipe(recipe.task, recipe.model, recipe.options, folder=None)
+        restored = _foreign_recipe(recipe, places)
+    if lora := restored.options.get("lora"):
+        find_inherited_lora(lora, restored.folder, places)
+    return restored
+
+
+def _foreign_recipe(tag: TaggedRecipe, places: Places) -> Recipe:
+    """Accept a tag that anybody may have written, if it runs as it is and needs no download."""
     for name in ("voice", "source"):
-        if restored.options.get(name) == NOT_EXPORTED:
+        if tag.options.get(name) == NOT_EXPORTED:
             raise InputError(
                 f"The take that this file came from is not in this library, and the file does not carry its {name}; "
                 f"open the file on the page, and choose a {name} there."
             )
-    if lora := restored.options.get("lora"):
-        find_inherited_lora(lora, restored.folder, places)
-    return restored
+    card = card_for(tag.task, tag.model)
+    options = card.options(tag.task).checked(tag.options)
+    listens = isinstance(options, SpeechOptions) and options.proof
+    for needed in (card.needing(options.parts()), *[card_named("whisper")] * listens):
+        if needed.missing(places.models):
+            raise InputError(
+                f"This file's settings need {needed.name}, which is not on this computer, and a file's tag never "
+                f"starts a download; fetch it first with: tonewright models download {needed.id}."
+            )
+    return Recipe(tag.task, card.id, tag.options, folder=None)
 
 
 def find_source(value: str, beside: Path | None, places: Places, library: TakeLibrary) -> Source:
@@ -107,7 +122,7 @@ def find_inherited_lora(value: str, beside: Path | None, places: Places) -> Foun
     except InputError:
         missing = f"That audio was made with the LoRA {shortened(value, 200)!r}, which is not on this computer"
         raise InputError(
-            f"{missing}; add it on the page, or name a LoRA yourself with --lora (none for no LoRA).",
+            f"{missing}; add it on the page, or give the audio as --source and choose with --lora (none for no LoRA).",
             f"{missing}; add it under Add a LoRA, or choose another.",
         ) from None
 
