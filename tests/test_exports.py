@@ -109,6 +109,12 @@ def test_an_exported_draft_lends_a_retake_its_unsung_lyrics(shop, takes, tmp_pat
     assert shop.order(Recipe("retake", None, {"source": source})).options.lyrics == LYRICS
 
 
+def test_an_exported_draft_can_be_repainted_anywhere_without_giving_its_lyrics(shop, elsewhere, takes, tmp_path):
+    options = {"source": str(takes["draft"].export(tmp_path / "a.flac")), "start": 0.1, "end": 0.3}
+    sung = read_recipe(tmp_path / "a.flac").options["lyrics"]
+    assert [one.order(Recipe("repaint", None, options)).options.lyrics for one in (shop, elsewhere)] == [sung, sung]
+
+
 def test_a_file_that_the_first_release_exported_still_restores_its_take(shop, tmp_path):
     voice = add_voice(shop, "Ada", 5)
     take = make_take(shop, "speak", "omnivoice", text="Good evening to you all.", voice="Ada")

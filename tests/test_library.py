@@ -14,6 +14,7 @@ from studio.library.imports import import_audio
 from studio.library.recipe_files import read_recipe
 from studio.library.take import export_name
 from studio.library.takes import TakeLibrary
+from studio.library.voices import VoiceLibrary
 from tests.helpers import add_take, tone
 from tests.takes import make_take
 
@@ -44,6 +45,16 @@ def test_a_lost_index_is_rebuilt_from_the_files(library, tmp_path):
     assert library.newest(9) == [take]
     (tmp_path / "index.sqlite").unlink()
     assert library.newest(9) == [take]
+
+
+def test_indexing_takes_that_name_their_voice_reads_the_voices_once(library, tmp_path, monkeypatch):
+    for name in "123":
+        add_take(library, tone(0.1), name, voice="Gran")
+    (tmp_path / "index.sqlite").unlink()
+    readings = []
+    monkeypatch.setattr(VoiceLibrary, "saved", lambda voices: readings.append(voices) or [])
+    assert [take.voice_name for take in TakeLibrary(tmp_path).newest(9)] == ["Gran"] * 3
+    assert len(readings) == 1
 
 
 def test_the_library_can_be_moved(library, tmp_path):

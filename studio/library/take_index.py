@@ -5,6 +5,7 @@ import os
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -15,6 +16,7 @@ from studio.core.wording import writable
 from studio.library.search import searchable_text
 from studio.library.take import Take
 from studio.library.take_records import DAMAGE, record_of, recorded, recovered, take_from, with_ids_for_names
+from studio.library.voice import Voice
 from studio.library.voices import VoiceLibrary
 
 T = TypeVar("T")
@@ -108,37 +110,39 @@ class TakeIndex:
             index.execute("DROP TABLE takes")
         for statement in (*SCHEMA, f"PRAGMA user_version = {FORMAT}"):
             index.execute(statement)
+        saved_voices = cache(self._voices.saved)
         for (record,) in records:
             with suppress(NewerFormatError, *DAMAGE):
-                take = with_ids_for_names(take_from(json.loads(record), self._takes), self._voices)
+                take = with_ids_for_names(take_from(json.loads(record), self._takes), saved_voices)
                 _insert(index, take, 0)
 
     def _reconcile(self, index: sqlite3.Connection) -> None:
         """Rows are read before files, and written after them, so a take that is being added is never dropped."""
         indexed = dict(index.execute("SELECT id, modified FROM takes"))
-        present = set()
+        present, saved_voices = set(), cache(self._voices.saved)
         for name in os.listdir(self._takes) if os.access(self._takes, os.R_OK) else ():  # noqa: PTH208
             stem, _, suffix = name.rpartition(".")
             present.add(stem)
             if suffix == "part":
                 discard_if_abandoned(self._takes / name)
             elif suffix in ("flac", "wav") and indexed.get(stem) != (modified := _modified(self._takes / name)):
-                take = self._found(self._takes / name, recover=stem not in indexed)
+                take = _found(self._takes / name, saved_voices, recover=stem not in indexed)
                 if take:  # a row that another process has written meanwhile stays
                     index.execute("DELETE FROM takes WHERE id = ? AND modified = ?", [stem, indexed.get(stem)])
                     _insert(index, take, modified)
         for gone in indexed.keys() - present:
             index.execute("DELETE FROM takes WHERE id = ?", [gone])
 
-    def _found(self, audio: Path, recover: bool) -> Take | None:
-        try:
-            take = recorded(audio.with_suffix(".json"))
-            if not (take and take.path.is_file()):
-                take = recovered(audio) if recover else None
-            return take and with_ids_for_names(take, self._voices)
-        except (NewerFormatError, *DAMAGE) as error:  # the others still open
-            logger.warning("{}", error)
-            return None
+
+def _found(audio: Path, saved_voices: Callable[[], list[Voice]], recover: bool) -> Take | None:
+    try:
+        take = recorded(audio.with_suffix(".json"))
+        if not (take and take.path.is_file()):
+            take = recovered(audio) if recover else None
+        return take and with_ids_for_names(take, saved_voices)
+    except (NewerFormatError, *DAMAGE) as error:  # the others still open
+        logger.warning("{}", error)
+        return None
 
 
 def _version(index: sqlite3.Connection) -> int:

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -20,8 +20,9 @@ from studio.core.wording import shortened
 from studio.library.recipe_files import options_of, read_tag
 from studio.library.sharing import without_references
 from studio.library.take import Take
+from studio.library.voice import Voice
 from studio.library.voice_ids import with_voice
-from studio.library.voices import VoiceLibrary, is_voice_id
+from studio.library.voices import first_named_among, is_voice_id
 
 FORMAT = 1  # of the records; a change needs a migration and a test of it
 OUTLINE_BARS = 96
@@ -44,14 +45,14 @@ def take_from(record: Mapping[str, Any], folder: Path) -> Take:
     return take
 
 
-def with_ids_for_names(take: Take, voices: VoiceLibrary) -> Take:
+def with_ids_for_names(take: Take, saved_voices: Callable[[], list[Voice]]) -> Take:
     """The first release stored a voice's name. Put the id of the voice that had that name when the take was made."""
     name = take.recipe["options"].get("voice")
     if not is_made_here(take):
         return take
     if not isinstance(name, str) or not name or is_voice_id(name):
         return replace(take, recipe=with_voice(take.recipe, None))
-    voice = voices.first_named(name, datetime.fromisoformat(take.created))
+    voice = first_named_among(saved_voices(), name, datetime.fromisoformat(take.created))
     # If that voice is gone, this id is nobody's, so a later voice of the same name is not taken for it.
     voice_id = voice.id if voice else hashlib.sha256(name.encode(errors="replace")).hexdigest()[:32]
     return replace(take, recipe=with_voice(take.recipe, voice_id), voice_name=name)

@@ -81,7 +81,7 @@ class TakeLibrary:
         if indexed := self._index.select("id = ?", [writable(take_id)]):
             return indexed[0]
         take = recorded(self.folder / f"{take_id}.json") if ID.fullmatch(take_id) else None
-        return take and with_ids_for_names(take, self._voices)
+        return take and with_ids_for_names(take, self._voices.saved)
 
     def at(self, path: Path) -> Take | None:
         return self.get(path.stem) if path.resolve().parent == self.folder.resolve() else None
@@ -94,7 +94,7 @@ class TakeLibrary:
         seed = tag.options.get("seed")
         candidates = self.newest(-1, tasks=[tag.task], containing=str(seed)) if isinstance(seed, int) else []
         for take in candidates:
-            if with_ids_for_names(replace(take, recipe=tag.written), self._voices).recipe == take.recipe:
+            if with_ids_for_names(replace(take, recipe=tag.written), self._voices.saved).recipe == take.recipe:
                 return take
         return None
 

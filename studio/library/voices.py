@@ -4,7 +4,7 @@ import re
 import shutil
 import time
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -76,12 +76,7 @@ class VoiceLibrary:
 
         The first release stored names where ids are stored now.
         """
-        matches = [
-            voice
-            for voice in self.saved()
-            if _key(voice.first_name or voice.name) == _key(name) and voice.created <= _iso(at)
-        ]
-        return min(matches, key=lambda voice: voice.created, default=None)
+        return first_named_among(self.saved(), name, at)
 
     def present_names(self) -> dict[str, str]:
         """Map every id that a saved voice answers to, including its former ones, to its name."""
@@ -217,6 +212,12 @@ class VoiceLibrary:
     def _alone(self) -> Iterator[None]:
         with writing_to(self.folder), FileLock(self.folder / ".lock"):
             yield
+
+
+def first_named_among(voices: Iterable[Voice], name: str, at: datetime) -> Voice | None:
+    key, moment = _key(name), _iso(at)
+    matches = [voice for voice in voices if voice.created <= moment and _key(voice.first_name or voice.name) == key]
+    return min(matches, key=lambda voice: voice.created, default=None)
 
 
 def _former_ids(folder: Path) -> list[str]:
