@@ -92,7 +92,13 @@ def test_an_extension_keeps_the_sources_samples_rate_and_channels(
 
 @pytest.mark.parametrize(
     ("given", "before", "after"),
-    [({"before": "10"}, 10, 0), ({"after": 5}, 0, 5), ({"before": 10, "after": 30}, 10, 30), ({}, 0, 30)],
+    [
+        ({"before": "10"}, 10, 0),
+        ({"before": "0"}, 0, 30),
+        ({"after": 5}, 0, 5),
+        ({"before": 10, "after": 30}, 10, 30),
+        ({}, 0, 30),
+    ],
 )
 def test_an_extension_adds_only_what_was_asked_for(shop, tmp_path, given, before, after):
     order = shop.order(Recipe("extend", None, {"source": saved(tmp_path, tone(2)), "lyrics": VERSE} | given))

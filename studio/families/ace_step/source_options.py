@@ -116,10 +116,9 @@ class ExtendOptions(SecondSeed, GuidedOptions, SourceOptions):
     before: float = Field(0, ge=0, le=timing.MAX_S, description="Seconds to add before the song.")
     after: float = Field(30, ge=0, le=timing.MAX_S, description="Seconds to add after it; 0 if only before is given.")
 
-    @model_validator(mode="before")
-    @classmethod
-    def _before_alone_adds_nothing_after(cls, values: Any) -> Any:
-        return {"after": 0} | values if isinstance(values, dict) and values.get("before") else values
+    @model_validator(mode="after")
+    def _before_alone_adds_nothing_after(self) -> Self:
+        return self.model_copy(update={"after": 0.0}) if self.before and "after" not in self.model_fields_set else self
 
     @model_validator(mode="after")
     def _adds_something(self) -> Self:
