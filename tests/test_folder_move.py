@@ -12,14 +12,14 @@ from types import SimpleNamespace
 
 import pytest
 from fastapi.testclient import TestClient
-from filelock import FileLock
 
 from studio.core.errors import BusyError, InputError, StoppedError, StudioError
 from studio.core.places import Places
 from studio.jobs.workshop import Workshop
-from studio.library import home_files
+from studio.library import folder_move, home_files
 from studio.library.data_folder import create_data_folder
 from studio.library.folder_move import FolderMove
+from studio.library.home_users import HomeUse
 from studio.library.takes import TakeLibrary
 from studio.manager.choice import Wish
 from studio.server.ending import Ending
@@ -43,7 +43,7 @@ def write(folder, files):
 def work_in(folder):
     files = (file for file in folder.rglob("*") if file.is_file())
     named = {file.relative_to(folder).as_posix(): file for file in files}
-    left_out = ("logs/", "data-folder", ".move.lock", "library/index.sqlite")
+    left_out = ("logs/", "in-use/", "data-folder", ".move.lock", "library/index.sqlite")
     return {name: file.read_bytes() for name, file in named.items() if not name.startswith(left_out)}
 
 
@@ -150,11 +150,9 @@ def test_nothing_in_the_destination_is_mixed_in_or_overwritten(old, new, theirs,
     assert (work_in(old), work_in(new), Places.from_environment().home) == (before, theirs, old)
 
 
-def test_a_move_is_refused_into_itself_onto_a_full_drive_or_under_another_process(old, new, monkeypatch):
+def test_a_move_is_refused_into_itself_or_onto_a_full_drive(old, new, monkeypatch):
     with pytest.raises(InputError, match="lies within"):
         move_to(old / "library" / "inside")
-    with FileLock(old / "models" / ".piper.lock"), pytest.raises(BusyError):
-        move_to(new)
     monkeypatch.setattr("shutil.disk_usage", lambda _: SimpleNamespace(free=100_500_000))
     FolderMove.of(Places.from_environment(), new).check()  # on one drive, nothing is copied
     monkeypatch.setattr("studio.library.folder_move.existing_parent", lambda _: Path(os.devnull))
@@ -185,6 +183,66 @@ def test_what_a_command_writes_during_the_move_comes_along(old, new, two_drives)
 
     move_to(new, write_once)
     assert (late.items() <= work_in(new).items(), work_in(old)) == (True, {})
+
+
+def test_a_move_is_refused_while_another_process_has_the_folder_open_but_not_once_it_is_killed(old, new):
+    program = "import studio; opened = studio.Studio(); print(flush=True); input()"
+    with subprocess.Popen([sys.executable, "-c", program], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as other:
+        other.stdout.readline()
+        with pytest.raises(BusyError):
+            move_to(new)
+        other.kill()
+    with closing(Workshop(Places.from_environment(), Wish())):
+        FolderMove.of(Places.from_environment(), new).check()  # the studio's own use does not count
+    assert list((old / "in-use").iterdir()) == []
+
+
+def test_the_move_waits_for_a_command_that_starts_meanwhile_and_follows_what_it_did(old, new, monkeypatch):
+    commands, take = [], f"library/takes/{SPEECH}.json"
+
+    def run_command_once(progress):
+        if progress.fraction == 1 and not commands:
+            with monkeypatch.context() as patch:
+                patch.setattr("studio.library.home_users.THIS_PROCESS", "another")
+                commands.append(HomeUse(old))
+        elif progress.detail.startswith("Waiting"):
+            write(old, {"library/presets/Late.json": b"{}"})
+            (old / take).unlink()
+            commands[0].close()
+
+    monkeypatch.setattr(folder_move, "WAIT_S", 0)
+    move_to(new, run_command_once)
+    assert ("library/presets/Late.json" in work_in(new), take in work_in(new), work_in(old)) == (True, False, {})
+
+
+def test_a_drive_that_is_unplugged_does_not_make_half_a_copy_the_data_folder(old, new, tmp_path):
+    move_to(new)
+    before, unplugged = work_in(new), tmp_path / "unplugged"
+
+    def unplug_once(progress):
+        if progress.fraction > 0 and not unplugged.exists():
+            new.rename(unplugged)
+
+    with pytest.raises(StudioError, match="connect its drive"):
+        move_to(old, unplug_once)
+    unplugged.rename(new)
+    assert Places.from_environment().home == new
+    FolderMove.unfinished().run(unheard)
+    assert (work_in(old), work_in(new)) == (before, {})
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a drive that tells capitals apart")
+def test_names_that_the_new_drive_cannot_tell_apart_lose_no_file(old, new, two_drives):
+    write(old, {"library/presets/Rock.json": b"[1]", "library/presets/rock.json": b"[2]"})
+    before, twin = work_in(old), new / "library/presets/rock.json"
+
+    def ignore_case(_progress):
+        if twin.with_name("Rock.json").exists() and not twin.exists():
+            os.link(twin.with_name("Rock.json"), twin)
+
+    with pytest.raises(InputError, match="rename one"):
+        move_to(new, ignore_case)
+    assert (work_in(old), work_in(new), Places.from_environment().home) == (before, {}, old)
 
 
 def test_the_page_is_told_the_progress_and_can_stop_the_move(old, new, two_drives, monkeypatch):

@@ -27,15 +27,16 @@ from studio.library.home_files import (
     delete,
     delete_empty_folders,
     holds_work,
-    is_lock,
     is_rebuilt,
     list_files,
     scratch_path,
 )
+from studio.library.home_users import is_used_by_another_process
 
 JOURNAL, JOURNAL_FORMAT = "data-folder-move.json", 1
 SPARE_BYTES = 100_000_000  # a drive that the move fills to the brim could not take the next take
 LABEL = "Moving your library, models and settings"
+WAIT_S = 0.2  # between looks at whether another process has finished
 
 
 class FolderMove(BaseModel):
@@ -98,7 +99,8 @@ class FolderMove(BaseModel):
                 f"The move needs {size_text(needed)}, and the drive of {self.destination} has {size_text(free)} free; "
                 "free some space, remove a model on the Models tab, or choose another folder."
             )
-        self._require_idle()
+        if is_used_by_another_process(self.source):
+            raise BusyError("Another Tonewright is using the present folder; let it finish, or close it.")
 
     def run(self, report: Report) -> None:
         """Make the move, or finish it. If it fails or `report` raises before the switch, it is undone."""
@@ -125,15 +127,15 @@ class FolderMove(BaseModel):
             raise StudioError(f"Cannot read {error.filename} ({error.strerror}); check its permissions.") from None
         return {name: stamp for name, stamp in files.items() if not is_rebuilt(name)}
 
-    def _require_idle(self) -> None:
-        """A command in another process holds a lock while it downloads, converts or narrates."""
-        for name in list_files(self.source, self.entries):
-            if is_lock(name):
-                try:
-                    with FileLock(self.source / name).acquire(timeout=0.2):
-                        pass
-                except Timeout:
-                    raise BusyError("Another Tonewright is at work in the present folder; let it finish.") from None
+    def _settled_listing(self, report: Report) -> dict[str, Stamp]:
+        """Wait for any command that was started during the move, since it would go on writing to the old folder."""
+        while is_used_by_another_process(self.source):
+            report(Progress("move", LABEL, detail="Waiting for another Tonewright, which is using the old folder"))
+            time.sleep(WAIT_S)
+        listing = self._listing()
+        if not self.source.is_dir():  # its files would all seem to have been deleted
+            raise StudioError(f"{self.source} is not there; connect its drive, and start the studio again.")
+        return listing
 
     def _require_no_conflict(self, name: str, *, compare: bool) -> None:
         """The destination's cache and settings may be replaced, but a model file there may be someone's only copy."""
@@ -145,6 +147,15 @@ class FolderMove(BaseModel):
         if not is_alike or (compare and not filecmp.cmp(ours, theirs, shallow=False)):
             raise InputError(f"{theirs} is already there and differs from yours; remove it, or choose another folder.")
 
+    def _require_distinct(self, name: str, other: str) -> None:
+        """On a drive that ignores case, one file's copy would pass for the other's, and that one would be lost."""
+        target = self.destination / name
+        if name != other and target.exists() and target.samefile(self.destination / other):
+            raise InputError(
+                f"{self.source / name} and {self.source / other} would be one file on the new drive, "
+                "which ignores capitals; rename one of them."
+            )
+
     def _is_shared(self, name: str) -> bool:
         """Whether a link makes the two folders' files one and the same."""
         return os.path.realpath(self.source / name) == os.path.realpath(self.destination / name)
@@ -153,7 +164,10 @@ class FolderMove(BaseModel):
         if not self.destination.is_dir():
             raise StudioError(f"{self.destination} is not there; connect its drive, and choose it again.")
         copied = None
-        while (listing := self._listing()) != copied:  # a command may have added a take meanwhile
+        while (listing := self._settled_listing(report)) != copied:  # a command may have added a take meanwhile
+            with writing_to(self.destination):
+                for name in (copied or {}).keys() - listing.keys() - self.existing:  # or deleted one
+                    delete(self.destination / name)
             self._record(listing)
             self._copy(listing, report)
             copied = listing
@@ -176,6 +190,7 @@ class FolderMove(BaseModel):
         moved = {self.source / entry: self.destination / entry for entry in self.entries}
         total, started = sum(size for size, _ in listing.values()), time.monotonic()
         done = written = 0
+        first_spellings: dict[str, str] = {}
 
         def show(of_this_file: int) -> None:
             so_far, rate = done + of_this_file, (written + of_this_file) / (time.monotonic() - started + 1e-3)
@@ -186,6 +201,7 @@ class FolderMove(BaseModel):
             show(0)
             source, target = self.source / name, self.destination / name
             try:
+                self._require_distinct(name, first_spellings.setdefault(name.casefold(), name))
                 if name in self.existing:
                     self._require_no_conflict(name, compare=True)
                 if (name in self.existing and not self._is_shared(name)) or not os.path.lexists(target):

@@ -34,14 +34,14 @@ def list_files(home: Path, entries: Iterable[str]) -> dict[str, Stamp]:
     return files
 
 
-def is_lock(name: str) -> bool:
+def _is_lock(name: str) -> bool:
     """Whether this is one of the studio's lock files. A repository cloned into the models root may have others."""
     return name.endswith(".lock") and (name.startswith("library/") or Path(name).name.startswith("."))
 
 
 def is_rebuilt(name: str) -> bool:
     """Whether the studio makes this file again by itself, so that a copy could only be stale."""
-    return name.startswith("library/index.sqlite") or is_lock(name)
+    return name.startswith("library/index.sqlite") or _is_lock(name)
 
 
 def holds_work(home: Path) -> bool:
