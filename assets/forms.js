@@ -1,5 +1,6 @@
 // Sends each form to the studio when it changes (see studio/ui/saved_forms.py). Gradio supplies `props` and `trigger`.
 const SAVE_MS = 300;
+const RESTORE_WITHIN_MS = 30_000; // after which the page is shown all the same
 const KEEPALIVE_CHARS = 15_000; // a request that outlives its page may have 64 kB
 const forms = {}; // form -> control -> value
 const saved = {}; // form -> its JSON, as the studio has it
@@ -51,6 +52,7 @@ function save() {
   outdated = false;
 }
 
+setTimeout(showForms, RESTORE_WITHIN_MS);
 setInterval(save, SAVE_MS);
 addEventListener("beforeunload", save);
 addEventListener("pagehide", () => send({ leaving: true }));

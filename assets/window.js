@@ -12,6 +12,7 @@
   });
 
   window.showForms = () => {
+    if (document.body.classList.contains("restored")) return;
     const tabs = [...document.querySelectorAll("[role=tab]")];
     tabs.find((tab) => tab.dataset.tabId === sessionStorage.getItem(TAB))?.click();
     document.body.classList.add("restored");

@@ -58,6 +58,8 @@ def page(browser):
     page.on("websocket", lambda socket: asked.append(socket.url))
     yield page
     hints = page.locator("link[rel~=preconnect], link[rel~=dns-prefetch]").count()  # these connect with no request
+    # A form that is saved as the page closes could arrive after the next test has emptied the forms.
+    page.evaluate("() => { window.fetch = () => new Promise(() => {}); }")
     page.close()
     assert (errors, hints) == ([], 0)
     assert [url for url in asked if urlsplit(url.removeprefix("blob:")).hostname != "127.0.0.1"] == []

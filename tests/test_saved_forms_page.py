@@ -6,6 +6,7 @@ import shutil
 from contextlib import ExitStack
 from urllib.parse import urlsplit
 
+import httpx
 import pytest
 import soundfile
 from playwright.sync_api import expect
@@ -13,6 +14,7 @@ from playwright.sync_api import expect
 from studio.core.recipe import Recipe
 from studio.library.takes import TakeLibrary
 from studio.library.voices import VoiceLibrary
+from studio.ui.form_store import FormStore
 from tests.browser import choose, drop, field, look, open_tab, press, studio_open
 from tests.checkpoint import write_lora
 from tests.faults.writers import FIRST_LIBRARY
@@ -124,6 +126,7 @@ def test_a_source_brings_its_own_lyrics_lora_and_span(studio, page, tmp_path):
     studio.takes.remove(draft)
     page.reload()
     expect(outlook).to_contain_text("Choose a source first")
+    expect(field(page, "End (s)")).to_have_value("")
 
 
 def test_reuse_settings_restores_the_same_person_or_nobody(studio, page):
@@ -159,6 +162,33 @@ def test_reuse_settings_restores_the_same_person_or_nobody(studio, page):
         expect(field(page, label)).to_have_value(value)
 
 
+def test_no_saved_value_keeps_the_page_from_opening(running, page):
+    forms = {
+        "music": {"tags": "half \ud83d", "steps": 10**20, "lora_weight": None, "unknown": "no control's"},
+        "rework": {"replaced_lyrics": {"damaged": True}},
+        "realtime": {"text": "Still here"},
+    }
+    shutil.rmtree(running.home / "forms", ignore_errors=True)
+    address = f"{running.address}page/forms/"
+    assert httpx.post(address + "w", json={}, headers={"Origin": "null"}).status_code == 403
+    assert httpx.post(address + "w" * 65, json={}).status_code == 422
+    httpx.post(address + "w", content=json.dumps(forms), headers={"Content-Type": "application/json"})
+    assert running.files_with("no control's") == []
+    page.goto(running.address)
+    expect(page.get_by_text("could not be restored")).to_be_attached()
+    expect(field(page, "Style")).to_have_value("half ?")
+    expect(field(page, "LoRA strength")).to_have_value("1")
+    open_tab(page, "Realtime")
+    expect(field(page, "Text")).to_have_value("Still here")
+
+
+def test_a_window_keeps_what_it_was_shown_when_another_saves(tmp_path):
+    (store := FormStore(tmp_path)).save("music", "yesterday's", {"lyrics": MINE})
+    assert store.load("music", "first") == store.load("music", "second") == {"lyrics": MINE}
+    store.save("music", "second", {"lyrics": "Another song"})
+    assert [store.load("music", window)["lyrics"] for window in ("first", "third")] == [MINE, "Another song"]
+
+
 def test_typed_work_lasts_over_a_reload_and_a_restart_and_each_window_keeps_its_own(studio, page):
     studio.add_take("A source", "music", "ace-step", tags="folk", lyrics="La la")
     field(page, "Lyrics").fill(MINE)
@@ -171,6 +201,7 @@ def test_typed_work_lasts_over_a_reload_and_a_restart_and_each_window_keeps_its_
     field(page, "Lyrics").fill("La la, and more")
     page.reload()
     expect(field(page, "Before (s)")).to_have_value("10")
+    expect(field(page, "After (s)")).to_have_value("")
     expect(field(page, "Lyrics")).to_have_value("La la, and more")
     expect(page.locator("#deck")).to_contain_text("Source: A source")
     expect(page.locator("#repaint-outlook")).to_contain_text("0:13 of music")

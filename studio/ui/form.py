@@ -58,5 +58,6 @@ class Form:
 
 def _shown(control: Component, value: Any) -> Any:
     if isinstance(control, gr.Textbox):
+        value = int(value) if isinstance(value, float) and value.is_integer() else value
         value = ", ".join(map(str, value)) if isinstance(value, tuple | list) else "" if value is None else str(value)
     return gr.skip() if value is None and not isinstance(control, gr.Number) else gr.update(value=value)

@@ -2,9 +2,11 @@
 
 import json
 import threading
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from studio.core.errors import StudioError
 from studio.core.files import write_whole
 
 FORMAT = 1
@@ -18,14 +20,24 @@ class FormStore:
         self._folder, self._lock = folder, threading.Lock()
 
     def load(self, form: str, window: str) -> dict[str, Any]:
-        copies = self._read(form)
-        return copies.get(window, next(reversed(copies.values()), {}))
+        with self._lock:
+            copies = self._read(form)
+            if window in copies or not copies:
+                return copies.get(window, {})
+            *older, (last_window, values) = copies.items()
+            # What the window is about to show becomes its own, whatever another window saves later.
+            with suppress(StudioError):  # a full disk must not hide what is stored
+                self._write(form, [*older, (window, values), (last_window, values)])
+            return values
 
     def save(self, form: str, window: str, values: dict[str, Any]) -> None:
         with self._lock:
             others = [(name, copy) for name, copy in self._read(form).items() if name != window]
-            record = {"format": FORMAT, "windows": dict([*others, (window, values)][-WINDOWS_KEPT:])}
-            write_whole(self._folder / f"{form}.json", json.dumps(record).encode())
+            self._write(form, [*others, (window, values)])
+
+    def _write(self, form: str, copies: list[tuple[str, dict[str, Any]]]) -> None:
+        record = {"format": FORMAT, "windows": dict(copies[-WINDOWS_KEPT:])}
+        write_whole(self._folder / f"{form}.json", json.dumps(record).encode())
 
     def _read(self, form: str) -> dict[str, dict[str, Any]]:
         """Return every window's copy, oldest first. A missing or damaged file has none."""

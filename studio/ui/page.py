@@ -66,7 +66,7 @@ def build_page(shop: Workshop, forms: SavedForms) -> gr.Blocks:
             with gr.Tab("Narration", id="narration") as tab:
                 narration = NarrationTab(shop, tab)
             with gr.Tab("Realtime", id="speak") as tab:
-                speech = RealtimeTab(shop, page, tab)
+                speech = RealtimeTab(shop, tab)
             with gr.Tab("Library", id="library"):
                 library = library_tab(shop)
             with gr.Tab("Models", id="models"):

@@ -35,7 +35,7 @@ OPEN_CLONING = "() => document.querySelector('[role=tab][data-tab-id=cloning]').
 
 
 class RealtimeTab:
-    def __init__(self, shop: Workshop, page: gr.Blocks, tab: gr.Tab) -> None:
+    def __init__(self, shop: Workshop, tab: gr.Tab) -> None:
         self._shop, self._form = shop, Form(SpeechOptions)
         with gr.Row(elem_classes="desk"):
             with gr.Column(min_width=320):

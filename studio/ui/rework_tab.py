@@ -96,8 +96,8 @@ class ReworkTab:
         self._task = gr.Radio([(task.capitalize(), task) for task in TASKS], value=TASKS[0], label="What to do")
         self._advice = static(self._advice_for(TASKS[0]))
         with gr.Row(elem_classes="of-some-tasks"):
-            for name in UNSET:
-                box = {"control": gr.Number, "value": None, "step": 0.1, "info": None, "min_width": 120}
+            for name in UNSET:  # text boxes, since Gradio puts 0 in an empty number box whenever it draws one
+                box = {"control": gr.Textbox, "value": "", "max_lines": 1, "info": None, "min_width": 120}
                 form.add(name, elem_id=f"deck-{name}", **box)
         form.add("variance", **slider)
         form.add("strength", info="Right (1) stays closest to the source. Left (0) keeps nothing of it.", **slider)

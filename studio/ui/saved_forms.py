@@ -4,6 +4,7 @@ The values are stored in the studio's home and not in the browser, whose storage
 may not get, and that other programs use too.
 """
 
+import json
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,12 +13,19 @@ from typing import Annotated, Any
 
 import gradio as gr
 from fastapi import APIRouter, Body
+from pydantic import StringConstraints
 
 from studio.core.errors import StudioError
+from studio.core.log import logger
+from studio.core.wording import writable
 from studio.ui.form_store import FormStore
 from studio.ui.look import ASSETS
 from studio.ui.notices import warn
 from studio.ui.wiring import Values
+
+LONGEST_INTEGER = 18  # in digits; a longer one may not fit in 64 bits
+NOT_RESTORED = "Some of what the page held could not be restored; the studio's logs folder has the details."
+WindowId = Annotated[str, StringConstraints(max_length=64)]
 
 
 @dataclass(frozen=True)
@@ -65,12 +73,13 @@ class SavedForms:
         router = APIRouter(prefix="/page")
 
         @router.post("/forms/{window}", status_code=204)
-        def save(window: str, forms: Annotated[dict[str, dict[str, Any]], Body()]) -> None:
+        def save(window: WindowId, forms: Annotated[dict[str, dict[str, Any]], Body()]) -> None:
             for name in forms.keys() & self._forms.keys():
-                # Defaults are left out, so that a control which was never touched follows a later default.
                 defaults = {key: control.value for key, control in self._forms[name].controls.items()}
-                values = self._forms[name].to_store(forms[name])
-                self._store.save(name, window, {key: one for key, one in values.items() if one != defaults.get(key)})
+                given = _sendable({key: forms[name].get(key, default) for key, default in defaults.items()})
+                values = self._forms[name].to_store(given)
+                # Defaults are left out, so that a control which was never touched follows a later default.
+                self._store.save(name, window, {key: one for key, one in values.items() if one != defaults[key]})
 
         return router
 
@@ -89,13 +98,25 @@ class SavedForms:
             except StudioError as error:
                 warn(error.in_page)
                 continue
+            except Exception:  # the other forms are still restored, and all are saved from now on
+                logger.exception("The form {} could not be restored", form.name)
+                warn(NOT_RESTORED)
+                continue
             for control, update in derived.items():
                 updates[control] = updates.get(control, {}) | update if isinstance(update, dict) else update
         return updates or gr.skip()
 
 
+def _sendable(values: dict[str, Any]) -> dict[str, Any]:
+    """Replace what Gradio cannot send back, and would leave the page waiting for: half a character, a huge integer."""
+    text = writable(json.dumps(values, ensure_ascii=False))
+    return dict(json.loads(text, parse_int=lambda digits: (int if len(digits) <= LONGEST_INTEGER else float)(digits)))
+
+
 def _accepts(control: Any, value: Any) -> bool:
     """Tell whether a stored value is still one that the control offers."""
+    if value is None and isinstance(control, gr.Number):
+        return False  # an empty box stands for the default, but Gradio would draw it as 0
     with suppress(gr.Error, TypeError, ValueError):
         control.preprocess(value)
         return True
