@@ -98,8 +98,8 @@ class SavedForms:
             except StudioError as error:
                 warn(error.in_page)
                 continue
-            except Exception:  # the other forms are still restored, and all are saved from now on
-                logger.exception("The form {} could not be restored", form.name)
+            except Exception as error:  # noqa: BLE001 - the other forms are still restored
+                logger.opt(exception=error).error("The form {} could not be restored", form.name)
                 warn(NOT_RESTORED)
                 continue
             for control, update in derived.items():
