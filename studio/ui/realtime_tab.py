@@ -89,7 +89,9 @@ class RealtimeTab:
             self._add_voice = gr.Button("Add a voice", size="md", visible=False, min_width=120)
             self._make_default = gr.Button("Make this the default", size="md", min_width=180)
 
-    def _chosen(self, model: str, voice: str, speed: float, request: gr.Request) -> Values:
+    def _chosen(self, model: str | None, voice: str, speed: float, request: gr.Request) -> Any:
+        if not model:  # the form is not restored yet
+            return gr.skip()
         card = card_named(model)
         clones = card.takes("speak", ["voice"])
         saved = {one.id: one.name for one in self._shop.voices.saved()} if clones else {}
