@@ -37,9 +37,9 @@ window.saveForms = (values) => {
 
 // Gradio runs no event once it has lost the studio, and reloads when that is back. What is typed meanwhile is read here.
 document.addEventListener("input", ({ target }) => {
-  if (!started || !target.matches("textarea, [data-testid=textbox]")) return;
+  if (!started || !target.matches("textarea, [data-testid=textbox], [type=number]")) return;
   const [form, name] = props.layout.find(([, , id]) => id === target.closest(".block")?.id) ?? [];
-  if (form) forms[form][name] = target.value;
+  if (form) forms[form][name] = target.type === "number" ? target.valueAsNumber : target.value;
 });
 
 // Reading every control takes a while, so it is done once for a burst of changes.

@@ -65,6 +65,18 @@ def page(browser):
     assert [url for url in asked if urlsplit(url.removeprefix("blob:")).hostname != "127.0.0.1"] == []
 
 
+def reload(page):
+    """Reload once the page has read its controls, which it does a few times a second."""
+    page.wait_for_selector("body.restored")
+    script = """() => new Promise((read) => {
+        const save = saveForms;
+        window.saveForms = (values) => read(save(values));
+        formsChanged();
+    })"""
+    page.evaluate(script)
+    page.reload()
+
+
 def open_tab(page, name):
     page.get_by_role("tab", name=name).click()
 

@@ -313,6 +313,13 @@ def test_the_tab_follows_its_voice_through_renames_and_a_session_brings_its_choi
     choose(page, "Voice", "Gran")
     expect(choice_on(page)).to_have_attribute("data-choice", re.compile(bob.id))
 
+    add_voice(voices, "Abe")  # who comes first in the list
+    wait_until(lambda: page.wait_for_timeout(50) or bob.id in (home / "forms" / "realtime.json").read_text())
+    page.reload()
+    expect(page.locator("#realtime-gpt-sovits-feed")).to_contain_text("Licence")
+    page.get_by_label("number input for Speed").filter(visible=True).fill("1.5")
+    expect(choice_on(page)).to_have_attribute("data-choice", re.compile(rf'"speed": 1.5.*{bob.id}'))
+
 
 def test_a_session_lasts_until_it_is_saved_or_cleared(studio, page):
     """It begins with what a studio that has since been closed left on the disk."""

@@ -24,7 +24,7 @@ from studio.ui.saved_forms import SavedForm
 from studio.ui.saved_voices import saved_voices_feed
 from studio.ui.session import session_feed
 from studio.ui.voice_editor import VoiceEditor
-from studio.ui.wiring import QUIETLY, Values
+from studio.ui.wiring import Values, on_changes
 
 LINE = "The 9:15 train to Dover costs $12.50, and it is never late."
 
@@ -70,7 +70,7 @@ class CloningTab:
             self.editor.changed,
             *(control.change for control in [*self._line, *own]),
         ]
-        gr.on(changes, self._outlook_of, inputs, self._outlook, trigger_mode="always_last", **QUIETLY)
+        on_changes(changes, self._outlook_of, inputs, self._outlook)
         then_show(self._speak.click(self._try_each, inputs), "cloning")
         then_show(designer.button.click(self._design, {*inputs, *designer.controls.values()}), "cloning")
         self._stop.click(lambda: shop.takes.stop("speak"))

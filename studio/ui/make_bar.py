@@ -12,7 +12,7 @@ from studio.jobs.workshop import Workshop
 from studio.ui.feed import then_show
 from studio.ui.look import html, static
 from studio.ui.notices import refusals
-from studio.ui.wiring import QUIETLY, Values
+from studio.ui.wiring import Values, on_changes
 
 MOST_TAKES = 4
 
@@ -45,7 +45,7 @@ class MakeBar:
                 self._shop.submit(order)
 
         changes = [*also_on, *(control.change for control in inputs)]
-        gr.on(changes, outlook, inputs, self._outlook, trigger_mode="always_last", **QUIETLY)
+        on_changes(changes, outlook, inputs, self._outlook)
         then_show(self.button.click(start, inputs), self._tasks[0])
         self._stop.click(lambda: self._shop.takes.stop(*self._tasks))
 

@@ -22,7 +22,7 @@ from studio.ui.notices import inform, refusals
 from studio.ui.replaced_texts import ReplacedTexts
 from studio.ui.saved_forms import SavedForm
 from studio.ui.session import session_feed
-from studio.ui.wiring import QUIETLY, Values
+from studio.ui.wiring import QUIETLY, Values, on_changes
 from studio.ui.wording import for_page
 
 SCRIPTS = ("playout.js", "typing.js", "speaker.js", "realtime.js")
@@ -57,7 +57,7 @@ class RealtimeTab:
         chosen = [self._model, self._voice, self._speed]
         shown = [self._choice, self._api, self._voice, self._speed, self._add_voice, *self._notes.values()]
         changes = [tab.select, *(control.change for control in chosen), *(note.submit for note in self._notes.values())]
-        gr.on(changes, self._chosen, chosen, shown, trigger_mode="always_last", **QUIETLY)
+        on_changes(changes, self._chosen, chosen, shown)
         console.select(self._switched, None, self._model, **QUIETLY)
         self._add_voice.click(None, js=OPEN_CLONING)
         self._make_default.click(self._keep_as_default, [self._model, self._voice])

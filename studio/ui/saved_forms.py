@@ -115,7 +115,7 @@ def _sendable(values: dict[str, Any]) -> dict[str, Any]:
 
 def _accepts(control: Any, value: Any) -> bool:
     """Tell whether a stored value is still one that the control offers."""
-    if value is None and isinstance(control, gr.Number):
+    if value is None and isinstance(control, gr.Number | gr.Slider):
         return False  # an empty box stands for the default, but Gradio would draw it as 0
     with suppress(gr.Error, TypeError, ValueError):
         control.preprocess(value)
