@@ -65,8 +65,8 @@ def page(browser):
     assert [url for url in asked if urlsplit(url.removeprefix("blob:")).hostname != "127.0.0.1"] == []
 
 
-def reload(page):
-    """Reload once the page has read its controls, which it does a few times a second."""
+def read_forms(page):
+    """Wait until the page has read its controls, as it does a few times a second. A reload then keeps them."""
     page.wait_for_selector("body.restored")
     script = """() => new Promise((read) => {
         const save = saveForms;
@@ -74,7 +74,6 @@ def reload(page):
         formsChanged();
     })"""
     page.evaluate(script)
-    page.reload()
 
 
 def open_tab(page, name):

@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 from studio.audio.decoding import read_sound
 from studio.library.recipe_files import read_recipe
-from tests.browser import MARKUP, choose, drop, field, look, open_tab, press, studio_open
+from tests.browser import MARKUP, choose, drop, field, look, open_tab, press, read_forms, studio_open
 from tests.checkpoint import write_lora
 from tests.helpers import tone
 
@@ -48,6 +48,7 @@ def test_make_a_take_stop_another_and_find_the_first_after_a_reload(stocked_home
         asked, ended = (int(re.search(rf"{event} at step (\d+) of 200", log)[1]) for event in ("asked", "ended"))
         assert ended <= asked + 1
 
+        read_forms(page)
         page.reload()
         open_tab(page, "Library")
         kept = page.locator("#library-feed .take")
@@ -132,6 +133,9 @@ def test_rework_a_take_and_export_it(stocked_home, page, tmp_path):
         assert read_sound(song).audio.seconds == pytest.approx(215 * 4096 / 44_100 + 4, abs=0.03)
         assert read_recipe(song).options["lora"] == "example/lora"
 
+        field(page, "After (s)").fill("1")  # the form outlasts a reload, and the file must replace it
+        choose(page, "LoRA", "none")
+        read_forms(page)
         page.reload()
         open_tab(page, "Text to music")
         expect(page.locator("#music-outlook")).to_contain_text("of music")
@@ -187,6 +191,7 @@ def test_presets_and_loras_of_ones_own(stocked_home, page, tmp_path):
 
         choose(page, "Start from", "Desert rock")
         expect(field(page, "LoRA")).to_have_value("none")
+        read_forms(page)
         page.reload()
         expect(page.locator("#music-outlook")).to_contain_text("0:20 of music")
         choose(page, "Start from", "Barn dance")

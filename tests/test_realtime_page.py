@@ -17,7 +17,7 @@ from studio.jobs.live.tape import Tape
 from studio.jobs.workshop import Workshop
 from studio.library.voices import VoiceLibrary
 from studio.manager.choice import Wish
-from tests.browser import MARKUP, choose, field, look, open_tab, studio_open
+from tests.browser import MARKUP, choose, field, look, open_tab, read_forms, studio_open
 from tests.helpers import tone, wait_until
 
 RATE = 22_050
@@ -314,7 +314,7 @@ def test_the_tab_follows_its_voice_through_renames_and_a_session_brings_its_choi
     expect(choice_on(page)).to_have_attribute("data-choice", re.compile(bob.id))
 
     add_voice(voices, "Abe")  # who comes first in the list
-    wait_until(lambda: page.wait_for_timeout(50) or bob.id in (home / "forms" / "realtime.json").read_text())
+    read_forms(page)
     page.reload()
     expect(page.locator("#realtime-gpt-sovits-feed")).to_contain_text("Licence")
     page.get_by_label("number input for Speed").filter(visible=True).fill("1.5")
@@ -341,7 +341,7 @@ def test_a_session_lasts_until_it_is_saved_or_cleared(studio, page):
     page.get_by_label("number input for Speed").filter(visible=True).fill("1.5")
     expect(choice_on(page)).to_have_attribute("data-choice", re.compile('"speed": 1.5'))
     say("Quickly")
-    wait_until(lambda: page.wait_for_timeout(50) or "Quickly" in (home / "forms" / "realtime.json").read_text())
+    read_forms(page)
     page.reload()
     open_tab(page, "Realtime")
     expect(choice_on(page)).to_have_attribute("data-choice", re.compile('"speed": 1.5'))

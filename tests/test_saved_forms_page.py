@@ -15,7 +15,7 @@ from studio.core.recipe import Recipe
 from studio.library.takes import TakeLibrary
 from studio.library.voices import VoiceLibrary
 from studio.ui.form_store import FormStore
-from tests.browser import choose, drop, field, look, open_tab, press, studio_open
+from tests.browser import choose, drop, field, look, open_tab, press, read_forms, studio_open
 from tests.checkpoint import write_lora
 from tests.faults.writers import FIRST_LIBRARY
 from tests.helpers import tone, wait_until
@@ -79,6 +79,7 @@ def test_a_preset_reuse_settings_and_rework_keep_typed_lyrics(studio, page):
     expect(field(page, "Lyrics")).to_have_value(MINE)
     press_on_take(page, "An old song", "Reuse settings")
     expect(field(page, "Lyrics")).to_have_value("Old words")
+    read_forms(page)
     page.reload()
     expect(page.get_by_role("region", name="Other lyrics")).to_contain_text("wrote myself")
     look(page, "other-lyrics")
@@ -124,6 +125,7 @@ def test_a_source_brings_its_own_lyrics_lora_and_span(studio, page, tmp_path):
     press_on_take(page, "A draft", "Rework")
     expect(page.locator("#deck")).to_contain_text("A draft")
     studio.takes.remove(draft)
+    read_forms(page)
     page.reload()
     expect(outlook).to_contain_text("Choose a source first")
     expect(field(page, "End (s)")).to_have_value("")
@@ -141,6 +143,7 @@ def test_reuse_settings_restores_the_same_person_or_nobody(studio, page):
     press_on_take(page, "By Bob", "Reuse settings")
     expect(field(page, "Name")).to_have_value("Robert")
     field(page, "Transcript").fill("A private correction.")
+    read_forms(page)
     page.reload()
     expect(field(page, "Transcript")).to_have_value("A private correction.")
     page.get_by_role("button", name="Each model's options").click()
@@ -198,7 +201,8 @@ def test_typed_work_lasts_over_a_reload_and_a_restart_and_each_window_keeps_its_
     page.get_by_label("Extend", exact=True).check()
     field(page, "Before (s)").fill("10")
     expect(page.locator("#repaint-outlook")).to_contain_text("0:13 of music")
-    field(page, "Lyrics").fill("La la, and more")
+    read_forms(page)
+    field(page, "Lyrics").fill("La la, and more")  # typing needs no such wait
     page.reload()
     expect(field(page, "Before (s)")).to_have_value("10")
     expect(field(page, "After (s)")).to_have_value("")
