@@ -40,7 +40,8 @@ def test_music_chooses_openvino_int8_and_converts_once(stocked_home, tmp_path):
     assert f"Warning: {first['warnings'][0]}" in cold.stderr
     assert second["timings"]["compile"] == 0
     assert written == {file: file.stat().st_mtime_ns for file in (stocked_home / "compiled").rglob("*")}
-    assert (tmp_path / "cold.flac").read_bytes() == (tmp_path / "warm.flac").read_bytes()
+    sounds = [soundfile.read(take["path"], dtype="int32")[0].tobytes() for take in (first, second)]
+    assert sounds[0] == sounds[1]  # the files differ, since each tag holds its take's id
     assert tonewright("cache", "clear").returncode == 0
     assert results(tonewright("cache", "--json")) == []
 
