@@ -1,4 +1,5 @@
 import json
+import os
 from contextlib import closing
 from pathlib import Path
 
@@ -178,6 +179,7 @@ def test_a_bad_hub_lora_is_not_kept(shop, hub, name, content, etag, cause):
 
 def add_lora(shop, name, layer=LAYER):
     save_file(factors(layer), upload := shop.places.home / "upload")
+    os.utime(upload, (1, 1))  # as when two files of one size arrive within a tick of the clock
     return shop.add_lora(upload, name)
 
 

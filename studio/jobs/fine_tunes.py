@@ -38,6 +38,7 @@ class FineTunes:
             raise InputError(f"{name} is no fine-tune; choose a {listed(SUFFIXES.values(), 'or')} file.")
         options = self._card.options("speak").checked({"text": "Words", "voice": "any", option: str(file)})
         options.check_files(self._card.folder(self._root))
+        filecmp.clear_cache()  # it would take another file of the same path, size and time for the earlier one
         for known in self.names(option):
             if filecmp.cmp(file, self._root / known, shallow=False):
                 return option, known

@@ -39,6 +39,7 @@ class LoraLibrary:
 
     def add(self, file: Path, name: str) -> str:
         """Copy a file in, unless it is there already under any name. Returns its name."""
+        filecmp.clear_cache()  # it would take another file of the same path, size and time for the earlier one
         for known in self.names():
             with suppress(InputError):
                 if not _settings_of(kept := self.file(known)) and filecmp.cmp(file, kept, shallow=False):
