@@ -13,6 +13,7 @@ import pytest
 import soundfile
 
 from studio import InputError, Studio, StudioError
+from studio.audio.encoding import read_lossless
 from studio.core.errors import DiskFullError, StoppedError
 from studio.core.events import Audio
 from studio.core.places import Places
@@ -28,6 +29,11 @@ from tests.helpers import ACE_STEP, is_one_sentence, wait_until
 
 SHORT = {"tags": "folk", "steps": 3, "duration": 1, "seed": 1}
 LONG = SHORT | {"steps": 200, "duration": 120}
+
+
+def sound_of(take):
+    """Two takes' files always differ, since each tag holds its take's id."""
+    return read_lossless(take.path).samples.tobytes()
 
 
 def submit(shop, options, listener=None):
@@ -49,7 +55,7 @@ def test_takes_run_in_order_on_one_loaded_model(shop):
     takes = [job.result() for job in jobs]
     assert shop.library.newest(3) == takes[::-1]
     assert [take.timings["load"] for take in takes[1:]] == [0, 0]
-    first, other, again = (take.path.read_bytes() for take in takes)
+    first, other, again = map(sound_of, takes)
     assert first == again != other
 
 
@@ -93,7 +99,7 @@ def test_a_killed_worker_costs_only_its_job(shop):
     with pytest.raises(StudioError, match="killed or crashed") as failure:
         doomed.result()
     assert is_one_sentence(failure.value)
-    assert following.result().path.read_bytes() == kept.path.read_bytes()
+    assert sound_of(following.result()) == sound_of(kept)
 
 
 def test_stop_abandons_loading(shop):
