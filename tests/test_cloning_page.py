@@ -65,7 +65,7 @@ def test_a_memo_becomes_a_voice_that_both_models_speak(home, root, samples, page
         expect(page.get_by_text("bad_not_audio.mp3 is not audio")).to_be_visible()
         upload(page, "Upload a recording", samples / "one_minute_reading.wav")
         expect(field(page, "Transcript")).to_have_value(re.compile("^The harbou?r was quiet.*pier"))
-        drag(page, 0.135, 0.24)
+        drag(page, 0.135, 0.2)  # short enough to be widened by a sentence
         expect(field(page, "Transcript")).to_have_value(re.compile("^Nobody came"))
         expect(deck).not_to_contain_text("not cut at a pause")
         press(page, "Play the excerpt")
@@ -76,7 +76,7 @@ def test_a_memo_becomes_a_voice_that_both_models_speak(home, root, samples, page
         press(page, "Move the excerpt")
         expect(field(page, "Transcript")).to_have_value(re.compile(r"lantern.* Noh-buddy KAYM\.$"))
         drag(page, 0.135, 0.24)
-        expect(field(page, "Transcript")).to_have_value("Noh-buddy KAYM.")
+        expect(field(page, "Transcript")).to_have_value(re.compile(r"^Noh-buddy KAYM\. \w"))
         field(page, "Transcript").fill(CORRECTED)
         field(page, "Name").fill(NAME)
         field(page, "Owner").fill(MARKUP)
