@@ -80,7 +80,8 @@ def _foreign_recipe(tag: TaggedRecipe, places: Places) -> Recipe:
         if needed.missing(places.models):
             raise InputError(
                 f"This file's settings need {needed.name}, which is not on this computer, and a file's tag never "
-                f"starts a download; fetch it first with: tonewright models download {needed.id}."
+                f"starts a download; fetch it first with: tonewright models download {needed.id}.",
+                f"This file's settings need {needed.name}; download it first on the Models tab.",
             )
     return Recipe(tag.task, card.id, tag.options, folder=None)
 
