@@ -17,6 +17,7 @@ from studio.families.piper.pipeline import _with_letter_a
 from studio.jobs.workshop import Workshop
 from studio.manager.cards import card_named
 from studio.manager.choice import Wish
+from studio.manager.hub import file_url
 from studio.text.passages import PARAGRAPH_S, SENTENCE_S
 from tests.helpers import results, tonewright
 
@@ -39,7 +40,7 @@ def first_words(tmp_path_factory):
     """A new home in which `speak` has been run once."""
     card, home = card_named("piper"), tmp_path_factory.mktemp("new home")
     try:
-        httpx.head(card.url(card.files[0]), follow_redirects=True).raise_for_status()
+        httpx.head(file_url(card, card.files[0]), follow_redirects=True).raise_for_status()
     except httpx.HTTPError as error:
         pytest.skip(f"the model hub cannot be reached: {error}")
     arguments = ["--text", " ".join(SENTENCES), "--seed", 1, "-o", home / "a.wav", "--json"]
