@@ -102,7 +102,7 @@ def test_a_memo_becomes_a_voice_that_both_models_speak(home, root, samples, page
         field(page, "Max tokens").fill("20")
         choose(page, "GPT weights", "demo-e15.ckpt")
         upload(page, "Upload a fine-tuned .ckpt or .pth", root / "example" / "my-voice" / "demo_e8_s96.pth")
-        expect(field(page, "SoVITS weights")).to_have_value(re.compile("fine-tunes/demo_e8_s96"))
+        expect(field(page, "SoVITS weights")).to_have_value("example/my-voice/demo_e8_s96.pth")  # it is here already
         look(page, "cloning-options")
         assert min(box.bounding_box()["width"] for box in page.locator(".options .block:visible").all()) > 150
         page.get_by_role("button", name="Each model's options").click()
