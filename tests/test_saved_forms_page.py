@@ -68,7 +68,8 @@ def studio(running, page):
 
 def press_on_take(page, title, button):
     open_tab(page, "Library")
-    page.locator("#library-feed .take", has_text=title).get_by_role("button", name=button, exact=True).click()
+    card = page.locator("#library-feed .take", has=page.get_by_role("heading", name=title))
+    card.get_by_role("button", name=button, exact=True).click()
 
 
 def test_a_preset_reuse_settings_and_rework_keep_typed_lyrics(studio, page):
