@@ -163,7 +163,7 @@ class FolderMove(BaseModel):
     def _copy_all(self, report: Report) -> None:
         if not self.destination.is_dir():
             raise StudioError(f"{self.destination} is not there; connect its drive, and choose it again.")
-        copied = None
+        copied: dict[str, Stamp] | None = None
         while (listing := self._settled_listing(report)) != copied:  # a command may have added a take meanwhile
             with writing_to(self.destination):
                 for name in (copied or {}).keys() - listing.keys() - self.existing:  # or deleted one
