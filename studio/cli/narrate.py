@@ -2,7 +2,6 @@
 
 import json
 import os
-from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
@@ -14,7 +13,6 @@ from studio.cli.narration_output import Captions, NoRecipe, Output, Outputs, mak
 from studio.cli.shared import AsJson, Device, Engine, ModelId, Precision, Ray, Yes, workshop
 from studio.cli.terminal import say
 from studio.core.files import read_text
-from studio.jobs.cluster.spreading import connected
 from studio.jobs.narration.casting import NOT_FOR_NARRATION, parsed_speakers
 from studio.jobs.narration.producer import Producer
 from studio.jobs.narration.script import Script
@@ -65,15 +63,14 @@ def narrate(
     direction = Direction.checked({"model": model, "speech": speech, **own})
     outputs = Outputs(output, captions, not no_recipe)
     outputs.check([path for path in (file, pronunciations, *flags.values()) if isinstance(path, Path)])
-    with workshop(engine, device, precision) as shop, ExitStack() as stack:
+    with workshop(engine, device, precision) as shop:
         producer = Producer(shop, Path())
         narration = producer.request(read_manuscript(file), direction, digest(os.path.realpath(file)))
         if preview:
             return _show(producer.preview(narration), as_json)
         production = producer.plan(narration)
         outputs.check(production.input_files())
-        crew = stack.enter_context(connected(ray, yes)).crew if ray else None
-        return make_and_report(producer, production, outputs, as_json, yes, crew)
+        return make_and_report(producer, production, outputs, as_json, yes, ray)
 
 
 def _show(script: Script, as_json: bool) -> None:

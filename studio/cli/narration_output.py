@@ -2,7 +2,8 @@
 
 import json
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -15,8 +16,7 @@ from studio.cli.terminal import follow, say
 from studio.core.errors import InputError, StudioError
 from studio.core.files import require_writable, write_whole
 from studio.core.wording import clock_text, listed, shortened, wait_text
-from studio.jobs.job import Job
-from studio.jobs.narration.crew import Crew
+from studio.jobs.cluster.spreading import connected
 from studio.jobs.narration.producer import Producer
 from studio.jobs.narration.production import Production
 from studio.library.narration import Result
@@ -65,11 +65,13 @@ def make_and_report(
     outputs: Outputs,
     as_json: bool,
     download: bool,
-    crew: Callable[[Job], Crew] | None = None,
+    ray: str | None = None,
 ) -> None:
     for caution in production.cautions:
         say(f"Warning: {caution}")
-    result = follow(partial(producer.start, production, download=download, crew=crew))
+    with connected(ray, download) if ray else nullcontext() as cluster:  # meanwhile stdout goes to stderr
+        crew = cluster.crew if cluster else None
+        result = follow(partial(producer.start, production, download=download, crew=crew))
     for caution in result.warnings[len(production.cautions) :]:
         say(f"Warning: {caution}")
     _report(result, production.narration.direction.seed, outputs.save(producer, result), as_json)
