@@ -21,5 +21,7 @@ def heights(audio: Audio, of_interest: float) -> np.ndarray:
         if (loud := np.flatnonzero(np.abs(channel) > of_interest / MOST_OVERSHOOT)).size:
             windows = sliding_window_view(np.pad(channel, REACH), 2 * REACH + 1)
             for batch in np.split(loud, range(BATCH, len(loud), BATCH)):
-                result[batch] = np.maximum(result[batch], np.abs(windows[batch] @ _TAPS).max(1))
+                # BLAS would round differently with each number of threads, so the same mix would not repeat.
+                between = np.einsum("wt,pt->pw", windows[batch], _TAPS.T.copy())
+                result[batch] = np.maximum(result[batch], np.abs(between).max(0))
     return result
