@@ -15,7 +15,7 @@
     input.dispatchEvent(new Event("change", { bubbles: true }));
   };
 
-  // For studio/ui/uploads.py.
+  // For studio/ui/widgets/uploads.py.
   document.addEventListener("change", ({ target }) => target.files?.length && (window.chosenFileName = target.files[0].name), true);
 
   document.addEventListener("dragover", (event) => {

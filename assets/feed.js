@@ -1,4 +1,4 @@
-// Runs once for each feed (see studio/ui/feed.py). Gradio supplies `element`, `server` and `trigger`.
+// Runs once for each feed (see studio/ui/widgets/feed.py). Gradio supplies `element`, `server` and `trigger`.
 const POLL_MS = 400;
 const FLASH_MS = 8000;
 const CARRIED = ["reuse", "send", "clone", "use"]; // to a tab, by studio/ui/router.py

@@ -2,7 +2,7 @@
 (() => {
   const ROOM_PX = 120; // for a job's card
 
-  // For studio/ui/feed.py.
+  // For studio/ui/widgets/feed.py.
   window.showFeed = (id) => {
     const feed = document.getElementById(id);
     const { top } = feed.getBoundingClientRect();

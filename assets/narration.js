@@ -1,4 +1,4 @@
-// From a narration's text to its sound, and from an edited passage to its feed (see studio/ui/narration_feed.py).
+// From a narration's text to its sound, and from an edited passage to its feed (see studio/ui/widgets/narration_feed.py).
 (() => {
   const LEAD_S = 0.1;
   const soundOf = (node) => document.getElementById(`sound-${node.closest("[data-narration]").dataset.narration}`);

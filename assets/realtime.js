@@ -1,4 +1,4 @@
-// The Realtime tab's console (see studio/ui/realtime_tab.py). Gradio supplies `element`, `server` and `trigger`.
+// The Realtime tab's console (see studio/ui/tabs/realtime.py). Gradio supplies `element`, `server` and `trigger`.
 const CLAUSE_PAUSE_MS = 120;
 const PAUSE_MS = 700; // after which finished words are spoken
 const TURN_PAUSE_MS = 2000; // and the last word too, finished or not

@@ -13,15 +13,15 @@ import torch
 from torch import Tensor, nn
 from torch.utils.flop_counter import FlopCounterMode
 
+from studio.app.services import Services
 from studio.core.events import Event
-from studio.core.places import Places
+from studio.core.paths import Paths
 from studio.core.recipe import Recipe
 from studio.engines.base import DecoderSpec, Engine, Spec, Stage
 from studio.engines.cache import CompiledCache
 from studio.engines.context import Cache, Decoder
-from studio.jobs.workshop import Workshop
-from studio.manager.choice import Wish
-from studio.manager.worker_main import make_engine
+from studio.hardware.choice import PlanPreference
+from studio.workers.main import make_engine
 
 
 @dataclass
@@ -78,18 +78,18 @@ class TimedCache:
 class Loaded:
     """The recipe's model, on the plan that the studio would give it."""
 
-    def __init__(self, recipe: Recipe, wish: Wish) -> None:
-        places = Places.from_environment()
-        self._shop = Workshop(places, wish)
-        order = self._shop.order(recipe, raw=True)
+    def __init__(self, recipe: Recipe, preference: PlanPreference) -> None:
+        paths = Paths.from_environment()
+        self._services = Services(paths, preference)
+        order = self._services.order(recipe, raw=True)
         self.plan, self.card = order.plan, order.card
-        self.engine = TimedEngine(make_engine(self.plan, self.card.id, CompiledCache(places.compiled), lambda _: None))
+        self.engine = TimedEngine(make_engine(self.plan, self.card.id, CompiledCache(paths.compiled), lambda _: None))
         family = import_module(f"studio.families.{self.card.family}.pipeline")
-        self._pipeline = family.load(self.card.folder(places.models), self.engine)
+        self._pipeline = family.load(self.card.folder(paths.models), self.engine)
 
     def events(self, recipe: Recipe) -> Iterator[Event]:
         """The engine's accounts begin anew."""
-        order, self.engine.accounts = self._shop.order(recipe, raw=True), defaultdict(Account)
+        order, self.engine.accounts = self._services.order(recipe, raw=True), defaultdict(Account)
         return self._pipeline.run(order.options, order.references.clips if order.references else order.source, True)
 
     def timed(self, recipe: Recipe) -> float:

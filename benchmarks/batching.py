@@ -16,8 +16,8 @@ from accounts import Loaded
 
 from studio.families.gpt_sovits.performance import Performance
 from studio.families.gpt_sovits.sampling import Sampling
+from studio.hardware.choice import PlanPreference
 from studio.library.recipe_files import read_recipe
-from studio.manager.choice import Wish
 
 RUNS = 3
 SENTENCES = [
@@ -44,7 +44,7 @@ def timed(performance: Performance, size: int) -> tuple[float, int]:
 if __name__ == "__main__":
     recipe = read_recipe(Path(sys.argv[1]))
     recipe = replace(recipe, options={**recipe.options, "text": "\n".join(SENTENCES)})
-    loaded = Loaded(recipe, Wish())
+    loaded = Loaded(recipe, PlanPreference())
     with patch.object(Performance, "events", autospec=True, return_value=()) as events:
         loaded.timed(recipe)
     (prepared,) = events.call_args.args

@@ -18,7 +18,7 @@ from pathlib import Path
 import av
 from prose import book
 
-from studio.manager.memory_meter import MemoryMeter
+from studio.diagnostics.memory_meter import MemoryMeter
 
 BOOKS = {1000: 3, 10_000: 12}  # words: chapters
 

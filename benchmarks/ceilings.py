@@ -18,9 +18,9 @@ import openvino as ov
 import openvino.opset13 as op
 import torch
 
-from studio.engines.openvino_placement import Form, Placement, lacks_vnni
-from studio.engines.openvino_products import multiply_in_integers
-from studio.manager.hardware import this_machine
+from studio.engines.openvino.int8_matmul import multiply_in_integers
+from studio.engines.openvino.placement import Form, Placement, lacks_vnni
+from studio.hardware.machine import this_machine
 
 SHAPES = [(256, 1024, 3072), (256, 2560, 2560), (1024, 2048, 2048)]  # rows, inputs, outputs
 GROUPS = (32, 128, 256, 512)  # of activations that share a scale

@@ -19,8 +19,8 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from studio.jobs.doctor import about_this_computer, facts_as_lines
-from studio.manager.memory_meter import MemoryMeter
+from studio.diagnostics.doctor import about_this_computer, facts_as_lines
+from studio.diagnostics.memory_meter import MemoryMeter
 
 SETTLE_S = 1  # idle threads spin for a while before they sleep
 

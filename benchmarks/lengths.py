@@ -15,9 +15,9 @@ import psutil
 from accounts import Loaded, operations
 
 from studio.core.events import Audio
+from studio.diagnostics.memory_meter import private_bytes
+from studio.hardware.choice import PlanPreference
 from studio.library.recipe_files import read_recipe
-from studio.manager.choice import Wish
-from studio.manager.memory_meter import private_bytes
 
 TIMES = 10
 LENGTHS = ("duration", "max_tokens", "max_frames")
@@ -30,7 +30,7 @@ def all_operations(model: Loaded) -> int:
 if __name__ == "__main__":
     short = read_recipe(Path(sys.argv[1]))
     longer = {name: TIMES * value for name, value in short.options.items() if name in LENGTHS}
-    loaded = Loaded(short, Wish())
+    loaded = Loaded(short, PlanPreference())
     short_s = median([loaded.timed(short) for _ in range(3)][1:])
     short_operations, sound_s, held, started = all_operations(loaded), 0.0, [], time.perf_counter()
     for event in loaded.events(replace(short, options={**short.options, **longer})):

@@ -25,12 +25,12 @@ import numpy as np
 from playwright.sync_api import Page, sync_playwright
 from prose import book
 
+from studio.catalog.cards import card_named
 from studio.core.events import Audio
 from studio.library.take import stored_tags, take_bytes
 from studio.library.take_records import record_of
 from studio.library.takes import TakeLibrary
-from studio.manager.cards import card_named
-from studio.ui.library_tab import PAGE
+from studio.ui.tabs.library import PAGE
 
 TAKES, RUNS, LYRIC_WORDS = 10_000, 5, 200
 ID = "20260101-000000-{:08x}"

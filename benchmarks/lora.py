@@ -12,29 +12,29 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
+from studio.app.services import Services
 from studio.audio.encoding import read_lossless
 from studio.core.events import Progress
-from studio.core.places import Places
+from studio.core.paths import Paths
 from studio.core.recipe import Recipe
-from studio.jobs.workshop import Workshop
+from studio.diagnostics.memory_meter import MemoryMeter
+from studio.hardware.choice import PlanPreference
 from studio.library.recipe_files import read_recipe
-from studio.manager.choice import Wish
-from studio.manager.memory_meter import MemoryMeter
 
 
 def cache_state(home: Path) -> dict[Path, int]:
     return {file: file.stat().st_mtime_ns for file in (home / "compiled").rglob("*") if file.is_file()}
 
 
-def take_with(shop: Workshop, recipe: Recipe, lora: str) -> tuple[bytes, dict[str, object]]:
+def take_with(services: Services, recipe: Recipe, lora: str) -> tuple[bytes, dict[str, object]]:
     began: dict[str, float] = {}
 
     def note(progress: Progress) -> None:
         began.setdefault(progress.phase, time.monotonic())
 
-    before = cache_state(shop.places.home)
-    order = shop.order(replace(recipe, options={**recipe.options, "lora": lora}), raw=True)
-    take = shop.submit(order, note).result()
+    before = cache_state(services.paths.home)
+    order = services.order(replace(recipe, options={**recipe.options, "lora": lora}), raw=True)
+    take = services.submit(order, note).result()
     with MemoryMeter() as meter:
         samples = read_lossless(take.path).samples.tobytes()
     return samples, {
@@ -42,15 +42,15 @@ def take_with(shop: Workshop, recipe: Recipe, lora: str) -> tuple[bytes, dict[st
         "plan": f"{take.engine} {take.precision}",
         "switch_and_prompt_s": round(began["compose"] - began["prepare"], 1),
         "generate_s": take.timings["generate"],
-        "cache_files_written": len(cache_state(shop.places.home).items() - before.items()),
+        "cache_files_written": len(cache_state(services.paths.home).items() - before.items()),
         "memory_after_gb": round(meter.private_gb, 2),
     }
 
 
 if __name__ == "__main__":
-    with closing(Workshop(Places.from_environment(), Wish())) as workshop:
+    with closing(Services(Paths.from_environment(), PlanPreference())) as services:
         base = None
         for name in ("none", "none", sys.argv[2], "none", sys.argv[2], "none"):
-            samples, facts = take_with(workshop, read_recipe(Path(sys.argv[1])), name)
+            samples, facts = take_with(services, read_recipe(Path(sys.argv[1])), name)
             base = base or samples
             print(json.dumps(facts | {"same_as_base": samples == base}), flush=True)

@@ -18,16 +18,16 @@ from pathlib import Path
 import numpy as np
 from prose import HARBOUR, MOUNTAIN, sentence
 
+from studio.app.services import Services
 from studio.audio.encoding import encode, read_lossless
 from studio.audio.levels import faded, power
 from studio.audio.pauses import trimmed
 from studio.core.events import Audio
 from studio.core.files import write_whole
-from studio.core.places import Places
+from studio.core.paths import Paths
 from studio.core.recipe import Recipe
-from studio.jobs.job import Job
-from studio.jobs.workshop import Workshop
-from studio.manager.choice import Wish
+from studio.hardware.choice import PlanPreference
+from studio.jobs.queue import Job
 from studio.speech.proofing import judged, parts_to_hear
 from studio.text.reading import Passage, Reader, read_aloud
 
@@ -63,32 +63,32 @@ def passage_of(text: str) -> Passage:
     return replace(passage, pause_s=0)
 
 
-def recorded(shop: Workshop, file: Path, fault: str, given: str, seed: int) -> Audio:
+def recorded(services: Services, file: Path, fault: str, given: str, seed: int) -> Audio:
     if not file.exists():
-        take = shop.submit(shop.order(Recipe("speak", "piper", {"text": given, "seed": seed}))).result()
+        take = services.submit(services.order(Recipe("speak", "piper", {"text": given, "seed": seed}))).result()
         audio = trimmed(spoiled(trimmed(read_lossless(take.path)), fault, np.random.default_rng(seed)))
-        shop.library.remove(take)
+        services.takes.remove(take)
         file.write_bytes(encode(audio, ".flac", "", ""))
     return read_lossless(file)
 
 
-def transcript(shop: Workshop, file: Path, parts: list[Audio]) -> str:
+def transcript(services: Services, file: Path, parts: list[Audio]) -> str:
     def listen(job: Job[None]) -> None:
-        shop.crew(job).listen([("", parts, "en")], lambda _, heard: write_whole(kept, heard.encode()))
+        services.runner(job).listen([("", parts, "en")], lambda _, heard: write_whole(kept, heard.encode()))
 
     if not (kept := file.with_suffix(f".{len(parts)}.txt")).exists():
-        shop.takes.add(Job("listen", "", listen)).result()
+        services.queue.add(Job("listen", "", listen)).result()
     return kept.read_text(encoding="utf-8")
 
 
 def main(name: str, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     made, flagged = Counter[str](), Counter[str]()
-    with closing(Workshop(Places(folder / "home", Places.from_environment().models), Wish())) as shop:
+    with closing(Services(Paths(folder / "home", Paths.from_environment().models), PlanPreference())) as services:
         for number, (fault, text, given) in enumerate(cases(name)):
             file, passage = folder / f"{name}-{number}.flac", passage_of(text)
-            audio = recorded(shop, file, fault, given, 1000 * SETS[name][1] + number)
-            verdict = judged(audio, passage, 1, heard := transcript(shop, file, parts_to_hear(audio, passage, 1)))
+            audio = recorded(services, file, fault, given, 1000 * SETS[name][1] + number)
+            verdict = judged(audio, passage, 1, heard := transcript(services, file, parts_to_hear(audio, passage, 1)))
             made[fault] += 1
             flagged[fault] += bool(verdict.faults)
             if bool(verdict.faults) == (fault == "clean"):

@@ -28,15 +28,15 @@ import numpy as np
 import psutil
 
 from studio.audio.encoding import read_lossless
+from studio.diagnostics.memory_meter import private_bytes
 from studio.library.takes import TakeLibrary
-from studio.manager.memory_meter import private_bytes
-from studio.manager.worker_main import IDLE_S
+from studio.workers.main import IDLE_S
 
 MODELS = ("piper", "ace-step", "omnivoice", "gpt-sovits", "moss-realtime")
 WORDS = ("the", "ferry", "leaves", "at", "dawn", "so", "pack", "your", "warmest", "coat", "and", "12", "apples")
 VOICE, SAID = "Ferry", "The ferry leaves at dawn, so pack your warmest coat."
 STUDIOS_SHARE = 0.2  # of the kills
-MOST_GROWTH = 0.1
+MAX_GROWTH = 0.1
 GLANCE_S, GLANCES_TO_LEAVE = 0.02, 1500
 Json = dict[str, Any]
 
@@ -95,7 +95,7 @@ class Server:
         found = {}
         for child in self.process.children():
             with suppress(psutil.Error):
-                if child.cmdline()[-1:] == ["studio.manager.worker_main"]:
+                if child.cmdline()[-1:] == ["studio.workers.main"]:
                     found[child] = sum(child.cpu_times()[:2])
         return found
 
@@ -195,7 +195,7 @@ def lost(takes: list[Json], folder: Path) -> Iterator[str]:
 
 def grown(early: Json, late: Json) -> Iterator[str]:
     for name in ("private_mb", "open_files"):
-        if late[name] > early[name] * (1 + MOST_GROWTH):
+        if late[name] > early[name] * (1 + MAX_GROWTH):
             yield f"{name} grew from {early[name]} to {late[name]}."
 
 

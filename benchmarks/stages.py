@@ -15,13 +15,13 @@ from ceilings import bandwidth_gbs, gemm_gflops
 
 from studio.core.plan import Plan
 from studio.engines.base import DecoderSpec, Numerics, Spec
-from studio.engines.openvino_placement import place
+from studio.engines.openvino.placement import place
+from studio.hardware.choice import PlanPreference
+from studio.hardware.machine import this_machine
 from studio.library.recipe_files import read_recipe
-from studio.manager.choice import Wish
-from studio.manager.hardware import this_machine
 
 BYTES = {"f32": 4, "bf16": 2, "f16": 2, "int8": 1}
-LEAST_SHARE = 0.02
+MIN_SHARE = 0.02
 
 
 def arithmetic(spec: Spec | DecoderSpec, plan: Plan) -> str:
@@ -46,15 +46,15 @@ def _against(rate: float, ceiling: float, unit: str) -> str:
     return f"{rate:.0f} of {ceiling:.0f} {unit}: {rate / ceiling:.0%}"
 
 
-def profile(file: Path, wish: Wish, runs: int) -> None:
-    model = Loaded(recipe := read_recipe(file), wish)
+def profile(file: Path, preference: PlanPreference, runs: int) -> None:
+    model = Loaded(recipe := read_recipe(file), preference)
     model.timed(recipe)
     totals_s, rounds = zip(*((model.timed(recipe), model.engine.accounts) for _ in range(runs)), strict=True)
     total_s, times_s = median(totals_s), {key: median(own[key].seconds for own in rounds) for key in rounds[-1]}
     print(f"{model.card.id} on {model.plan}, {this_machine()}: {total_s:.2f} s")
     for (name, single), seconds in sorted(times_s.items(), key=lambda item: -item[1]):
         account, label, share = rounds[-1][name, single], name + ", single steps" * single, seconds / total_s
-        rate = pace(model.engine.specs[name], single, account, seconds, model.plan) if share > LEAST_SHARE else ""
+        rate = pace(model.engine.specs[name], single, account, seconds, model.plan) if share > MIN_SHARE else ""
         print(f"  {label:<36}{len(account.shapes):>5} calls {seconds:7.2f} s {share:4.0%}  {rate}", flush=True)
     print(f"  {'between stages':<48}{total_s - sum(times_s.values()):7.2f} s")
 
@@ -66,4 +66,4 @@ if __name__ == "__main__":
         parser.add_argument(flag, default="auto")
     parser.add_argument("--runs", type=int, default=3)
     given = parser.parse_args()
-    profile(given.recipe, Wish(given.engine, given.device, given.precision), given.runs)
+    profile(given.recipe, PlanPreference(given.engine, given.device, given.precision), given.runs)

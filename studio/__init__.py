@@ -9,7 +9,7 @@ from studio.core.network import normalize_network_settings
 from studio.core.privacy import silence_telemetry
 
 if TYPE_CHECKING:
-    from studio.jobs.studio import Studio
+    from studio.app.studio import Studio
     from studio.library.take import Take
 
 __all__ = ["Audio", "InputError", "Studio", "StudioError", "Take"]
@@ -17,7 +17,7 @@ __all__ = ["Audio", "InputError", "Studio", "StudioError", "Take"]
 silence_telemetry()
 normalize_network_settings()
 
-_LAZY = {"Studio": "studio.jobs.studio", "Take": "studio.library.take"}
+_LAZY = {"Studio": "studio.app.studio", "Take": "studio.library.take"}
 
 
 def __getattr__(name: str) -> Any:

@@ -10,14 +10,14 @@ import pytest
 import torch
 from hypothesis import settings
 
+from studio.app.services import Services
+from studio.catalog.cards import card_named
+from studio.catalog.store import ModelStore
 from studio.core.errors import StudioError
-from studio.core.places import Places
-from studio.jobs.workshop import Workshop
-from studio.manager.cards import card_named
-from studio.manager.choice import Wish
-from studio.manager.store import ModelStore
-from tests import packs
-from tests.checkpoint import write_checkpoint
+from studio.core.paths import Paths
+from studio.hardware.choice import PlanPreference
+from tests.support import packs
+from tests.support.checkpoint import write_checkpoint
 
 # Two files run at a time, and torch's threads crawl when they have to share a core.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
@@ -25,7 +25,7 @@ torch.set_num_threads(int(os.environ["OMP_NUM_THREADS"]))
 
 NO_GPU = "it needs an NVIDIA card, and PyTorch finds none"
 
-pytest_plugins = ["tests.browser"]
+pytest_plugins = ["tests.support.browser"]
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)
 settings.load_profile("seeded")
 
@@ -129,7 +129,9 @@ def stocked_home(home, models, monkeypatch):
 
 
 @pytest.fixture(scope="module")
-def shop(tmp_path_factory, models):
-    """One workshop for a whole file of tests, since a worker takes seconds to start."""
-    with closing(Workshop(Places(tmp_path_factory.mktemp("home"), models), Wish("torch", "cpu", "fp32"))) as opened:
+def services(tmp_path_factory, models):
+    """One services for a whole file of tests, since a worker takes seconds to start."""
+    with closing(
+        Services(Paths(tmp_path_factory.mktemp("home"), models), PlanPreference("torch", "cpu", "fp32"))
+    ) as opened:
         yield opened

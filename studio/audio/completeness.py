@@ -14,7 +14,7 @@ LOSSY_SLACK_S, LOSSY_SLACK_SAMPLES = 0.1, 3072  # codecs pad the sound, and not 
 MATROSKA, DURATION_TAG = "matroska,webm", re.compile(r"(\d{1,4}):(\d\d):(\d\d\.\d+)")
 GUESSED_LENGTHS = ("aac", "ac3", "amr")  # FFmpeg estimates these from the bit rate
 MP3_LENGTH_MARKS = (b"Xing", b"Info", b"VBRI")  # in the frame before the sound; without one, it estimates too
-LONGEST_MP3_FRAME, LONGEST_OGG_PAGE, OGG_HEADER = 1441, 65_307, 27  # bytes
+MAX_MP3_FRAME, MAX_OGG_PAGE, OGG_HEADER = 1441, 65_307, 27  # bytes
 TAG_MARKS = (b"ID3", b"TAG", b"APETAGEX")  # which joined files have between their frames
 UNKNOWN_SIZE = 0x7FFF_0000  # a recorder that cannot go back to the header writes at least this
 # FFmpeg shortens these formats' lengths to fit the file. Each states its data's size just before the data:
@@ -48,7 +48,7 @@ class PacketLog:
 
 
 def missing_sound(container: InputContainer, file: IO[bytes], log: PacketLog, audio: Audio, name: str) -> list[str]:
-    """Return a caution if the decoded `audio` is not all of the file's sound."""
+    """Return a warning if the decoded `audio` is not all of the file's sound."""
     stream, seconds = container.streams.audio[0], audio.seconds
     start = log.first_position or 0
     stated_s = max(_stated_s(container, file, start), seconds * _stated_share(container.format.name, file, start))
@@ -84,7 +84,7 @@ def _start_s(stream: av.AudioStream) -> float:
 
 
 def _states_mp3_length(file: IO[bytes], start: int) -> bool:
-    file.seek(before := max(start - LONGEST_MP3_FRAME, 0))
+    file.seek(before := max(start - MAX_MP3_FRAME, 0))
     frame = file.read(start - before)
     return any(mark in frame for mark in MP3_LENGTH_MARKS)
 
@@ -102,7 +102,7 @@ def _stated_share(kind: str, file: IO[bytes], start: int) -> float:
 
 def _ends_inside_a_page(file: IO[bytes]) -> bool:
     """An Ogg file states no length, but each of its pages states its size."""
-    file.seek(max(file.seek(0, 2) - LONGEST_OGG_PAGE, 0))
+    file.seek(max(file.seek(0, 2) - MAX_OGG_PAGE, 0))
     tail = file.read()
     page = tail[max(tail.rfind(b"OggS"), 0) :]
     if len(page) < OGG_HEADER:

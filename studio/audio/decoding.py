@@ -16,7 +16,7 @@ from studio.audio.levels import peak, scaled
 from studio.core.errors import InputError
 from studio.core.events import Audio
 
-SHORTEST_S, LONGEST_S = 0.3, 20 * 60
+MIN_S, MAX_S = 0.3, 20 * 60
 PADDING_S = 1.0  # more than any codec adds
 LOWEST_RATE, HIGHEST_RATE = 4000, 192_000
 DULL_BELOW_RATE = 16_000
@@ -29,10 +29,10 @@ CONTAINERS = "aac,ac3,aiff,amr,ape,asf,au,avi,caf,flac,matroska,mov,mp3,mpeg,mpe
 @dataclass(frozen=True)
 class Sound:
     audio: Audio  # mono or stereo, at the file's rate
-    cautions: tuple[str, ...]
+    warnings: tuple[str, ...]
 
 
-def read_sound(path: Path, name: str = "", *, shortest_s: float = SHORTEST_S, levelled: bool = True) -> Sound:
+def read_sound(path: Path, name: str = "", *, shortest_s: float = MIN_S, levelled: bool = True) -> Sound:
     """`name` is what the user calls the file. Unless `levelled`, a level that is hardly usable is left as it is."""
     name = name or path.name
     with _opened(path, name) as (container, file):
@@ -40,21 +40,21 @@ def read_sound(path: Path, name: str = "", *, shortest_s: float = SHORTEST_S, le
             raise InputError(f"{name} has no sound track; choose a file with sound.")
         stream = container.streams.audio[0]
         promised_s = float(stream.duration * stream.time_base) if stream.duration and stream.time_base else 0
-        if not 0 < promised_s <= LONGEST_S:
+        if not 0 < promised_s <= MAX_S:
             _require_few_packets(path, name)
         channels = stream.codec_context.channels if stream.codec_context else 0
         audio = _decoded(container, log := PacketLog(), name)
-        cautions = missing_sound(container, file, log, audio, name)
+        warnings = missing_sound(container, file, log, audio, name)
     if audio.seconds < shortest_s:
         raise InputError(f"{name} lasts only {audio.seconds:.2f} s; choose one of at least {shortest_s:g} s.")
     if peak(audio) < SILENT_PEAK:
         raise InputError(f"{name} is silent; choose a file with sound.")
     if channels > 2:
-        cautions.append(f"{name} has {channels} channels, which were mixed down.")
+        warnings.append(f"{name} has {channels} channels, which were mixed down.")
     if audio.rate < DULL_BELOW_RATE:
-        cautions.append(f"{name} was recorded at only {audio.rate} Hz, so it will sound dull.")
+        warnings.append(f"{name} was recorded at only {audio.rate} Hz, so it will sound dull.")
     audio, remarks = _at_a_usable_level(audio, name) if levelled else (audio, [])
-    return Sound(audio, (*cautions, *remarks))
+    return Sound(audio, (*warnings, *remarks))
 
 
 def read_comment(path: Path, name: str = "") -> str:
@@ -90,8 +90,8 @@ def _require_few_packets(path: Path, name: str) -> None:
 
 
 def _require_short(seconds: float, name: str) -> None:
-    if seconds > LONGEST_S:
-        raise InputError(f"{name} is over the limit of {LONGEST_S // 60} minutes; cut out the part to work on.")
+    if seconds > MAX_S:
+        raise InputError(f"{name} is over the limit of {MAX_S // 60} minutes; cut out the part to work on.")
 
 
 def _decoded(container: InputContainer, log: PacketLog, name: str) -> Audio:

@@ -19,7 +19,7 @@ from studio.core.files import replacing
 from studio.core.wording import listed
 
 MILLISECOND = Fraction(1, 1000)
-LONGEST_CHAPTER_BYTES = 255  # of a title; MP4 would cut a longer one in the middle of a character
+MAX_CHAPTER_BYTES = 255  # of a title; MP4 would cut a longer one in the middle of a character
 
 
 @dataclass(frozen=True)
@@ -111,5 +111,5 @@ def read_blocks(path: Path) -> Iterator[Audio]:
 
 def _marker(number: int, chapter: Chapter) -> "av.container.Chapter":
     start, end = round(chapter.start_s / MILLISECOND), round(chapter.end_s / MILLISECOND)
-    title = as_tag(chapter.title).encode()[:LONGEST_CHAPTER_BYTES].decode(errors="ignore")
+    title = as_tag(chapter.title).encode()[:MAX_CHAPTER_BYTES].decode(errors="ignore")
     return {"id": number, "start": start, "end": end, "time_base": MILLISECOND, "metadata": {"title": title}}

@@ -16,8 +16,8 @@ from studio.core.events import Audio
 MARGIN_DB = 0.3  # since the next try overshoots in other places
 METER_TOLERANCE_DB = 0.1  # by which another meter may read a peak higher
 CLOSE_ENOUGH_LU = 0.25
-MOST_GAIN_DB = 2.0  # to make up for what the codec and the limiter take
-MOST_LIMITED_DB = 1.0  # of the source's own peaks
+MAX_GAIN_DB = 2.0  # to make up for what the codec and the limiter take
+MAX_LIMITED_DB = 1.0  # of the source's own peaks
 TRIES_AT_FULL_LOUDNESS = 4
 
 Source = Callable[[], Iterable[Audio]]  # each call gives the whole sound again
@@ -39,7 +39,7 @@ def encode_to_level(
     A source that peaks far over the ceiling is turned down as a whole, so that a loud master is not crushed further.
     """
     lufs, peak_db = measured(source())
-    lowered_db = max(peak_db - ceiling_db - MOST_LIMITED_DB, 0)
+    lowered_db = max(peak_db - ceiling_db - MAX_LIMITED_DB, 0)
     gain_db, limit_db = allowance.loss_db - lowered_db, ceiling_db - allowance.overshoot_db
     for tries in count(1):
         file.seek(0)
@@ -49,7 +49,7 @@ def encode_to_level(
         file.seek(0)
         read_lufs, read_peak_db = measured(in_blocks(_decoded(file)))
         excess_db = read_peak_db + METER_TOLERANCE_DB - ceiling_db
-        shortfall = min(lufs - lowered_db - read_lufs, MOST_GAIN_DB - lowered_db - gain_db) if lufs > SILENT_LUFS else 0
+        shortfall = min(lufs - lowered_db - read_lufs, MAX_GAIN_DB - lowered_db - gain_db) if lufs > SILENT_LUFS else 0
         giving_up = tries >= TRIES_AT_FULL_LOUDNESS
         if excess_db <= 0 and (giving_up or abs(shortfall) <= CLOSE_ENOUGH_LU):
             return

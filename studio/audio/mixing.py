@@ -12,7 +12,7 @@ from studio.audio.true_peaks import REACH
 from studio.core.events import Audio
 
 BLOCK_S = 10
-DUCKED_DB, DUCKING_S, SHORTEST_RISE_S = -12.0, 0.4, 1.5  # music stays down through a shorter pause
+DUCKED_DB, DUCKING_S, MIN_RISE_S = -12.0, 0.4, 1.5  # music stays down through a shorter pause
 LOOP_FADE_S, BED_FADE_S = 1.0, 2.0
 SILENT_LUFS, RELATIVE_GATE_LU = -70.0, 10.0  # ITU-R BS.1770
 
@@ -138,7 +138,7 @@ def _looped(music: Audio) -> np.ndarray:
 def _ducking(speech: Sequence[Span]) -> tuple[np.ndarray, np.ndarray]:
     stretches: list[list[float]] = []
     for span in speech:
-        if stretches and span.start_s - stretches[-1][1] < SHORTEST_RISE_S:
+        if stretches and span.start_s - stretches[-1][1] < MIN_RISE_S:
             stretches[-1][1] = max(stretches[-1][1], span.end_s)
         else:
             stretches.append([span.start_s, span.end_s])

@@ -8,8 +8,8 @@ import numpy as np
 from studio.core.events import Audio
 
 FRAME_S = 0.01
-SHORTEST_PAUSE_S = 0.12  # the silence inside a "p" or "t" is shorter
-SHORTEST_PHRASE_S = 0.08  # anything less is a click
+MIN_PAUSE_S = 0.12  # the silence inside a "p" or "t" is shorter
+MIN_PHRASE_S = 0.08  # anything less is a click
 LOUD_FRAMES = 30  # the speech's level is that of its loudest 0.3 s, or more: a slammed door does not set it
 BELOW_SPEECH_DB = (12.0, 38.0)  # the least and most that quiet lies under speech
 ABOVE_NOISE_DB = 8.0
@@ -40,14 +40,14 @@ def phrases(levels: np.ndarray) -> list[Span]:
     """The stretches of sound between pauses."""
     quiet_db = np.clip(np.percentile(levels, 5) + ABOVE_NOISE_DB, -BELOW_SPEECH_DB[1], -BELOW_SPEECH_DB[0])
     sounding = np.flatnonzero(levels > quiet_db)
-    runs = np.split(sounding, np.flatnonzero(np.diff(sounding) > SHORTEST_PAUSE_S / FRAME_S) + 1)
+    runs = np.split(sounding, np.flatnonzero(np.diff(sounding) > MIN_PAUSE_S / FRAME_S) + 1)
     spans = (Span(float(run[0] * FRAME_S), float((run[-1] + 1) * FRAME_S)) for run in runs if run.size)
-    return [span for span in spans if span.seconds >= SHORTEST_PHRASE_S]
+    return [span for span in spans if span.seconds >= MIN_PHRASE_S]
 
 
 def trimmed(audio: Audio) -> Audio:
     """Mono speech without the silence at its ends. Silence alone comes back as it is."""
-    if audio.seconds < SHORTEST_PHRASE_S:
+    if audio.seconds < MIN_PHRASE_S:
         return audio
     sounding = np.flatnonzero(frame_levels(audio) > -TRIMMED_BELOW_DB)
     first, last = (round(frame * FRAME_S * audio.rate) for frame in (sounding[0], sounding[-1] + 1))

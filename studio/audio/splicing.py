@@ -8,7 +8,7 @@ from studio.audio.levels import ceiling_beside, faded, in_24_bits, limited, matc
 from studio.core.events import Audio
 
 CONTEXT_S = 10.0  # on each side, whose level the new part takes
-LONGEST_FADE_S, FADE_DB_PER_S = 30, 0.5
+MAX_FADE_S, FADE_DB_PER_S = 30, 0.5
 HUSH_DB = 30.0  # surroundings this far below the song are a pause, not a level to match
 
 
@@ -44,8 +44,7 @@ def _level_around(song: Audio, first: int, last: int) -> float:
 def _past_the_fade(samples: np.ndarray, rate: int) -> np.ndarray:
     """Without its first seconds, for as long as each is clearly quieter than the next."""
     levels = [
-        power(Audio(samples[:, n * rate : (n + 1) * rate], rate))
-        for n in range(samples.shape[1] // rate)[:LONGEST_FADE_S]
+        power(Audio(samples[:, n * rate : (n + 1) * rate], rate)) for n in range(samples.shape[1] // rate)[:MAX_FADE_S]
     ]
     seconds = sum(1 for _ in takewhile(lambda pair: pair[0] <= pair[1] - FADE_DB_PER_S, pairwise(levels)))
     return samples[:, seconds * rate :]

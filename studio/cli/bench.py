@@ -9,15 +9,15 @@ from typing import Annotated
 
 import typer
 
-from studio.cli.shared import AsJson, Device, Engine, Failures, Precision, Yes, workshop
+from studio.app.services import Services
+from studio.catalog.cards import all_cards, card_named
+from studio.cli.shared import AsJson, Device, Engine, Failures, Precision, Yes, open_services
 from studio.cli.terminal import follow, say
 from studio.core.errors import InputError
 from studio.core.plan import Plan
-from studio.jobs.bench import Bench, Result, Spread, Start
-from studio.jobs.doctor import about_this_computer, facts_as_lines
-from studio.jobs.workshop import Workshop
+from studio.diagnostics.bench import Bench, Result, Spread, Start
+from studio.diagnostics.doctor import about_this_computer, facts_as_lines
 from studio.library.recipe_files import read_recipe
-from studio.manager.cards import all_cards, card_named
 
 Subjects = Annotated[
     list[str] | None,
@@ -35,9 +35,9 @@ def bench(
     yes: Yes = False,
 ) -> None:
     """Time models on this computer, cold and warm. Each is converted anew, which takes minutes for the largest."""
-    with workshop(engine, device, precision) as shop:
-        timer = Bench(shop, follow, download=yes)
-        timings = [(subject, _timing(shop, timer, subject)) for subject in subjects or _at_hand(shop)]
+    with open_services(engine, device, precision) as services:
+        timer = Bench(services, follow, download=yes)
+        timings = [(subject, _timing(services, timer, subject)) for subject in subjects or _at_hand(services)]
         computer, failures = about_this_computer(), Failures()
         if not as_json:
             print(*facts_as_lines(computer), sep="\n", flush=True)
@@ -49,15 +49,15 @@ def bench(
     failures.exit_if_any()
 
 
-def _at_hand(shop: Workshop) -> list[str]:
+def _at_hand(services: Services) -> list[str]:
     cards = [card for card in all_cards().values() if card.tasks]
-    return [card.id for card in cards if card.default or not card.missing(shop.places.models)]
+    return [card.id for card in cards if card.default or not card.missing(services.paths.models)]
 
 
-def _timing(shop: Workshop, timer: Bench, subject: str) -> Callable[[int], Result]:
+def _timing(services: Services, timer: Bench, subject: str) -> Callable[[int], Result]:
     """Whatever can be refused is refused here, before the first wait."""
     if subject.lower().endswith(".json"):
-        shop.order(recipe := read_recipe(Path(subject)))
+        services.order(recipe := read_recipe(Path(subject)))
         return partial(timer.timed, recipe)
     if not (card := card_named(subject)).tasks:
         raise InputError(f"{card.name} makes no sound to time; name a model for music or speech.")

@@ -5,11 +5,11 @@ from typing import Annotated
 
 import typer
 
-from studio.cli.shared import AsJson, workshop
+from studio.catalog.cards import card_named
+from studio.cli.shared import AsJson, open_services
 from studio.cli.terminal import say
 from studio.core.wording import size_text
 from studio.engines.cache import LIMIT_SWITCH
-from studio.manager.cards import card_named
 
 app = typer.Typer(help="List and clear the cache of compiled models.")
 
@@ -23,13 +23,13 @@ def listing_by_default(context: typer.Context, as_json: AsJson = False) -> None:
 @app.command("list")
 def listing(as_json: AsJson = False) -> None:
     """How much the cache holds for each model."""
-    with workshop() as shop:
-        sizes = shop.cache.sizes()
+    with open_services() as services:
+        sizes = services.cache.sizes()
         for model, size in sizes.items():
             print(json.dumps({"model": model, "size": size}) if as_json else f"{model:<14} {size_text(size):>8}")
         if not as_json:
-            print(f"{'in all':<14} {size_text(sum(sizes.values())):>8}  {shop.cache.root}")
-            print(f"{'limit':<14} {size_text(shop.cache.limit):>8}  set {LIMIT_SWITCH} to change it")
+            print(f"{'in all':<14} {size_text(sum(sizes.values())):>8}  {services.cache.root}")
+            print(f"{'limit':<14} {size_text(services.cache.limit):>8}  set {LIMIT_SWITCH} to change it")
 
 
 @app.command()
@@ -38,8 +38,8 @@ def clear(
     as_json: AsJson = False,
 ) -> None:
     """Empty the cache. A model is converted again when it is next used."""
-    with workshop() as shop:
-        freed = shop.clear_cache(card_named(model) if model else None)
+    with open_services() as services:
+        freed = services.clear_cache(card_named(model) if model else None)
     say(f"Cleared {size_text(freed)}.")
     if as_json:
         print(json.dumps({"freed": freed}))

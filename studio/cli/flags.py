@@ -7,10 +7,10 @@ from typing import Annotated, Any, Literal, get_args, get_origin
 
 import typer
 
+from studio.catalog.cards import cards_for
 from studio.core.errors import InputError
 from studio.core.files import read_text
 from studio.core.options import Options
-from studio.manager.cards import cards_for
 
 Command = Callable[..., None]
 METAVARS = {"source": "TAKE|FILE", "lora": "NAME|FILE", "voice": "NAME", "intro": "TAKE|FILE", "bed": "TAKE|FILE"}

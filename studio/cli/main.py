@@ -10,7 +10,7 @@ from studio.cli import bench, cache, doctor, making, models, narrate, narrations
 from studio.cli.terminal import say
 from studio.core.errors import InputError, StudioError, explained
 from studio.core.log import log_to, logger
-from studio.core.places import Places
+from studio.core.paths import Paths
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, context_settings={"help_option_names": ["-h", "--help"]})
 app.callback(invoke_without_command=True)(serve.open_studio)
@@ -39,7 +39,7 @@ def main() -> NoReturn:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a path may not fit the terminal's encoding
     try:
-        log_to(Places.from_environment().log)
+        log_to(Paths.from_environment().log)
         sys.exit(app(prog_name="tonewright", standalone_mode=False, windows_expand_args=False))
     except typer.TyperException as error:
         first_sentence, _, suggestion = " ".join(error.format_message().split()).partition(". Did you mean ")

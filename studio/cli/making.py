@@ -10,19 +10,19 @@ from typing import Annotated, Any, TextIO
 
 import typer
 
+from studio.app.services import Services
 from studio.audio.encoding import check_suffix
 from studio.cli.flags import given_options, option_flags, with_flags
-from studio.cli.shared import AsJson, Device, Engine, Failures, ModelId, Precision, Ray, Yes, workshop
+from studio.cli.shared import AsJson, Device, Engine, Failures, ModelId, Precision, Ray, Yes, open_services
 from studio.cli.terminal import follow, say
+from studio.cluster.pool import Cluster, connected
+from studio.cluster.takes import spread_takes
 from studio.core.errors import InputError, StudioError
 from studio.core.files import require_writable
 from studio.core.plan import Plan
 from studio.core.recipe import Recipe
 from studio.core.wording import wait_text
-from studio.jobs.cluster.spreading import Cluster, connected
-from studio.jobs.cluster.takes import spread_takes
-from studio.jobs.order import Order
-from studio.jobs.workshop import Workshop
+from studio.jobs.resolve import ResolvedRecipe
 from studio.library.recipe_files import read_recipe, tagged_recipe
 from studio.library.take import Take
 
@@ -53,12 +53,12 @@ def task_command(task: str) -> Callable[..., None]:
         yes: Yes = False,
         **flags: Any,
     ) -> None:
-        with workshop(engine, device, precision) as shop:
-            order = shop.order(Recipe(task, model, given_options(flags)), raw=raw)
+        with open_services(engine, device, precision) as services:
+            order = services.order(Recipe(task, model, given_options(flags)), raw=raw)
             text_files = [value for value in flags.values() if isinstance(value, Path)]
             _require_inputs_kept([output], [*order.input_files, *text_files])
-            _check(shop, order, output, yes)
-            _make(shop, order, output, as_json, yes, tagged=not no_recipe)
+            _check(services, order, output, yes)
+            _make(services, order, output, as_json, yes, tagged=not no_recipe)
 
     return command
 
@@ -85,13 +85,13 @@ def render(
         if len({str(path).casefold() for path in outputs}) < len(outputs):
             raise InputError(f"Two recipes have the same name and would overwrite each other in {output}; rename one.")
     _require_inputs_kept(outputs, recipes)
-    with workshop(engine, device, precision) as shop:
+    with open_services(engine, device, precision) as services:
         for number, file in enumerate(recipes):  # all are checked before the first one runs
             recipe = read_recipe(file)
             if not _builds_on(recipe, outputs[:number]):
-                order = _order_in(file, shop, raw)
+                order = _order_in(file, services, raw)
                 _require_inputs_kept(outputs, order.input_files)
-                _check(shop, order, outputs[number], yes or bool(ray))
+                _check(services, order, outputs[number], yes or bool(ray))
                 continue
             # The source may be replaced only if an earlier run wrote it, and only before this recipe reads it.
             source = _source_path(recipe)
@@ -103,11 +103,11 @@ def render(
             deliver = partial(_deliver, as_json=as_json, stdout=sys.stdout, tagged=not no_recipe)
             with connected(ray, yes) as cluster:
                 for wave in _waves(recipes, outputs):
-                    _make_on(cluster, shop, wave, raw, deliver, failures)
+                    _make_on(cluster, services, wave, raw, deliver, failures)
         else:
             for file, target in zip(recipes, outputs, strict=True):
                 with failures.noting():
-                    _make(shop, _order_in(file, shop, raw), target, as_json, yes, tagged=not no_recipe)
+                    _make(services, _order_in(file, services, raw), target, as_json, yes, tagged=not no_recipe)
     failures.exit_if_any()
 
 
@@ -122,12 +122,12 @@ def _waves(recipes: Sequence[Path], outputs: Sequence[Path | None]) -> list[Wave
 
 
 def _make_on(
-    cluster: Cluster, shop: Workshop, wave: Wave, raw: bool, deliver: Callable[..., None], failures: Failures
+    cluster: Cluster, services: Services, wave: Wave, raw: bool, deliver: Callable[..., None], failures: Failures
 ) -> None:
-    placed: list[tuple[Order, Path | None]] = []
+    placed: list[tuple[ResolvedRecipe, Path | None]] = []
     for file, output in wave:
         with failures.noting():
-            placed.append((_order_in(file, shop, raw), output))
+            placed.append((_order_in(file, services, raw), output))
 
     def arrived(number: int, take: Take | StudioError) -> None:
         with failures.noting():
@@ -135,7 +135,7 @@ def _make_on(
                 raise take
             deliver(take, take.warnings, placed[number][1])
 
-    follow(partial(spread_takes, shop, cluster, [order for order, _ in placed], arrived))
+    follow(partial(spread_takes, services, cluster, [order for order, _ in placed], arrived))
 
 
 def _builds_on(recipe: Recipe, outputs: Sequence[Path | None]) -> bool:
@@ -152,35 +152,39 @@ def _require_inputs_kept(outputs: Sequence[Path | None], inputs: Sequence[Path])
         require_writable(output, inputs)
 
 
-def _order_in(file: Path, shop: Workshop, raw: bool) -> Order:
+def _order_in(file: Path, services: Services, raw: bool) -> ResolvedRecipe:
     recipe = read_recipe(file)
     try:
-        return shop.order(recipe, raw=raw)
+        return services.order(recipe, raw=raw)
     except InputError as error:
         raise InputError(f"{file}: {error}") from None
 
 
-def _check(shop: Workshop, order: Order, output: Path | None, yes: bool) -> None:
+def _check(services: Services, order: ResolvedRecipe, output: Path | None, yes: bool) -> None:
     if output and check_suffix(output) != ".wav" and order.raw:
         raise InputError(f"--raw writes float32 WAV, so {output.name!r} will not do; end the name in .wav.")
     if not yes:
-        shop.require_consent(order)
+        services.require_consent(order)
 
 
-def _make(shop: Workshop, order: Order, output: Path | None, as_json: bool, yes: bool, *, tagged: bool) -> None:
-    for caution in (known := shop.cautions(order)):
-        say(f"Warning: {caution}")
-    if (wait_s := sum(shop.expected_s(order).values())) > LONG_WAIT_S and not order.card.missing(shop.places.models):
+def _make(
+    services: Services, order: ResolvedRecipe, output: Path | None, as_json: bool, yes: bool, *, tagged: bool
+) -> None:
+    for warning in (known := services.warnings(order)):
+        say(f"Warning: {warning}")
+    if (wait_s := sum(services.expected_s(order).values())) > LONG_WAIT_S and not order.card.missing(
+        services.paths.models
+    ):
         say(f"Making {order.options.expected_s():.0f} s on {order.plan} should take about {wait_text(wait_s)}.")
-    take = follow(partial(shop.submit, order, download=yes, rescue=output, rescue_recipe=tagged))
+    take = follow(partial(services.submit, order, download=yes, rescue=output, rescue_recipe=tagged))
     _deliver(take, take.warnings[len(known) :], output, as_json, sys.stdout, tagged=tagged)
 
 
 def _deliver(
     take: Take, untold: list[str], output: Path | None, as_json: bool, stdout: TextIO, *, tagged: bool
 ) -> None:
-    for caution in untold:
-        say(f"Warning: {caution}")
+    for warning in untold:
+        say(f"Warning: {warning}")
     path = take.export(output, recipe=tagged).absolute() if output else take.path
     if as_json:
         facts = ("id", "seconds", "engine", "device", "precision", "seed", "warnings", "timings")

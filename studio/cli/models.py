@@ -8,14 +8,14 @@ from typing import Annotated
 
 import typer
 
-from studio.cli.shared import AsJson, Device, Engine, Precision, Yes, workshop
+from studio.app.services import Services
+from studio.catalog.cards import Card, all_cards, card_named
+from studio.cli.shared import AsJson, Device, Engine, Precision, Yes, open_services
 from studio.cli.terminal import follow, say
 from studio.core.wording import listed, size_text
-from studio.jobs.overview import ModelOverview, overview
-from studio.jobs.workshop import Workshop
-from studio.manager.cards import Card, all_cards, card_named
-from studio.manager.choice import Wish
-from studio.manager.hardware import this_machine
+from studio.diagnostics.model_status import ModelOverview, overview
+from studio.hardware.choice import PlanPreference
+from studio.hardware.machine import this_machine
 
 app = typer.Typer(help="List, download, import and remove models, and choose the default for speech.")
 Model = Annotated[str, typer.Argument(metavar="MODEL", help="Its id, such as ace-step or piper.")]
@@ -38,33 +38,33 @@ def listing(
     engine: Engine = "auto", device: Device = "auto", precision: Precision = "auto", as_json: AsJson = False
 ) -> None:
     """Each model's size, licence and files, and how it would run here; then the LoRAs."""
-    with workshop(engine, device, precision) as shop:
-        models = [overview(shop, card) for card in all_cards().values()]
+    with open_services(engine, device, precision) as services:
+        models = [overview(services, card) for card in all_cards().values()]
         if as_json:
             print(*(json.dumps(asdict(model)) for model in models), sep="\n")
             return
         print(f"This computer: {this_machine()}", *map(_described, models), sep="\n")
-        print(f"\nLoRAs (add files to {shop.places.loras}):", *shop.loras.names() or ["none yet"], sep="\n  ")
+        print(f"\nLoRAs (add files to {services.paths.loras}):", *services.loras.names() or ["none yet"], sep="\n  ")
 
 
 @app.command()
 def download(model: Model, yes: Yes = False, as_json: AsJson = False) -> None:
     """Fetch a model's missing files, resuming any that were begun."""
     card = card_named(model)
-    with workshop() as shop:
+    with open_services() as services:
         if not yes:
-            shop.store.require_consent(card)
-        follow(partial(shop.download, card))
-        _tell_state(shop, card, as_json)
+            services.store.require_consent(card)
+        follow(partial(services.download, card))
+        _tell_state(services, card, as_json)
 
 
 @app.command()
 def accept(model: Model, as_json: AsJson = False) -> None:
     """Use the downloaded files that were set aside because their checksums differ from the expected ones."""
     card = card_named(model)
-    with workshop() as shop:
-        say(f"Accepted {listed(map(card.label, shop.store.accept(card)))}.")
-        _tell_state(shop, card, as_json)
+    with open_services() as services:
+        say(f"Accepted {listed(map(card.label, services.store.accept(card)))}.")
+        _tell_state(services, card, as_json)
 
 
 @app.command("import")
@@ -73,17 +73,17 @@ def import_folder(
 ) -> None:
     """Take a model's files from a folder that you already have. It is left as it is."""
     card = card_named(model)
-    with workshop() as shop:
-        follow(partial(shop.import_folder, card, folder))
-        _tell_state(shop, card, as_json)
+    with open_services() as services:
+        follow(partial(services.import_folder, card, folder))
+        _tell_state(services, card, as_json)
 
 
 @app.command()
 def remove(model: Model, as_json: AsJson = False) -> None:
     """Delete a model's files and what was compiled from them. Takes are kept."""
     card = card_named(model)
-    with workshop() as shop:
-        freed = shop.remove(card)
+    with open_services() as services:
+        freed = services.remove(card)
     say(f"Removed {card.name}, freeing {size_text(freed)}.")
     if as_json:
         print(json.dumps({"freed": freed}))
@@ -96,11 +96,11 @@ def default(
     as_json: AsJson = False,
 ) -> None:
     """Choose the model and voice of speech that names none, and of OpenAI's names in the API."""
-    with workshop() as shop:
+    with open_services() as services:
         if model or voice:
-            shop.defaults.choose(model or shop.defaults.card().id, voice)
-        card, voice_id = shop.defaults.card(), shop.defaults.voice()
-        voice = shop.voices.named(voice_id).name if voice_id else None
+            services.defaults.choose(model or services.defaults.card().id, voice)
+        card, voice_id = services.defaults.card(), services.defaults.voice()
+        voice = services.voices.named(voice_id).name if voice_id else None
     told = f"Speech uses {card.name}{f' in the voice {voice!r}' if voice else ''} by default."
     print(json.dumps({"model": card.id, "voice": voice}) if as_json else told)
 
@@ -115,21 +115,23 @@ def prefer(
 ) -> None:
     """Remember how a model should run. With no flag, the choice is automatic again."""
     card = card_named(model)
-    with workshop() as shop:
-        shop.planner.prefer(card, Wish(engine, device, precision))
-        print(json.dumps(asdict(overview(shop, card))) if as_json else f"{card.name} runs on {shop.plan(card)}.")
+    with open_services() as services:
+        services.planner.prefer(card, PlanPreference(engine, device, precision))
+        print(
+            json.dumps(asdict(overview(services, card))) if as_json else f"{card.name} runs on {services.plan(card)}."
+        )
 
 
-def _tell_state(shop: Workshop, card: Card, as_json: bool) -> None:
-    if odd := shop.store.odd_sized(card):
+def _tell_state(services: Services, card: Card, as_json: bool) -> None:
+    if odd := services.store.odd_sized(card):
         say(f"Warning: the size of {listed(odd)} is not the published one; if a copy was cut short, remove it.")
-    if missing := card.missing(shop.places.models):
+    if missing := card.missing(services.paths.models):
         names = listed(map(card.label, missing))
         say(f"{card.name} still lacks {names}; import another folder, or run: tonewright models download {card.id}")
     else:
-        say(f"{card.name} is ready in {card.folder(shop.places.models)}.")
+        say(f"{card.name} is ready in {card.folder(services.paths.models)}.")
     if as_json:
-        print(json.dumps(asdict(overview(shop, card))))
+        print(json.dumps(asdict(overview(services, card))))
 
 
 def _described(model: ModelOverview) -> str:

@@ -10,14 +10,14 @@ import typer
 
 from studio.cli.flags import flags_of, given_options, option_flags, with_flags
 from studio.cli.narration_output import Captions, NoRecipe, Output, Outputs, make_and_report
-from studio.cli.shared import AsJson, Device, Engine, ModelId, Precision, Ray, Yes, workshop
+from studio.cli.shared import AsJson, Device, Engine, ModelId, Precision, Ray, Yes, open_services
 from studio.cli.terminal import say
 from studio.core.files import read_text
-from studio.jobs.narration.casting import NOT_FOR_NARRATION, parsed_speakers
-from studio.jobs.narration.producer import Producer
-from studio.jobs.narration.script import Script
-from studio.library.narration import Direction, digest
-from studio.text.manuscripts.files import read_manuscript
+from studio.documents.files import read_manuscript
+from studio.library.narration import NarrationOptions, digest
+from studio.narration.casting import NOT_FOR_NARRATION, parsed_speakers
+from studio.narration.script import Script
+from studio.narration.service import NarrationService
 
 OWN = ("read_as", "proof", "retries", "loudness", "intro", "bed", "max_speedup", "seed")
 Speakers = Annotated[list[str] | None, typer.Option(metavar="NAME=VOICE", help="A speaker's voice. May be repeated.")]
@@ -27,7 +27,7 @@ Preview = Annotated[bool, typer.Option("--preview", help="Print the words that w
 
 @with_flags(
     [
-        *flags_of(Direction, OWN),
+        *flags_of(NarrationOptions, OWN),
         *(flag for flag in option_flags("speak") if flag.name not in (*OWN, *NOT_FOR_NARRATION)),
     ]
 )
@@ -60,11 +60,11 @@ def narrate(
         "speakers": parsed_speakers(speaker or ()),
         "pronunciations": read_text(pronunciations) if pronunciations else "",
     }
-    direction = Direction.checked({"model": model, "speech": speech, **own})
+    direction = NarrationOptions.checked({"model": model, "speech": speech, **own})
     outputs = Outputs(output, captions, not no_recipe)
     outputs.check([path for path in (file, pronunciations, *flags.values()) if isinstance(path, Path)])
-    with workshop(engine, device, precision) as shop:
-        producer = Producer(shop, Path())
+    with open_services(engine, device, precision) as services:
+        producer = NarrationService(services, Path())
         narration = producer.request(read_manuscript(file), direction, digest(os.path.realpath(file)))
         if preview:
             return _show(producer.preview(narration), as_json)
@@ -74,8 +74,8 @@ def narrate(
 
 
 def _show(script: Script, as_json: bool) -> None:
-    for caution in script.cautions:
-        say(f"Warning: {caution}")
+    for warning in script.warnings:
+        say(f"Warning: {warning}")
     for line in script.lines:
         if as_json:
             words = {

@@ -13,16 +13,16 @@ import typer
 
 from studio.audio.long_files import FORMATS, format_of
 from studio.cli.terminal import follow, say
+from studio.cluster.pool import connected
 from studio.core.errors import InputError, StudioError
 from studio.core.files import require_writable, write_whole
 from studio.core.wording import clock_text, listed, shortened, wait_text
-from studio.jobs.cluster.spreading import connected
-from studio.jobs.narration.producer import Producer
-from studio.jobs.narration.production import Production
+from studio.documents.captions import check_captions
 from studio.library.narration import Result
 from studio.library.narrations import captions_of, split_id
+from studio.narration.job import NarrationJob
+from studio.narration.service import NarrationService
 from studio.speech.proofing import Verdict
-from studio.text.captions import check_captions
 
 Output = Annotated[
     Path | None, typer.Option("-o", "--output", metavar="FILE", help=f"Save as {listed(FORMATS, 'or')}.")
@@ -46,7 +46,7 @@ class Outputs:
         if self.audio and self.captions and os.path.realpath(self.audio) == os.path.realpath(self.captions):
             raise InputError(f"{self.audio} and {self.captions} are the same file; give one of them another name.")
 
-    def save(self, producer: Producer, result: Result) -> Path:
+    def save(self, producer: NarrationService, result: Result) -> Path:
         """Return the path of the sound: the one that was asked for, or else the library's."""
         path = producer.library.sound(result.version_id, result.audio)
         try:
@@ -60,20 +60,20 @@ class Outputs:
 
 
 def make_and_report(
-    producer: Producer,
-    production: Production,
+    producer: NarrationService,
+    production: NarrationJob,
     outputs: Outputs,
     as_json: bool,
     download: bool,
     ray: str | None = None,
 ) -> None:
-    for caution in production.cautions:
-        say(f"Warning: {caution}")
+    for warning in production.warnings:
+        say(f"Warning: {warning}")
     with connected(ray, download) if ray else nullcontext() as cluster:  # meanwhile stdout goes to stderr
-        crew = cluster.crew if cluster else None
-        result = follow(partial(producer.start, production, download=download, crew=crew))
-    for caution in result.warnings[len(production.cautions) :]:
-        say(f"Warning: {caution}")
+        runner = cluster.runner if cluster else None
+        result = follow(partial(producer.start, production, download=download, runner=runner))
+    for warning in result.warnings[len(production.warnings) :]:
+        say(f"Warning: {warning}")
     _report(result, production.narration.direction.seed, outputs.save(producer, result), as_json)
     require_every_passage(result)
 

@@ -8,16 +8,16 @@ from typing import Annotated
 import typer
 
 from studio.cli.narration_output import Captions, NoRecipe, Output, Outputs, make_and_report, require_every_passage
-from studio.cli.shared import AsJson, Yes, workshop
+from studio.cli.shared import AsJson, Yes, open_services
 from studio.cli.terminal import say
 from studio.core.errors import InputError
 from studio.core.wording import clock_text, listed, shortened, size_text
-from studio.jobs.narration.fixes import ListedFix, list_fixes
-from studio.jobs.narration.producer import Producer
-from studio.jobs.narration.production import Production
 from studio.library.narration import Result
 from studio.library.narration_versions import describe_versions
 from studio.library.narrations import NarrationLibrary, split_id
+from studio.narration.fixes import ListedFix, list_fixes
+from studio.narration.job import NarrationJob
+from studio.narration.service import NarrationService
 
 app = typer.Typer(help="List, fix, resume, export and remove narrations.")
 NarrationId = Annotated[str, typer.Argument(metavar="ID", help="A narration's id, or its first characters.")]
@@ -35,9 +35,11 @@ def listing_by_default(context: typer.Context, as_json: AsJson = False) -> None:
 @app.command("list")
 def listing(as_json: AsJson = False) -> None:
     """List every version of every narration, newest first."""
-    with workshop() as shop:
-        names, narrations = shop.voices.present_names(), shop.narrations.narrations()
-        versions = [(name, one) for name, ids in narrations.items() for one in describe_versions(shop.narrations, ids)]
+    with open_services() as services:
+        names, narrations = services.voices.present_names(), services.narrations.narrations()
+        versions = [
+            (name, one) for name, ids in narrations.items() for one in describe_versions(services.narrations, ids)
+        ]
     for narration_id, one in versions:
         if as_json:
             facts = {"title": one.title, "state": one.state, "seconds": one.seconds, "bytes": one.size}
@@ -54,8 +56,8 @@ def listing(as_json: AsJson = False) -> None:
 @app.command()
 def passages(narration: NarrationId, version: VersionNumber = None, as_json: AsJson = False) -> None:
     """List a narration's passages, with the numbers that `fix` takes."""
-    with workshop() as shop:
-        result = _result(shop.narrations, narration, version)
+    with open_services() as services:
+        result = _result(services.narrations, narration, version)
     for number, one in enumerate(result.passages, 1):
         if as_json:
             print(json.dumps({"number": number} | one.model_dump(exclude={"block", "offset", "is_new"})))
@@ -67,9 +69,9 @@ def passages(narration: NarrationId, version: VersionNumber = None, as_json: AsJ
 @app.command()
 def fixes(narration: NarrationId, as_json: AsJson = False) -> None:
     """List a narration's fixes, with the ids that `undo` takes."""
-    with workshop() as shop:
-        versions = _versions(shop.narrations, narration, None)
-        found = list_fixes(shop.narrations.latest(versions) or shop.narrations.named(versions[0]))
+    with open_services() as services:
+        versions = _versions(services.narrations, narration, None)
+        found = list_fixes(services.narrations.latest(versions) or services.narrations.named(versions[0]))
     for one in found:
         print(json.dumps(asdict(one)) if as_json else f"{one.id}  {_described(one)}")
     if not found:
@@ -90,7 +92,7 @@ def fix(
 ) -> None:
     """Change one passage's words, and make the next version."""
 
-    def plan(producer: Producer) -> Production:
+    def plan(producer: NarrationService) -> NarrationJob:
         result = _result(producer.library, narration, version)
         if not 1 <= number <= len(result.passages):
             raise InputError(f"There is no passage {number}; choose one from 1 to {len(result.passages)}.")
@@ -112,7 +114,7 @@ def undo(
 ) -> None:
     """Take fixes back, and make the next version."""
 
-    def plan(producer: Producer) -> Production:
+    def plan(producer: NarrationService) -> NarrationJob:
         return producer.plan_undoing(_versions(producer.library, narration, version)[0], fix_ids)
 
     _make(plan, Outputs(output, captions, not no_recipe), as_json, yes)
@@ -130,7 +132,7 @@ def resume(
 ) -> None:
     """Finish a version that was interrupted, or whose sound was lost. It needs none of the original files."""
 
-    def plan(producer: Producer) -> Production:
+    def plan(producer: NarrationService) -> NarrationJob:
         return producer.plan_resuming(_versions(producer.library, narration, version)[0])
 
     _make(plan, Outputs(output, captions, not no_recipe), as_json, yes)
@@ -149,10 +151,10 @@ def export(
     if not (output or captions):
         raise InputError("There is nothing to save; name a file with -o or --captions.")
     outputs = Outputs(output, captions, not no_recipe)
-    with workshop() as shop:
-        result = _result(shop.narrations, narration, version)
-        outputs.check([shop.narrations.sound(result.version_id, result.audio)])
-        path = outputs.save(Producer(shop, None), result)
+    with open_services() as services:
+        result = _result(services.narrations, narration, version)
+        outputs.check([services.narrations.sound(result.version_id, result.audio)])
+        path = outputs.save(NarrationService(services, None), result)
     print(json.dumps({"path": str(path)}) if as_json else path)
     require_every_passage(result)
 
@@ -167,9 +169,9 @@ def remove(
     """Delete a narration with all its versions, or only some of them."""
     if earlier and version is not None:
         raise InputError("Both --version and --earlier were given; use one of them.")
-    with workshop() as shop:
-        versions = _versions(shop.narrations, narration, version)
-        shop.narrations.remove(*(versions := shop.narrations.superseded(versions) if earlier else versions))
+    with open_services() as services:
+        versions = _versions(services.narrations, narration, version)
+        services.narrations.remove(*(versions := services.narrations.superseded(versions) if earlier else versions))
     numbers = sorted(split_id(one)[1] for one in versions)
     if as_json:
         print(json.dumps({"removed": numbers}))
@@ -179,9 +181,9 @@ def remove(
         )
 
 
-def _make(plan: Callable[[Producer], Production], outputs: Outputs, as_json: bool, yes: bool) -> None:
-    with workshop() as shop:
-        production = plan(producer := Producer(shop, None))
+def _make(plan: Callable[[NarrationService], NarrationJob], outputs: Outputs, as_json: bool, yes: bool) -> None:
+    with open_services() as services:
+        production = plan(producer := NarrationService(services, None))
         outputs.check(production.input_files())
         make_and_report(producer, production, outputs, as_json, yes)
 

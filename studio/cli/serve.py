@@ -7,16 +7,16 @@ from typing import Annotated
 
 import typer
 
-from studio.cli.shared import Device, Engine, Precision, workshop
+from studio.app.services import Services
+from studio.cli.shared import Device, Engine, Precision, open_services
 from studio.cli.terminal import say
 from studio.core.errors import InputError
 from studio.core.log import log_to
-from studio.core.places import first_home
+from studio.core.paths import first_home
 from studio.core.recipe import Recipe
-from studio.jobs.live.news import Failed, News, Ready
-from studio.jobs.workshop import Workshop
-from studio.server.presence import Presence
 from studio.server.serving import serve
+from studio.server.single_instance import SingleInstanceLock
+from studio.streaming.events import Failed, Ready, StreamEvent
 
 LOOPBACK = "127.0.0.1"
 
@@ -46,28 +46,28 @@ def open_studio(
         show(address, f"Tonewright is open at {address} (Quit in the page, or Ctrl-C, closes it).")
 
     @contextmanager
-    def opened() -> Iterator[Workshop]:
-        with workshop(engine, device, precision) as shop:
-            log_to(shop.places.log)
+    def opened() -> Iterator[Services]:
+        with open_services(engine, device, precision) as services:
+            log_to(services.paths.log)
             if warm:
-                _warm(shop)
-            yield shop
+                _warm(services)
+            yield services
 
     # Flags ask for a studio that is set up their way, which the running one may not be.
     is_plain = (host, port, warm) == (LOOPBACK, None, False) and {engine, device, precision} == {"auto"}
-    with closing(Presence(first_home())) as presence:
+    with closing(SingleInstanceLock(first_home())) as presence:
         if is_plain and (address := presence.of_another()):
             show(address, f"Tonewright is already open at {address}")
         else:
             serve(opened, host, port, presence, ready)
 
 
-def _warm(shop: Workshop) -> None:
-    def tell(news: News) -> None:
+def _warm(services: Services) -> None:
+    def tell(news: StreamEvent) -> None:
         if isinstance(news, Failed):
             say(str(news.error))
         if isinstance(news, Ready | Failed):
             stream.close()
 
-    stream = shop.stream(Recipe("speak"), tell, patient=True)
+    stream = services.stream(Recipe("speak"), tell, patient=True)
     stream.warm()

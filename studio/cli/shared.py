@@ -6,12 +6,12 @@ from typing import Annotated
 
 import typer
 
+from studio.app.services import Services
 from studio.cli.terminal import say
 from studio.core.errors import InputError, StudioError
-from studio.core.places import Places
+from studio.core.paths import Paths
 from studio.core.plan import ENGINES, PRECISIONS
-from studio.jobs.workshop import Workshop
-from studio.manager.choice import Wish
+from studio.hardware.choice import PlanPreference
 
 Engine = Annotated[str, typer.Option(metavar="|".join(ENGINES), help="What you name is used or refused.")]
 Device = Annotated[str, typer.Option(metavar="auto|cpu|cuda[:N]|gpu|npu", help="gpu is Intel graphics, or Apple's.")]
@@ -25,8 +25,8 @@ Yes = Annotated[bool, typer.Option("--yes", "-y", help="Allow a download of 1 GB
 
 
 @contextmanager
-def workshop(engine: str = "auto", device: str = "auto", precision: str = "auto") -> Iterator[Workshop]:
-    with closing(Workshop(Places.from_environment(), Wish(engine, device, precision))) as opened:
+def open_services(engine: str = "auto", device: str = "auto", precision: str = "auto") -> Iterator[Services]:
+    with closing(Services(Paths.from_environment(), PlanPreference(engine, device, precision))) as opened:
         yield opened
 
 

@@ -12,7 +12,7 @@ from rich.table import Table
 from rich.text import Text
 
 from studio.core.events import Progress, Report
-from studio.jobs.job import Job
+from studio.jobs.queue import Job
 
 T = TypeVar("T")
 ANNOUNCED = ("download", "convert")

@@ -11,7 +11,7 @@ from studio.cli.shared import AsJson
 from studio.cli.terminal import say
 from studio.core.errors import InputError
 from studio.core.files import read_text
-from studio.jobs.preview import preview
+from studio.jobs.speech.preview import preview
 
 
 def show(
@@ -26,7 +26,7 @@ def show(
     if (text is None) == (file is None):
         raise InputError("Give either a text or --file FILE, and not both.")
     reading = preview(read_text(file) if file else text or "", language, model, rewrite)
-    for caution in reading.cautions:
-        say(f"Warning: {caution}")
+    for warning in reading.warnings:
+        say(f"Warning: {warning}")
     for passage in reading.passages:
         print(json.dumps(asdict(passage)) if as_json else passage.spoken)

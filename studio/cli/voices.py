@@ -10,13 +10,13 @@ from typing import Annotated
 
 import typer
 
-from studio.audio.excerpts import LONGEST_S
-from studio.cli.shared import AsJson, workshop
+from studio.app.services import Services
+from studio.audio.excerpts import MAX_S
+from studio.cli.shared import AsJson, open_services
 from studio.cli.terminal import follow, say
 from studio.core.errors import InputError
 from studio.core.files import read_text
-from studio.jobs.enrolling import Draft
-from studio.jobs.workshop import Workshop
+from studio.jobs.speech.enrolment import Draft
 from studio.library.voice import Voice
 
 app = typer.Typer(help="Add, list, edit and remove the voices that models clone.")
@@ -52,11 +52,11 @@ def add(
 ) -> None:
     """Make a voice from any recording of one person speaking."""
     said = _given(transcript, transcript_file) or ""
-    with workshop() as shop:
-        shop.voices.check_name(name)
-        with _unless_it_fails(shop, draft := shop.enroller.draft(file, file.name, said, start, end)):
-            said, remarks = follow(partial(shop.enroller.transcribe, draft))
-            voice = shop.voices.save(draft.voice, name, said, owner or "", bool(consent))
+    with open_services() as services:
+        services.voices.check_name(name)
+        with _unless_it_fails(services, draft := services.enroller.draft(file, file.name, said, start, end)):
+            said, remarks = follow(partial(services.enroller.transcribe, draft))
+            voice = services.voices.save(draft.voice, name, said, owner or "", bool(consent))
     _tell(voice, remarks, as_json)
 
 
@@ -75,26 +75,26 @@ def edit(
     said = _given(transcript, transcript_file)
     if all(change is None for change in (said, start, end, owner, consent)):
         raise InputError("There is nothing to change; give --transcript, --start, --end, --owner or --consent.")
-    with workshop() as shop:
-        voice, remarks = shop.voices.named(name), list[str]()
+    with open_services() as services:
+        voice, remarks = services.voices.named(name), list[str]()
         details = voice.owner if owner is None else owner, bool(voice.consent) if consent is None else consent
         if start is None and end is None:
-            voice = shop.voices.save(voice, voice.name, voice.transcript if said is None else said, *details)
+            voice = services.voices.save(voice, voice.name, voice.transcript if said is None else said, *details)
         else:
-            if start is None and end is not None and 0 < end - voice.start_s <= LONGEST_S:
+            if start is None and end is not None and 0 < end - voice.start_s <= MAX_S:
                 start = voice.start_s
-            with _unless_it_fails(shop, draft := shop.enroller.move(voice, start, end)):
-                said, remarks = (said, remarks) if said else follow(partial(shop.enroller.transcribe, draft))
-                voice = shop.voices.save(draft.voice, voice.name, said, *details)
+            with _unless_it_fails(services, draft := services.enroller.move(voice, start, end)):
+                said, remarks = (said, remarks) if said else follow(partial(services.enroller.transcribe, draft))
+                voice = services.voices.save(draft.voice, voice.name, said, *details)
     _tell(voice, remarks, as_json)
 
 
 @app.command("list")
 def listing(as_json: AsJson = False) -> None:
     """Each voice, with its transcript."""
-    with workshop() as shop:
-        voices = shop.voices.saved()
-        for recording in shop.voices.without_records():
+    with open_services() as services:
+        voices = services.voices.saved()
+        for recording in services.voices.without_records():
             say(f"Warning: A voice's record is damaged; add the voice again from {recording}, then delete that folder.")
     for voice in voices:
         print(_as_json(voice) if as_json else _described(voice))
@@ -105,8 +105,8 @@ def listing(as_json: AsJson = False) -> None:
 @app.command()
 def remove(name: Name, as_json: AsJson = False) -> None:
     """Delete a voice, with its recording. Takes that were made with it are kept."""
-    with workshop() as shop:
-        say(shop.defaults.remove_voice(voice := shop.voices.named(name)))
+    with open_services() as services:
+        say(services.defaults.remove_voice(voice := services.voices.named(name)))
     if as_json:
         print(_as_json(voice))
 
@@ -124,16 +124,16 @@ def _given(transcript: str | None, file: Path | None) -> str | None:
 
 
 @contextmanager
-def _unless_it_fails(shop: Workshop, draft: Draft) -> Iterator[None]:
+def _unless_it_fails(services: Services, draft: Draft) -> Iterator[None]:
     try:
         yield
     except BaseException:
-        shop.voices.remove(draft.voice)
+        services.voices.remove(draft.voice)
         raise
 
 
 def _tell(voice: Voice, remarks: Sequence[str], as_json: bool) -> None:
-    for warning in [*remarks, *voice.cautions()]:
+    for warning in [*remarks, *voice.current_warnings()]:
         say(f"Warning: {warning}")
     say(f"Saved {voice.name}, using {voice.start_s:.1f} to {voice.end_s:.1f} s of {voice.source}.")
     print(_as_json(voice, remarks) if as_json else _described(voice))
@@ -142,7 +142,7 @@ def _tell(voice: Voice, remarks: Sequence[str], as_json: bool) -> None:
 def _as_json(voice: Voice, remarks: Sequence[str] = ()) -> str:
     span = {"path": str(voice.path), "start": voice.start_s, "end": voice.end_s}
     return json.dumps(
-        {name: getattr(voice, name) for name in FACTS} | span | {"warnings": [*remarks, *voice.cautions()]}
+        {name: getattr(voice, name) for name in FACTS} | span | {"warnings": [*remarks, *voice.current_warnings()]}
     )
 
 

@@ -28,7 +28,7 @@ class Audio:
 
 
 @dataclass(frozen=True)
-class Caution:
+class WarningEvent:
     """Something the user should know about a take that was made all the same."""
 
     text: str
@@ -41,7 +41,7 @@ class Heard:
     text: str
 
 
-Event = Progress | Audio | Caution | Heard
+Event = Progress | Audio | WarningEvent | Heard
 Report = Callable[[Progress], None]
 
 

@@ -15,7 +15,7 @@ import webencodings
 from pathvalidate import sanitize_filename
 
 from studio.core.errors import DiskFullError, InputError, writing_to
-from studio.core.places import Places
+from studio.core.paths import Paths
 from studio.core.scratch import scratch_for
 from studio.core.wording import size_text, writable
 
@@ -111,8 +111,8 @@ def require_writable(path: Path, inputs: Iterable[Path] = ()) -> None:
     # Comparing files, not names, also catches links and names that differ only in case.
     if any(os.path.exists(file) and path.samefile(file) for file in inputs):
         raise InputError(f"{path} is one of this job's inputs and would be overwritten; give the output another name.")
-    places = Places.from_environment()
-    if any(path.resolve().is_relative_to(own.resolve()) for own in (places.library, places.models)):
+    paths = Paths.from_environment()
+    if any(path.resolve().is_relative_to(own.resolve()) for own in (paths.library, paths.models)):
         raise InputError(f"{path} is part of the studio's library or models; save the output in another folder.")
     # Renaming over a file ignores its permissions, and os.access lets root write anything.
     if not (path.stat().st_mode & stat.S_IWUSR and os.access(path, os.W_OK)):

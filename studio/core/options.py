@@ -96,12 +96,12 @@ class Options(BaseModel):
         """The name under which the model's card would list the language with this ISO 639 code."""
         return code
 
-    def cautions(self) -> list[str]:
+    def warnings(self) -> list[str]:
         """What the user should hear before waiting."""
         return []
 
     def check_files(self, model_folder: Path) -> list[str]:
-        """Refuse, before the model loads, a file that these options name. Returns cautions."""
+        """Refuse, before the model loads, a file that these options name. Returns warnings."""
         return []
 
     def trial(self) -> "tuple[Options, Audio | None]":

@@ -12,7 +12,7 @@ from uuid import uuid4
 
 import psutil
 
-from studio.core.places import first_home
+from studio.core.paths import first_home
 
 NOTES = "unfinished-files"
 

@@ -14,11 +14,11 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 from studio.core.plan import Plan
 from studio.engines.base import DecoderSpec, Engine, Spec, Stage, stage_name
 from studio.engines.context import Decoder
-from studio.engines.torch_engine import TorchEngine
+from studio.engines.torch.engine import TorchEngine
 
 T = TypeVar("T")
 HALVES = (torch.float16, torch.bfloat16)
-MOST_STEPS = 24  # of a decoder's input
+MAX_STEPS = 24  # of a decoder's input
 MUCH_LARGER = 8  # an input so many times the last compared is compared too: one position shows no fault of attention
 
 
@@ -139,7 +139,7 @@ class CheckingEngine:
 
 def _prompt_and_step(decoder: Decoder, x: Tensor) -> list[Tensor]:
     """The second call reads the cache that the first one wrote, and the third a copy of it, as a batch."""
-    x, context = x[:1, -MOST_STEPS:].cpu().float(), decoder.open(1, 2 * MOST_STEPS)
+    x, context = x[:1, -MAX_STEPS:].cpu().float(), decoder.open(1, 2 * MAX_STEPS)
     outputs = [context(x).clone(), context(x[:, -1:]).clone()]
     return [*outputs, context.fork([0, 0])(torch.cat([x[:, :1], x[:, -1:]])).clone()]
 

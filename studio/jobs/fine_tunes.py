@@ -3,13 +3,13 @@
 import filecmp
 from pathlib import Path
 
+from studio.catalog.cards import Card
 from studio.core.errors import InputError
 from studio.core.files import keep_copy, safe_name
 from studio.core.options import Options
-from studio.core.places import Places
+from studio.core.paths import Paths
 from studio.core.wording import listed
 from studio.engines.cache import fingerprint
-from studio.manager.cards import Card
 
 SUFFIXES = {"gpt_weights": ".ckpt", "sovits_weights": ".pth"}  # by the option that names such a file
 UPLOADED = "fine-tunes"
@@ -22,8 +22,8 @@ def own_weights(options: Options) -> str:
 
 
 class FineTunes:
-    def __init__(self, places: Places, card: Card) -> None:
-        self._root, self._card = places.models, card
+    def __init__(self, paths: Paths, card: Card) -> None:
+        self._root, self._card = paths.models, card
         self.options = [name for name in SUFFIXES if card.takes("speak", [name])]
 
     def names(self, option: str) -> list[str]:

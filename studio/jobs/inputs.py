@@ -6,9 +6,11 @@ from functools import lru_cache
 from pathlib import Path
 
 from studio.audio.decoding import Sound, read_sound
+from studio.catalog.cards import Bundle, card_for, card_named
+from studio.catalog.hub_loras import HUB_NAME, lora_on_the_hub
 from studio.core.errors import InputError
 from studio.core.options import Options
-from studio.core.places import Places
+from studio.core.paths import Paths
 from studio.core.recipe import Recipe
 from studio.core.wording import listed, shortened
 from studio.library.loras import lora_file
@@ -18,8 +20,6 @@ from studio.library.take import Take
 from studio.library.take_records import is_made_here, trusted_recipe
 from studio.library.takes import TakeLibrary
 from studio.library.voices import VoiceLibrary, is_voice_id
-from studio.manager.cards import Bundle, card_for, card_named
-from studio.manager.hub_loras import HUB_NAME, lora_on_the_hub
 from studio.speech.options import SpeechOptions
 
 
@@ -52,20 +52,20 @@ class FoundLora:
     to_fetch: Bundle | None = None
 
 
-def restore_recipe(recipe: Recipe, places: Places, library: TakeLibrary) -> Recipe:
+def restore_recipe(recipe: Recipe, paths: Paths, library: TakeLibrary) -> Recipe:
     """Replace a file's tag by the whole recipe of its take, if that is in this library. Other recipes are unchanged."""
     if not isinstance(recipe, TaggedRecipe):
         return recipe
     if (take := library.origin(recipe)) and is_made_here(take):
-        restored = replace(trusted_recipe(take), folder=places.loras)  # a folder lets it reach its absolute paths
+        restored = replace(trusted_recipe(take), folder=paths.loras)  # a folder lets it reach its absolute paths
     else:
-        restored = _foreign_recipe(recipe, places)
+        restored = _foreign_recipe(recipe, paths)
     if lora := restored.options.get("lora"):
-        find_inherited_lora(lora, restored.folder, places)
+        find_inherited_lora(lora, restored.folder, paths)
     return restored
 
 
-def _foreign_recipe(tag: TaggedRecipe, places: Places) -> Recipe:
+def _foreign_recipe(tag: TaggedRecipe, paths: Paths) -> Recipe:
     """Accept a tag that anybody may have written, if it runs as it is and needs no download."""
     for name in ("voice", "source"):
         if tag.options.get(name) == NOT_EXPORTED:
@@ -77,7 +77,7 @@ def _foreign_recipe(tag: TaggedRecipe, places: Places) -> Recipe:
     options = card.options(tag.task).checked(tag.options)
     listens = isinstance(options, SpeechOptions) and options.proof
     for needed in (card.needing(options.parts()), *[card_named("whisper")] * listens):
-        if needed.missing(places.models):
+        if needed.missing(paths.models):
             raise InputError(
                 f"This file's settings need {needed.name}, which is not on this computer, and a file's tag never "
                 f"starts a download; fetch it first with: tonewright models download {needed.id}.",
@@ -86,29 +86,29 @@ def _foreign_recipe(tag: TaggedRecipe, places: Places) -> Recipe:
     return Recipe(tag.task, card.id, tag.options, folder=None)
 
 
-def find_source(value: str, beside: Path | None, places: Places, library: TakeLibrary) -> Source:
+def find_source(value: str, beside: Path | None, paths: Paths, library: TakeLibrary) -> Source:
     if value.isascii() and (take := library.get(value)):
         if not take.path.is_file():
             raise InputError(f"That take's audio is no longer at {take.path}; put it back, or choose another source.")
         return Source(take.path, take, library)
-    if path := next(filter(os.path.isfile, _candidates(value, beside, places.models)), None):
+    if path := next(filter(os.path.isfile, _candidates(value, beside, paths.models)), None):
         return Source(path, library.at(path), library)
-    where = listed([folder.absolute() for folder in (beside, places.models) if folder], "or")
+    where = listed([folder.absolute() for folder in (beside, paths.models) if folder], "or")
     raise InputError(
         f"The source {shortened(value, 200)!r} is neither a take's id nor a file in {where}; check its name.",
         "That source is not in the library; choose a take or open a file.",
     )
 
 
-def find_lora(value: str, beside: Path | None, places: Places) -> FoundLora:
-    for place in _candidates(value, beside, places.models, places.loras):
+def find_lora(value: str, beside: Path | None, paths: Paths) -> FoundLora:
+    for place in _candidates(value, beside, paths.models, paths.loras):
         if file := lora_file(place):
-            root = next((root for root in (places.loras, places.models) if place.is_relative_to(root)), None)
+            root = next((root for root in (paths.loras, paths.models) if place.is_relative_to(root)), None)
             return FoundLora(file, place.relative_to(root).as_posix() if root else str(place))
     if beside and HUB_NAME.fullmatch(value):
         bundle = lora_on_the_hub(value)
-        return FoundLora(bundle.folder(places.models) / bundle.files[0].path, value, bundle)
-    where = listed([folder.absolute() for folder in (beside, places.models, places.loras) if folder], "or")
+        return FoundLora(bundle.folder(paths.models) / bundle.files[0].path, value, bundle)
+    where = listed([folder.absolute() for folder in (beside, paths.models, paths.loras) if folder], "or")
     lora = f"The LoRA {shortened(value, 200)!r}"
     raise InputError(
         f"{lora} is not in {where}; check its name, or use none.",
@@ -116,10 +116,10 @@ def find_lora(value: str, beside: Path | None, places: Places) -> FoundLora:
     )
 
 
-def find_inherited_lora(value: str, beside: Path | None, places: Places) -> FoundLora:
+def find_inherited_lora(value: str, beside: Path | None, paths: Paths) -> FoundLora:
     """Find a LoRA that a take or a file's tag names. The user did not ask for it, so it is never downloaded."""
     try:
-        return find_lora(value, beside if Path(value).is_absolute() else None, places)
+        return find_lora(value, beside if Path(value).is_absolute() else None, paths)
     except InputError:
         missing = f"That audio was made with the LoRA {shortened(value, 200)!r}, which is not on this computer"
         raise InputError(
@@ -128,11 +128,11 @@ def find_inherited_lora(value: str, beside: Path | None, places: Places) -> Foun
         ) from None
 
 
-def find_file(value: str, beside: Path | None, places: Places) -> str:
+def find_file(value: str, beside: Path | None, paths: Paths) -> str:
     """Find a file by its path. A saved voice's id stands for its excerpt."""
     if is_voice_id(value):
-        return str(VoiceLibrary(places.library).named(value).path)
-    roots = [places.models] if beside else [places.models, places.library]
+        return str(VoiceLibrary(paths.library).named(value).path)
+    roots = [paths.models] if beside else [paths.models, paths.library]
     if path := next(filter(os.path.isfile, _candidates(value, beside, *roots)), None):
         return str(path)
     where = (

@@ -5,11 +5,11 @@ from contextlib import suppress
 from functools import lru_cache, partial
 from typing import Any
 
+from studio.catalog.cards import Card, card_named, cards_for
 from studio.core.errors import FieldError
 from studio.core.options import Options
 from studio.core.wording import shortened
 from studio.jobs.model_names import models_text
-from studio.manager.cards import Card, card_named, cards_for
 from studio.text.foreign import UNKNOWN, Foreign, find_foreign
 from studio.text.languages import language_code, language_name
 
@@ -31,19 +31,19 @@ def checked_options(card: Card, task: str, given: Mapping[str, Any]) -> Options:
 
 
 def require_language(card: Card, options: Options, text: str | None = None) -> list[str]:
-    """Refuse a text, by default the options' own, that is mostly foreign to the model. Returns cautions about less."""
+    """Refuse a text, by default the options' own, that is mostly foreign to the model. Returns warnings about less."""
     foreign = _foreign(card.id, options.words() if text is None else text, options.stated_language())
     if not (foreign and foreign.share > MOSTLY):
-        return _cautions(card, foreign)
+        return _warnings(card, foreign)
     subject, field = ("The text is", "options.text") if _speaks(card) else ("The lyrics are", "options.lyrics")
     fault = f"{subject} mostly in {_name(foreign.language)}, which {card.name} does not {_verb(card)}"
     doubt = "" if foreign.by_script else ", or set 'language' if that guess is wrong"
     raise _refusal(card, foreign.language, field, fault, doubt)
 
 
-def language_cautions(card: Card, options: Options) -> list[str]:
+def language_warnings(card: Card, options: Options) -> list[str]:
     """Warn of foreign words, however many: for a raw take, or one passage of a text that was accepted."""
-    return _cautions(card, _foreign(card.id, options.words(), options.stated_language()))
+    return _warnings(card, _foreign(card.id, options.words(), options.stated_language()))
 
 
 class LanguageGate:
@@ -96,7 +96,7 @@ def _refusal(card: Card, language: str, field: str, fault: str, doubt: str = "")
     return error
 
 
-def _cautions(card: Card, foreign: Foreign | None) -> list[str]:
+def _warnings(card: Card, foreign: Foreign | None) -> list[str]:
     if not foreign:
         return []
     return [

@@ -5,27 +5,27 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
+from studio.catalog.cards import Card
 from studio.core.errors import StudioError
 from studio.core.events import Event, Progress, Report
 from studio.core.log import logger
 from studio.core.plan import Plan
 from studio.core.wording import listed
 from studio.engines.fallbacks import REFERENCE
+from studio.hardware.planner import Planner
+from studio.hardware.verdicts import StepDown, Verdict
 from studio.jobs.fine_tunes import own_weights
-from studio.jobs.job import Job
-from studio.jobs.order import Order
-from studio.jobs.planner import Planner
-from studio.manager.cards import Card
-from studio.manager.channel import Run
-from studio.manager.pool import WorkerPool
-from studio.manager.verdicts import StepDown, Verdict
-from studio.manager.worker import OnEvent, Worker
+from studio.jobs.queue import Job
+from studio.jobs.resolve import ResolvedRecipe
+from studio.workers.channel import Run
+from studio.workers.pool import WorkerPool
+from studio.workers.worker import OnEvent, Worker
 
 
 @dataclass(frozen=True)
 class Loaded:
     worker: Worker
-    order: Order  # with the plan that it has come to
+    order: ResolvedRecipe  # with the plan that it has come to
     load_s: float = 0.0
     compile_s: float = 0.0  # with the self-check
 
@@ -35,20 +35,20 @@ class Loader:
         self.pool, self._planner = pool, planner
 
     @contextmanager
-    def loaded(self, order: Order, job: Job, report: Report) -> Iterator[Loaded]:
+    def loaded(self, order: ResolvedRecipe, job: Job, report: Report) -> Iterator[Loaded]:
         """A stage that fails its self-check steps down alone; where it cannot, the plan gives way to the next.
 
         The job gets one warning for them all. If that job ends early, the next one gets the warning too.
         """
         card, weights, failures, checking_s = order.card, own_weights(order.options), dict[Plan, Verdict](), 0.0
-        named = self._planner.named(card, order.wish)
+        named = self._planner.named(card, order.preference)
 
         def hear(event: Event) -> None:
             if isinstance(event, Progress):
                 report(event)
 
         while True:
-            plan = self._planner.plan(card, order.wish, weights, order.options)
+            plan = self._planner.plan(card, order.preference, weights, order.options)
             verdicts = self._planner.verdicts(card, weights, named)
             verdict, started = verdicts.get(plan), time.perf_counter()
             if plan in failures and verdict and verdict.fatal:
@@ -72,21 +72,21 @@ class Loader:
                 untold = {other: one for other, one in verdicts.items() if not one.told}
                 if plan in untold and not untold[plan].fault:
                     failures[plan] = untold[plan]
-                if not order.wish.named():
+                if not order.preference.named():
                     failures |= {other: one for other, one in untold.items() if one.fault and other != plan}
                 if failures:
                     job.warnings.append(_notice(card, plan, failures))
-                if plan != order.plan and (caution := self._planner.memory_caution(card, plan, order.options)):
-                    job.warnings.append(caution)
+                if plan != order.plan and (warning := self._planner.memory_warning(card, plan, order.options)):
+                    job.warnings.append(warning)
                 yield Loaded(worker, replace(order, plan=plan), load_s, compile_s + checking_s)
             for failed in failures:
                 self._planner.mark_told(card, failed, weights)
             return
 
-    def _check(self, order: Order, plan: Plan, job: Job, hear: OnEvent) -> Verdict:
+    def _check(self, order: ResolvedRecipe, plan: Plan, job: Job, hear: OnEvent) -> Verdict:
         """Check the plan, and again after each stage that steps down, until it passes or no step is left."""
         card, so_far = order.card, Verdict()
-        named, spare_gb = self._planner.named(card, order.wish), self._planner.spare_gb(card, plan)
+        named, spare_gb = self._planner.named(card, order.preference), self._planner.spare_gb(card, plan)
         while True:
             with self.pool.lease(card, plan, so_far) as worker, job.interrupted_by(worker.stop):
                 hear(Progress("load", f"Loading {card.name} on {plan}"))
@@ -111,11 +111,11 @@ def _notice(card: Card, plan: Plan, failures: Mapping[Plan, Verdict]) -> str:
     return f"{listed(f'{failed} {verdict}' for failed, verdict in failures.items())}; {outcome}."
 
 
-def _can_be_checked(order: Order, plan: Plan) -> bool:
+def _can_be_checked(order: ResolvedRecipe, plan: Plan) -> bool:
     return "torch" in order.card.engines and plan != REFERENCE
 
 
-def _trial(order: Order) -> Run:
+def _trial(order: ResolvedRecipe) -> Run:
     """In the order's own voice. What an unproved engine makes of that voice is not kept."""
     options, sound = order.options.trial()
     return Run(options, replace(order.references.clips, encodings=None) if order.references else sound, raw=False)

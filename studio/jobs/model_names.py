@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
+from studio.catalog.cards import Card
 from studio.core.wording import listed
-from studio.manager.cards import Card
 
 
 def models_text(cards: Iterable[Card], in_page: bool = False) -> str:

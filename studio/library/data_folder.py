@@ -11,11 +11,11 @@ import psutil
 
 from studio.core.errors import InputError, writing_to
 from studio.core.files import flush_names, write_whole
-from studio.core.places import SIGNPOST, SIGNPOST_FORMAT, Places, first_home
+from studio.core.paths import SIGNPOST, SIGNPOST_FORMAT, Paths, first_home
 from studio.core.wording import shortened
 
 NAME = "Tonewright"
-LEAST_ROOM_BYTES = 4_000_000_000  # which also leaves out boot partitions
+MIN_ROOM_BYTES = 4_000_000_000  # which also leaves out boot partitions
 
 
 def choose_data_folder(typed: str) -> Path:
@@ -36,7 +36,7 @@ def resolve_data_folder(typed: str) -> Path:
 
 def create_data_folder(folder: Path) -> None:
     with _refusing(folder):
-        (log := Places(folder, folder).log).parent.mkdir(parents=True, exist_ok=True)
+        (log := Paths(folder, folder).log).parent.mkdir(parents=True, exist_ok=True)
         log.touch()  # which shows that we may write there, and marks it as ours
 
 
@@ -55,7 +55,7 @@ def other_drives(present: Path) -> dict[Path, int]:
     offered = {}
     for root in (Path(partition.mountpoint) for partition in psutil.disk_partitions()):
         with suppress(OSError):  # a reader with no card in it
-            is_usable = root.is_dir() and os.access(root, os.W_OK) and free_bytes(root) >= LEAST_ROOM_BYTES
+            is_usable = root.is_dir() and os.access(root, os.W_OK) and free_bytes(root) >= MIN_ROOM_BYTES
             if is_usable and root.stat().st_dev != existing_parent(present).stat().st_dev:
                 offered[root / NAME] = free_bytes(root)
     return offered
@@ -79,6 +79,6 @@ def _refusing(folder: Path) -> Iterator[None]:
 
 
 def _holds_other_things(folder: Path) -> bool:
-    places = Places(folder, folder)
-    is_ours = folder == first_home() or places.log.exists() or (places.library / "takes").exists()
+    paths = Paths(folder, folder)
+    is_ours = folder == first_home() or paths.log.exists() or (paths.library / "takes").exists()
     return not is_ours and folder.is_dir() and (os.path.ismount(folder) or any(folder.iterdir()))

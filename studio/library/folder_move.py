@@ -18,7 +18,7 @@ from studio.core.errors import BusyError, InputError, NewerFormatError, StudioEr
 from studio.core.events import Progress, Report
 from studio.core.files import flush_names, write_whole
 from studio.core.log import logger
-from studio.core.places import Places, first_home
+from studio.core.paths import Paths, first_home
 from studio.core.wording import size_text
 from studio.library.data_folder import existing_parent, free_bytes, use_data_folder
 from studio.library.home_files import (
@@ -50,12 +50,10 @@ class FolderMove(BaseModel):
     existing: set[str] = set()  # those that the destination had before, which undoing the move must leave
 
     @classmethod
-    def of(cls, places: Places, destination: Path) -> Self:
+    def of(cls, paths: Paths, destination: Path) -> Self:
         models = [] if os.environ.get("TONEWRIGHT_MODELS") else ["models"]
-        others = [
-            path.name for path in (places.compiled, places.timings, places.settings, places.forms, places.library)
-        ]
-        return cls(source=places.home, destination=destination, entries=[*models, *others])
+        others = [path.name for path in (paths.compiled, paths.timings, paths.settings, paths.forms, paths.library)]
+        return cls(source=paths.home, destination=destination, entries=[*models, *others])
 
     @classmethod
     def unfinished(cls) -> Self | None:
@@ -69,7 +67,7 @@ class FolderMove(BaseModel):
             return None
         if move.format > JOURNAL_FORMAT:
             raise NewerFormatError.of("file", journal)
-        return move if Places.from_environment().home in (move.source, move.destination) else None
+        return move if Paths.from_environment().home in (move.source, move.destination) else None
 
     def has_anything_to_move(self) -> bool:
         return holds_work(self.source) or any(name.startswith(("models", "settings")) for name in self._listing())
@@ -110,12 +108,12 @@ class FolderMove(BaseModel):
             except Timeout:
                 raise BusyError("Another Tonewright is moving the data folder; let it finish.") from None
         with held:
-            if Places.from_environment().home == self.source:
+            if Paths.from_environment().home == self.source:
                 try:
                     self._copy_all(report)
                     use_data_folder(self.destination)
                 except Exception:
-                    if Places.from_environment().home == self.source:
+                    if Paths.from_environment().home == self.source:
                         self._delete_copies()
                     raise
             self._delete_originals()

@@ -1,6 +1,6 @@
 """Knowing whether another process has a data folder open.
 
-Each workshop holds a lock file of its own while it is open. The system releases the lock of a process that was killed.
+Each services holds a lock file of its own while it is open. The system releases the lock of a process that was killed.
 """
 
 from contextlib import suppress

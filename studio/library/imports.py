@@ -24,7 +24,7 @@ def import_audio(library: TakeLibrary, file: Path, name: str) -> Take:
         "device": "",
         "precision": "",
         "timings": {},
-        "warnings": list(sound.cautions),
+        "warnings": list(sound.warnings),
     }
     take = library.draft(sound.audio, title=name, recipe=recipe, **facts)
     library.add(take, sound.audio)

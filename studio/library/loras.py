@@ -8,12 +8,12 @@ from pathlib import Path
 
 from safetensors import SafetensorError, safe_open
 
+from studio.catalog.cards import all_cards
+from studio.catalog.hub_loras import PEFT_FILE, PEFT_SETTINGS, USUAL_FILE
 from studio.core.errors import InputError, writing_to
 from studio.core.files import keep_copy, replacing, safe_name
-from studio.core.places import Places
+from studio.core.paths import Paths
 from studio.core.wording import shortened
-from studio.manager.cards import all_cards
-from studio.manager.hub_loras import PEFT_FILE, PEFT_SETTINGS, USUAL_FILE
 
 SUFFIX = ".safetensors"
 REMOVED = (
@@ -22,8 +22,8 @@ REMOVED = (
 
 
 class LoraLibrary:
-    def __init__(self, places: Places) -> None:
-        self._folder, self._models = places.loras, places.models
+    def __init__(self, paths: Paths) -> None:
+        self._folder, self._models = paths.loras, paths.models
 
     def names(self) -> list[str]:
         """As recipes name them. Trainers give every LoRA the same file name, so such a one goes by its folder's."""

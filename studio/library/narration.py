@@ -11,13 +11,13 @@ from pydantic import BaseModel, ConfigDict, Field
 from studio.audio.long_files import Chapter
 from studio.core.options import MAX_SEED, Options
 from studio.core.wording import shortened
+from studio.documents.files import ReadAs, cast_as
+from studio.documents.manuscript import Block, Manuscript
+from studio.documents.speakers import speaker_key
 from studio.library.sharing import without_references
-from studio.text.manuscripts.files import ReadAs, cast_as
-from studio.text.manuscripts.manuscript import Block, Manuscript
-from studio.text.manuscripts.speakers import speaker_key
 
 FORMAT = 2  # of both records; a change needs a migration and a test of it
-USUAL_RETRIES, MOST_RETRIES = 2, 5
+USUAL_RETRIES, MAX_RETRIES = 2, 5
 Loudness = Literal["audiobook", "podcast", "broadcast"]
 LEVELS: dict[Loudness, tuple[float, float]] = {  # LUFS, and the highest true peak in dBTP
     "audiobook": (-19, -4),
@@ -30,7 +30,7 @@ def digest(*facts: object) -> str:
     return hashlib.sha256(ascii(facts).encode()).hexdigest()[:32]
 
 
-class Direction(Options):
+class NarrationOptions(Options):
     """Everything about a narration but its words."""
 
     seed: int = Field(0, ge=0, le=MAX_SEED, description="Another seed gives another reading of every passage.")
@@ -40,9 +40,7 @@ class Direction(Options):
     pronunciations: str = Field("", max_length=500_000)
     read_as: ReadAs = Field("auto", description="Whether a name and a colon at a line's start mean a speaker.")
     proof: bool = Field(True, description="Have Whisper check each passage, and say a doubtful one again.")
-    retries: int = Field(
-        USUAL_RETRIES, ge=0, le=MOST_RETRIES, description="How often a doubtful passage is said again."
-    )
+    retries: int = Field(USUAL_RETRIES, ge=0, le=MAX_RETRIES, description="How often a doubtful passage is said again.")
     loudness: Loudness = Field("audiobook", description="-19, -16 or -23 LUFS.")
     intro: str | None = Field(None, max_length=4096, description="Music that plays first.")
     bed: str | None = Field(None, max_length=4096, description="Music that plays underneath, ducked for the speech.")
@@ -98,7 +96,7 @@ class Narration(Record):
     version: int = 1
     source: str = ""  # the digest of its file's path; empty for a text from the page
     manuscript: Manuscript
-    direction: Direction
+    direction: NarrationOptions
     fixes: tuple[Fix, ...] = ()
     redos: dict[str, Redo] = {}  # by the digest of the passage's speaker and words
     cast: dict[str, Speaker] = {}  # by the speakers' keys; empty until it is planned
@@ -183,7 +181,7 @@ class Result(Record):
         return sum(passage.is_new for passage in self.passages)
 
 
-def exported_tag(model: str, direction: Direction, speech: dict[str, Any]) -> str:
+def exported_tag(model: str, direction: NarrationOptions, speech: dict[str, Any]) -> str:
     """Return the settings for a file's comment tag, with no path, voice, name or transcript.
 
     `speech` has the narrator's options with their declared types.

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from studio.core.files import replacing, safe_name
 from studio.library.checksums import checksum
-from studio.library.narration import Direction
+from studio.library.narration import NarrationOptions
 
 
 class NarrationFiles:
@@ -26,7 +26,7 @@ class NarrationFiles:
             with replacing(copy) as scratch:
                 shutil.copyfile(file, scratch)
 
-    def keep_only(self, directions: Iterable[Direction]) -> None:
+    def keep_only(self, directions: Iterable[NarrationOptions]) -> None:
         """Delete the copies that none of these directions names."""
         named = " ".join(one.model_dump_json(include={"speech", "intro", "bed"}) for one in directions)
         for folder in self.folder.glob("*/"):

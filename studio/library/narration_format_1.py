@@ -9,10 +9,12 @@ from pathlib import Path
 
 import regex
 
+from studio.catalog.cards import all_cards, cards_for
+from studio.documents.speakers import speaker_key
 from studio.library.narration import (
-    Direction,
     Fix,
     Narration,
+    NarrationOptions,
     Redo,
     Result,
     Speaker,
@@ -23,8 +25,6 @@ from studio.library.narration import (
 from studio.library.passages import PassageStore
 from studio.library.voice_ids import with_voice
 from studio.library.voices import VoiceLibrary, is_voice_id
-from studio.manager.cards import all_cards, cards_for
-from studio.text.manuscripts.speakers import speaker_key
 
 PASSAGES_SAMPLED = 200
 SENTENCE_END = regex.compile(r"(?<=\p{STerm}[\p{Pf}\p{Pe}\"']*\s+)(?=\S)")
@@ -59,7 +59,7 @@ def read_result(path: Path) -> Result:
     tags, loudness, is_private = result.tags | {"comment": ""}, result.loudness, True
     with suppress(ValueError, LookupError, TypeError):
         recipe = json.loads(result.tags["comment"])
-        direction = Direction.model_validate(recipe["options"])
+        direction = NarrationOptions.model_validate(recipe["options"])
         tags["comment"], loudness = exported_tag(recipe["model"], direction, direction.speech), direction.loudness
         is_clean = json.loads(tags["comment"])["options"]["speech"] == direction.speech
         is_private = bool(direction.speakers or direction.intro or direction.bed or not is_clean)

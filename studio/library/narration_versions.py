@@ -7,12 +7,12 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Literal
 
+from studio.catalog.cards import all_cards
 from studio.core.errors import NewerFormatError
 from studio.core.files import folder_size
-from studio.library.narration import Direction
+from studio.library.narration import NarrationOptions
 from studio.library.narrations import NarrationLibrary, split_id
 from studio.library.passages import seconds_of
-from studio.manager.cards import all_cards
 
 State = Literal["finished", "unfinished", "damaged", "newer"]
 UNKNOWN_TITLE = "A narration that cannot be read"
@@ -28,7 +28,7 @@ class Version:
     title: str = UNKNOWN_TITLE
     sound: Path | None = None  # its lossless file, which may outlast its records
     seconds: float | None = None  # none if it has no result
-    direction: Direction | None = None  # none if what was asked for cannot be read
+    direction: NarrationOptions | None = None  # none if what was asked for cannot be read
     models: tuple[str, ...] = ()
     voices: tuple[str, ...] = ()  # their ids
     fixes: int = 0

@@ -20,11 +20,11 @@ from studio.core.errors import InputError, NewerFormatError, StudioError, writin
 from studio.core.events import Audio, Progress, Report
 from studio.core.files import discard_if_abandoned, write_whole
 from studio.core.log import logger
+from studio.documents.captions import Caption, captions_text
 from studio.library import narration_format_1
 from studio.library.narration import FORMAT, LEVELS, Narration, Record, Result
 from studio.library.narration_files import NarrationFiles
 from studio.library.passages import PassageStore, seconds_of
-from studio.text.captions import Caption, captions_text
 
 ASKED, MADE, KEYS, UNFINISHED, SOUND = "narration.json", "result.json", "passages.txt", "unfinished", "sound"
 VERSION_ID = re.compile(r"([0-9a-f]{32})(?:-([2-9]|[1-9][0-9]{1,8}))?")

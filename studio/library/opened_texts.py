@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict
 
 from studio.core.errors import InputError
 from studio.core.files import write_whole
-from studio.text.manuscripts.manuscript import Manuscript
+from studio.documents.manuscript import Manuscript
 
 KEPT = 8  # each browser window may have one open
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from studio.core.errors import InputError, writing_to
 from studio.core.files import safe_name, unused, write_whole
-from studio.core.places import BUNDLED
+from studio.core.paths import BUNDLED
 from studio.core.recipe import Recipe
 from studio.library.recipe_files import read_recipe
 

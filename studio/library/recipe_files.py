@@ -8,12 +8,12 @@ from typing import Any
 
 from studio.audio.decoding import read_comment
 from studio.audio.encoding import SUFFIXES
+from studio.catalog.cards import card_for
 from studio.core.errors import InputError, NewerFormatError
 from studio.core.options import Options
 from studio.core.recipe import Recipe, read_json
 from studio.families.ace_step import original_app
 from studio.library.sharing import without_references
-from studio.manager.cards import card_for
 
 FORMAT = 1  # a recipe with no "format" is of this one
 TAKE_KEY = "take"  # in a tag, beside the recipe's own keys

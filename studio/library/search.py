@@ -7,7 +7,7 @@ import regex
 from studio.library.take import Take
 
 SEARCHED_OPTIONS = ("tags", "lyrics", "target_tags", "target_lyrics", "text", "instruct", "lora", "seed", "retake_seed")
-MOST_WORDS = 32  # of one search; SQLite limits the depth of an expression
+MAX_WORDS = 32  # of one search; SQLite limits the depth of an expression
 ACCENTS = regex.compile(r"[\u0300-\u036f\u064b-\u0652\u05b0-\u05bc]")
 STROKED_LETTERS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"})
 # These scripts put no spaces between words, or join particles to them, so each character is indexed as a word.
@@ -24,7 +24,7 @@ def searchable_text(take: Take) -> str:
 
 def search_words(search: str) -> list[str]:
     """Split a search into words, each of which a take must have."""
-    return [_spaced(word) for word in WORD.findall(fold(search))][:MOST_WORDS]
+    return [_spaced(word) for word in WORD.findall(fold(search))][:MAX_WORDS]
 
 
 def prefix_query(word: str) -> str:

@@ -5,11 +5,11 @@ from contextlib import suppress
 from pathlib import PureWindowsPath
 from typing import Any, Literal, get_origin
 
+from studio.catalog.cards import card_for
+from studio.catalog.hub_loras import PEFT_FILE, USUAL_FILE
 from studio.core.errors import InputError
 from studio.core.options import Options
 from studio.families.ace_step.song_options import SongOptions
-from studio.manager.cards import card_for
-from studio.manager.hub_loras import PEFT_FILE, USUAL_FILE
 
 NOT_EXPORTED = "(not exported)"  # in place of a voice or a source, so that none is silently put in its place
 # Any other free text is private unless it is added here.

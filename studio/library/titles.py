@@ -7,12 +7,12 @@ from typing import Any
 from studio.core.errors import InputError
 from studio.core.wording import writable
 
-LONGEST_TITLE = 120
+MAX_TITLE = 120
 
 
 def checked_title(title: str) -> str:
-    if not (title := " ".join(writable(title).replace("\0", "").split())) or len(title) > LONGEST_TITLE:
-        raise InputError(f"A take needs a title of 1 to {LONGEST_TITLE} characters; type one.")
+    if not (title := " ".join(writable(title).replace("\0", "").split())) or len(title) > MAX_TITLE:
+        raise InputError(f"A take needs a title of 1 to {MAX_TITLE} characters; type one.")
     return title
 
 

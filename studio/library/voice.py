@@ -46,7 +46,7 @@ class Voice:
     def path(self) -> Path:
         return self.folder / Path(self.excerpt).name
 
-    def cautions(self) -> list[str]:
+    def current_warnings(self) -> list[str]:
         """Its warnings, and what is wrong with its transcript as that now stands."""
         if not self.transcript:
             return [*self.warnings, "The excerpt has no transcript, so type one for a closer clone."]

@@ -27,7 +27,7 @@ from studio.text.tidy import tidy
 
 FORMERLY = "formerly-"  # and an id: an empty file for each voice that this one was cut from
 DELETED = ".deleted-voice-"
-LONGEST_NAME, LONGEST_TRANSCRIPT = 60, 5000
+MAX_NAME, MAX_TRANSCRIPT = 60, 5000
 DRAFT_LIFE_S = 24 * 3600
 OUTLINE_BARS = 240
 VOICE_ID = re.compile(r"[0-9a-f]{32}")
@@ -68,7 +68,7 @@ class VoiceLibrary:
             way_out = "give a recording with --ref-audio, or add it with: tonewright voices add NAME FILE"
         elif lost := self.without_records():
             way_out += f" (a voice whose record is damaged can be added again from {lost[0]})"
-        missing = f"There is no voice {shortened(name, LONGEST_NAME)!r}"
+        missing = f"There is no voice {shortened(name, MAX_NAME)!r}"
         raise InputError(f"{missing}; {way_out}.", f"{missing}; choose another, or add it on the Voice cloning tab.")
 
     def first_named(self, name: str, at: datetime) -> Voice | None:
@@ -113,7 +113,7 @@ class VoiceLibrary:
             end_s=round(excerpt.span.end_s, 2),
             seconds=excerpt.audio.seconds,
             outline=outline(excerpt.audio, OUTLINE_BARS // 3),
-            warnings=[*voice.recording_warnings, *excerpt.cautions],
+            warnings=[*voice.recording_warnings, *excerpt.warnings],
         )
         write_whole(cut.path, encode(excerpt.audio, ".flac", voice.source, ""))
         write_record(cut)
@@ -123,8 +123,8 @@ class VoiceLibrary:
 
     def check_name(self, name: str, own: str = "") -> str:
         """The name as it would be kept. `own` is the name that this voice has now."""
-        if not (name := _one_line(name)) or len(name) > LONGEST_NAME:
-            raise InputError(f"A voice needs a name of 1 to {LONGEST_NAME} characters; choose one.")
+        if not (name := _one_line(name)) or len(name) > MAX_NAME:
+            raise InputError(f"A voice needs a name of 1 to {MAX_NAME} characters; choose one.")
         if _key(name) != _key(own) and is_voice_id(name):
             raise InputError(f"{name!r} would be taken for a voice's id; choose another name.")
         if _key(name) != _key(own) and any(_key(voice.name) == _key(name) for voice in self.saved()):
@@ -133,8 +133,8 @@ class VoiceLibrary:
 
     def save(self, voice: Voice, name: str, transcript: str, owner: str, consent: bool) -> Voice:
         """Keep a draft, in place of the voice that it was cut from, or a saved voice's new details."""
-        if len(transcript) > LONGEST_TRANSCRIPT or len(owner) > LONGEST_TRANSCRIPT:
-            raise InputError(f"A transcript or an owner may have up to {LONGEST_TRANSCRIPT:,} characters; shorten it.")
+        if len(transcript) > MAX_TRANSCRIPT or len(owner) > MAX_TRANSCRIPT:
+            raise InputError(f"A transcript or an owner may have up to {MAX_TRANSCRIPT:,} characters; shorten it.")
         with self._alone():
             if not voice.folder.is_dir():
                 raise InputError("That voice has been deleted in the meantime; add it again.")

@@ -16,7 +16,7 @@ import torch
 from torch import Tensor
 
 HEADER_START = 8  # a safetensors file begins with its header's length
-LONGEST_HEADER = 100_000_000  # the format's own limit
+MAX_HEADER = 100_000_000  # the format's own limit
 DTYPES = {
     "F64": torch.float64,
     "F32": torch.float32,
@@ -56,7 +56,7 @@ def map_safetensors(path: Path) -> dict[str, Tensor]:
     """Returns every tensor of the file. None of their values is read until it is used."""
     mapping = map_file(path)
     data_start = HEADER_START + int.from_bytes(mapping[:HEADER_START], "little")
-    if data_start > min(len(mapping), LONGEST_HEADER):
+    if data_start > min(len(mapping), MAX_HEADER):
         raise ValueError("it has no safetensors header")
     try:
         header = json.loads(mapping[HEADER_START:data_start])

@@ -5,26 +5,26 @@ from typing import Any
 from fastapi import FastAPI, Request
 from fastapi.responses import Response
 
+from studio.app.services import Services
+from studio.catalog.cards import Card, all_cards
 from studio.core.errors import StudioError, explained
 from studio.core.log import logger
 from studio.core.wording import shortened
-from studio.jobs.workshop import Workshop
-from studio.manager.cards import Card, all_cards
 from studio.server.desktop_routes import desktop_routes
-from studio.server.ending import Ending
 from studio.server.guard import Guard
 from studio.server.job_routes import job_routes
 from studio.server.openai_routes import openai_routes
 from studio.server.page_files import page_files
 from studio.server.page_limits import PageLimits
 from studio.server.protocol import NotFoundError, param_of, refusal, status_and_code
+from studio.server.shutdown import Shutdown
 from studio.server.speech_socket import speech_socket
 from studio.ui.page import mount_page
 
 PREPARING = {"download": "downloading", "convert": "compiling"}
 
 
-def create_app(shop: Workshop, token: str | None = None, ending: Ending | None = None) -> FastAPI:
+def create_app(services: Services, token: str | None = None, ending: Shutdown | None = None) -> FastAPI:
     app = FastAPI(docs_url=None, redoc_url=None, openapi_url=None)
     app.add_middleware(PageLimits)
     app.add_middleware(Guard, token=token)
@@ -40,30 +40,30 @@ def create_app(shop: Workshop, token: str | None = None, ending: Ending | None =
 
     @app.api_route("/health", methods=["GET", "HEAD"])
     def health(response: Response) -> dict[str, Any]:
-        if stalled := shop.pool.stalled:
+        if stalled := services.pool.stalled:
             response.status_code = 503
         return {
             "status": "stalled" if stalled else "ok",
-            "models": {card.id: _readiness(shop, card) for card in all_cards().values()},
-            "jobs": sum(job.active for job in shop.takes.jobs()),
-            "streams": shop.switchboard.open_streams,
+            "models": {card.id: _readiness(services, card) for card in all_cards().values()},
+            "jobs": sum(job.active for job in services.queue.jobs()),
+            "streams": services.admission.open_streams,
         }
 
     for routes in (openai_routes, speech_socket, job_routes, page_files):
-        app.include_router(routes(shop))
-    app.include_router(desktop_routes(shop, ending or Ending()))
+        app.include_router(routes(services))
+    app.include_router(desktop_routes(services, ending or Shutdown()))
 
     @app.api_route("/v1/{path:path}", methods=["GET", "POST", "PUT", "PATCH", "DELETE"])
     def unknown(request: Request) -> None:
         raise NotFoundError(f"There is no {request.method} {shortened(request.url.path, 80)}; see docs/api.md.")
 
-    return mount_page(app, shop)
+    return mount_page(app, services)
 
 
-def _readiness(shop: Workshop, card: Card) -> str:
-    for job in (*shop.transfers.jobs(), *shop.takes.jobs()):
+def _readiness(services: Services, card: Card) -> str:
+    for job in (*services.transfers.jobs(), *services.queue.jobs()):
         if job.active and job.model == card.id and job.progress.phase in PREPARING:
             return PREPARING[job.progress.phase]
-    if worker := shop.pool.loaded().get(card.id):
+    if worker := services.pool.loaded().get(card.id):
         return "ready" if worker.ready else "loading"
-    return "missing" if card.missing(shop.places.models) else "downloaded"
+    return "missing" if card.missing(services.paths.models) else "downloaded"

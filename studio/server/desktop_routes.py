@@ -4,16 +4,16 @@ from typing import Annotated
 
 from fastapi import APIRouter, Body
 
+from studio.app.services import Services
 from studio.core.errors import BusyError, InputError, StudioError
-from studio.jobs.workshop import Workshop
 from studio.library.data_folder import choose_data_folder, create_data_folder, resolve_data_folder
 from studio.library.folder_move import FolderMove
 from studio.library.home_files import holds_work
-from studio.server.ending import Ending
+from studio.server.shutdown import Shutdown
 from studio.ui.look import html
 
 
-def desktop_routes(shop: Workshop, ending: Ending) -> APIRouter:
+def desktop_routes(services: Services, ending: Shutdown) -> APIRouter:
     router = APIRouter(prefix="/page")
 
     @router.post("/quit", status_code=204)  # a POST always carries its page's Origin, for the guard to check
@@ -23,18 +23,18 @@ def desktop_routes(shop: Workshop, ending: Ending) -> APIRouter:
 
     @router.get("/folder")
     def folder_in_use() -> str:
-        return str(shop.places.home)
+        return str(services.paths.home)
 
     @router.post("/folder")
     def choose(folder: Annotated[str, Body()], move: Annotated[bool | None, Body()] = None) -> dict[str, str]:
         """Until `move` is given, a studio that holds anything answers with an offer and changes nothing."""
-        if any(job.active for job in (*shop.takes.jobs(), *shop.transfers.jobs())):
+        if any(job.active for job in (*services.queue.jobs(), *services.transfers.jobs())):
             raise BusyError(
                 "The studio is at work; stop its takes and downloads, or let them finish, and choose again."
             )
-        if (chosen := resolve_data_folder(folder)) == shop.places.home:
+        if (chosen := resolve_data_folder(folder)) == services.paths.home:
             raise InputError("That is the data folder already; type another.")
-        planned = FolderMove.of(shop.places, chosen)
+        planned = FolderMove.of(services.paths, chosen)
         if move is None and planned.has_anything_to_move():
             return {"offer": _offer(planned)}
         if move:

@@ -7,38 +7,38 @@ from typing import Any
 from fastapi import APIRouter, Request
 from fastapi.responses import JSONResponse, Response
 
+from studio.app.services import Services
 from studio.audio.encoding import SUFFIXES
 from studio.core.errors import BusyError, InputError
 from studio.core.recipe import Recipe
 from studio.core.wording import listed, shortened
-from studio.jobs.job import Job
-from studio.jobs.workshop import Workshop
+from studio.jobs.queue import Job
 from studio.library.take import Take, export_bytes
 from studio.server.protocol import NotFoundError, NotReadyError, body_of, fault, json_of, status_and_code
 
-MOST_WAITING, MOST_REMEMBERED = 16, 500
+MAX_WAITING, MAX_REMEMBERED = 16, 500
 MEDIA_TYPES = {".mp3": "audio/mpeg", ".m4a": "audio/mp4", ".opus": "audio/ogg"}
 FACTS = ("id", "title", "seconds", "engine", "device", "precision", "seed", "warnings", "timings", "recipe")
 
 
-def job_routes(shop: Workshop) -> APIRouter:
+def job_routes(services: Services) -> APIRouter:
     router, lock = APIRouter(prefix="/v1/jobs"), threading.Lock()
     jobs: dict[str, Job[Take]] = {}
 
     def require_room() -> None:
-        if sum(job.active for job in jobs.copy().values()) >= MOST_WAITING:
+        if sum(job.active for job in jobs.copy().values()) >= MAX_WAITING:
             raise BusyError(
-                f"The studio is busy with a full queue of {MOST_WAITING} jobs; try again when one has ended."
+                f"The studio is busy with a full queue of {MAX_WAITING} jobs; try again when one has ended."
             )
 
     def submit(recipe: Recipe) -> Job[Take]:
         require_room()
-        order = shop.order(recipe)
+        order = services.order(recipe)
         with lock:
             require_room()
-            job = shop.submit(order)
+            job = services.submit(order)
             jobs[job.id] = job
-            for old in [old for old in jobs.values() if not old.active][:-MOST_REMEMBERED]:
+            for old in [old for old in jobs.values() if not old.active][:-MAX_REMEMBERED]:
                 del jobs[old.id]
         return job
 
@@ -76,7 +76,7 @@ def job_routes(shop: Workshop) -> APIRouter:
             raise NotReadyError(
                 f"The job has no audio, since its state is '{job.state}'; fetch it when that is 'done'."
             )
-        take = shop.library.get(job.value.id) or job.value  # it may have been renamed since
+        take = services.takes.get(job.value.id) or job.value  # it may have been renamed since
         return Response(
             export_bytes(take, suffix, recipe=recipe), media_type=MEDIA_TYPES.get(suffix, f"audio/{format}")
         )

@@ -1,4 +1,4 @@
-"""What the studio's address serves while the data folder is being moved. The workshop is closed, so nothing writes."""
+"""What the studio's address serves while the data folder is being moved. The services is closed, so nothing writes."""
 
 import threading
 from collections.abc import AsyncIterator
@@ -8,15 +8,15 @@ from typing import Any
 from fastapi import FastAPI
 from fastapi.responses import HTMLResponse, Response
 
-from studio.jobs.job import Job
+from studio.jobs.queue import Job
 from studio.library.folder_move import LABEL, FolderMove
-from studio.server.ending import Ending
 from studio.server.guard import Guard
 from studio.server.protocol import refusal
+from studio.server.shutdown import Shutdown
 from studio.ui.look import ASSETS, html
 
 
-def create_moving_app(move: FolderMove, token: str | None, ending: Ending) -> FastAPI:
+def create_moving_app(move: FolderMove, token: str | None, ending: Shutdown) -> FastAPI:
     """The app makes the move and then reopens the studio. After a failure it waits until the user has read why."""
     job = Job[None]("move", LABEL, lambda job: move.run(job.report_or_stop))
 

@@ -5,12 +5,12 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field, field_validator
 
+from studio.app.services import Services
+from studio.catalog.cards import card_for, cards_for
 from studio.core.errors import FieldError, InputError
 from studio.core.recipe import Recipe
 from studio.core.wording import listed, shortened
-from studio.jobs.order import card_of
-from studio.jobs.workshop import Workshop
-from studio.manager.cards import card_for, cards_for
+from studio.jobs.resolve import card_of
 from studio.server.protocol import NotFoundError
 from studio.speech.options import SpeechOptions
 
@@ -63,32 +63,32 @@ class SpeechRequest(BaseModel):
 class Translation:
     recipe: Recipe
     tempo: float  # what the model cannot do of the speed
-    cautions: list[str]
+    warnings: list[str]
 
 
-def speech_recipe(shop: Workshop, model: str | None, voice: str | None, options: dict[str, Any]) -> Recipe:
+def speech_recipe(services: Services, model: str | None, voice: str | None, options: dict[str, Any]) -> Recipe:
     """OpenAI's names stand for the user's defaults, unless a voice in the library has the name."""
     if voice and (
-        voice.lower() not in VOICES or voice.lower() in (saved.name.lower() for saved in shop.voices.saved())
+        voice.lower() not in VOICES or voice.lower() in (saved.name.lower() for saved in services.voices.saved())
     ):
         try:
-            options = options | {"voice": shop.voices.named(voice).id}
+            options = options | {"voice": services.voices.named(voice).id}
         except InputError as error:
             raise FieldError.at("voice", str(error)) from None
     cards = {card.id: card for card in cards_for("speak")}
     if not model or (model.startswith(MODEL_PREFIXES) and model not in cards):
-        recipe = shop.defaults.filled_in(Recipe("speak", None, options, folder=None))
-        return replace(recipe, model=card_of(recipe, shop.places).id)
+        recipe = services.defaults.filled_in(Recipe("speak", None, options, folder=None))
+        return replace(recipe, model=card_of(recipe, services.paths).id)
     if not (card := cards.get(model)):
         sentence = f"There is no speech model {shortened(model, 40)!r}; choose {listed(cards, 'or')}."
         raise NotFoundError.at("model", sentence)
     if voice and card.takes("speak", ["voice"]):
-        options = shop.defaults.voiced(options)
+        options = services.defaults.voiced(options)
     return Recipe("speak", card.id, options, folder=None)
 
 
-def translated(shop: Workshop, request: SpeechRequest) -> Translation:
-    recipe = speech_recipe(shop, request.model, request.voice, request.options)
+def translated(services: Services, request: SpeechRequest) -> Translation:
+    recipe = speech_recipe(services, request.model, request.voice, request.options)
     card = card_for("speak", recipe.model)
     declared = card.options("speak")
     assert issubclass(declared, SpeechOptions)

@@ -6,9 +6,9 @@ from fastapi import APIRouter, Request
 from fastapi.responses import Response
 from pydantic import TypeAdapter
 
+from studio.app.services import Services
+from studio.catalog.cards import cards_for
 from studio.core.wording import shortened
-from studio.jobs.workshop import Workshop
-from studio.manager.cards import cards_for
 from studio.server.openai_requests import MODELS, SpeechRequest
 from studio.server.protocol import NotFoundError, body_of, parsed
 from studio.server.speech_response import SpeechResponse
@@ -16,12 +16,12 @@ from studio.server.speech_response import SpeechResponse
 REQUEST = TypeAdapter(SpeechRequest)
 
 
-def openai_routes(shop: Workshop) -> APIRouter:
+def openai_routes(services: Services) -> APIRouter:
     router = APIRouter(prefix="/v1")
 
     @router.post("/audio/speech")
     async def speech(request: Request) -> Response:
-        return SpeechResponse(shop, parsed(REQUEST, await body_of(request)))
+        return SpeechResponse(services, parsed(REQUEST, await body_of(request)))
 
     @router.get("/models")
     def models() -> dict[str, Any]:
@@ -39,7 +39,7 @@ def openai_routes(shop: Workshop) -> APIRouter:
 
     @router.get("/audio/voices")
     def voices() -> dict[str, Any]:
-        names = ["default", *(voice.name for voice in shop.voices.saved())]
+        names = ["default", *(voice.name for voice in services.voices.saved())]
         return {"voices": [{"id": name, "name": name} for name in names]}
 
     return router

@@ -7,8 +7,8 @@ from urllib.parse import quote
 from fastapi import APIRouter
 from fastapi.responses import FileResponse, Response
 
+from studio.app.services import Services
 from studio.core.files import safe_name
-from studio.jobs.workshop import Workshop
 from studio.library.narrations import captions_of
 from studio.library.take import Take, export_bytes, export_name
 from studio.library.voices import RECORDING
@@ -18,39 +18,39 @@ ANY_FILE = "application/octet-stream"
 NO_NARRATION = "That narration is not in the library; reload the page."
 
 
-def page_files(shop: Workshop) -> APIRouter:
+def page_files(services: Services) -> APIRouter:
     router = APIRouter(prefix="/page")
 
     @router.get("/takes/{take_id}/audio")
     def play(take_id: str) -> Response:
-        take = _take(shop, take_id)
+        take = _take(services, take_id)
         return FileResponse(take.path, media_type=f"audio/{take.path.suffix[1:]}")
 
     @router.get("/takes/{take_id}/export/{form}")
     def export(take_id: str, form: Literal["wav", "flac", "mp3", "opus", "m4a"], recipe: bool = True) -> Response:
-        take = _take(shop, take_id)
+        take = _take(services, take_id)
         headers = _attachment(export_name(take, f".{form}"))
         return Response(export_bytes(take, f".{form}", recipe=recipe), media_type=ANY_FILE, headers=headers)
 
     @router.get("/voices/{voice_id}/{part}")
     def voice(voice_id: str, part: Literal["excerpt", "recording"]) -> Response:
-        voice = shop.voices.get(voice_id)
+        voice = services.voices.get(voice_id)
         if not voice or not (path := voice.path if part == "excerpt" else voice.folder / RECORDING).is_file():
             raise NotFoundError("That voice is not in the library; reload the page.")
         return FileResponse(path, media_type="audio/flac")
 
     @router.get("/narrations/{narration_id}/{name}.flac")
     def narration(narration_id: str, name: str) -> Response:
-        return FileResponse(_existing(shop.narrations.sound(narration_id, name)), media_type="audio/flac")
+        return FileResponse(_existing(services.narrations.sound(narration_id, name)), media_type="audio/flac")
 
     @router.get("/narrations/{narration_id}/export/{form}")
     def export_narration(narration_id: str, form: Literal["flac", "m4b", "mp3", "wav", "srt", "vtt"]) -> Response:
-        if not (result := shop.narrations.result(narration_id)):
+        if not (result := services.narrations.result(narration_id)):
             raise NotFoundError(NO_NARRATION)
         headers = _attachment(f"{safe_name(result.tags['title']) or 'Narration'}.{form}")
         if form in ("srt", "vtt"):
             return Response(captions_of(result, f".{form}"), media_type=ANY_FILE, headers=headers)
-        path = _existing(shop.narrations.exported(result, f".{form}"))
+        path = _existing(services.narrations.exported(result, f".{form}"))
         return FileResponse(path, media_type=ANY_FILE, headers=headers)
 
     return router
@@ -66,7 +66,7 @@ def _existing(sound: Path) -> Path:
     return sound
 
 
-def _take(shop: Workshop, take_id: str) -> Take:
-    if not (take := shop.library.get(take_id)) or not take.path.is_file():
+def _take(services: Services, take_id: str) -> Take:
+    if not (take := services.takes.get(take_id)) or not take.path.is_file():
         raise NotFoundError("That take is not in the library; reload the page.")
     return take

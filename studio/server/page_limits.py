@@ -6,8 +6,8 @@ from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-LARGEST_UPLOAD, AROUND_AN_UPLOAD = 2**31, 1_000_000  # the page's limit for a file, and room for its form
-LARGEST_EVENT = 32_000_000  # the longest book, pasted, in any script
+MAX_UPLOAD, AROUND_AN_UPLOAD = 2**31, 1_000_000  # the page's limit for a file, and room for its form
+MAX_EVENT = 32_000_000  # the longest book, pasted, in any script
 # All that the page uses. Among the others are routes that fetch any web address, or serve any upload.
 OPEN = re.compile(
     "info|app_id|startup-events|heartbeat/[^/]+|queue/(?:join|data)|run/[^/]+|cancel|reset|component_server"
@@ -30,5 +30,5 @@ class PageLimits:
             return self._app
         if path.startswith(GRADIO) and not OPEN.fullmatch(path.removeprefix(GRADIO).removesuffix("/")):
             return PlainTextResponse("The studio serves only its own library.", 403)
-        most = LARGEST_UPLOAD + AROUND_AN_UPLOAD if path == f"{GRADIO}upload" else LARGEST_EVENT
+        most = MAX_UPLOAD + AROUND_AN_UPLOAD if path == f"{GRADIO}upload" else MAX_EVENT
         return RequestBodyLimitMiddleware(self._app, most)

@@ -11,7 +11,7 @@ from studio.core.errors import BusyError, FieldError, InputError, StoppedError, 
 from studio.core.wording import shortened, size_text, writable
 
 T = TypeVar("T")
-LARGEST_BODY = 1_000_000
+MAX_BODY = 1_000_000
 RETRY_AFTER_S = 2
 
 
@@ -66,8 +66,8 @@ async def body_of(request: Request) -> bytes:
 
 
 def _require_small(size: int) -> None:
-    if size > LARGEST_BODY:
-        raise TooLargeError(f"The request is over its limit of {size_text(LARGEST_BODY)}; send less at a time.")
+    if size > MAX_BODY:
+        raise TooLargeError(f"The request is over its limit of {size_text(MAX_BODY)}; send less at a time.")
 
 
 def json_of(content: str | bytes) -> object:

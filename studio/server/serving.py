@@ -10,23 +10,25 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 from urllib.parse import quote
 
+from studio.app.services import Services
 from studio.core.errors import InputError
 from studio.core.network import ignoring_proxies
-from studio.jobs.workshop import Workshop
+from studio.hardware.machine import this_machine
 from studio.library.folder_move import FolderMove
-from studio.manager.hardware import this_machine
-from studio.server.ending import Ending
-from studio.server.presence import Presence
+from studio.server.shutdown import Shutdown
+from studio.server.single_instance import SingleInstanceLock
 
 if TYPE_CHECKING:
     from fastapi import FastAPI
 
 USUAL_PORTS = [*range(7860, 7880), 0]  # Windows may reserve the whole range; 0 is any free one
-LARGEST_FRAME = 8_000_000  # a minute of the user's audio
-Opener = Callable[[], AbstractContextManager[Workshop]]
+MAX_FRAME = 8_000_000  # a minute of the user's audio
+Opener = Callable[[], AbstractContextManager[Services]]
 
 
-def serve(opened: Opener, host: str, port: int | None, presence: Presence, on_ready: Callable[[str], None]) -> None:
+def serve(
+    opened: Opener, host: str, port: int | None, presence: SingleInstanceLock, on_ready: Callable[[str], None]
+) -> None:
     with _listen(host, port) as listener:
         threading.Thread(target=this_machine, daemon=True).start()  # the probe runs while Gradio is imported
         # Gradio makes an HTTP client on import, which the studio never uses and many proxy settings would break.
@@ -41,29 +43,29 @@ def serve(opened: Opener, host: str, port: int | None, presence: Presence, on_re
             presence.announce(address)
         # The socket already listens, so a browser that is early waits rather than fails.
         greet = threading.Thread(target=on_ready, args=[address], daemon=True).start
-        ending = Ending(reopens=True, move=FolderMove.unfinished())
+        ending = Shutdown(reopens=True, move=FolderMove.unfinished())
         while ending.reopens:
-            move, ending = ending.move, Ending()
+            move, ending = ending.move, Shutdown()
             with _app(opened, move, token, ending) as app:
                 _run(app, listener, ending, greet)
             greet = _nothing
 
 
 @contextmanager
-def _app(opened: Opener, move: FolderMove | None, token: str | None, ending: Ending) -> "Iterator[FastAPI]":
+def _app(opened: Opener, move: FolderMove | None, token: str | None, ending: Shutdown) -> "Iterator[FastAPI]":
     # These are not imported at the top, because Gradio takes seconds and other commands do not need it.
     if move:
         from studio.server.moving import create_moving_app
 
         yield create_moving_app(move, token, ending)
     else:
-        with opened() as shop:
+        with opened() as services:
             from studio.server.app import create_app
 
-            yield create_app(shop, token, ending)
+            yield create_app(services, token, ending)
 
 
-def _run(app: "FastAPI", listener: socket.socket, ending: Ending, on_built: Callable[[], None]) -> None:
+def _run(app: "FastAPI", listener: socket.socket, ending: Shutdown, on_built: Callable[[], None]) -> None:
     import uvicorn
 
     config = uvicorn.Config(
@@ -71,7 +73,7 @@ def _run(app: "FastAPI", listener: socket.socket, ending: Ending, on_built: Call
         loop="asyncio:SelectorEventLoop",  # the usual one on Windows cannot take over a socket from an earlier loop
         log_level="critical",
         timeout_graceful_shutdown=1,
-        ws_max_size=LARGEST_FRAME,
+        ws_max_size=MAX_FRAME,
         ws_per_message_deflate=False,
         ws_ping_timeout=None,  # a client that plays as it reads answers a ping minutes late
     )

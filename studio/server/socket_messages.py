@@ -6,13 +6,13 @@ import numpy as np
 from pydantic import Base64Bytes, BaseModel, ConfigDict, Field, TypeAdapter
 
 from studio.core.errors import InputError
-from studio.core.events import Audio, Caution, Progress
-from studio.jobs.live.news import Failed, Figures, Interrupted, Saved, Sound, TurnDone
+from studio.core.events import Audio, Progress, WarningEvent
 from studio.server.protocol import status_and_code
+from studio.streaming.events import Failed, Figures, Interrupted, Saved, Sound, TurnDone
 from studio.ui.wording import for_page
 
 STATES = {"queued": "waiting", "download": "downloading", "convert": "compiling"}
-LONGEST_USER_S = 60
+MAX_USER_S = 60
 
 Rate = Annotated[int, Field(ge=8000, le=48_000)]
 
@@ -47,8 +47,8 @@ class User(Message):
 
     def sound(self) -> Audio:
         samples = np.frombuffer(self.audio, "<i2", len(self.audio) // 2)
-        if not 0.1 <= len(samples) / self.rate <= LONGEST_USER_S:
-            raise InputError(f"The user's audio must last from 0.1 to {LONGEST_USER_S} s; send that much of it.")
+        if not 0.1 <= len(samples) / self.rate <= MAX_USER_S:
+            raise InputError(f"The user's audio must last from 0.1 to {MAX_USER_S} s; send that much of it.")
         return Audio(samples[None] / np.float32(2**15), self.rate)
 
 
@@ -61,7 +61,7 @@ INCOMING = TypeAdapter[Incoming](Annotated[Incoming, Field(discriminator="type")
 
 
 def outgoing(
-    news: Sound | Progress | Caution | TurnDone | Interrupted | Saved | Failed, to_the_page: bool = False
+    news: Sound | Progress | WarningEvent | TurnDone | Interrupted | Saved | Failed, to_the_page: bool = False
 ) -> dict[str, Any]:
     match news:
         case Sound():
@@ -69,7 +69,7 @@ def outgoing(
         case Progress():
             message = " · ".join(filter(None, [news.label, news.detail]))
             return {"type": "status", "state": STATES.get(news.phase, "loading"), "message": message}
-        case Caution():
+        case WarningEvent():
             return {"type": "warning", "message": for_page(news.text) if to_the_page else news.text}
         case TurnDone():
             return {"type": "done", **_figures(news.figures)}

@@ -9,31 +9,31 @@ from urllib.parse import quote
 from fastapi.responses import Response
 from starlette.types import Receive, Scope, Send
 
+from studio.app.services import Services
 from studio.audio.live_encoding import LiveEncoder
 from studio.core.errors import FieldError, StudioError
-from studio.core.events import Caution
+from studio.core.events import WarningEvent
 from studio.core.wording import shortened, writable
-from studio.jobs.live.news import Failed, Sound, TurnDone
-from studio.jobs.workshop import Workshop
 from studio.library.take import SYNTHETIC_SPEECH
 from studio.server.openai_requests import SpeechRequest, Translation, translated
 from studio.server.protocol import fault, status_and_code
 from studio.server.relay import Relay
+from studio.streaming.events import Failed, Sound, TurnDone
 
 RATE = 24_000
-MOST_WARNINGS, LONGEST_WARNING = 5, 300  # clients refuse headers of over 16 kB
+MAX_WARNINGS, MAX_WARNING = 5, 300  # clients refuse headers of over 16 kB
 
 
 class SpeechResponse(Response):
     """The headers wait for the first sound, so that a failure before it has its status. One after it cuts the line."""
 
-    def __init__(self, shop: Workshop, request: SpeechRequest) -> None:
+    def __init__(self, services: Services, request: SpeechRequest) -> None:
         super().__init__()
-        self._shop, self._request = shop, request
+        self._services, self._request = services, request
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         translation, relay = await asyncio.to_thread(self._checked), Relay()
-        stream = await asyncio.to_thread(self._shop.stream, translation.recipe, relay.tell)
+        stream = await asyncio.to_thread(self._services.stream, translation.recipe, relay.tell)
         speaking = asyncio.create_task(self._speak(relay, translation, stream.order.card.id, send))
         leaving = asyncio.ensure_future(receive())  # the body has been read, so this is the disconnect
         try:
@@ -51,21 +51,21 @@ class SpeechResponse(Response):
     def _checked(self) -> Translation:
         """The whole text is at hand, so it can be refused or warned of before any wait."""
         try:
-            translation = translated(self._shop, self._request)
-            translation.cautions.extend(self._shop.cautions(self._shop.order(translation.recipe)))
+            translation = translated(self._services, self._request)
+            translation.warnings.extend(self._services.warnings(self._services.order(translation.recipe)))
         except FieldError as error:
             error.field = "input" if error.field == "options.text" else error.field
             raise
         return translation
 
     async def _speak(self, relay: Relay, translation: Translation, model: str, send: Send) -> None:
-        as_events, cautions = self._request.stream_format == "sse", translation.cautions
+        as_events, warnings = self._request.stream_format == "sse", translation.warnings
         # libsndfile cannot read a FLAC whose header lacks the length, which is known only at the end.
         whole = not (self._request.stream or as_events) or self._request.response_format == "flac"
         encoder = LiveEncoder(self._request.response_format, RATE, translation.tempo, SYNTHETIC_SPEECH, whole)
-        pieces = _encoded(relay, encoder, cautions)
+        pieces = _encoded(relay, encoder, warnings)
         first = b"".join([piece async for piece in pieces]) if whole else await anext(pieces)
-        headers = _headers("text/event-stream" if as_events else encoder.media_type, model, cautions)
+        headers = _headers("text/event-stream" if as_events else encoder.media_type, model, warnings)
         headers += [(b"content-length", b"%d" % len(first))] * (whole and not as_events)
         await send({"type": "http.response.start", "status": 200, "headers": headers})
         async for body in _events(_led_by(first, pieces)) if as_events else _led_by(first, pieces):
@@ -91,13 +91,13 @@ async def _events(pieces: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
     yield _event("speech.audio.done", usage=dict.fromkeys(("input_tokens", "output_tokens", "total_tokens"), 0))
 
 
-async def _encoded(relay: Relay, encoder: LiveEncoder, cautions: list[str]) -> AsyncIterator[bytes]:
+async def _encoded(relay: Relay, encoder: LiveEncoder, warnings: list[str]) -> AsyncIterator[bytes]:
     while not isinstance(news := await relay.next(), TurnDone):
         match news:
             case Sound():
                 yield await asyncio.to_thread(encoder.add, news.audio)
-            case Caution():
-                cautions.append(news.text)
+            case WarningEvent():
+                warnings.append(news.text)
             case Failed():
                 raise news.error
     if not news.figures.seconds:
@@ -105,10 +105,10 @@ async def _encoded(relay: Relay, encoder: LiveEncoder, cautions: list[str]) -> A
     yield await asyncio.to_thread(encoder.finish)
 
 
-def _headers(media_type: str, model: str, cautions: list[str]) -> list[tuple[bytes, bytes]]:
-    told = [
-        quote(writable(shortened(caution, LONGEST_WARNING)), safe=" ,;:'()") for caution in dict.fromkeys(cautions)
-    ][:MOST_WARNINGS]
+def _headers(media_type: str, model: str, warnings: list[str]) -> list[tuple[bytes, bytes]]:
+    told = [quote(writable(shortened(warning, MAX_WARNING)), safe=" ,;:'()") for warning in dict.fromkeys(warnings)][
+        :MAX_WARNINGS
+    ]
     headers = [("content-type", media_type), ("cache-control", "no-store"), ("x-tonewright-model", model)]
     return [
         (name.encode(), value.encode()) for name, value in [*headers, *(("x-tonewright-warning", one) for one in told)]

@@ -7,33 +7,33 @@ from typing import Any
 
 from fastapi import APIRouter, WebSocket, WebSocketDisconnect
 
+from studio.app.services import Services
 from studio.audio.live_encoding import LiveEncoder
 from studio.core.errors import BusyError, InputError, StudioError
-from studio.jobs.live.news import Failed, Interrupted, News, Ready, Sound, TurnDone
-from studio.jobs.live.stream import MOST_WAITING, Stream
-from studio.jobs.live.tape import Tape, discard_temporary_tapes
-from studio.jobs.workshop import Workshop
 from studio.server.openai_requests import speech_recipe
 from studio.server.protocol import TooLargeError, parsed
 from studio.server.relay import Relay
 from studio.server.socket_messages import INCOMING, Incoming, Start, Text, User, outgoing
+from studio.streaming.events import Failed, Interrupted, Ready, Sound, StreamEvent, TurnDone
+from studio.streaming.recorder import SessionRecorder, discard_temporary_tapes
+from studio.streaming.stream import MAX_WAITING, Stream
 
 GONE = (WebSocketDisconnect, RuntimeError)  # Starlette raises the second on sending to a closed socket
 TOO_BIG, TRY_AGAIN_LATER = 1009, 1013
-MOST_SOCKETS = 256  # with those that have started no stream
+MAX_SOCKETS = 256  # with those that have started no stream
 
 
-def speech_socket(shop: Workshop) -> APIRouter:
+def speech_socket(services: Services) -> APIRouter:
     router, clients = APIRouter(), set[Client]()
-    discard_temporary_tapes(shop.library)
+    discard_temporary_tapes(services.takes)
 
     @router.websocket("/v1/audio/stream")
     async def stream(socket: WebSocket) -> None:
         await socket.accept()
-        clients.add(client := Client(shop, socket))
+        clients.add(client := Client(services, socket))
         try:
             with suppress(*GONE):
-                await (client.serve() if len(clients) <= MOST_SOCKETS else client.turn_away())
+                await (client.serve() if len(clients) <= MAX_SOCKETS else client.turn_away())
         finally:
             clients.remove(client)
             client.leave()
@@ -65,7 +65,7 @@ class Session:
                 if not (self._interruptions and isinstance(news, Sound | TurnDone)):
                     await self._send(news)
 
-    async def _send(self, news: News) -> None:
+    async def _send(self, news: StreamEvent) -> None:
         if isinstance(news, Sound):
             await self._send_pcm(self._encoder.add(news.audio))
         elif isinstance(news, TurnDone | Interrupted):
@@ -87,8 +87,8 @@ class Session:
 
 
 class Client:
-    def __init__(self, shop: Workshop, socket: WebSocket) -> None:
-        self._shop, self._socket = shop, socket
+    def __init__(self, services: Services, socket: WebSocket) -> None:
+        self._services, self._socket = services, socket
         self._session: Session | None = None
         self._of_the_page = False
         self._refused = False  # its text must not be spoken in some other voice
@@ -106,7 +106,7 @@ class Client:
                     return
 
     async def turn_away(self) -> None:
-        busy = BusyError(f"The studio is busy with its limit of {MOST_SOCKETS} open sockets; close one first.")
+        busy = BusyError(f"The studio is busy with its limit of {MAX_SOCKETS} open sockets; close one first.")
         await _send_json(self._socket, outgoing(Failed(busy)))
         await self._socket.close(TRY_AGAIN_LATER)
 
@@ -124,8 +124,8 @@ class Client:
         if not (session := self._session):
             raise InputError("No voice is started, since the last 'start' was refused; send another first.")
         stream = session.stream
-        if stream.full or (isinstance(message, Text) and len(message.text) > MOST_WAITING):
-            raise TooLargeError(f"Over {MOST_WAITING:,} characters are waiting; send text as it is spoken.")
+        if stream.full or (isinstance(message, Text) and len(message.text) > MAX_WAITING):
+            raise TooLargeError(f"Over {MAX_WAITING:,} characters are waiting; send text as it is spoken.")
         if isinstance(message, Text):
             stream.say(message.text)
         elif isinstance(message, User):
@@ -144,10 +144,12 @@ class Client:
         self._session.stream.warm()
 
     def _open(self, start: Start, relay: Relay) -> Stream:
-        recipe = speech_recipe(self._shop, start.model, start.voice, start.options)
-        stream, library = self._shop.stream(recipe, relay.tell), self._shop.library
+        recipe = speech_recipe(self._services, start.model, start.voice, start.options)
+        stream, library = self._services.stream(recipe, relay.tell), self._services.takes
         if start.keep:
-            stream.record_to(Tape.of_the_page(library) if start.of_the_page else Tape.temporary(library))
+            stream.record_to(
+                SessionRecorder.of_the_page(library) if start.of_the_page else SessionRecorder.temporary(library)
+            )
         return stream
 
 

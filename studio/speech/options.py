@@ -77,8 +77,8 @@ class SpeechOptions(Options):
         options._passages = passages
         return options
 
-    def cautions(self) -> list[str]:
-        return list(self.reading().cautions)
+    def warnings(self) -> list[str]:
+        return list(self.reading().warnings)
 
     def trial(self) -> tuple[Self, None]:
         return self.model_copy(update={"text": "The ferry leaves at dawn.", "speed": 1, **self.TRIAL}), None

@@ -16,13 +16,13 @@ from studio.core.wording import listed, shortened
 from studio.text.passages import Passage, Reader, speaking_s
 from studio.text.reading import read_aloud
 
-SILENT_PEAK, SHORTEST_S = 10 ** (-50 / 20), 0.1
+SILENT_PEAK, MIN_S = 10 ** (-50 / 20), 0.1
 # Each of these is the measure at which doubt begins. benchmarks/proofing.py has the set that they were chosen on.
 FASTEST, SLOWEST, SLACK_S = 0.55, 1.7, 0.6  # of the length that the words suggest; wide, since voices differ
-LONGEST_GAP_S = 0.9
+MAX_GAP_S = 0.9
 STEADY_S, STEADY_DB, LOUD_DB = 0.4, 4.0, -20.0  # speech is never level for so long
 ABRUPT_DB = -14.0  # at the very end, under the speech
-RUNS_LONG, PARTING_GAP_S, SHORTEST_PART_S = 1.03, 0.15, 0.7
+RUNS_LONG, PARTING_GAP_S, MIN_PART_S = 1.03, 0.15, 0.7
 MISSING_S, EXTRA_S = 0.45, 0.5  # of words
 MISSING_AT_AN_END_S = 0.3
 MISHEARD_SHARE, MISHEARD_S = 0.3, 0.6
@@ -53,7 +53,7 @@ def parts_to_hear(audio: Audio, passage: Passage, speed: float) -> list[Audio]:
         for before, after in pairwise(phrases(frame_levels(audio))):
             middle_s = (before.end_s + after.start_s) / 2
             is_wide = after.start_s - before.end_s >= PARTING_GAP_S
-            if is_wide and min(middle_s - edges_s[-1], audio.seconds - middle_s) >= SHORTEST_PART_S:
+            if is_wide and min(middle_s - edges_s[-1], audio.seconds - middle_s) >= MIN_PART_S:
                 edges_s.append(middle_s)
     cuts = [round(seconds * audio.rate) for seconds in edges_s[1:]]
     return [Audio(samples, audio.rate) for samples in np.split(audio.samples, cuts, axis=1)]
@@ -61,7 +61,7 @@ def parts_to_hear(audio: Audio, passage: Passage, speed: float) -> list[Audio]:
 
 def judged(audio: Audio, passage: Passage, speed: float, heard: str | None) -> Verdict:
     """`audio` has no silence at its ends. With nothing `heard`, only the sound is checked."""
-    if audio.seconds < SHORTEST_S or peak(audio) < SILENT_PEAK:
+    if audio.seconds < MIN_S or peak(audio) < SILENT_PEAK:
         return UNSAID
     findings = list(_in_the_sound(audio, passage.seconds / speed, speed))
     if heard is not None:
@@ -77,7 +77,7 @@ def _in_the_sound(audio: Audio, expected_s: float, speed: float) -> Iterator[Fin
     yield "too short", (FASTEST * expected_s - SLACK_S / 2) / audio.seconds
     yield "too long", audio.seconds / (SLOWEST * expected_s + SLACK_S)
     gaps_s = [after.start_s - before.end_s for before, after in pairwise(phrases(levels))]
-    yield "partly silent", max(gaps_s, default=0) * min(speed, 1) / LONGEST_GAP_S
+    yield "partly silent", max(gaps_s, default=0) * min(speed, 1) / MAX_GAP_S
     if len(levels) >= (width := round(STEADY_S / min(speed, 1) / FRAME_S)):
         windows = np.lib.stride_tricks.sliding_window_view(levels, width)
         spreads = np.ptp(windows[windows.min(axis=1) > LOUD_DB], axis=1)

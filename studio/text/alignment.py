@@ -10,7 +10,7 @@ WORD = regex.compile(
     regex.V1,
 )
 SLACK = 4  # words that a listener may have split, joined or missed
-LEAST_AGREEMENT = 0.5
+MIN_AGREEMENT = 0.5
 
 
 def part_heard(text: str, heard: str) -> str | None:
@@ -21,7 +21,7 @@ def part_heard(text: str, heard: str) -> str | None:
     offset = max(anchor.a - anchor.b - SLACK, 0)
     near = words[offset : anchor.a - anchor.b + len(theirs) + SLACK]
     *blocks, _ = SequenceMatcher(None, near, theirs, autojunk=False).get_matching_blocks()
-    if not blocks or sum(block.size for block in blocks) < LEAST_AGREEMENT * len(theirs):
+    if not blocks or sum(block.size for block in blocks) < MIN_AGREEMENT * len(theirs):
         return None
     # Words that were misheard at either end still stand for as many of the text's.
     first = max(offset + blocks[0].a - blocks[0].b, 0)

@@ -32,8 +32,8 @@ class Narrator:
         """Whatever is left, when the text has ended. What is fed next starts afresh, in the language heard so far."""
         return [passage for piece in self._splitter.flush() for passage in self._hear(piece)] + self._release()
 
-    def cautions(self) -> tuple[str, ...]:
-        return self._rewriter.cautions()
+    def warnings(self) -> tuple[str, ...]:
+        return self._rewriter.warnings()
 
     def _hear(self, piece: Piece) -> list[Passage]:
         released = []

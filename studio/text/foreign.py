@@ -32,7 +32,7 @@ SUNG_SYLLABLE = regex.compile(r"(?:[bdfhlmnprstwy]|sh|tr|wh)?(?:[aeiou]{1,3}h*|[
 # How far the detector's log-likelihood must lead, for two different words and for more. One word never decides.
 LEAD_OF_TWO_WORDS, CLEAR_LEAD = 28, 16
 POOL_LETTERS = 200  # of short sentences that are judged together
-MOST_SENTENCES = 500  # of one script that the detector reads; of more, it reads an even sample
+MAX_SENTENCES = 500  # of one script that the detector reads; of more, it reads an even sample
 NAMING_SENTENCES = 20  # enough to say which language they are in
 CANTONESE_SHARE = 0.04  # of characters that Mandarin does not use
 
@@ -101,7 +101,7 @@ def _stretch(words: list[str], script: str) -> Stretch:
 
 def _foreign_in(script: str, stretches: list[Stretch], has: HasLanguage, total: float) -> Foreign | None:
     share = sum(stretch.size for stretch in stretches) / total
-    sample = stretches[:: len(stretches) // MOST_SENTENCES + 1]
+    sample = stretches[:: len(stretches) // MAX_SENTENCES + 1]
     languages = SCRIPTS[script].split() if script in SCRIPTS else [_language_of_letter(sample[0].words[0][0])]
     if not (own := [language for language in languages if has(language)]):
         opening = " ".join(sum(sample[:NAMING_SENTENCES], EMPTY).words)

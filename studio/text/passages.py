@@ -58,7 +58,7 @@ class Passage:
 @dataclass(frozen=True)
 class Reading:
     passages: tuple[Passage, ...]
-    cautions: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
 
 
 def has_words(text: str) -> bool:

@@ -9,7 +9,7 @@ from studio.core.wording import shortened
 from studio.text.passages import CJK, SOUTH_EAST_ASIAN
 from studio.text.tidy import tidy
 
-MOST_ENTRIES = 5000
+MAX_ENTRIES = 5000
 SEPARATORS = [regex.compile(form) for form in (r"=>|->|→|=|＝", r"\t+", r"[:：;,]")]  # the surest first
 IN_A_WORD = rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{CJK}{SOUTH_EAST_ASIAN}\p{{Hangul}}]]"
 
@@ -43,8 +43,8 @@ class Pronunciations:
         entries, word = (self._exact, word) if word.isupper() else (self._any_case, word.casefold())
         if entries.setdefault(word, said) != said:
             raise InputError(f"{where} gives a word a second pronunciation; keep one.")
-        if len(self._exact) + len(self._any_case) > MOST_ENTRIES:
-            raise InputError(f"There are over {MOST_ENTRIES:,} pronunciations; keep those that this text needs.")
+        if len(self._exact) + len(self._any_case) > MAX_ENTRIES:
+            raise InputError(f"There are over {MAX_ENTRIES:,} pronunciations; keep those that this text needs.")
 
 
 def _sides(line: str) -> tuple[str, str]:

@@ -14,7 +14,7 @@ __all__ = ["Markup", "Passage", "Reader", "Reading", "passages_of", "read_aloud"
 def read_aloud(text: str, language: str | None, reader: Reader, rewrite: bool = True) -> Reading:
     """`language` is an ISO 639 code, or none to detect it. A text with nothing to say has no passages."""
     narrator = Narrator(language, reader, rewrite, patient=True)
-    return Reading(passages_of(text, narrator, reader), narrator.cautions())
+    return Reading(passages_of(text, narrator, reader), narrator.warnings())
 
 
 def passages_of(text: str, narrator: Narrator, reader: Reader) -> tuple[Passage, ...]:

@@ -12,7 +12,7 @@ from studio.text.sentences import Piece, ends_in_abbreviation
 from studio.text.spelling import has_rules, spelled_out
 from studio.text.tags import Tags
 
-MOST_NAMED = 12
+MAX_NAMED = 12
 # No language's rules run on a text without one of these, so a stream can release it before the language is known.
 SPELLED_BY_LANGUAGE = regex.compile(
     r"[\p{N}\p{S}%‰&@#/§]|\p{Lu}{2}|\p{Lu}\w+ [IVX]\b|\w\.(?!\.|\W*$)|(?<!\S)\.\w"
@@ -34,10 +34,10 @@ class Mentions:
         self.names: list[str] = []
 
     def add(self, things: list[str]) -> None:
-        self.names = list(dict.fromkeys(self.names + [shortened(thing, 60) for thing in things]))[: MOST_NAMED + 1]
+        self.names = list(dict.fromkeys(self.names + [shortened(thing, 60) for thing in things]))[: MAX_NAMED + 1]
 
     def __str__(self) -> str:
-        return listed(self.names[:MOST_NAMED] + ["more"] * (len(self.names) > MOST_NAMED))
+        return listed(self.names[:MAX_NAMED] + ["more"] * (len(self.names) > MAX_NAMED))
 
 
 class Rewriter:
@@ -61,7 +61,7 @@ class Rewriter:
         """Whether what is said for it could be different in another language."""
         return _depends_on_language(without_markup(Tags(self._markup).hidden(plain_letters(piece.text)))[0])
 
-    def cautions(self) -> tuple[str, ...]:
+    def warnings(self) -> tuple[str, ...]:
         accounts = {
             "These are not read aloud: {}; write out any that should be.": self._left_out,
             "This model cannot make the sounds {}, so they are left out.": self._sounds,

@@ -25,10 +25,10 @@ from studio.text.vocabulary import word_list
 
 LONGEST = 600  # characters; a longer sentence is cut, which also bounds what any later pattern has to search
 LOOKAHEAD = 12
-LONGEST_TITLE = 50
-SHORTEST_OPENING_S = 0.6
-SHORTEST_UNMARKED_OPENING_S = 2.0
-SHORTEST_UNMARKED_SENTENCE = 40
+MAX_TITLE = 50
+MIN_OPENING_S = 0.6
+MIN_UNMARKED_OPENING_S = 2.0
+MIN_UNMARKED_SENTENCE = 40
 
 CLOSERS = r"""[\p{Pe}\p{Pf}"'“‘«*_~`\p{Cf}]"""
 NEWLINE = regex.compile(r"\r\n|[\n\r\v\f\x85\u2028\u2029]")
@@ -108,7 +108,7 @@ class Splitter:
 
     def _take(self, piece: Piece) -> Piece:
         self._text, self._searched = self._text[len(piece.text) :], 0
-        self._line = NEWLINE.split(self._line + piece.text)[-1][:LONGEST_TITLE]
+        self._line = NEWLINE.split(self._line + piece.text)[-1][:MAX_TITLE]
         self._opening = self._opening and not has_words(piece.text)
         return piece
 
@@ -134,7 +134,7 @@ class Splitter:
         before, newlines = place.string[: place.start()], len(NEWLINE.findall(place[0]))
         line = NEWLINE.split(self._line + before)[-1]
         if place.lastgroup == "gap":
-            is_joint = after.strip() in word_list("conjunctions") and speaking_s(before) >= SHORTEST_UNMARKED_OPENING_S
+            is_joint = after.strip() in word_list("conjunctions") and speaking_s(before) >= MIN_UNMARKED_OPENING_S
             return BREATH_S if is_joint else None
         if newlines > 1 or "\u2029" in place[0]:
             return PARAGRAPH_S
@@ -144,9 +144,9 @@ class Splitter:
             return SENTENCE_S if not LIST_NUMBER.fullmatch(line) and _ends_sentence(line, place, after) else None
         if place["sure"]:
             return None if place[0][-1] in "」』" and after[0] in "とっ" else SENTENCE_S  # a quotation and its verb
-        if place["unmarked"] and len(before) >= SHORTEST_UNMARKED_SENTENCE:
+        if place["unmarked"] and len(before) >= MIN_UNMARKED_SENTENCE:
             return SENTENCE_S
-        if place["clause"] and self._opening and speaking_s(before) >= SHORTEST_OPENING_S:
+        if place["clause"] and self._opening and speaking_s(before) >= MIN_OPENING_S:
             return CLAUSE_S
         return None
 
@@ -159,7 +159,7 @@ def ends_in_abbreviation(text: str) -> bool:
 
 
 def _last_word(text: str) -> str:
-    found = LAST_WORD.search(INVISIBLE.sub("", text[-LONGEST_TITLE:]))
+    found = LAST_WORD.search(INVISIBLE.sub("", text[-MAX_TITLE:]))
     return regex.sub(r"^[\d.]*\.|^\d+(?=[ap]\.m)|^\w+(?=str$)", "", found[0]) if found else ""  # Hauptstr.
 
 
@@ -184,9 +184,7 @@ def _after_line(line: str, next_is_indented: bool, after: str) -> float | None:
         return PARAGRAPH_S
     if ITEM.match(after) or (ITEM.match(line) and not next_is_indented and not after[0].islower()):
         return ITEM_S
-    stands_alone = line.endswith(":") or (
-        len(line) < LONGEST_TITLE and (TITLE.fullmatch(line) or ENTRY.fullmatch(line))
-    )
+    stands_alone = line.endswith(":") or (len(line) < MAX_TITLE and (TITLE.fullmatch(line) or ENTRY.fullmatch(line)))
     return ITEM_S if stands_alone and (after[0].isupper() or after[0].isdigit()) else None
 
 

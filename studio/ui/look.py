@@ -7,13 +7,13 @@ from typing import Any
 import gradio as gr
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from studio.core.places import BUNDLED
+from studio.core.paths import BUNDLED
 from studio.core.plan import Plan
 from studio.core.wording import clock_text, size_text, wait_text
 from studio.ui.wording import for_page, label_of
 
 ASSETS = BUNDLED / "assets"
-MESSAGE = re.compile(r'(<p class="notice (?:caution|failed)\b[^>]*>)([^<]*)')
+MESSAGE = re.compile(r'(<p class="notice (?:warning|failed)\b[^>]*>)([^<]*)')
 
 # System fonts: the page asks the network for nothing.
 THEME = gr.themes.Base(
@@ -58,7 +58,7 @@ _TEMPLATES.filters |= {
 
 
 def html(template: str, **values: Any) -> str:
-    """Render a template. Its cautions and failures, which were written for any front end, are reworded for the page."""
+    """Render a template. Its warnings and failures, which were written for any front end, are reworded for the page."""
     rendered = _TEMPLATES.get_template(f"{template}.html").render(values).strip()
     return MESSAGE.sub(lambda found: f"{found[1]}{escape(for_page(unescape(found[2])))}", rendered)
 

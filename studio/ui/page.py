@@ -5,20 +5,20 @@ from contextlib import suppress
 import gradio as gr
 from fastapi import FastAPI
 
+from studio.app.services import Services
 from studio.core.errors import StudioError
-from studio.jobs.workshop import Workshop
-from studio.ui.cloning_tab import CloningTab
-from studio.ui.library_tab import library_tab
 from studio.ui.look import ASSETS, THEME, html
-from studio.ui.models_tab import models_tab
-from studio.ui.music_tab import MusicTab
-from studio.ui.narration_tab import NarrationTab
-from studio.ui.realtime_tab import RealtimeTab
-from studio.ui.rework_tab import ReworkTab
 from studio.ui.router import Router
 from studio.ui.saved_forms import SavedForms
-from studio.ui.uploads import on_upload, receive_uploads_in
-from studio.ui.welcome_tab import welcome_tab
+from studio.ui.tabs.cloning import CloningTab
+from studio.ui.tabs.library import library_tab
+from studio.ui.tabs.models import models_tab
+from studio.ui.tabs.music import MusicTab
+from studio.ui.tabs.narration import NarrationTab
+from studio.ui.tabs.realtime import RealtimeTab
+from studio.ui.tabs.rework import ReworkTab
+from studio.ui.tabs.welcome import welcome_tab
+from studio.ui.widgets.uploads import on_upload, receive_uploads_in
 from studio.ui.wiring import QUIETLY
 
 STYLES = ("studio.css", "player.css", "cloning.css", "realtime.css", "narration.css")
@@ -27,13 +27,13 @@ MAX_UPLOAD = "2gb"
 VISITS_REMEMBERED = 32  # Gradio keeps a copy of every control for each of the last 10,000 loads of the page
 
 
-def mount_page(app: FastAPI, shop: Workshop) -> FastAPI:
-    receive_uploads_in(shop.places.home / "uploads-in-progress")
-    forms = SavedForms(shop.places.forms)
+def mount_page(app: FastAPI, services: Services) -> FastAPI:
+    receive_uploads_in(services.paths.home / "uploads-in-progress")
+    forms = SavedForms(services.paths.forms)
     app.include_router(forms.routes())
     return gr.mount_gradio_app(
         app,
-        build_page(shop, forms),
+        build_page(services, forms),
         "/",
         theme=THEME,
         css_paths=[ASSETS / name for name in STYLES],
@@ -48,30 +48,30 @@ def mount_page(app: FastAPI, shop: Workshop) -> FastAPI:
     )
 
 
-def build_page(shop: Workshop, forms: SavedForms) -> gr.Blocks:
+def build_page(services: Services, forms: SavedForms) -> gr.Blocks:
     with gr.Blocks(title="Tonewright", analytics_enabled=False) as page:
         with gr.Row(elem_classes="top"):
             gr.HTML(html("masthead", icon=(ASSETS / "icon.svg").read_text(encoding="utf-8")), js_on_load=None)
             opener = gr.UploadButton("Open or drop a file", size="sm", scale=0, min_width=0, elem_id="open-anything")
             gr.Button("Quit", size="sm", scale=0, min_width=0, elem_id="quit")
-        with gr.Tabs(overflow_behavior="wrap", selected=_first_tab(shop), elem_id="tabs") as tabs:
+        with gr.Tabs(overflow_behavior="wrap", selected=_first_tab(services), elem_id="tabs") as tabs:
             with gr.Tab("Welcome", id="welcome"):
-                welcome, sample = welcome_tab(shop)
+                welcome, sample = welcome_tab(services)
             with gr.Tab("Text to music", id="music") as tab:
-                music = MusicTab(shop, page, tab)
+                music = MusicTab(services, page, tab)
             with gr.Tab("Repaint / Extend / Audio2audio", id="rework") as tab:
-                rework = ReworkTab(shop, page, tab)
+                rework = ReworkTab(services, page, tab)
             with gr.Tab("Voice cloning", id="cloning") as tab:
-                cloning = CloningTab(shop, tab)
+                cloning = CloningTab(services, tab)
             with gr.Tab("Narration", id="narration") as tab:
-                narration = NarrationTab(shop, tab)
+                narration = NarrationTab(services, tab)
             with gr.Tab("Realtime", id="speak") as tab:
-                speech = RealtimeTab(shop, tab)
+                speech = RealtimeTab(services, tab)
             with gr.Tab("Library", id="library"):
-                library = library_tab(shop)
+                library = library_tab(services)
             with gr.Tab("Models", id="models"):
-                models_tab(shop)
-        router = Router(shop, tabs, music, rework, cloning, speech, narration)
+                models_tab(services)
+        router = Router(services, tabs, music, rework, cloning, speech, narration)
         feeds = (welcome, music.feed, rework.feed, cloning.feed, cloning.voices, speech.feed, library)
         carried = gr.on(
             [feed.select for feed in feeds],
@@ -91,8 +91,8 @@ def build_page(shop: Workshop, forms: SavedForms) -> gr.Blocks:
     return page
 
 
-def _first_tab(shop: Workshop) -> str:
+def _first_tab(services: Services) -> str:
     with suppress(StudioError):  # the tabs will say what is wrong with the library
-        if shop.library.newest(1):
+        if services.takes.newest(1):
             return "music"
     return "welcome"

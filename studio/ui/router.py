@@ -6,28 +6,28 @@ from pathlib import Path
 
 import gradio as gr
 
+from studio.app.services import Services
+from studio.catalog.cards import card_for
 from studio.core.errors import InputError
 from studio.core.recipe import Recipe
-from studio.jobs.workshop import Workshop
+from studio.documents.files import SUFFIXES as MANUSCRIPTS
 from studio.library.loras import SUFFIX as LORA_SUFFIX
 from studio.library.recipe_files import TaggedRecipe, read_recipe, tagged_recipe
 from studio.library.take import Take
 from studio.library.take_records import trusted_recipe
-from studio.manager.cards import card_for
-from studio.text.manuscripts.files import SUFFIXES as MANUSCRIPTS
-from studio.ui.cloning_tab import CloningTab
-from studio.ui.music_tab import MusicTab
-from studio.ui.narration_tab import NarrationTab
 from studio.ui.notices import inform, refusals
-from studio.ui.realtime_tab import RealtimeTab
-from studio.ui.rework_tab import ReworkTab
+from studio.ui.tabs.cloning import CloningTab
+from studio.ui.tabs.music import MusicTab
+from studio.ui.tabs.narration import NarrationTab
+from studio.ui.tabs.realtime import RealtimeTab
+from studio.ui.tabs.rework import ReworkTab
 from studio.ui.wiring import Values
 
 
 class Router:
     def __init__(
         self,
-        shop: Workshop,
+        services: Services,
         tabs: gr.Tabs,
         music: MusicTab,
         rework: ReworkTab,
@@ -35,7 +35,7 @@ class Router:
         speech: RealtimeTab,
         narration: NarrationTab,
     ) -> None:
-        self._shop, self._tabs, self._music, self._rework, self._speech = shop, tabs, music, rework, speech
+        self._services, self._tabs, self._music, self._rework, self._speech = services, tabs, music, rework, speech
         self._cloning, self._narration = cloning, narration
         self.inputs = music.inputs | rework.inputs | cloning.inputs | speech.inputs
         self.outputs = [tabs, *music.outputs, *rework.outputs, *cloning.outputs, *speech.outputs, *narration.outputs]
@@ -44,8 +44,8 @@ class Router:
         """A card's button that carries its take or voice somewhere."""
         with refusals():
             if event.action == "use":
-                return self._cloning.editor.showing(self._shop.voices.named(str(event.subject)))
-            if not (take := self._shop.library.get(str(event.subject))):
+                return self._cloning.editor.showing(self._services.voices.named(str(event.subject)))
+            if not (take := self._services.takes.get(str(event.subject))):
                 raise InputError("That take is no longer in the library.")
             if event.action == "send":
                 return self._rework.sending(take, values) | self._on("rework")
@@ -63,7 +63,7 @@ class Router:
         is_json = file.suffix.lower() == ".json"
         if not (recipe := self._with_voice_id(read_recipe(file)) if is_json else tagged_recipe(file, name)):
             return self._rework.uploaded(file, name, values) | self._on("rework")
-        take = self._shop.library.origin(recipe) if isinstance(recipe, TaggedRecipe) else None
+        take = self._services.takes.origin(recipe) if isinstance(recipe, TaggedRecipe) else None
         restored = self._reusing(take, values) if take else self._restoring(recipe, None, values)
         inform(f"Restored the settings in {name}.")
         return restored
@@ -72,7 +72,7 @@ class Router:
         """A recipe that someone wrote may name its voice, as it would for `render`. A take's holds only an id."""
         if isinstance(name := recipe.options.get("voice"), str):
             with suppress(InputError):
-                return replace(recipe, options={**recipe.options, "voice": self._shop.voices.named(name).id})
+                return replace(recipe, options={**recipe.options, "voice": self._services.voices.named(name).id})
         return recipe
 
     def _reusing(self, take: Take, values: Values) -> Values:
@@ -92,7 +92,7 @@ class Router:
             return self._speech.restoring(card.id, options, values) | self._on("speak")
         if recipe.task == "music":
             return self._music.showing(options, values) | self._on("music")
-        source = self._shop.library.get(parent or options["source"] or "")
+        source = self._services.takes.get(parent or options["source"] or "")
         if not source and recipe.task == "retake":
             inform("The take that this one varies is not in the library, so these are that take's settings.")
             return self._music.showing(options, values) | self._on("music")

@@ -23,7 +23,7 @@ from studio.ui.look import ASSETS
 from studio.ui.notices import warn
 from studio.ui.wiring import Values
 
-LONGEST_INTEGER = 18  # in digits; a longer one may not fit in 64 bits
+MAX_INTEGER = 18  # in digits; a longer one may not fit in 64 bits
 NOT_RESTORED = "Some of what the page held could not be restored; the studio's logs folder has the details."
 WindowId = Annotated[str, StringConstraints(max_length=64)]
 
@@ -110,7 +110,7 @@ class SavedForms:
 def _sendable(values: dict[str, Any]) -> dict[str, Any]:
     """Replace what Gradio cannot send back, and would leave the page waiting for: half a character, a huge integer."""
     text = writable(json.dumps(values, ensure_ascii=False))
-    return dict(json.loads(text, parse_int=lambda digits: (int if len(digits) <= LONGEST_INTEGER else float)(digits)))
+    return dict(json.loads(text, parse_int=lambda digits: (int if len(digits) <= MAX_INTEGER else float)(digits)))
 
 
 def _accepts(control: Any, value: Any) -> bool:

@@ -3,8 +3,8 @@
 import re
 from functools import cache
 
-from studio.library.narration import Direction
-from studio.manager.cards import all_cards
+from studio.catalog.cards import all_cards
+from studio.library.narration import NarrationOptions
 
 ACRONYMS = {"erg": "ERG", "oss": "OSS", "lora": "LoRA", "gpt": "GPT", "sovits": "SoVITS"}
 LABELS = {  # those that do not follow from the option's name
@@ -49,4 +49,4 @@ def for_page(message: str) -> str:
 @cache
 def option_names() -> frozenset[str]:
     declared = [card.options(task) for card in all_cards().values() for task in card.tasks]
-    return frozenset(Direction.model_fields).union(*(options.model_fields for options in declared))
+    return frozenset(NarrationOptions.model_fields).union(*(options.model_fields for options in declared))

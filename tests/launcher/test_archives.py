@@ -15,8 +15,8 @@ from PIL import Image
 
 from launcher.archives import uv_files
 from launcher.desktop.menu import desktop_entry
-from tests.helpers import ROOT
 from tests.launcher.toys import toy_archive, unpacked, write_program, write_wheel
+from tests.support.helpers import ROOT
 
 FILES = {"launcher.pyz", "requirements.txt", "tonewright-1.0-py3-none-any.whl", "uv"}
 
@@ -88,7 +88,7 @@ def test_a_wheel_built_from_the_sdist_runs_outside_the_checkout(tmp_path, monkey
         assert names_in(site / "studio/bundled" / folder) == names_in(ROOT / folder)
     assert names_in(site / "studio/ui/templates") == names_in(ROOT / "studio/ui/templates")
     assert "tonewright = studio.cli.main:main" in next(site.glob("*.dist-info/entry_points.txt")).read_text()
-    program = "from studio.manager.cards import *; print(BUNDLED, card_named('piper').name)"
+    program = "from studio.catalog.cards import *; print(BUNDLED, card_named('piper').name)"
     assert subprocess.check_output([sys.executable, "-c", program], cwd=site, text=True).startswith(str(site))
 
 

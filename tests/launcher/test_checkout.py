@@ -16,9 +16,9 @@ import pytest
 from launcher import torch_builds
 from launcher.pip_installer import PipInstaller
 from launcher.torch_builds import IndexFault
-from tests.helpers import ROOT
 from tests.launcher import toys
 from tests.launcher.toys import builds_in, closed_port, plug_in, write_program, write_wheel
+from tests.support.helpers import ROOT
 
 NEW_PIP = "99.0"
 PROJECT = '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]\n'

@@ -10,7 +10,7 @@ from launcher.desktop.packages import choose
 from launcher.desktop.sources import Sources, users_sources
 from launcher.desktop.window import SetupError, Window
 from launcher.torch_builds import MIRROR, TORCH_INDEX, driver_advice
-from tests.helpers import wait_until
+from tests.support.helpers import wait_until
 
 RTX_4070, OLD_DRIVER, GTX_1060, GTX_780 = "581.15, 8.9", "550.54.14, 8.6", "580.65.06, 6.1", "470.256.02, 3.5"
 RTX_5090_BEFORE_CUDA_13 = "572.16, 12.0"

@@ -16,13 +16,13 @@ from playwright.sync_api import expect
 from uv import find_uv_bin
 
 from launcher.bootstrap import LOCK, SUPPORTED_PYTHONS
-from tests.helpers import ROOT, results, wait_until
 from tests.launcher.toys import closed_port, started, unpacked, write_program
-from tests.packs import Pack
+from tests.support.helpers import ROOT, results, wait_until
+from tests.support.packs import Pack
 
 pytestmark = pytest.mark.release
 PURE_SDISTS = {"docopt", "unidic-lite"}
-LONGEST_INSTALLED_PATH = 150  # which leaves over 100 of Windows' 260 letters for the way to site-packages
+MAX_INSTALLED_PATH = 150  # which leaves over 100 of Windows' 260 letters for the way to site-packages
 
 
 @pytest.fixture(scope="module")
@@ -85,7 +85,7 @@ def test_the_linux_archive_survives_a_kill_speaks_and_starts_again_offline(dist,
     takes = [soundfile.read(take) for take in data.glob("library/takes/*.flac")]
     assert [len(sound) / rate > 3 and np.abs(sound).max() > 0.1 for sound, rate in takes] == [True, True]
     site = next(data.glob("app/env-*/lib/*/site-packages"))
-    assert max(len(str(path.relative_to(site))) for path in site.rglob("*")) <= LONGEST_INSTALLED_PATH
+    assert max(len(str(path.relative_to(site))) for path in site.rglob("*")) <= MAX_INSTALLED_PATH
 
 
 @pytest.mark.parametrize("python", SUPPORTED_PYTHONS)

@@ -2,24 +2,24 @@ from contextlib import closing
 
 import pytest
 
-from studio.core.places import Places
-from studio.jobs.workshop import Workshop
-from studio.manager.choice import Wish
-from tests.narration.support import Hummer
+from studio.app.services import Services
+from studio.core.paths import Paths
+from studio.hardware.choice import PlanPreference
+from tests.support.narration import Hummer
 
 
 @pytest.fixture
-def crew(monkeypatch):
-    monkeypatch.setattr(Workshop, "crew", hummer := Hummer())
-    monkeypatch.setattr(Workshop, "require_consent", lambda shop, order: None)
+def runner(monkeypatch):
+    monkeypatch.setattr(Services, "runner", hummer := Hummer())
+    monkeypatch.setattr(Services, "require_consent", lambda services, order: None)
     return hummer
 
 
 @pytest.fixture
-def bare_shop(tmp_path):
+def bare_services(tmp_path):
     """With no models, for what loads none."""
-    with closing(Workshop(Places(tmp_path / "home", tmp_path / "models"), Wish())) as shop:
-        yield shop
+    with closing(Services(Paths(tmp_path / "home", tmp_path / "models"), PlanPreference())) as services:
+        yield services
 
 
 @pytest.fixture(scope="package")
@@ -29,8 +29,8 @@ def converted(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def real_shop(tmp_path_factory, real_models, converted):
-    places = Places(tmp_path_factory.mktemp("home"), real_models)
-    places.compiled.symlink_to(converted)
-    with closing(Workshop(places, Wish())) as shop:
-        yield shop
+def real_services(tmp_path_factory, real_models, converted):
+    paths = Paths(tmp_path_factory.mktemp("home"), real_models)
+    paths.compiled.symlink_to(converted)
+    with closing(Services(paths, PlanPreference())) as services:
+        yield services

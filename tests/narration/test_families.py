@@ -5,18 +5,18 @@ from importlib import import_module
 
 import pytest
 
+from studio.app.services import Services
 from studio.audio.excerpts import Cutter
+from studio.catalog.cards import card_named
 from studio.core.clips import Clips
 from studio.core.events import Audio
-from studio.core.places import Places
-from studio.jobs.narration.crew import LocalCrew
-from studio.jobs.workshop import Workshop
-from studio.manager.cards import card_named
-from studio.manager.choice import Wish
+from studio.core.paths import Paths
+from studio.hardware.choice import PlanPreference
+from studio.jobs.speech.batches import LocalBatchRunner
 from studio.speech.recitation import recited
-from tests.helpers import engine_for, error, tone
-from tests.narration.support import babble, narrate
-from tests.packs import Pack
+from tests.support.helpers import engine_for, error, tone
+from tests.support.narration import babble, narrate
+from tests.support.packs import Pack
 
 pytestmark = pytest.mark.pack
 TEXT = "The cat sleeps by the door. Please open it for her. We like warm soup in winter."
@@ -53,22 +53,26 @@ def test_a_passage_in_a_batch_is_what_it_is_alone(model, pack_root, tmp_path, mo
 
 def test_each_speaker_keeps_one_recording_throughout(pack_root, tmp_path, monkeypatch):
     """Ann has a saved voice of her name. Ben has none, so he is cloned from his own first words."""
-    batches, speak = [], LocalCrew.speak
-    monkeypatch.setattr(LocalCrew, "speak", lambda crew, given, keep: batches.extend(given) or speak(crew, given, keep))
+    batches, speak = [], LocalBatchRunner.speak
+    monkeypatch.setattr(
+        LocalBatchRunner, "speak", lambda runner, given, keep: batches.extend(given) or speak(runner, given, keep)
+    )
     text = (
         "Ann: The cat sleeps by the door.\nBen: Please open it for her.\nAnn: It is open now.\nBen: Then come inside."
     )
     direction = {"model": "omnivoice", "speech": {"steps": 1}}
-    with closing(Workshop(Places(tmp_path, pack_root(Pack("omnivoice"))), Wish("torch", "cpu", "fp32"))) as shop:
+    with closing(
+        Services(Paths(tmp_path, pack_root(Pack("omnivoice"))), PlanPreference("torch", "cpu", "fp32"))
+    ) as services:
         memo = babble(4)
-        shop.voices.save(
-            shop.voices.draft(memo, Cutter(memo, "memo").best(), "memo", []),
+        services.voices.save(
+            services.voices.draft(memo, Cutter(memo, "memo").best(), "memo", []),
             "Ann",
             "Good morning, all of you.",
             "",
             True,
         )
-        result, _ = narrate(shop, text, **direction)
+        result, _ = narrate(services, text, **direction)
         audition, ann, ben = batches
         assert (audition.options.ref_audio, audition.options.text) == (
             None,
@@ -79,6 +83,6 @@ def test_each_speaker_keeps_one_recording_throughout(pack_root, tmp_path, monkey
             (2, audition.options.text),
         ]
         assert [passage.speaker for passage in result.passages] == ["Ann", "Ben", "Ann", "Ben"]
-        result, _ = narrate(shop, text.replace("Please open", "Do not open"), **direction)
+        result, _ = narrate(services, text.replace("Please open", "Do not open"), **direction)
         assert [passage.is_new for passage in result.passages] == [False, True, False, False]
         assert [batch.options.ref_text for batch in batches[3:]] == [audition.options.text]

@@ -8,19 +8,19 @@ from pathlib import Path
 
 import pytest
 
+from studio.app.services import Services
 from studio.core.errors import InputError, StudioError
 from studio.core.files import write_whole
-from studio.core.places import Places
-from studio.jobs.narration.fixes import list_fixes
-from studio.jobs.narration.producer import Producer
-from studio.jobs.workshop import Workshop
+from studio.core.paths import Paths
+from studio.documents.files import read_typed
+from studio.hardware.choice import PlanPreference
 from studio.library.narration import keyed_blocks
 from studio.library.narration_versions import describe_versions
-from studio.manager.choice import Wish
-from studio.text.manuscripts.files import read_typed
-from tests.faults.support import contents
-from tests.faults.writers import FIRST_LIBRARY
-from tests.narration.support import fix, narrate, tags_of, words_of
+from studio.narration.fixes import list_fixes
+from studio.narration.service import NarrationService
+from tests.library.support import contents
+from tests.library.writers import FIRST_LIBRARY
+from tests.support.narration import fix, narrate, tags_of, words_of
 
 FIXED = "05b8666a6fb995f197273f03ce2fda65"  # finished, in the voice Ferry, with three fixes
 BEING_FIXED = "17ae2f04b4d71eb24ef64312da54846a"  # a script that was finished, and interrupted in a fix
@@ -31,86 +31,86 @@ TEXT = (
 )
 
 
-def open_shop(home):
+def open_services(home):
     shutil.copytree(FIRST_LIBRARY / "library" / "voices", home / "library" / "voices")
     shutil.copytree(
         Path(__file__).with_name("format-1"), home / "library", dirs_exist_ok=True, copy_function=shutil.copy
     )
-    return closing(Workshop(Places(home, home / "models"), Wish()))
+    return closing(Services(Paths(home, home / "models"), PlanPreference()))
 
 
 @pytest.fixture
-def shop(tmp_path, crew):
-    with open_shop(tmp_path) as opened:
+def services(tmp_path, runner):
+    with open_services(tmp_path) as opened:
         yield opened
 
 
-def resume(shop, version_id):
-    producer = Producer(shop, None)
+def resume(services, version_id):
+    producer = NarrationService(services, None)
     return producer.start(producer.plan_resuming(version_id)).result()
 
 
-def states(shop, narration_id):
-    return [one.state for one in describe_versions(shop.narrations, shop.narrations.versions(narration_id))]
+def states(services, narration_id):
+    return [one.state for one in describe_versions(services.narrations, services.narrations.versions(narration_id))]
 
 
-def test_a_finished_one_keeps_its_fixes_and_its_voice_and_is_never_rewritten(shop):
-    library, before = shop.narrations, contents(shop.narrations.folder / FIXED)
-    ferry = shop.voices.named("Ferry")
-    shop.voices.save(ferry, "Captain", ferry.transcript, "", False)
+def test_a_finished_one_keeps_its_fixes_and_its_voice_and_is_never_rewritten(services):
+    library, before = services.narrations, contents(services.narrations.folder / FIXED)
+    ferry = services.voices.named("Ferry")
+    services.voices.save(ferry, "Captain", ferry.transcript, "", False)
     assert [(one.before, one.after) for one in list_fixes(library.named(FIXED))] == [
         ("We wait here by the pier.", "We sit here by the pier."),
         ("Go home to your beds.", ""),
         ("The end is near.", None),
     ]
-    assert fix(shop, library.result(FIXED), 0, "It is getting dark now.").rendered == 1
+    assert fix(services, library.result(FIXED), 0, "It is getting dark now.").rendered == 1
     speech = {"voice": "Captain", "ref_text": "A private memo."}
-    again, _ = narrate(shop, TEXT, "fixed.txt", model="omnivoice", speech=speech)
+    again, _ = narrate(services, TEXT, "fixed.txt", model="omnivoice", speech=speech)
     assert (again.version_id, again.rendered, words_of(again)[1]) == (f"{FIXED}-2", 0, "We sit here by the pier.")
     assert contents(library.folder / FIXED) == before
 
 
-def test_it_keeps_the_model_and_voice_that_the_defaults_gave_it(shop):
-    record = json.loads((file := shop.narrations.folder / FIXED / "narration.json").read_bytes())
+def test_it_keeps_the_model_and_voice_that_the_defaults_gave_it(services):
+    record = json.loads((file := services.narrations.folder / FIXED / "narration.json").read_bytes())
     record["direction"] |= {"model": None, "speech": {"ref_text": "A private memo."}}
     file.write_text(json.dumps(record))
-    assert fix(shop, shop.narrations.result(FIXED), 0, "It is getting dark now.").rendered == 1
+    assert fix(services, services.narrations.result(FIXED), 0, "It is getting dark now.").rendered == 1
 
 
-def test_one_that_was_read_as_prose_stays_prose(shop):
-    record = json.loads((file := shop.narrations.folder / HALF_MADE / "narration.json").read_bytes())
+def test_one_that_was_read_as_prose_stays_prose(services):
+    record = json.loads((file := services.narrations.folder / HALF_MADE / "narration.json").read_bytes())
     manuscript = read_typed("Night fell.\n\nAnn: Is it late?\n\nBen: It is.")
     record["manuscript"]["blocks"] = [{"text": block.text} for block in manuscript.blocks]
     record["fixes"] = {list(keyed_blocks(manuscript))[-1]: "Ben: It is not."}
     file.write_text(json.dumps(record))
-    assert words_of(resume(shop, HALF_MADE)) == ["Night fell.", "Ann: Is it late?", "Ben: It is not."]
+    assert words_of(resume(services, HALF_MADE)) == ["Night fell.", "Ann: Is it late?", "Ben: It is not."]
 
 
-def test_its_deleted_voice_is_named(shop):
-    shop.voices.remove(shop.voices.named("Ferry"))
+def test_its_deleted_voice_is_named(services):
+    services.voices.remove(services.voices.named("Ferry"))
     with pytest.raises(InputError, match="voice, 'Ferry', has been deleted"):
-        resume(shop, FIXED)
+        resume(services, FIXED)
 
 
-def test_its_private_tag_is_not_exported(shop):
-    library = shop.narrations
+def test_its_private_tag_is_not_exported(services):
+    library = services.narrations
     path = library.exported(result := library.result(FIXED), ".flac")
     assert not path.exists()
     library.export(result, path, lambda progress: None)
     assert ["private" in tags_of(one)["comment"] for one in (*library.sounds(FIXED), path)] == [True, False]
 
 
-def test_the_same_command_resumes_an_unfinished_one(shop):
-    assert states(shop, HALF_MADE) == ["unfinished"]
-    result, _ = narrate(shop, "A fox ran by. Nobody saw it.", "half.txt")
-    assert (result.version_id, result.rendered, states(shop, HALF_MADE)) == (HALF_MADE, 1, ["finished"])
+def test_the_same_command_resumes_an_unfinished_one(services):
+    assert states(services, HALF_MADE) == ["unfinished"]
+    result, _ = narrate(services, "A fox ran by. Nobody saw it.", "half.txt")
+    assert (result.version_id, result.rendered, states(services, HALF_MADE)) == (HALF_MADE, 1, ["finished"])
 
 
 @pytest.mark.parametrize(
     ("narration", "words"),
     [(BEING_FIXED, ["The tide is out.", "The boat is free."]), (HALF_MADE, ["A fox ran by.", "Nobody saw it."])],
 )
-def test_dying_at_any_write_while_one_is_continued_loses_nothing(tmp_path, crew, monkeypatch, narration, words):
+def test_dying_at_any_write_while_one_is_continued_loses_nothing(tmp_path, runner, monkeypatch, narration, words):
     for last in count():
         writes = count()
 
@@ -119,13 +119,13 @@ def test_dying_at_any_write_while_one_is_continued_loses_nothing(tmp_path, crew,
                 raise StudioError("Killed.")
             write_whole(path, content)
 
-        with open_shop(tmp_path / str(last)) as shop:
+        with open_services(tmp_path / str(last)) as services:
             with monkeypatch.context() as patch, suppress(StudioError):
                 patch.setattr("studio.library.narrations.write_whole", dying)
-                resume(shop, narration)
-            assert words_of(resume(shop, shop.narrations.versions(narration)[0])) == words
-            assert set(states(shop, narration)) == {"finished"}
-            assert words_of(shop.narrations.result(BEING_FIXED))[1] == "The boat is stuck."
+                resume(services, narration)
+            assert words_of(resume(services, services.narrations.versions(narration)[0])) == words
+            assert set(states(services, narration)) == {"finished"}
+            assert words_of(services.narrations.result(BEING_FIXED))[1] == "The boat is stuck."
         if next(writes) <= last:
             break
     assert last > 3

@@ -1,4 +1,4 @@
-"""A narration's identity, versions, fixes, voices and files, with a crew that hums in place of a model."""
+"""A narration's identity, versions, fixes, voices and files, with a runner that hums in place of a model."""
 
 import json
 import os
@@ -11,21 +11,21 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from studio.app.services import Services
 from studio.audio.encoding import encode
 from studio.audio.excerpts import Cutter
+from studio.catalog.cards import all_cards, card_named
 from studio.cli.main import main
 from studio.core.errors import InputError, StudioError
-from studio.core.places import Places
-from studio.jobs.narration.fixes import fixed_blocks, list_fixes, with_fix, without_fixes
-from studio.jobs.narration.producer import Producer
-from studio.jobs.workshop import Workshop
-from studio.library.narration import Direction, Spoken, keyed_blocks
-from studio.manager.cards import all_cards, card_named
-from studio.manager.choice import Wish
-from studio.text.manuscripts.files import read_typed
-from tests.faults.support import contents
-from tests.helpers import is_one_sentence, tone
-from tests.narration.support import SHORT_BOOK, babble, fix, narrate, narration_of, tags_of, words_of
+from studio.core.paths import Paths
+from studio.documents.files import read_typed
+from studio.hardware.choice import PlanPreference
+from studio.library.narration import NarrationOptions, Spoken, keyed_blocks
+from studio.narration.fixes import fixed_blocks, list_fixes, with_fix, without_fixes
+from studio.narration.service import NarrationService
+from tests.library.support import contents
+from tests.support.helpers import is_one_sentence, tone
+from tests.support.narration import SHORT_BOOK, babble, fix, narrate, narration_of, tags_of, words_of
 
 STORY = "It is late. We wait by the pier. It is late.\n\nThe last boat has gone without us.\n\nThe end is near."
 OTHER_STORY = "A fox crossed the frozen field.\n\nNobody in the village saw it."
@@ -33,14 +33,14 @@ SCRIPT = "Ann: Is it late?\nBen: It is very late.\nAnn: Then we run to the pier.
 
 
 @pytest.fixture
-def shop(home, crew):
+def services(home, runner):
     """On the same home as the commands."""
-    with closing(Workshop(Places.from_environment(), Wish())) as opened:
+    with closing(Services(Paths.from_environment(), PlanPreference())) as opened:
         yield opened
 
 
 @pytest.fixture
-def run(home, crew, tmp_path, monkeypatch, capsys):
+def run(home, runner, tmp_path, monkeypatch, capsys):
     """Run a command in this process, in a folder of its own. Returns its status, its results and its stderr."""
     (tmp_path / "work").mkdir()
     monkeypatch.chdir(tmp_path / "work")
@@ -69,18 +69,18 @@ def told(run):
     return tell
 
 
-def latest_result(shop):
-    return shop.narrations.result(shop.narrations.ids()[0])
+def latest_result(services):
+    return services.narrations.result(services.narrations.ids()[0])
 
 
-def add_voice(shop, name, pitch):
+def add_voice(services, name, pitch):
     memo = babble(4, pitch=pitch)
-    draft = shop.voices.draft(memo, Cutter(memo, "memo").best(), "memo", [])
-    return shop.voices.save(draft, name, f"This is the private memo of {name}.", "", True)
+    draft = services.voices.draft(memo, Cutter(memo, "memo").best(), "memo", [])
+    return services.voices.save(draft, name, f"This is the private memo of {name}.", "", True)
 
 
-def rename(shop, voice, name):
-    return shop.voices.save(shop.voices.get(voice.id), name, voice.transcript, "", True)
+def rename(services, voice, name):
+    return services.voices.save(services.voices.get(voice.id), name, voice.transcript, "", True)
 
 
 def test_another_story_in_the_same_file_is_another_narration(told):
@@ -91,34 +91,38 @@ def test_another_story_in_the_same_file_is_another_narration(told):
     assert [told(STORY)[fact] for fact in ("id", "path", "rendered")] == [first["id"], first["path"], 0]
 
 
-def stored(shop, text, name=""):
+def stored(services, text, name=""):
     """Save a request as a version, with no sound."""
-    return shop.narrations.add(Producer(shop, None).request(read_typed(text, name), Direction(proof=False), name))
+    return services.narrations.add(
+        NarrationService(services, None).request(read_typed(text, name), NarrationOptions(proof=False), name)
+    )
 
 
-def test_a_short_text_is_no_version_of_a_book_that_has_its_words(shop):
+def test_a_short_text_is_no_version_of_a_book_that_has_its_words(services):
     paragraphs = [" ".join(f"word{number}x{place}" for place in range(30)) for number in range(200)]
-    book, request = stored(shop, "\n\n".join(paragraphs)), Producer(shop, None).request
+    book, request = stored(services, "\n\n".join(paragraphs)), NarrationService(services, None).request
     for text in (paragraphs[0], *(f"{one[:40]} and other words entirely" for one in paragraphs[:20])):
-        assert request(read_typed(text), Direction()).id != book.id
-    assert stored(shop, "\n\n".join(paragraphs[20:])).id == book.id
+        assert request(read_typed(text), NarrationOptions()).id != book.id
+    assert stored(services, "\n\n".join(paragraphs[20:])).id == book.id
 
 
-def test_a_text_that_grows_stays_one_narration_unless_it_was_only_a_phrase(shop):
-    phrase, story = stored(shop, "It is late."), stored(shop, STORY)
-    assert phrase.id != story.id == stored(shop, f"{STORY}\n\n{OTHER_STORY}\n\n{SHORT_BOOK}").id
+def test_a_text_that_grows_stays_one_narration_unless_it_was_only_a_phrase(services):
+    phrase, story = stored(services, "It is late."), stored(services, STORY)
+    assert phrase.id != story.id == stored(services, f"{STORY}\n\n{OTHER_STORY}\n\n{SHORT_BOOK}").id
 
 
-def test_episodes_with_the_same_opening_are_narrations_of_their_own(shop):
-    first = stored(shop, f"{STORY}\n\nToday we talk about herring.", "one.txt")
-    assert stored(shop, f"{STORY}\n\nOur guest has rowed to Norway.", "two.txt").id != first.id
-    assert stored(shop, f"{STORY}\n\nOur guest has swum to France.", "one.txt").id == first.id
+def test_episodes_with_the_same_opening_are_narrations_of_their_own(services):
+    first = stored(services, f"{STORY}\n\nToday we talk about herring.", "one.txt")
+    assert stored(services, f"{STORY}\n\nOur guest has rowed to Norway.", "two.txt").id != first.id
+    assert stored(services, f"{STORY}\n\nOur guest has swum to France.", "one.txt").id == first.id
 
 
-def test_another_narration_takes_a_fix_with_its_paragraph_but_not_with_a_sentence_alone(shop):
-    fix(shop, narrate(shop, STORY, "one.txt")[0], 1, "We wait on the beach.")
-    assert stored(shop, f"We wait by the pier. {OTHER_STORY.replace(chr(10), ' ')}", "one.txt").fixes == ()
-    assert [one.after for one in stored(shop, STORY.partition("\n")[0], "two.txt").fixes] == ["We wait on the beach."]
+def test_another_narration_takes_a_fix_with_its_paragraph_but_not_with_a_sentence_alone(services):
+    fix(services, narrate(services, STORY, "one.txt")[0], 1, "We wait on the beach.")
+    assert stored(services, f"We wait by the pier. {OTHER_STORY.replace(chr(10), ' ')}", "one.txt").fixes == ()
+    assert [one.after for one in stored(services, STORY.partition("\n")[0], "two.txt").fixes] == [
+        "We wait on the beach."
+    ]
 
 
 def test_every_change_is_a_version_that_stays_until_it_is_removed(told, run):
@@ -142,45 +146,45 @@ def test_every_change_is_a_version_that_stays_until_it_is_removed(told, run):
     assert [Path(one["path"]).is_file() for one in made] == [False, False, False, True]
 
 
-def test_a_refused_second_narrate_changes_nothing(shop, told, run):
-    with shop.narrations.alone(told(STORY)["id"]):
-        before = contents(shop.narrations.folder)
+def test_a_refused_second_narrate_changes_nothing(services, told, run):
+    with services.narrations.alone(told(STORY)["id"]):
+        before = contents(services.narrations.folder)
         status, _, errors = run("narrate", "episode.txt", "--seed", "5")
-        assert (status, "being made" in errors, contents(shop.narrations.folder)) == (1, True, before)
+        assert (status, "being made" in errors, contents(services.narrations.folder)) == (1, True, before)
 
 
-def test_an_interrupted_version_is_resumed_and_not_piled_up(shop, crew, monkeypatch):
+def test_an_interrupted_version_is_resumed_and_not_piled_up(services, runner, monkeypatch):
     def fail(batches, keep):
         raise StudioError("The worker died.")
 
     with monkeypatch.context() as patch:
-        patch.setattr(crew, "speak", fail)
+        patch.setattr(runner, "speak", fail)
         for text, seed in [(STORY, 1), (STORY, 0), (STORY, 0), (f"{STORY} Truly.", 0)]:
             with pytest.raises(StudioError, match="died"):
-                narrate(shop, text, seed=seed)
-    assert len(shop.narrations.ids()) == 2
-    assert narrate(shop, STORY, seed=1)[0].version_id == shop.narrations.get(shop.narrations.ids()[0]).id
-    assert [shop.narrations.is_unfinished(one) for one in sorted(shop.narrations.ids())] == [False, True]
+                narrate(services, text, seed=seed)
+    assert len(services.narrations.ids()) == 2
+    assert narrate(services, STORY, seed=1)[0].version_id == services.narrations.get(services.narrations.ids()[0]).id
+    assert [services.narrations.is_unfinished(one) for one in sorted(services.narrations.ids())] == [False, True]
 
 
-def test_removing_a_version_leaves_its_passages_to_one_that_has_not_started(shop):
-    first, _ = narrate(shop, STORY)
-    waiting, producer = stored(shop, f"{STORY} Truly."), Producer(shop, None)
-    shop.narrations.remove(first.version_id)
+def test_removing_a_version_leaves_its_passages_to_one_that_has_not_started(services):
+    first, _ = narrate(services, STORY)
+    waiting, producer = stored(services, f"{STORY} Truly."), NarrationService(services, None)
+    services.narrations.remove(first.version_id)
     assert producer.start(producer.plan_resuming(waiting.version_id)).result().rendered == 1
 
 
-def test_a_fix_is_rendered_alone_and_leaves_the_version_before_it(shop, crew):
-    first, _ = narrate(shop, STORY)
-    result = fix(shop, fix(shop, first, 2, "It is early."), 1, "We wait by the pier.")
-    assert crew.said[4:] == [("It is early.", 0), ("We wait by the pier.", 6)]
-    assert (words_of(result)[:3], shop.narrations.is_playable(first.version_id)) == (
+def test_a_fix_is_rendered_alone_and_leaves_the_version_before_it(services, runner):
+    first, _ = narrate(services, STORY)
+    result = fix(services, fix(services, first, 2, "It is early."), 1, "We wait by the pier.")
+    assert runner.said[4:] == [("It is early.", 0), ("We wait by the pier.", 6)]
+    assert (words_of(result)[:3], services.narrations.is_playable(first.version_id)) == (
         ["It is late.", "We wait by the pier.", "It is early."],
         True,
     )
-    assert words_of(fix(shop, first, 4, "Goodbye."))[2::2] == ["It is early.", "Goodbye."]
+    assert words_of(fix(services, first, 4, "Goodbye."))[2::2] == ["It is early.", "Goodbye."]
     with pytest.raises(StudioError, match="just changed"):
-        fix(shop, first.model_copy(update={"audio": "another.flac"}), 0, "Hello.")
+        fix(services, first.model_copy(update={"audio": "another.flac"}), 0, "Hello.")
 
 
 FIXED = "It is late. We wait by the pier. It is early."
@@ -199,19 +203,19 @@ FIXED = "It is late. We wait by the pier. It is early."
         (STORY.replace("It is late.\n", "It is late now.\n").replace("It is late.", "Hush."), {}, "It is late now."),
     ],
 )
-def test_a_fix_follows_its_paragraph(shop, text, direction, expected):
-    fix(shop, narrate(shop, STORY)[0], 2, "It is early.")
-    assert expected in " ".join(" ".join(words_of(narrate(shop, text, **direction)[0])).split())
+def test_a_fix_follows_its_paragraph(services, text, direction, expected):
+    fix(services, narrate(services, STORY)[0], 2, "It is early.")
+    assert expected in " ".join(" ".join(words_of(narrate(services, text, **direction)[0])).split())
 
 
-def test_a_fix_stays_with_its_own_copy_of_a_paragraph_and_comes_back_with_it(shop):
+def test_a_fix_stays_with_its_own_copy_of_a_paragraph_and_comes_back_with_it(services):
     text = "We sang the first verse.\n\nHeave away.\n\nThen we sang the second verse.\n\nHeave away.\n\nThat was all."
-    fix(shop, narrate(shop, text)[0], 1, "Haul away.")
-    assert words_of(narrate(shop, f"Heave away.\n\n{text}")[0])[::2] == ["Heave away.", "Haul away.", "Heave away."]
-    result, _ = narrate(shop, text.replace("Heave away.\n\n", "", 1))
+    fix(services, narrate(services, text)[0], 1, "Haul away.")
+    assert words_of(narrate(services, f"Heave away.\n\n{text}")[0])[::2] == ["Heave away.", "Haul away.", "Heave away."]
+    result, _ = narrate(services, text.replace("Heave away.\n\n", "", 1))
     assert "Haul away." not in words_of(result)
-    assert [one.applies for one in list_fixes(shop.narrations.get(result.version_id))] == [False]
-    assert words_of(narrate(shop, text)[0])[1::2] == ["Haul away.", "Heave away."]
+    assert [one.applies for one in list_fixes(services.narrations.get(result.version_id))] == [False]
+    assert words_of(narrate(services, text)[0])[1::2] == ["Haul away.", "Heave away."]
 
 
 @given(st.lists(st.tuples(st.integers(0, 9), st.lists(st.sampled_from(["Aa.", "Bb bb.", "C."]), max_size=3))))
@@ -256,26 +260,26 @@ def test_fixes_are_made_listed_and_undone_on_the_command_line(told, run):
         assert (status, is_one_sentence(errors)) == (2, True)
 
 
-def test_a_fix_reaches_the_titles_of_the_chapter_and_the_book(shop):
-    result, _ = narrate(shop, "# Tieds\n\n## Eb\n\nThe tide ran out.\n\n## Flood\n\nIt came back.", "a.md")
-    result = fix(shop, fix(shop, fix(shop, result, 0, "Tides"), 1, "Ebb [pause 2s]"), 3, "")
+def test_a_fix_reaches_the_titles_of_the_chapter_and_the_book(services):
+    result, _ = narrate(services, "# Tieds\n\n## Eb\n\nThe tide ran out.\n\n## Flood\n\nIt came back.", "a.md")
+    result = fix(services, fix(services, fix(services, result, 0, "Tides"), 1, "Ebb [pause 2s]"), 3, "")
     assert ([chapter.title for chapter in result.chapters], result.tags["title"]) == (["Ebb", "Flood"], "Tides")
 
 
-def test_a_narration_with_files_and_an_engine_of_its_own_is_fixed_on_the_page_without_them(shop, told, monkeypatch):
+def test_a_narration_with_files_and_an_engine_of_its_own_is_fixed_on_the_page_without_them(services, told, monkeypatch):
     Path("theme.flac").write_bytes(encode(tone(3), ".flac", "", ""))
     Path("memo.wav").write_bytes(encode(babble(4), ".wav", "", ""))
     flags = ["--bed", "theme.flac", "--ref-audio", "memo.wav", "--ref-text", "Good day.", "--precision", "fp32"]
     told(STORY, *flags)
     told(STORY, *flags, "--seed", "1")
-    assert sorted(file.name for file in shop.narrations.files.folder.glob("*/*")) == ["memo.wav", "theme.flac"]
+    assert sorted(file.name for file in services.narrations.files.folder.glob("*/*")) == ["memo.wav", "theme.flac"]
     for file in Path().iterdir():
         file.unlink()
     monkeypatch.chdir("..")
-    result = fix(shop, latest_result(shop), 4, "The end is far.")
+    result = fix(services, latest_result(services), 4, "The end is far.")
     assert (result.rendered, result.passages[0].start_s) == (1, 3)
-    shop.narrations.remove(*shop.narrations.ids())
-    assert list(shop.narrations.files.folder.iterdir()) == []
+    services.narrations.remove(*services.narrations.ids())
+    assert list(services.narrations.files.folder.iterdir()) == []
 
 
 def test_music_that_is_cut_short_is_reported(told):
@@ -284,12 +288,12 @@ def test_music_that_is_cut_short_is_reported(told):
     assert warning.startswith("theme.flac")
 
 
-def test_kept_passages_are_not_reused_once_the_model_has_changed(shop, monkeypatch):
+def test_kept_passages_are_not_reused_once_the_model_has_changed(services, monkeypatch):
     def rendered():
-        return narrate(shop, "It is late.")[0].rendered
+        return narrate(services, "It is late.")[0].rendered
 
     card = card_named("piper")
-    (weights := card.path(shop.places.models, card.files[0])).parent.mkdir(parents=True)
+    (weights := card.path(services.paths.models, card.files[0])).parent.mkdir(parents=True)
     weights.write_bytes(content := bytes(3_000_000))
     assert (rendered(), rendered()) == (1, 0)
     weights.touch()
@@ -300,40 +304,40 @@ def test_kept_passages_are_not_reused_once_the_model_has_changed(shop, monkeypat
     assert rendered() == 1
     monkeypatch.setitem(all_cards(), "piper", card.model_copy(update={"output_version": card.output_version + 1}))
     assert rendered() == 1
-    shop.planner.prefer(card, Wish(precision="fp32"))
-    assert (rendered(), len(shop.narrations.ids())) == (1, 4)
+    services.planner.prefer(card, PlanPreference(precision="fp32"))
+    assert (rendered(), len(services.narrations.ids())) == (1, 4)
 
 
-def test_renaming_or_swapping_voices_changes_nothing_and_a_deleted_one_is_named(shop, crew, monkeypatch):
-    gran, bob, ann = (add_voice(shop, name, pitch) for name, pitch in [("Gran", 150), ("Bob", 250), ("Ann", 350)])
+def test_renaming_or_swapping_voices_changes_nothing_and_a_deleted_one_is_named(services, runner, monkeypatch):
+    gran, bob, ann = (add_voice(services, name, pitch) for name, pitch in [("Gran", 150), ("Bob", 250), ("Ann", 350)])
     text = f"Night fell.\n\n{SCRIPT}"
-    result, _ = narrate(shop, text, speech={"voice": "Gran"}, speakers={"Ben": "Bob"})
+    result, _ = narrate(services, text, speech={"voice": "Gran"}, speakers={"Ben": "Bob"})
     for voice, name in [(gran, "Nana"), (bob, "Gran"), (gran, "Bob"), (ann, "Annie")]:
-        rename(shop, voice, name)
-    add_voice(shop, "Ann", 450)
-    result = fix(shop, result, 3, "Then we walk.")
+        rename(services, voice, name)
+    add_voice(services, "Ann", 450)
+    result = fix(services, result, 3, "Then we walk.")
     assert [passage.is_new for passage in result.passages] == [False, False, False, True]
-    assert narrate(shop, text, speech={"voice": "Bob"}, speakers={"Ben": "Gran"})[0].rendered == 0
-    shop.voices.remove(shop.voices.get(bob.id))
+    assert narrate(services, text, speech={"voice": "Bob"}, speakers={"Ben": "Gran"})[0].rendered == 0
+    services.voices.remove(services.voices.get(bob.id))
     with pytest.raises(InputError, match="Ben's voice, 'Gran', has been deleted"):
-        fix(shop, result, 0, "Day broke.")
+        fix(services, result, 0, "Day broke.")
 
 
-def test_a_later_default_voice_does_not_change_a_narration(shop):
-    result, _ = narrate(shop, STORY)
-    shop.defaults.choose("omnivoice", add_voice(shop, "Gran", 150).name)
-    assert fix(shop, result, 4, "The end is far.").rendered == 1
+def test_a_later_default_voice_does_not_change_a_narration(services):
+    result, _ = narrate(services, STORY)
+    services.defaults.choose("omnivoice", add_voice(services, "Gran", 150).name)
+    assert fix(services, result, 4, "The end is far.").rendered == 1
 
 
-def test_exported_tags_hold_no_path_and_no_private_text(shop, told, tmp_path):
-    add_voice(shop, "Secret aunt", 150)
+def test_exported_tags_hold_no_path_and_no_private_text(services, told, tmp_path):
+    add_voice(services, "Secret aunt", 150)
     Path("secret theme.flac").write_bytes(encode(tone(3), ".flac", "", ""))
     Path("secret memo.wav").write_bytes(encode(babble(4), ".wav", "", ""))
     Path("list.txt").write_text("secret = word")
     flags = ["--bed", Path("secret theme.flac").absolute(), "--ref-audio", "secret memo.wav", "--speed", "1.2"]
     flags += ["--ref-text", "A secret.", "--speaker", "Ben=Secret aunt", "--pronunciations", "list.txt"]
     told(f"Night fell.\n\n{SCRIPT}", *flags, "-o", "a.mp3")
-    for path in ("a.mp3", *shop.narrations.sounds(shop.narrations.ids()[0])):
+    for path in ("a.mp3", *services.narrations.sounds(services.narrations.ids()[0])):
         tags = tags_of(path)
         assert not any(private in json.dumps(tags).lower() for private in ("secret", "/", "ben"))
         assert json.loads(tags["comment"])["options"]["speech"]["speed"] == 1.2
@@ -354,7 +358,7 @@ def test_exported_tags_hold_no_path_and_no_private_text(shop, told, tmp_path):
         "-o to-captions.wav --captions new.srt",
     ],
 )
-def test_no_output_replaces_an_input_or_a_read_only_file(run, crew, flags):
+def test_no_output_replaces_an_input_or_a_read_only_file(run, runner, flags):
     Path("theme.flac").write_bytes(encode(babble(4), ".flac", "", ""))
     Path("link.flac").hardlink_to("theme.flac")
     Path("to-captions.wav").symlink_to("new.srt")
@@ -364,18 +368,18 @@ def test_no_output_replaces_an_input_or_a_read_only_file(run, crew, flags):
     Path("locked.wav").touch(0o444)
     before = {file: file.read_bytes() for file in Path().iterdir() if file.exists()}
     status, _, errors = run("narrate", "story.txt", "--no-proof", *flags.split())
-    assert (status, "another name" in errors, crew.said) == (2, True, [])
+    assert (status, "another name" in errors, runner.said) == (2, True, [])
     assert {file: file.read_bytes() for file in Path().iterdir() if file.exists()} == before
 
 
 @pytest.mark.parametrize("sound", [None, babble(1, level=0)], ids=["refused", "silent"])
-def test_a_narration_with_a_missing_passage_is_saved_but_fails(run, crew, monkeypatch, sound):
+def test_a_narration_with_a_missing_passage_is_saved_but_fails(run, runner, monkeypatch, sound):
     def speak(batches, keep):
         for name, passage in (entry for batch in batches for entry in batch.passages.items()):
             if audio := sound if "boat" in passage.spoken else babble(passage.seconds):
                 keep(name, audio)
 
-    monkeypatch.setattr(crew, "speak", speak)
+    monkeypatch.setattr(runner, "speak", speak)
     Path("story.txt").write_text(STORY)
     for _ in range(2):
         status, (result,), errors = run("narrate", "story.txt", "--no-proof", "-o", "story.wav")
@@ -386,18 +390,18 @@ def test_a_narration_with_a_missing_passage_is_saved_but_fails(run, crew, monkey
 
 
 @pytest.mark.parametrize("preview", [[], ["--preview"]])
-def test_a_language_that_the_model_lacks_is_refused_before_any_wait(shop, run, crew, preview):
+def test_a_language_that_the_model_lacks_is_refused_before_any_wait(services, run, runner, preview):
     Path("buch.txt").write_text("Der Zug fährt um 7 Uhr ab.\n\nWir warten schon seit einer Stunde auf dem Bahnsteig.")
     status, _, errors = run("narrate", "buch.txt", *preview)
-    assert (status, "German" in errors, crew.said, shop.narrations.ids()) == (2, True, [], [])
+    assert (status, "German" in errors, runner.said, services.narrations.ids()) == (2, True, [], [])
 
 
 @pytest.mark.parametrize("damaged", ["narration.json", "result.json", "sound/*.flac"])
-def test_a_damaged_narration_is_listed_as_such_and_made_again(shop, told, run, damaged):
+def test_a_damaged_narration_is_listed_as_such_and_made_again(services, told, run, damaged):
     first = told(STORY)
-    next((shop.narrations.folder / first["id"]).glob(damaged)).write_bytes(b"{")
+    next((services.narrations.folder / first["id"]).glob(damaged)).write_bytes(b"{")
     (listed,) = run("narrations", "list")[1]
     assert (listed["state"], listed["path"]) == ("damaged", None if "flac" in damaged else first["path"])
     again = told(STORY) if damaged == "narration.json" else run("narrations", "resume", first["id"])[1][0]
     assert (again["rendered"], run("narrations", "list")[1][0]["state"]) == (0, "finished")
-    assert shop.narrations.is_playable(first["id"])
+    assert services.narrations.is_playable(first["id"])

@@ -74,7 +74,7 @@ def test_a_narrator_does_not_grow_with_what_it_has_read():
         narrator.feed(f"See [this](https://a.org/{number}) [sigh] and [R EH1 D] it 🎉. ")
         sizes.append(len(pickle.dumps(narrator)))
     assert sizes[-1] == sizes[20]
-    assert "and more;" in narrator.cautions()[0]
+    assert "and more;" in narrator.warnings()[0]
 
 
 def test_a_number_waits_until_its_language_is_known():

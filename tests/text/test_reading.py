@@ -1,4 +1,4 @@
-"""Whole texts: their words, passages, pauses and cautions."""
+"""Whole texts: their words, passages, pauses and warnings."""
 
 import pytest
 
@@ -101,20 +101,20 @@ def test_a_model_gets_its_own_tags_untouched():
         "Ha [laughter] I [R EH1 D] two of them.",
         "这条路很CHANG2，有A四纸。",
     ]
-    assert not reading.cautions
+    assert not reading.warnings
     assert "[R EH1 D]" in said(TAGGED, markup=Markup.ARPABET, longest_s=0.1)
 
 
 def test_another_model_keeps_the_words_and_says_what_it_did():
-    sounds, pronunciations = read_aloud(TAGGED, None, Reader()).cautions
+    sounds, pronunciations = read_aloud(TAGGED, None, Reader()).warnings
     assert said(TAGGED) == "Ha I red two of them.|这条路很肠，有A四纸。"
     assert "[laughter]" in sounds
     assert "[R EH1 D] as red" in pronunciations
 
 
 def test_what_is_left_out_is_named():
-    (caution,) = read_aloud("I ❤️ [it](http://a.b/c)[12] ♞ <b>\n```python\nx", None, Reader()).cautions
-    assert all(thing in caution for thing in ("❤", "http://a.b/c", "[12]", "♞", "<b>", "python"))
+    (warning,) = read_aloud("I ❤️ [it](http://a.b/c)[12] ♞ <b>\n```python\nx", None, Reader()).warnings
+    assert all(thing in warning for thing in ("❤", "http://a.b/c", "[12]", "♞", "<b>", "python"))
 
 
 @pytest.mark.parametrize("unit", ["7", "*", "[", "](", "a", "好", "A. ", "1,", "1-", "a@", " ", "\n", "🎉", "\ud800"])

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from studio.families.ace_step.schedule import FRAME, FRAME_S, SAMPLE_RATE, WINDOW, frame_count
 
-LEAST_CONTEXT = 323  # frames (30 s) on each side that a window keeps for the song around its new part
+MIN_CONTEXT = 323  # frames (30 s) on each side that a window keeps for the song around its new part
 OVERLAP = 64  # frames past a cut that a window hears when the whole song changes
 
 
@@ -65,7 +65,7 @@ class Canvas:
         """In the order to run them. An extension grows outwards, so no window hears frames that are not made yet."""
         if self.frames <= WINDOW + 1:  # 240 s of source round up to one frame more
             return [Window(range(self.frames), tuple(self.changes()))]
-        context = LEAST_CONTEXT if self.is_partial else OVERLAP
+        context = MIN_CONTEXT if self.is_partial else OVERLAP
         known, windows = range(self.before, self.frames - self.after), []
         for change in self.changes():
             count = math.ceil(len(change) / (WINDOW - 2 * context))

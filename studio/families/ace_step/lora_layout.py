@@ -48,7 +48,7 @@ class Factors:
 @dataclass(frozen=True)
 class Layout:
     layers: dict[str, Factors]
-    cautions: list[str]
+    warnings: list[str]
 
 
 def adaptable_widths(config: Mapping[str, Any] = PUBLISHED) -> dict[str, int]:
@@ -94,8 +94,8 @@ def _layout(file: Path, shapes: dict[str, list[int]], settings: dict[str, Any], 
         layers[path] = Factors(keys["down"], keys["up"], keys.get("alpha"), rank, _scale(settings, path, rank))
     if not layers:
         raise InputError(f"{file} matches no layer of ACE-Step v1; choose another LoRA.")
-    cautions = [f"Parts of {file.name} cannot be applied, such as {shortened(name, 60)}." for name in skipped[:1]]
-    return Layout(layers, cautions)
+    warnings = [f"Parts of {file.name} cannot be applied, such as {shortened(name, 60)}." for name in skipped[:1]]
+    return Layout(layers, warnings)
 
 
 def _by_layer(keys: Mapping[str, object]) -> dict[str, dict[str, str]]:

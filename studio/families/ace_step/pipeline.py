@@ -10,7 +10,7 @@ from torch import Tensor
 from studio.audio.levels import limited
 from studio.audio.resampling import resampled
 from studio.core.errors import InputError
-from studio.core.events import Audio, Caution, Event, Progress
+from studio.core.events import Audio, Event, Progress, WarningEvent
 from studio.engines.base import Engine
 from studio.engines.cache import fingerprint
 from studio.families.ace_step import codec, tasks
@@ -67,7 +67,9 @@ class AceStep:
             return latents
         yield Progress("prepare", "Reading the tags and lyrics")
         if self.tags.overflows(options.sung()[0]):
-            yield Caution(f"The model reads only the first {MAX_TAG_IDS} tokens of the tags; the rest had no effect.")
+            yield WarningEvent(
+                f"The model reads only the first {MAX_TAG_IDS} tokens of the tags; the rest had no effect."
+            )
         self.use_lora(options.lora, options.lora_weight)
         steps = self._steps(options, latents, raw)
         for call, done in enumerate(accumulate(passes[:-1], initial=0), 1):

@@ -56,7 +56,7 @@ class SongOptions(Options):
             return []
         config = model_folder / "ace_step_transformer" / "config.json"
         widths = adaptable_widths(read_config(config)) if config.is_file() else adaptable_widths()
-        return read_layout(Path(self.lora), widths).cautions
+        return read_layout(Path(self.lora), widths).warnings
 
     def words(self) -> str:
         return "\n".join(timing.sung_lines(self.sung()[1]))
@@ -71,19 +71,19 @@ class SongOptions(Options):
                 "set 'language' to auto."
             )
 
-    def cautions(self) -> list[str]:
-        return [*self._cautions_about_length(), *self._cautions_about_unread_words()]
+    def warnings(self) -> list[str]:
+        return [*self._warnings_about_length(), *self._warnings_about_unread_words()]
 
     def _unread(self) -> list[str]:
         return unread(timing.sung_lines(self.sung()[1]), self.language)
 
-    def _cautions_about_unread_words(self) -> list[str]:
+    def _warnings_about_unread_words(self) -> list[str]:
         if not (words := self._unread()):
             return []
         way_out = "give them a line of their own" if self.language == "auto" else "set 'language' to auto"
         return [f"Words such as {shortened(words[0], 20)!r} are not in their line's language and go unsung; {way_out}."]
 
-    def _cautions_about_length(self) -> list[str]:
+    def _warnings_about_length(self) -> list[str]:
         lyrics, seconds = self.sung()[1], self.expected_s()
         if timing.can_fit(lyrics, seconds):
             return []
@@ -132,10 +132,10 @@ class GuidedOptions(SongOptions):
     erg_lyric: bool = Field(True, description="Steer away from blurred lyrics, not from none.")
     erg_diffusion: bool = Field(True, description="Steer away from a network that attends less to the prompt.")
 
-    def cautions(self) -> list[str]:
+    def warnings(self) -> list[str]:
         if self.passes() and not any(self.passes()):
-            return [*super().cautions(), "Every step is zeroed, so the take will be noise; lower 'zero_steps'."]
-        return super().cautions()
+            return [*super().warnings(), "Every step is zeroed, so the take will be noise; lower 'zero_steps'."]
+        return super().warnings()
 
     def calls(self) -> range:
         """The sampler's calls, numbered as in the whole schedule."""

@@ -21,7 +21,7 @@ from studio.families.ace_step.song_options import (
     tidy_tags,
 )
 
-SHORTEST_S = 0.1  # of a span or an extension: just over a frame
+MIN_S = 0.1  # of a span or an extension: just over a frame
 
 
 class SourceOptions(SongOptions):
@@ -54,9 +54,9 @@ class SourceOptions(SongOptions):
     def canvas(self, raw: bool = False) -> Canvas:
         return Canvas.whole(self._source_s)
 
-    def _cautions_about_length(self) -> list[str]:
+    def _warnings_about_length(self) -> list[str]:
         if self.canvas().frames <= schedule.WINDOW + 1 or not timing.sung_lines(self.sung()[1]):
-            return super()._cautions_about_length()
+            return super()._warnings_about_length()
         return ["The model hears four minutes of this song at a time, so it may follow the lyrics loosely."]
 
     def expected_s(self) -> float:
@@ -78,10 +78,8 @@ class RepaintOptions(Varied, GuidedOptions, SourceOptions):
     @model_validator(mode="after")
     def _in_order(self) -> Self:
         start = self.start or 0
-        if self.end is not None and self.end - start < SHORTEST_S - 1e-9:
-            raise ValueError(
-                f"Choose an 'end' at least {SHORTEST_S} s after the 'start', not {start:g} to {self.end:g} s."
-            )
+        if self.end is not None and self.end - start < MIN_S - 1e-9:
+            raise ValueError(f"Choose an 'end' at least {MIN_S} s after the 'start', not {start:g} to {self.end:g} s.")
         return self
 
     def with_source(self, seconds: float) -> Self:
@@ -92,7 +90,7 @@ class RepaintOptions(Varied, GuidedOptions, SourceOptions):
             )
         bound = super().with_source(seconds)
         start, end = bound.span_s()
-        if start > seconds - SHORTEST_S:
+        if start > seconds - MIN_S:
             raise InputError(
                 f"The source ends at {seconds:.1f} s, so a span cannot start at {start:g} s; start sooner."
             )
@@ -122,8 +120,8 @@ class ExtendOptions(SecondSeed, GuidedOptions, SourceOptions):
 
     @model_validator(mode="after")
     def _adds_something(self) -> Self:
-        if max(self.before, self.after) < SHORTEST_S:
-            raise ValueError(f"There is nothing to add; set 'before' or 'after' to at least {SHORTEST_S} s.")
+        if max(self.before, self.after) < MIN_S:
+            raise ValueError(f"There is nothing to add; set 'before' or 'after' to at least {MIN_S} s.")
         return self
 
     def canvas(self, raw: bool = False) -> Canvas:
@@ -163,10 +161,10 @@ class EditOptions(SourceOptions):
             super().tidied().model_copy(update={"target_tags": tidy_tags(tags), "target_lyrics": tidy_lyrics(lyrics)})
         )
 
-    def cautions(self) -> list[str]:
+    def warnings(self) -> list[str]:
         if self.sung() == (self.tags, self.lyrics):
-            return [*super().cautions(), "The new tags and lyrics are the same as the old, so little will change."]
-        return super().cautions()
+            return [*super().warnings(), "The new tags and lyrics are the same as the old, so little will change."]
+        return super().warnings()
 
     def sung(self) -> tuple[str, str]:
         tags = self.tags if self.target_tags is None else self.target_tags

@@ -15,9 +15,9 @@ from studio.families.gpt_sovits.phonemes import LANGUAGES, has_mandarin, unread
 from studio.speech.cloning import CloningOptions
 from studio.text.reading import Markup, Reader
 
-SHORTEST_REFERENCE_S, LONGEST_REFERENCE_S = 3, 10
+MIN_REFERENCE_S, MAX_REFERENCE_S = 3, 10
 TOKENS_PER_S = 25
-MOST_WORDS_NAMED = 3
+MAX_WORDS_NAMED = 3
 
 FileName = Annotated[str, Field(min_length=1, max_length=4096)]
 
@@ -70,9 +70,9 @@ class SpeakOptions(CloningOptions):
         return (*super().clip_names(), *self.aux_refs)
 
     def check_reference(self, seconds: float) -> None:
-        if not SHORTEST_REFERENCE_S <= seconds <= LONGEST_REFERENCE_S:
+        if not MIN_REFERENCE_S <= seconds <= MAX_REFERENCE_S:
             raise InputError(
-                f"GPT-SoVITS needs {SHORTEST_REFERENCE_S} to {LONGEST_REFERENCE_S} s of speech to clone, "
+                f"GPT-SoVITS needs {MIN_REFERENCE_S} to {MAX_REFERENCE_S} s of speech to clone, "
                 f"not {seconds:.2f} s; give a recording of that length."
             )
 
@@ -107,13 +107,13 @@ class SpeakOptions(CloningOptions):
             sovits_outline(sovits)
         return []
 
-    def cautions(self) -> list[str]:
-        cautions = super().cautions()
+    def warnings(self) -> list[str]:
+        warnings = super().warnings()
         if words := [word for text, mode, _ in self.passages() for word in unread(text, mode)]:
-            cautions.append(f"GPT-SoVITS will not pronounce {_named(words)}; check the language, or respell.")
+            warnings.append(f"GPT-SoVITS will not pronounce {_named(words)}; check the language, or respell.")
         if words := unread(self.ref_text or "", self.ref_language):
-            cautions.append(f"GPT-SoVITS cannot read {_named(words)} in the transcript, so the clone may be poor.")
-        return cautions
+            warnings.append(f"GPT-SoVITS cannot read {_named(words)} in the transcript, so the clone may be poor.")
+        return warnings
 
     def workload(self) -> dict[str, float]:
         longest_s = len(self.reading().passages) * self.max_tokens / TOKENS_PER_S / self.speed
@@ -128,8 +128,8 @@ class SpeakOptions(CloningOptions):
 
 def _named(words: list[str]) -> str:
     names = [repr(shortened(word, 20)) for word in dict.fromkeys(words)]
-    more = len(names) - MOST_WORDS_NAMED
-    return listed([*names[:MOST_WORDS_NAMED], f"{more} more"] if more > 0 else names)
+    more = len(names) - MAX_WORDS_NAMED
+    return listed([*names[:MAX_WORDS_NAMED], f"{more} more"] if more > 0 else names)
 
 
 TASKS = {"speak": SpeakOptions}

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import torch
 import torch.nn.functional as F
 
-from studio.core.events import Audio, Caution, Event, Progress
+from studio.core.events import Audio, Event, Progress, WarningEvent
 from studio.core.wording import shortened
 from studio.families.gpt_sovits.options import SpeakOptions
 from studio.families.gpt_sovits.sampling import Gpt, Row, Sampling
@@ -15,8 +15,8 @@ from studio.families.gpt_sovits.script import Features, Line
 from studio.families.gpt_sovits.synthesis import Synthesiser
 from studio.families.gpt_sovits.voice import Voice
 
-MOST_ROWS = 8
-MOST_BATCH_PHONEMES = 1600  # padding included
+MAX_ROWS = 8
+MAX_BATCH_PHONEMES = 1600  # padding included
 STEPS_PER_REPORT = 10
 
 
@@ -57,7 +57,7 @@ class Performance:
 
     def _spoken(self, line: Line, row: Row) -> Iterator[Event]:
         if row.cut_off:
-            yield Caution(
+            yield WarningEvent(
                 f"{shortened(line.text, 40)!r} reached the limit of {len(row.tokens)} tokens and may be cut off; "
                 "try another seed, a shorter sentence or a higher max_tokens."
             )
@@ -84,7 +84,7 @@ def batches(lines: Sequence[Line], reference_phonemes: int) -> Iterator[list[Lin
     batch: list[Line] = []
     for line in lines[1:]:
         longest = reference_phonemes + max(len(one.phonemes) for one in (*batch, line))
-        if batch and (len(batch) == MOST_ROWS or (len(batch) + 1) * longest > MOST_BATCH_PHONEMES):
+        if batch and (len(batch) == MAX_ROWS or (len(batch) + 1) * longest > MAX_BATCH_PHONEMES):
             yield batch
             batch = []
         batch.append(line)

@@ -26,8 +26,8 @@ STORAGES = {
     "ByteStorage": "uint8",
     "BoolStorage": "bool",
 }
-MOST_PICKLE_BYTES = 10_000_000  # it holds names and settings; the weights lie beside it
-LARGEST_UNPACKED = 3_000_000_000  # three times a checkpoint with its optimiser's state
+MAX_PICKLE_BYTES = 10_000_000  # it holds names and settings; the weights lie beside it
+MAX_UNPACKED = 3_000_000_000  # three times a checkpoint with its optimiser's state
 
 
 @dataclass(frozen=True)
@@ -91,8 +91,8 @@ class _StampedFile(io.FileIO):
 def _require_small(archive: ZipFile) -> None:
     if any(entry.compress_type not in (ZIP_STORED, ZIP_DEFLATED) for entry in archive.infolist()):
         raise BadZipFile("torch reads no other compression, and `zipfile` unpacks the others with no bound")
-    if sum(entry.file_size for entry in archive.infolist()) > LARGEST_UNPACKED:
-        raise ForbiddenError(f"it unpacks to over the limit of {size_text(LARGEST_UNPACKED)}")
+    if sum(entry.file_size for entry in archive.infolist()) > MAX_UNPACKED:
+        raise ForbiddenError(f"it unpacks to over the limit of {size_text(MAX_UNPACKED)}")
 
 
 class _Skeleton(pickle.Unpickler):
@@ -100,7 +100,7 @@ class _Skeleton(pickle.Unpickler):
 
     def __init__(self, archive: ZipFile) -> None:
         name = next(name for name in archive.namelist() if name.endswith("/data.pkl"))
-        super().__init__(io.BytesIO(archive.open(name).read(MOST_PICKLE_BYTES)))
+        super().__init__(io.BytesIO(archive.open(name).read(MAX_PICKLE_BYTES)))
         self._archive, self._folder = archive, name.removesuffix(".pkl")
 
     def find_class(self, module: str, name: str) -> Any:

@@ -8,7 +8,7 @@ import torch
 
 from studio.core.clips import Clips
 from studio.core.errors import InputError
-from studio.core.events import Caution, Event, Progress
+from studio.core.events import Event, Progress, WarningEvent
 from studio.engines.base import Engine
 from studio.engines.cache import fingerprint
 from studio.families.gpt_sovits import stages
@@ -22,7 +22,7 @@ from studio.families.gpt_sovits.phonemes import closed, sentences
 from studio.families.gpt_sovits.sampling import Gpt
 from studio.families.gpt_sovits.script import Features, Line
 from studio.families.gpt_sovits.synthesis import Synthesiser
-from studio.families.gpt_sovits.voice import LONGEST_CLIP_S, Listener, Voice
+from studio.families.gpt_sovits.voice import MAX_CLIP_S, Listener, Voice
 from studio.families.gpt_sovits.weights import load_network
 from studio.nn.latest import Latest
 
@@ -56,12 +56,12 @@ class GptSovits:
         reference, *others = names = options.clip_names()
         transcript = Line.read(closed(options.ref_text or "", options.ref_language), options.ref_language)
         if len(transcript.phonemes) > FASTEST_PHONEMES_PER_S * listener.clips[reference].seconds:
-            yield Caution(
+            yield WarningEvent(
                 "The transcript says more than the recording can hold, so its words may leak into the speech."
             )
         for name in others:
-            if listener.clips[name].seconds > LONGEST_CLIP_S:
-                yield Caution(f"Only the first {LONGEST_CLIP_S} s of {Path(name).name} were used.")
+            if listener.clips[name].seconds > MAX_CLIP_S:
+                yield WarningEvent(f"Only the first {MAX_CLIP_S} s of {Path(name).name} were used.")
         yield LISTENING
         timbre = listener.timbre(names)
         yield LISTENING

@@ -15,7 +15,7 @@ from studio.families.gpt_sovits.options import SpeakOptions
 from studio.families.gpt_sovits.outlines import CODES
 
 END = CODES
-FEWEST_TOKENS = 11
+MIN_TOKENS = 11
 TINY = 1e-5  # in place of a divisor of 0
 
 
@@ -77,7 +77,7 @@ class Gpt:
         logits, seen = self._prefill(context, rows, prompt), torch.zeros(len(rows), END + 1, dtype=torch.bool)
         seen[:, prompt] = True
         for step in range(sampling.max_tokens + 1):
-            logits = logits.float().cpu()[:, : END if step < FEWEST_TOKENS else None]
+            logits = logits.float().cpu()[:, : END if step < MIN_TOKENS else None]
             tokens = _drawn(sampling.penalised(logits, seen[:, : logits.shape[1]]), rows, sampling)
             for row, token in zip(rows, tokens.flatten().tolist(), strict=True):
                 row.take(token, sampling.max_tokens)

@@ -17,7 +17,7 @@ from studio.families.gpt_sovits.phonemes import Run, phonemize
 from studio.nn.model_files import read_config
 from studio.text.passages import has_words
 
-MOST_PHONEMES = 2000  # over two minutes of speech, where a sentence can last one
+MAX_PHONEMES = 2000  # over two minutes of speech, where a sentence can last one
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Line:
     def read(cls, text: str, language: str, pause_s: float = 0) -> "Line":
         """A line with nothing to pronounce has no phonemes, since the model would babble over bare marks."""
         runs = phonemize(text, language) if has_words(text) else []
-        if sum(len(run.ids) for run in runs) > MOST_PHONEMES:
+        if sum(len(run.ids) for run in runs) > MAX_PHONEMES:
             raise InputError(f"{shortened(text, 40)!r} is far too long to say in one breath; shorten or divide it.")
         return cls(text, runs if any(has_words(run.text) for run in runs) else [], pause_s)
 

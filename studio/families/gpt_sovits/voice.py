@@ -17,8 +17,8 @@ from studio.families.gpt_sovits.outlines import SovitsOutline
 from studio.families.gpt_sovits.script import Features, Line
 from studio.speech.encodings import Encoding, encoded
 
-SHORTEST_CLIP_S = 0.1
-LONGEST_CLIP_S = 30  # the speaker encoder's memory grows with the clip
+MIN_CLIP_S = 0.1
+MAX_CLIP_S = 30  # the speaker encoder's memory grows with the clip
 
 
 @dataclass(frozen=True)
@@ -77,9 +77,9 @@ class Listener:
         return [encoded(self.clips, [name], partial(encode, name), _sources(spec), rate)["speaker"] for name in names]
 
     def _wave(self, name: str) -> Tensor:
-        if (clip := self.clips[name]).seconds < SHORTEST_CLIP_S:
+        if (clip := self.clips[name]).seconds < MIN_CLIP_S:
             raise InputError(f"{Path(name).name} is too short to hold a voice; give a few seconds of speech.")
-        opening = Audio(clip.samples[:, : LONGEST_CLIP_S * clip.rate], clip.rate)
+        opening = Audio(clip.samples[:, : MAX_CLIP_S * clip.rate], clip.rate)
         return signals.timbre_wave(opening, self.sovits.data.sampling_rate)
 
 

@@ -114,4 +114,4 @@ class _Speaker:
         memory.keep(torch.cat(fed, 1)[0], utterance.frames)
         while not line.closed:
             yield None
-        yield from playback.cautions() if aloud else ()
+        yield from playback.warnings() if aloud else ()

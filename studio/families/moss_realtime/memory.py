@@ -13,8 +13,8 @@ from studio.families.moss_realtime.prompt import CODEBOOKS
 from studio.families.moss_realtime.voices import ROWS_A_PASS
 
 # Rows of earlier lines, at 12.5 a second. Past the first number, the oldest are forgotten down to the second.
-MOST_ROWS, REMEMBERED_ROWS = 3000, 750
-LEAST_BORROWED, MOST_BORROWED = 12, 125  # frames of its own first speech that stand in for a recording
+MAX_ROWS, REMEMBERED_ROWS = 3000, 750
+MIN_BORROWED, MAX_BORROWED = 12, 125  # frames of its own first speech that stand in for a recording
 
 
 class Memory:
@@ -38,7 +38,7 @@ class Memory:
 
     def drop(self, frames: Tensor) -> None:
         """An interrupted line leaves at most its voice: the model has read ahead, and might say the rest later."""
-        if self.voice is None and not self.lines and len(frames) < LEAST_BORROWED:
+        if self.voice is None and not self.lines and len(frames) < MIN_BORROWED:
             return
         self._borrow(frames)
         if self._cloned is None and not self.lines:
@@ -46,7 +46,7 @@ class Memory:
 
     def recalled(self) -> Generator[Progress, None, Context]:
         """A context that holds the voice and the remembered lines, and nothing else."""
-        if self._rows() > MOST_ROWS:
+        if self._rows() > MAX_ROWS:
             self._context = None
             while self._rows() > REMEMBERED_ROWS:
                 self.lines.popleft()
@@ -61,7 +61,7 @@ class Memory:
         return self._context
 
     def _borrow(self, frames: Tensor) -> None:
-        self._borrowed = torch.cat([self._borrowed, frames])[:MOST_BORROWED]
+        self._borrowed = torch.cat([self._borrowed, frames])[:MAX_BORROWED]
 
     def _rows(self) -> int:
         return sum(map(len, self.lines))

@@ -12,8 +12,8 @@ from studio.speech.cloning import CloningOptions
 from studio.text.reading import Reader
 
 FRAMES_PER_S = 12.5
-LONGEST_RECORDING_S = 120
-LONGEST_USER_TEXT = 2000
+MAX_RECORDING_S = 120
+MAX_USER_TEXT = 2000
 CHARACTERS_PER_S = 15
 TEXT_NEEDS_AUDIO = "The model reads 'user_text' only beside its recording; give 'user_audio' too, or neither."
 HISTORY_FORM = "Give 'history' as up to 100 turns, each with a 'text' and, if wanted, 'user_audio' and 'user_text'."
@@ -25,7 +25,7 @@ class Exchange(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     text: str = Field(max_length=20_000, pattern=r"\S")
-    user_text: str | None = Field(None, max_length=LONGEST_USER_TEXT)
+    user_text: str | None = Field(None, max_length=MAX_USER_TEXT)
     user_audio: str | None = Field(None, max_length=4096)
 
 
@@ -45,7 +45,7 @@ class SpeakOptions(CloningOptions):
     repetition_penalty: float = Field(1.1, ge=1, le=2, description="How firmly it avoids recent sounds; 1 is off.")
     repetition_window: int = Field(50, ge=0, le=10_000, description="Frames that count as recent; 0 is all.")
     max_frames: int = Field(2000, ge=1, le=10_000, description="Frames of 80 ms at which a passage is cut off.")
-    user_text: str | None = Field(None, max_length=LONGEST_USER_TEXT, description="What is said in user_audio.")
+    user_text: str | None = Field(None, max_length=MAX_USER_TEXT, description="What is said in user_audio.")
     user_audio: str | None = Field(None, max_length=4096, description="A recording that the speech answers.")
     history: tuple[Exchange, ...] = Field((), max_length=100, description="Earlier turns, which are not heard.")
     text_chunks: tuple[str, ...] | None = Field(None, description="The text in pieces, in place of text.")
@@ -111,9 +111,9 @@ class SpeakOptions(CloningOptions):
     def check_reference(self, seconds: float) -> None:
         check_recording(seconds)
 
-    def cautions(self) -> list[str]:
+    def warnings(self) -> list[str]:
         unused = "MOSS-TTS-Realtime clones from the sound alone, so it does not use the transcript."
-        return super().cautions() + ([unused] if self.ref_text and not self.voice else [])
+        return super().warnings() + ([unused] if self.ref_text and not self.voice else [])
 
     def expected_s(self) -> float:
         longest_s = self.max_frames / FRAMES_PER_S
@@ -127,9 +127,9 @@ class SpeakOptions(CloningOptions):
 def check_recording(seconds: float) -> None:
     if seconds < 1 / FRAMES_PER_S:
         raise InputError("The recording is too short for the model to hear; give a few seconds of speech.")
-    if seconds > LONGEST_RECORDING_S:
+    if seconds > MAX_RECORDING_S:
         raise InputError(
-            f"MOSS-TTS-Realtime takes a recording of up to {LONGEST_RECORDING_S} s, and this one lasts "
+            f"MOSS-TTS-Realtime takes a recording of up to {MAX_RECORDING_S} s, and this one lasts "
             f"{wait_text(seconds)}; give a part of it."
         )
 

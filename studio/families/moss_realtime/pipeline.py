@@ -80,7 +80,7 @@ class MossRealtime:
                 yield from playback.due()
                 ahead = sum(len(later.frames) for later in utterances[place + 1 :])
                 yield _Ahead(SPEAKING.phase, SPEAKING.label, seconds=ahead / FRAMES_PER_S)
-            yield from playback.cautions()
+            yield from playback.warnings()
             yield PASSAGE_END
 
 
@@ -94,7 +94,7 @@ def _has_a_voice(conversation: Conversation, options: SpeakOptions) -> bool:
 
 
 def _reported(events: Iterator[Event], expected_s: float) -> Iterator[Event]:
-    """With the share that is done, and each caution once."""
+    """With the share that is done, and each warning once."""
     heard_s, told = 0.0, set[Event]()
     for event in events:
         if event is PASSAGE_END:  # it knows nothing of the speech that is made ahead

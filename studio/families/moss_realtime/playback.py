@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from studio.core.events import Audio, Caution
+from studio.core.events import Audio, WarningEvent
 from studio.families.moss_realtime.codec import Codec
 from studio.families.moss_realtime.generation import Utterance
 from studio.families.moss_realtime.options import FRAMES_PER_S
 
 USUAL_PIECE = 6  # frames
-LARGEST_PIECE = 25  # when they were made ahead; between two, Stop is heard
+MAX_PIECE = 25  # when they were made ahead; between two, Stop is heard
 
 
 class Playback:
@@ -24,16 +24,16 @@ class Playback:
         while len(waiting := self._utterance.frames[self._played :]) >= (1 if now else self._piece):
             if self._pause.seconds and not self._played:
                 yield self._pause
-            frames = waiting[:LARGEST_PIECE]
+            frames = waiting[:MAX_PIECE]
             self._played, self._piece = self._played + len(frames), min(self._piece + 1, USUAL_PIECE)
             yield self._play(frames)
 
-    def cautions(self) -> Iterator[Caution]:
+    def warnings(self) -> Iterator[WarningEvent]:
         """Once it is over, and its text complete."""
         if not self._utterance.ended:
-            yield Caution(
+            yield WarningEvent(
                 f"The speech was cut off at its limit of {self._played / FRAMES_PER_S:g} s; "
                 "raise max_frames, or give less text at a time."
             )
         elif self._utterance.text or not self._played:
-            yield Caution("The model stopped before the end of the text; try another seed.")
+            yield WarningEvent("The model stopped before the end of the text; try another seed.")

@@ -10,7 +10,7 @@ from studio.text.passages import BREATH_S, CLAUSE_S, SENTENCE_S, has_words, spea
 from studio.text.sentences import CLOSERS, ends_in_abbreviation
 
 LINE_S = 30
-LEAST_S = 0.05  # for any character, since even a silent one takes up frames
+MIN_S = 0.05  # for any character, since even a silent one takes up frames
 TAIL = 50  # characters that decide a cut
 
 # Seconds past that, how the line must end (with the character that follows), and the pause.
@@ -74,4 +74,4 @@ class Script:
 
 @lru_cache(maxsize=4096)
 def _seconds(character: str) -> float:
-    return max(speaking_s(character), LEAST_S)
+    return max(speaking_s(character), MIN_S)

@@ -5,7 +5,7 @@ import tomllib
 from difflib import get_close_matches
 from functools import cache
 
-from studio.core.places import BUNDLED
+from studio.core.paths import BUNDLED
 from studio.core.wording import shortened
 
 UNSTATED = ("", "none", "auto")

@@ -13,10 +13,10 @@ from studio.families.omnivoice.length import FRAMES_PER_S, Tempo, weight
 from studio.speech.cloning import CloningOptions
 from studio.text.reading import Markup, Reader
 
-LONGEST_REFERENCE_S = 60
+MAX_REFERENCE_S = 60
 FEW_WORDS = 12  # in Latin letters' worth of speech
-FITTING_STRETCH = (0.6, 1.7)  # of a text's own length, within which `duration` draws no caution
-MOST_STRETCH, FREE_DURATION_S = 4, 60  # a `duration` past both is refused
+FITTING_STRETCH = (0.6, 1.7)  # of a text's own length, within which `duration` draws no warning
+MAX_STRETCH, FREE_DURATION_S = 4, 60  # a `duration` past both is refused
 # What a job costs beside its own frames, in seconds of speech passed once through the generator.
 USUAL_REFERENCE_S, TEXT_SHARE, DECODING_PASSES = 7, 0.15, 3
 
@@ -58,7 +58,7 @@ class SpeakOptions(CloningOptions):
 
     @model_validator(mode="after")
     def _text_can_fill_duration(self) -> Self:
-        if self.duration and self.duration > FREE_DURATION_S and self.duration > MOST_STRETCH * self._own_s():
+        if self.duration and self.duration > FREE_DURATION_S and self.duration > MAX_STRETCH * self._own_s():
             raise ValueError(
                 f"The text takes about {wait_text(self._own_s())} to say and cannot fill {self.duration:g} s; "
                 "give a shorter duration or more text."
@@ -84,22 +84,22 @@ class SpeakOptions(CloningOptions):
         if seconds < 1 / FRAMES_PER_S:
             raise InputError("The recording is too short to clone; give 3 to 10 s of speech.")
         will_be_cut = self.preprocess and self.ref_text is None
-        if seconds > LONGEST_REFERENCE_S and not will_be_cut:
+        if seconds > MAX_REFERENCE_S and not will_be_cut:
             raise InputError(
-                f"OmniVoice takes a recording of up to {LONGEST_REFERENCE_S} s, and this one lasts "
+                f"OmniVoice takes a recording of up to {MAX_REFERENCE_S} s, and this one lasts "
                 f"{wait_text(seconds)}; give 3 to 10 s of it, or add it to the voice library."
             )
 
-    def cautions(self) -> list[str]:
-        cautions, own_s = super().cautions(), self._own_s()
+    def warnings(self) -> list[str]:
+        warnings, own_s = super().warnings(), self._own_s()
         if weight(self.text) < FEW_WORDS and not self._clones():
-            cautions.append("OmniVoice often garbles a word or two on their own; choose a voice, or give more text.")
+            warnings.append("OmniVoice often garbles a word or two on their own; choose a voice, or give more text.")
         if self.duration and not FITTING_STRETCH[0] <= self.duration / own_s <= FITTING_STRETCH[1]:
-            cautions.append(
+            warnings.append(
                 f"The text takes about {own_s:.1f} s to say, so in {self.duration:g} s words may be "
                 f"{'skipped' if self.duration < own_s else 'repeated'}; leave out the duration to let it fit."
             )
-        return cautions
+        return warnings
 
     def expected_s(self) -> float:
         if self.duration:

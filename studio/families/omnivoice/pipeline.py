@@ -9,7 +9,7 @@ import torch
 
 from studio.core.clips import Clips
 from studio.core.errors import StudioError
-from studio.core.events import Audio, Caution, Event, Progress
+from studio.core.events import Audio, Event, Progress, WarningEvent
 from studio.core.wording import shortened
 from studio.engines.base import Engine
 from studio.families.omnivoice import finishing, reference, silence
@@ -49,7 +49,7 @@ class OmniVoice:
         if options.ref_audio:
             yield Progress("load", "Listening to the voice")
             voice, rms = self.listen(options, source or Clips(), options.ref_audio, raw)
-            yield from map(Caution, voice.cautions())
+            yield from map(WarningEvent, voice.warnings())
         if raw:
             lines = raw_lines(options, voice.tempo if voice else None)
             yield from _as_one(self.speak(lines, voice, options), rms, options)
@@ -174,7 +174,7 @@ def _line_by_line(events: Iterator[Progress | Spoken], rms: float | None, option
             yield event
             continue
         if finishing.is_silent(event.samples):
-            yield Caution(f"OmniVoice gave silence for {shortened(event.line.text, 40)!r}; try another seed.")
+            yield WarningEvent(f"OmniVoice gave silence for {shortened(event.line.text, 40)!r}; try another seed.")
         elif gain is None:
             gain = finishing.gain(event.samples, rms)
         yield Audio(finishing.finished_line(event.samples, event.line, options)[None] * (gain or 1), RATE)

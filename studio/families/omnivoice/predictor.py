@@ -15,7 +15,7 @@ from studio.nn.model_files import read_config
 
 GPU_POSITIONS = 3000  # in one call: about where attention across a packed row costs as much as its matrices
 GRAPH_POSITIONS = 2048  # a longer call has enough arithmetic to hide its launches
-LEAST_BUCKET, BUCKETS_AN_OCTAVE = 64, 8
+MIN_BUCKET, BUCKETS_AN_OCTAVE = 64, 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +68,7 @@ class Predictor:
         """For a graph, padded to one of a few lengths. The padding is a sequence of its own, which no other sees."""
         if self._captured is self._backbone or len(x) > GRAPH_POSITIONS:
             return self._backbone(x, positions, numbers, wanted)
-        length = bucket(len(x), LEAST_BUCKET, BUCKETS_AN_OCTAVE)
+        length = bucket(len(x), MIN_BUCKET, BUCKETS_AN_OCTAVE)
         padding = (0, length - len(x))
         padded = F.pad(x, (0, 0, *padding)), F.pad(positions, padding), F.pad(numbers, padding, value=-1)
         return self._captured(*padded, F.pad(wanted, (0, length - len(wanted))))[: len(wanted)]

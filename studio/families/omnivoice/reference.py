@@ -34,17 +34,17 @@ class Reference:
         usual = Tempo().weight_per_frame
         return Tempo(min(max(self.tempo.weight_per_frame, usual / LIKELY_TEMPO), usual * LIKELY_TEMPO))
 
-    def cautions(self) -> list[str]:
-        cautions, seconds = [], self.codes.shape[1] / FRAMES_PER_S
+    def warnings(self) -> list[str]:
+        warnings, seconds = [], self.codes.shape[1] / FRAMES_PER_S
         if not self.text.strip():
-            cautions.append("The recording has no transcript, so the voice and its pace may be off; give 'ref_text'.")
+            warnings.append("The recording has no transcript, so the voice and its pace may be off; give 'ref_text'.")
         if self.tempo != self.likely_tempo:
-            cautions.append(
+            warnings.append(
                 f"The transcript does not fit a recording of {seconds:.1f} s; check that it has every word."
             )
         if not ADVISED_S[0] <= seconds <= ADVISED_S[1]:
-            cautions.append(f"OmniVoice clones best from 3 to 10 s of speech, and this recording has {seconds:.1f} s.")
-        return cautions
+            warnings.append(f"OmniVoice clones best from 3 to 10 s of speech, and this recording has {seconds:.1f} s.")
+        return warnings
 
 
 def prepared(audio: Audio, trim: bool, shorten: bool, end_in_a_pause: bool) -> tuple[np.ndarray, float]:

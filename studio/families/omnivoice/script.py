@@ -11,7 +11,7 @@ from studio.families.omnivoice.length import FRAME, FRAMES_PER_S, RATE, Tempo, f
 from studio.families.omnivoice.options import SpeakOptions
 from studio.families.omnivoice.writing import chunks, closed
 
-LONGEST_LINE_S = 120  # time and memory grow with the square of a line's length
+MAX_LINE_S = 120  # time and memory grow with the square of a line's length
 UNCUT_S = 10  # a shorter clause stays whole, however low the threshold
 BREATH_S = 0.1  # where a passage had to be cut
 
@@ -84,10 +84,10 @@ def _shared(total: int, claims: list[int]) -> list[int]:
 
 def _checked(lines: list[Line]) -> list[Line]:
     longest = max(lines, key=lambda line: line.frames)
-    if (seconds := math.ceil(longest.frames / FRAMES_PER_S)) > LONGEST_LINE_S:
+    if (seconds := math.ceil(longest.frames / FRAMES_PER_S)) > MAX_LINE_S:
         raise InputError(
             f"{shortened(longest.text, 30)!r} would be drawn out over {wait_text(seconds)}, and OmniVoice speaks "
-            f"at most {wait_text(LONGEST_LINE_S)} at once; check the duration and the recording's transcript."
+            f"at most {wait_text(MAX_LINE_S)} at once; check the duration and the recording's transcript."
         )
     return lines
 

@@ -8,7 +8,7 @@ MS = RATE // 1000  # samples
 FULL_SCALE = 2**15
 SILENT_RMS, PAUSE_RMS = 104, 328  # -50 and -40 dBFS
 STEP_MS = 10
-BREAK_MS, SHORTEST_HEAD_MS, LONGEST_HEAD_MS = 100, 3000, 15_000
+BREAK_MS, MIN_HEAD_MS, MAX_HEAD_MS = 100, 3000, 15_000
 
 
 def trimmed(samples: np.ndarray, pause_ms: int, lead_ms: int, trail_ms: int) -> np.ndarray:
@@ -25,10 +25,10 @@ def trimmed(samples: np.ndarray, pause_ms: int, lead_ms: int, trail_ms: int) -> 
 
 def head(samples: np.ndarray) -> np.ndarray:
     """A long recording up to where speech last resumes within 15 s."""
-    pauses = _pauses(_milliseconds(samples[: 2 * LONGEST_HEAD_MS * MS]), BREAK_MS, PAUSE_RMS)
+    pauses = _pauses(_milliseconds(samples[: 2 * MAX_HEAD_MS * MS]), BREAK_MS, PAUSE_RMS)
     resumes_ms = np.flatnonzero(pauses[:-1] & ~pauses[1:]) + 1
-    usable_ms = resumes_ms[(resumes_ms >= SHORTEST_HEAD_MS) & (resumes_ms <= LONGEST_HEAD_MS)]
-    return samples[: max(usable_ms, default=LONGEST_HEAD_MS) * MS]
+    usable_ms = resumes_ms[(resumes_ms >= MIN_HEAD_MS) & (resumes_ms <= MAX_HEAD_MS)]
+    return samples[: max(usable_ms, default=MAX_HEAD_MS) * MS]
 
 
 def quiet_ends(samples: np.ndarray) -> tuple[int, int]:

@@ -20,7 +20,7 @@ ABBREVIATED = regex.compile(rf"(?r)(?<!\S)(?:{'|'.join(ABBREVIATIONS.split())})\
 BRACKETED = r"\[[^\[\]]{1,80}\]"  # a tag or a pronunciation, which is never cut
 WORD = regex.compile(rf"\s*(?:{BRACKETED}|\S)+|\s+")
 LETTER = regex.compile(rf"{BRACKETED}|\X")
-SHORTEST_CHUNK = 3  # characters
+MIN_CHUNK = 3  # characters
 
 
 def cleaned(text: str) -> str:
@@ -38,7 +38,7 @@ def chunks(text: str, most: int, too_long: Callable[[str], bool] = lambda piece:
     """Whole clauses, up to `most` characters together. Only a clause that is `too_long` is cut, between its words."""
     joined: list[str] = []
     for chunk in _packed([piece for clause in _clauses(text) for piece in _cut(clause, too_long)], most):
-        if joined and min(len(chunk), len(joined[-1])) < SHORTEST_CHUNK:
+        if joined and min(len(chunk), len(joined[-1])) < MIN_CHUNK:
             joined[-1] += chunk
         else:
             joined.append(chunk)

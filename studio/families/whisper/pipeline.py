@@ -15,8 +15,8 @@ from studio.families.whisper.options import ListenOptions
 from studio.nn.mapping import map_safetensors
 from studio.nn.model_files import read_config, reading
 
-MOST_TOKENS_PER_S = 20  # beyond any speaker, in any script; it ends the loops that Whisper falls into on noise
-MOST_TOKENS = 440
+MAX_TOKENS_PER_S = 20  # beyond any speaker, in any script; it ends the loops that Whisper falls into on noise
+MAX_TOKENS = 440
 
 
 class Transcriber(nn.Module):
@@ -47,7 +47,7 @@ class Whisper:
         yield Progress("listen", "Listening to the recording")
         rate = self._features.sampling_rate
         features = self._features(resampled(source, rate).samples[0], sampling_rate=rate, return_tensors="pt")
-        most_tokens = torch.tensor(min(round(source.seconds * MOST_TOKENS_PER_S), MOST_TOKENS))
+        most_tokens = torch.tensor(min(round(source.seconds * MAX_TOKENS_PER_S), MAX_TOKENS))
         language = torch.tensor(self._tokenizer.token_to_id(f"<|{options.language}|>") or -1)
         ids = self._transcribe(features.input_features, most_tokens, language)
         yield Heard(self._tokenizer.decode(ids[0].tolist()).strip())

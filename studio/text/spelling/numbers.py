@@ -7,7 +7,7 @@ from num2words import num2words
 
 from studio.text.vocabulary import table
 
-MOST_DIGITS = 15  # more are read one by one
+MAX_DIGITS = 15  # more are read one by one
 
 
 class Numbers:
@@ -49,7 +49,7 @@ class Numbers:
     def number(self, typed: str) -> str:
         whole, decimals = self.parts(typed)
         is_code = typed == whole and (whole[0] == "0" or (len(whole) > 9 and not whole.endswith("000")))
-        words = self.digits(whole) if is_code or len(whole) > MOST_DIGITS else self.cardinal(int(whole))
+        words = self.digits(whole) if is_code or len(whole) > MAX_DIGITS else self.cardinal(int(whole))
         return self.SPACE.join([words, self.words["point"], self.decimals(decimals)]) if decimals else words
 
     def count(self, typed: str, noun: str) -> str:

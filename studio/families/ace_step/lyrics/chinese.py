@@ -16,7 +16,7 @@ UNITS = (
 NUMBER = r"[0-9]+(?:\.[0-9]+)?"
 YEAR = re.compile(r"(?<![0-9.])(?:[089][0-9]|19[0-9]{2}|20[0-9]{2})(?=年)")
 CODE = re.compile(rf"(?<![0-9.])[0-9]{{4,}}(?![0-9]|(?:\.[0-9]+)?[多余几]?[{UNITS}]|\.[0-9])")
-LONGEST_QUANTITY = 16  # digits; cn2an has no larger unit
+MAX_QUANTITY = 16  # digits; cn2an has no larger unit
 
 
 def spell_chinese(text: str) -> str:
@@ -34,6 +34,6 @@ def _digits(digits: str) -> str:
 
 def _quantity(number: str) -> str:
     whole, _, fraction = number.partition(".")
-    words = cn2an.an2cn(int(whole)) if len(whole) <= LONGEST_QUANTITY else _digits(whole)
+    words = cn2an.an2cn(int(whole)) if len(whole) <= MAX_QUANTITY else _digits(whole)
     words = re.sub("(?<![十零])二(?=[百千万亿])", "两", words)
     return f"{words}点{_digits(fraction)}" if fraction else words

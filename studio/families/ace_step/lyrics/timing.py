@@ -13,7 +13,7 @@ MIN_S = 15
 INSTRUMENTAL_S = 60
 LEAD_S = 8  # bars before the first word and after the last, or for each wordless section
 EASY_SYLLABLES_PER_S = 2.0
-MOST_SYLLABLES_PER_S = 4.5
+MAX_SYLLABLES_PER_S = 4.5
 
 TAG = regex.compile(r"\[[^\[\]\n]*\]")
 WORDLESS_SECTION = regex.compile(r"\[[^\[\]\n]*(?:inst|solo|break)[^\[\]\n]*\]", regex.IGNORECASE)
@@ -44,7 +44,7 @@ def fitting_s(lyrics: str) -> float:
 
 
 def can_fit(lyrics: str, seconds: float) -> bool:
-    return syllables(lyrics) <= seconds * MOST_SYLLABLES_PER_S
+    return syllables(lyrics) <= seconds * MAX_SYLLABLES_PER_S
 
 
 def opening(lyrics: str, seconds: float) -> str:

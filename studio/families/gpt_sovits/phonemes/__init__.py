@@ -16,7 +16,7 @@ from studio.families.gpt_sovits.phonemes.symbols import MARKS, ids_of
 __all__ = ["LANGUAGES", "Run", "closed", "has_mandarin", "phonemize", "sentences", "unread"]
 
 MODULES = {"en": "english", "zh": "mandarin", "ja": "japanese", "ko": "korean", "yue": "cantonese"}
-FEWEST_PHONEMES = 6  # the model tends to skip a shorter sentence, unless a pause leads into it
+MIN_PHONEMES = 6  # the model tends to skip a shorter sentence, unless a pause leads into it
 BERT_CHARACTERS = 510
 
 
@@ -32,7 +32,7 @@ class Run:
 
 def phonemize(sentence: str, language: str) -> list[Run]:
     runs = _runs(sentence, language)
-    return runs if sum(len(run.ids) for run in runs) >= FEWEST_PHONEMES else _runs(f".{sentence}", language)
+    return runs if sum(len(run.ids) for run in runs) >= MIN_PHONEMES else _runs(f".{sentence}", language)
 
 
 def has_mandarin(text: str, language: str) -> bool:

@@ -10,7 +10,7 @@ from opencc import OpenCC
 
 from studio.families.gpt_sovits.phonemes.symbols import AS_MARKS, MARKS, single_marks
 
-LONGEST_NUMBER = 10  # digits; a longer one is a telephone number or a code
+MAX_NUMBER = 10  # digits; a longer one is a telephone number or a code
 DIGITS = str.maketrans("0123456789.", "零一二三四五六七八九点")
 NUMBER = r"\d+(?:\.\d+)?"
 MEASURE_WORD = (
@@ -42,7 +42,7 @@ def _digits(digits: str) -> str:
 
 def _quantity(number: str) -> str:
     whole, point, fraction = number.partition(".")
-    if len(whole) > LONGEST_NUMBER or (whole.startswith("0") and len(whole) > 1):
+    if len(whole) > MAX_NUMBER or (whole.startswith("0") and len(whole) > 1):
         return _code(number)
     return an2cn(whole) + _digits(point + fraction)
 

@@ -6,7 +6,7 @@ from studio.families.gpt_sovits.phonemes import homographs, lexicon
 from studio.families.gpt_sovits.phonemes.english_numbers import spell_numbers
 from studio.families.gpt_sovits.phonemes.symbols import ARPABET, AS_MARKS, MARKS
 
-FEWEST_PHONEMES = 4
+MIN_PHONEMES = 4
 BRACKETS = re.compile(r"(\[[A-Z][A-Z\d ]*\])")
 TOKEN = re.compile(r"\[.*?\]|[A-Za-z]+(?:['-][A-Za-z]+)*|[.,?!]")
 SIGNS = {"%": "percent", "&": "and", "+": "plus", "=": "equals", "×": "times", "÷": "divided by", "@": "at"}
@@ -36,7 +36,7 @@ def normalize(text: str) -> str:
 def pronounce(text: str) -> list[str]:
     tokens = TOKEN.findall(text)
     phonemes = [phoneme for position in range(len(tokens)) for phoneme in _sounds(tokens, position)]
-    return [",", *phonemes] if len(phonemes) < FEWEST_PHONEMES else phonemes
+    return [",", *phonemes] if len(phonemes) < MIN_PHONEMES else phonemes
 
 
 def _is_pronunciation(text: str) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from num2words import num2words
 
-LONGEST_NUMBER = 15  # digits; a longer one is read digit by digit
+MAX_NUMBER = 15  # digits; a longer one is read digit by digit
 AMOUNT = r"(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?"
 CURRENCIES = {
     "$": ("dollar", "dollars", "cent", "cents"),
@@ -41,7 +41,7 @@ def spell_numbers(text: str) -> str:
 
 def _quantity(number: str) -> str:
     whole, *fractions = number.replace(",", "").split(".")
-    is_code = len(whole) > LONGEST_NUMBER or whole.startswith("0")
+    is_code = len(whole) > MAX_NUMBER or whole.startswith("0")
     words = _digits(whole) if is_code or not whole else num2words(int(whole)).replace(" and ", " ")
     return " point ".join([words, *map(_digits, fractions)])
 

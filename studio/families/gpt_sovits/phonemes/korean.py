@@ -9,7 +9,7 @@ from studio.families.gpt_sovits.phonemes.hangul import as_spoken
 from studio.families.gpt_sovits.phonemes.symbols import AS_MARKS, KOREAN, MARKS
 
 SPACE, OTHER = "空", "停"
-LONGEST_NUMBER = 16  # digits
+MAX_NUMBER = 16  # digits
 LETTERS = "에이 비 시 디 이 에프 지 에이치 아이 제이 케이 엘 엠 엔 오 피 큐 아르 에스 티 유 브이 더블유 엑스 와이 제트"
 NAMES = str.maketrans(dict(zip(string.ascii_lowercase, LETTERS.split(), strict=True)))
 DIGITS = str.maketrans("0123456789.", "영일이삼사오육칠팔구점")
@@ -52,6 +52,6 @@ def _native(count: int) -> str:
 
 def _sino_korean(found: re.Match[str]) -> str:
     whole, fraction = found.groups()
-    if len(whole) > LONGEST_NUMBER or (whole.startswith("0") and len(whole) > 1):
+    if len(whole) > MAX_NUMBER or (whole.startswith("0") and len(whole) > 1):
         return found[0].replace("0", "공").translate(DIGITS)
     return num2words(int(whole), lang="ko").replace(" ", "") + fraction.translate(DIGITS)

@@ -8,7 +8,7 @@ from studio.families.gpt_sovits.phonemes.symbols import single_marks
 
 CLOSING_MARKS = tuple("，。？！,.?!~:：—…")
 SHORTEST = 5  # characters
-LONGEST_BYTES = 510  # of UTF-8, in which a Chinese character counts three: about 40 s in any of the languages
+MAX_BYTES = 510  # of UTF-8, in which a Chinese character counts three: about 40 s in any of the languages
 CUT = regex.compile(
     r"""(?<=[;?!、，。？！；：…])
       | (?<=,) (?! (?<=\d,) \d{3} (?!\d) )                     # but not in 12,000
@@ -47,7 +47,7 @@ def _joined(clauses: list[str]) -> list[str]:
 
 def _wrapped(piece: str) -> list[str]:
     """Cut between words where there are spaces, but never inside a pronunciation in brackets."""
-    width = LONGEST_BYTES * len(piece) // len(piece.encode(errors="replace"))
+    width = MAX_BYTES * len(piece) // len(piece.encode(errors="replace"))
     if len(piece) <= width:
         return [piece]
     glued = regex.sub(r"\[[A-Z\d ]+\]", lambda found: found[0].replace(" ", "\xa0"), piece)

@@ -1,0 +1,60 @@
+"""The studio as a Python program sees it."""
+
+import os
+from collections.abc import Generator, Iterable, Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any, Self
+
+from studio.app.services import Services
+from studio.core.events import Audio
+from studio.core.paths import Paths
+from studio.core.recipe import Recipe
+from studio.hardware.choice import PlanPreference
+from studio.library.recipe_files import read_recipe
+from studio.library.take import Take
+from studio.streaming.generator import pulled
+
+Given = Mapping[str, Any] | str | os.PathLike[str]
+
+
+class Studio:
+    """Makes takes, keeping its models loaded between them. An engine, device or precision is used or refused."""
+
+    def __init__(self, *, engine: str = "auto", device: str = "auto", precision: str = "auto") -> None:
+        self._services = Services(Paths.from_environment(), PlanPreference(engine, device, precision))
+
+    def render(self, recipe: Given, *, raw: bool = False, download: bool = False) -> Take:
+        """Run a recipe, given as a mapping or a file, and return the take once it is in the library.
+
+        `raw` skips the studio's clean-up of text and audio. `download` allows fetching a model of 1 GB or more.
+        Raises `InputError` for a fault in the recipe, and `StudioError` for any other.
+        """
+        return self._services.submit(self._services.order(_parsed(recipe), raw=raw), download=download).result()
+
+    def stream(
+        self, recipe: Given, deltas: Iterable[str] | None = None, *, download: bool = False
+    ) -> Generator[Audio, None, None]:
+        """Speak a text while it arrives, in pieces cut anywhere. Without `deltas`, it is the recipe's own text.
+
+        Another thread reads `deltas`, so sound never waits for them. Closing the generator stops the speech and leaves
+        the model loaded. Errors are those of `render`; warnings go through Python's `warnings`.
+        """
+        parsed = _parsed(recipe)
+        if deltas is None:
+            deltas = [self._services.order(parsed).recipe["options"].get("text", "")]
+        return pulled(partial(self._services.stream, parsed, download=download, patient=True), deltas)
+
+    def close(self) -> None:
+        """Stop any job and unload every model."""
+        self._services.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def _parsed(recipe: Given) -> Recipe:
+    return read_recipe(Path(recipe)) if isinstance(recipe, str | os.PathLike) else Recipe.from_mapping(recipe)

@@ -1,0 +1,1 @@
+"""This package knows which models exist, and downloads, imports and removes their files."""

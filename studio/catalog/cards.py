@@ -1,0 +1,144 @@
+"""A card says what a model is, which files it has and what it needs. There is one for each model in `models/`."""
+
+import tomllib
+from collections.abc import Collection
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+from typing import Self
+
+from pydantic import BaseModel, ConfigDict
+
+from studio.core.errors import InputError
+from studio.core.options import Options
+from studio.core.paths import BUNDLED
+from studio.core.plan import Plan
+from studio.core.wording import listed, shortened
+
+
+def set_aside_path(target: Path) -> Path:
+    """Return where a download that did not match its checksum waits for the user to accept it."""
+    return target.with_name(f"{target.name}.unverified")
+
+
+class ModelFile(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    path: str  # within the repository
+    size: int
+    sha256: str | None  # none only where a mirror does not tell a LoRA's
+    url: str | None = None  # for a file that is not on the hub
+    repository: str | None = None  # with its revision, for a file that is not in the model's own
+    revision: str | None = None
+    part: str = ""  # for a file that only some requests need
+
+
+class Bundle(BaseModel):
+    """Files that are fetched together: a model's, or a LoRA."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    id: str
+    name: str
+    licence: str
+    repository: str
+    revision: str
+    files: tuple[ModelFile, ...]
+    every_file: tuple[ModelFile, ...] = ()  # where `files` leaves out parts that are not needed
+
+    @property
+    def size(self) -> int:
+        return sum(file.size for file in self.files)
+
+    def folder(self, root: Path) -> Path:
+        return root / self.repository
+
+    def path(self, root: Path, file: ModelFile) -> Path:
+        return root / (file.repository or self.repository) / file.path
+
+    def missing(self, root: Path) -> list[ModelFile]:
+        """Files that are there are used as they are; only downloads are checked against the card."""
+        return [file for file in self.files if not self.path(root, file).is_file()]
+
+    def missing_by_folder(self, root: Path) -> dict[Path, list[str]]:
+        """Return the missing files' paths under the folder of each repository that they come from."""
+        folders: dict[Path, list[str]] = {}
+        for file in self.missing(root):
+            folders.setdefault(root / (file.repository or self.repository), []).append(file.path)
+        return folders
+
+    def with_every_file(self) -> Self:
+        return self.model_copy(update={"files": self.every_file or self.files})
+
+    def set_aside(self, root: Path) -> list[ModelFile]:
+        """Return the missing files, of any part, whose download did not match its checksum."""
+        missing = self.with_every_file().missing(root)
+        return [file for file in missing if set_aside_path(self.path(root, file)).is_file()]
+
+    def label(self, file: ModelFile) -> str:
+        """Return a name for the file that no other file of the bundle has."""
+        return f"{file.repository}/{file.path}" if file.repository else file.path
+
+
+class Card(Bundle):
+    summary: str
+    credit: str = ""  # what its licence asks to be shown
+    commercial: bool = True  # its licence allows commercial use
+    family: str
+    tasks: tuple[str, ...]
+    default: bool = False  # for its tasks, when a recipe names no model
+    languages: tuple[str, ...]
+    engines: tuple[str, ...]
+    memory_gb: dict[str, float]
+    video_memory_gb: dict[str, float] = {}  # on a CUDA card, where that differs
+    longer_gb_a_minute: float = 0  # more, for each minute of a song from its second to its fourth
+    fp16: bool = False  # its makers run it so
+    npu: bool = False  # it has a stage that an NPU can take
+    pace: dict[str, float] = {}
+    bench: dict[str, str | int] = {}  # options that keep its benchmark short
+    output_version: int = 1  # raised when a request sounds different at the same revision, to outdate kept passages
+    usual_parts: tuple[str, ...] = ()  # downloaded with the model; other parts wait until a request needs them
+
+    def needing(self, parts: Collection[str] | None) -> Self:
+        every_file, wanted = self.every_file or self.files, {"", *(self.usual_parts if parts is None else parts)}
+        files = tuple(file for file in every_file if file.part in wanted)
+        return self.model_copy(update={"files": files, "every_file": every_file})
+
+    def needs_gb(self, plan: Plan, seconds: float = 0) -> float:
+        """Longer songs than four minutes are worked on through a window."""
+        table = self.memory_gb | self.video_memory_gb if plan.device.startswith("cuda") else self.memory_gb
+        return table[plan.precision] + self.longer_gb_a_minute * min(max(seconds / 60 - 2, 0), 2)
+
+    def takes(self, task: str, options: Collection[str]) -> bool:
+        return self.options(task).model_fields.keys() >= set(options)
+
+    def options(self, task: str) -> type[Options]:
+        return import_module(f"studio.families.{self.family}.options").TASKS[task]
+
+
+@cache
+def all_cards() -> dict[str, Card]:
+    files = sorted((BUNDLED / "models").glob("*.toml"))
+    cards = (Card(id=file.stem, **tomllib.loads(file.read_text(encoding="utf-8"))) for file in files)
+    return {card.id: card.needing(None) for card in cards}
+
+
+def card_named(model: str) -> Card:
+    if model not in all_cards():
+        raise InputError(f"There is no model {shortened(model, 40)!r}; choose {listed(all_cards(), 'or')}.")
+    return all_cards()[model]
+
+
+def cards_for(task: str) -> list[Card]:
+    """The models that do a task, its default first."""
+    if not (able := [card for card in all_cards().values() if task in card.tasks]):
+        tasks = sorted({task for card in all_cards().values() for task in card.tasks})
+        raise InputError(f"There is no task {shortened(task, 40)!r}; choose {listed(tasks, 'or')}.")
+    return sorted(able, key=lambda card: not card.default)
+
+
+def card_for(task: str, model: str | None) -> Card:
+    able = cards_for(task)
+    if (card := able[0] if model is None else card_named(model)) not in able:
+        raise InputError(f"{card.name} cannot do the task '{task}'; choose {listed((c.id for c in able), 'or')}.")
+    return card

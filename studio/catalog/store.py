@@ -1,0 +1,225 @@
+"""The models root: downloading, importing and removing a model's files."""
+
+import os
+import time
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from itertools import accumulate
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from studio.catalog.cards import Bundle, Card, ModelFile, set_aside_path
+from studio.catalog.downloads import bytes_begun, download, partial_path
+from studio.catalog.hub import FetchError
+from studio.catalog.model_search import Findings, find_model_files
+from studio.core.errors import InputError, StudioError, writing_to
+from studio.core.events import Progress, Report
+from studio.core.files import replacing, require_space
+from studio.core.wording import listed, size_text
+
+UNASKED_BYTES = 1_000_000_000  # a larger download needs the user's consent
+
+
+class ModelStore:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+
+    def bytes_to_fetch(self, card: Bundle) -> int:
+        return sum(max(file.size - bytes_begun(self._path(card, file)), 0) for file in card.missing(self.root))
+
+    def require_consent(self, card: Bundle) -> None:
+        if (size := self.bytes_to_fetch(card)) >= UNASKED_BYTES:
+            if set(card.set_aside(self.root)) & set(card.files):
+                raise InputError(*self._mismatch(card).args)
+            raise InputError(
+                f"{card.name} ({card.licence}) is missing: allow its {size_text(size)} download with --yes, "
+                f"{self._by_hand(card)}.",
+                f"{card.name} is not on this computer yet; download it ({size_text(size)}) or import it first.",
+            )
+
+    def download(self, card: Bundle, report: Report) -> None:
+        if not card.missing(self.root):
+            return
+        with self._alone(card, report):
+            # Small ones first, so that a bad mirror shows at once; those that no mirror has, last.
+            files = sorted(card.missing(self.root), key=lambda file: (bool(file.url), file.size))
+            require_space(card.folder(self.root), self.bytes_to_fetch(card))
+            meter = Meter(f"Downloading {card.name}", card, files, report)
+            mismatched = False
+            for file in files:
+                try:
+                    mismatched |= not download(card, file, self._path(card, file), meter.show)
+                except FetchError as cause:
+                    if mismatched:
+                        raise self._mismatch(card).adding(f"the rest did not arrive, because {cause}") from cause
+                    raise self._stopped(card, file, cause) from cause
+                if mismatched and not isinstance(card, Card):  # a LoRA's checksum is the hub's own, so this is damage
+                    set_aside_path(self._path(card, file)).unlink()
+                    raise self._stopped(card, file, FetchError(f"{file.path} did not match the hub's checksum"))
+                meter.finished += file.size
+            if mismatched:
+                raise self._mismatch(card)
+
+    def accept(self, card: Bundle) -> list[ModelFile]:
+        """Put the files that were set aside to use, and return them."""
+        with self._idle(card, "accepting its files"):
+            if not (files := card.set_aside(self.root)):
+                raise InputError(f"No file of {card.name} has been set aside, so there is nothing to accept.")
+            for file in files:
+                set_aside_path(target := self._path(card, file)).replace(target)
+        return files
+
+    def import_folder(self, card: Bundle, folder: Path, report: Report) -> None:
+        """Bring in whichever missing files the folder holds, and fail if the model still lacks any.
+
+        The folder is left as it is.
+        """
+        if not os.path.isdir(folder):
+            raise InputError(f"{folder} is not a folder; name the one that holds {card.name}'s files.")
+        whole, searching = card.with_every_file(), Progress("import", f"Looking for {card.name}'s files")
+        with self._alone(card, report):
+            found = find_model_files(whole, whole.missing(self.root), folder.resolve(), lambda: report(searching))
+            meter = Meter(f"Importing {card.name}", card, list(found.files), report)
+            for file, source in found.files.items():
+                _link_or_copy(source, target := self._path(card, file), meter)
+                meter.finished += file.size
+                with writing_to(target):
+                    for superseded in (partial_path(target), set_aside_path(target)):
+                        superseded.unlink(missing_ok=True)
+        if card.missing(self.root):
+            raise self._incomplete(card, folder, found)
+
+    def odd_sized(self, card: Bundle) -> list[str]:
+        """Weights that are not the published size: another build of the model, or a copy that was cut short."""
+        present = (file for file in card.files if file.size > 1_000_000 and self._path(card, file).is_file())
+        return [card.label(file) for file in present if self._path(card, file).stat().st_size != file.size]
+
+    def remove(self, card: Bundle) -> int:
+        """Delete the card's own files, and no others. Returns the bytes freed."""
+        targets = [self._path(card, file) for file in card.with_every_file().files]
+        paths = [path for target in targets for path in (target, partial_path(target), set_aside_path(target))]
+        freed = sum(path.stat().st_size for path in paths if path.is_file())
+        with self._idle(card, "removing it"):
+            for path in paths:
+                path.unlink(missing_ok=True)
+        return freed
+
+    def _stopped(self, card: Bundle, file: ModelFile, cause: FetchError) -> StudioError:
+        start = f"The download of {card.name} stopped because {cause}"
+        elsewhere = f"fetch {file.url} by other means" if file.url else "set HF_ENDPOINT to a mirror"
+        in_page = ", or import a folder on the Models tab, which lists the files" if isinstance(card, Card) else ""
+        return StudioError(
+            f"{start}: try again to resume it, {elsewhere}, {self._by_hand(card)}.",
+            f"{start}; try again to resume it{in_page}.",
+        )
+
+    def _mismatch(self, card: Bundle) -> StudioError:
+        files = card.set_aside(self.root)
+        start = f"{card.name}'s {listed(map(card.label, files))} did not match the expected checksum"
+        places = listed(set_aside_path(self._path(card, file)) for file in files)
+        return StudioError(
+            f"{start}, so the download was set aside as {places}: if you trust its source, use it "
+            f"(tonewright models accept {card.id}), or download it again (with --yes, if it is large).",
+            f"{start}, so the download was set aside; if you trust its source, press Use anyway on the Models tab, "
+            "or download it again.",
+        )
+
+    def _incomplete(self, card: Bundle, folder: Path, found: Findings) -> InputError:
+        names = listed(map(card.label, missing := card.missing(self.root)))
+        if found.files:
+            start = f"{card.name} is incomplete: {len(found.files)} of its files came from {folder}, but not {names}"
+        else:
+            start = f"{folder} holds none of the files that {card.name} lacks ({names})"
+        cause = f", since {found.unusable[0]}" if found.unusable else ""
+        rest = f"the missing {size_text(self.bytes_to_fetch(card))}"
+        if all(file.url for file in missing):  # so no other clone or cache would help
+            start = f"{card.name} now lacks only {names}{cause or ', which its makers publish outside the hub'}"
+            return InputError(
+                f"{start}; fetch {rest} (tonewright models download {card.id}), or let its first use do so.",
+                f"{start}; press Download on the model's card to fetch {rest}, or let its first use do so.",
+            )
+        return InputError(
+            f"{start}{cause}; import another folder, or fetch {rest} (tonewright models download {card.id}).",
+            f"{start}{cause}; import another folder, or press Download on the model's card to fetch {rest}.",
+        )
+
+    def _by_hand(self, card: Bundle) -> str:
+        places = (f"{listed(paths)} in {folder}" for folder, paths in card.missing_by_folder(self.root).items())
+        importing = f"import a folder (tonewright models import {card.id} FOLDER), " if isinstance(card, Card) else ""
+        return f"{importing}or put {', and '.join(places)}"
+
+    def _path(self, card: Bundle, file: ModelFile) -> Path:
+        return card.path(self.root, file)
+
+    def _lock(self, card: Bundle) -> FileLock:
+        return FileLock(self.root / f".{card.id}.lock")
+
+    @contextmanager
+    def _idle(self, card: Bundle, action: str) -> Iterator[None]:
+        """Hold the model's lock, and refuse rather than wait if a download has it."""
+        with writing_to(self.root):
+            try:
+                with self._lock(card).acquire(timeout=0):
+                    yield
+            except Timeout:
+                raise StudioError(f"{card.name} is being downloaded; stop that before {action}.") from None
+
+    @contextmanager
+    def _alone(self, card: Bundle, report: Report) -> Iterator[None]:
+        lock = self._lock(card)
+        with writing_to(self.root):
+            while not lock.is_locked:
+                try:
+                    lock.acquire(timeout=0.5)
+                except Timeout:
+                    report(Progress("download", f"Waiting for another download of {card.name}"))
+        try:
+            yield
+        finally:
+            lock.release()
+
+
+class Meter:
+    """Bytes, rate and time left over several files."""
+
+    WINDOW_S = 10.0
+    EVERY_S = 0.1
+    STALLED_AFTER_S = 3.0
+
+    def __init__(self, label: str, card: Bundle, files: list[ModelFile], report: Report) -> None:
+        self.finished = 0
+        self._total, self._report = sum(file.size for file in files), report
+        self._file_ends = set(accumulate(file.size for file in files))
+        self._label = f"{label} ({size_text(self._total)}; licence: {card.licence})"
+        self._history: deque[tuple[float, int]] = deque(maxlen=round(self.WINDOW_S / self.EVERY_S))
+
+    def show(self, of_this_file: int) -> None:
+        now, done = time.monotonic(), min(self.finished + of_this_file, self._total)
+        if self._history and now - self._history[-1][0] < self.EVERY_S and done < self._total:
+            return
+        self._history.append((now, done))
+        since, earlier = self._history[0]
+        detail, remaining_s = f"{size_text(done)} of {size_text(self._total)}", None
+        if done > earlier and now > since:
+            rate = (done - earlier) / (now - since)
+            detail, remaining_s = f"{detail} at {size_text(rate)}/s", (self._total - done) / rate
+        elif now - since > self.STALLED_AFTER_S:
+            detail = f"{detail}, {'checking' if of_this_file and done in self._file_ends else 'waiting'}"
+        self._report(Progress("download", self._label, done / self._total, detail, remaining_s))
+
+
+def _link_or_copy(source: Path, target: Path, meter: Meter) -> None:
+    with writing_to(target.parent):
+        target.parent.mkdir(parents=True, exist_ok=True)
+    with suppress(OSError):  # on the same disk, a second name takes no space
+        target.hardlink_to(source.resolve())
+        return
+    if not os.access(source, os.R_OK):
+        raise InputError(f"Cannot read {source}; check its permissions.")
+    require_space(target.parent, source.stat().st_size)
+    with replacing(target) as scratch, source.open("rb") as original, scratch.open("wb") as copy:
+        while block := original.read(1 << 24):
+            copy.write(block)
+            meter.show(copy.tell())

@@ -1,0 +1,1 @@
+"""This package reads books, scripts and subtitles into manuscripts, and writes captions."""

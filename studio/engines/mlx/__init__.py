@@ -1,0 +1,1 @@
+"""This engine runs stages with MLX on Apple silicon."""

@@ -1,0 +1,108 @@
+"""A decoder as a stateful OpenVINO model, whose attention is fused with its cache."""
+
+from collections.abc import Sequence
+from typing import Self
+
+import numpy as np
+import openvino as ov
+import openvino.opset13 as op
+import torch
+from openvino._offline_transformations import apply_make_stateful_transformation
+from torch import Tensor, nn
+
+from studio.engines.base import DecoderSpec, Spec
+from studio.engines.openvino.compiler import Network
+from studio.engines.openvino.convert import Converted, convert_module, with_tables
+from studio.engines.openvino.placement import Form
+from studio.nn import attention
+
+FIRST_CACHE = 3  # among the inputs, after x, positions and mask
+
+
+class OpenVinoCache:
+    """An infer request, whose state is the cache."""
+
+    def __init__(self, network: Network) -> None:
+        self._network, self._model = network, network.model
+        self._request, self._length = self._model.create_infer_request(), 0
+
+    def step(self, x: Tensor, positions: Tensor, mask: Tensor) -> Tensor:
+        # Given a mask that does not fit, the fused attention raises nothing and returns its last output.
+        if mask.shape[3] != self._length + x.shape[1]:
+            raise RuntimeError(f"a mask over {mask.shape[3]} keys met {self._length} cached and {x.shape[1]} new")
+        inputs = self._network.inputs([tensor.numpy() for tensor in (x, positions, mask)])
+        output = self._request.infer(inputs | {"beam_idx": np.arange(len(x), dtype=np.int32)}, share_inputs=True)[0]
+        self._length += x.shape[1]
+        return torch.from_numpy(output)
+
+    def copied(self, rows: Sequence[int], start: int, end: int) -> Self:
+        twin = type(self)(self._network)
+        twin._length = end - start
+        if twin._length and rows:
+            states = {state.name: state for state in self._request.query_state()}
+            for state in twin._request.query_state():
+                cached = states[state.name].state
+                state.state = ov.Tensor(np.ascontiguousarray(cached.data[list(rows), :, start:end]))
+        return twin
+
+
+class _Unrolled(nn.Module):
+    """A decoder with its caches as inputs and outputs, which is what can be traced."""
+
+    def __init__(self, network: nn.Module) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, x: Tensor, positions: Tensor, mask: Tensor, *caches: Tensor) -> tuple[Tensor, ...]:
+        past, grown = iter(caches), list[Tensor]()
+
+        def attend(queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+            grown.extend(torch.cat([next(past), new], 2) for new in (keys, values))
+            return attention.attend(queries, grown[-2], grown[-1], mask)
+
+        output = self.network(x, positions, attend)
+        return output, *grown
+
+
+def convert_decoder(spec: DecoderSpec, form: Form) -> Converted:
+    shapes = [
+        (-1, -1, spec.width),
+        (-1, -1),
+        (-1, 1, -1, -1),
+        *[(-1, spec.key_heads, -1, spec.head_dim)] * 2 * spec.layers,
+    ]
+
+    def example() -> tuple[Tensor, ...]:
+        batch, steps, cached = 2, 3, 4
+        caches = (torch.ones(batch, spec.key_heads, cached, spec.head_dim) for _ in shapes[FIRST_CACHE:])
+        positions, mask = torch.arange(steps).repeat(batch, 1), torch.zeros(batch, 1, steps, cached + steps)
+        return torch.ones(batch, steps, spec.width), positions, mask, *caches
+
+    model = convert_module(Spec(spec.name, lambda: _Unrolled(spec.module()), example, shapes, spec.sources), form)
+    _make_stateful(model)
+    _start_empty(model, spec)
+    return with_tables(model, form, FIRST_CACHE)
+
+
+def _make_stateful(model: ov.Model) -> None:
+    """Attention is fused only if each cache is read through a gather of rows, as for a beam search."""
+    caches, rows = list(zip(model.inputs[FIRST_CACHE:], model.outputs[1:], strict=True)), op.parameter([-1], np.int32)
+    rows.output(0).set_names({"beam_idx"})
+    model.add_parameters([rows])
+    for index, (past, grown) in enumerate(caches):
+        past.set_names({f"past{index}"})
+        grown.set_names({f"grown{index}"})
+        readers, gathered = past.get_target_inputs(), op.gather(past, rows, np.int64(0))
+        for reader in readers:
+            reader.replace_source_output(gathered.output(0))
+    model.validate_nodes_and_infer_types()
+    apply_make_stateful_transformation(model, {f"past{index}": f"grown{index}" for index in range(len(caches))})
+
+
+def _start_empty(model: ov.Model, spec: DecoderSpec) -> None:
+    batch = op.gather(op.shape_of(model.input(0)), np.array([0]), np.int64(0))
+    shape = op.concat([batch, op.constant(np.array([spec.key_heads, 0, spec.head_dim], np.int64))], 0)
+    for node in model.get_ops():
+        if node.get_type_name() == "ReadValue":
+            node.set_arguments([op.broadcast(op.constant(np.float32(0)), shape)])
+    model.validate_nodes_and_infer_types()

@@ -1,0 +1,123 @@
+"""Converts each stage once, caches it, and runs it with OpenVINO on the CPU, an Intel GPU or an NPU."""
+
+import weakref
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import openvino as ov
+
+from studio.core.errors import InputError, StudioError
+from studio.core.events import Report
+from studio.core.files import folder_size
+from studio.core.plan import Plan
+from studio.engines.base import DecoderSpec, GraphSpec, Lora, Spec, Stage
+from studio.engines.cache import MODULE_LIBRARIES, CompiledCache, fingerprint, versions
+from studio.engines.openvino import convert as openvino_convert
+from studio.engines.openvino import int8_matmul, placement, rewrites
+from studio.engines.openvino.compiler import Compiler, Conversion
+from studio.engines.openvino.convert import Converted
+from studio.engines.openvino.placement import Form, place
+from studio.engines.openvino.stage import CompiledStage
+from studio.engines.openvino.static_shapes import StaticStage
+from studio.engines.switches import forced_vnni
+
+if TYPE_CHECKING:
+    from studio.engines.context import Decoder
+
+WORTH_DROPPING_BYTES = 50_000_000  # of weights; a smaller stage costs more to reload than to keep
+
+
+class OpenVinoEngine:
+    def __init__(self, plan: Plan, model: str, cache: CompiledCache, report: Report) -> None:
+        self._plan, self._model, self._cache, core = plan, model, cache, ov.Core()
+        if plan.device != "cpu" and not any(name.startswith(plan.device.upper()) for name in core.available_devices):
+            raise StudioError(f"OpenVINO finds no {plan.device.upper()}; install Intel's driver, or use --device cpu.")
+        self._cpu_has_bf16 = "BF16" in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+        self._compiler, self._conversions = Compiler(core, cache, report), dict[str, Conversion]()
+        self._stages = weakref.WeakSet[CompiledStage]()  # one that its pipeline drops is freed
+        self._working: Callable[[], CompiledStage | StaticStage | None] = lambda: None
+
+    @property
+    def compile_s(self) -> float:
+        return self._compiler.spent_s
+
+    @property
+    def devices(self) -> dict[str, str]:
+        """Where each stage runs by now."""
+        return {name: conversion.placement.device for name, conversion in self._conversions.items()}
+
+    def stage(self, spec: Spec) -> Stage:
+        import torch  # not at the top: a graph runs without it
+
+        convert = partial(openvino_convert.convert_stage, spec)
+        conversion = self._conversion(spec, convert, spec.sources, spec.shapes, spec.adaptable)
+        compiled: CompiledStage | StaticStage
+        if conversion.placement.is_static and spec.fit.padding:
+            compiled = StaticStage(self._compiler, conversion, spec.fit.padding)
+        else:
+            compiled = CompiledStage(partial(self._compiler.dynamic, conversion), spec.adaptable)
+            compiled.keep = not spec.once_a_job or folder_size(conversion.entry) < WORTH_DROPPING_BYTES
+            self._stages.add(compiled)
+
+        def run(*inputs: torch.Tensor) -> Any:
+            outputs = tuple(map(torch.from_numpy, self._run(compiled, [tensor.numpy() for tensor in inputs])))
+            return outputs[0] if len(outputs) == 1 else outputs
+
+        return run
+
+    def decoder(self, spec: DecoderSpec) -> "Decoder":
+        """Decoders take turns with each other and with stages many times a second, so they never rest or cause one."""
+        from studio.engines import context
+        from studio.engines.openvino import decoder
+        from studio.nn import attention
+
+        sources = [*spec.sources, Path(decoder.__file__), Path(attention.__file__)]
+        conversion = self._conversion(spec, partial(decoder.convert_decoder, spec), sources)
+        network = self._compiler.dynamic(conversion)
+        return context.Decoder(lambda capacity: decoder.OpenVinoCache(network), spec.window)
+
+    def graph(self, spec: GraphSpec) -> Callable[..., np.ndarray]:
+        if self._plan.device.startswith("npu"):
+            raise InputError(f"{spec.path.name} has no fixed shapes, which an NPU needs; use --device cpu.")
+        conversion = self._conversion(spec, lambda form: openvino_convert.convert_graph(spec.path), [spec.path])
+        compiled = CompiledStage(partial(self._compiler.dynamic, conversion))
+        return lambda *inputs: self._run(compiled, inputs)[0]
+
+    def capture(self, step: Stage) -> Stage:
+        return step
+
+    def adapt(self, lora: Lora) -> None:
+        for stage in self._stages:
+            stage.adapt(lora)
+
+    def _run(self, stage: CompiledStage | StaticStage, inputs: Sequence[np.ndarray]) -> tuple[np.ndarray, ...]:
+        if (last := self._working()) and last is not stage:  # so the peak is one stage's, not the sum
+            last.rest()
+        self._working = weakref.ref(stage)
+        return stage(inputs)
+
+    def _conversion(
+        self,
+        spec: Spec | DecoderSpec | GraphSpec,
+        convert: Callable[[Form], Converted],
+        sources: Sequence[Path],
+        *settings: object,
+    ) -> Conversion:
+        lacks_vnni = isinstance(spec, Spec) and _lacks_vnni()  # which imports torch
+        placement = place(spec, self._plan, self._cpu_has_bf16, lacks_vnni)
+        libraries = versions() if isinstance(spec, GraphSpec) else versions("nncf", *MODULE_LIBRARIES)
+        writers = [openvino_convert, rewrites, *[int8_matmul] * placement.form.rotated]
+        code = [Path(str(module.__file__)) for module in writers]
+        rewritten_from = placement.form.rotated and int8_matmul.MIN_WEIGHTS
+        key = fingerprint([*sources, *code], ov.get_version(), libraries, rewritten_from, *settings)
+        entry = self._cache.entry(self._model, f"{spec.name}.{placement.form}", key)
+        self._conversions[spec.name] = Conversion(spec.name, entry, partial(convert, placement.form), placement)
+        return self._conversions[spec.name]
+
+
+def _lacks_vnni() -> bool:
+    forced = forced_vnni()
+    return placement.lacks_vnni() if forced is None else not forced

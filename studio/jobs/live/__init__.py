@@ -1,1 +1,0 @@
-"""Speech that starts while its text is still arriving."""

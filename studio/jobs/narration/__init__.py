@@ -1,1 +1,0 @@
-"""Narration: a manuscript spoken passage by passage, checked, mixed and delivered."""

@@ -1,0 +1,28 @@
+"""From a pipeline's pieces of audio to a take's."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from studio.audio.levels import faded, in_24_bits, mastered
+from studio.core.errors import StudioError
+from studio.core.events import Audio
+from studio.jobs.resolve import ResolvedRecipe
+
+SPEECH_LUFS, MUSIC_LUFS = -16.0, -14.0
+
+
+def require_finite(audio: Audio, order: ResolvedRecipe) -> None:
+    if not np.isfinite(audio.samples).all():
+        way_out = "download the model again" if order.plan.precision == "fp32" else "try --precision fp32"
+        raise StudioError(
+            f"{order.card.name} gave invalid samples (NaN) on {order.plan}, so its sound was thrown away; {way_out}."
+        )
+
+
+def finished(pieces: Sequence[Audio], order: ResolvedRecipe) -> Audio:
+    audio = Audio(np.concatenate([piece.samples for piece in pieces], axis=1), pieces[0].rate)
+    require_finite(audio, order)
+    if order.raw or order.source:  # what is made from a source has that source's level
+        return audio
+    return in_24_bits(mastered(faded(audio), SPEECH_LUFS if order.task == "speak" else MUSIC_LUFS))

@@ -1,0 +1,148 @@
+"""A recipe, checked and made definite: everything that can be refused is refused here, before any wait."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from studio.catalog.cards import Bundle, Card, card_for, cards_for
+from studio.core.errors import InputError
+from studio.core.events import Audio
+from studio.core.options import Options
+from studio.core.paths import Paths
+from studio.core.plan import Plan
+from studio.core.recipe import Recipe
+from studio.hardware.choice import PlanPreference
+from studio.hardware.planner import Planner
+from studio.jobs.inputs import find_file, find_inherited_lora, find_lora, find_source
+from studio.jobs.language_check import checked_options, language_warnings, require_language
+from studio.jobs.model_names import models_text
+from studio.jobs.queue import Job
+from studio.jobs.speech.references import References, references
+from studio.jobs.speech.transcriber import Transcriber
+from studio.library.takes import TakeLibrary
+from studio.library.voice_ids import with_voice_ids
+from studio.library.voices import VoiceLibrary
+from studio.speech.cloning import CloningOptions
+from studio.speech.options import SpeechOptions
+
+
+@dataclass(frozen=True)
+class ResolvedRecipe:
+    task: str
+    card: Card
+    options: Options  # as the pipeline gets them
+    preference: PlanPreference
+    plan: Plan  # until the self-check finds against it
+    raw: bool
+    recipe: dict[str, Any]  # as the take keeps it
+    source: Audio | None = None
+    parent: str | None = None
+    references: References | None = None
+    lora_to_fetch: Bundle | None = None
+    warnings: tuple[str, ...] = ()  # about the files that it names
+    source_and_voice: tuple[Path, ...] = ()  # their files, which the options may name by an id
+
+    @property
+    def input_files(self) -> list[Path]:
+        """Every file of the user's that the job reads, so that no output replaces one."""
+        return list(dict.fromkeys([*self.source_and_voice, *self.options.files()]))
+
+    @property
+    def bundles(self) -> list[Bundle]:
+        """What must be on disk first."""
+        return [*filter(None, [self.lora_to_fetch]), self.card.needing(self.options.parts())]
+
+    def transcribed(self, listener: Transcriber, job: Job) -> "ResolvedRecipe":
+        if not (self.references and self.references.unheard):
+            return self
+        heard = self.references.transcribed(listener, job)
+        return replace(self, options=heard.options, references=heard)
+
+
+def resolve_recipe(
+    recipe: Recipe,
+    paths: Paths,
+    library: TakeLibrary,
+    voices: VoiceLibrary,
+    planner: Planner,
+    preference: PlanPreference,
+    raw: bool,
+) -> ResolvedRecipe:
+    card = card_of(recipe, paths)
+    declared, given, source = card.options(recipe.task), dict(recipe.options), None
+    # A task that needs its source works on its sound. For any other, a source only lends its options.
+    listens = "source" in declared.model_fields and declared.model_fields["source"].is_required()
+    if "source" in declared.model_fields and isinstance(named := given.get("source"), str) and named:
+        source = find_source(named, recipe.folder, paths, library)
+        inherited = {} if raw and listens else declared.inherited(source.made_with())
+        given = inherited | given | {"source": source.name if listens else None}
+    options = checked_options(card, recipe.task, given).located(lambda name: find_file(name, recipe.folder, paths))
+    if isinstance(options, SpeechOptions) and options.proof:
+        if raw:
+            raise InputError("--raw gives the model's own output, which is not proof-listened; leave one of them out.")
+        options.require_separable()
+    of_language = language_warnings(card, options) if raw else require_language(card, options)
+    sound = source.sound() if source and listens else None
+    options = options.with_source(sound.audio.seconds) if sound else options
+    if not raw:
+        options.require_lyrics()
+    options = (options if raw else options.tidied()).settled()
+    order = ResolvedRecipe(
+        task=recipe.task,
+        card=card,
+        options=options,
+        preference=preference,
+        plan=planner.plan(card, preference, options=options),
+        raw=raw,
+        recipe=Recipe(recipe.task, card.id, options.model_dump(mode="json")).as_dict(),
+        source=sound.audio if sound else None,
+        parent=source.take.id if source and source.take else None,
+        warnings=sound.warnings if sound else (),
+        source_and_voice=(*([source.path] if source else []), *_voice_files(options, voices)),
+    )
+    if isinstance(options, CloningOptions):
+        found = references(options, voices, paths.encodings, raw)
+        order = replace(order, options=found.options, references=found, warnings=tuple(found.warnings))
+        order = replace(order, recipe=with_voice_ids(order.recipe, voices))
+    order = _with_lora(order, recipe, paths)
+    checked = () if order.lora_to_fetch else order.options.check_files(card.folder(paths.models))
+    return replace(order, warnings=(*order.warnings, *checked, *of_language))
+
+
+def card_of(recipe: Recipe, paths: Paths) -> Card:
+    card = _best_fitting(recipe, paths) if recipe.model is None else card_for(recipe.task, recipe.model)
+    for name in recipe.options:
+        able = [other for other in cards_for(recipe.task) if other.takes(recipe.task, [name])]
+        if able and card.id not in [other.id for other in able]:
+            fault = f"{card.name} has no option '{name}'; leave it out, or use"
+            raise InputError(f"{fault} {models_text(able)}.", f"{fault} {models_text(able, in_page=True)}.")
+    return card
+
+
+def _best_fitting(recipe: Recipe, paths: Paths) -> Card:
+    """The model that takes most of the options: the default if it can, else one that is downloaded, if any is.
+
+    A model whose licence forbids commercial use is never chosen for the user.
+    """
+    default, *others = cards_for(recipe.task)
+    others = sorted((card for card in others if card.commercial), key=lambda card: bool(card.missing(paths.models)))
+    return max((default, *others), key=lambda card: sum(card.takes(recipe.task, [name]) for name in recipe.options))
+
+
+def _voice_files(options: Options, voices: VoiceLibrary) -> list[Path]:
+    if not (isinstance(options, CloningOptions) and options.voice):
+        return []
+    return [path for path in voices.named(options.voice).folder.iterdir() if path.is_file()]
+
+
+def _with_lora(order: ResolvedRecipe, recipe: Recipe, paths: Paths) -> ResolvedRecipe:
+    if not (name := order.recipe["options"].get("lora")):
+        return order
+    find = find_lora if "lora" in recipe.options else find_inherited_lora
+    lora = find(name, recipe.folder, paths)
+    return replace(
+        order,
+        options=order.options.model_copy(update={"lora": str(lora.file)}),
+        recipe=order.recipe | {"options": order.recipe["options"] | {"lora": lora.name}},
+        lora_to_fetch=lora.to_fetch,
+    )

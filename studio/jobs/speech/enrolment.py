@@ -1,0 +1,98 @@
+"""Making a voice from a recording: cutting its excerpt and finding its words."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from studio.audio.decoding import read_sound
+from studio.audio.excerpts import MIN_SPEECH_S, SNAP_S, Cutter, live_channel
+from studio.audio.pauses import frame_levels, phrases
+from studio.core.events import Audio, Report
+from studio.jobs.queue import Job, JobQueue
+from studio.jobs.speech.transcriber import Transcriber
+from studio.library.voice import Voice
+from studio.library.voices import VoiceLibrary
+from studio.text.tidy import tidy
+
+MIN_WORD_S = 0.15
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """A stretch of an excerpt that is transcribed on its own."""
+
+    audio: Audio
+    said: str = ""  # the user's words for it, or for a stretch around it
+    fits: bool = False  # those words are of this part alone
+
+
+@dataclass(frozen=True, eq=False)
+class Draft:
+    voice: Voice
+    parts: tuple[Part, ...]
+
+
+class Transcribed(NamedTuple):
+    text: str
+    remarks: list[str]  # on how it was come by
+
+
+def read_recording(file: Path, name: str) -> tuple[Audio, list[str]]:
+    sound = read_sound(file, name, shortest_s=MIN_SPEECH_S)
+    return live_channel(sound.audio), list(sound.warnings)
+
+
+class Enroller:
+    def __init__(self, voices: VoiceLibrary, listener: Transcriber, queue: JobQueue) -> None:
+        self._voices, self._listener, self._queue = voices, listener, queue
+
+    def draft(
+        self, file: Path, name: str, said: str = "", start_s: float | None = None, end_s: float | None = None
+    ) -> Draft:
+        """`said` is what the user says that the whole recording says."""
+        recording, warnings = read_recording(file, name)
+        cutter = Cutter(recording, name)
+        excerpt = cutter.best() if start_s is None and end_s is None else cutter.at(start_s, end_s)
+        voice = self._voices.draft(recording, excerpt, name, warnings)
+        return Draft(voice, (Part(voice.audio(), tidy(said), excerpt.whole),))
+
+    def move(self, voice: Voice, start_s: float | None, end_s: float | None, snap_s: float = SNAP_S) -> Draft:
+        """Cut another excerpt. The transcript may have been corrected, so it serves for what the two have in common."""
+        cutter = Cutter(voice.recording(), voice.source)
+        excerpt = cutter.best() if start_s is None and end_s is None else cutter.at(start_s, end_s, snap_s)
+        return with_words_of(voice, self._voices.recut(voice, excerpt))
+
+    def transcribe(self, draft: Draft, listener: Report | None = None) -> Job[Transcribed]:
+        """Whisper is not needed for a part that the user's words fit as they are."""
+
+        def work(job: Job[Transcribed]) -> Transcribed:
+            texts = [
+                (part.fits and part.said) or self._listener.transcript(part.audio, job, part.said)
+                for part in draft.parts
+            ]
+            return Transcribed(" ".join(filter(None, texts)), list(dict.fromkeys(job.warnings)))
+
+        return self._queue.add(Job("listen", draft.voice.source, work, listener))
+
+
+def with_words_of(earlier: Voice, voice: Voice) -> Draft:
+    """Split an excerpt into what an earlier excerpt's transcript covers, and the speech before and after that."""
+    audio, speech = voice.audio(), phrases(frame_levels(voice.recording()))
+
+    def has_speech(start_s: float, end_s: float) -> bool:
+        return any(min(one.end_s, end_s) - max(one.start_s, start_s) >= MIN_WORD_S for one in speech)
+
+    def position(seconds: float) -> int:
+        return round((seconds - voice.start_s) * audio.rate)
+
+    start_s, end_s = max(earlier.start_s, voice.start_s), min(earlier.end_s, voice.end_s)
+    if not (earlier.transcript and has_speech(start_s, end_s)):
+        return Draft(voice, (Part(audio),))
+    first = position(start_s) if has_speech(voice.start_s, start_s) else 0
+    last = position(end_s) if has_speech(end_s, voice.end_s) else audio.samples.shape[1]
+    before, common, after = (Audio(samples, audio.rate) for samples in np.split(audio.samples, [first, last], axis=1))
+    fits = not (has_speech(earlier.start_s, start_s) or has_speech(end_s, earlier.end_s))
+    parts = (Part(before), Part(common, earlier.transcript, fits), Part(after))
+    return Draft(voice, tuple(part for part in parts if part.audio.seconds))

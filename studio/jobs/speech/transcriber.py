@@ -1,0 +1,59 @@
+"""Having Whisper write down what a clip says."""
+
+from studio.audio.pauses import in_windows
+from studio.catalog.cards import card_named
+from studio.catalog.store import ModelStore
+from studio.core.errors import StoppedError, StudioError
+from studio.core.events import Audio, Event, Heard, Progress
+from studio.families.whisper.options import WINDOW_S, ListenOptions
+from studio.hardware.choice import PlanPreference
+from studio.hardware.planner import Planner
+from studio.jobs.queue import Job
+from studio.text.alignment import part_heard
+from studio.text.tidy import tidy
+from studio.workers.channel import Run
+from studio.workers.pool import WorkerPool
+
+
+class Transcriber:
+    def __init__(self, store: ModelStore, pool: WorkerPool, planner: Planner) -> None:
+        self._store, self._pool, self._planner = store, pool, planner
+
+    def hear(self, clip: Audio, job: Job, language: str | None = None, quietly: bool = False) -> str:
+        """`quietly` leaves the job's own progress in view."""
+        card, heard = card_named("whisper"), []
+
+        def note(event: Event) -> None:
+            if isinstance(event, Heard):
+                heard.append(event.text)
+            elif isinstance(event, Progress) and not (quietly and event.phase == "listen"):
+                job.report(event)
+
+        self._store.download(card, job.report_or_stop)
+        with (
+            self._pool.lease(card, self._planner.plan(card, PlanPreference())) as worker,
+            job.interrupted_by(worker.stop),
+        ):
+            if not worker.ready:
+                job.report(Progress("load", f"Loading {card.name}"))
+                worker.load(note)
+            for part in in_windows(clip, WINDOW_S):
+                worker.run(Run(ListenOptions.checked({"language": language}), part, raw=False), note)
+        return tidy(" ".join(heard))
+
+    def transcript(self, excerpt: Audio, job: Job, of_the_whole: str = "") -> str:
+        """What an excerpt says, in the user's own words where they gave some. If it is empty, the job says why."""
+        try:
+            heard = self.hear(excerpt, job)
+        except StoppedError:
+            raise
+        except StudioError as error:
+            job.warnings.append(f"The excerpt could not be transcribed. {error.in_page}")
+            return ""
+        if not of_the_whole:
+            return heard
+        if (own := part_heard(of_the_whole, heard)) is None:
+            job.warnings.append(f"The transcript does not seem to match the excerpt, which was heard as: {heard}")
+        elif len(own) < len(of_the_whole.strip()):
+            job.warnings.append(f"The transcript was cut to what the excerpt says: {own}")
+        return own or heard

@@ -1,1 +1,0 @@
-"""Models: their cards and files, the hardware, and the workers that hold them."""

@@ -1,0 +1,156 @@
+"""One run of a narration, from its checked plan to its result in the library."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from studio.core.errors import StudioError
+from studio.core.files import require_space
+from studio.core.paths import Paths
+from studio.documents.manuscript import NARRATOR
+from studio.documents.speakers import speaker_key
+from studio.engines.cache import versions
+from studio.jobs.queue import Job
+from studio.jobs.resolve import ResolvedRecipe
+from studio.jobs.speech.batches import BatchRunner
+from studio.jobs.speech.narrator_voice import Role
+from studio.jobs.speech.passages import Outcome, PassageRenderer, Request
+from studio.jobs.speech.transcriber import Transcriber
+from studio.library.narration import Narration, Result, Spoken, digest, exported_tag
+from studio.library.narrations import NarrationLibrary
+from studio.library.passages import PassageStore
+from studio.library.take import SYNTHETIC_SPEECH
+from studio.narration.mastering import BED_TAIL_S, Master, Music
+from studio.narration.model_changes import model_changes
+from studio.narration.script import Line, Script
+from studio.narration.timeline import Place, chapters_of, in_sequence, on_cue
+from studio.speech.options import SpeechOptions
+
+BYTES_PER_S = 60_000  # of speech as FLAC, at most
+
+
+@dataclass(frozen=True)
+class NarrationJob:
+    narration: Narration
+    script: Script
+    orders: dict[str, ResolvedRecipe]  # by speaker
+    music: Music
+    copies: dict[Path, str]  # the files to copy into the library, with their names there
+    warnings: tuple[str, ...] = ()
+
+    def parts(self) -> list[ResolvedRecipe]:
+        """Each speaker's order, with all their words."""
+        parts = []
+        for speaker, order in self.orders.items():
+            assert isinstance(order.options, SpeechOptions)
+            parts.append(replace(order, options=order.options.saying(*self.script.passages_of(speaker))))
+        return parts
+
+    def input_files(self) -> list[Path]:
+        """List the music, recordings and weights that it reads."""
+        return [*self.copies, *(file for order in self.orders.values() for file in order.input_files)]
+
+    def make(
+        self, library: NarrationLibrary, listener: Transcriber, paths: Paths, runner: BatchRunner, job: Job
+    ) -> Result:
+        direction, lines, version_id = self.narration.direction, self.script.lines, self.narration.version_id
+        redos = {key: redo.count for key, redo in self.narration.redos.items()}
+        with library.alone(version_id):
+            stored = library.get(version_id)
+            if not (stored and stored.asks_the_same_as(self.narration)) or library.is_playable(version_id):
+                raise StudioError("Another command made, changed or deleted that narration while this one waited.")
+            reciter = PassageRenderer(library.passages, runner, job, direction.retries if direction.proof else None)
+            roles = self._roles(listener, places, job)
+            auditions = self._auditions(roles)
+            roles |= {name: roles[name].cloning(one, reciter, paths.encodings) for name, one in auditions.items()}
+            requests = [roles[line.speaker].request(line.passage, redos.get(line.redo_key, 0)) for line in lines]
+            library.claim(version_id, {request.key for request in (*auditions.values(), *requests)})
+            require_space(library.folder, _bytes_needed(requests, library.passages))
+            outcomes = reciter.recite(requests)
+            result = self._mastered([outcomes[request.key] for request in requests], library, runner, job)
+            library.finish(self.narration, result)
+        return result
+
+    def _roles(self, listener: Transcriber, paths: Paths, job: Job) -> dict[str, Role]:
+        """Speakers with one order share a role, and so their batches."""
+        shared: dict[int, Role] = {}
+        for speaker, order in self.orders.items():
+            if id(order) not in shared:
+                plan = self.narration.cast[speaker_key(speaker)].plan
+                changes = model_changes(order.card, places, job.report_or_stop)
+                shared[id(order)] = Role(order.transcribed(listener, job), plan, changes)
+        return {speaker: shared[id(order)] for speaker, order in self.orders.items()}
+
+    def _auditions(self, roles: dict[str, Role]) -> dict[str, Request]:
+        unvoiced = {speaker: role for speaker, role in roles.items() if role.lacks_a_recording}
+        return {speaker: role.audition(speaker, self.script.passages_of(speaker)) for speaker, role in unvoiced.items()}
+
+    def _mastered(
+        self, outcomes: Sequence[Outcome], library: NarrationLibrary, runner: BatchRunner, job: Job
+    ) -> Result:
+        lines, direction = self.script.lines, self.narration.direction
+        lengths_s = [(outcome.name and library.passages.seconds(outcome.name)) or 0.0 for outcome in outcomes]
+        if lines[0].timing:
+            places, reports = on_cue(lines, lengths_s, direction.max_speedup)
+        else:
+            places, reports = in_sequence(lines, lengths_s, self.music.lead_s), []
+        ending_s = max(self.script.ending_s, BED_TAIL_S if self.music.bed else 0)
+        seconds = max(place.span.end_s for place in places) + ending_s
+        seconds = max(seconds, *(line.timing.end_s if line.timing else 0 for line in lines))
+        sounds = [(place, outcome.name) for place, outcome in zip(places, outcomes, strict=True) if outcome.name]
+        sounds.sort(key=lambda sound: sound[0].span.start_s)
+        passages, tags = tuple(map(_spoken, lines, places, outcomes)), self._tags()
+        chapters = chapters_of(lines, places, seconds, self.script.title)
+        # The sound is named by all that decides it, so that a run which changes nothing makes no new version.
+        words = [(passage.written, passage.speaker) for passage in passages]
+        name = f"{digest(sounds, seconds, direction.intro, direction.bed, words, chapters, tags, versions())}.flac"
+        if twin := library.twin(self.narration, name):
+            version_id, lufs, outline = twin.version_id, twin.lufs, twin.outline
+        else:
+            version_id = self.narration.version_id
+            master = Master(library.passages, sounds, self.music, seconds, direction.loudness)
+            lufs, outline = master.write(library.sound(version_id, name), tags, job.report_or_stop)
+        plan = runner.account.plan or next(iter(self.orders.values())).plan
+        return Result(
+            version_id=version_id,
+            audio=name,
+            seconds=round(seconds, 3),
+            lufs=lufs,
+            loudness=direction.loudness,
+            engine=plan.engine,
+            device=plan.device,
+            precision=plan.precision,
+            passages=passages,
+            chapters=chapters,
+            outline=outline,
+            tags=tags,
+            warnings=[*job.warnings, *reports],
+            timings=runner.account.timings(),
+        )
+
+    def _tags(self) -> dict[str, str]:
+        order, title = self.orders.get(NARRATOR) or next(iter(self.orders.values())), self.script.title
+        speech = order.options.model_dump(mode="json", exclude={"text", "seed"}, exclude_defaults=True)
+        comment = exported_tag(order.card.id, self.narration.direction, speech)
+        named = {"title": title, "album": title, "artist": self.narration.manuscript.author}
+        return named | {"genre": SYNTHETIC_SPEECH, "comment": comment}
+
+
+def _bytes_needed(requests: Sequence[Request], store: PassageStore) -> int:
+    """For the finished sound, and for the passages that are not kept yet."""
+    return round(BYTES_PER_S * sum(one.passage.seconds * (1 if store.has(one.name(0)) else 2) for one in requests))
+
+
+def _spoken(line: Line, place: Place, outcome: Outcome) -> Spoken:
+    return Spoken(
+        written=line.passage.written.strip(),
+        spoken=line.passage.spoken,
+        speaker=line.speaker,
+        start_s=round(place.span.start_s, 3),
+        end_s=round(place.span.end_s, 3),
+        block=line.block,
+        offset=line.offset,
+        faults=outcome.verdict.faults,
+        heard=outcome.verdict.heard,
+        is_new=outcome.is_new,
+    )

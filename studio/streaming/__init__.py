@@ -1,0 +1,1 @@
+"""This package speaks text while it is still arriving."""

@@ -1,1 +1,0 @@
-"""Books, scripts and subtitles as people bring them, read into one form."""

@@ -1,0 +1,1 @@
+"""Each module here builds one tab of the web UI."""

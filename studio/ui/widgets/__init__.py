@@ -1,0 +1,1 @@
+"""These are the parts from which the web UI's tabs are built."""

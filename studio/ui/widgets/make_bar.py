@@ -1,0 +1,73 @@
+"""Starting takes of music, and the outlook before them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import gradio as gr
+
+from studio.app.services import Services
+from studio.core.errors import StudioError
+from studio.core.recipe import Recipe
+from studio.ui.look import html, static
+from studio.ui.notices import refusals
+from studio.ui.widgets.feed import then_show
+from studio.ui.wiring import Values, on_changes
+
+MAX_TAKES = 4
+
+
+class MakeBar:
+    """How many takes, what they will cost, and the buttons that start and stop them."""
+
+    def __init__(self, services: Services, tasks: Sequence[str], label: str) -> None:
+        self._services, self._tasks = services, tasks
+        self._outlook = static("", elem_id=f"{tasks[0]}-outlook")
+        with gr.Row(elem_classes="make"):
+            counts = [(f"{count} take{'s' * (count > 1)}", count) for count in range(1, MAX_TAKES + 1)]
+            self._count = gr.Dropdown(counts, label="Takes", container=False, filterable=False, min_width=110)
+            self.button = gr.Button(label, variant="primary", scale=3, min_width=130)
+            self._stop = gr.Button("Stop", min_width=70)
+
+    def connect(self, recipe: Callable[[Values], Recipe], controls: Sequence[Any], also_on: Sequence[Any]) -> None:
+        """`also_on` are the events, beyond a control's change, after which the outlook may differ."""
+        inputs = {self._count, *controls}
+
+        def outlook(values: Values) -> str:
+            try:
+                return self._outlook_of(recipe(values), values[self._count])
+            except StudioError as error:
+                return html("notice", text=error.in_page, kind="warning")
+
+        @refusals()
+        def start(values: Values) -> None:
+            for order in [self._services.order(each) for each in _several(recipe(values), values[self._count])]:
+                self._services.submit(order)
+
+        changes = [*also_on, *(control.change for control in inputs)]
+        on_changes(changes, outlook, inputs, self._outlook)
+        then_show(self.button.click(start, inputs), self._tasks[0])
+        self._stop.click(lambda: self._services.queue.stop(*self._tasks))
+
+    def _outlook_of(self, recipe: Recipe, takes: int) -> str:
+        order = self._services.order(recipe)
+        return html(
+            "outlook",
+            order=order,
+            takes=takes,
+            seeds=_fixed_seeds(recipe),
+            wait_s=takes * sum(self._services.expected_s(order).values()),
+            measured=self._services.pace.is_measured(order.card, order.plan),
+            warnings=self._services.warnings(order),
+        )
+
+
+def _fixed_seeds(recipe: Recipe) -> dict[str, int]:
+    typed = {name: str(recipe.options.get(name)).strip() for name in ("seed", "retake_seed")}
+    return {name: int(seed) for name, seed in typed.items() if seed.isdecimal() and len(seed) < 20}
+
+
+def _several(recipe: Recipe, count: int) -> list[Recipe]:
+    """Fixed seeds count up, so that the takes differ."""
+    counted = ({name: seed + n for name, seed in _fixed_seeds(recipe).items()} for n in range(count))
+    return [replace(recipe, options={**recipe.options, **seeds}) for seeds in counted]

@@ -1,0 +1,1 @@
+"""This package runs each loaded model in a process of its own."""

@@ -1,0 +1,85 @@
+"""The models that are loaded, each in its worker."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from studio.catalog.cards import Card
+from studio.core.errors import StudioError
+from studio.core.log import logger
+from studio.core.paths import Paths
+from studio.core.plan import Plan
+from studio.hardware.machine import free_memory_gb
+from studio.hardware.verdicts import Verdict
+from studio.workers.channel import Load
+from studio.workers.worker import Worker
+
+SPARE_GB = 1.0  # left for the rest of the desktop
+
+
+class WorkerPool:
+    def __init__(self, paths: Paths, free_gb: Callable[[], float] = free_memory_gb) -> None:
+        self._paths, self._free_gb = paths, free_gb
+        self._workers: dict[str, Worker] = {}  # least recently used first
+        self._busy: set[str] = set()
+        self._lock = threading.RLock()
+
+    def loaded(self) -> dict[str, Worker]:
+        with self._lock:
+            return {model: worker for model, worker in self._workers.items() if worker.alive}
+
+    @property
+    def stalled(self) -> bool:
+        """Whether a job is waiting for a worker that has stopped doing anything."""
+        return any(worker.stalled for worker in self.loaded().values())
+
+    def is_ready(self, card: Card, plan: Plan, verdict: Verdict | None = None) -> bool:
+        """Return whether a lease would give a worker that is already loaded."""
+        worker = self.loaded().get(card.id)
+        return worker is not None and worker.ready and worker.request == self._request(card, plan, verdict)
+
+    @contextmanager
+    def lease(self, card: Card, plan: Plan, verdict: Verdict | None = None) -> Iterator[Worker]:
+        """The model's worker, which is new, and so not yet loaded, unless one already follows this plan.
+
+        The stages that have stepped down in `verdict` run on their own plans.
+        """
+        request = self._request(card, plan, verdict)
+        with self._lock:
+            worker = self.loaded().get(card.id)
+            if worker is None or worker.request != request:
+                self.unload(card.id)
+                self._make_room(card.needs_gb(plan) + (verdict.extra_gb if verdict else 0), plan)
+                worker = Worker(request, card.name)
+            self._workers.pop(card.id, None)
+            self._workers[card.id] = worker
+            self._busy.add(card.id)
+            worker.stopping = False
+        try:
+            yield worker
+        finally:
+            self._busy.discard(card.id)
+
+    def unload(self, model: str) -> None:
+        with self._lock:
+            if model in self._busy:
+                raise StudioError("That model is at work; stop its job or let it finish first.")
+            if worker := self._workers.pop(model, None):
+                worker.close()
+
+    def close(self) -> None:
+        with self._lock:
+            while self._workers:
+                self._workers.popitem()[1].close()
+
+    def _request(self, card: Card, plan: Plan, verdict: Verdict | None) -> Load:
+        folder, stage_plans = card.folder(self._paths.models), verdict.stage_plans if verdict else {}
+        return Load(card.id, card.family, folder, plan, self._paths.compiled, stage_plans)
+
+    def _make_room(self, needed_gb: float, plan: Plan) -> None:
+        for model, worker in self.loaded().items():
+            # A graphics card's free memory cannot be read from here, so models take turns on one.
+            shares_a_card = not plan.uses_main_memory and worker.request.plan.device == plan.device
+            if model not in self._busy and (shares_a_card or self._free_gb() < needed_gb + SPARE_GB):
+                logger.info("Unloading {} to make room", model)
+                self.unload(model)

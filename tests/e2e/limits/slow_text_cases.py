@@ -1,0 +1,67 @@
+"""Long runs of what makes patterns backtrack. In quadratic time, any one of them would use up the cap."""
+
+from contextlib import suppress
+
+from studio.core.errors import InputError
+from studio.documents.files import cast_as, read_manuscript, read_typed
+from studio.documents.pauses import between_pauses
+from studio.families.ace_step.lyrics.numbers import spell_numbers
+from studio.text.pronunciations import Pronunciations
+from studio.text.reading import Reader, read_aloud
+from tests.support.narration import write_epub
+
+LENGTH = 400_000
+CUE = "1\n00:00:01,000 --> 00:00:02,000\n"
+MARKS = "\u0301\u0316"
+
+
+def runs(*parts, length=LENGTH):
+    return (part * (length // len(part)) for part in parts)
+
+
+def said(text, name):
+    blocks = cast_as(read_typed(text, name), "auto", []).blocks
+    return " ".join(stretch for block in blocks for _, stretch, _ in between_pauses(block.text))
+
+
+def case_plain_text(folder):
+    for run in runs(" ", "\r", "\n ", ".)", "[pause ", "<break ", "\x1b[", "A ", MARKS):
+        assert said(f"Start {run} end\nof it", "a.txt").endswith("of it")
+
+
+def case_markdown(folder):
+    for run in runs(" ", "\r", MARKS):
+        assert said(f"---\ntitle: a{run}b\n---\nThe end", "a.md").endswith("The end")
+    assert said("---\n" + "-a: b\n" * 150 + "\nThe end", "a.md").endswith("The end")
+
+
+def case_subtitles(folder):
+    for run in runs("1:", "1.", "-", "<v.a", "<v ", "{\\", length=19_000):
+        with suppress(InputError):
+            assert said(f"{CUE}{run}\n\n" * 10 + f"{CUE}The end", "a.srt").endswith("The end")
+
+
+def case_epub_pages(folder):
+    for run in runs("<a ", '<a b="', "<!--", "<![", "<![CDATA[", "&#", "<title>", length=150_000):
+        assert (
+            read_manuscript(write_epub(folder / "a.epub", {"a": f"{run}<p>The end"}, {})).blocks[-1].text == "The end"
+        )
+
+
+def case_pronunciation_lists(folder):
+    for run in runs(" ", "\t", MARKS):
+        assert Pronunciations(f"tide = a{run}b").applied("tide").endswith("b")
+
+
+def case_lyrics(folder):
+    for run in runs("9", ".", length=100_000):
+        assert spell_numbers(f"{run} and 2", "en").endswith("and two")
+
+
+def case_speech_text(folder):
+    """A sentence is cut at 600 characters, so only a pattern that is far worse than quadratic could show."""
+    for run in runs(
+        "1", "1,", "1.", "1-", "1 ", "a.", "A ", "](", "$a ", "\\frac{", "*", " ", "好1", MARKS, length=1300
+    ):
+        for language in ("en", "de", "zh"):
+            assert "end" in read_aloud(f"{run} end", language, Reader()).passages[-1].spoken

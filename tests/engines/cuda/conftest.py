@@ -1,0 +1,24 @@
+import pytest
+import torch
+
+from studio.core.log import logger
+from studio.engines.torch.cuda_graphs import SWITCH
+
+
+@pytest.fixture(autouse=True)
+def _graphs_on_and_one_thread(monkeypatch):
+    """On a busy machine, threads wait for each other at every small step."""
+    monkeypatch.delenv(SWITCH, raising=False)
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(threads)
+
+
+@pytest.fixture
+def logged():
+    lines = []
+    sink = logger.add(lines.append, level="WARNING", format="{message}")
+    logger.enable("studio")
+    yield lines
+    logger.remove(sink)

@@ -1,0 +1,55 @@
+"""Each family's requests from its pack, on any engine."""
+
+from importlib import import_module
+
+import numpy as np
+import pytest
+import soundfile
+
+from studio.core.events import Audio
+from tests.families.gpt_sovits import support as sovits
+from tests.families.moss_realtime import helpers as moss
+from tests.families.omnivoice import helpers as omnivoice
+from tests.parity.test_ace_step import request_of
+from tests.support.helpers import ACE_STEP, error
+from tests.support.packs import Pack
+
+FOLDERS = {
+    "ace-step": ACE_STEP,
+    "gpt-sovits": sovits.REPOSITORY,
+    "moss-realtime": "OpenMOSS-Team/MOSS-TTS-Realtime",
+    "omnivoice": "k2-fsa/OmniVoice",
+}
+
+
+def requests(**names):
+    """Parameters `family, case`, for the named cases of each family, or for all if it names none."""
+    return [
+        pytest.param(family, *case.values, marks=case.marks, id=f"{family}-{case.id}")
+        for family, own in ((key.replace("_", "-"), own) for key, own in names.items())
+        for case in Pack(family).cases("requests", lambda case, own=own: not own or case["name"] in own)
+    ]
+
+
+def load(family, root, engine):
+    return import_module(f"studio.families.{family.replace('-', '_')}.pipeline").load(root / FOLDERS[family], engine)
+
+
+def arguments(family, case, root):
+    if family == "ace-step":
+        return request_of(case, root)[:2]
+    if family == "gpt-sovits":
+        return sovits.request(case, root, None)
+    helpers = moss if family == "moss-realtime" else omnivoice
+    options = helpers.SpeakOptions.checked(case["options"])
+    return options, helpers.Clips({name: helpers.recording(name) for name in options.clip_names()})
+
+
+def sound(events):
+    return np.concatenate([event.samples for event in events if isinstance(event, Audio)], 1)
+
+
+def distance(family, case, root, model):
+    """From what the original made."""
+    expected, _ = soundfile.read(Pack(family).file(case["expected"]), dtype="float32", always_2d=True)
+    return error(sound(model.run(*arguments(family, case, root), raw=True)), expected.T)

@@ -1,0 +1,41 @@
+"""The quicker spellings of slow operations give what torch gives."""
+
+import openvino as ov
+import pytest
+import torch
+from torch import nn
+
+from studio.engines.base import Spec
+from studio.engines.openvino.convert import convert_module
+from studio.engines.openvino.placement import Form, Placement
+from tests.support.checkpoint import noise
+from tests.support.helpers import error
+
+
+class SquaredSine(nn.Module):
+    def forward(self, x):
+        return x.sin().pow(2)
+
+
+def converted(module, x):
+    model = convert_module(Spec("net", lambda: module, lambda: (x[..., :3],), [(-1, 4, -1)], []), Form())
+    compiled = ov.Core().compile_model(model, "CPU", Placement("CPU", "f32", Form()).settings())
+    return torch.from_numpy(compiled(x.numpy())[0]), {node.get_type_name() for node in model.get_ops()}
+
+
+def test_a_squared_sine():
+    x = torch.linspace(-20, 20, 4000).reshape(1, 4, -1)
+    output, kinds = converted(SquaredSine(), x)
+    assert "Sin" not in kinds
+    assert (output - SquaredSine()(x)).abs().max() < 3e-6
+
+
+@pytest.mark.parametrize(
+    ("kernel", "stride", "padding", "added"), [(8, 4, 2, 0), (16, 10, 3, 0), (10, 5, 3, 1), (2, 2, 0, 0), (4, 2, 0, 1)]
+)
+def test_a_transposed_convolution(kernel, stride, padding, added):
+    layer, x = nn.ConvTranspose1d(4, 3, kernel, stride, padding, added).requires_grad_(False), noise("x", (2, 4, 7))
+    layer.load_state_dict({name: noise(name, value.shape) for name, value in layer.state_dict().items()})
+    output, kinds = converted(layer, x)
+    assert "ConvolutionBackpropData" not in kinds
+    assert error(output, layer(x)) < 1e-6

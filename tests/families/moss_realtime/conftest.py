@@ -1,0 +1,54 @@
+from functools import cache
+
+import pytest
+
+from studio.families.moss_realtime.pipeline import load
+from tests.families.moss_realtime.helpers import PACK
+from tests.support.helpers import engine_for
+from tests.support.packs import PLACEMENTS
+
+
+@pytest.fixture(scope="session")
+def folder(pack_root):
+    return pack_root(PACK) / "OpenMOSS-Team" / "MOSS-TTS-Realtime"
+
+
+@pytest.fixture(scope="package")
+def converted(tmp_path_factory):
+    return tmp_path_factory.mktemp("moss")
+
+
+@pytest.fixture(scope="package")
+def loaded(folder, converted):
+    """`loaded(engine, device)` is the pipeline at float32, shared by all these tests."""
+    return cache(lambda name, device: load(folder, engine_for(name, "fp32", converted, device)))
+
+
+@pytest.fixture(params=PLACEMENTS, ids="-".join)
+def placed(request, loaded):
+    return loaded(*request.param)
+
+
+@pytest.fixture
+def model(loaded):
+    return loaded("torch", "cpu")
+
+
+@pytest.fixture(scope="session")
+def encodings(tmp_path_factory):
+    """So that a voice is encoded once, in the tests that are about something else."""
+    return tmp_path_factory.mktemp("encodings")
+
+
+@pytest.fixture
+def read(model, monkeypatch):
+    """The rows of each pass of `model`'s backbone, starting with no prefix cached."""
+    passes, backbone = [], model.parts.model.read
+
+    def watched(context, rows, valid=None):
+        passes.append(rows)
+        return backbone(context, rows, valid)
+
+    monkeypatch.setattr(model.parts.model, "read", watched)
+    monkeypatch.setattr(model.parts.voices, "_prefixes", {})
+    return passes

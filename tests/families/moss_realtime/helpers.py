@@ -1,0 +1,41 @@
+"""What MOSS-TTS-Realtime's tests share."""
+
+import numpy as np
+import pytest
+import soundfile
+
+from studio.core.clips import Clips
+from studio.core.events import Audio
+from studio.families.moss_realtime.options import SpeakOptions
+from tests.support.packs import SIZE, Pack
+
+PACK = Pack("moss-realtime")
+FRAME = 1920  # samples
+TINY_ONLY = pytest.mark.skipif(SIZE != "tiny", reason="only the tiny pack has recordings, and stops by itself")
+
+
+def asking(text="Hello there.", **options):
+    return SpeakOptions.checked({"text": text, "seed": 1} | options)
+
+
+def recording(name):
+    samples, rate = soundfile.read(PACK.file(name), dtype="float32", always_2d=True)
+    return Audio(samples.T, rate)
+
+
+def clips_of(options, encodings=None):
+    return Clips({name: recording(name) for name in options.clip_names()}, encodings)
+
+
+def speech(events):
+    pieces = [event.samples[0] for event in events if isinstance(event, Audio)]
+    return np.concatenate([np.empty(0, np.float32), *pieces])
+
+
+def cut(text, random, longest=9):
+    """Into deltas, of which some are empty."""
+    deltas = []
+    while text:
+        size = random.randint(0, longest)
+        deltas, text = [*deltas, text[:size]], text[size:]
+    return deltas

@@ -1,0 +1,42 @@
+"""What OmniVoice's tests share."""
+
+import numpy as np
+import soundfile
+
+from studio.core.clips import Clips
+from studio.core.events import Audio
+from studio.families.omnivoice.options import SpeakOptions
+from studio.text.reading import Passage, Reading
+from tests.support.packs import Pack
+
+PACK = Pack("omnivoice")
+
+
+def asking(text="Hello there.", **options):
+    return SpeakOptions.checked({"text": text, "seed": 1} | options)
+
+
+def reading(monkeypatch, *texts, languages=None):
+    """Make every request read as these passages."""
+    pairs = zip(texts, languages or ["en"] * len(texts), strict=True)
+    passages = tuple(Passage(text, text, language, len(text) / 15, 0.3) for text, language in pairs)
+    monkeypatch.setattr(SpeakOptions, "reading", lambda options: Reading(passages))
+
+
+def text_cases(kind):
+    return PACK.cases("text", lambda case: case["name"].startswith(f"{kind}/"))
+
+
+def recording(name):
+    samples, rate = soundfile.read(PACK.file(name), dtype="float32", always_2d=True)
+    return Audio(samples.T, rate)
+
+
+def speech(events):
+    return np.concatenate([event.samples for event in events if isinstance(event, Audio)], axis=1)
+
+
+def rendered(model, case):
+    options = SpeakOptions.checked(case["options"])
+    clips = Clips({name: recording(name) for name in options.clip_names()})
+    return speech(model.run(options, clips, raw=True))

@@ -1,0 +1,22 @@
+import shutil
+from contextlib import closing
+
+import pytest
+
+from studio.app.services import Services
+from studio.core.paths import Paths
+from studio.hardware.choice import PlanPreference
+from tests.library.writers import FIRST_LIBRARY
+
+
+@pytest.fixture
+def paths(home):
+    """A copy of the first library, with no models. Commands find it too."""
+    shutil.copytree(FIRST_LIBRARY, home)
+    return Paths.from_environment()
+
+
+@pytest.fixture
+def services(paths):
+    with closing(Services(paths, PlanPreference())) as opened:
+        yield opened

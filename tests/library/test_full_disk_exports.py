@@ -1,0 +1,46 @@
+"""Every encoder on a disk that fills at the start of the file, in its middle, or at its very end."""
+
+import resource
+from contextlib import contextmanager
+from functools import partial
+
+import pytest
+
+from studio.audio.encoding import SUFFIXES
+from studio.audio.long_files import FORMATS, write_blocks
+from studio.core.errors import DiskFullError
+from tests.support.helpers import add_take, is_one_sentence, tone
+
+SOUND = tone(3, channels=1)
+
+
+@contextmanager
+def room_for(size):
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+
+
+def assert_refused_cleanly(write, folder, suffix, capsys):
+    write(path := folder / f"a{suffix}")
+    whole = path.read_bytes()
+    for room in (10, len(whole) // 2, len(whole) - 1):
+        with room_for(room), pytest.raises(DiskFullError) as refusal:
+            write(path)
+        assert is_one_sentence(refusal.value)
+        assert ([*folder.iterdir()], path.read_bytes()) == ([path], whole)
+    assert capsys.readouterr().err == ""
+
+
+@pytest.mark.parametrize("suffix", FORMATS)
+def test_a_long_file_on_a_full_disk_ends_in_one_sentence(tmp_path, capsys, suffix):
+    assert_refused_cleanly(partial(write_blocks, blocks=[SOUND] * 2, tags={}), tmp_path, suffix, capsys)
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_a_take_on_a_full_disk_ends_in_one_sentence(services, tmp_path, capsys, suffix):
+    (folder := tmp_path / "out").mkdir()
+    assert_refused_cleanly(add_take(services.takes, tone(0.5), "1").export, folder, suffix, capsys)

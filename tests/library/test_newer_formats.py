@@ -1,0 +1,79 @@
+"""What a later version stored is refused, and not a byte of it changes."""
+
+import json
+import shutil
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from studio.catalog.cards import card_named
+from studio.core.recipe import Recipe
+from studio.hardware.choice import PlanPreference
+from studio.library.recipe_files import read_recipe
+from studio.narration.service import NarrationService
+from tests.library import writers
+from tests.library.support import contents, refusal
+from tests.library.writers import SPEECH
+
+
+def make_newer(file):
+    file.write_text(json.dumps(json.loads(file.read_bytes()) | {"format": 99, "new": [1]}))
+
+
+def assert_refused(paths, *attempts):
+    before = contents(paths.home)
+    for attempt in attempts:
+        assert "is from a newer Tonewright; update" in refusal(*attempt)
+    assert contents(paths.home) == before
+
+
+def test_a_newer_index(services, paths):
+    with closing(sqlite3.connect(paths.library / "index.sqlite")) as index:
+        index.executescript("PRAGMA user_version = 99; ALTER TABLE takes RENAME TO results")
+    assert_refused(paths, (services.takes.check,), (services.takes.newest, 1), (writers.take, paths, "new"))
+
+
+def test_a_newer_take(services, paths):
+    take = services.takes.get(SPEECH)
+    make_newer(take.path.with_suffix(".json"))
+    (paths.library / "index.sqlite").unlink()
+    assert [take.title for take in services.takes.newest(9)] == ["Über 夜", "demo.wav"]
+    restyling = Recipe("audio2audio", None, {"source": SPEECH})
+    assert_refused(paths, (services.takes.get, SPEECH), (services.takes.remove, take), (services.order, restyling))
+
+
+def test_a_newer_voice(services, paths):
+    make_newer((voice := services.voices.named("Ferry")).folder / "voice.json")
+    saving = services.voices.save, voice, "Ferry", "Other words.", "", False
+    assert_refused(
+        paths, (services.voices.saved,), (services.voices.get, voice.id), (services.voices.remove, voice), saving
+    )
+
+
+@pytest.mark.parametrize("record", ["narration.json", "result.json"])
+def test_a_newer_narration(services, paths, record):
+    library = services.narrations
+    narration = library.named(name := library.ids()[0])
+    shutil.copytree(library.folder / name, library.folder / (other := "0" * 32))
+    make_newer(library.folder / name / record)
+    (library.folder / name / "passages.txt").unlink()
+    assert_refused(
+        paths, (library.save, narration), (library.remove, name), (NarrationService(services, None).plan_resuming, name)
+    )
+    passages = contents(library.passages.folder)
+    library.remove(other)
+    assert contents(library.passages.folder) == passages
+
+
+def test_a_newer_preset(services, paths):
+    make_newer(file := paths.presets / "Warm folk.json")
+    assert_refused(paths, (read_recipe, file), (services.presets.remove, "Warm folk"))
+    assert services.presets.save("Warm folk", Recipe("music")) == "Warm folk (2)"
+    assert list(services.presets.own("music")) == ["Warm folk (2)"]
+
+
+def test_newer_settings(services, paths):
+    make_newer(paths.settings)
+    preferring = services.planner.prefer, card_named("piper"), PlanPreference()
+    assert_refused(paths, (services.defaults.card,), (services.defaults.choose, "piper", None), preferring)

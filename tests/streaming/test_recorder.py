@@ -1,0 +1,75 @@
+"""A session on disk."""
+
+import tracemalloc
+
+import pytest
+import soundfile
+
+from studio.audio.levels import loudness
+from studio.core.errors import DiskFullError
+from studio.core.recipe import Recipe
+from studio.streaming.recorder import SessionRecorder, discard_temporary_tapes
+from tests.library.test_disks import full_disk
+from tests.support.helpers import tone
+from tests.support.meter import metered
+
+
+@pytest.fixture
+def order(live):
+    return live.order(Recipe("speak", "piper", {"text": "Any."}))
+
+
+@pytest.fixture
+def tape(live):
+    yield (tape := SessionRecorder.of_the_page(live.takes))
+    tape.clear()
+
+
+def test_a_long_session_is_kept_whole_in_little_memory(tape, order):
+    minute = tone(60, 4000, 1)
+    loudness(minute)  # so that SciPy's import is not counted
+    tracemalloc.start()
+    for number in range(20):
+        tape.record(f"\n{number}", minute, 1, order)
+    take = tape.save()
+    most_bytes = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert take.seconds == soundfile.info(take.path).duration == 1200
+    assert (take.recipe["options"]["text"].split(), take.warnings) == ([str(number) for number in range(20)], [])
+    assert most_bytes < 8 * minute.samples.nbytes  # the limiter takes 4 MB at any length
+
+
+def test_parts_in_other_models_join_at_the_highest_rate(live, tape, order):
+    tape.record("One.", tone(2, 22_050, 1), 1, order)
+    tape.record(" Two.", tone(1, 24_000, 1), 1, live.order(Recipe("speak", "omnivoice", {"text": "Any."})))
+    take = tape.save(then_clear=True)
+    assert (take.seconds, soundfile.info(take.path).samplerate) == (pytest.approx(3, abs=1e-4), 24_000)
+    assert (take.recipe["model"], take.realtime, tape.seconds()) == ("omnivoice", True, 0)
+    assert "changed during this session" in take.warnings[0]
+    assert metered(take.path)[0] == pytest.approx(-16, abs=0.2)
+
+
+@pytest.mark.parametrize("file", ["sound.pcm", "pieces.jsonl"])
+def test_a_write_that_was_cut_off_loses_only_its_own_piece(live, tape, order, file):
+    for text in ("One.", " Two."):
+        tape.record(text, tone(1, 8000, 1), 1, order)
+    path = live.paths.library / "sessions" / "page" / file
+    path.write_bytes(path.read_bytes()[:-7])
+    assert tape.seconds() == 1
+    tape.record(" Three.", tone(2, 8000, 1), 1, order)
+    text = tape.save().recipe["options"]["text"]
+    assert (text.startswith("One."), text.endswith("Three.")) == (True, True)
+
+
+def test_a_save_onto_a_full_disk_keeps_the_session(tape, order):
+    tape.record("One.", tone(1, 8000, 1), 1, order)
+    with full_disk(), pytest.raises(DiskFullError):
+        tape.save(then_clear=True)
+    assert tape.save().seconds == 1
+
+
+def test_a_new_server_discards_only_the_sessions_of_programs(live, tape, order):
+    for one in (tape, temporary := SessionRecorder.temporary(live.takes)):
+        one.record("One.", tone(1, 8000, 1), 1, order)
+    discard_temporary_tapes(live.takes)
+    assert (tape.seconds(), temporary.seconds()) == (1, 0)

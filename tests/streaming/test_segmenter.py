@@ -1,0 +1,58 @@
+"""The words that a stream's model is given do not depend on how the deltas fall."""
+
+from itertools import pairwise
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from studio.catalog.cards import cards_for
+from studio.streaming.segmenter import Script
+
+CASES = [
+    (
+        ["This is *", "*very imp", "ortant*", "*: set max", "_retry_count to three."],
+        "This is very important: set max retry count to three.",
+    ),
+    (["A ticket costs $", "7", ".", "25", " today"], "A ticket costs seven dollars and twenty-five cents today"),
+    (["Done!", " 🎉🎉", "", "...", " Anything else?"], "Done! Anything else?"),
+]
+LONGER = (
+    "Well, Dr. Lee paid $1,200.50 on 3/4/2025.\n\n- *One*: see `a_b`\n- Two, at 9:30 a.m.\n\n# Next\nIs it 5 km?! " * 3
+)
+MODELS = {card.id: card.options("speak") for card in cards_for("speak")}
+
+
+def cues(model, deltas, **options):
+    voice = {"voice": "any"} if "voice" in MODELS[model].model_fields else {}
+    script = Script(MODELS[model].checked({"text": "Hello.", **voice, **options}))
+    return [line.cue for line in (*(line for delta in deltas for line in script.feed(delta)), *script.flush())]
+
+
+def words(said):
+    return [cue.passage.spoken for cue in said if cue.passage]
+
+
+@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize(("deltas", "expected"), CASES)
+def test_deltas_are_spoken_as_the_whole_text_is(model, deltas, expected):
+    assert " ".join(words(cues(model, deltas))) == expected
+
+
+@given(st.sampled_from(list(MODELS)), st.sampled_from([LONGER, *("".join(d) for d, _ in CASES)]), st.data())
+def test_any_cuts_give_the_same_cues(model, text, data):
+    cuts = sorted(data.draw(st.lists(st.integers(0, len(text)), max_size=60)))
+    said, whole = cues(model, [text[a:b] for a, b in pairwise([0, *cuts, len(text)])]), cues(model, [text])
+    assert [vars(cue) for cue in said] == [vars(cue) for cue in whole]
+
+
+def test_the_first_clause_goes_alone_before_its_sentence_ends():
+    script = Script(MODELS["piper"].checked({"text": "Hello."}))
+    assert words(line.cue for line in script.feed("When the tide went out, we walked")) == ["When the tide went out,"]
+
+
+def test_a_model_that_takes_deltas_gets_one_turn():
+    said = cues("moss-realtime", ["It is 5 km. 很好。", "谢谢。"])
+    assert "".join(cue.text for cue in said) == "It is five kilometers. 很好。谢谢。"
+    assert [cue.opens for cue in said] == [cue.closes for cue in reversed(said)] == [True, False, False, False]
+    assert [cue.text for cue in cues("moss-realtime", ["It i", "s 5"], rewrite=False)] == ["It i", "s 5", ""]

@@ -1,0 +1,120 @@
+"""What the tests of narration share."""
+
+import zipfile
+
+import av
+import numpy as np
+import pyloudnorm
+
+from studio.core.events import Audio
+from studio.documents.files import read_typed
+from studio.jobs.speech.batches import Account
+from studio.library.narration import Narration, NarrationOptions
+from studio.narration.service import NarrationService
+
+NUMBERS = range(2, 17)
+SHORT_BOOK = " ".join(f"We saw {number} {animals}." for animals in ("goats", "crows") for number in NUMBERS)
+
+
+class Hummer:
+    """Each passage has its own pitch, by which it is known again. `mishear` says what a listener makes of it."""
+
+    def __init__(self, mishear=lambda words, seed: words):
+        self.account, self.said, self.heard, self._mishear, self._spoken = Account(), [], [], mishear, {}
+
+    def __call__(self, job):
+        return self
+
+    def speak(self, batches, keep):
+        for batch in batches:
+            for name, passage in batch.passages.items():
+                self._spoken[name] = passage.spoken, batch.order.options.seed
+                self.said.append(self._spoken[name])
+                keep(name, babble(passage.seconds, level=0.9 / 3 ** (len(self.said) % 4)))
+
+    def listen(self, clips, keep):
+        for name, _, _ in clips:
+            self.heard.append(name)
+            keep(name, self._mishear(*self._spoken[name]))
+
+
+def narration_of(text, name="", **direction):
+    return Narration(manuscript=read_typed(text, name), direction=NarrationOptions.checked(direction))
+
+
+def narrate(services, text, name="", runner=None, **direction):
+    """The result, and its sound."""
+    producer = NarrationService(services, folder=None)
+    narration = producer.request(read_typed(text, name), NarrationOptions.checked({"proof": False} | direction), name)
+    result = producer.start(producer.plan(narration), runner=runner).result()
+    return result, decoded(services.narrations.sound(result.version_id, result.audio))
+
+
+def fix(services, result, number, words):
+    """As the page does it."""
+    producer = NarrationService(services, None)
+    return producer.start(producer.plan_fix(result.version_id, result.audio, number, words)).result()
+
+
+def words_of(result):
+    return [passage.written for passage in result.passages]
+
+
+def tags_of(path):
+    with av.open(str(path)) as container:
+        return container.metadata | container.streams.audio[0].metadata
+
+
+def decoded(path):
+    with av.open(str(path)) as container:
+        converter, rate = av.AudioResampler("fltp"), container.streams.audio[0].rate
+        frames = [one.to_ndarray() for frame in container.decode(audio=0) for one in converter.resample(frame)]
+    return Audio(np.concatenate(frames, axis=1), rate)
+
+
+def between(audio, start_s, end_s):
+    return Audio(audio.samples[:, round(start_s * audio.rate) : round(end_s * audio.rate)], audio.rate)
+
+
+def lufs(audio):
+    return pyloudnorm.Meter(audio.rate).integrated_loudness(audio.samples.T)
+
+
+def babble(seconds, level=0.3, rate=16_000, pitch=200):
+    """A tone in syllables, which fades at both ends as speech does."""
+    t = np.arange(round(seconds * rate)) / rate
+    envelope = (0.55 - 0.45 * np.cos(2 * np.pi * 5 * t)) * np.minimum(1, np.minimum(t, seconds - t) / 0.15)
+    return Audio((level * envelope * np.sin(2 * np.pi * pitch * t)).astype(np.float32)[None], rate)
+
+
+def write_epub(path, pages, contents, version=3, extra=None):
+    """`pages` are bodies by file name, and `contents` titles by link."""
+    if version == 3:
+        links = "".join(f'<li><a href="{link}">{title}</a></li>' for link, title in contents.items())
+        listing = f'<html><body><nav epub:type="toc"><h1>Contents</h1><ol>{links}</ol></nav></body></html>'
+        item, spine = 'media-type="application/xhtml+xml" properties="nav"', '<itemref idref="toc"/>'
+    else:
+        point = '<navPoint><navLabel><text>{1}</text></navLabel><content src="{0}"/></navPoint>'
+        points = "".join(point.format(*entry) for entry in contents.items())
+        listing = f'<ncx xmlns="http://www.daisy.org/z3986/2005/ncx/"><navMap>{points}</navMap></ncx>'
+        item, spine = 'media-type="application/x-dtbncx+xml"', ""
+    items = "".join(
+        f'<item id="p{n}" href="{name.replace(" ", "%20")}" media-type="application/xhtml+xml"/>'
+        for n, name in enumerate(pages)
+    )
+    spine += "".join(f'<itemref idref="p{n}"/>' for n in range(len(pages)))
+    files = {
+        "mimetype": "application/epub+zip",
+        "META-INF/container.xml": '<container xmlns="urn:oasis:names:tc:opendocument:xmlns:container"><rootfiles>'
+        '<rootfile full-path="book/content.opf"/></rootfiles></container>',
+        "book/content.opf": '<package xmlns="http://www.idpf.org/2007/opf" xmlns:dc="http://purl.org/dc/elements/1.1/">'
+        "<metadata><dc:title>Tides &amp; Times</dc:title><dc:creator>Anonymous</dc:creator></metadata>"
+        f'<manifest><item id="toc" href="toc" {item}/>{items}</manifest><spine>{spine}</spine></package>',
+        "book/toc": listing,
+    }
+    page = '<?xml version="1.0" encoding="utf-8"?><html><head><title>Page</title></head><body>{}</body></html>'
+    files |= {f"book/{name}": page.format(body) for name, body in reversed(pages.items())} | (extra or {})
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return path

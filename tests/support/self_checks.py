@@ -1,0 +1,54 @@
+"""Running a family's self-check in this process, also on the paths that only large weights or other CPUs take."""
+
+from functools import partial
+
+import pytest
+
+from studio.catalog.cards import card_named
+from studio.core.clips import Clips
+from studio.core.plan import Plan
+from studio.engines.openvino import engine, int8_matmul, placement
+from studio.engines.switches import VNNI_SWITCH
+from studio.workers.channel import Load, Run
+from studio.workers.main import _pipeline
+from studio.workers.self_check import SelfCheck
+from tests.support.helpers import engine_for, tone
+
+INT8, FP32 = Plan("openvino", "cpu", "int8"), Plan("torch", "cpu", "fp32")
+on_each_kind_of_cpu = pytest.mark.parametrize("is_recent", [False, True], ids=["avx2", "vnni-and-bf16"])
+
+
+def self_check(root, model, new_engine, report=lambda progress: None, plan=FP32):
+    card = card_named(model)
+    given = {} if model == "ace-step" else {"text": "Hi.", "ref_audio": "clip", "ref_text": "Some words are said."}
+    options, sound = card.options(card.tasks[0]).checked(given | {"seed": 1}).trial()
+    load = partial(_pipeline, Load(model, card.family, card.folder(root), plan, root))
+    trial = Run(options, sound or Clips({"clip": tone(4, channels=1)}), raw=False)
+    return SelfCheck(load, new_engine, plan, {}, report, lambda running: None).run(trial)
+
+
+def check_int8_as_at_full_size(root, model, cache, is_recent):
+    """Check OpenVINO at int8 with every threshold of size lowered, as on a CPU with or without VNNI and bf16.
+
+    A CPU that lacks an instruction runs the same graph with the same settings, on the kernels that it has.
+    """
+
+    def new_engine():
+        engine = engine_for("openvino", "int8", cache)
+        engine._cpu_has_bf16 = is_recent
+        return engine
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv(VNNI_SWITCH, str(int(is_recent)))
+        patch.setattr(int8_matmul, "MIN_WEIGHTS", 0)
+        patch.setattr(engine, "WORTH_DROPPING_BYTES", 0)
+        patch.setattr(placement, "ACTIVATION_GROUP", 32)
+        verdict = self_check(root, model, new_engine, plan=INT8)
+    assert verdict.fault is None, f"{verdict}\n{verdict.cause}"
+    return verdict.distances
+
+
+def has_integer_products(cache, stage, is_recent):
+    """Return whether the stage was converted for this kind of CPU with products that multiply in int8."""
+    (xml,) = cache.glob(f"model/{stage}.int8{'' if is_recent else '-rotated'}.*/model.xml")
+    return 'type="FakeQuantize"' in xml.read_text(encoding="utf-8")
