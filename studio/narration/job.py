@@ -60,7 +60,7 @@ class NarrationJob:
             if not (stored and stored.asks_the_same_as(self.narration)) or library.is_playable(version_id):
                 raise StudioError("Another command made, changed or deleted that narration while this one waited.")
             reciter = PassageRenderer(library.passages, runner, job, direction.retries if direction.proof else None)
-            roles = self._roles(listener, places, job)
+            roles = self._roles(listener, paths, job)
             auditions = self._auditions(roles)
             roles |= {name: roles[name].cloning(one, reciter, paths.encodings) for name, one in auditions.items()}
             requests = [roles[line.speaker].request(line.passage, redos.get(line.redo_key, 0)) for line in lines]
@@ -77,7 +77,7 @@ class NarrationJob:
         for speaker, order in self.orders.items():
             if id(order) not in shared:
                 plan = self.narration.cast[speaker_key(speaker)].plan
-                changes = model_changes(order.card, places, job.report_or_stop)
+                changes = model_changes(order.card, paths, job.report_or_stop)
                 shared[id(order)] = Role(order.transcribed(listener, job), plan, changes)
         return {speaker: shared[id(order)] for speaker, order in self.orders.items()}
 

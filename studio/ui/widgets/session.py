@@ -44,7 +44,7 @@ def needed_items(services: Services, cards: Sequence[Card]) -> Iterator[Item]:
         if (size := services.store.bytes_to_fetch(card)) >= UNASKED_BYTES or transfer_of(services, card):
             yield (
                 card.id,
-                html("model_needed", card=card, size=size, job=transfer_of(services, card), places=services.places),
+                html("model_needed", card=card, size=size, job=transfer_of(services, card), paths=services.paths),
             )
 
 
