@@ -1,4 +1,4 @@
-// Quit, the choice of data folder (see studio/server/desktop_routes.py), and playing the first voice.
+// Quit, the choice of data folder (see studio/server/page_routes.py), and playing the first voice.
 (() => {
   const RETRY_MS = 300;
   window.SILENT = "The studio is not answering. Start it again; your takes are safe."; // the feeds say it too

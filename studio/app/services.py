@@ -34,9 +34,9 @@ from studio.library.take import Take
 from studio.library.takes import TakeLibrary
 from studio.library.voices import VoiceLibrary
 from studio.streaming.admission import StreamAdmission
-from studio.streaming.events import Tell
-from studio.streaming.speaker import REHEARSAL, Equipment, Speaker
+from studio.streaming.events import EventHandler
 from studio.streaming.stream import Stream
+from studio.streaming.synthesizer import WARM_UP_TEXT, StreamSynthesizer, SynthesisServices
 from studio.workers.pool import WorkerPool
 
 
@@ -108,10 +108,12 @@ class Services:
         job.expected_s = sum(self.expected_s(order).values())
         return self.queue.add(job)
 
-    def stream(self, recipe: Recipe, tell: Tell, *, download: bool = False, patient: bool = False) -> Stream:
+    def stream(
+        self, recipe: Recipe, on_event: EventHandler, *, download: bool = False, wait_if_busy: bool = False
+    ) -> Stream:
         """Open a stream in the recipe's model and voice, leaving its text aside.
 
-        A `patient` one waits where another would be told of a busy studio.
+        A `wait_if_busy` one waits where another would be told of a busy studio.
         """
         recipe = restore_recipe(recipe, self.paths, self.takes)
         if recipe.task != "speak":
@@ -121,14 +123,16 @@ class Services:
         if recipe.options.get("proof"):
             raise InputError("A stream is heard as it is made, so it cannot be proof-listened; leave 'proof' out.")
         given = {name: value for name, value in recipe.options.items() if name != "text_chunks"}
-        order = self.order(replace(recipe, options=given | {"text": REHEARSAL}))
+        order = self.order(replace(recipe, options=given | {"text": WARM_UP_TEXT}))
         of_the_plan = self.planner.warnings(order.card, order.plan, order.options, order.preference)
         order = replace(order, warnings=(*order.warnings, *of_the_plan))
         if not download:
             self.require_consent(order)
-        speaker = Speaker(order, Equipment(self.store, self.loader, self.transcriber, self.queue), download)
-        connection = self.admission.connect(speaker, self.real_time_factor(order), patient)
-        return Stream(speaker, connection, tell)
+        speaker = StreamSynthesizer(
+            order, SynthesisServices(self.store, self.loader, self.transcriber, self.queue), download
+        )
+        connection = self.admission.connect(speaker, self.real_time_factor(order), wait_if_busy)
+        return Stream(speaker, connection, on_event)
 
     def real_time_factor(self, order: ResolvedRecipe) -> float:
         """The seconds of work to expect for a second of sound."""

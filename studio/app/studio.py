@@ -13,7 +13,7 @@ from studio.core.recipe import Recipe
 from studio.hardware.choice import PlanPreference
 from studio.library.recipe_files import read_recipe
 from studio.library.take import Take
-from studio.streaming.generator import pulled
+from studio.streaming.adapters import iterate_audio
 
 Given = Mapping[str, Any] | str | os.PathLike[str]
 
@@ -43,7 +43,7 @@ class Studio:
         parsed = _parsed(recipe)
         if deltas is None:
             deltas = [self._services.order(parsed).recipe["options"].get("text", "")]
-        return pulled(partial(self._services.stream, parsed, download=download, patient=True), deltas)
+        return iterate_audio(partial(self._services.stream, parsed, download=download, wait_if_busy=True), deltas)
 
     def close(self) -> None:
         """Stop any job and unload every model."""

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from studio.catalog.cards import card_named
-from studio.cli.shared import AsJson, open_services
+from studio.cli.common import AsJson, open_services
 from studio.cli.terminal import say
 from studio.core.wording import size_text
 from studio.engines.cache import LIMIT_SWITCH

@@ -6,7 +6,7 @@ from typing import NoReturn
 
 import typer
 
-from studio.cli import bench, cache, doctor, making, models, narrate, narrations, serve, text, voices
+from studio.cli import cache, diagnostics, models, narrate, narrations, render, serve, text, voices
 from studio.cli.terminal import say
 from studio.core.errors import InputError, StudioError, explained
 from studio.core.log import log_to, logger
@@ -23,12 +23,12 @@ for task, summary in {
     "edit": "Give a song new lyrics or tags.",
     "speak": "Read a text aloud.",
 }.items():
-    app.command(task, help=summary)(making.task_command(task))
-app.command("render")(making.render)
+    app.command(task, help=summary)(render.task_command(task))
+app.command("render")(render.render)
 app.command("narrate")(narrate.narrate)
 app.command("text")(text.show)
-app.command("doctor")(doctor.doctor)
-app.command("bench")(bench.bench)
+app.command("doctor")(diagnostics.doctor)
+app.command("bench")(diagnostics.bench)
 app.add_typer(narrations.app, name="narrations")
 app.add_typer(voices.app, name="voices")
 app.add_typer(models.app, name="models")

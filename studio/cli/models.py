@@ -10,7 +10,7 @@ import typer
 
 from studio.app.services import Services
 from studio.catalog.cards import Card, all_cards, card_named
-from studio.cli.shared import AsJson, Device, Engine, Precision, Yes, open_services
+from studio.cli.common import AsJson, Device, Engine, Precision, Yes, open_services
 from studio.cli.terminal import follow, say
 from studio.core.wording import listed, size_text
 from studio.diagnostics.model_status import ModelOverview, overview

@@ -1,23 +1,120 @@
-"""`tonewright narrate`: a book, a script or subtitles."""
+"""Running a narration's job in the terminal, saving its files and reporting on it."""
 
 import json
 import os
-from dataclasses import asdict
+from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from studio.audio.long_files import FORMATS, format_of
+from studio.cli.common import AsJson, Device, Engine, ModelId, NoRecipe, Precision, Ray, Yes, open_services
 from studio.cli.flags import flags_of, given_options, option_flags, with_flags
-from studio.cli.narration_output import Captions, NoRecipe, Output, Outputs, make_and_report
-from studio.cli.shared import AsJson, Device, Engine, ModelId, Precision, Ray, Yes, open_services
-from studio.cli.terminal import say
-from studio.core.files import read_text
+from studio.cli.terminal import follow, say
+from studio.cluster.pool import connected
+from studio.core.errors import InputError, StudioError
+from studio.core.files import read_text, require_writable, write_whole
+from studio.core.wording import clock_text, listed, shortened, wait_text
+from studio.documents.captions import check_captions
 from studio.documents.files import read_manuscript
-from studio.library.narration import NarrationOptions, digest
+from studio.library.narration import NarrationOptions, Result, digest
+from studio.library.narrations import captions_of, split_id
 from studio.narration.casting import NOT_FOR_NARRATION, parsed_speakers
+from studio.narration.job import NarrationJob
 from studio.narration.script import Script
 from studio.narration.service import NarrationService
+from studio.speech.proofing import Verdict
+
+Output = Annotated[
+    Path | None, typer.Option("-o", "--output", metavar="FILE", help=f"Save as {listed(FORMATS, 'or')}.")
+]
+Captions = Annotated[Path | None, typer.Option(metavar="FILE", help="Also save captions, as .srt or .vtt.")]
+
+
+@dataclass(frozen=True)
+class Outputs:
+    audio: Path | None = None
+    captions: Path | None = None
+    recipe: bool = True
+
+    def check(self, inputs: Sequence[Path]) -> None:
+        """Refuse an output that cannot be written, or that would replace an input or the other output."""
+        for path, check_suffix in ((self.audio, format_of), (self.captions, check_captions)):
+            if path:
+                check_suffix(path)
+                require_writable(path, inputs)
+        if self.audio and self.captions and os.path.realpath(self.audio) == os.path.realpath(self.captions):
+            raise InputError(f"{self.audio} and {self.captions} are the same file; give one of them another name.")
+
+    def save(self, producer: NarrationService, result: Result) -> Path:
+        """Return the path of the sound: the one that was asked for, or else the library's."""
+        path = producer.library.sound(result.version_id, result.audio)
+        try:
+            if self.audio:
+                follow(partial(producer.export, result, self.audio, recipe=self.recipe))
+            if self.captions:
+                write_whole(self.captions, captions_of(result, check_captions(self.captions)))
+        except StudioError as error:
+            raise error.adding(f"the narration is safe at {path}") if path.exists() else error from None
+        return self.audio.absolute() if self.audio else path
+
+
+def make_and_report(
+    producer: NarrationService,
+    production: NarrationJob,
+    outputs: Outputs,
+    as_json: bool,
+    download: bool,
+    ray: str | None = None,
+) -> None:
+    for warning in production.warnings:
+        say(f"Warning: {warning}")
+    with connected(ray, download) if ray else nullcontext() as cluster:  # meanwhile stdout goes to stderr
+        runner = cluster.runner if cluster else None
+        result = follow(partial(producer.start, production, download=download, runner=runner))
+    for warning in result.warnings[len(production.warnings) :]:
+        say(f"Warning: {warning}")
+    _report(result, production.narration.direction.seed, outputs.save(producer, result), as_json)
+    require_every_passage(result)
+
+
+def require_every_passage(result: Result) -> None:
+    if missing := [(number, one) for number, one in enumerate(result.passages, 1) if one.is_missing]:
+        (number, first), (narration_id, version) = missing[0], split_id(result.version_id)
+        raise StudioError(
+            f"The narration lacks {len(missing)} of its {len(result.passages)} passages, the first of them "
+            f"{shortened(first.written, 60)!r}; reword it in the text, or with: "
+            f"tonewright narrations fix {narration_id[:8]} {number} WORDS --version {version}."
+        )
+
+
+def _report(result: Result, seed: int, path: Path, as_json: bool) -> None:
+    flagged, (narration_id, version) = [one for one in result.passages if one.faults], split_id(result.version_id)
+    for one in flagged:
+        say(f"Listen at {clock_text(one.start_s)} to {one.written!r}: {Verdict(one.faults, heard=one.heard)}")
+    if not as_json:
+        say(
+            f"Made {clock_text(result.seconds)} in {wait_text(result.timings['generate'])} at {result.lufs:.1f} LUFS: "
+            f"{result.rendered} of {len(result.passages)} passages rendered, {len(flagged)} flagged. "
+            f"It is version {version} of narration {narration_id[:8]}."
+        )
+        print(path, flush=True)
+        return
+    facts = {"seconds", "engine", "device", "precision", "warnings", "timings", "lufs", "chapters"}
+    shown = {"written", "speaker", "start_s", "end_s", "faults", "heard"}
+    summary = {"path": str(path), "id": narration_id, "version": version, "seed": seed}
+    counts = {
+        "passages": len(result.passages),
+        "rendered": result.rendered,
+        "missing": sum(one.is_missing for one in result.passages),
+        "flagged": [one.model_dump(include=shown) for one in flagged],
+    }
+    print(json.dumps(summary | result.model_dump(include=facts) | counts), flush=True)
+
 
 OWN = ("read_as", "proof", "retries", "loudness", "intro", "bed", "max_speedup", "seed")
 Speakers = Annotated[list[str] | None, typer.Option(metavar="NAME=VOICE", help="A speaker's voice. May be repeated.")]

@@ -7,8 +7,8 @@ from typing import Annotated
 
 import typer
 
-from studio.cli.narration_output import Captions, NoRecipe, Output, Outputs, make_and_report, require_every_passage
-from studio.cli.shared import AsJson, Yes, open_services
+from studio.cli.common import AsJson, NoRecipe, Yes, open_services
+from studio.cli.narrate import Captions, Output, Outputs, make_and_report, require_every_passage
 from studio.cli.terminal import say
 from studio.core.errors import InputError
 from studio.core.wording import clock_text, listed, shortened, size_text

@@ -8,14 +8,14 @@ from typing import Annotated
 import typer
 
 from studio.app.services import Services
-from studio.cli.shared import Device, Engine, Precision, open_services
+from studio.cli.common import Device, Engine, Precision, open_services
 from studio.cli.terminal import say
 from studio.core.errors import InputError
 from studio.core.log import log_to
 from studio.core.paths import first_home
 from studio.core.recipe import Recipe
+from studio.server.lifecycle import SingleInstanceLock
 from studio.server.serving import serve
-from studio.server.single_instance import SingleInstanceLock
 from studio.streaming.events import Failed, Ready, StreamEvent
 
 LOOPBACK = "127.0.0.1"
@@ -37,8 +37,8 @@ def open_studio(
             raise InputError("--engine, --device and --precision go after the command that takes them.")
         return
 
-    def show(address: str, news: str) -> None:
-        say(news)
+    def show(address: str, event: str) -> None:
+        say(event)
         if not no_browser:
             webbrowser.open(address)
 
@@ -56,18 +56,18 @@ def open_studio(
     # Flags ask for a studio that is set up their way, which the running one may not be.
     is_plain = (host, port, warm) == (LOOPBACK, None, False) and {engine, device, precision} == {"auto"}
     with closing(SingleInstanceLock(first_home())) as presence:
-        if is_plain and (address := presence.of_another()):
+        if is_plain and (address := presence.find_running_instance()):
             show(address, f"Tonewright is already open at {address}")
         else:
             serve(opened, host, port, presence, ready)
 
 
 def _warm(services: Services) -> None:
-    def tell(news: StreamEvent) -> None:
-        if isinstance(news, Failed):
-            say(str(news.error))
-        if isinstance(news, Ready | Failed):
+    def on_event(event: StreamEvent) -> None:
+        if isinstance(event, Failed):
+            say(str(event.error))
+        if isinstance(event, Ready | Failed):
             stream.close()
 
-    stream = services.stream(Recipe("speak"), tell, patient=True)
+    stream = services.stream(Recipe("speak"), on_event, wait_if_busy=True)
     stream.warm()

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from studio.cli.shared import AsJson
+from studio.cli.common import AsJson
 from studio.cli.terminal import say
 from studio.core.errors import InputError
 from studio.core.files import read_text

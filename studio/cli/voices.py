@@ -12,7 +12,7 @@ import typer
 
 from studio.app.services import Services
 from studio.audio.excerpts import MAX_S
-from studio.cli.shared import AsJson, open_services
+from studio.cli.common import AsJson, open_services
 from studio.cli.terminal import follow, say
 from studio.core.errors import InputError
 from studio.core.files import read_text

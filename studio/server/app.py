@@ -10,14 +10,12 @@ from studio.catalog.cards import Card, all_cards
 from studio.core.errors import StudioError, explained
 from studio.core.log import logger
 from studio.core.wording import shortened
-from studio.server.desktop_routes import desktop_routes
-from studio.server.guard import Guard
 from studio.server.job_routes import job_routes
+from studio.server.lifecycle import Shutdown
+from studio.server.middleware import AccessGuard, PageLimits
 from studio.server.openai_routes import openai_routes
-from studio.server.page_files import page_files
-from studio.server.page_limits import PageLimits
+from studio.server.page_routes import audio_file_routes, desktop_routes
 from studio.server.protocol import NotFoundError, param_of, refusal, status_and_code
-from studio.server.shutdown import Shutdown
 from studio.server.speech_socket import speech_socket
 from studio.ui.page import mount_page
 
@@ -27,7 +25,7 @@ PREPARING = {"download": "downloading", "convert": "compiling"}
 def create_app(services: Services, token: str | None = None, ending: Shutdown | None = None) -> FastAPI:
     app = FastAPI(docs_url=None, redoc_url=None, openapi_url=None)
     app.add_middleware(PageLimits)
-    app.add_middleware(Guard, token=token)
+    app.add_middleware(AccessGuard, token=token)
 
     @app.exception_handler(StudioError)
     def refuse(_: Request, error: StudioError) -> Response:
@@ -49,7 +47,7 @@ def create_app(services: Services, token: str | None = None, ending: Shutdown | 
             "streams": services.admission.open_streams,
         }
 
-    for routes in (openai_routes, speech_socket, job_routes, page_files):
+    for routes in (openai_routes, speech_socket, job_routes, audio_file_routes):
         app.include_router(routes(services))
     app.include_router(desktop_routes(services, ending or Shutdown()))
 

@@ -10,9 +10,9 @@ from fastapi.responses import HTMLResponse, Response
 
 from studio.jobs.queue import Job
 from studio.library.folder_move import LABEL, FolderMove
-from studio.server.guard import Guard
+from studio.server.lifecycle import Shutdown
+from studio.server.middleware import AccessGuard
 from studio.server.protocol import refusal
-from studio.server.shutdown import Shutdown
 from studio.ui.look import ASSETS, html
 
 
@@ -35,7 +35,7 @@ def create_moving_app(move: FolderMove, token: str | None, ending: Shutdown) -> 
         yield
 
     app = FastAPI(docs_url=None, redoc_url=None, openapi_url=None, lifespan=while_serving)
-    app.add_middleware(Guard, token=token)
+    app.add_middleware(AccessGuard, token=token)
 
     @app.get("/")
     def page() -> HTMLResponse:

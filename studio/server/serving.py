@@ -15,8 +15,7 @@ from studio.core.errors import InputError
 from studio.core.network import ignoring_proxies
 from studio.hardware.machine import this_machine
 from studio.library.folder_move import FolderMove
-from studio.server.shutdown import Shutdown
-from studio.server.single_instance import SingleInstanceLock
+from studio.server.lifecycle import Shutdown, SingleInstanceLock
 
 if TYPE_CHECKING:
     from fastapi import FastAPI
@@ -34,7 +33,7 @@ def serve(
         # Gradio makes an HTTP client on import, which the studio never uses and many proxy settings would break.
         with ignoring_proxies():
             import_module("gradio")
-        from studio.server.guard import is_loopback
+        from studio.server.middleware import is_loopback
 
         token = None if is_loopback(host) else os.environ.get("TONEWRIGHT_TOKEN") or secrets.token_urlsafe(24)
         name = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(host, f"[{host}]" if ":" in host else host)

@@ -8,7 +8,7 @@ from pydantic import Base64Bytes, BaseModel, ConfigDict, Field, TypeAdapter
 from studio.core.errors import InputError
 from studio.core.events import Audio, Progress, WarningEvent
 from studio.server.protocol import status_and_code
-from studio.streaming.events import Failed, Figures, Interrupted, Saved, Sound, TurnDone
+from studio.streaming.events import AudioChunk, Failed, Interrupted, Saved, TurnDone, TurnStats
 from studio.ui.wording import for_page
 
 STATES = {"queued": "waiting", "download": "downloading", "convert": "compiling"}
@@ -61,27 +61,27 @@ INCOMING = TypeAdapter[Incoming](Annotated[Incoming, Field(discriminator="type")
 
 
 def outgoing(
-    news: Sound | Progress | WarningEvent | TurnDone | Interrupted | Saved | Failed, to_the_page: bool = False
+    event: AudioChunk | Progress | WarningEvent | TurnDone | Interrupted | Saved | Failed, to_the_page: bool = False
 ) -> dict[str, Any]:
-    match news:
-        case Sound():
-            return {"type": "progress", **_figures(news.figures)}
+    match event:
+        case AudioChunk():
+            return {"type": "progress", **_figures(event.figures)}
         case Progress():
-            message = " · ".join(filter(None, [news.label, news.detail]))
-            return {"type": "status", "state": STATES.get(news.phase, "loading"), "message": message}
+            message = " · ".join(filter(None, [event.label, event.detail]))
+            return {"type": "status", "state": STATES.get(event.phase, "loading"), "message": message}
         case WarningEvent():
-            return {"type": "warning", "message": for_page(news.text) if to_the_page else news.text}
+            return {"type": "warning", "message": for_page(event.text) if to_the_page else event.text}
         case TurnDone():
-            return {"type": "done", **_figures(news.figures)}
+            return {"type": "done", **_figures(event.figures)}
         case Interrupted():
             return {"type": "interrupted"}
         case Saved():
-            return {"type": "saved", "id": news.take.id}
+            return {"type": "saved", "id": event.take.id}
         case Failed(error, turn):
             message = for_page(error.in_page) if to_the_page else str(error)
             return {"type": "error", "code": status_and_code(error)[1], "message": message, "turn": turn}
 
 
-def _figures(figures: Figures) -> dict[str, float | None]:
+def _figures(figures: TurnStats) -> dict[str, float | None]:
     named = {"turn": figures.turn, "seconds": figures.seconds, "first_audio": figures.first_audio, "rtf": figures.rtf}
     return {name: value and round(value, 4) for name, value in named.items()}

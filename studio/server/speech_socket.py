@@ -12,10 +12,10 @@ from studio.audio.live_encoding import LiveEncoder
 from studio.core.errors import BusyError, InputError, StudioError
 from studio.server.openai_requests import speech_recipe
 from studio.server.protocol import TooLargeError, parsed
-from studio.server.relay import Relay
 from studio.server.socket_messages import INCOMING, Incoming, Start, Text, User, outgoing
-from studio.streaming.events import Failed, Interrupted, Ready, Sound, StreamEvent, TurnDone
-from studio.streaming.recorder import SessionRecorder, discard_temporary_tapes
+from studio.streaming.adapters import AsyncEventQueue
+from studio.streaming.events import AudioChunk, Failed, Interrupted, Ready, StreamEvent, TurnDone
+from studio.streaming.recorder import SessionRecorder, delete_temporary_sessions
 from studio.streaming.stream import MAX_WAITING, Stream
 
 GONE = (WebSocketDisconnect, RuntimeError)  # Starlette raises the second on sending to a closed socket
@@ -25,7 +25,7 @@ MAX_SOCKETS = 256  # with those that have started no stream
 
 def speech_socket(services: Services) -> APIRouter:
     router, clients = APIRouter(), set[Client]()
-    discard_temporary_tapes(services.takes)
+    delete_temporary_sessions(services.takes)
 
     @router.websocket("/v1/audio/stream")
     async def stream(socket: WebSocket) -> None:
@@ -44,7 +44,7 @@ def speech_socket(services: Services) -> APIRouter:
 class Session:
     """One model and voice: a stream, and the task that sends on what it tells."""
 
-    def __init__(self, socket: WebSocket, start: Start, stream: Stream, relay: Relay) -> None:
+    def __init__(self, socket: WebSocket, start: Start, stream: Stream, relay: AsyncEventQueue) -> None:
         self.start, self.stream, self._socket, self._relay = start, stream, socket, relay
         self._encoder, self._interruptions = LiveEncoder("pcm", start.rate), 0
         self._forwarding = asyncio.create_task(self._forward())
@@ -61,19 +61,19 @@ class Session:
     async def _forward(self) -> None:
         with suppress(*GONE):
             while True:
-                news = await self._relay.next()
-                if not (self._interruptions and isinstance(news, Sound | TurnDone)):
-                    await self._send(news)
+                event = await self._relay.next()
+                if not (self._interruptions and isinstance(event, AudioChunk | TurnDone)):
+                    await self._send(event)
 
-    async def _send(self, news: StreamEvent) -> None:
-        if isinstance(news, Sound):
-            await self._send_pcm(self._encoder.add(news.audio))
-        elif isinstance(news, TurnDone | Interrupted):
+    async def _send(self, event: StreamEvent) -> None:
+        if isinstance(event, AudioChunk):
+            await self._send_pcm(self._encoder.add(event.audio))
+        elif isinstance(event, TurnDone | Interrupted):
             rest, self._encoder = self._encoder.finish(), LiveEncoder("pcm", self.start.rate)
-            self._interruptions -= isinstance(news, Interrupted)
-            await self._send_pcm(rest if isinstance(news, TurnDone) else b"")
+            self._interruptions -= isinstance(event, Interrupted)
+            await self._send_pcm(rest if isinstance(event, TurnDone) else b"")
         await _send_json(
-            self._socket, self._ready() if isinstance(news, Ready) else outgoing(news, self.start.of_the_page)
+            self._socket, self._ready() if isinstance(event, Ready) else outgoing(event, self.start.of_the_page)
         )
 
     async def _send_pcm(self, pcm: bytes) -> None:
@@ -139,16 +139,16 @@ class Client:
         """The same again only makes sure that the model is loaded."""
         if not (self._session and self._session.start == start):
             self.leave()
-            self._refused, self._of_the_page, relay = True, start.of_the_page, Relay()
+            self._refused, self._of_the_page, relay = True, start.of_the_page, AsyncEventQueue()
             self._session = Session(self._socket, start, await asyncio.to_thread(self._open, start, relay), relay)
         self._session.stream.warm()
 
-    def _open(self, start: Start, relay: Relay) -> Stream:
+    def _open(self, start: Start, relay: AsyncEventQueue) -> Stream:
         recipe = speech_recipe(self._services, start.model, start.voice, start.options)
-        stream, library = self._services.stream(recipe, relay.tell), self._services.takes
+        stream, library = self._services.stream(recipe, relay.put), self._services.takes
         if start.keep:
             stream.record_to(
-                SessionRecorder.of_the_page(library) if start.of_the_page else SessionRecorder.temporary(library)
+                SessionRecorder.for_page(library) if start.of_the_page else SessionRecorder.temporary(library)
             )
         return stream
 

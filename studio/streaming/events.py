@@ -9,7 +9,7 @@ from studio.library.take import Take
 
 
 @dataclass(frozen=True)
-class Figures:
+class TurnStats:
     """Of the turn so far."""
 
     turn: int  # from 1
@@ -23,9 +23,9 @@ class Figures:
 
 
 @dataclass(frozen=True, eq=False)
-class Sound:
+class AudioChunk:
     audio: Audio
-    figures: Figures
+    figures: TurnStats
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Ready:
 
 @dataclass(frozen=True)
 class TurnDone:
-    figures: Figures
+    figures: TurnStats
 
 
 @dataclass(frozen=True)
@@ -55,5 +55,5 @@ class Saved:
 
 
 # Progress is of what keeps the speech waiting: the queue, a download, compiling or loading.
-StreamEvent = Sound | Progress | WarningEvent | Ready | TurnDone | Interrupted | Saved | Failed
-Tell = Callable[[StreamEvent], None]  # it may block, and the stream then waits
+StreamEvent = AudioChunk | Progress | WarningEvent | Ready | TurnDone | Interrupted | Saved | Failed
+EventHandler = Callable[[StreamEvent], None]  # it may block, and the stream then waits

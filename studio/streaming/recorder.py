@@ -56,7 +56,7 @@ class SessionRecorder:
         self._library, self._folder = library, library.folder.with_name(FOLDER) / name
 
     @classmethod
-    def of_the_page(cls, library: TakeLibrary) -> Self:
+    def for_page(cls, library: TakeLibrary) -> Self:
         """The Realtime tab's session, which lasts until it is saved or cleared."""
         return cls(library, OF_THE_PAGE)
 
@@ -162,7 +162,7 @@ class SessionRecorder:
             yield
 
 
-def discard_temporary_tapes(library: TakeLibrary) -> None:
+def delete_temporary_sessions(library: TakeLibrary) -> None:
     """Delete the programs' sessions that a killed server left. Only one server has a home at a time."""
     for path in library.folder.with_name(FOLDER).glob(f"{TEMPORARY}*"):
         SessionRecorder(library, path.stem).close()

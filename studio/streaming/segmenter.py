@@ -14,12 +14,12 @@ MAX_CUE = 200  # characters, so that one stream never holds the model for long
 
 
 @dataclass(frozen=True, eq=False)
-class Line:
+class Segment:
     cue: Cue
     written: str
 
 
-class Script:
+class TurnSegmenter:
     def __init__(self, options: SpeechOptions) -> None:
         self._by_delta = options.TAKES_DELTAS
         self._verbatim = options.TAKES_DELTAS and not options.rewrite
@@ -31,29 +31,29 @@ class Script:
     def answer(self, text: str | None, audio: Audio) -> None:
         self._answering = text, audio
 
-    def feed(self, delta: str) -> Iterator[Line]:
+    def feed(self, delta: str) -> Iterator[Segment]:
         delta = self._utf16.decode(delta.encode("utf-16-le", "surrogatepass"))  # JavaScript may cut a character in two
         for piece in (delta[start : start + MAX_CUE] for start in range(0, len(delta), MAX_CUE)):
             if self._verbatim:
-                yield Line(self._cue(piece), piece)
+                yield Segment(self._cue(piece), piece)
             else:
                 yield from self._lines(self._narrator.feed(piece))
 
-    def flush(self) -> Iterator[Line]:
+    def flush(self) -> Iterator[Segment]:
         yield from self._lines(self._narrator.flush())
         if self._under_way:
             self._under_way, self._gap = False, ""
-            yield Line(Cue("", opens=False, closes=True), "")
+            yield Segment(Cue("", opens=False, closes=True), "")
 
     def warnings(self) -> tuple[str, ...]:
         return self._narrator.warnings()
 
-    def _lines(self, passages: list[Passage]) -> Iterator[Line]:
+    def _lines(self, passages: list[Passage]) -> Iterator[Segment]:
         for passage in passages:
             self._unspoken += passage.written
             if passage.spoken:
                 written, self._unspoken = self._unspoken, ""
-                yield Line(self._cue(self._gap + passage.spoken, passage), written)
+                yield Segment(self._cue(self._gap + passage.spoken, passage), written)
                 self._gap = " " if self._by_delta and not UNSPACED.match(passage.spoken[-1]) else ""
 
     def _cue(self, text: str, passage: Passage | None = None) -> Cue:

@@ -1,4 +1,4 @@
-"""Turns of text in, sound out. Its methods return at once, and a thread of its own does what they ask, in order."""
+"""A stream's sound at the loudness of a take of speech."""
 
 import threading
 import time
@@ -6,20 +6,43 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import partial
+from importlib import import_module
 from itertools import chain, count
 
+from studio.audio.levels import amplitude, mastered
+from studio.audio.live_levels import RunningLeveller
 from studio.core.errors import BusyError, InputError, StudioError, explained
 from studio.core.events import Audio, WarningEvent
 from studio.core.log import logger
 from studio.jobs.language_check import LanguageGate, language_warnings
-from studio.jobs.postprocess import require_finite
+from studio.jobs.postprocess import SPEECH_LUFS, require_finite
 from studio.jobs.resolve import ResolvedRecipe
-from studio.streaming.admission import Connection
-from studio.streaming.events import Failed, Figures, Interrupted, Ready, Saved, Sound, Tell, TurnDone
-from studio.streaming.levelling import make_leveller
+from studio.speech.options import SpeechOptions
+from studio.streaming.admission import StreamSlot
+from studio.streaming.events import AudioChunk, EventHandler, Failed, Interrupted, Ready, Saved, TurnDone, TurnStats
 from studio.streaming.recorder import SessionRecorder
-from studio.streaming.segmenter import Line, Script
-from studio.streaming.speaker import Made, Speaker
+from studio.streaming.segmenter import Segment, TurnSegmenter
+from studio.streaming.synthesizer import GeneratedAudio, StreamSynthesizer
+
+# It is under a take's ceiling by what a lossy codec adds, since a stream cannot be encoded a second time.
+STREAM_CEILING = amplitude(-2.5)
+
+
+class PassageLeveller:
+    """Levels a model that gives a whole clause or sentence at a time, which can be measured before it is sent."""
+
+    def add(self, audio: Audio) -> Audio:
+        return mastered(audio, SPEECH_LUFS, STREAM_CEILING)
+
+    def flush(self) -> None:
+        """Nothing is held back."""
+
+
+def make_leveller(options: SpeechOptions) -> PassageLeveller | RunningLeveller:
+    # SciPy takes about a second to import, which passes while the model loads.
+    threading.Thread(target=import_module, args=["pyloudnorm"], name="import").start()
+    return RunningLeveller(SPEECH_LUFS, STREAM_CEILING) if options.TAKES_DELTAS else PassageLeveller()
+
 
 MAX_WAITING = 100_000  # characters; any other request counts as one
 CHARACTERS_PER_S = 100  # what the user's audio counts as
@@ -29,8 +52,8 @@ MAX_WARNINGS = 20  # a turn
 @dataclass(eq=False)
 class Turn:
     gate: LanguageGate
-    script: Script
-    figures: Figures
+    script: TurnSegmenter
+    figures: TurnStats
     began: float = field(default_factory=time.perf_counter)
     warnings: set[str] = field(default_factory=set)
     unrecorded: str = ""  # its text since its last sound
@@ -50,9 +73,9 @@ class Step:
 
 
 class Stream:
-    def __init__(self, speaker: Speaker, connection: Connection, tell: Tell) -> None:
+    def __init__(self, speaker: StreamSynthesizer, connection: StreamSlot, on_event: EventHandler) -> None:
         self.expected_rtf = connection.expected_rtf
-        self._speaker, self._connection, self._tell = speaker, connection, tell
+        self._speaker, self._connection, self._on_event = speaker, connection, on_event
         self._tape: SessionRecorder | None = None
         self._leveller = make_leveller(speaker.options)
         self._steps: deque[Step] = deque()
@@ -116,7 +139,7 @@ class Stream:
     def interrupt(self) -> None:
         self._drop_turns()
         self._speaker.hush()
-        self._add(Step(partial(self._tell, Interrupted())))
+        self._add(Step(partial(self._on_event, Interrupted())))
 
     def save(self) -> None:
         self._add(Step(self._save))
@@ -133,13 +156,15 @@ class Stream:
         with self._changed:
             if not self._open:
                 options = self._speaker.options
-                self._open = Turn(LanguageGate(self.order.card, options), Script(options), Figures(next(self._numbers)))
+                self._open = Turn(
+                    LanguageGate(self.order.card, options), TurnSegmenter(options), TurnStats(next(self._numbers))
+                )
                 try:
                     self._connection.admission.begin_turn(self._connection)
                     self._unfinished.append(self._open)
                 except BusyError as error:
                     self._open.over = True
-                    self._add(Step(partial(self._tell, Failed(error, self._open.figures.turn))))
+                    self._add(Step(partial(self._on_event, Failed(error, self._open.figures.turn))))
             return self._open
 
     def _finish(self, turn: Turn) -> None:
@@ -184,22 +209,22 @@ class Stream:
                 if step.turn:
                     self._finish(step.turn)
                 self._speaker.hush()
-                self._tell(Failed(explained(error), step.turn.figures.turn if step.turn else None))
+                self._on_event(Failed(explained(error), step.turn.figures.turn if step.turn else None))
         if self._tape:
             self._tape.close()
 
     def _warning_about_the_order(self) -> None:
         for warning in self.order.warnings:
-            self._tell(WarningEvent(warning))
+            self._on_event(WarningEvent(warning))
 
     def _warm(self) -> None:
         if not self._speaker.loaded:
             self._connection.admission.require_no_long_wait(self._connection)
             loading = self._speaker.load(lambda: self._closed)
             for said in chain(loading, self._speaker.rehearse(lambda: self._closed or self._spoken_to)):
-                if not isinstance(said, Made):
-                    self._tell(said)
-        self._tell(Ready())
+                if not isinstance(said, GeneratedAudio):
+                    self._on_event(said)
+        self._on_event(Ready())
 
     def _say(self, turn: Turn, delta: str) -> None:
         self._perform(turn, turn.script.feed(turn.gate.feed(delta)))
@@ -213,9 +238,9 @@ class Stream:
         self._warning(turn, turn.script.warnings())
         if not turn.over:
             self._finish(turn)
-            self._tell(TurnDone(turn.figures))
+            self._on_event(TurnDone(turn.figures))
 
-    def _perform(self, turn: Turn, lines: Iterable[Line]) -> None:
+    def _perform(self, turn: Turn, lines: Iterable[Segment]) -> None:
         for line in lines:
             if turn.over:
                 return
@@ -223,13 +248,13 @@ class Stream:
             if line.cue.opens:
                 self._leveller.flush()  # what an interrupted turn left is dropped
             for said in self._speaker.say(line.cue, lambda: turn.over):
-                if isinstance(said, Made):
+                if isinstance(said, GeneratedAudio):
                     require_finite(said.audio, self.order)
                     self._play(turn, self._leveller.add(said.audio), said.work_s)
                 elif isinstance(said, WarningEvent):
                     self._warning(turn, [said.text])
                 else:
-                    self._tell(said)
+                    self._on_event(said)
             if line.cue.closes and (rest := self._leveller.flush()) and rest.seconds and not turn.over:
                 self._play(turn, rest, 0)
             if line.cue.passage:
@@ -239,8 +264,8 @@ class Stream:
     def _play(self, turn: Turn, audio: Audio, work_s: float) -> None:
         so_far = turn.figures
         first_audio = so_far.first_audio or time.perf_counter() - turn.began
-        turn.figures = Figures(so_far.turn, so_far.seconds + audio.seconds, so_far.work_s + work_s, first_audio)
-        self._tell(Sound(audio, turn.figures))
+        turn.figures = TurnStats(so_far.turn, so_far.seconds + audio.seconds, so_far.work_s + work_s, first_audio)
+        self._on_event(AudioChunk(audio, turn.figures))
         text, turn.unrecorded = turn.unrecorded if so_far.first_audio else f"\n{turn.unrecorded.lstrip()}", ""
         if self._tape:
             try:
@@ -252,9 +277,9 @@ class Stream:
         for warning in warnings:
             if not turn.over and warning not in turn.warnings and len(turn.warnings) < MAX_WARNINGS:
                 turn.warnings.add(warning)
-                self._tell(WarningEvent(warning))
+                self._on_event(WarningEvent(warning))
 
     def _save(self) -> None:
         if not self._tape:
             raise InputError("This stream keeps no sound; start it with 'keep' to be able to save it.")
-        self._tell(Saved(self._tape.save()))
+        self._on_event(Saved(self._tape.save()))

@@ -11,7 +11,7 @@ from studio.audio.live_levels import RunningLeveller
 from studio.audio.long_files import write_copy
 from studio.audio.mixing import in_blocks, limited_blocks
 from studio.core.events import Audio
-from studio.streaming.levelling import STREAM_CEILING
+from studio.streaming.stream import STREAM_CEILING
 from tests.library.writers import FIRST_LIBRARY
 from tests.support.api import joined
 from tests.support.helpers import tone

@@ -18,8 +18,8 @@ from studio.core.paths import SIGNPOST, Paths
 from studio.hardware.choice import PlanPreference
 from studio.jobs.queue import Job
 from studio.library.data_folder import choose_data_folder, other_drives
-from studio.server.desktop_routes import desktop_routes
-from studio.server.shutdown import Shutdown
+from studio.server.lifecycle import Shutdown
+from studio.server.page_routes import desktop_routes
 from tests.support.helpers import is_one_sentence
 
 

@@ -12,7 +12,7 @@ from fastapi.testclient import TestClient
 from studio.app.services import Services
 from studio.audio.encoding import SUFFIXES, encode, read_lossless
 from studio.audio.levels import in_24_bits
-from studio.cli import making
+from studio.cli import render
 from studio.cli.main import app
 from studio.core.errors import InputError, StudioError
 from studio.core.events import Audio
@@ -25,7 +25,7 @@ from studio.library.imports import import_audio
 from studio.library.recipe_files import read_recipe
 from studio.library.takes import TakeLibrary
 from studio.server.job_routes import job_routes
-from studio.server.page_files import page_files
+from studio.server.page_routes import audio_file_routes
 from tests.support.checkpoint import write_lora
 from tests.support.helpers import add_take, is_one_sentence, tone
 from tests.support.hub import serving
@@ -164,7 +164,7 @@ def test_the_rescue_file_holds_nothing_private(services, tmp_path, monkeypatch):
 def test_the_pages_download_and_the_apis_hold_nothing_private(services, takes, monkeypatch):
     take, server = takes["talk"], FastAPI()
     monkeypatch.setattr(services, "submit", lambda order: services.queue.add(Job("speak", "", lambda job: take)))
-    for routes in (job_routes, page_files):
+    for routes in (job_routes, audio_file_routes):
         server.include_router(routes(services))
     client = TestClient(server)
     job_id = client.post("/v1/jobs", json={"task": "music"}).json()["id"]
@@ -186,7 +186,7 @@ def test_an_export_never_replaces_a_file_that_the_take_was_made_from(takes, fold
 def test_a_tag_never_asks_the_hub_for_a_lora(services, tmp_path, monkeypatch):
     file = foreign_file(tmp_path, "music", "ace-step", seed=1, lora="stranger/style")
     opened = import_audio(services.takes, file, file.name)
-    monkeypatch.setattr(making, "services", lambda *_: nullcontext(services))
+    monkeypatch.setattr(render, "open_services", lambda *_: nullcontext(services))
     commands = [["render", str(file)], ["retake", "--source", str(file)], ["extend", "--source", opened.id]]
     with serving({}) as hub:
         monkeypatch.setenv("HF_ENDPOINT", hub.url)
@@ -204,7 +204,7 @@ def test_a_tag_never_downloads_a_model(tmp_path, monkeypatch, proof, missing):
         pretend_downloaded("piper", tmp_path)
     with closing(Services(Paths(tmp_path, tmp_path), PlanPreference())) as services, serving({}) as hub:
         monkeypatch.setenv("HF_ENDPOINT", hub.url)
-        monkeypatch.setattr(making, "services", lambda *_: nullcontext(services))
+        monkeypatch.setattr(render, "open_services", lambda *_: nullcontext(services))
         with pytest.raises(InputError, match=f"models download {missing}") as refusal:
             app(["render", str(file), "--yes"], standalone_mode=False)
         with pytest.raises(InputError, match=f"models download {missing}"):

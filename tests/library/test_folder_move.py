@@ -22,8 +22,8 @@ from studio.library.data_folder import create_data_folder
 from studio.library.folder_move import FolderMove
 from studio.library.home_users import HomeUse
 from studio.library.takes import TakeLibrary
+from studio.server.lifecycle import Shutdown
 from studio.server.moving import create_moving_app
-from studio.server.shutdown import Shutdown
 from tests.library.writers import FIRST_LIBRARY, SPEECH
 from tests.support.helpers import ROOT, is_one_sentence, wait_until
 

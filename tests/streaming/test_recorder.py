@@ -8,7 +8,7 @@ import soundfile
 from studio.audio.levels import loudness
 from studio.core.errors import DiskFullError
 from studio.core.recipe import Recipe
-from studio.streaming.recorder import SessionRecorder, discard_temporary_tapes
+from studio.streaming.recorder import SessionRecorder, delete_temporary_sessions
 from tests.library.test_disks import full_disk
 from tests.support.helpers import tone
 from tests.support.meter import metered
@@ -21,7 +21,7 @@ def order(live):
 
 @pytest.fixture
 def tape(live):
-    yield (tape := SessionRecorder.of_the_page(live.takes))
+    yield (tape := SessionRecorder.for_page(live.takes))
     tape.clear()
 
 
@@ -71,5 +71,5 @@ def test_a_save_onto_a_full_disk_keeps_the_session(tape, order):
 def test_a_new_server_discards_only_the_sessions_of_programs(live, tape, order):
     for one in (tape, temporary := SessionRecorder.temporary(live.takes)):
         one.record("One.", tone(1, 8000, 1), 1, order)
-    discard_temporary_tapes(live.takes)
+    delete_temporary_sessions(live.takes)
     assert (tape.seconds(), temporary.seconds()) == (1, 0)

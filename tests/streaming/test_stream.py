@@ -16,7 +16,7 @@ from studio.audio.live_levels import RunningLeveller
 from studio.catalog.cards import card_named
 from studio.hardware.choice import PlanPreference
 from studio.speech.conversation import Cue
-from studio.streaming.levelling import STREAM_CEILING
+from studio.streaming.stream import STREAM_CEILING
 from studio.workers.channel import Say
 from studio.workers.conversations import Conversations
 from tests.support.api import KETTLE, LIGHTHOUSE, at_rest, joined, word_errors

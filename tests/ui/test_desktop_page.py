@@ -17,7 +17,7 @@ from studio.catalog.cards import all_cards, card_named
 from studio.core.paths import Paths
 from studio.library.data_folder import create_data_folder
 from studio.library.folder_move import FolderMove
-from studio.server.single_instance import SingleInstanceLock
+from studio.server.lifecycle import SingleInstanceLock
 from tests.launcher.toys import closed_port, started, write_program
 from tests.library.writers import FIRST_LIBRARY
 from tests.support import hub
@@ -195,4 +195,4 @@ def test_closing_the_window_ends_the_workers_and_frees_the_place(home, real_mode
         studio.send_signal(signal.SIGHUP)
         wait_until(lambda: have_ended(workers))
     with closing(SingleInstanceLock(home)) as presence:
-        assert presence.of_another() is None
+        assert presence.find_running_instance() is None

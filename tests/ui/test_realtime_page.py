@@ -328,9 +328,7 @@ def test_a_session_lasts_until_it_is_saved_or_cleared(studio, page):
     home = studio[1].folder.parents[1]
     with closing(Services(Paths(home, home / "models"), PlanPreference())) as services:
         order = services.order(Recipe("speak", "piper", {"text": "Any."}))
-        (tape := SessionRecorder.of_the_page(services.takes)).record(
-            "Before the restart.", tone(3, channels=1), 1, order
-        )
+        (tape := SessionRecorder.for_page(services.takes)).record("Before the restart.", tone(3, channels=1), 1, order)
 
     def say(text):
         before = tape.seconds()

@@ -21,8 +21,8 @@ from studio.core.errors import InputError
 from studio.core.paths import Paths
 from studio.hardware.choice import PlanPreference
 from studio.jobs.queue import Job
+from studio.server.lifecycle import SingleInstanceLock
 from studio.server.serving import serve
-from studio.server.single_instance import SingleInstanceLock
 
 FAR = 4_000_000_000
 

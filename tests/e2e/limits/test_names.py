@@ -14,7 +14,7 @@ from studio.audio.encoding import SUFFIXES
 from studio.audio.long_files import Chapter, write_blocks
 from studio.core.events import Audio
 from studio.library.take import export_name
-from studio.server.page_files import _attachment
+from studio.server.page_routes import _attachment
 from tests.support.helpers import add_take, tone
 
 ODD = '../C:\\a\r\nX-Y: z; title="b" #[CHAPTER] <i>%s %0A $(c) `d` {0} 夜🎉'

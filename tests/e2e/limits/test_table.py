@@ -12,7 +12,7 @@ from studio.jobs import queue
 from studio.jobs.speech import preview
 from studio.library import voices
 from studio.library.narration import NarrationOptions
-from studio.server import job_routes, page_limits, protocol, serving, socket_messages, speech_socket
+from studio.server import job_routes, middleware, protocol, serving, socket_messages, speech_socket
 from studio.speech.options import SpeechOptions
 from studio.streaming import admission, stream
 from studio.text import pronunciations
@@ -29,7 +29,7 @@ def longest(model, field):
 
 
 ROWS = [  # words of the row, the limit, and its case
-    ("uploaded", page_limits.MAX_UPLOAD, "upload_size"),
+    ("uploaded", middleware.MAX_UPLOAD, "upload_size"),
     ("audio file's length", decoding.MAX_S, "audio_length"),
     ("sample rate", decoding.HIGHEST_RATE, "audio_rate"),
     ("recipe", files.MAX_TEXT_BYTES, "text_files"),
@@ -51,7 +51,7 @@ ROWS = [  # words of the row, the limit, and its case
     ("LoRA", MAX_LORA_HEADER, "lora_header"),
     ("fine-tuned", pickles.MAX_UNPACKED, "checkpoint_expansion"),
     ("request to the [API]", protocol.MAX_BODY, "api_request_size"),
-    ("request by the page", page_limits.MAX_EVENT, "page_request_size"),
+    ("request by the page", middleware.MAX_EVENT, "page_request_size"),
     ("message on the socket", serving.MAX_FRAME, "socket_message_size"),
     ("`user` message", socket_messages.MAX_USER_S, "audio_waiting_on_a_socket"),
     ("waits to be spoken", stream.MAX_WAITING, "text_waiting_on_a_socket"),

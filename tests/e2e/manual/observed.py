@@ -17,7 +17,7 @@ from studio.core.paths import Paths
 from studio.hardware.choice import PlanPreference
 from studio.library.data_folder import choose_data_folder
 from studio.server.app import create_app
-from studio.server.guard import Guard
+from studio.server.middleware import AccessGuard
 from tests.support.helpers import tonewright, wait_until
 
 WORDS = "We walked along the river until the lamps came on."
@@ -105,7 +105,7 @@ def _answered(client):
     for path in ("/health", "/v1/models", "/v1/audio/voices"):
         yield f"answer to GET {path}", _keys(client.get(path).json())
     yield "answer to a fault", _keys(client.get("/v1/jobs/none").json())
-    guarded = TestClient(Guard(client.app, "token"))
+    guarded = TestClient(AccessGuard(client.app, "token"))
     for refusal in (guarded.get("/v1/models"), guarded.get("/v1/models", headers={"Origin": "null"})):
         yield "error codes", [f"{refusal.status_code} {refusal.json()['error']['code']}"]
     speech = client.post("/v1/audio/speech", json={"input": "Good morning 🌞."})

@@ -1,4 +1,7 @@
-"""What each model takes of a card at its published size, counted on fake tensors: `python -m tests.engines.cuda.full_size`."""
+"""What each model takes of a card at its published size, counted on fake tensors.
+
+Run it with `python -m tests.engines.cuda.full_size`.
+"""
 
 import json
 import math

@@ -4,10 +4,10 @@ import shutil
 from dataclasses import replace
 from functools import cache
 
+import mlx.core as mx
 import pytest
 import torch
 
-import mlx.core as mx
 from studio.core.errors import DiskFullError, InputError
 from studio.core.plan import Plan
 from studio.engines.base import Numerics

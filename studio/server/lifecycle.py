@@ -1,7 +1,9 @@
 """Finding the studio that is already open, so that a second click shows that one."""
 
 import time
+from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 import httpx2
@@ -9,6 +11,7 @@ from filelock import FileLock, Timeout
 
 from studio.core.errors import StudioError
 from studio.core.files import write_whole
+from studio.library.folder_move import FolderMove
 
 PATIENCE_S = 90  # a first start on a slow disk imports Gradio for most of a minute
 
@@ -19,7 +22,7 @@ class SingleInstanceLock:
     def __init__(self, home: Path) -> None:
         self._lock, self._address = FileLock(home / ".open.lock"), home / ".open"
 
-    def of_another(self) -> str | None:
+    def find_running_instance(self) -> str | None:
         """Its address, once it answers. If there is none, the place is now ours."""
         deadline = time.monotonic() + PATIENCE_S
         while not self._claim():
@@ -50,3 +53,10 @@ class SingleInstanceLock:
         except OSError as error:  # in a home that cannot be written to, each studio is on its own
             return not isinstance(error, Timeout)
         return True
+
+
+@dataclass
+class Shutdown:
+    stop: Callable[[], None] = lambda: None
+    reopens: bool = False  # at the same address, on the data folder that was just chosen
+    move: FolderMove | None = None  # to make before it reopens

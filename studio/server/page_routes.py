@@ -1,24 +1,30 @@
 """The audio that the page plays and saves. These routes are no part of the public interface."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 from urllib.parse import quote
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Body
 from fastapi.responses import FileResponse, Response
 
 from studio.app.services import Services
+from studio.core.errors import BusyError, InputError, StudioError
 from studio.core.files import safe_name
+from studio.library.data_folder import choose_data_folder, create_data_folder, resolve_data_folder
+from studio.library.folder_move import FolderMove
+from studio.library.home_files import holds_work
 from studio.library.narrations import captions_of
 from studio.library.take import Take, export_bytes, export_name
 from studio.library.voices import RECORDING
+from studio.server.lifecycle import Shutdown
 from studio.server.protocol import NotFoundError
+from studio.ui.look import html
 
 ANY_FILE = "application/octet-stream"
 NO_NARRATION = "That narration is not in the library; reload the page."
 
 
-def page_files(services: Services) -> APIRouter:
+def audio_file_routes(services: Services) -> APIRouter:
     router = APIRouter(prefix="/page")
 
     @router.get("/takes/{take_id}/audio")
@@ -70,3 +76,49 @@ def _take(services: Services, take_id: str) -> Take:
     if not (take := services.takes.get(take_id)) or not take.path.is_file():
         raise NotFoundError("That take is not in the library; reload the page.")
     return take
+
+
+def desktop_routes(services: Services, ending: Shutdown) -> APIRouter:
+    router = APIRouter(prefix="/page")
+
+    @router.post("/quit", status_code=204)  # a POST always carries its page's Origin, for the guard to check
+    def close() -> None:
+        ending.reopens = False
+        ending.stop()
+
+    @router.get("/folder")
+    def folder_in_use() -> str:
+        return str(services.paths.home)
+
+    @router.post("/folder")
+    def choose(folder: Annotated[str, Body()], move: Annotated[bool | None, Body()] = None) -> dict[str, str]:
+        """Until `move` is given, a studio that holds anything answers with an offer and changes nothing."""
+        if any(job.active for job in (*services.queue.jobs(), *services.transfers.jobs())):
+            raise BusyError(
+                "The studio is at work; stop its takes and downloads, or let them finish, and choose again."
+            )
+        if (chosen := resolve_data_folder(folder)) == services.paths.home:
+            raise InputError("That is the data folder already; type another.")
+        planned = FolderMove.of(services.paths, chosen)
+        if move is None and planned.has_anything_to_move():
+            return {"offer": _offer(planned)}
+        if move:
+            planned.check()
+            create_data_folder(chosen)
+            ending.move = planned
+        else:
+            choose_data_folder(str(chosen))
+        ending.reopens = True
+        ending.stop()
+        return {}
+
+    return router
+
+
+def _offer(move: FolderMove) -> str:
+    obstacle = ""
+    try:
+        move.check()
+    except StudioError as error:
+        obstacle = error.in_page
+    return html("welcome_folder_offer", move=move, obstacle=obstacle, has_library=holds_work(move.destination))

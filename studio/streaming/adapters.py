@@ -1,5 +1,6 @@
 """One turn of a stream as a generator, for Python programs."""
 
+import asyncio
 import threading
 import warnings
 from collections.abc import Callable, Generator, Iterable
@@ -9,42 +10,42 @@ from queue import Empty, Full, Queue
 from studio.core.errors import InputError, StoppedError
 from studio.core.events import Audio, WarningEvent
 from studio.speech.options import NOTHING_TO_SAY
-from studio.streaming.events import Failed, Sound, StreamEvent, Tell, TurnDone
+from studio.streaming.events import AudioChunk, EventHandler, Failed, StreamEvent, TurnDone
 from studio.streaming.stream import Stream
 
 PIECES_AHEAD = 4  # so that a caller who plays each one as it comes hears no gap
 GLANCE_S = 0.2  # how often a wait looks up, to notice Ctrl-C or a closed stream
 
 
-def pulled(open_stream: Callable[[Tell], Stream], deltas: Iterable[str]) -> Generator[Audio, None, None]:
+def iterate_audio(open_stream: Callable[[EventHandler], Stream], deltas: Iterable[str]) -> Generator[Audio, None, None]:
     if not isinstance(deltas, Iterable):
         raise InputError("The deltas must be an ordinary iterable of texts; from async code, use the socket.")
     ahead: Queue[StreamEvent | BaseException] = Queue(PIECES_AHEAD)
     abandoned = threading.Event()
 
-    def tell(news: StreamEvent | BaseException) -> None:
+    def on_event(event: StreamEvent | BaseException) -> None:
         while not abandoned.is_set():
             with suppress(Full):
-                ahead.put(news, timeout=GLANCE_S)
+                ahead.put(event, timeout=GLANCE_S)
                 return
 
-    with closing(open_stream(tell)) as stream:
+    with closing(open_stream(on_event)) as stream:
         try:
             stream.warm()
-            threading.Thread(target=_feed, args=(stream, deltas, tell), name="deltas", daemon=True).start()
-            while not isinstance(news := _next(ahead, stream), TurnDone):
-                match news:
-                    case Sound():
-                        yield news.audio
+            threading.Thread(target=_feed, args=(stream, deltas, on_event), name="deltas", daemon=True).start()
+            while not isinstance(event := _next(ahead, stream), TurnDone):
+                match event:
+                    case AudioChunk():
+                        yield event.audio
                     case WarningEvent():
-                        warnings.warn(news.text, stacklevel=2)
+                        warnings.warn(event.text, stacklevel=2)
                     case Failed():
-                        raise news.error
+                        raise event.error
                     case BaseException():
-                        raise news
+                        raise event
         finally:
             abandoned.set()
-    if not news.figures.seconds:
+    if not event.figures.seconds:
         raise InputError(NOTHING_TO_SAY)
 
 
@@ -55,7 +56,7 @@ def _next(ahead: Queue[StreamEvent | BaseException], stream: Stream) -> StreamEv
     return StoppedError("The studio was closed before the speech ended.")
 
 
-def _feed(stream: Stream, deltas: Iterable[str], tell: Callable[[BaseException], None]) -> None:
+def _feed(stream: Stream, deltas: Iterable[str], on_event: Callable[[BaseException], None]) -> None:
     try:
         for delta in deltas:
             if not isinstance(delta, str | None):  # OpenAI's chat deltas may be None
@@ -66,4 +67,24 @@ def _feed(stream: Stream, deltas: Iterable[str], tell: Callable[[BaseException],
                 return
         stream.end()
     except BaseException as error:  # noqa: BLE001
-        tell(error)
+        on_event(error)
+
+
+class AsyncEventQueue:
+    def __init__(self) -> None:
+        self._loop, self._queue = asyncio.get_running_loop(), asyncio.Queue[StreamEvent]()
+        self._room, self._closed = threading.Semaphore(PIECES_AHEAD), False
+
+    def put(self, event: StreamEvent) -> None:
+        if not self._closed and self._room.acquire():
+            with suppress(RuntimeError):  # the server has stopped
+                self._loop.call_soon_threadsafe(self._queue.put_nowait, event)
+
+    async def next(self) -> StreamEvent:
+        event = await self._queue.get()
+        self._room.release()
+        return event
+
+    def close(self) -> None:
+        self._closed = True
+        self._room.release()

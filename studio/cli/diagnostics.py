@@ -1,4 +1,4 @@
-"""`tonewright bench`."""
+"""`tonewright doctor`."""
 
 import json
 from collections.abc import Callable, Iterator
@@ -11,13 +11,23 @@ import typer
 
 from studio.app.services import Services
 from studio.catalog.cards import all_cards, card_named
-from studio.cli.shared import AsJson, Device, Engine, Failures, Precision, Yes, open_services
+from studio.cli.common import AsJson, Device, Engine, Failures, Precision, Yes, open_services
 from studio.cli.terminal import follow, say
 from studio.core.errors import InputError
 from studio.core.plan import Plan
 from studio.diagnostics.bench import Bench, Result, Spread, Start
-from studio.diagnostics.doctor import about_this_computer, facts_as_lines
+from studio.diagnostics.doctor import about_this_computer, facts_as_lines, findings, report
 from studio.library.recipe_files import read_recipe
+
+
+def doctor(
+    engine: Engine = "auto", device: Device = "auto", precision: Precision = "auto", as_json: AsJson = False
+) -> None:
+    """Report this computer, and how each model runs on it. Paste it into a bug report."""
+    with open_services(engine, device, precision) as services:
+        found = findings(services)
+    print(json.dumps(found) if as_json else report(found))
+
 
 Subjects = Annotated[
     list[str] | None,

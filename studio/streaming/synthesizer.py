@@ -18,20 +18,20 @@ from studio.workers.channel import Say
 from studio.workers.worker import Worker
 
 KIND = "stream"
-REHEARSAL = "Ready to speak."
+WARM_UP_TEXT = "Ready to speak."
 
 
 @dataclass(frozen=True, eq=False)
-class Made:
+class GeneratedAudio:
     audio: Audio
     work_s: float  # since the piece before, without loading or compiling
 
 
-Said = Progress | WarningEvent | Made
+SynthesisEvent = Progress | WarningEvent | GeneratedAudio
 
 
 @dataclass(frozen=True)
-class Equipment:
+class SynthesisServices:
     store: ModelStore
     loader: Loader
     transcriber: Transcriber
@@ -43,12 +43,12 @@ class Call:
     """One job, as its caller follows it."""
 
     unwanted: Callable[[], bool]
-    events: SimpleQueue[Said | None] = field(default_factory=SimpleQueue)
+    events: SimpleQueue[SynthesisEvent | None] = field(default_factory=SimpleQueue)
     preparing: bool = False
 
 
-class Speaker:
-    def __init__(self, order: ResolvedRecipe, equipment: Equipment, download: bool) -> None:
+class StreamSynthesizer:
+    def __init__(self, order: ResolvedRecipe, equipment: SynthesisServices, download: bool) -> None:
         self.order, self._equipment, self._download = order, equipment, download
         self._id, self._work_s = uuid4().hex, 0.0
         self._calls: dict[Call, Job[None]] = {}
@@ -71,15 +71,15 @@ class Speaker:
     def touch(self) -> None:
         self._touched = time.monotonic()
 
-    def say(self, cue: Cue, unwanted: Callable[[], bool]) -> Iterator[Said]:
+    def say(self, cue: Cue, unwanted: Callable[[], bool]) -> Iterator[SynthesisEvent]:
         return self._call(lambda job, call: self._say(cue, job, call), unwanted)
 
-    def load(self, unwanted: Callable[[], bool]) -> Iterator[Said]:
+    def load(self, unwanted: Callable[[], bool]) -> Iterator[SynthesisEvent]:
         return self._call(lambda job, call: self._say(None, job, call), unwanted)
 
     def rehearse(self, unwanted: Callable[[], bool]) -> Iterator[Progress]:
         """Say something unheard, since a model's first words are slow."""
-        cue = Cue(REHEARSAL, opens=True, closes=True, passage=self.options.reading().passages[0])
+        cue = Cue(WARM_UP_TEXT, opens=True, closes=True, passage=self.options.reading().passages[0])
         yield from (said for said in self.say(cue, unwanted) if isinstance(said, Progress))
         self._work_s = 0.0
         self._forget()
@@ -100,7 +100,7 @@ class Speaker:
         if worker := self._equipment.loader.pool.loaded().get(self.order.card.id):
             worker.forget(self._id)
 
-    def _call(self, work: Callable[[Job[None], Call], None], unwanted: Callable[[], bool]) -> Iterator[Said]:
+    def _call(self, work: Callable[[Job[None], Call], None], unwanted: Callable[[], bool]) -> Iterator[SynthesisEvent]:
         call, queue = Call(unwanted), self._equipment.queue
         job = Job[None](KIND, self.order.card.name, lambda job: work(job, call), call.events.put)
         job.model, job.urgent = self.order.card.id, True
@@ -156,7 +156,7 @@ class Speaker:
                 case WarningEvent():
                     call.events.put(event)
                 case Audio():
-                    call.events.put(Made(event, self._work_s))
+                    call.events.put(GeneratedAudio(event, self._work_s))
                     self._work_s = 0.0
 
         references = self.order.references

@@ -12,8 +12,8 @@ import typer
 
 from studio.app.services import Services
 from studio.audio.encoding import check_suffix
+from studio.cli.common import AsJson, Device, Engine, Failures, ModelId, NoRecipe, Precision, Ray, Yes, open_services
 from studio.cli.flags import given_options, option_flags, with_flags
-from studio.cli.shared import AsJson, Device, Engine, Failures, ModelId, Precision, Ray, Yes, open_services
 from studio.cli.terminal import follow, say
 from studio.cluster.pool import Cluster, connected
 from studio.cluster.takes import spread_takes
@@ -31,7 +31,6 @@ Output = Annotated[
     typer.Option("-o", "--output", metavar="FILE", help="Also save here: .wav, .flac, .mp3, .m4a, .opus or .ogg."),
 ]
 Raw = Annotated[bool, typer.Option("--raw", help="The model's own output as float32 WAV: no clean-up, no levelling.")]
-NoRecipe = Annotated[bool, typer.Option("--no-recipe", help="Leave the settings and the words out of -o's tags.")]
 Wave = list[tuple[Path, Path | None]]  # recipes that can run side by side, with their outputs
 LONG_WAIT_S = 30
 

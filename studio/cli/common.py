@@ -21,6 +21,9 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object a li
 Ray = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Spread the work over a Ray cluster: HOST:PORT or auto.")
 ]
+NoRecipe = Annotated[
+    bool, typer.Option("--no-recipe", help="Leave the settings, and a take's words, out of the saved file's tags.")
+]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Allow a download of 1 GB or more.")]
 
 
