@@ -20,16 +20,17 @@ from prose import HARBOUR, MOUNTAIN, sentence
 
 from studio.app.services import Services
 from studio.audio.encoding import encode, read_lossless
-from studio.audio.levels import faded, power
-from studio.audio.pauses import trimmed
+from studio.audio.levels import fade_edges, power_db
+from studio.audio.pauses import trim_silence
 from studio.core.events import Audio
-from studio.core.files import write_whole
+from studio.core.files import write_atomically
 from studio.core.paths import Paths
 from studio.core.recipe import Recipe
 from studio.hardware.choice import PlanPreference
 from studio.jobs.queue import Job
 from studio.speech.proofing import judged, parts_to_hear
-from studio.text.reading import Passage, Reader, read_aloud
+from studio.text.passages import Passage, PassageRules
+from studio.text.reading import prepare_speech
 
 SETS = {"tuning": (HARBOUR, 1, 60), "report": (MOUNTAIN, 2, 100)}  # words, seed, and passages of each half
 FAULTS = ("dropped clause", "repeat", "cut ending", "silence", "noise")
@@ -50,23 +51,23 @@ def spoiled(audio: Audio, fault: str, chance: np.random.Generator) -> Audio:
     """A cut loses 15 to 40% and fades out. Silence and noise replace all of the speech, or 25 to 50% of it."""
     samples, length = audio.samples.copy(), audio.samples.shape[1]
     if fault == "cut ending":
-        return faded(Audio(samples[:, : round(length * chance.uniform(0.6, 0.85))], audio.rate))
+        return fade_edges(Audio(samples[:, : round(length * chance.uniform(0.6, 0.85))], audio.rate))
     if fault in ("silence", "noise"):
         span = length if chance.random() < 0.3 else round(length * chance.uniform(0.25, 0.5))
-        start, level = chance.integers(length - span + 1), 10 ** (power(audio) / 20) if fault == "noise" else 1e-4
+        start, level = chance.integers(length - span + 1), 10 ** (power_db(audio) / 20) if fault == "noise" else 1e-4
         samples[0, start : start + span] = np.clip(level * chance.standard_normal(span), -1, 1)
     return Audio(samples, audio.rate)
 
 
 def passage_of(text: str) -> Passage:
-    (passage,) = read_aloud(text, "en", Reader(longest_s=30)).passages
+    (passage,) = prepare_speech(text, "en", PassageRules(max_s=30)).passages
     return replace(passage, pause_s=0)
 
 
 def recorded(services: Services, file: Path, fault: str, given: str, seed: int) -> Audio:
     if not file.exists():
         take = services.submit(services.order(Recipe("speak", "piper", {"text": given, "seed": seed}))).result()
-        audio = trimmed(spoiled(trimmed(read_lossless(take.path)), fault, np.random.default_rng(seed)))
+        audio = trim_silence(spoiled(trim_silence(read_lossless(take.path)), fault, np.random.default_rng(seed)))
         services.takes.remove(take)
         file.write_bytes(encode(audio, ".flac", "", ""))
     return read_lossless(file)
@@ -74,7 +75,7 @@ def recorded(services: Services, file: Path, fault: str, given: str, seed: int) 
 
 def transcript(services: Services, file: Path, parts: list[Audio]) -> str:
     def listen(job: Job[None]) -> None:
-        services.runner(job).listen([("", parts, "en")], lambda _, heard: write_whole(kept, heard.encode()))
+        services.runner(job).listen([("", parts, "en")], lambda _, heard: write_atomically(kept, heard.encode()))
 
     if not (kept := file.with_suffix(f".{len(parts)}.txt")).exists():
         services.queue.add(Job("listen", "", listen)).result()

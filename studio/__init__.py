@@ -3,10 +3,9 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from studio.core.environment import disable_telemetry, normalize_network_settings
 from studio.core.errors import InputError, StudioError
 from studio.core.events import Audio
-from studio.core.network import normalize_network_settings
-from studio.core.privacy import silence_telemetry
 
 if TYPE_CHECKING:
     from studio.app.studio import Studio
@@ -14,7 +13,7 @@ if TYPE_CHECKING:
 
 __all__ = ["Audio", "InputError", "Studio", "StudioError", "Take"]
 
-silence_telemetry()
+disable_telemetry()
 normalize_network_settings()
 
 _LAZY = {"Studio": "studio.app.studio", "Take": "studio.library.take"}

@@ -7,11 +7,11 @@ from studio.catalog.cards import Card, all_cards, card_for
 from studio.catalog.hub_loras import lora_on_the_hub
 from studio.catalog.store import ModelStore
 from studio.core.errors import InputError
-from studio.core.events import Report
+from studio.core.events import ProgressCallback
+from studio.core.files import delete_abandoned_scratch_files
 from studio.core.paths import Paths
 from studio.core.plan import Plan
 from studio.core.recipe import Recipe
-from studio.core.scratch import delete_abandoned_scratch_files
 from studio.engines.cache import CompiledCache
 from studio.hardware.choice import PlanPreference
 from studio.hardware.machine import this_machine
@@ -78,7 +78,7 @@ class Services:
     def submit(
         self,
         order: ResolvedRecipe,
-        listener: Report | None = None,
+        listener: ProgressCallback | None = None,
         *,
         download: bool = False,
         rescue: Path | None = None,
@@ -142,12 +142,12 @@ class Services:
         for bundle in order.bundles:
             self.store.require_consent(bundle)
 
-    def download(self, card: Card, listener: Report | None = None) -> Job[None]:
+    def download(self, card: Card, listener: ProgressCallback | None = None) -> Job[None]:
         job = Job[None](card.id, card.name, lambda job: self.store.download(card, job.report_or_stop), listener)
         job.model = card.id
         return self.transfers.add(job)
 
-    def import_folder(self, card: Card, folder: Path, listener: Report | None = None) -> Job[None]:
+    def import_folder(self, card: Card, folder: Path, listener: ProgressCallback | None = None) -> Job[None]:
         def work(job: Job[None]) -> None:
             self.store.import_folder(card, folder, job.report_or_stop)
 

@@ -12,13 +12,13 @@ import numpy as np
 from av.container import InputContainer
 
 from studio.audio.completeness import PacketLog, missing_sound
-from studio.audio.levels import peak, scaled
+from studio.audio.levels import apply_gain, peak
 from studio.core.errors import InputError
 from studio.core.events import Audio
 
-MIN_S, MAX_S = 0.3, 20 * 60
+MIN_AUDIO_S, MAX_AUDIO_S = 0.3, 20 * 60
 PADDING_S = 1.0  # more than any codec adds
-LOWEST_RATE, HIGHEST_RATE = 4000, 192_000
+MIN_RATE, MAX_RATE = 4000, 192_000
 DULL_BELOW_RATE = 16_000
 SILENT_PEAK, QUIET_PEAK = 10 ** (-80 / 20), 10 ** (-36 / 20)
 CLIPPED_SHARE = 0.005
@@ -27,34 +27,34 @@ CONTAINERS = "aac,ac3,aiff,amr,ape,asf,au,avi,caf,flac,matroska,mov,mp3,mpeg,mpe
 
 
 @dataclass(frozen=True)
-class Sound:
+class DecodedAudio:
     audio: Audio  # mono or stereo, at the file's rate
     warnings: tuple[str, ...]
 
 
-def read_sound(path: Path, name: str = "", *, shortest_s: float = MIN_S, levelled: bool = True) -> Sound:
-    """`name` is what the user calls the file. Unless `levelled`, a level that is hardly usable is left as it is."""
+def read_audio(path: Path, name: str = "", *, min_s: float = MIN_AUDIO_S, fix_level: bool = True) -> DecodedAudio:
+    """`name` is what the user calls the file. Unless `fix_level`, a level that is hardly usable is left as it is."""
     name = name or path.name
     with _opened(path, name) as (container, file):
         if not container.streams.audio:
             raise InputError(f"{name} has no sound track; choose a file with sound.")
         stream = container.streams.audio[0]
         promised_s = float(stream.duration * stream.time_base) if stream.duration and stream.time_base else 0
-        if not 0 < promised_s <= MAX_S:
+        if not 0 < promised_s <= MAX_AUDIO_S:
             _require_few_packets(path, name)
         channels = stream.codec_context.channels if stream.codec_context else 0
         audio = _decoded(container, log := PacketLog(), name)
         warnings = missing_sound(container, file, log, audio, name)
-    if audio.seconds < shortest_s:
-        raise InputError(f"{name} lasts only {audio.seconds:.2f} s; choose one of at least {shortest_s:g} s.")
+    if audio.seconds < min_s:
+        raise InputError(f"{name} lasts only {audio.seconds:.2f} s; choose one of at least {min_s:g} s.")
     if peak(audio) < SILENT_PEAK:
         raise InputError(f"{name} is silent; choose a file with sound.")
     if channels > 2:
         warnings.append(f"{name} has {channels} channels, which were mixed down.")
     if audio.rate < DULL_BELOW_RATE:
         warnings.append(f"{name} was recorded at only {audio.rate} Hz, so it will sound dull.")
-    audio, remarks = _at_a_usable_level(audio, name) if levelled else (audio, [])
-    return Sound(audio, (*warnings, *remarks))
+    audio, remarks = _at_a_usable_level(audio, name) if fix_level else (audio, [])
+    return DecodedAudio(audio, (*warnings, *remarks))
 
 
 def read_comment(path: Path, name: str = "") -> str:
@@ -90,8 +90,8 @@ def _require_few_packets(path: Path, name: str) -> None:
 
 
 def _require_short(seconds: float, name: str) -> None:
-    if seconds > MAX_S:
-        raise InputError(f"{name} is over the limit of {MAX_S // 60} minutes; cut out the part to work on.")
+    if seconds > MAX_AUDIO_S:
+        raise InputError(f"{name} is over the limit of {MAX_AUDIO_S // 60} minutes; cut out the part to work on.")
 
 
 def _decoded(container: InputContainer, log: PacketLog, name: str) -> Audio:
@@ -100,8 +100,8 @@ def _decoded(container: InputContainer, log: PacketLog, name: str) -> Audio:
     for frame in _frames(container, log):
         if not rate:
             rate, layout = frame.sample_rate, "mono" if frame.layout.nb_channels == 1 else "stereo"
-            if not LOWEST_RATE <= rate <= HIGHEST_RATE:
-                raise InputError(f"{name} is at {rate} Hz; resample it to between {LOWEST_RATE} and {HIGHEST_RATE} Hz.")
+            if not MIN_RATE <= rate <= MAX_RATE:
+                raise InputError(f"{name} is at {rate} Hz; resample it to between {MIN_RATE} and {MAX_RATE} Hz.")
         if kind != (kind := (frame.sample_rate, frame.layout.name, frame.format.name)):  # joined files change midway
             converter = av.AudioResampler("fltp", layout, rate)
         for converted in converter.resample(frame):
@@ -127,10 +127,10 @@ def _frames(container: InputContainer, log: PacketLog) -> Iterator[av.AudioFrame
 def _at_a_usable_level(audio: Audio, name: str) -> tuple[Audio, list[str]]:
     if (highest := peak(audio)) < QUIET_PEAK:
         gain = 2 ** math.floor(math.log2(0.7 / highest))  # a power of two rounds nothing
-        return scaled(audio, gain), [f"{name} is very quiet, so it was raised by {20 * math.log10(gain):.0f} dB."]
+        return apply_gain(audio, gain), [f"{name} is very quiet, so it was raised by {20 * math.log10(gain):.0f} dB."]
     if highest > 1:
         lowered_db = 20 * math.log10(highest / 0.99)
-        return scaled(audio, 0.99 / highest), [
+        return apply_gain(audio, 0.99 / highest), [
             f"{name} peaks over full scale, so it was lowered by {lowered_db:.1f} dB."
         ]
     if np.mean(np.abs(audio.samples) >= 0.999) > CLIPPED_SHARE:

@@ -13,13 +13,13 @@ import numpy as np
 import soundfile
 from av.container import OutputContainer
 
+from studio.audio.blocks import split_into_blocks
 from studio.audio.levels import CEILING_DB
 from studio.audio.lossy import Allowance, encode_to_level
-from studio.audio.mixing import in_blocks
-from studio.audio.resampling import resampled
+from studio.audio.resampling import resample
 from studio.core.errors import InputError
 from studio.core.events import Audio
-from studio.core.wording import listed, writable
+from studio.core.formatting import join_words, replace_surrogates
 
 LOSSY = {  # container, codec
     ".mp3": ("mp3", "libmp3lame"),
@@ -33,7 +33,7 @@ BITS_PER_S_PER_CHANNEL = 128_000
 
 def check_suffix(path: Path) -> str:
     if (suffix := path.suffix.lower()) not in SUFFIXES:
-        raise InputError(f"Cannot tell an audio format from {path.name!r}; end it in {listed(SUFFIXES, 'or')}.")
+        raise InputError(f"Cannot tell an audio format from {path.name!r}; end it in {join_words(SUFFIXES, 'or')}.")
     return suffix
 
 
@@ -44,7 +44,7 @@ def codec_options(codec: str) -> dict[str, str]:
 
 def as_tag(text: str) -> str:
     """A tag ends at a zero."""
-    return writable(text.replace("\0", ""))
+    return replace_surrogates(text.replace("\0", ""))
 
 
 def encode(audio: Audio, suffix: str, title: str, comment: str, *, genre: str = "", floats: bool = False) -> bytes:
@@ -64,9 +64,9 @@ def encode(audio: Audio, suffix: str, title: str, comment: str, *, genre: str = 
             sound.write(audio.samples.T)
         return file.getvalue()
     # All three codecs take 48 kHz; Opus takes nothing else that we make.
-    audio = audio if audio.rate == 44_100 and LOSSY[suffix][1] != "libopus" else resampled(audio, 48_000)
+    audio = audio if audio.rate == 44_100 and LOSSY[suffix][1] != "libopus" else resample(audio, 48_000)
     write = partial(_lossy, file, suffix, {"title": title, "comment": comment, "genre": genre})
-    encode_to_level(file, partial(in_blocks, [audio]), write, CEILING_DB, Allowance())
+    encode_to_level(file, partial(split_into_blocks, [audio]), write, CEILING_DB, Allowance())
     return file.getvalue()
 
 

@@ -5,13 +5,21 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from studio.audio.levels import PEAK_CEILING, faded, in_24_bits, levelled, peak, power, scaled
-from studio.audio.pauses import FRAME_S, Span, frame_levels, phrases
+from studio.audio.levels import (
+    PEAK_CEILING,
+    apply_gain,
+    fade_edges,
+    normalize_loudness,
+    peak,
+    power_db,
+    round_to_24_bits,
+)
+from studio.audio.pauses import FRAME_S, Span, find_phrases, frame_levels
 from studio.core.errors import InputError
 from studio.core.events import Audio
 
 MIN_SPEECH_S = 1.0
-MIN_S, BEST_S, MAX_S = 3.0, 7.0, 10.0  # GPT-SoVITS takes 3 to 10 s, and OmniVoice advises the same
+MIN_EXCERPT_S, BEST_S, MAX_EXCERPT_S = 3.0, 7.0, 10.0  # GPT-SoVITS takes 3 to 10 s, and OmniVoice advises the same
 LEAD_S, TAIL_S = 0.15, 0.3  # of the pauses on either side, which are kept
 KEPT_SILENCE_S = 0.6  # at the ends of a recording that fits as it is
 CLOSING_SILENCE_S = 0.08  # added after an excerpt that ends on sound: models would carry that sound into their own
@@ -31,24 +39,24 @@ class Excerpt:
     warnings: tuple[str, ...]
 
 
-def live_channel(audio: Audio) -> Audio:
+def to_mono(audio: Audio) -> Audio:
     """Mono, centred on zero and near full scale: the channels' mean, unless that loses sound."""
     samples = audio.samples - audio.samples.mean(1, keepdims=True)
     mixed, loudest = (
         Audio(samples.mean(0)[None], audio.rate),
-        max((Audio(c[None], audio.rate) for c in samples), key=power),
+        max((Audio(c[None], audio.rate) for c in samples), key=power_db),
     )
-    live = mixed if power(mixed) >= power(loudest) - MIXING_LOSS_DB else loudest
-    return in_24_bits(_near_full_scale(live))
+    live = mixed if power_db(mixed) >= power_db(loudest) - MIXING_LOSS_DB else loudest
+    return round_to_24_bits(_near_full_scale(live))
 
 
-class Cutter:
+class ExcerptCutter:
     """Cuts excerpts from a mono recording, which the user knows as `name`."""
 
     def __init__(self, recording: Audio, name: str) -> None:
         self._recording, self._name = recording, name
         self._levels = frame_levels(recording)
-        self._phrases = phrases(self._levels)
+        self._phrases = find_phrases(self._levels)
         self._stops_mid_word = self._levels[-4:].max() > MID_WORD_DB
         if not peak(recording) or self._speech_s(Span(0, recording.seconds)) < MIN_SPEECH_S:
             raise InputError(
@@ -61,7 +69,7 @@ class Cutter:
             speech.start_s if speech.start_s > KEPT_SILENCE_S else 0,
             speech.end_s if length_s - speech.end_s > KEPT_SILENCE_S else length_s,
         )
-        if ends.seconds <= MAX_S - CLOSING_SILENCE_S and not self._stops_mid_word:
+        if ends.seconds <= MAX_EXCERPT_S - CLOSING_SILENCE_S and not self._stops_mid_word:
             return self._cut(ends)
         if scored := list(self._between_pauses()):
             return self._cut(max(scored, key=lambda pair: round(pair[0], 1))[1])
@@ -69,7 +77,7 @@ class Cutter:
 
     def at(self, start_s: float | None, end_s: float | None = None, snap_s: float = SNAP_S) -> Excerpt:
         """The span that the user chose, each end moved into a pause if one is near. A missing end takes what fits."""
-        length_s, longest_s = self._recording.seconds, MAX_S - CLOSING_SILENCE_S
+        length_s, longest_s = self._recording.seconds, MAX_EXCERPT_S - CLOSING_SILENCE_S
         if not (0 <= (start_s or 0) < length_s and (end_s is None or (start_s or 0) < end_s)):
             raise InputError(f"Choose a start from 0 to {length_s:.1f} s, and an end after it.")
         starts = [self._padded(index, index).start_s for index in range(len(self._phrases))]
@@ -87,7 +95,7 @@ class Cutter:
         excerpt = self._cut(span)
         if end_s is None or end_s == span.end_s:
             return excerpt
-        held = f"An excerpt lasts up to {MAX_S:g} s, so this one ends at {span.end_s:.1f} s."
+        held = f"An excerpt lasts up to {MAX_EXCERPT_S:g} s, so this one ends at {span.end_s:.1f} s."
         return replace(excerpt, warnings=(held, *excerpt.warnings))
 
     def _between_pauses(self) -> Iterator[tuple[float, Span]]:
@@ -95,7 +103,7 @@ class Cutter:
         complete = len(self._phrases) - self._stops_mid_word
         for first in range(complete):
             for last in range(first, complete):
-                if (span := self._padded(first, last)).seconds > MAX_S - CLOSING_SILENCE_S:
+                if (span := self._padded(first, last)).seconds > MAX_EXCERPT_S - CLOSING_SILENCE_S:
                     break
                 if (speech_s := sum(phrase.seconds for phrase in self._phrases[first : last + 1])) >= MIN_SPEECH_S:
                     stops = sum(min(self._pause_before(index) / FULL_STOP_S, 1) for index in (first, last + 1))
@@ -104,7 +112,7 @@ class Cutter:
     def _to_a_lull(self, phrase: Span) -> Span:
         """Where there is no pause to cut at, the quietest moment late in the longest excerpt."""
         start_s = max(phrase.start_s - LEAD_S, 0)
-        end_s = min(start_s + MAX_S - CLOSING_SILENCE_S, self._recording.seconds)
+        end_s = min(start_s + MAX_EXCERPT_S - CLOSING_SILENCE_S, self._recording.seconds)
         first, last = (int(seconds / FRAME_S) for seconds in (start_s + 0.7 * (end_s - start_s), end_s))
         return Span(start_s, float(first + self._levels[first:last].argmin()) * FRAME_S)
 
@@ -123,20 +131,26 @@ class Cutter:
 
     def _cut(self, span: Span) -> Excerpt:
         rate, warnings = self._recording.rate, []
-        piece = faded(Audio(self._recording.samples[:, round(span.start_s * rate) : round(span.end_s * rate)], rate))
+        piece = fade_edges(
+            Audio(self._recording.samples[:, round(span.start_s * rate) : round(span.end_s * rate)], rate)
+        )
         ends_on_sound = any(one.start_s < span.end_s < one.end_s + CLOSING_SILENCE_S for one in self._phrases)
         if any(one.start_s < edge < one.end_s for one in self._phrases for edge in (span.start_s, span.end_s)):
             warnings.append("The excerpt is not cut at a pause, so check that it holds whole words.")
-        if span.seconds < MIN_S:
+        if span.seconds < MIN_EXCERPT_S:
             warnings.append(f"The excerpt lasts only {span.seconds:.1f} s; 5 to 10 s of speech clones better.")
-        silence = max(round(CLOSING_SILENCE_S * rate) * ends_on_sound, round(MIN_S * rate) + 1 - piece.samples.size)
-        audio = Audio(np.pad(levelled(_near_full_scale(piece), EXCERPT_LUFS).samples, ((0, 0), (0, silence))), rate)
+        silence = max(
+            round(CLOSING_SILENCE_S * rate) * ends_on_sound, round(MIN_EXCERPT_S * rate) + 1 - piece.samples.size
+        )
+        audio = Audio(
+            np.pad(normalize_loudness(_near_full_scale(piece), EXCERPT_LUFS).samples, ((0, 0), (0, silence))), rate
+        )
         whole = span.start_s <= self._phrases[0].start_s and self._phrases[-1].end_s <= span.end_s + FRAME_S
-        return Excerpt(in_24_bits(audio), span, whole and not self._stops_mid_word, tuple(warnings))
+        return Excerpt(round_to_24_bits(audio), span, whole and not self._stops_mid_word, tuple(warnings))
 
 
 def _near_full_scale(audio: Audio) -> Audio:
-    return scaled(audio, PEAK_CEILING / highest if (highest := peak(audio)) > ROUNDING_NOISE else 0)
+    return apply_gain(audio, PEAK_CEILING / highest if (highest := peak(audio)) > ROUNDING_NOISE else 0)
 
 
 def _snapped(seconds: float, places: list[float], reach_s: float) -> float:

@@ -4,8 +4,8 @@ from collections import deque
 
 import numpy as np
 
-from studio.audio.levels import GATE_S, MAX_BOOST_DB, amplitude, limited, loudness, scaled
-from studio.audio.mixing import Limiter, gated
+from studio.audio.blocks import StreamingLimiter, gated_loudness
+from studio.audio.levels import GATE_S, MAX_BOOST_DB, apply_gain, db_to_amplitude, limit_peaks, loudness
 from studio.core.events import Audio
 
 STEP_S = 0.1  # how often the gain is chosen again
@@ -15,14 +15,14 @@ RISE_DB_PER_STEP = 1.5  # so that a breath before the first word cannot raise th
 NOISE_LUFS = -50.0
 
 
-class RunningLeveller:
+class LiveLoudnessNormalizer:
     """Levels mono speech that comes in pieces too short to measure, from the loudness of what came before.
 
     The result does not depend on where the pieces are cut.
     """
 
     def __init__(self, target_lufs: float, ceiling: float) -> None:
-        self._target, self._ceiling, self._limiter = target_lufs, ceiling, Limiter(ceiling)
+        self._target, self._ceiling, self._limiter = target_lufs, ceiling, StreamingLimiter(ceiling)
         self._levels: deque[float] = deque(maxlen=round(MEMORY_S / STEP_S))
         self._recent = np.zeros(0, np.float32)
         self._from_db = self._to_db = FIRST_GAIN_DB  # at the two ends of the present step
@@ -39,7 +39,7 @@ class RunningLeveller:
 
     def flush(self) -> Audio | None:
         """Return what is held back. The gain carries on into whatever is said next."""
-        limiter, self._limiter = self._limiter, Limiter(self._ceiling)
+        limiter, self._limiter = self._limiter, StreamingLimiter(self._ceiling)
         return limiter.add(Audio(np.zeros((1, 0), np.float32), self._rate), last=True) if self._rate else None
 
     def _amplified(self, part: np.ndarray, step: int) -> np.ndarray:
@@ -52,8 +52,10 @@ class RunningLeveller:
 
     def _next_gain_db(self) -> float:
         # It is measured after limiting, so that the gain makes up for what the limiter takes.
-        heard = limited(scaled(Audio(self._recent[None], self._rate), amplitude(self._to_db)), self._ceiling)
+        heard = limit_peaks(
+            apply_gain(Audio(self._recent[None], self._rate), db_to_amplitude(self._to_db)), self._ceiling
+        )
         if (level := loudness(heard) - self._to_db) <= NOISE_LUFS:
             return self._to_db
         self._levels.append(level)
-        return min(self._target - gated(np.array(self._levels)), self._to_db + RISE_DB_PER_STEP, MAX_BOOST_DB)
+        return min(self._target - gated_loudness(np.array(self._levels)), self._to_db + RISE_DB_PER_STEP, MAX_BOOST_DB)

@@ -10,13 +10,13 @@ from pathlib import Path
 import av
 import soundfile
 
+from studio.audio.blocks import BLOCK_S
 from studio.audio.encoding import as_tag, codec_options, layout_of, mux_blocks
 from studio.audio.lossy import Allowance, Source, encode_to_level
-from studio.audio.mixing import BLOCK_S
 from studio.core.errors import InputError
 from studio.core.events import Audio
-from studio.core.files import replacing
-from studio.core.wording import listed
+from studio.core.files import atomic_path
+from studio.core.formatting import join_words
 
 MILLISECOND = Fraction(1, 1000)
 MAX_CHAPTER_BYTES = 255  # of a title; MP4 would cut a longer one in the middle of a character
@@ -47,7 +47,7 @@ FORMATS = {
 
 
 @dataclass(frozen=True)
-class Chapter:
+class ChapterMarker:
     title: str
     start_s: float
     end_s: float
@@ -55,38 +55,38 @@ class Chapter:
 
 def format_of(path: Path) -> Format:
     if not (form := FORMATS.get(path.suffix.lower())):
-        raise InputError(f"Cannot tell an audio format from {path.name!r}; end it in {listed(FORMATS, 'or')}.")
+        raise InputError(f"Cannot tell an audio format from {path.name!r}; end it in {join_words(FORMATS, 'or')}.")
     return form
 
 
 def write_blocks(
-    path: Path, blocks: Iterable[Audio], tags: Mapping[str, str], chapters: Sequence[Chapter] = ()
+    path: Path, blocks: Iterable[Audio], tags: Mapping[str, str], chapters: Sequence[ChapterMarker] = ()
 ) -> None:
     """In 16 bits where the format is lossless. WAV and FLAC have no place for chapters."""
-    with replacing(path) as scratch:
+    with atomic_path(path) as scratch:
         _write(scratch, format_of(path), tags, chapters, iter(blocks))
 
 
-def write_copy(
-    path: Path, blocks: Source, tags: Mapping[str, str], chapters: Sequence[Chapter], ceiling_db: float
+def export_blocks(
+    path: Path, blocks: Source, tags: Mapping[str, str], chapters: Sequence[ChapterMarker], ceiling_db: float
 ) -> None:
     """Write finished sound in any format. A lossy file gets its loudness, and no true peak over the ceiling."""
     form = format_of(path)
     if not form.allowance:
         write_blocks(path, blocks(), tags, chapters)
         return
-    with replacing(path) as scratch, scratch.open("w+b", buffering=0) as file:
+    with atomic_path(path) as scratch, scratch.open("w+b", buffering=0) as file:
         encode_to_level(file, blocks, partial(_write, scratch, form, tags, chapters), ceiling_db, form.allowance)
 
 
 def write_flac(path: Path, blocks: Iterable[Audio], title: str, comment: str, genre: str = "") -> None:
     """Write a take that is too long for memory, in 24 bits."""
-    with replacing(path) as scratch:
+    with atomic_path(path) as scratch:
         _write(scratch, FLAC_24, {"title": title, "comment": comment, "genre": genre}, (), iter(blocks))
 
 
 def _write(
-    path: Path, form: Format, tags: Mapping[str, str], chapters: Sequence[Chapter], blocks: Iterator[Audio]
+    path: Path, form: Format, tags: Mapping[str, str], chapters: Sequence[ChapterMarker], blocks: Iterator[Audio]
 ) -> None:
     first = next(blocks)
     # FFmpeg opens the file itself, since PyAV prints a traceback whenever a Python file fails to write.
@@ -109,7 +109,7 @@ def read_blocks(path: Path) -> Iterator[Audio]:
             yield Audio(samples.T, sound.samplerate)
 
 
-def _marker(number: int, chapter: Chapter) -> "av.container.Chapter":
+def _marker(number: int, chapter: ChapterMarker) -> "av.container.Chapter":
     start, end = round(chapter.start_s / MILLISECOND), round(chapter.end_s / MILLISECOND)
     title = as_tag(chapter.title).encode()[:MAX_CHAPTER_BYTES].decode(errors="ignore")
     return {"id": number, "start": start, "end": end, "time_base": MILLISECOND, "metadata": {"title": title}}

@@ -8,9 +8,8 @@ from typing import BinaryIO
 import av
 import numpy as np
 
-from studio.audio.levels import amplitude, decibels, peak, scaled
-from studio.audio.mixing import SILENT_LUFS, Meter, in_blocks, limited_blocks
-from studio.audio.true_peaks import REACH, heights
+from studio.audio.blocks import SILENT_LUFS, LoudnessMeter, limit_blocks, split_into_blocks
+from studio.audio.levels import TRUE_PEAK_RADIUS, amplitude_to_db, apply_gain, db_to_amplitude, peak, true_peak_levels
 from studio.core.events import Audio
 
 MARGIN_DB = 0.3  # since the next try overshoots in other places
@@ -38,16 +37,16 @@ def encode_to_level(
 
     A source that peaks far over the ceiling is turned down as a whole, so that a loud master is not crushed further.
     """
-    lufs, peak_db = measured(source())
+    lufs, peak_db = measure_blocks(source())
     lowered_db = max(peak_db - ceiling_db - MAX_LIMITED_DB, 0)
     gain_db, limit_db = allowance.loss_db - lowered_db, ceiling_db - allowance.overshoot_db
     for tries in count(1):
         file.seek(0)
         file.truncate()
-        gain = amplitude(gain_db)
-        write(limited_blocks((scaled(block, gain) for block in source()), amplitude(limit_db)))
+        gain = db_to_amplitude(gain_db)
+        write(limit_blocks((apply_gain(block, gain) for block in source()), db_to_amplitude(limit_db)))
         file.seek(0)
-        read_lufs, read_peak_db = measured(in_blocks(_decoded(file)))
+        read_lufs, read_peak_db = measure_blocks(split_into_blocks(_decoded(file)))
         excess_db = read_peak_db + METER_TOLERANCE_DB - ceiling_db
         shortfall = min(lufs - lowered_db - read_lufs, MAX_GAIN_DB - lowered_db - gain_db) if lufs > SILENT_LUFS else 0
         giving_up = tries >= TRIES_AT_FULL_LOUDNESS
@@ -57,16 +56,19 @@ def encode_to_level(
         gain_db += -excess_db - MARGIN_DB if giving_up else shortfall
 
 
-def measured(blocks: Iterable[Audio]) -> tuple[float, float]:
+def measure_blocks(blocks: Iterable[Audio]) -> tuple[float, float]:
     """Return the loudness in LUFS and the true peak in decibels."""
-    meter, highest, tail = Meter(), 0.0, None
+    meter, highest, tail = LoudnessMeter(), 0.0, None
     for block in meter.passing(blocks):
         # A cut rings like a click, so the ends of each block are measured with their neighbours.
-        before = np.zeros((len(block.samples), 2 * REACH), np.float32) if tail is None else tail
+        before = np.zeros((len(block.samples), 2 * TRUE_PEAK_RADIUS), np.float32) if tail is None else tail
         whole = np.concatenate([before, block.samples], axis=1)
-        levels, tail = heights(Audio(whole, block.rate), max(highest, peak(block))), whole[:, -2 * REACH :]
-        highest = max(highest, peak(block), float(levels[REACH:-REACH].max()))
-    return meter.lufs(), decibels(highest)
+        levels, tail = (
+            true_peak_levels(Audio(whole, block.rate), max(highest, peak(block))),
+            whole[:, -2 * TRUE_PEAK_RADIUS :],
+        )
+        highest = max(highest, peak(block), float(levels[TRUE_PEAK_RADIUS:-TRUE_PEAK_RADIUS].max()))
+    return meter.lufs(), amplitude_to_db(highest)
 
 
 def _decoded(file: BinaryIO) -> Iterator[Audio]:

@@ -36,7 +36,7 @@ def frame_levels(audio: Audio) -> np.ndarray:
     return levels - np.percentile(levels[levels > loudest - BELOW_SPEECH_DB[1]], 90)
 
 
-def phrases(levels: np.ndarray) -> list[Span]:
+def find_phrases(levels: np.ndarray) -> list[Span]:
     """The stretches of sound between pauses."""
     quiet_db = np.clip(np.percentile(levels, 5) + ABOVE_NOISE_DB, -BELOW_SPEECH_DB[1], -BELOW_SPEECH_DB[0])
     sounding = np.flatnonzero(levels > quiet_db)
@@ -45,7 +45,7 @@ def phrases(levels: np.ndarray) -> list[Span]:
     return [span for span in spans if span.seconds >= MIN_PHRASE_S]
 
 
-def trimmed(audio: Audio) -> Audio:
+def trim_silence(audio: Audio) -> Audio:
     """Mono speech without the silence at its ends. Silence alone comes back as it is."""
     if audio.seconds < MIN_PHRASE_S:
         return audio
@@ -54,7 +54,7 @@ def trimmed(audio: Audio) -> Audio:
     return Audio(audio.samples[:, first:last], audio.rate)
 
 
-def in_windows(audio: Audio, longest_s: float) -> Iterator[Audio]:
+def split_into_windows(audio: Audio, longest_s: float) -> Iterator[Audio]:
     """Mono sound in parts, each cut at the quietest moment of its last third."""
     while audio.seconds > longest_s:
         levels = frame_levels(Audio(audio.samples[:, : round(longest_s * audio.rate)], audio.rate))

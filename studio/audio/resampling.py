@@ -8,11 +8,11 @@ import soxr
 from studio.core.events import Audio
 
 
-def resampled(audio: Audio, rate: int) -> Audio:
+def resample(audio: Audio, rate: int) -> Audio:
     return audio if rate == audio.rate else Audio(soxr.resample(audio.samples.T, audio.rate, rate).T, rate)
 
 
-def resampled_pieces(pieces: Iterable[Audio], own_rate: int, rate: int) -> Iterator[Audio]:
+def resample_stream(pieces: Iterable[Audio], own_rate: int, rate: int) -> Iterator[Audio]:
     """Resample mono sound that comes in pieces, with no click between them."""
     if own_rate == rate:
         yield from pieces

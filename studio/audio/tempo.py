@@ -12,7 +12,7 @@ from studio.core.events import Audio
 RUN_OUT_S = 0.2  # of silence, so that the filter's last window holds no speech
 
 
-def hastened(audio: Audio, tempo: float) -> Audio:
+def speed_up(audio: Audio, tempo: float) -> Audio:
     """Mono sound, `tempo` times as fast, for a tempo from 1 to 2."""
     if tempo == 1:
         return audio

@@ -10,10 +10,10 @@ from typing import Self
 from pydantic import BaseModel, ConfigDict
 
 from studio.core.errors import InputError
+from studio.core.formatting import join_words, shorten
 from studio.core.options import Options
 from studio.core.paths import BUNDLED
 from studio.core.plan import Plan
-from studio.core.wording import listed, shortened
 
 
 def set_aside_path(target: Path) -> Path:
@@ -125,7 +125,7 @@ def all_cards() -> dict[str, Card]:
 
 def card_named(model: str) -> Card:
     if model not in all_cards():
-        raise InputError(f"There is no model {shortened(model, 40)!r}; choose {listed(all_cards(), 'or')}.")
+        raise InputError(f"There is no model {shorten(model, 40)!r}; choose {join_words(all_cards(), 'or')}.")
     return all_cards()[model]
 
 
@@ -133,12 +133,12 @@ def cards_for(task: str) -> list[Card]:
     """The models that do a task, its default first."""
     if not (able := [card for card in all_cards().values() if task in card.tasks]):
         tasks = sorted({task for card in all_cards().values() for task in card.tasks})
-        raise InputError(f"There is no task {shortened(task, 40)!r}; choose {listed(tasks, 'or')}.")
+        raise InputError(f"There is no task {shorten(task, 40)!r}; choose {join_words(tasks, 'or')}.")
     return sorted(able, key=lambda card: not card.default)
 
 
 def card_for(task: str, model: str | None) -> Card:
     able = cards_for(task)
     if (card := able[0] if model is None else card_named(model)) not in able:
-        raise InputError(f"{card.name} cannot do the task '{task}'; choose {listed((c.id for c in able), 'or')}.")
+        raise InputError(f"{card.name} cannot do the task '{task}'; choose {join_words((c.id for c in able), 'or')}.")
     return card

@@ -15,8 +15,8 @@ import httpx2
 
 from studio.catalog.cards import Bundle, ModelFile, set_aside_path
 from studio.catalog.hub import ConnectionLostError, FetchError, open_file
-from studio.core.errors import writing_to
-from studio.core.files import flush
+from studio.core.errors import explain_write_errors
+from studio.core.files import sync_file
 
 RETRY_WAITS_S: tuple[float, ...] = (1, 2, 4, 8, 15)
 LATER_WAITS_S: tuple[float, ...] = (30,) * 9  # a download that was under way outlasts a router's restart
@@ -40,7 +40,7 @@ def bytes_begun(target: Path) -> int:
 def download(bundle: Bundle, file: ModelFile, target: Path, on_bytes: OnBytes) -> bool:
     """Return whether the file matched its checksum. One that did not is set aside, and `target` stays missing."""
     partial = partial_path(target)
-    with writing_to(target.parent):
+    with explain_write_errors(target.parent):
         target.parent.mkdir(parents=True, exist_ok=True)
         begun = bytes_begun(target)
         if not (matches := begun == file.size and _matches(partial, file, on_bytes)):
@@ -49,7 +49,7 @@ def download(bundle: Bundle, file: ModelFile, target: Path, on_bytes: OnBytes) -
         if begun and not matches:  # the fault may lie in what an earlier download left
             partial.unlink()
             return download(bundle, file, target, on_bytes)
-        flush(partial)
+        sync_file(partial)
         partial.replace(target if matches else set_aside_path(target))
         if matches:
             set_aside_path(target).unlink(missing_ok=True)

@@ -10,7 +10,7 @@ from huggingface_hub.errors import HfHubHTTPError, HFValidationError
 from studio.catalog.cards import Bundle, ModelFile
 from studio.catalog.hub import FetchError, endpoint, explaining_failures, token_argument
 from studio.core.errors import InputError, StudioError
-from studio.core.wording import listed, shortened
+from studio.core.formatting import join_words, shorten
 
 HUB_NAME = re.compile(r"(?!.*(?:\.\.|\.safetensors$))\w[\w.-]{0,95}/\w[\w.-]{0,95}", re.ASCII)
 USUAL_FILE = "pytorch_lora_weights.safetensors"
@@ -21,7 +21,7 @@ TIMEOUT_S = 10.0  # these requests are made while an order is checked, where not
 def lora_on_the_hub(name: str) -> Bundle:
     """Its weights are the bundle's first file."""
     if not HUB_NAME.fullmatch(name := name.strip().removeprefix("https://huggingface.co/").rstrip("/")):
-        raise InputError(f"{shortened(name, 80)!r} is not a hub name; write it as owner/name.")
+        raise InputError(f"{shorten(name, 80)!r} is not a hub name; write it as owner/name.")
     try:
         with explaining_failures(endpoint()):
             usual = _described(name, USUAL_FILE)
@@ -45,7 +45,7 @@ def _listed(name: str) -> list[str]:
         paths = [file.rfilename for file in api.model_info(name, timeout=TIMEOUT_S).siblings or ()]
     weights = [path for path in map(str, paths) if re.fullmatch(r"[^/\\:]+\.safetensors", path)]
     if len(weights) != 1:
-        held = f"several files ({shortened(listed(weights), 120)})" if weights else "no .safetensors file"
+        held = f"several files ({shorten(join_words(weights), 120)})" if weights else "no .safetensors file"
         raise InputError(f"{name} holds {held}; download the LoRA that you want, and name that file.")
     return [*weights, *([PEFT_SETTINGS] if weights == [PEFT_FILE] and PEFT_SETTINGS in paths else [])]
 

@@ -14,10 +14,10 @@ from studio.catalog.cards import Bundle, Card, ModelFile, set_aside_path
 from studio.catalog.downloads import bytes_begun, download, partial_path
 from studio.catalog.hub import FetchError
 from studio.catalog.model_search import Findings, find_model_files
-from studio.core.errors import InputError, StudioError, writing_to
-from studio.core.events import Progress, Report
-from studio.core.files import replacing, require_space
-from studio.core.wording import listed, size_text
+from studio.core.errors import InputError, StudioError, explain_write_errors
+from studio.core.events import Progress, ProgressCallback
+from studio.core.files import atomic_path, require_space
+from studio.core.formatting import format_size, join_words
 
 UNASKED_BYTES = 1_000_000_000  # a larger download needs the user's consent
 
@@ -34,12 +34,12 @@ class ModelStore:
             if set(card.set_aside(self.root)) & set(card.files):
                 raise InputError(*self._mismatch(card).args)
             raise InputError(
-                f"{card.name} ({card.licence}) is missing: allow its {size_text(size)} download with --yes, "
+                f"{card.name} ({card.licence}) is missing: allow its {format_size(size)} download with --yes, "
                 f"{self._by_hand(card)}.",
-                f"{card.name} is not on this computer yet; download it ({size_text(size)}) or import it first.",
+                f"{card.name} is not on this computer yet; download it ({format_size(size)}) or import it first.",
             )
 
-    def download(self, card: Bundle, report: Report) -> None:
+    def download(self, card: Bundle, report: ProgressCallback) -> None:
         if not card.missing(self.root):
             return
         with self._alone(card, report):
@@ -53,7 +53,7 @@ class ModelStore:
                     mismatched |= not download(card, file, self._path(card, file), meter.show)
                 except FetchError as cause:
                     if mismatched:
-                        raise self._mismatch(card).adding(f"the rest did not arrive, because {cause}") from cause
+                        raise self._mismatch(card).with_note(f"the rest did not arrive, because {cause}") from cause
                     raise self._stopped(card, file, cause) from cause
                 if mismatched and not isinstance(card, Card):  # a LoRA's checksum is the hub's own, so this is damage
                     set_aside_path(self._path(card, file)).unlink()
@@ -71,7 +71,7 @@ class ModelStore:
                 set_aside_path(target := self._path(card, file)).replace(target)
         return files
 
-    def import_folder(self, card: Bundle, folder: Path, report: Report) -> None:
+    def import_folder(self, card: Bundle, folder: Path, report: ProgressCallback) -> None:
         """Bring in whichever missing files the folder holds, and fail if the model still lacks any.
 
         The folder is left as it is.
@@ -85,7 +85,7 @@ class ModelStore:
             for file, source in found.files.items():
                 _link_or_copy(source, target := self._path(card, file), meter)
                 meter.finished += file.size
-                with writing_to(target):
+                with explain_write_errors(target):
                     for superseded in (partial_path(target), set_aside_path(target)):
                         superseded.unlink(missing_ok=True)
         if card.missing(self.root):
@@ -117,8 +117,8 @@ class ModelStore:
 
     def _mismatch(self, card: Bundle) -> StudioError:
         files = card.set_aside(self.root)
-        start = f"{card.name}'s {listed(map(card.label, files))} did not match the expected checksum"
-        places = listed(set_aside_path(self._path(card, file)) for file in files)
+        start = f"{card.name}'s {join_words(map(card.label, files))} did not match the expected checksum"
+        places = join_words(set_aside_path(self._path(card, file)) for file in files)
         return StudioError(
             f"{start}, so the download was set aside as {places}: if you trust its source, use it "
             f"(tonewright models accept {card.id}), or download it again (with --yes, if it is large).",
@@ -127,13 +127,13 @@ class ModelStore:
         )
 
     def _incomplete(self, card: Bundle, folder: Path, found: Findings) -> InputError:
-        names = listed(map(card.label, missing := card.missing(self.root)))
+        names = join_words(map(card.label, missing := card.missing(self.root)))
         if found.files:
             start = f"{card.name} is incomplete: {len(found.files)} of its files came from {folder}, but not {names}"
         else:
             start = f"{folder} holds none of the files that {card.name} lacks ({names})"
         cause = f", since {found.unusable[0]}" if found.unusable else ""
-        rest = f"the missing {size_text(self.bytes_to_fetch(card))}"
+        rest = f"the missing {format_size(self.bytes_to_fetch(card))}"
         if all(file.url for file in missing):  # so no other clone or cache would help
             start = f"{card.name} now lacks only {names}{cause or ', which its makers publish outside the hub'}"
             return InputError(
@@ -146,7 +146,7 @@ class ModelStore:
         )
 
     def _by_hand(self, card: Bundle) -> str:
-        places = (f"{listed(paths)} in {folder}" for folder, paths in card.missing_by_folder(self.root).items())
+        places = (f"{join_words(paths)} in {folder}" for folder, paths in card.missing_by_folder(self.root).items())
         importing = f"import a folder (tonewright models import {card.id} FOLDER), " if isinstance(card, Card) else ""
         return f"{importing}or put {', and '.join(places)}"
 
@@ -159,7 +159,7 @@ class ModelStore:
     @contextmanager
     def _idle(self, card: Bundle, action: str) -> Iterator[None]:
         """Hold the model's lock, and refuse rather than wait if a download has it."""
-        with writing_to(self.root):
+        with explain_write_errors(self.root):
             try:
                 with self._lock(card).acquire(timeout=0):
                     yield
@@ -167,9 +167,9 @@ class ModelStore:
                 raise StudioError(f"{card.name} is being downloaded; stop that before {action}.") from None
 
     @contextmanager
-    def _alone(self, card: Bundle, report: Report) -> Iterator[None]:
+    def _alone(self, card: Bundle, report: ProgressCallback) -> Iterator[None]:
         lock = self._lock(card)
-        with writing_to(self.root):
+        with explain_write_errors(self.root):
             while not lock.is_locked:
                 try:
                     lock.acquire(timeout=0.5)
@@ -188,11 +188,11 @@ class Meter:
     EVERY_S = 0.1
     STALLED_AFTER_S = 3.0
 
-    def __init__(self, label: str, card: Bundle, files: list[ModelFile], report: Report) -> None:
+    def __init__(self, label: str, card: Bundle, files: list[ModelFile], report: ProgressCallback) -> None:
         self.finished = 0
         self._total, self._report = sum(file.size for file in files), report
         self._file_ends = set(accumulate(file.size for file in files))
-        self._label = f"{label} ({size_text(self._total)}; licence: {card.licence})"
+        self._label = f"{label} ({format_size(self._total)}; licence: {card.licence})"
         self._history: deque[tuple[float, int]] = deque(maxlen=round(self.WINDOW_S / self.EVERY_S))
 
     def show(self, of_this_file: int) -> None:
@@ -201,17 +201,17 @@ class Meter:
             return
         self._history.append((now, done))
         since, earlier = self._history[0]
-        detail, remaining_s = f"{size_text(done)} of {size_text(self._total)}", None
+        detail, remaining_s = f"{format_size(done)} of {format_size(self._total)}", None
         if done > earlier and now > since:
             rate = (done - earlier) / (now - since)
-            detail, remaining_s = f"{detail} at {size_text(rate)}/s", (self._total - done) / rate
+            detail, remaining_s = f"{detail} at {format_size(rate)}/s", (self._total - done) / rate
         elif now - since > self.STALLED_AFTER_S:
             detail = f"{detail}, {'checking' if of_this_file and done in self._file_ends else 'waiting'}"
         self._report(Progress("download", self._label, done / self._total, detail, remaining_s))
 
 
 def _link_or_copy(source: Path, target: Path, meter: Meter) -> None:
-    with writing_to(target.parent):
+    with explain_write_errors(target.parent):
         target.parent.mkdir(parents=True, exist_ok=True)
     with suppress(OSError):  # on the same disk, a second name takes no space
         target.hardlink_to(source.resolve())
@@ -219,7 +219,7 @@ def _link_or_copy(source: Path, target: Path, meter: Meter) -> None:
     if not os.access(source, os.R_OK):
         raise InputError(f"Cannot read {source}; check its permissions.")
     require_space(target.parent, source.stat().st_size)
-    with replacing(target) as scratch, source.open("rb") as original, scratch.open("wb") as copy:
+    with atomic_path(target) as scratch, source.open("rb") as original, scratch.open("wb") as copy:
         while block := original.read(1 << 24):
             copy.write(block)
             meter.show(copy.tell())

@@ -8,7 +8,7 @@ import typer
 from studio.catalog.cards import card_named
 from studio.cli.common import AsJson, open_services
 from studio.cli.terminal import say
-from studio.core.wording import size_text
+from studio.core.formatting import format_size
 from studio.engines.cache import LIMIT_SWITCH
 
 app = typer.Typer(help="List and clear the cache of compiled models.")
@@ -26,10 +26,10 @@ def listing(as_json: AsJson = False) -> None:
     with open_services() as services:
         sizes = services.cache.sizes()
         for model, size in sizes.items():
-            print(json.dumps({"model": model, "size": size}) if as_json else f"{model:<14} {size_text(size):>8}")
+            print(json.dumps({"model": model, "size": size}) if as_json else f"{model:<14} {format_size(size):>8}")
         if not as_json:
-            print(f"{'in all':<14} {size_text(sum(sizes.values())):>8}  {services.cache.root}")
-            print(f"{'limit':<14} {size_text(services.cache.limit):>8}  set {LIMIT_SWITCH} to change it")
+            print(f"{'in all':<14} {format_size(sum(sizes.values())):>8}  {services.cache.root}")
+            print(f"{'limit':<14} {format_size(services.cache.limit):>8}  set {LIMIT_SWITCH} to change it")
 
 
 @app.command()
@@ -40,6 +40,6 @@ def clear(
     """Empty the cache. A model is converted again when it is next used."""
     with open_services() as services:
         freed = services.clear_cache(card_named(model) if model else None)
-    say(f"Cleared {size_text(freed)}.")
+    say(f"Cleared {format_size(freed)}.")
     if as_json:
         print(json.dumps({"freed": freed}))

@@ -8,7 +8,7 @@ import typer
 
 from studio.cli import cache, diagnostics, models, narrate, narrations, render, serve, text, voices
 from studio.cli.terminal import say
-from studio.core.errors import InputError, StudioError, explained
+from studio.core.errors import InputError, StudioError, to_studio_error
 from studio.core.log import log_to, logger
 from studio.core.paths import Paths
 
@@ -47,6 +47,6 @@ def main() -> NoReturn:
         failure: StudioError = InputError(f"{first_sentence.rstrip('.')}; {way_out}")
     except Exception as error:  # noqa: BLE001
         logger.opt(exception=not isinstance(error, StudioError)).error("{}", error)
-        failure = explained(error)
+        failure = to_studio_error(error)
     say(str(failure))
     sys.exit(2 if isinstance(failure, InputError) else 1)

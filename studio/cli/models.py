@@ -12,7 +12,7 @@ from studio.app.services import Services
 from studio.catalog.cards import Card, all_cards, card_named
 from studio.cli.common import AsJson, Device, Engine, Precision, Yes, open_services
 from studio.cli.terminal import follow, say
-from studio.core.wording import listed, size_text
+from studio.core.formatting import format_size, join_words
 from studio.diagnostics.model_status import ModelOverview, overview
 from studio.hardware.choice import PlanPreference
 from studio.hardware.machine import this_machine
@@ -63,7 +63,7 @@ def accept(model: Model, as_json: AsJson = False) -> None:
     """Use the downloaded files that were set aside because their checksums differ from the expected ones."""
     card = card_named(model)
     with open_services() as services:
-        say(f"Accepted {listed(map(card.label, services.store.accept(card)))}.")
+        say(f"Accepted {join_words(map(card.label, services.store.accept(card)))}.")
         _tell_state(services, card, as_json)
 
 
@@ -84,7 +84,7 @@ def remove(model: Model, as_json: AsJson = False) -> None:
     card = card_named(model)
     with open_services() as services:
         freed = services.remove(card)
-    say(f"Removed {card.name}, freeing {size_text(freed)}.")
+    say(f"Removed {card.name}, freeing {format_size(freed)}.")
     if as_json:
         print(json.dumps({"freed": freed}))
 
@@ -124,9 +124,9 @@ def prefer(
 
 def _tell_state(services: Services, card: Card, as_json: bool) -> None:
     if odd := services.store.odd_sized(card):
-        say(f"Warning: the size of {listed(odd)} is not the published one; if a copy was cut short, remove it.")
+        say(f"Warning: the size of {join_words(odd)} is not the published one; if a copy was cut short, remove it.")
     if missing := card.missing(services.paths.models):
-        names = listed(map(card.label, missing))
+        names = join_words(map(card.label, missing))
         say(f"{card.name} still lacks {names}; import another folder, or run: tonewright models download {card.id}")
     else:
         say(f"{card.name} is ready in {card.folder(services.paths.models)}.")
@@ -136,9 +136,9 @@ def _tell_state(services: Services, card: Card, as_json: bool) -> None:
 
 def _described(model: ModelOverview) -> str:
     rows = {
-        "Files": f"{size_text(model.size)}, {'missing from' if model.missing else 'ready in'} {model.folder}",
+        "Files": f"{format_size(model.size)}, {'missing from' if model.missing else 'ready in'} {model.folder}",
         "Needs": "\n           ".join(model.missing),
-        "Aside": f"{listed(model.set_aside)} (wrong checksum; see models accept)" if model.set_aside else "",
+        "Aside": f"{join_words(model.set_aside)} (wrong checksum; see models accept)" if model.set_aside else "",
         "Licence": model.licence,
         "Runs on": f"{model.plan}, in about {model.memory_gb:g} GB of memory" if model.plan else "",
         "Why": model.reason,

@@ -17,10 +17,10 @@ from studio.cli.flags import flags_of, given_options, option_flags, with_flags
 from studio.cli.terminal import follow, say
 from studio.cluster.pool import connected
 from studio.core.errors import InputError, StudioError
-from studio.core.files import read_text, require_writable, write_whole
-from studio.core.wording import clock_text, listed, shortened, wait_text
-from studio.documents.captions import check_captions
-from studio.documents.files import read_manuscript
+from studio.core.files import read_text, require_writable, write_atomically
+from studio.core.formatting import format_duration, format_timestamp, join_words, shorten
+from studio.documents.captions import check_caption_suffix
+from studio.documents.loading import read_manuscript
 from studio.library.narration import NarrationOptions, Result, digest
 from studio.library.narrations import captions_of, split_id
 from studio.narration.casting import NOT_FOR_NARRATION, parsed_speakers
@@ -30,7 +30,7 @@ from studio.narration.service import NarrationService
 from studio.speech.proofing import Verdict
 
 Output = Annotated[
-    Path | None, typer.Option("-o", "--output", metavar="FILE", help=f"Save as {listed(FORMATS, 'or')}.")
+    Path | None, typer.Option("-o", "--output", metavar="FILE", help=f"Save as {join_words(FORMATS, 'or')}.")
 ]
 Captions = Annotated[Path | None, typer.Option(metavar="FILE", help="Also save captions, as .srt or .vtt.")]
 
@@ -43,7 +43,7 @@ class Outputs:
 
     def check(self, inputs: Sequence[Path]) -> None:
         """Refuse an output that cannot be written, or that would replace an input or the other output."""
-        for path, check_suffix in ((self.audio, format_of), (self.captions, check_captions)):
+        for path, check_suffix in ((self.audio, format_of), (self.captions, check_caption_suffix)):
             if path:
                 check_suffix(path)
                 require_writable(path, inputs)
@@ -57,9 +57,9 @@ class Outputs:
             if self.audio:
                 follow(partial(producer.export, result, self.audio, recipe=self.recipe))
             if self.captions:
-                write_whole(self.captions, captions_of(result, check_captions(self.captions)))
+                write_atomically(self.captions, captions_of(result, check_caption_suffix(self.captions)))
         except StudioError as error:
-            raise error.adding(f"the narration is safe at {path}") if path.exists() else error from None
+            raise error.with_note(f"the narration is safe at {path}") if path.exists() else error from None
         return self.audio.absolute() if self.audio else path
 
 
@@ -87,7 +87,7 @@ def require_every_passage(result: Result) -> None:
         (number, first), (narration_id, version) = missing[0], split_id(result.version_id)
         raise StudioError(
             f"The narration lacks {len(missing)} of its {len(result.passages)} passages, the first of them "
-            f"{shortened(first.written, 60)!r}; reword it in the text, or with: "
+            f"{shorten(first.written, 60)!r}; reword it in the text, or with: "
             f"tonewright narrations fix {narration_id[:8]} {number} WORDS --version {version}."
         )
 
@@ -95,10 +95,11 @@ def require_every_passage(result: Result) -> None:
 def _report(result: Result, seed: int, path: Path, as_json: bool) -> None:
     flagged, (narration_id, version) = [one for one in result.passages if one.faults], split_id(result.version_id)
     for one in flagged:
-        say(f"Listen at {clock_text(one.start_s)} to {one.written!r}: {Verdict(one.faults, heard=one.heard)}")
+        say(f"Listen at {format_timestamp(one.start_s)} to {one.written!r}: {Verdict(one.faults, heard=one.heard)}")
     if not as_json:
         say(
-            f"Made {clock_text(result.seconds)} in {wait_text(result.timings['generate'])} at {result.lufs:.1f} LUFS: "
+            f"Made {format_timestamp(result.seconds)} in {format_duration(result.timings['generate'])} "
+            f"at {result.lufs:.1f} LUFS: "
             f"{result.rendered} of {len(result.passages)} passages rendered, {len(flagged)} flagged. "
             f"It is version {version} of narration {narration_id[:8]}."
         )

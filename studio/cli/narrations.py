@@ -11,7 +11,7 @@ from studio.cli.common import AsJson, NoRecipe, Yes, open_services
 from studio.cli.narrate import Captions, Output, Outputs, make_and_report, require_every_passage
 from studio.cli.terminal import say
 from studio.core.errors import InputError
-from studio.core.wording import clock_text, listed, shortened, size_text
+from studio.core.formatting import format_size, format_timestamp, join_words, shorten
 from studio.library.narration import Result
 from studio.library.narration_versions import describe_versions
 from studio.library.narrations import NarrationLibrary, split_id
@@ -46,8 +46,8 @@ def listing(as_json: AsJson = False) -> None:
             more = {"path": one.sound and str(one.sound), "settings": one.settings(names), "fixes": one.fixes}
             print(json.dumps({"id": narration_id, "version": one.number} | facts | more))
         else:
-            length = clock_text(one.seconds) if one.state == "finished" and one.seconds else one.state
-            columns = [narration_id[:8], f"version {one.number}", length, size_text(one.size), shortened(one.title, 60)]
+            length = format_timestamp(one.seconds) if one.state == "finished" and one.seconds else one.state
+            columns = [narration_id[:8], f"version {one.number}", length, format_size(one.size), shorten(one.title, 60)]
             print("  ".join(filter(None, [*columns, one.settings(names)])))
     if not versions:
         say("There are no narrations yet; make one with: tonewright narrate FILE")
@@ -63,7 +63,7 @@ def passages(narration: NarrationId, version: VersionNumber = None, as_json: AsJ
             print(json.dumps({"number": number} | one.model_dump(exclude={"block", "offset", "is_new"})))
         else:
             marks = "".join(f"[{mark}] " for mark in (one.speaker, *one.faults) if mark)
-            print(f"{number}  {clock_text(one.start_s)}  {marks}{' '.join(one.written.split())}")
+            print(f"{number}  {format_timestamp(one.start_s)}  {marks}{' '.join(one.written.split())}")
 
 
 @app.command()
@@ -177,7 +177,9 @@ def remove(
         print(json.dumps({"removed": numbers}))
     else:
         say(
-            f"Removed version{'s' * (len(numbers) > 1)} {listed(numbers)}." if numbers else "It has no earlier version."
+            f"Removed version{'s' * (len(numbers) > 1)} {join_words(numbers)}."
+            if numbers
+            else "It has no earlier version."
         )
 
 
@@ -193,9 +195,9 @@ def _versions(library: NarrationLibrary, typed: str, number: int | None) -> list
     found = [ids for name, ids in library.narrations().items() if typed and name.startswith(typed.lower())]
     if len(found) != 1:
         fault = "Several narrations' ids begin" if found else "No narration's id begins"
-        raise InputError(f"{fault} with {shortened(typed, 40)!r}; see them with: tonewright narrations list.")
+        raise InputError(f"{fault} with {shorten(typed, 40)!r}; see them with: tonewright narrations list.")
     if not (versions := [one for one in found[0] if number in (None, split_id(one)[1])]):
-        numbers = listed(sorted(split_id(one)[1] for one in found[0]), "or")
+        numbers = join_words(sorted(split_id(one)[1] for one in found[0]), "or")
         raise InputError(f"That narration has no version {number}; choose {numbers}.")
     return versions
 

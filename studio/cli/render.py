@@ -19,9 +19,9 @@ from studio.cluster.pool import Cluster, connected
 from studio.cluster.takes import spread_takes
 from studio.core.errors import InputError, StudioError
 from studio.core.files import require_writable
+from studio.core.formatting import format_duration
 from studio.core.plan import Plan
 from studio.core.recipe import Recipe
-from studio.core.wording import wait_text
 from studio.jobs.resolve import ResolvedRecipe
 from studio.library.recipe_files import read_recipe, tagged_recipe
 from studio.library.take import Take
@@ -174,7 +174,7 @@ def _make(
     if (wait_s := sum(services.expected_s(order).values())) > LONG_WAIT_S and not order.card.missing(
         services.paths.models
     ):
-        say(f"Making {order.options.expected_s():.0f} s on {order.plan} should take about {wait_text(wait_s)}.")
+        say(f"Making {order.options.expected_s():.0f} s on {order.plan} should take about {format_duration(wait_s)}.")
     take = follow(partial(services.submit, order, download=yes, rescue=output, rescue_recipe=tagged))
     _deliver(take, take.warnings[len(known) :], output, as_json, sys.stdout, tagged=tagged)
 
@@ -190,5 +190,5 @@ def _deliver(
         print(json.dumps({"path": str(path)} | {name: getattr(take, name) for name in facts}), file=stdout, flush=True)
     else:
         plan = Plan(take.engine, take.device, take.precision)
-        say(f"Made {take.seconds:.1f} s in {wait_text(take.timings['generate'])} on {plan}, seed {take.seed}.")
+        say(f"Made {take.seconds:.1f} s in {format_duration(take.timings['generate'])} on {plan}, seed {take.seed}.")
         print(path, file=stdout, flush=True)

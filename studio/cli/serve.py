@@ -12,7 +12,7 @@ from studio.cli.common import Device, Engine, Precision, open_services
 from studio.cli.terminal import say
 from studio.core.errors import InputError
 from studio.core.log import log_to
-from studio.core.paths import first_home
+from studio.core.paths import default_home
 from studio.core.recipe import Recipe
 from studio.server.lifecycle import SingleInstanceLock
 from studio.server.serving import serve
@@ -55,7 +55,7 @@ def open_studio(
 
     # Flags ask for a studio that is set up their way, which the running one may not be.
     is_plain = (host, port, warm) == (LOOPBACK, None, False) and {engine, device, precision} == {"auto"}
-    with closing(SingleInstanceLock(first_home())) as presence:
+    with closing(SingleInstanceLock(default_home())) as presence:
         if is_plain and (address := presence.find_running_instance()):
             show(address, f"Tonewright is already open at {address}")
         else:

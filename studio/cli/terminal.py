@@ -11,7 +11,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from studio.core.events import Progress, Report
+from studio.core.events import Progress, ProgressCallback
 from studio.jobs.queue import Job
 
 T = TypeVar("T")
@@ -23,7 +23,7 @@ def say(text: str) -> None:
     print(text, file=sys.stderr, flush=True)
 
 
-def follow(start: Callable[[Report], Job[T]]) -> T:
+def follow(start: Callable[[ProgressCallback], Job[T]]) -> T:
     """Start a job, show its progress, and return its result."""
     console = Console(stderr=True)
     announced: set[str] = set()

@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from studio.app.services import Services
-from studio.audio.excerpts import MAX_S
+from studio.audio.excerpts import MAX_EXCERPT_S
 from studio.cli.common import AsJson, open_services
 from studio.cli.terminal import follow, say
 from studio.core.errors import InputError
@@ -81,7 +81,7 @@ def edit(
         if start is None and end is None:
             voice = services.voices.save(voice, voice.name, voice.transcript if said is None else said, *details)
         else:
-            if start is None and end is not None and 0 < end - voice.start_s <= MAX_S:
+            if start is None and end is not None and 0 < end - voice.start_s <= MAX_EXCERPT_S:
                 start = voice.start_s
             with _unless_it_fails(services, draft := services.enroller.move(voice, start, end)):
                 said, remarks = (said, remarks) if said else follow(partial(services.enroller.transcribe, draft))

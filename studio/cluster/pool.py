@@ -13,7 +13,7 @@ from studio.catalog.cards import Card, card_named
 from studio.cluster.actor import RayActor
 from studio.core.errors import InputError, StudioError
 from studio.core.events import Audio
-from studio.core.wording import shortened
+from studio.core.formatting import shorten
 from studio.jobs.queue import Job
 from studio.jobs.render import RenderResult
 from studio.jobs.resolve import ResolvedRecipe
@@ -47,7 +47,7 @@ def _join(address: str) -> None:
     try:
         ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
     except (OSError, ValueError, RuntimeError) as error:
-        cause = shortened(str(error).partition(". ")[0], 160)
+        cause = shorten(str(error).partition(". ")[0], 160)
         raise StudioError(f"Cannot join the Ray cluster at {address} ({cause}); check it with: ray status.") from None
 
 
@@ -57,12 +57,12 @@ def _require_an_answer(address: str) -> None:
         return
     host, _, port = address.rpartition(":")
     if not (host and port.isdecimal() and int(port) < 2**16) or "/" in host:
-        raise InputError(f"{shortened(address, 60)!r} is not a cluster's address; give its head as HOST:PORT, or auto.")
+        raise InputError(f"{shorten(address, 60)!r} is not a cluster's address; give its head as HOST:PORT, or auto.")
     try:
         socket.create_connection((host.strip("[]"), int(port)), REACH_S).close()
     except (OSError, UnicodeError):
         raise InputError(
-            f"No Ray cluster answers at {shortened(address, 60)}; start one, or check the address."
+            f"No Ray cluster answers at {shorten(address, 60)}; start one, or check the address."
         ) from None
 
 
@@ -156,8 +156,8 @@ def _places(nodes: list[dict[str, Any]], card: Card) -> tuple[int, dict[str, flo
 
 def _explained(error: Exception) -> StudioError:
     if isinstance(cause := getattr(error, "cause", None), StudioError):
-        return type(cause)(*cause.args).adding("on a node of the cluster")
-    last_line = shortened(str(error).strip().rpartition("\n")[2], 160)
+        return type(cause)(*cause.args).with_note("on a node of the cluster")
+    last_line = shorten(str(error).strip().rpartition("\n")[2], 160)
     return StudioError(
         f"The Ray cluster could not finish the work ({last_line}); check that every node has this version of "
         "Tonewright, then run it again."

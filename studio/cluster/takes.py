@@ -6,7 +6,7 @@ from studio.app.services import Services
 from studio.cluster.actor import unqueued_job
 from studio.cluster.pool import Cluster
 from studio.core.errors import StudioError
-from studio.core.events import Progress, Report
+from studio.core.events import Progress, ProgressCallback
 from studio.jobs.estimates import Countdown
 from studio.jobs.queue import Job
 from studio.jobs.render import TakeRenderer
@@ -17,7 +17,7 @@ Deliver = Callable[[int, Take | StudioError], None]
 
 
 def spread_takes(
-    services: Services, cluster: Cluster, orders: Sequence[ResolvedRecipe], deliver: Deliver, listener: Report
+    services: Services, cluster: Cluster, orders: Sequence[ResolvedRecipe], deliver: Deliver, listener: ProgressCallback
 ) -> Job[None]:
     """Each take is saved when it arrives, and delivered with its number when those before it have been."""
 

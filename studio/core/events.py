@@ -35,14 +35,14 @@ class WarningEvent:
 
 
 @dataclass(frozen=True)
-class Heard:
+class TranscriptEvent:
     """The words in a recording."""
 
     text: str
 
 
-Event = Progress | Audio | WarningEvent | Heard
-Report = Callable[[Progress], None]
+Event = Progress | Audio | WarningEvent | TranscriptEvent
+ProgressCallback = Callable[[Progress], None]
 
 
 class Pipeline(Protocol):

@@ -10,14 +10,15 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import chain, count
 from pathlib import Path
+from uuid import uuid4
 
+import psutil
 import webencodings
 from pathvalidate import sanitize_filename
 
-from studio.core.errors import DiskFullError, InputError, writing_to
-from studio.core.paths import Paths
-from studio.core.scratch import scratch_for
-from studio.core.wording import size_text, writable
+from studio.core.errors import DiskFullError, InputError, explain_write_errors
+from studio.core.formatting import format_size, replace_surrogates
+from studio.core.paths import Paths, default_home
 
 MAX_TEXT_BYTES = 1_000_000
 ABANDONED_AFTER_S = 3600  # a half-written file that is younger may be another process's
@@ -29,7 +30,7 @@ def read_text(path: Path, most_bytes: int = MAX_TEXT_BYTES) -> str:
         with path.open("rb") as file:
             content = file.read(most_bytes + 1)
         if len(content) > most_bytes:
-            raise InputError(f"{path} is over the limit of {size_text(most_bytes)} for text; check the file.")
+            raise InputError(f"{path} is over the limit of {format_size(most_bytes)} for text; check the file.")
         return webencodings.decode(content, "utf-8", errors="strict")[0]
     except OSError as error:
         raise InputError(f"Cannot read {path} ({error.strerror}); check the path.") from None
@@ -38,55 +39,55 @@ def read_text(path: Path, most_bytes: int = MAX_TEXT_BYTES) -> str:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
+def atomic_path(path: Path) -> Iterator[Path]:
     """Yield a scratch path that takes the place of `path` only if the block finishes."""
-    with writing_to(path):
+    with explain_write_errors(path):
         path.parent.mkdir(parents=True, exist_ok=True)
-        with scratch_for(path) as scratch:
+        with scratch_file(path) as scratch:
             yield scratch
-            flush(scratch)
+            sync_file(scratch)
             with suppress(OSError):  # a private file stays private
                 shutil.copymode(path, scratch)
-    flush_names(path.parent)
+    sync_folder(path.parent)
 
 
-def discard_if_abandoned(scratch: Path) -> None:
+def delete_if_abandoned(scratch: Path) -> None:
     """What `replacing` left when its process was killed."""
     with suppress(OSError):
         if time.time() - scratch.stat().st_mtime > ABANDONED_AFTER_S:
             scratch.unlink()
 
 
-def write_whole(path: Path, content: bytes) -> None:
-    with replacing(path) as scratch:
+def write_atomically(path: Path, content: bytes) -> None:
+    with atomic_path(path) as scratch:
         scratch.write_bytes(content)
 
 
-def safe_name(text: str) -> str:
+def safe_file_name(text: str) -> str:
     """The text as part of a file's name on any system. It may come out empty."""
-    return sanitize_filename(unicodedata.normalize("NFC", writable(text)), max_len=120).strip(" .-…")
+    return sanitize_filename(unicodedata.normalize("NFC", replace_surrogates(text)), max_len=120).strip(" .-…")
 
 
-def unused(path: Path) -> Path:
+def unused_path(path: Path) -> Path:
     """`path`, or the first of "name (2)", "name (3)"… that is free."""
     numbered = (path.with_stem(f"{path.stem} ({number})") for number in count(2))
     return next(candidate for candidate in chain([path], numbered) if not candidate.exists())
 
 
-def keep_copy(file: Path, wanted: Path) -> Path:
+def copy_without_overwriting(file: Path, wanted: Path) -> Path:
     """Returns where the copy is: at `wanted`, unless another file is there."""
     if not (wanted.is_file() and filecmp.cmp(file, wanted, shallow=False)):
-        with replacing(wanted := unused(wanted)) as scratch:
+        with atomic_path(wanted := unused_path(wanted)) as scratch:
             shutil.copyfile(file, scratch)
     return wanted
 
 
-def flush(path: Path) -> None:
+def sync_file(path: Path) -> None:
     with path.open("rb+") as file:
         os.fsync(file.fileno())
 
 
-def flush_names(folder: Path) -> None:
+def sync_folder(folder: Path) -> None:
     """Until then a power cut can undo a rename. Windows cannot open a folder so."""
     with suppress(OSError):
         descriptor = os.open(folder, os.O_RDONLY)
@@ -121,12 +122,12 @@ def require_writable(path: Path, inputs: Iterable[Path] = ()) -> None:
 
 def require_space(folder: Path, needed: int) -> None:
     """Refuse now what would otherwise fail after a long wait."""
-    with writing_to(folder):
+    with explain_write_errors(folder):
         folder.mkdir(parents=True, exist_ok=True)
         free = shutil.disk_usage(folder).free
     if free < needed:
         raise DiskFullError(
-            f"The disk that holds {folder} is too full ({size_text(needed)} needed, {size_text(free)} free); "
+            f"The disk that holds {folder} is too full ({format_size(needed)} needed, {format_size(free)} free); "
             "free some space and try again."
         )
 
@@ -138,3 +139,58 @@ def folder_size(folder: Path) -> int:
             with suppress(FileNotFoundError):  # another process may be tidying up
                 total += Path(parent, name).stat().st_size
     return total
+
+
+NOTES = "unfinished-files"
+
+
+@contextmanager
+def scratch_file(path: Path) -> Iterator[Path]:
+    """Yield a scratch path, and rename it to `path` if the block finishes."""
+    hidden = path.absolute().with_name(f".{uuid4().hex}.part")
+    if (descriptor := _open_unnamed(path.parent)) is None:
+        with _deleted_even_after_a_kill(hidden):
+            yield hidden
+            hidden.replace(path)
+        return
+    try:
+        yield (unnamed := Path(f"/proc/self/fd/{descriptor}"))
+        with _deleted_even_after_a_kill(hidden):  # a link cannot replace a file, so it takes two steps
+            # Giving a descriptor selects linkat, which alone follows the link in /proc.
+            os.link(unnamed, hidden, src_dir_fd=descriptor)
+            hidden.replace(path)
+    finally:
+        os.close(descriptor)
+
+
+def delete_abandoned_scratch_files() -> None:
+    """Delete the scratch files of processes that are no longer running."""
+    for note in (default_home() / NOTES).glob("*.part-*"):
+        name, _, pid = note.name.rpartition("-")
+        with suppress(OSError, ValueError):
+            if not psutil.pid_exists(int(pid)):
+                if folder := os.fsdecode(note.read_bytes()):
+                    Path(folder, f".{name}").unlink(missing_ok=True)
+                note.unlink()
+
+
+def _open_unnamed(folder: Path) -> int | None:
+    """Open a file with no name in `folder`, or return None if the system or the drive has no such files."""
+    try:
+        return os.open(folder, os.O_TMPFILE | os.O_RDWR, 0o666)
+    except (AttributeError, OSError):
+        return None
+
+
+@contextmanager
+def _deleted_even_after_a_kill(scratch: Path) -> Iterator[None]:
+    note = default_home() / NOTES / f"{scratch.name.removeprefix('.')}-{os.getpid()}"
+    with suppress(OSError):  # a home that is full or read-only must not stop an export
+        note.parent.mkdir(exist_ok=True)
+        note.write_bytes(os.fsencode(scratch.parent))
+    try:
+        yield
+    finally:
+        for file in (scratch, note):
+            with suppress(OSError):
+                file.unlink()

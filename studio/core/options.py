@@ -11,7 +11,7 @@ from pydantic_core import ErrorDetails
 
 from studio.core.errors import FieldError
 from studio.core.events import Audio
-from studio.core.wording import listed, shortened
+from studio.core.formatting import join_words, shorten
 
 MAX_SEED = 2**32 - 1
 
@@ -128,19 +128,19 @@ class Options(BaseModel):
     @classmethod
     def _sentence(cls, error: ErrorDetails) -> str:
         name, context = str(error["loc"][0]) if error["loc"] else "", error.get("ctx", {})
-        given = shortened(repr(error["input"]), 40)
+        given = shorten(repr(error["input"]), 40)
         match error["type"]:
             case "value_error":
                 return str(context["error"])
             case "extra_forbidden":
                 near = get_close_matches(name, cls.model_fields, n=1)
-                hint = f"did you mean '{near[0]}'?" if near else f"choose from {listed(cls.model_fields)}."
-                return f"There is no option {shortened(name, 40)!r}; {hint}"
+                hint = f"did you mean '{near[0]}'?" if near else f"choose from {join_words(cls.model_fields)}."
+                return f"There is no option {shorten(name, 40)!r}; {hint}"
             case "missing":
                 return f"The option '{name}' is needed; add it and try again."
             case "string_too_long":
                 return f"The option '{name}' is over its limit of {context['max_length']:,} characters; shorten it."
             case "greater_than_equal" | "less_than_equal" if ends := cls.bounds(name):
-                number = shortened(str(error["input"]), 40)
+                number = shorten(str(error["input"]), 40)
                 return f"The option '{name}' must be from {ends[0]} to {ends[1]}, not {number}."
         return f"The option '{name}' cannot be {given}: {error['msg'].replace('Input', 'it', 1)}."

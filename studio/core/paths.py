@@ -12,7 +12,7 @@ from studio.core.errors import NewerFormatError, StudioError
 PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel carries cards, presets and assets inside the package; a checkout keeps them beside it.
 BUNDLED = PACKAGE / "bundled" if (PACKAGE / "bundled").is_dir() else PACKAGE.parent
-SIGNPOST, SIGNPOST_FORMAT = "data-folder.json", 1
+DATA_FOLDER_POINTER, DATA_FOLDER_POINTER_FORMAT = "data-folder.json", 1
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Paths:
 
     @classmethod
     def from_environment(cls) -> "Paths":
-        home = _followed(first_home() / SIGNPOST)
+        home = _followed(default_home() / DATA_FOLDER_POINTER)
         return cls(home, _folder("TONEWRIGHT_MODELS", home / "models"))
 
     @property
@@ -64,7 +64,7 @@ class Paths:
         return self.home / "timings.json"
 
 
-def first_home() -> Path:
+def default_home() -> Path:
     """Where every start looks. It holds the data, or a signpost to the folder that the user chose instead."""
     return _folder("TONEWRIGHT_HOME", platformdirs.user_data_path("Tonewright", appauthor=False))
 
@@ -74,7 +74,7 @@ def _followed(signpost: Path) -> Path:
         return signpost.parent
     try:
         content = json.loads(signpost.read_bytes())
-        if content["format"] > SIGNPOST_FORMAT:
+        if content["format"] > DATA_FOLDER_POINTER_FORMAT:
             raise NewerFormatError.of("file", signpost)
         folder = Path(content["folder"])
     except (OSError, ValueError, KeyError, TypeError):

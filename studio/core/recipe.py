@@ -8,7 +8,7 @@ from typing import Any
 
 from studio.core.errors import InputError
 from studio.core.files import read_text
-from studio.core.wording import shortened
+from studio.core.formatting import shorten
 
 SHAPE = '{"task": "music", "model": "ace-step", "options": {…}}'
 
@@ -26,7 +26,7 @@ class Recipe:
         if not isinstance(data, Mapping):
             raise InputError(f"A recipe is one JSON object, like {SHAPE}.")
         if unknown := [key for key in data if key not in ("task", "model", "options")]:
-            raise InputError(f"A recipe has no key {shortened(str(unknown[0]), 40)!r}; write it like {SHAPE}.")
+            raise InputError(f"A recipe has no key {shorten(str(unknown[0]), 40)!r}; write it like {SHAPE}.")
         task, model, options = data.get("task"), data.get("model"), data.get("options", {})
         if not (isinstance(task, str) and isinstance(model, str | None) and isinstance(options, Mapping)):
             raise InputError(f"A recipe needs a task's name, and its options as an object, like {SHAPE}.")
@@ -50,5 +50,5 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     merged: dict[str, Any] = {}
     for key, value in pairs:
         if merged.setdefault(key, value) is not value and merged[key] != value:
-            raise InputError(f"The recipe gives {shortened(key, 40)!r} two different values; keep one.")
+            raise InputError(f"The recipe gives {shorten(key, 40)!r} two different values; keep one.")
     return merged

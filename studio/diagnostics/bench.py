@@ -10,8 +10,8 @@ from statistics import median
 
 from studio.app.services import Services
 from studio.catalog.cards import Card
-from studio.core.errors import writing_to
-from studio.core.events import Report
+from studio.core.errors import explain_write_errors
+from studio.core.events import ProgressCallback
 from studio.core.paths import Paths
 from studio.core.recipe import Recipe
 from studio.diagnostics.memory_meter import MemoryMeter
@@ -23,7 +23,7 @@ from studio.library.take import Take
 
 SENTENCE = "The lighthouse keeper counted the ships as they came home at dusk."
 REFERENCE = "We walked along the river until the lamps came on, and then we turned back."
-Follow = Callable[[Callable[[Report], Job[Take]]], Take]
+Follow = Callable[[Callable[[ProgressCallback], Job[Take]]], Take]
 
 
 @dataclass(frozen=True)
@@ -132,7 +132,7 @@ class Bench:
     def _scratch(self, preference: PlanPreference) -> Iterator[Services]:
         """Among the compiled models, so that it is on their drive, and goes with them if this process is killed."""
         paths = self._services.paths
-        with writing_to(parent := paths.compiled / "bench"):
+        with explain_write_errors(parent := paths.compiled / "bench"):
             parent.mkdir(parents=True, exist_ok=True)
             scratch = tempfile.TemporaryDirectory(dir=parent, ignore_cleanup_errors=True)
         with scratch as home, closing(Services(Paths(Path(home), paths.models), preference)) as services:

@@ -7,8 +7,8 @@ from pathlib import Path
 from studio.app.services import Services
 from studio.catalog.cards import Card, ModelFile
 from studio.core.errors import StudioError
+from studio.core.formatting import format_duration
 from studio.core.plan import Plan
-from studio.core.wording import wait_text
 from studio.hardware.machine import this_machine
 from studio.library.presets import shipped_presets
 
@@ -42,7 +42,7 @@ def overview(services: Services, card: Card, *, in_page: bool = False) -> ModelO
         reason, memory_gb, speed = plan.reason, card.needs_gb(plan), _speed(services, card, plan)
     except StudioError as refusal:
         plan, memory_gb, speed = None, min(card.memory_gb.values()), ""
-        reason = refusal.in_page if in_page else str(refusal)
+        reason = refusal.ui_message if in_page else str(refusal)
     return ModelOverview(
         id=card.id,
         name=card.name,
@@ -71,4 +71,4 @@ def _speed(services: Services, card: Card, plan: Plan) -> str:
     seconds = services.pace.phase_seconds(this_machine(), card, plan, options.workload())
     minute_s = 60 * sum(seconds.values()) / options.expected_s()
     source = "timed here" if services.pace.is_measured(card, plan) else "a guess until the first take"
-    return f"About {wait_text(minute_s)} for a minute of sound at the default settings ({source})"
+    return f"About {format_duration(minute_s)} for a minute of sound at the default settings ({source})"

@@ -9,8 +9,8 @@ from pathlib import Path
 from pysubs2.formats.subrip import SubripFormat
 
 from studio.core.errors import InputError
-from studio.text.passages import speaking_s
-from studio.text.sentences import Piece
+from studio.text.passages import estimate_speech_s
+from studio.text.sentences import TextPiece
 
 SUFFIXES = (".srt", ".vtt")
 LINE, LONGEST = 42, 80  # characters; a caption has two lines
@@ -24,13 +24,13 @@ class Caption:
     speaker: str = ""
 
 
-def check_captions(path: Path) -> str:
+def check_caption_suffix(path: Path) -> str:
     if (suffix := path.suffix.lower()) not in SUFFIXES:
         raise InputError(f"Cannot tell a format for captions from {path.name!r}; end it in .srt or .vtt.")
     return suffix
 
 
-def captions_text(captions: Iterable[Caption], suffix: str) -> str:
+def format_captions(captions: Iterable[Caption], suffix: str) -> str:
     """The words are not passed through pysubs2, which would take braces and backslashes for its own tags."""
     is_vtt = suffix == ".vtt"
     entries = ["WEBVTT\n"] * is_vtt
@@ -49,10 +49,10 @@ def captions_text(captions: Iterable[Caption], suffix: str) -> str:
 def _readable(caption: Caption) -> Iterator[Caption]:
     """A long one is cut at clauses, and its time is shared by how long each part takes to say."""
     text = " ".join(caption.text.split())
-    if len(text) <= LONGEST or not (halves := Piece(text, 0).cut_near(len(text) // 2)):
+    if len(text) <= LONGEST or not (halves := TextPiece(text, 0).cut_near(len(text) // 2)):
         yield Caption(text, caption.start_s, caption.end_s, caption.speaker)
         return
-    share = speaking_s(halves[0].text) / max(speaking_s(text), 0.01)
+    share = estimate_speech_s(halves[0].text) / max(estimate_speech_s(text), 0.01)
     middle_s = caption.start_s + share * (caption.end_s - caption.start_s)
     yield from _readable(Caption(halves[0].text, caption.start_s, middle_s, caption.speaker))
     yield from _readable(Caption(halves[1].text, middle_s, caption.end_s, caption.speaker))

@@ -9,12 +9,11 @@ from xml.etree import ElementTree
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
 
 from studio.core.errors import InputError
-from studio.core.wording import size_text
-from studio.documents.chapters import Part, with_chapters
+from studio.core.formatting import format_size
 from studio.documents.html import parsed, parts_of
-from studio.documents.manuscript import Block, Manuscript
+from studio.documents.manuscript import Manuscript, Part, TextBlock, with_chapters
 
-MAX_EXPANSION = 50_000_000  # of the pages that are read; pictures are never opened
+MAX_UNPACKED_BYTES = 50_000_000  # of the pages that are read; pictures are never opened
 MAX_TAGS = 2_000_000  # ten times a long book with a tag around every sentence; each takes memory
 ENTITY_GROWTH = 100  # the most that Expat lets a file's own entities add
 DEEPEST_CHAPTER = 2  # in the table of contents: parts, and their chapters
@@ -55,7 +54,7 @@ class Book:
                 waiting = ""
         if len(set(filter(None, chapters))) > 1:
             pairs = zip(parts, chapters, strict=True)
-            blocks = tuple(Block(part.text, chapter=title, is_heading=bool(part.level)) for part, title in pairs)
+            blocks = tuple(TextBlock(part.text, chapter=title, is_heading=bool(part.level)) for part, title in pairs)
         else:
             blocks = with_chapters(parts).blocks
         title, author = (self._package.findtext(f".//{{*}}{fact}") or "" for fact in ("title", "creator"))
@@ -109,8 +108,8 @@ class Book:
 
     def _count(self, size: int) -> None:
         self._expanded += size
-        if self._expanded > MAX_EXPANSION:
-            limit = size_text(MAX_EXPANSION)
+        if self._expanded > MAX_UNPACKED_BYTES:
+            limit = format_size(MAX_UNPACKED_BYTES)
             raise InputError(f"The pages of {self._name} unpack to over the limit of {limit}; narrate it in parts.")
 
 

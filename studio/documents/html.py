@@ -8,8 +8,7 @@ import regex
 from bs4 import BeautifulSoup, NavigableString, Tag, UnicodeDammit
 from markdown_it import MarkdownIt
 
-from studio.documents.chapters import Part, with_chapters
-from studio.documents.manuscript import Manuscript
+from studio.documents.manuscript import Manuscript, Part, with_chapters
 from studio.documents.markup import well_formed
 from studio.documents.pauses import with_plain_pauses
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import regex
 
 from studio.core.errors import InputError
-from studio.core.wording import shortened
+from studio.core.formatting import shorten
 
-PLAIN_S, MAX_S = 1.0, 600
+PLAIN_S, MAX_PAUSE_S = 1.0, 600
 LENGTH = regex.compile(r"(?i)(\d{1,6}(?:[.,]\d{1,3})?|\.\d{1,3})\s*(?:(ms|milliseconds?)|s|secs?|seconds?)?")
 BREAK = regex.compile(r"(?i)<break(?:\s+time\s*=\s*[\"'“”‘’]?(?P<length>[^\"'“”‘’<>/]{1,20})[\"'“”‘’]?)?\s*/?>")
 PAUSE = regex.compile(rf"(?i)\[\s*pause[\s:=]*(?P<length>[-.\d][^\[\]]{{0,20}})?\]|{BREAK.pattern}")
@@ -18,7 +18,7 @@ def with_plain_pauses(text: str) -> str:
     return BREAK.sub(lambda mark: f"[pause {mark['length'] or ''}]", text)
 
 
-def between_pauses(text: str) -> Iterator[tuple[int, str, float | None]]:
+def split_at_pauses(text: str) -> Iterator[tuple[int, str, float | None]]:
     """Each stretch of the text, with where it starts and the pause that is marked after it."""
     start = 0
     for mark in PAUSE.finditer(text):
@@ -32,9 +32,9 @@ def _seconds(mark: regex.Match[str]) -> float:
         return PLAIN_S
     if length := LENGTH.fullmatch(mark["length"].strip()):
         number = regex.sub(r",(?=\d{3})", "", length[1]) if length[2] else length[1]  # 1,500 ms
-        if (seconds := float(number.replace(",", ".")) / (1000 if length[2] else 1)) <= MAX_S:
+        if (seconds := float(number.replace(",", ".")) / (1000 if length[2] else 1)) <= MAX_PAUSE_S:
             return seconds
     raise InputError(
-        f"The pause {shortened(mark[0], 40)!r} cannot be used; write one of up to {MAX_S} s like [pause 1.5s] "
+        f"The pause {shorten(mark[0], 40)!r} cannot be used; write one of up to {MAX_PAUSE_S} s like [pause 1.5s] "
         "or [pause 500ms]."
     )

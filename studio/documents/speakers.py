@@ -17,7 +17,7 @@ import regex
 from babel import Locale
 from babel.dates import get_day_names, get_month_names
 
-from studio.documents.manuscript import NARRATOR, Block
+from studio.documents.manuscript import NARRATOR, TextBlock
 from studio.documents.pauses import PAUSE
 
 NAME = r"(?P<name>\p{L}[\p{L}\p{M}\d.'’_-]{0,24}(?:\h[\p{L}\d][\p{L}\p{M}\d.'’_-]{0,24}){0,2})"
@@ -59,7 +59,7 @@ def speaker_key(name: str) -> str:
     return NARRATOR if key == "narrator" else key
 
 
-def with_speakers(blocks: Sequence[Block], names: Collection[str], is_script: bool) -> tuple[Block, ...]:
+def with_speakers(blocks: Sequence[TextBlock], names: Collection[str], is_script: bool) -> tuple[TextBlock, ...]:
     """Split the blocks into turns. `names` are speakers in any text. Each speaker is spelled as they first were."""
     known, spellings = {speaker_key(name) for name in names}, {NARRATOR: NARRATOR}
     found = {speech.key for speech in _speeches(blocks)} if is_script else _certain_speakers(blocks, known)
@@ -77,7 +77,7 @@ def with_speakers(blocks: Sequence[Block], names: Collection[str], is_script: bo
     return tuple(turns)
 
 
-def doubtful_names(turns: Sequence[Block]) -> list[str]:
+def doubtful_names(turns: Sequence[TextBlock]) -> list[str]:
     """Return the labels that may be names, but are left in a script or in a text that is laid out like one."""
     speeches = _possible_speeches(turns)
     may_be_a_script = any(turn.speaker for turn in turns) or _is_laid_out_as_script(turns, speeches)
@@ -106,7 +106,7 @@ def _label(line: str) -> regex.Match[str] | None:
     return None if is_a_sound or (first and last[0].islower()) else label
 
 
-def _speeches(blocks: Sequence[Block]) -> Iterator[Speech]:
+def _speeches(blocks: Sequence[TextBlock]) -> Iterator[Speech]:
     """Yield every label. Its words are the rest of its line or, if that is empty, the lines below it."""
     lines = [line for block in blocks if not block.is_heading for line in ("", *block.text.split("\n"))]
     labels = [_label(line) for line in lines]
@@ -119,7 +119,7 @@ def _speeches(blocks: Sequence[Block]) -> Iterator[Speech]:
             )
 
 
-def _possible_speeches(blocks: Sequence[Block], known: Collection[str] = ()) -> list[Speech]:
+def _possible_speeches(blocks: Sequence[TextBlock], known: Collection[str] = ()) -> list[Speech]:
     """Leave out the labels that are plainly part of the text."""
     speeches = [one for one in _speeches(blocks) if one.key in known or _is_person(one.key) or not _is_heading(one.key)]
     counts = Counter(one.key for one in speeches)
@@ -130,7 +130,7 @@ def _possible_speeches(blocks: Sequence[Block], known: Collection[str] = ()) -> 
     ]
 
 
-def _certain_speakers(blocks: Sequence[Block], known: Collection[str]) -> set[str]:
+def _certain_speakers(blocks: Sequence[TextBlock], known: Collection[str]) -> set[str]:
     """Return the speakers of a text that is a script beyond doubt, and none for any other."""
     speeches = _possible_speeches(blocks, known)
     counts = Counter(one.key for one in speeches)
@@ -141,7 +141,7 @@ def _certain_speakers(blocks: Sequence[Block], known: Collection[str]) -> set[st
     return set(counts) if len(speakers) < 2 else speakers
 
 
-def _is_laid_out_as_script(blocks: Sequence[Block], speeches: Sequence[Speech]) -> bool:
+def _is_laid_out_as_script(blocks: Sequence[TextBlock], speeches: Sequence[Speech]) -> bool:
     """Tell whether two names or more begin much of the text."""
     if len({one.key for one in speeches}) < 2:
         return False

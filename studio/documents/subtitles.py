@@ -11,11 +11,11 @@ import pysubs2
 import regex
 
 from studio.core.errors import InputError
-from studio.core.wording import shortened
-from studio.documents.manuscript import Block, Manuscript, Timing
+from studio.core.formatting import shorten
+from studio.documents.manuscript import CueTiming, Manuscript, TextBlock
 
-LATEST_S = 24 * 3600
-MAX_CUE = 20_000  # characters
+MAX_CUE_END_S = 24 * 3600
+MAX_CUE_CHARS = 20_000  # characters
 STAMP = r"(?:(\d{1,2}):)?([0-5]?\d):([0-5]\d)(?:[.,:](\d{1,3}))?"
 ARROW = r"[-–—]+\s?>|→"
 TIMES = regex.compile(rf"{STAMP}\s*(?:{ARROW})\s*{STAMP}(?:\s+[\w-]+:\S+)*")
@@ -50,7 +50,7 @@ def read_subtitles(text: str, name: str) -> Manuscript:
         raise InputError(f"{name} has no cue with times like 00:00:01,000 --> 00:00:03,000; check the file.")
     blocks = [block for cue in cues for block in _blocks(cue, name)]
     blocks.sort(key=lambda block: block.timing.start_s if block.timing else 0)
-    cautions = [f"{shortened(above, 60)!r} comes before the first cue, so it is not spoken."] if above else []
+    cautions = [f"{shorten(above, 60)!r} comes before the first cue, so it is not spoken."] if above else []
     return Manuscript(tuple(blocks), cautions=tuple(cautions))
 
 
@@ -83,27 +83,29 @@ def _cues(lines: list[str], name: str) -> tuple[list[Cue], str]:
 def _times(line: str, number: int, name: str) -> str:
     if not (found := TIMES.fullmatch(line)):
         raise InputError(
-            f"Line {number} of {name} should hold a cue's times, but {shortened(line, 60)!r} cannot be read; "
+            f"Line {number} of {name} should hold a cue's times, but {shorten(line, 60)!r} cannot be read; "
             "write them like 00:01:02,500 --> 00:01:04,000."
         )
     parts = found.groups("0")
     return "{}:{}:{},{} --> {}:{}:{},{}".format(*parts)
 
 
-def _blocks(cue: Cue, name: str) -> list[Block]:
+def _blocks(cue: Cue, name: str) -> list[TextBlock]:
     """One for each of its voices."""
-    if len(written := "\n".join(cue.lines)) > MAX_CUE:
-        raise InputError(f"The cue at line {cue.line} of {name} is over the limit of {MAX_CUE:,} characters; split it.")
+    if len(written := "\n".join(cue.lines)) > MAX_CUE_CHARS:
+        raise InputError(
+            f"The cue at line {cue.line} of {name} is over the limit of {MAX_CUE_CHARS:,} characters; split it."
+        )
     first, *rest = VOICE.split(DASHED_LINE.sub("", NOT_WORDS.sub("", written)))
     blocks = []
     for speaker, words in zip(["", *rest[::2]], [first, *rest[1::2]], strict=True):
         # The last line keeps a closing number from being taken for the next cue's.
         event = pysubs2.SSAFile.from_string(f"{cue.times}\n{words}\n<i></i>", "srt")[0]
-        if not event.start <= event.end <= 1000 * LATEST_S:
-            fault = "ends before it starts" if event.end < event.start else f"ends after {LATEST_S // 3600} hours"
+        if not event.start <= event.end <= 1000 * MAX_CUE_END_S:
+            fault = "ends before it starts" if event.end < event.start else f"ends after {MAX_CUE_END_S // 3600} hours"
             raise InputError(f"The cue at line {cue.line} of {name} {fault}; correct its times.")
         text = regex.sub(r"\{\\\w\d\}", "", event.text).replace(r"\N", "\n").replace(r"\h", " ")
         if text := html.unescape(text).strip():
-            timing = Timing(cue.number, event.start / 1000, event.end / 1000)
-            blocks.append(Block(text, html.unescape(speaker).strip(), timing=timing))
+            timing = CueTiming(cue.number, event.start / 1000, event.end / 1000)
+            blocks.append(TextBlock(text, html.unescape(speaker).strip(), timing=timing))
     return blocks

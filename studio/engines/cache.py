@@ -12,11 +12,11 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from studio.core.errors import InputError, StudioError, writing_to
-from studio.core.events import Progress, Report
+from studio.core.errors import InputError, StudioError, explain_write_errors
+from studio.core.events import Progress, ProgressCallback
 from studio.core.files import folder_size
+from studio.core.formatting import shorten
 from studio.core.log import logger
-from studio.core.wording import shortened
 from studio.engines import cache_manifest as manifest
 
 SMALL_FILE_BYTES = 1_000_000
@@ -54,7 +54,7 @@ class CompiledCache:
         return self.root / model / f"{slot}.{key}"
 
     @contextmanager
-    def opened(self, entry: Path, build: Callable[[Path], None], report: Report) -> Iterator[None]:
+    def opened(self, entry: Path, build: Callable[[Path], None], report: ProgressCallback) -> Iterator[None]:
         """Inside, the entry is whole and no other process touches it. `build` fills a folder if it was not whole."""
         self._in_use.add(entry)
         with self._turn(entry.parent.name, report):
@@ -64,7 +64,7 @@ class CompiledCache:
                     logger.warning("Rebuilding {}, which is damaged.", entry)
                 part = entry.name.partition(".")[0].replace("_", " ")
                 report(Progress("convert", "Converting the model for this computer (happens once)", detail=part))
-                with writing_to(self.root):
+                with explain_write_errors(self.root):
                     _fill(entry, build)
             manifest.mark_used(entry)
             yield
@@ -103,10 +103,10 @@ class CompiledCache:
                 logger.info("Removed {} to keep the cache within its limit.", entry)
 
     @contextmanager
-    def _turn(self, model: str, report: Report) -> Iterator[None]:
+    def _turn(self, model: str, report: ProgressCallback) -> Iterator[None]:
         lock = self._lock(model)
         while not lock.is_locked:
-            with writing_to(self.root), suppress(Timeout):
+            with explain_write_errors(self.root), suppress(Timeout):
                 lock.acquire(timeout=1)
             if not lock.is_locked:  # reporting is also how Stop is heard
                 report(Progress("load", "Waiting for another studio, which is preparing this model"))
@@ -125,7 +125,7 @@ def lent(folder: Path) -> Iterator[None]:
 
     It finds only files that were whole when it last returned.
     """
-    with writing_to(folder):
+    with explain_write_errors(folder):
         manifest.discard_unsound(folder)
         for outdated in _others_in_slot(folder):
             shutil.rmtree(outdated, ignore_errors=True)
@@ -166,9 +166,7 @@ def _limit() -> int:
     with suppress(ValueError):
         if 0 <= (limit := float(wanted) * 1e9) < math.inf:
             return round(limit)
-    raise InputError(
-        f"{LIMIT_SWITCH} cannot be {shortened(wanted, 40)!r}; set it to a number of gigabytes, such as 20."
-    )
+    raise InputError(f"{LIMIT_SWITCH} cannot be {shorten(wanted, 40)!r}; set it to a number of gigabytes, such as 20.")
 
 
 def _version(library: str) -> str | None:

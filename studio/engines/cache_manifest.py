@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from studio.core.files import flush, write_whole
+from studio.core.files import sync_file, write_atomically
 
 NAME = "manifest.json"
 ALWAYS_READ_BYTES = 16_000_000  # a larger file is read through only if its date has changed
@@ -26,7 +26,7 @@ def record(folder: Path) -> None:
     old = _records(folder)
     new = {file.name: _current(file, old.get(file.name)) for file in _files(folder)}
     if new != old:
-        write_whole(folder / NAME, json.dumps(new).encode())
+        write_atomically(folder / NAME, json.dumps(new).encode())
 
 
 def matches(folder: Path) -> bool:
@@ -70,7 +70,7 @@ def _current(file: Path, known: Record | None) -> Record:
     if known and (known.size, known.modified_ns) == (status.st_size, status.st_mtime_ns):
         return known
     _make_writable(file)
-    flush(file)
+    sync_file(file)
     return Record(status.st_size, status.st_mtime_ns, _checksum(file))
 
 

@@ -5,8 +5,8 @@ from dataclasses import asdict, dataclass, replace
 
 from studio.catalog.cards import Card
 from studio.core.errors import InputError
+from studio.core.formatting import join_words, shorten
 from studio.core.plan import ENGINES, PRECISIONS, Plan
-from studio.core.wording import listed, shortened
 from studio.hardware.machine import Machine
 from studio.hardware.ranking import Candidate, ranked
 from studio.hardware.verdicts import Verdict
@@ -25,7 +25,7 @@ class PlanPreference:
     def __post_init__(self) -> None:
         for name, known in (("engine", ENGINES), ("precision", PRECISIONS)):
             if (value := getattr(self, name)) not in known:
-                raise InputError(f"There is no {name} {shortened(value, 40)!r}; choose {listed(known, 'or')}.")
+                raise InputError(f"There is no {name} {shorten(value, 40)!r}; choose {join_words(known, 'or')}.")
 
     def named(self) -> dict[str, str]:
         given = {name: value.lower() for name, value in asdict(self).items() if value.lower() != "auto"}
@@ -52,7 +52,7 @@ def choose(
     last_resorts = [one for one in granting if one.will_do]
     last_resorts += [one for one in granting if one.plan == Plan("torch", "cpu", "fp32")]
     chosen = min([*usable, *last_resorts], key=lambda one: failed[one.plan].gravity if one.plan in failed else 0)
-    reason = f"You asked for {listed(preference.named().values())}." if preference.named() else chosen.plan.reason
+    reason = f"You asked for {join_words(preference.named().values())}." if preference.named() else chosen.plan.reason
     failures = [f"{one.plan} {failed[one.plan]}." for one in usable if one.plan in failed and one is not chosen]
     others = () if preference.named() else _passed_over(machine, card, everything, chosen)
     return replace(chosen.plan, reason=" ".join([reason, *failures, *others]))
@@ -66,15 +66,15 @@ def _granting(candidates: Sequence[Candidate], card: Card, preference: PlanPrefe
         so_far[name], offered = wanted, dict.fromkeys(getattr(one.plan, name) for one in candidates)
         if not (candidates := [one for one in candidates if getattr(one.plan, name) == wanted]):
             raise InputError(
-                f"{card.name} cannot run with {_flags(so_far)} here; use --{name} {listed(offered, 'or')}.",
-                f"{card.name} cannot run with {shortened(listed(so_far.values()), 80)} here; "
+                f"{card.name} cannot run with {_flags(so_far)} here; use --{name} {join_words(offered, 'or')}.",
+                f"{card.name} cannot run with {shorten(join_words(so_far.values()), 80)} here; "
                 "choose another way under Choose how a model runs, on the Models tab.",
             )
     return candidates
 
 
 def _flags(named: Mapping[str, str]) -> str:
-    return " ".join(f"--{name} {shortened(value, 40)}" for name, value in named.items())
+    return " ".join(f"--{name} {shorten(value, 40)}" for name, value in named.items())
 
 
 def _passed_over(machine: Machine, card: Card, everything: Sequence[Candidate], chosen: Candidate) -> Iterator[str]:

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from studio.catalog.cards import Card
+from studio.core.formatting import format_duration
 from studio.core.plan import Plan
-from studio.core.wording import wait_text
 from studio.hardware.ranking import Candidate
 
 STEP_S = 30
@@ -18,7 +18,7 @@ def memory_warning(candidates: Sequence[Candidate], card: Card, plan: Plan, seco
     fitting.sort(key=lambda other: (other.engine, other.device) != (plan.engine, plan.device))
     lengths = [length for length in range(STEP_S, int(seconds), STEP_S) if card.needs_gb(plan, length) <= chosen.has_gb]
     ways = [f"{_flags(fitting[0], plan)} fits"] if fitting else []
-    ways += [f"up to {wait_text(lengths[-1])} fits"] if lengths else []
+    ways += [f"up to {format_duration(lengths[-1])} fits"] if lengths else []
     return (
         f"{card.name} wants {needs_gb:.1f} GB for this at {plan.precision}, and the {chosen.chip} has room for "
         f"{chosen.has_gb:.1f} GB, so it may be slow or fail; {', and '.join(ways) or 'close other programs first'}."

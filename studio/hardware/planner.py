@@ -45,7 +45,7 @@ class Planner:
         try:
             return PlanPreference(**named)
         except InputError as error:
-            raise error.adding(f"as {card.name}'s choice in {self._settings}") from None
+            raise error.with_note(f"as {card.name}'s choice in {self._settings}") from None
 
     def prefer(self, card: Card, preference: PlanPreference) -> None:
         choose(this_machine(), card, preference)

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from studio.catalog.cards import Card
 from studio.core.errors import StudioError
-from studio.core.files import write_whole
+from studio.core.files import write_atomically
 from studio.core.paths import PACKAGE, Paths
 from studio.core.plan import Plan
 from studio.engines.cache import fingerprint
@@ -90,7 +90,7 @@ class Verdicts:
         self._unwritten[path] = record
         if record.verdict.lasting:
             with suppress(StudioError):
-                write_whole(path, record.model_dump_json().encode())
+                write_atomically(path, record.model_dump_json().encode())
                 del self._unwritten[path]
 
     def _circumstances(self, machine: Machine, card: Card) -> str:

@@ -5,8 +5,8 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
+from studio.core.formatting import shorten
 from studio.core.plan import Plan
-from studio.core.wording import shortened
 from studio.engines.fallbacks import Fallback
 
 
@@ -77,7 +77,7 @@ class Verdict(BaseModel):
     def _finding(self) -> str:
         stage = self.stage.replace("_", " ")
         # OpenVINO begins with the source files that an error passed through, and gives the cause last.
-        cause = shortened(self.cause.strip().rpartition("\n")[2], 200)
+        cause = shorten(self.cause.strip().rpartition("\n")[2], 200)
         where = f" ({stage})" if stage else ""
         return {
             None: f"passed its self-check, within {self.distance:.1e} of float32",

@@ -11,7 +11,7 @@ from studio.catalog.cards import Card
 from studio.core.clock import running_clock
 from studio.core.errors import StudioError
 from studio.core.events import Progress
-from studio.core.files import write_whole
+from studio.core.files import write_atomically
 from studio.core.plan import Plan
 from studio.hardware.machine import Machine
 
@@ -58,7 +58,7 @@ class Pace:
                 earlier_s, earlier_units = totals.get(phase, (0, 0))
                 totals[phase] = (FADING * earlier_s + seconds[phase], FADING * earlier_units + units)
         with suppress(StudioError):
-            write_whole(self._path, json.dumps(everything, indent=1).encode())
+            write_atomically(self._path, json.dumps(everything, indent=1).encode())
 
     def _totals(self) -> dict[str, dict[str, tuple[float, float]]]:
         try:

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from studio.catalog.cards import Card
 from studio.core.errors import InputError
-from studio.core.files import keep_copy, safe_name
+from studio.core.files import copy_without_overwriting, safe_file_name
+from studio.core.formatting import join_words
 from studio.core.options import Options
 from studio.core.paths import Paths
-from studio.core.wording import listed
 from studio.engines.cache import fingerprint
 
 SUFFIXES = {"gpt_weights": ".ckpt", "sovits_weights": ".pth"}  # by the option that names such a file
@@ -35,12 +35,14 @@ class FineTunes:
         """Keep a copy of a file that proves usable, unless it is here already. Returns its option, and its value."""
         suffix = Path(name).suffix.lower()
         if not (option := next((option for option in self.options if SUFFIXES[option] == suffix), None)):
-            raise InputError(f"{name} is no fine-tune; choose a {listed(SUFFIXES.values(), 'or')} file.")
+            raise InputError(f"{name} is no fine-tune; choose a {join_words(SUFFIXES.values(), 'or')} file.")
         options = self._card.options("speak").checked({"text": "Words", "voice": "any", option: str(file)})
         options.check_files(self._card.folder(self._root))
         filecmp.clear_cache()  # it would take another file of the same path, size and time for the earlier one
         for known in self.names(option):
             if filecmp.cmp(file, self._root / known, shallow=False):
                 return option, known
-        kept = keep_copy(file, self._root / UPLOADED / f"{safe_name(Path(name).stem) or 'Fine-tune'}{suffix}")
+        kept = copy_without_overwriting(
+            file, self._root / UPLOADED / f"{safe_file_name(Path(name).stem) or 'Fine-tune'}{suffix}"
+        )
         return option, kept.relative_to(self._root).as_posix()

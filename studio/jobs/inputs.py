@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 
-from studio.audio.decoding import Sound, read_sound
+from studio.audio.decoding import DecodedAudio, read_audio
 from studio.catalog.cards import Bundle, card_for, card_named
 from studio.catalog.hub_loras import HUB_NAME, lora_on_the_hub
 from studio.core.errors import InputError
+from studio.core.formatting import join_words, shorten
 from studio.core.options import Options
 from studio.core.paths import Paths
 from studio.core.recipe import Recipe
-from studio.core.wording import listed, shortened
 from studio.library.loras import lora_file
 from studio.library.recipe_files import TaggedRecipe, options_of, tagged_recipe
 from studio.library.sharing import NOT_EXPORTED
@@ -40,7 +40,7 @@ class Source:
         recipe = trusted_recipe(take) if take else tag
         return options_of(recipe) if recipe else None
 
-    def sound(self) -> Sound:
+    def sound(self) -> DecodedAudio:
         stat = self.path.stat()
         return _read(self.path, stat.st_size, stat.st_mtime_ns)
 
@@ -93,9 +93,9 @@ def find_source(value: str, beside: Path | None, paths: Paths, library: TakeLibr
         return Source(take.path, take, library)
     if path := next(filter(os.path.isfile, _candidates(value, beside, paths.models)), None):
         return Source(path, library.at(path), library)
-    where = listed([folder.absolute() for folder in (beside, paths.models) if folder], "or")
+    where = join_words([folder.absolute() for folder in (beside, paths.models) if folder], "or")
     raise InputError(
-        f"The source {shortened(value, 200)!r} is neither a take's id nor a file in {where}; check its name.",
+        f"The source {shorten(value, 200)!r} is neither a take's id nor a file in {where}; check its name.",
         "That source is not in the library; choose a take or open a file.",
     )
 
@@ -108,8 +108,8 @@ def find_lora(value: str, beside: Path | None, paths: Paths) -> FoundLora:
     if beside and HUB_NAME.fullmatch(value):
         bundle = lora_on_the_hub(value)
         return FoundLora(bundle.folder(paths.models) / bundle.files[0].path, value, bundle)
-    where = listed([folder.absolute() for folder in (beside, paths.models, paths.loras) if folder], "or")
-    lora = f"The LoRA {shortened(value, 200)!r}"
+    where = join_words([folder.absolute() for folder in (beside, paths.models, paths.loras) if folder], "or")
+    lora = f"The LoRA {shorten(value, 200)!r}"
     raise InputError(
         f"{lora} is not in {where}; check its name, or use none.",
         f"{lora} is not here, and may have been renamed or removed; choose another, or none.",
@@ -121,7 +121,7 @@ def find_inherited_lora(value: str, beside: Path | None, paths: Paths) -> FoundL
     try:
         return find_lora(value, beside if Path(value).is_absolute() else None, paths)
     except InputError:
-        missing = f"That audio was made with the LoRA {shortened(value, 200)!r}, which is not on this computer"
+        missing = f"That audio was made with the LoRA {shorten(value, 200)!r}, which is not on this computer"
         raise InputError(
             f"{missing}; add it on the page, or give the audio as --source and choose with --lora (none for no LoRA).",
             f"{missing}; add it under Add a LoRA, or choose another.",
@@ -138,9 +138,9 @@ def find_file(value: str, beside: Path | None, paths: Paths) -> str:
     where = (
         ""
         if Path(value).is_absolute() and beside
-        else f" in {listed([f.absolute() for f in (beside, *roots) if f], 'or')}"
+        else f" in {join_words([f.absolute() for f in (beside, *roots) if f], 'or')}"
     )
-    raise InputError(f"There is no file {shortened(value, 200)!r}{where}; check its name.")
+    raise InputError(f"There is no file {shorten(value, 200)!r}{where}; check its name.")
 
 
 def _candidates(value: str, beside: Path | None, *roots: Path) -> list[Path]:
@@ -150,5 +150,5 @@ def _candidates(value: str, beside: Path | None, *roots: Path) -> list[Path]:
 
 
 @lru_cache(maxsize=1)  # the page prices the same source again at every keystroke, and several takes share it
-def _read(path: Path, _size: int, _modified: int) -> Sound:
-    return read_sound(path)
+def _read(path: Path, _size: int, _modified: int) -> DecodedAudio:
+    return read_audio(path)

@@ -7,10 +7,10 @@ from typing import Any
 
 from studio.catalog.cards import Card, card_named, cards_for
 from studio.core.errors import FieldError
+from studio.core.formatting import shorten
 from studio.core.options import Options
-from studio.core.wording import shortened
 from studio.jobs.model_names import models_text
-from studio.text.foreign import UNKNOWN, Foreign, find_foreign
+from studio.text.foreign import UNKNOWN_LANGUAGE, UnsupportedText, find_unsupported_text
 from studio.text.languages import language_code, language_name
 
 MOSTLY = 0.5
@@ -77,8 +77,8 @@ class LanguageGate:
 
 
 @lru_cache(maxsize=8)  # the page checks the same text again whenever another control changes
-def _foreign(model: str, text: str, stated: str | None) -> Foreign | None:
-    return find_foreign(text, partial(_has, card_named(model)), stated)
+def _foreign(model: str, text: str, stated: str | None) -> UnsupportedText | None:
+    return find_unsupported_text(text, partial(_has, card_named(model)), stated)
 
 
 def _has(card: Card, language: str) -> bool:
@@ -96,12 +96,12 @@ def _refusal(card: Card, language: str, field: str, fault: str, doubt: str = "")
     return error
 
 
-def _warnings(card: Card, foreign: Foreign | None) -> list[str]:
+def _warnings(card: Card, foreign: UnsupportedText | None) -> list[str]:
     if not foreign:
         return []
     return [
         f"{card.name} does not {_verb(card)} {_name(foreign.language)}, so words such as "
-        f"{shortened(foreign.example, 40)!r} will be mispronounced or left out; {_way_out(card, foreign.language)}."
+        f"{shorten(foreign.example, 40)!r} will be mispronounced or left out; {_way_out(card, foreign.language)}."
     ]
 
 
@@ -120,4 +120,4 @@ def _verb(card: Card) -> str:
 
 
 def _name(language: str) -> str:
-    return "an unknown language" if language == UNKNOWN else language_name(language)
+    return "an unknown language" if language == UNKNOWN_LANGUAGE else language_name(language)

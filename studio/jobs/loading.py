@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 
 from studio.catalog.cards import Card
 from studio.core.errors import StudioError
-from studio.core.events import Event, Progress, Report
+from studio.core.events import Event, Progress, ProgressCallback
+from studio.core.formatting import join_words
 from studio.core.log import logger
 from studio.core.plan import Plan
-from studio.core.wording import listed
 from studio.engines.fallbacks import REFERENCE
 from studio.hardware.planner import Planner
 from studio.hardware.verdicts import StepDown, Verdict
@@ -35,7 +35,7 @@ class Loader:
         self.pool, self._planner = pool, planner
 
     @contextmanager
-    def loaded(self, order: ResolvedRecipe, job: Job, report: Report) -> Iterator[Loaded]:
+    def loaded(self, order: ResolvedRecipe, job: Job, report: ProgressCallback) -> Iterator[Loaded]:
         """A stage that fails its self-check steps down alone; where it cannot, the plan gives way to the next.
 
         The job gets one warning for them all. If that job ends early, the next one gets the warning too.
@@ -108,7 +108,7 @@ def _notice(card: Card, plan: Plan, failures: Mapping[Plan, Verdict]) -> str:
         outcome = "it is used because you named it"
     else:
         outcome = f"the rest of {card.name} runs on {plan}"
-    return f"{listed(f'{failed} {verdict}' for failed, verdict in failures.items())}; {outcome}."
+    return f"{join_words(f'{failed} {verdict}' for failed, verdict in failures.items())}; {outcome}."
 
 
 def _can_be_checked(order: ResolvedRecipe, plan: Plan) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from studio.catalog.cards import Card
-from studio.core.wording import listed
+from studio.core.formatting import join_words
 
 
 def models_text(cards: Iterable[Card], in_page: bool = False) -> str:
@@ -12,4 +12,4 @@ def models_text(cards: Iterable[Card], in_page: bool = False) -> str:
         (card.name if in_page else card.id) + ("" if card.commercial else " (not for commercial use)")
         for card in sorted(cards, key=lambda card: not card.commercial)
     )
-    return listed(names, "or")
+    return join_words(names, "or")

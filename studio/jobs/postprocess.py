@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from studio.audio.levels import faded, in_24_bits, mastered
+from studio.audio.levels import fade_edges, master, round_to_24_bits
 from studio.core.errors import StudioError
 from studio.core.events import Audio
 from studio.jobs.resolve import ResolvedRecipe
@@ -25,4 +25,4 @@ def finished(pieces: Sequence[Audio], order: ResolvedRecipe) -> Audio:
     require_finite(audio, order)
     if order.raw or order.source:  # what is made from a source has that source's level
         return audio
-    return in_24_bits(mastered(faded(audio), SPEECH_LUFS if order.task == "speak" else MUSIC_LUFS))
+    return round_to_24_bits(master(fade_edges(audio), SPEECH_LUFS if order.task == "speak" else MUSIC_LUFS))

@@ -8,10 +8,10 @@ from contextlib import contextmanager
 from typing import Any, Generic, Literal, TypeVar
 from uuid import uuid4
 
-from studio.core.errors import BusyError, StoppedError, StudioError, explained
-from studio.core.events import Progress, Report
+from studio.core.errors import BusyError, StoppedError, StudioError, to_studio_error
+from studio.core.events import Progress, ProgressCallback
+from studio.core.formatting import format_duration
 from studio.core.log import logger
-from studio.core.wording import wait_text
 
 T = TypeVar("T")
 State = Literal["queued", "running", "done", "stopped", "failed"]
@@ -20,7 +20,9 @@ MAX_WAITING = 1000
 
 
 class Job(Generic[T]):
-    def __init__(self, kind: str, subject: str, work: "Callable[[Job[T]], T]", listener: Report | None = None) -> None:
+    def __init__(
+        self, kind: str, subject: str, work: "Callable[[Job[T]], T]", listener: ProgressCallback | None = None
+    ) -> None:
         self.id, self.kind, self.subject = uuid4().hex, kind, subject
         self.state: State = "queued"
         self.progress = Progress("queued", "Waiting for its turn")
@@ -45,7 +47,7 @@ class Job(Generic[T]):
     def outlook(self) -> str:
         """Such as "step 3 of 60 · about 4 min left"."""
         remaining_s = self.remaining_s()
-        left = f"about {wait_text(remaining_s)} left" if remaining_s else ""
+        left = f"about {format_duration(remaining_s)} left" if remaining_s else ""
         return " · ".join(filter(None, [self.progress.detail, left]))
 
     def result(self) -> T:
@@ -105,7 +107,7 @@ class Job(Generic[T]):
         except Exception as error:  # noqa: BLE001
             where, unforeseen = self.progress.detail or self.progress.phase, not isinstance(error, StudioError)
             logger.opt(exception=unforeseen).warning("A {} job ended at {}: {}", self.kind, where, error)
-            failure = StoppedError() if self.stopping else explained(error)
+            failure = StoppedError() if self.stopping else to_studio_error(error)
             self._end(type(failure)(*failure.args))  # a fresh one: a traceback would keep the job's audio alive
         else:
             self._end(None)

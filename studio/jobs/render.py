@@ -8,7 +8,7 @@ from pathlib import Path
 
 from studio.core.errors import StudioError
 from studio.core.events import Audio, Event, Progress, WarningEvent
-from studio.core.files import require_space, write_whole
+from studio.core.files import require_space, write_atomically
 from studio.core.log import logger
 from studio.core.plan import Plan
 from studio.jobs.estimates import Countdown
@@ -118,10 +118,10 @@ class TakeRenderer:
     def _rescued(self, take: Take, audio: Audio, error: StudioError) -> StudioError:
         """The library has failed, but the wait should not be lost: any other disk will do."""
         if take.path.exists():  # only its record is missing
-            return error.adding(f"the take is safe at {take.path}")
+            return error.with_note(f"the take is safe at {take.path}")
         tags = exported_tags(take, recipe=self.rescue_recipe)
         for path in filter(None, [self.rescue, Path(tempfile.gettempdir(), take.path.name)]):
             with suppress(StudioError):
-                write_whole(path, take_bytes(take, audio, path.suffix.lower(), tags))
-                return error.adding(f"the take is safe at {path}")
+                write_atomically(path, take_bytes(take, audio, path.suffix.lower(), tags))
+                return error.with_note(f"the take is safe at {path}")
         return error

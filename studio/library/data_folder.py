@@ -9,10 +9,10 @@ from pathlib import Path
 
 import psutil
 
-from studio.core.errors import InputError, writing_to
-from studio.core.files import flush_names, write_whole
-from studio.core.paths import SIGNPOST, SIGNPOST_FORMAT, Paths, first_home
-from studio.core.wording import shortened
+from studio.core.errors import InputError, explain_write_errors
+from studio.core.files import sync_folder, write_atomically
+from studio.core.formatting import shorten
+from studio.core.paths import DATA_FOLDER_POINTER, DATA_FOLDER_POINTER_FORMAT, Paths, default_home
 
 NAME = "Tonewright"
 MIN_ROOM_BYTES = 4_000_000_000  # which also leaves out boot partitions
@@ -42,12 +42,15 @@ def create_data_folder(folder: Path) -> None:
 
 def use_data_folder(folder: Path) -> None:
     """Make later starts use the folder. This is one rename or deletion, so a kill leaves one or the other."""
-    if folder == first_home():
-        with writing_to(folder):
-            (folder / SIGNPOST).unlink(missing_ok=True)
-        flush_names(folder)
+    if folder == default_home():
+        with explain_write_errors(folder):
+            (folder / DATA_FOLDER_POINTER).unlink(missing_ok=True)
+        sync_folder(folder)
     else:
-        write_whole(first_home() / SIGNPOST, json.dumps({"format": SIGNPOST_FORMAT, "folder": str(folder)}).encode())
+        write_atomically(
+            default_home() / DATA_FOLDER_POINTER,
+            json.dumps({"format": DATA_FOLDER_POINTER_FORMAT, "folder": str(folder)}).encode(),
+        )
 
 
 def other_drives(present: Path) -> dict[Path, int]:
@@ -75,10 +78,10 @@ def _refusing(folder: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise InputError(f"Cannot use {shortened(str(folder), 120)} ({error.strerror}); choose another.") from None
+        raise InputError(f"Cannot use {shorten(str(folder), 120)} ({error.strerror}); choose another.") from None
 
 
 def _holds_other_things(folder: Path) -> bool:
     paths = Paths(folder, folder)
-    is_ours = folder == first_home() or paths.log.exists() or (paths.library / "takes").exists()
+    is_ours = folder == default_home() or paths.log.exists() or (paths.library / "takes").exists()
     return not is_ours and folder.is_dir() and (os.path.ismount(folder) or any(folder.iterdir()))

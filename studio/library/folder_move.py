@@ -14,12 +14,12 @@ from typing import Self
 from filelock import FileLock, Timeout
 from pydantic import BaseModel
 
-from studio.core.errors import BusyError, InputError, NewerFormatError, StudioError, is_for_lack_of_space, writing_to
-from studio.core.events import Progress, Report
-from studio.core.files import flush_names, write_whole
+from studio.core.errors import BusyError, InputError, NewerFormatError, StudioError, explain_write_errors, is_disk_full
+from studio.core.events import Progress, ProgressCallback
+from studio.core.files import sync_folder, write_atomically
+from studio.core.formatting import format_size
 from studio.core.log import logger
-from studio.core.paths import Paths, first_home
-from studio.core.wording import size_text
+from studio.core.paths import Paths, default_home
 from studio.library.data_folder import existing_parent, free_bytes, use_data_folder
 from studio.library.home_files import (
     Stamp,
@@ -58,7 +58,7 @@ class FolderMove(BaseModel):
     @classmethod
     def unfinished(cls) -> Self | None:
         """Return the move that a kill or a power cut interrupted, if there is one."""
-        if not os.path.isfile(journal := first_home() / JOURNAL):
+        if not os.path.isfile(journal := default_home() / JOURNAL):
             return None
         try:
             move = cls.model_validate_json(journal.read_bytes())
@@ -94,17 +94,18 @@ class FolderMove(BaseModel):
         needed = SPARE_BYTES + (0 if is_one_drive else sum(listing[name][0] for name in absent))
         if (free := free_bytes(self.destination)) < needed:
             raise InputError(
-                f"The move needs {size_text(needed)}, and the drive of {self.destination} has {size_text(free)} free; "
+                f"The move needs {format_size(needed)}, "
+                f"and the drive of {self.destination} has {format_size(free)} free; "
                 "free some space, remove a model on the Models tab, or choose another folder."
             )
         if is_used_by_another_process(self.source):
             raise BusyError("Another Tonewright is using the present folder; let it finish, or close it.")
 
-    def run(self, report: Report) -> None:
+    def run(self, report: ProgressCallback) -> None:
         """Make the move, or finish it. If it fails or `report` raises before the switch, it is undone."""
-        with writing_to(first_home()):
+        with explain_write_errors(default_home()):
             try:
-                held = FileLock(first_home() / ".move.lock").acquire(timeout=0)
+                held = FileLock(default_home() / ".move.lock").acquire(timeout=0)
             except Timeout:
                 raise BusyError("Another Tonewright is moving the data folder; let it finish.") from None
         with held:
@@ -125,7 +126,7 @@ class FolderMove(BaseModel):
             raise StudioError(f"Cannot read {error.filename} ({error.strerror}); check its permissions.") from None
         return {name: stamp for name, stamp in files.items() if not is_rebuilt(name)}
 
-    def _settled_listing(self, report: Report) -> dict[str, Stamp]:
+    def _settled_listing(self, report: ProgressCallback) -> dict[str, Stamp]:
         """Wait for any command that was started during the move, since it would go on writing to the old folder."""
         while is_used_by_another_process(self.source):
             report(Progress("move", LABEL, detail="Waiting for another Tonewright, which is using the old folder"))
@@ -158,23 +159,23 @@ class FolderMove(BaseModel):
         """Whether a link makes the two folders' files one and the same."""
         return os.path.realpath(self.source / name) == os.path.realpath(self.destination / name)
 
-    def _copy_all(self, report: Report) -> None:
+    def _copy_all(self, report: ProgressCallback) -> None:
         if not self.destination.is_dir():
             raise StudioError(f"{self.destination} is not there; connect its drive, and choose it again.")
         copied: dict[str, Stamp] | None = None
         while (listing := self._settled_listing(report)) != copied:  # a command may have added a take meanwhile
-            with writing_to(self.destination):
+            with explain_write_errors(self.destination):
                 for name in (copied or {}).keys() - listing.keys() - self.existing:  # or deleted one
                     delete(self.destination / name)
             self._record(listing)
             self._copy(listing, report)
             copied = listing
         for folder in {self.destination / parent for name in listing for parent in Path(name).parents}:
-            flush_names(folder)
+            sync_folder(folder)
 
     def _record(self, listing: dict[str, Stamp]) -> None:
         """Write the journal, and drop the copies of files that have changed since it was last written."""
-        with writing_to(self.destination):
+        with explain_write_errors(self.destination):
             for name, stamp in listing.items():
                 if name not in self.files:
                     if os.path.lexists(self.destination / name):
@@ -182,9 +183,9 @@ class FolderMove(BaseModel):
                 elif self.files[name] != stamp and name not in self.existing and not self._is_shared(name):
                     delete(self.destination / name)
         self.files |= listing
-        write_whole(first_home() / JOURNAL, self.model_dump_json().encode())
+        write_atomically(default_home() / JOURNAL, self.model_dump_json().encode())
 
-    def _copy(self, listing: dict[str, Stamp], report: Report) -> None:
+    def _copy(self, listing: dict[str, Stamp], report: ProgressCallback) -> None:
         moved = {self.source / entry: self.destination / entry for entry in self.entries}
         total, started = sum(size for size, _ in listing.values()), time.monotonic()
         done = written = 0
@@ -192,7 +193,7 @@ class FolderMove(BaseModel):
 
         def show(of_this_file: int) -> None:
             so_far, rate = done + of_this_file, (written + of_this_file) / (time.monotonic() - started + 1e-3)
-            detail = f"{size_text(so_far)} of {size_text(total)}"
+            detail = f"{format_size(so_far)} of {format_size(total)}"
             report(Progress("move", LABEL, so_far / (total or 1), detail, (total - so_far) / rate if rate else None))
 
         for name, (size, _) in listing.items():
@@ -207,7 +208,7 @@ class FolderMove(BaseModel):
                     written += size
             except OSError as error:
                 if os.path.lexists(source):  # otherwise a command has just deleted it
-                    advice = "free some space" if is_for_lack_of_space(error) else "check the drive and its permissions"
+                    advice = "free some space" if is_disk_full(error) else "check the drive and its permissions"
                     raise StudioError(f"Cannot copy {source} to {target} ({error.strerror}); {advice}.") from error
             done += size
         show(0)
@@ -239,5 +240,5 @@ class FolderMove(BaseModel):
     def _finish(self, emptied: Path) -> None:
         for entry in self.entries:
             delete_empty_folders(emptied / entry)
-        with writing_to(first_home()):
-            (first_home() / JOURNAL).unlink(missing_ok=True)
+        with explain_write_errors(default_home()):
+            (default_home() / JOURNAL).unlink(missing_ok=True)

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from studio.core.files import flush
+from studio.core.files import sync_file
 
 Stamp = tuple[int, int]  # a file's size and modification time
 BLOCK_BYTES = 1 << 22
@@ -93,7 +93,7 @@ def delete_empty_folders(top: Path) -> None:
 
 def _finish_copy(source: Path, copy: Path) -> None:
     """The date is kept because compiled models and self-checks know their weights by it."""
-    flush(copy)
+    sync_file(copy)
     with suppress(OSError):  # some file systems have no permissions to set
         shutil.copystat(source, copy)
 

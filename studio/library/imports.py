@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from studio.audio.decoding import read_sound
+from studio.audio.decoding import read_audio
 from studio.library.recipe_files import tagged_recipe
 from studio.library.sharing import without_references
 from studio.library.take import Take
@@ -13,7 +13,7 @@ from studio.library.takes import TakeLibrary
 
 def import_audio(library: TakeLibrary, file: Path, name: str) -> Take:
     """Add the file's sound as a take, unless a take has that very sound already."""
-    sound = read_sound(file, name)
+    sound = read_audio(file, name)
     if existing := library.with_sound(sound.audio):
         return existing
     tag = tagged_recipe(file, name)

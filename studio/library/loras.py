@@ -10,10 +10,10 @@ from safetensors import SafetensorError, safe_open
 
 from studio.catalog.cards import all_cards
 from studio.catalog.hub_loras import PEFT_FILE, PEFT_SETTINGS, USUAL_FILE
-from studio.core.errors import InputError, writing_to
-from studio.core.files import keep_copy, replacing, safe_name
+from studio.core.errors import InputError, explain_write_errors
+from studio.core.files import atomic_path, copy_without_overwriting, safe_file_name
+from studio.core.formatting import shorten
 from studio.core.paths import Paths
-from studio.core.wording import shortened
 
 SUFFIX = ".safetensors"
 REMOVED = (
@@ -31,7 +31,7 @@ class LoraLibrary:
 
     def file(self, name: str) -> Path:
         if not ((place := self._places().get(name)) and (file := lora_file(place))):
-            raise InputError(f"There is no LoRA {shortened(name, 120)!r}; choose one from the list.")
+            raise InputError(f"There is no LoRA {shorten(name, 120)!r}; choose one from the list.")
         return file
 
     def is_fetched(self, file: Path) -> bool:
@@ -44,7 +44,7 @@ class LoraLibrary:
             with suppress(InputError):
                 if not _settings_of(kept := self.file(known)) and filecmp.cmp(file, kept, shallow=False):
                     return known
-        return keep_copy(file, self._folder / f"{usable_name(name) or 'LoRA'}{SUFFIX}").stem
+        return copy_without_overwriting(file, self._folder / f"{usable_name(name) or 'LoRA'}{SUFFIX}").stem
 
     def copy(self, name: str, new_name: str) -> str:
         """Give a LoRA a second name, which is the first step of renaming it. Returns that name as it was kept."""
@@ -61,7 +61,7 @@ class LoraLibrary:
         else:
             copies = {file: self._folder / f"{new_name}{SUFFIX}"}
         for original, target in copies.items():
-            with replacing(target) as scratch:
+            with atomic_path(target) as scratch:
                 shutil.copyfile(original, scratch)
         return new_name
 
@@ -73,7 +73,7 @@ class LoraLibrary:
 
     def delete(self, file: Path) -> None:
         """Delete the weights and their settings. Whatever else is in their folder stays."""
-        with writing_to(file.parent):
+        with explain_write_errors(file.parent):
             for part in filter(None, [file, _settings_of(file)]):
                 part.unlink(missing_ok=True)
         if file.parent != self._folder:
@@ -111,5 +111,5 @@ def _settings_of(file: Path) -> Path | None:
 
 
 def usable_name(name: str) -> str:
-    name = safe_name(name.removesuffix(SUFFIX))
+    name = safe_file_name(name.removesuffix(SUFFIX))
     return f"{name} (LoRA)" if name.casefold() == "none" or name.casefold().endswith(REMOVED) else name

@@ -8,11 +8,11 @@ from uuid import uuid4
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from studio.audio.long_files import Chapter
+from studio.audio.long_files import ChapterMarker
+from studio.core.formatting import shorten
 from studio.core.options import MAX_SEED, Options
-from studio.core.wording import shortened
-from studio.documents.files import ReadAs, cast_as
-from studio.documents.manuscript import Block, Manuscript
+from studio.documents.loading import ReadAs, assign_speakers
+from studio.documents.manuscript import Manuscript, TextBlock
 from studio.documents.speakers import speaker_key
 from studio.library.sharing import without_references
 
@@ -110,11 +110,11 @@ class Narration(Record):
 
     @property
     def title(self) -> str:
-        return self.manuscript.title or next((shortened(block.text, 60) for block in self.manuscript.blocks), "")
+        return self.manuscript.title or next((shorten(block.text, 60) for block in self.manuscript.blocks), "")
 
     def cast_manuscript(self) -> Manuscript:
         """Return the manuscript with its speakers told apart, and without the fixes."""
-        return cast_as(self.manuscript, self.direction.read_as, self.direction.speakers)
+        return assign_speakers(self.manuscript, self.direction.read_as, self.direction.speakers)
 
     def has_settings_of(self, other: "Narration") -> bool:
         """The cast says which models are used, so naming the default one changes nothing."""
@@ -128,7 +128,7 @@ class Narration(Record):
         return words == (other.manuscript, other.fixes, other.redos) and self.has_settings_of(other)
 
 
-def keyed_blocks(manuscript: Manuscript) -> dict[str, Block]:
+def keyed_blocks(manuscript: Manuscript) -> dict[str, TextBlock]:
     """Give each block a key: the digest of its speaker and text, a dot, and its number among the blocks like it."""
     seen, blocks = Counter[str](), {}
     for block in manuscript.blocks:
@@ -169,7 +169,7 @@ class Result(Record):
     device: str
     precision: str
     passages: tuple[Spoken, ...]
-    chapters: tuple[Chapter, ...]
+    chapters: tuple[ChapterMarker, ...]
     outline: list[int]
     tags: dict[str, str]
     warnings: list[str]

@@ -4,7 +4,7 @@ import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
-from studio.core.files import replacing, safe_name
+from studio.core.files import atomic_path, safe_file_name
 from studio.library.checksums import checksum
 from studio.library.narration import NarrationOptions
 
@@ -18,12 +18,12 @@ class NarrationFiles:
     def name_for(self, file: Path) -> str:
         """Return the name that its copy has or would have. Files with the same content share one."""
         folder = self.folder / checksum(file)[:32]
-        copy = next(folder.glob("[!.]*"), folder / (safe_name(file.name) or "audio"))
+        copy = next(folder.glob("[!.]*"), folder / (safe_file_name(file.name) or "audio"))
         return copy.relative_to(self._library).as_posix()
 
     def keep(self, file: Path, name: str) -> None:
         if not ((copy := self._library / name).is_file() and checksum(copy) == checksum(file)):
-            with replacing(copy) as scratch:
+            with atomic_path(copy) as scratch:
                 shutil.copyfile(file, scratch)
 
     def keep_only(self, directions: Iterable[NarrationOptions]) -> None:

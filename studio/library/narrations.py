@@ -15,12 +15,12 @@ from uuid import uuid4
 from filelock import FileLock, Timeout
 from soundfile import LibsndfileError
 
-from studio.audio.long_files import read_blocks, write_copy
-from studio.core.errors import InputError, NewerFormatError, StudioError, writing_to
-from studio.core.events import Audio, Progress, Report
-from studio.core.files import discard_if_abandoned, write_whole
+from studio.audio.long_files import export_blocks, read_blocks
+from studio.core.errors import InputError, NewerFormatError, StudioError, explain_write_errors
+from studio.core.events import Audio, Progress, ProgressCallback
+from studio.core.files import delete_if_abandoned, write_atomically
 from studio.core.log import logger
-from studio.documents.captions import Caption, captions_text
+from studio.documents.captions import Caption, format_captions
 from studio.library import narration_format_1
 from studio.library.narration import FORMAT, LEVELS, Narration, Record, Result
 from studio.library.narration_files import NarrationFiles
@@ -114,12 +114,12 @@ class NarrationLibrary:
 
     def save(self, narration: Narration) -> None:
         self._refuse_if_newer(narration.version_id)
-        write_whole(self._file(narration.version_id, UNFINISHED), b"")
-        write_whole(self._file(narration.version_id, ASKED), narration.model_dump_json().encode())
+        write_atomically(self._file(narration.version_id, UNFINISHED), b"")
+        write_atomically(self._file(narration.version_id, ASKED), narration.model_dump_json().encode())
 
     def claim(self, version_id: str, keys: Collection[str]) -> None:
         """Note the passages that it needs, which removing another narration must leave."""
-        write_whole(self._file(version_id, KEYS), "\n".join(keys).encode())
+        write_atomically(self._file(version_id, KEYS), "\n".join(keys).encode())
 
     def twin(self, narration: Narration, audio: str) -> Result | None:
         """Find the result of an earlier version that has this very sound, and can stand for this version.
@@ -138,14 +138,14 @@ class NarrationLibrary:
         """Keep the result. If it is in a twin's folder, the version that was started for it is dropped."""
         if is_repeat := result.version_id != narration.version_id:
             twin = narration.model_copy(update={"version": split_id(result.version_id)[1]})
-            write_whole(self._file(result.version_id, ASKED), twin.model_dump_json().encode())
-        write_whole(self._file(result.version_id, MADE), result.model_dump_json().encode())
-        with writing_to(self.folder):
+            write_atomically(self._file(result.version_id, ASKED), twin.model_dump_json().encode())
+        write_atomically(self._file(result.version_id, MADE), result.model_dump_json().encode())
+        with explain_write_errors(self.folder):
             self._file(result.version_id, UNFINISHED).unlink(missing_ok=True)
             if is_repeat and self._was_never_finished(narration.version_id):
                 self._discard(narration.version_id)
         for scratch in self._file(result.version_id, SOUND).glob("*.part"):
-            discard_if_abandoned(scratch)
+            delete_if_abandoned(scratch)
 
     def sound(self, version_id: str, name: str, suffix: str = ".flac") -> Path:
         return self._file(version_id, SOUND) / f"{Path(name).stem}{suffix}"
@@ -159,7 +159,7 @@ class NarrationLibrary:
         path = self.sound(result.version_id, result.audio, suffix)
         return path.parent / "exports" / path.name if result.has_private_tag else path
 
-    def export(self, result: Result, path: Path, report: Report, *, recipe: bool = True) -> None:
+    def export(self, result: Result, path: Path, report: ProgressCallback, *, recipe: bool = True) -> None:
         source = self.sound(result.version_id, result.audio)
         if not source.is_file():
             raise InputError(
@@ -175,7 +175,7 @@ class NarrationLibrary:
 
         tags = result.tags if recipe else result.tags | {"comment": ""}
         try:
-            write_copy(path, blocks, tags, result.chapters, LEVELS[result.loudness][1])
+            export_blocks(path, blocks, tags, result.chapters, LEVELS[result.loudness][1])
         except LibsndfileError:
             raise StudioError(
                 f"The narration's audio at {source} is damaged; narrate it again, which reuses its passages."
@@ -187,7 +187,7 @@ class NarrationLibrary:
             self._refuse_if_newer(version_id)
         if not version_ids:
             return
-        with self.alone(version_ids[0]), writing_to(self.folder):
+        with self.alone(version_ids[0]), explain_write_errors(self.folder):
             self._pass_on_claims(version_ids)
             for version_id in version_ids:
                 self._discard(version_id)
@@ -201,7 +201,7 @@ class NarrationLibrary:
     def alone(self, version_id: str) -> Iterator[None]:
         """Hold the lock of its whole narration. The system drops the lock of a process that is killed."""
         lock = self._lock(version_id)
-        with writing_to(self.folder):
+        with explain_write_errors(self.folder):
             try:
                 lock.acquire(timeout=1)  # the page may be looking at it
             except Timeout:
@@ -265,7 +265,7 @@ def split_id(version_id: str) -> tuple[str, int]:
 
 def captions_of(result: Result, suffix: str) -> bytes:
     captions = (Caption(one.written, one.start_s, one.end_s, one.speaker) for one in result.passages)
-    return captions_text((caption for caption in captions if caption.end_s > caption.start_s), suffix).encode()
+    return format_captions((caption for caption in captions if caption.end_s > caption.start_s), suffix).encode()
 
 
 def _keys(path: Path) -> list[str]:

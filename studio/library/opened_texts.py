@@ -9,7 +9,7 @@ from pathlib import Path
 from pydantic import BaseModel, ConfigDict
 
 from studio.core.errors import InputError
-from studio.core.files import write_whole
+from studio.core.files import write_atomically
 from studio.documents.manuscript import Manuscript
 
 KEPT = 8  # each browser window may have one open
@@ -31,7 +31,7 @@ class OpenedTexts:
     def add(self, text: OpenedText) -> str:
         """Keep it, forget the oldest ones, and return its key."""
         key = hashlib.sha256(content := text.model_dump_json().encode()).hexdigest()[:32]
-        write_whole(self._path(key), content)
+        write_atomically(self._path(key), content)
         with suppress(OSError):
             for old in sorted(self.folder.glob("*.json"), key=os.path.getmtime)[:-KEPT]:
                 old.unlink()

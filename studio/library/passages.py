@@ -10,9 +10,9 @@ from typing import Any
 import soundfile
 
 from studio.audio.encoding import encode, read_lossless
-from studio.core.errors import StudioError, writing_to
+from studio.core.errors import StudioError, explain_write_errors
 from studio.core.events import Audio
-from studio.core.files import discard_if_abandoned, write_whole
+from studio.core.files import delete_if_abandoned, write_atomically
 from studio.library.take import SYNTHETIC_SPEECH
 from studio.speech.proofing import Verdict
 
@@ -29,9 +29,9 @@ class PassageStore:
         return self.seconds(name) is not None
 
     def add(self, name: str, audio: Audio, recipe: Mapping[str, Any]) -> None:
-        with writing_to(self.folder):  # first, or a kill would leave the new sound with a lost one's verdict
+        with explain_write_errors(self.folder):  # first, or a kill would leave the new sound with a lost one's verdict
             self._path(name, ".json").unlink(missing_ok=True)
-        write_whole(self._path(name), encode(audio, ".flac", "", json.dumps(recipe), genre=SYNTHETIC_SPEECH))
+        write_atomically(self._path(name), encode(audio, ".flac", "", json.dumps(recipe), genre=SYNTHETIC_SPEECH))
 
     def seconds(self, name: str) -> float | None:
         return seconds_of(self._path(name))
@@ -62,12 +62,12 @@ class PassageStore:
         return None
 
     def add_verdict(self, name: str, verdict: Verdict) -> None:
-        write_whole(self._path(name, ".json"), json.dumps({"format": FORMAT} | asdict(verdict)).encode())
+        write_atomically(self._path(name, ".json"), json.dumps({"format": FORMAT} | asdict(verdict)).encode())
 
     def keep_only(self, keys: Collection[str]) -> None:
         for file in self.folder.glob("*/*"):
             if file.suffix == ".part":
-                discard_if_abandoned(file)
+                delete_if_abandoned(file)
             elif file.name.partition("-")[0] not in keys:
                 with suppress(OSError):
                     file.unlink()

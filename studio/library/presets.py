@@ -6,8 +6,8 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from studio.core.errors import InputError, writing_to
-from studio.core.files import safe_name, unused, write_whole
+from studio.core.errors import InputError, explain_write_errors
+from studio.core.files import safe_file_name, unused_path, write_atomically
 from studio.core.paths import BUNDLED
 from studio.core.recipe import Recipe
 from studio.library.recipe_files import read_recipe
@@ -30,9 +30,9 @@ class Presets:
 
     def save(self, name: str, recipe: Recipe) -> str:
         """Returns the name that it got: an earlier preset is never overwritten."""
-        if not (stem := safe_name(name)):
+        if not (stem := safe_file_name(name)):
             raise InputError("A preset needs a name; type one with a letter or digit in it.")
-        file = unused(self._folder / f"{stem}.json")
+        file = unused_path(self._folder / f"{stem}.json")
         _write(file, recipe)
         return file.stem
 
@@ -47,7 +47,7 @@ class Presets:
                 _write(self._folder / f"{stem}.json", replace(recipe, options={**recipe.options, "lora": new}))
 
     def remove(self, name: str) -> None:
-        with writing_to(self._folder):
+        with explain_write_errors(self._folder):
             for file in self._folder.glob("*.json"):
                 if file.stem == name:
                     read_recipe(file)  # one that cannot be read is not listed, and may be a newer version's
@@ -55,7 +55,7 @@ class Presets:
 
 
 def _write(file: Path, recipe: Recipe) -> None:
-    write_whole(file, json.dumps(recipe.as_dict(), ensure_ascii=False, indent=2).encode())
+    write_atomically(file, json.dumps(recipe.as_dict(), ensure_ascii=False, indent=2).encode())
 
 
 def _read(folder: Path, task: str) -> dict[str, Recipe]:

@@ -7,8 +7,8 @@ from typing import Literal
 from filelock import FileLock
 from pydantic import BaseModel, ConfigDict
 
-from studio.core.errors import InputError, NewerFormatError, StudioError, writing_to
-from studio.core.files import read_text, write_whole
+from studio.core.errors import InputError, NewerFormatError, StudioError, explain_write_errors
+from studio.core.files import read_text, write_atomically
 
 FORMAT = 1
 
@@ -46,6 +46,6 @@ def remember_plan(path: Path, model: str, plan: Mapping[str, str] | None) -> Non
 
 def _change(path: Path, changes: Callable[[Settings], Mapping[str, object]]) -> None:
     """The page and a command may each be changing something else."""
-    with writing_to(path), FileLock(path.with_name(".settings.lock")):
+    with explain_write_errors(path), FileLock(path.with_name(".settings.lock")):
         old = read_settings(path)
-        write_whole(path, old.model_copy(update=changes(old)).model_dump_json(indent=1).encode())
+        write_atomically(path, old.model_copy(update=changes(old)).model_dump_json(indent=1).encode())

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from studio.audio.encoding import check_suffix, encode, read_lossless
 from studio.core.errors import InputError, StudioError
 from studio.core.events import Audio
-from studio.core.files import require_writable, safe_name, write_whole
+from studio.core.files import require_writable, safe_file_name, write_atomically
 from studio.library.recipe_files import TAKE_KEY
 from studio.library.sharing import exported_recipe
 
@@ -51,9 +51,9 @@ class Take:
         content = export_bytes(self, check_suffix(path), recipe=recipe)
         try:
             require_writable(path, [self.path, *_paths_in(self.recipe["options"])])
-            write_whole(path, content)
+            write_atomically(path, content)
         except StudioError as error:
-            raise error.adding(f"the take is safe at {self.path}") from error
+            raise error.with_note(f"the take is safe at {self.path}") from error
         return path
 
 
@@ -111,4 +111,4 @@ def export_name(take: Take, suffix: str) -> str:
     seed = take.recipe["options"].get("retake_seed") if task == "retake" else take.seed  # retakes share their seed
     kind = task if take.parent and f"({task}" not in title else None
     marks = " ".join(str(mark) for mark in (kind, seed) if mark is not None)
-    return f"{safe_name(title) or 'Take'}{f' ({marks})' if marks else ''}{suffix}"
+    return f"{safe_file_name(title) or 'Take'}{f' ({marks})' if marks else ''}{suffix}"

@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from studio.core.errors import NewerFormatError
-from studio.core.files import discard_if_abandoned
+from studio.core.files import delete_if_abandoned
+from studio.core.formatting import replace_surrogates
 from studio.core.log import logger
-from studio.core.wording import writable
 from studio.library.search import searchable_text
 from studio.library.take import Take
 from studio.library.take_records import DAMAGE, record_of, recorded, recovered, take_from, with_ids_for_names
@@ -124,7 +124,7 @@ class TakeIndex:
             stem, _, suffix = name.rpartition(".")
             present.add(stem)
             if suffix == "part":
-                discard_if_abandoned(self._takes / name)
+                delete_if_abandoned(self._takes / name)
             elif suffix in ("flac", "wav") and indexed.get(stem) != (modified := _modified(self._takes / name)):
                 take = _found(self._takes / name, saved_voices, recover=stem not in indexed)
                 if take:  # a row that another process has written meanwhile stays
@@ -158,7 +158,7 @@ def _modified(audio: Path) -> int:
 def _insert(index: sqlite3.Connection, take: Take, modified: int) -> None:
     options = take.recipe["options"]
     texts = (take.title, take.parent, options.get("lora"), options.get("voice"), take.voice_name)
-    title, parent, lora, voice, voice_name = (writable(str(text or "")) for text in texts)
+    title, parent, lora, voice, voice_name = (replace_surrogates(str(text or "")) for text in texts)
     row = (take.id, modified, take.created, take.recipe["task"], title, parent, take.seconds, lora, voice, voice_name)
     added = index.execute(f"INSERT OR IGNORE INTO takes VALUES (NULL{', ?' * 11})", [*row, json.dumps(record_of(take))])
     if added.rowcount:

@@ -12,11 +12,11 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from studio.audio.encoding import read_lossless
-from studio.audio.levels import outline
+from studio.audio.levels import waveform_bars
 from studio.core.errors import InputError, NewerFormatError
+from studio.core.formatting import shorten
 from studio.core.log import logger
 from studio.core.recipe import Recipe
-from studio.core.wording import shortened
 from studio.library.recipe_files import options_of, read_tag
 from studio.library.sharing import without_references
 from studio.library.take import Take
@@ -95,7 +95,7 @@ def recovered(path: Path) -> Take | None:
     return Take(
         id=path.stem,
         path=path,
-        title=options.title() if options else shortened(str(text or path.name), 60),
+        title=options.title() if options else shorten(str(text or path.name), 60),
         created=created.isoformat(timespec="microseconds"),
         recipe=recipe.as_dict(),
         raw=False,
@@ -105,5 +105,5 @@ def recovered(path: Path) -> Take | None:
         precision="",
         warnings=[RECOVERED],
         timings={},
-        outline=outline(audio, OUTLINE_BARS),
+        outline=waveform_bars(audio, OUTLINE_BARS),
     )

@@ -14,12 +14,12 @@ import numpy as np
 from filelock import FileLock
 
 from studio.audio.encoding import read_lossless
-from studio.audio.levels import in_24_bits, outline
+from studio.audio.levels import round_to_24_bits, waveform_bars
 from studio.audio.long_files import write_flac
-from studio.core.errors import InputError, NewerFormatError, writing_to
+from studio.core.errors import InputError, NewerFormatError, explain_write_errors
 from studio.core.events import Audio
-from studio.core.files import write_whole
-from studio.core.wording import writable
+from studio.core.files import write_atomically
+from studio.core.formatting import replace_surrogates
 from studio.library.recipe_files import TaggedRecipe
 from studio.library.search import fold, has_word, prefix_query, search_words
 from studio.library.take import Take, stored_tags, take_bytes
@@ -36,7 +36,7 @@ class TakeLibrary:
 
     def draft(self, audio: Audio, *, raw: bool = False, **facts: Any) -> Take:
         """A take for this audio, not yet added. It is FLAC if 24 bits hold the audio exactly, else float WAV."""
-        now, floats = datetime.now(UTC), raw or not np.array_equal(in_24_bits(audio).samples, audio.samples)
+        now, floats = datetime.now(UTC), raw or not np.array_equal(round_to_24_bits(audio).samples, audio.samples)
         take_id = f"{now:{ID_TIME}}-{uuid4().hex[:8]}"
         voice = self._voices.get(facts["recipe"]["options"].get("voice") or "")
         return Take(
@@ -45,7 +45,7 @@ class TakeLibrary:
             created=now.isoformat(timespec="microseconds"),
             raw=raw,
             seconds=audio.seconds,
-            outline=outline(audio, OUTLINE_BARS),
+            outline=waveform_bars(audio, OUTLINE_BARS),
             voice_name=voice.name if voice and self._voices.is_saved(voice) else "",
             **facts,
         )
@@ -54,21 +54,21 @@ class TakeLibrary:
         """Give a draft a title that no other take has. A name that the user gave its parent is passed on."""
         parent = self.get(take.parent) if take.parent else None
         name = parent.name if parent else ""
-        base = writable(name or take.title)
+        base = replace_surrogates(name or take.title)
         taken = [title for (title,) in self._index.rows("SELECT title FROM takes WHERE instr(title, ?) = 1", [base])]
         return replace(take, name=name, title=version_title(base, take.recipe, taken))
 
     def check(self) -> None:
         """Fail now, not after a long job, if the library is a newer version's or cannot be written to."""
         self._index.select("0")
-        with writing_to(self.folder):
+        with explain_write_errors(self.folder):
             self.folder.mkdir(parents=True, exist_ok=True)
             TemporaryFile(dir=self.folder).close()
 
     def add(self, take: Take, audio: Audio) -> None:
         """The audio goes first and the index last, so whatever is listed can be played."""
         self.check()
-        write_whole(take.path, take_bytes(take, audio, take.path.suffix, stored_tags(take)))
+        write_atomically(take.path, take_bytes(take, audio, take.path.suffix, stored_tags(take)))
         self._record(take)
 
     def add_blocks(self, take: Take, blocks: Iterable[Audio]) -> None:
@@ -78,7 +78,7 @@ class TakeLibrary:
         self._record(take)
 
     def get(self, take_id: str) -> Take | None:
-        if indexed := self._index.select("id = ?", [writable(take_id)]):
+        if indexed := self._index.select("id = ?", [replace_surrogates(take_id)]):
             return indexed[0]
         take = recorded(self.folder / f"{take_id}.json") if ID.fullmatch(take_id) else None
         return take and with_ids_for_names(take, self._voices.saved)
@@ -102,7 +102,7 @@ class TakeLibrary:
         """Find the oldest take that has exactly these samples."""
         for take in self._index.select("seconds = ? ORDER BY created", [audio.seconds]):
             with suppress(OSError, RuntimeError):
-                if take.outline == outline(audio, OUTLINE_BARS) and np.array_equal(
+                if take.outline == waveform_bars(audio, OUTLINE_BARS) and np.array_equal(
                     read_lossless(take.path).samples, audio.samples
                 ):
                     return take
@@ -127,7 +127,7 @@ class TakeLibrary:
 
     def rename(self, take_id: str, title: str) -> Take:
         title = checked_title(title)
-        with writing_to(self.folder), self._lock():
+        with explain_write_errors(self.folder), self._lock():
             if not (take := self.get(take_id)):
                 raise InputError("That take is no longer in the library.")
             self._rewrite(renamed := replace(take, title=title, name=title))
@@ -135,14 +135,14 @@ class TakeLibrary:
 
     def replace_lora(self, old: str, new: str) -> None:
         """Make every take that calls its LoRA `old` call it `new`."""
-        with writing_to(self.folder), self._lock():
+        with explain_write_errors(self.folder), self._lock():
             for take in self._index.select("lora = ?", [old]):
                 self._rewrite(replace(take, recipe=take.recipe | {"options": take.recipe["options"] | {"lora": new}}))
 
     def remove(self, take: Take) -> None:
         """The audio goes first, since a take would be recovered from it."""
         recorded(record := take.path.with_suffix(".json"))  # which refuses a newer version's
-        with writing_to(self.folder), self._lock():
+        with explain_write_errors(self.folder), self._lock():
             take.path.unlink(missing_ok=True)
             record.unlink(missing_ok=True)
             self._index.drop(take)
@@ -161,7 +161,7 @@ class TakeLibrary:
             voices = [voice_id for voice_id, name in names.items() if has_word(name, word)]
             in_text = "number IN (SELECT rowid FROM search WHERE search MATCH ?)"
             conditions.append(f"({in_text} OR voice IN ({_placeholders(voices)}) OR id = ?)")
-            values += [prefix_query(word), *voices, writable(search)]
+            values += [prefix_query(word), *voices, replace_surrogates(search)]
         return conditions, values
 
     def _rewrite(self, take: Take) -> None:
@@ -169,7 +169,7 @@ class TakeLibrary:
         self._record(take)
 
     def _record(self, take: Take) -> None:
-        write_whole(take.path.with_suffix(".json"), json.dumps(record_of(take), ensure_ascii=False).encode())
+        write_atomically(take.path.with_suffix(".json"), json.dumps(record_of(take), ensure_ascii=False).encode())
         self._index.put(take)
 
     def _lock(self) -> FileLock:

@@ -5,13 +5,13 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from studio.core.errors import InputError
-from studio.core.wording import writable
+from studio.core.formatting import replace_surrogates
 
 MAX_TITLE = 120
 
 
 def checked_title(title: str) -> str:
-    if not (title := " ".join(writable(title).replace("\0", "").split())) or len(title) > MAX_TITLE:
+    if not (title := " ".join(replace_surrogates(title).replace("\0", "").split())) or len(title) > MAX_TITLE:
         raise InputError(f"A take needs a title of 1 to {MAX_TITLE} characters; type one.")
     return title
 

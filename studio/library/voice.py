@@ -9,9 +9,9 @@ from pydantic import TypeAdapter
 from studio.audio.encoding import read_lossless
 from studio.core.errors import InputError, NewerFormatError
 from studio.core.events import Audio
-from studio.core.files import write_whole
+from studio.core.files import write_atomically
 from studio.core.log import logger
-from studio.text.passages import speaking_s
+from studio.text.passages import estimate_speech_s
 
 FORMAT = 1  # of the record; a change needs a migration and a test of it
 RECORD, RECORDING = "voice.json", "recording.flac"
@@ -50,7 +50,11 @@ class Voice:
         """Its warnings, and what is wrong with its transcript as that now stands."""
         if not self.transcript:
             return [*self.warnings, "The excerpt has no transcript, so type one for a closer clone."]
-        if 1 / UNLIKELY_PACE < (pace := speaking_s(self.transcript) / (self.end_s - self.start_s)) < UNLIKELY_PACE:
+        if (
+            1 / UNLIKELY_PACE
+            < (pace := estimate_speech_s(self.transcript) / (self.end_s - self.start_s))
+            < UNLIKELY_PACE
+        ):
             return self.warnings
         fault = "long" if pace > 1 else "short"
         return [*self.warnings, f"The transcript seems too {fault}; make it exactly what the excerpt says."]
@@ -78,7 +82,7 @@ VOICE = TypeAdapter(Voice)
 
 def write_record(voice: Voice) -> None:
     record = {"format": FORMAT} | {name: value for name, value in asdict(voice).items() if name != "folder"}
-    write_whole(voice.folder / RECORD, json.dumps(record, ensure_ascii=False).encode())
+    write_atomically(voice.folder / RECORD, json.dumps(record, ensure_ascii=False).encode())
 
 
 def read_record(folder: Path) -> Voice | None:

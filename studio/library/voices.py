@@ -16,14 +16,14 @@ from filelock import FileLock
 
 from studio.audio.encoding import encode
 from studio.audio.excerpts import Excerpt
-from studio.audio.levels import outline
-from studio.core.clips import BLEND, ENCODINGS
-from studio.core.errors import InputError, writing_to
+from studio.audio.levels import waveform_bars
+from studio.core.clips import BLEND_PREFIX, ENCODINGS_FOLDER
+from studio.core.errors import InputError, explain_write_errors
 from studio.core.events import Audio
-from studio.core.files import flush_names, write_whole
-from studio.core.wording import listed, shortened, writable
+from studio.core.files import sync_folder, write_atomically
+from studio.core.formatting import join_words, replace_surrogates, shorten
 from studio.library.voice import RECORD, RECORDING, Voice, read_record, write_record
-from studio.text.tidy import tidy
+from studio.text.cleanup import tidy_text
 
 FORMERLY = "formerly-"  # and an id: an empty file for each voice that this one was cut from
 DELETED = ".deleted-voice-"
@@ -63,12 +63,12 @@ class VoiceLibrary:
         if is_voice_id(name):
             raise InputError("The voice that these settings use is no longer in the library; choose another.")
         near = [repr(voices[key].name) for key in get_close_matches(_key(name), voices, n=5, cutoff=0)]
-        way_out = f"choose {listed(near, 'or')}" if near else "add one with: tonewright voices add NAME FILE"
+        way_out = f"choose {join_words(near, 'or')}" if near else "add one with: tonewright voices add NAME FILE"
         if FILE_NAME.search(name):
             way_out = "give a recording with --ref-audio, or add it with: tonewright voices add NAME FILE"
         elif lost := self.without_records():
             way_out += f" (a voice whose record is damaged can be added again from {lost[0]})"
-        missing = f"There is no voice {shortened(name, MAX_NAME)!r}"
+        missing = f"There is no voice {shorten(name, MAX_NAME)!r}"
         raise InputError(f"{missing}; {way_out}.", f"{missing}; choose another, or add it on the Voice cloning tab.")
 
     def first_named(self, name: str, at: datetime) -> Voice | None:
@@ -90,9 +90,11 @@ class VoiceLibrary:
         return voice.folder.parent == self.folder
 
     def draft(self, recording: Audio, excerpt: Excerpt, source: str, warnings: list[str]) -> Voice:
-        source, warnings = writable(source), [writable(warning) for warning in warnings]
-        voice = Voice(self._new_draft(), source, recording.seconds, outline(recording, OUTLINE_BARS), warnings, _now())
-        write_whole(voice.folder / RECORDING, encode(recording, ".flac", source, ""))
+        source, warnings = replace_surrogates(source), [replace_surrogates(warning) for warning in warnings]
+        voice = Voice(
+            self._new_draft(), source, recording.seconds, waveform_bars(recording, OUTLINE_BARS), warnings, _now()
+        )
+        write_atomically(voice.folder / RECORDING, encode(recording, ".flac", source, ""))
         return self.recut(voice, excerpt)
 
     def recut(self, voice: Voice, excerpt: Excerpt) -> Voice:
@@ -103,7 +105,7 @@ class VoiceLibrary:
                 encode(voice.recording(), ".flac", voice.source, ""),
             )
             write_record(draft)  # first, so that even after a kill the copy is known to be of this voice
-            write_whole(draft.folder / RECORDING, recording)
+            write_atomically(draft.folder / RECORDING, recording)
             voice = draft
         cut = replace(
             voice,
@@ -112,10 +114,10 @@ class VoiceLibrary:
             start_s=round(excerpt.span.start_s, 2),
             end_s=round(excerpt.span.end_s, 2),
             seconds=excerpt.audio.seconds,
-            outline=outline(excerpt.audio, OUTLINE_BARS // 3),
+            outline=waveform_bars(excerpt.audio, OUTLINE_BARS // 3),
             warnings=[*voice.recording_warnings, *excerpt.warnings],
         )
-        write_whole(cut.path, encode(excerpt.audio, ".flac", voice.source, ""))
+        write_atomically(cut.path, encode(excerpt.audio, ".flac", voice.source, ""))
         write_record(cut)
         if voice.excerpt:
             voice.path.unlink(missing_ok=True)
@@ -154,7 +156,7 @@ class VoiceLibrary:
                 for former_id in (old.id, *_former_ids(old.folder)):
                     (voice.folder / f"{FORMERLY}{former_id}").touch()
             voice = replace(voice, folder=voice.folder.rename(self.folder / voice.id))
-            flush_names(self.folder)
+            sync_folder(self.folder)
             for old in replaced:
                 self._delete(old.folder)
         return voice
@@ -181,12 +183,12 @@ class VoiceLibrary:
     def _delete(self, folder: Path) -> None:
         """Renaming comes first, so that a kill leaves no half voice, and a running job finds no folder to write to."""
         former = [self.folder / former_id for former_id in _former_ids(folder)] if folder.parent == self.folder else []
-        with writing_to(self.folder):
+        with explain_write_errors(self.folder):
             for doomed in (*former, folder):
                 with suppress(FileNotFoundError):
                     doomed.rename(self.folder.with_name(f"{DELETED}{uuid4().hex}"))
             for place in (self.folder, self._drafts):  # which voices a blend is of is not recorded
-                for blend in place.glob(f"*/{ENCODINGS}/{BLEND}*"):
+                for blend in place.glob(f"*/{ENCODINGS_FOLDER}/{BLEND_PREFIX}*"):
                     blend.unlink(missing_ok=True)
             self.finish_deleting()
 
@@ -210,7 +212,7 @@ class VoiceLibrary:
 
     @contextmanager
     def _alone(self) -> Iterator[None]:
-        with writing_to(self.folder), FileLock(self.folder / ".lock"):
+        with explain_write_errors(self.folder), FileLock(self.folder / ".lock"):
             yield
 
 
@@ -229,7 +231,7 @@ def _key(name: str) -> str:
 
 
 def _one_line(text: str) -> str:
-    return " ".join(tidy(writable(text)).split())
+    return " ".join(tidy_text(replace_surrogates(text)).split())
 
 
 def is_voice_id(text: str) -> bool:

@@ -6,8 +6,8 @@ from typing import Any
 
 from studio.catalog.cards import cards_for
 from studio.core.errors import InputError
+from studio.core.formatting import join_words, shorten
 from studio.core.recipe import Recipe
-from studio.core.wording import listed, shortened
 from studio.documents.manuscript import NARRATOR
 from studio.documents.speakers import speaker_key
 from studio.library.narration import Narration, NarrationOptions
@@ -25,11 +25,9 @@ def parsed_speakers(entries: Iterable[str]) -> dict[str, str]:
     for entry in filter(str.strip, entries):
         name, _, voice = (part.strip() for part in entry.partition("="))
         if not (name and voice):
-            raise InputError(
-                f"Cannot tell a speaker and a voice from {shortened(entry, 60)!r}; write it as NAME=VOICE."
-            )
+            raise InputError(f"Cannot tell a speaker and a voice from {shorten(entry, 60)!r}; write it as NAME=VOICE.")
         if speakers.setdefault(name, voice) != voice:
-            raise InputError(f"The speaker {shortened(name, 60)!r} was given two voices; keep one.")
+            raise InputError(f"The speaker {shorten(name, 60)!r} was given two voices; keep one.")
     return speakers
 
 
@@ -84,7 +82,7 @@ def require_voices(recipes: Mapping[str, Recipe], narration: Narration, voices: 
     """Refuse a narration whose voice has been deleted, and say whose it was."""
     for speaker, recipe in recipes.items():
         if (voice := recipe.options.get("voice")) in narration.voice_names and not voices.get(voice):
-            whose = f"{shortened(speaker, 40)}'s" if speaker else "The narrator's"
+            whose = f"{shorten(speaker, 40)}'s" if speaker else "The narrator's"
             raise InputError(
                 f"{whose} voice, {narration.voice_names[voice]!r}, has been deleted; narrate the text again with "
                 "another voice, which keeps its fixes."
@@ -97,9 +95,9 @@ def _require_present(given: Iterable[str], speakers: list[str]) -> None:
         found = (
             f"its speakers are {named(speakers)}" if any(speakers) else "begin their lines with the name and a colon"
         )
-        raise InputError(f"Nobody called {shortened(absent[0], 60)!r} speaks in this text; {found}.")
+        raise InputError(f"Nobody called {shorten(absent[0], 60)!r} speaks in this text; {found}.")
 
 
 def named(speakers: Iterable[str]) -> str:
-    names = [shortened(speaker, 40) for speaker in speakers if speaker]
-    return listed([*names[:MAX_NAMED], f"{len(names) - MAX_NAMED} more"] if len(names) > MAX_NAMED + 1 else names)
+    names = [shorten(speaker, 40) for speaker in speakers if speaker]
+    return join_words([*names[:MAX_NAMED], f"{len(names) - MAX_NAMED} more"] if len(names) > MAX_NAMED + 1 else names)

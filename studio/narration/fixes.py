@@ -9,9 +9,9 @@ from operator import eq
 import regex
 
 from studio.core.errors import InputError
-from studio.core.wording import shortened, writable
-from studio.documents.manuscript import Block
-from studio.documents.pauses import PAUSE, between_pauses
+from studio.core.formatting import replace_surrogates, shorten
+from studio.documents.manuscript import TextBlock
+from studio.documents.pauses import PAUSE, split_at_pauses
 from studio.library.narration import Fix, Narration, Redo, Spoken, digest, keyed_blocks
 
 MAX_FIX = 20_000
@@ -36,7 +36,7 @@ def without_fixes(narration: Narration, fix_ids: Iterable[str]) -> Narration:
     unwanted = set(fix_ids)
     if unknown := sorted(unwanted - {fix.id for fix in list_fixes(narration)}):
         raise InputError(
-            f"That narration has no fix {shortened(unknown[0], 40)!r}; list them with: tonewright narrations fixes ID.",
+            f"That narration has no fix {shorten(unknown[0], 40)!r}; list them with: tonewright narrations fixes ID.",
             "That fix has been undone already.",
         )
     fixes = tuple(fix for fix in narration.fixes if fix.id not in unwanted)
@@ -48,13 +48,13 @@ def with_fix(narration: Narration, passage: Spoken, text: str) -> Narration:
     """Put other words in a passage's place. The same words ask for another reading of them."""
     if len(text) > MAX_FIX:
         raise InputError(f"A fix may have up to {MAX_FIX:,} characters; change the text itself instead.")
-    list(between_pauses(text))  # a bad pause is refused now, before it is stored
-    old, text = passage.written.strip(), writable(text.strip())
+    list(split_at_pauses(text))  # a bad pause is refused now, before it is stored
+    old, text = passage.written.strip(), replace_surrogates(text.strip())
     if text.split() == old.split():
         earlier = narration.redos.get(key := digest(passage.speaker, passage.spoken))
         redo = Redo(words=old, count=earlier.count + 1 if earlier else 1)
         return narration.model_copy(update={"redos": narration.redos | {key: redo}})
-    block = keyed_blocks(narration.cast_manuscript()).get(passage.block, Block(""))
+    block = keyed_blocks(narration.cast_manuscript()).get(passage.block, TextBlock(""))
     own = _fixes_of(passage.block, narration.fixes)
     # A fix that is not in this passage's version may have moved it.
     found = regex.finditer(regex.escape(old.replace("\n", " ")), _fixed_text(block.text, own).replace("\n", " "))
@@ -65,7 +65,7 @@ def with_fix(narration: Narration, passage: Spoken, text: str) -> Narration:
     return narration.model_copy(update={"fixes": (*fixes, *([fix] if fix.before != fix.after else []))})
 
 
-def fixed_blocks(blocks: Mapping[str, Block], fixes: Iterable[Fix]) -> dict[str, Block]:
+def fixed_blocks(blocks: Mapping[str, TextBlock], fixes: Iterable[Fix]) -> dict[str, TextBlock]:
     """Apply the fixes to the blocks' words, and to the titles of the chapters that they head."""
     fixed, fixes = dict(blocks), list(fixes)
     for key in {fix.block for fix in fixes} & blocks.keys():
@@ -80,7 +80,7 @@ def fixed_blocks(blocks: Mapping[str, Block], fixes: Iterable[Fix]) -> dict[str,
     return fixed
 
 
-def fixed_title(title: str, block: Block, fixes: Iterable[Fix]) -> str:
+def fixed_title(title: str, block: TextBlock, fixes: Iterable[Fix]) -> str:
     """Apply a heading's fixes to a title that has its words. A heading that was emptied leaves the title as it is."""
     if not (block.is_heading or block.text.casefold().split() == title.casefold().split()):
         return title
@@ -92,7 +92,7 @@ def fixed_title(title: str, block: Block, fixes: Iterable[Fix]) -> str:
     return " ".join(changed.split()) or title
 
 
-def title_of(narration: Narration, blocks: Mapping[str, Block]) -> str:
+def title_of(narration: Narration, blocks: Mapping[str, TextBlock]) -> str:
     """Return the manuscript's title, with any fix to the heading that gave it."""
     title = narration.manuscript.title
     for key, block in blocks.items():
@@ -134,7 +134,7 @@ def fixes_of_kept_paragraphs(other: Narration, narration: Narration) -> tuple[Fi
 class _Alignment:
     """Which blocks of an edited text are which of the text before."""
 
-    def __init__(self, old: Mapping[str, Block], new: Mapping[str, Block]) -> None:
+    def __init__(self, old: Mapping[str, TextBlock], new: Mapping[str, TextBlock]) -> None:
         self._old = old
         self._unchanged: dict[str, str] = {}
         self._replaced_by: dict[str, list[str]] = {}

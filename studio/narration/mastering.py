@@ -5,13 +5,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from studio.audio.levels import faded, loudness, matched
+from studio.audio.blocks import SILENT_LUFS, LoudnessMeter, limit_blocks, waveform_bars_of_blocks
+from studio.audio.levels import fade_edges, loudness, match_level
 from studio.audio.long_files import read_blocks, write_blocks
-from studio.audio.mixing import SILENT_LUFS, Meter, limited_blocks, mixed, outline_of_blocks, over_a_bed
+from studio.audio.mixing import add_background_music, mix
 from studio.audio.pauses import Span
-from studio.audio.resampling import resampled
-from studio.audio.tempo import hastened
-from studio.core.events import Audio, Progress, Report
+from studio.audio.resampling import resample
+from studio.audio.tempo import speed_up
+from studio.core.events import Audio, Progress, ProgressCallback
 from studio.library.narration import LEVELS, Loudness
 from studio.library.passages import PassageStore
 from studio.library.take_records import OUTLINE_BARS
@@ -53,39 +54,39 @@ class Master:
         self._rate = MUSIC_RATE if has_music else max(self.store.rate(name) for _, name in self.sounds)
         self._ceiling = 10 ** (LEVELS[self.preset][1] / 20)
 
-    def write(self, path: Path, tags: Mapping[str, str], report: Report) -> tuple[float, list[int]]:
+    def write(self, path: Path, tags: Mapping[str, str], report: ProgressCallback) -> tuple[float, list[int]]:
         """Return the loudness and the outline. Pauses and music move the loudness, so it may take another pass."""
         level = target = LEVELS[self.preset][0]
         for _ in range(MAX_PASSES):
-            meter = Meter()
+            meter = LoudnessMeter()
             write_blocks(path, self._watched(meter.passing(self._blocks(level)), report), tags)
             if abs(shortfall := target - meter.lufs()) <= CLOSE_ENOUGH_LU or meter.lufs() <= SILENT_LUFS:
                 break
             level += shortfall
-        return round(meter.lufs(), 2), outline_of_blocks(
+        return round(meter.lufs(), 2), waveform_bars_of_blocks(
             read_blocks(path), round(self.seconds * self._rate), OUTLINE_BARS
         )
 
     def _blocks(self, level: float) -> Iterator[Audio]:
-        blocks = mixed(self._levelled(level), self.seconds, self._rate, self._channels)
+        blocks = mix(self._levelled(level), self.seconds, self._rate, self._channels)
         if self.music.bed:
             speech = [place.span for place, _ in self.sounds]
             during = Span(self.music.intro_s, self.seconds)
-            blocks = over_a_bed(blocks, self._at(self.music.bed, level + BED_LU), during, speech)
-        return limited_blocks(blocks, self._ceiling)
+            blocks = add_background_music(blocks, self._at(self.music.bed, level + BED_LU), during, speech)
+        return limit_blocks(blocks, self._ceiling)
 
     def _levelled(self, level: float) -> Iterator[tuple[float, Audio]]:
         if self.music.intro:
-            yield 0, self._at(faded(self.music.intro), level)
+            yield 0, self._at(fade_edges(self.music.intro), level)
         for place, name in self.sounds:
-            yield place.span.start_s, self._at(hastened(faded(self.store.audio(name)), place.tempo), level)
+            yield place.span.start_s, self._at(speed_up(fade_edges(self.store.audio(name)), place.tempo), level)
 
     def _at(self, audio: Audio, level: float) -> Audio:
-        audio = resampled(audio, self._rate)
+        audio = resample(audio, self._rate)
         level -= 10 * math.log10(self._channels / len(audio.samples))  # mono meters higher in a stereo mix
-        return matched(audio, level, loudness, self._ceiling) if loudness(audio) > HISS_LUFS else audio
+        return match_level(audio, level, loudness, self._ceiling) if loudness(audio) > HISS_LUFS else audio
 
-    def _watched(self, blocks: Iterator[Audio], report: Report) -> Iterator[Audio]:
+    def _watched(self, blocks: Iterator[Audio], report: ProgressCallback) -> Iterator[Audio]:
         done_s = 0.0
         for block in blocks:
             report(Progress("mix", "Mixing", done_s / self.seconds))

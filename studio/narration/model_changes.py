@@ -5,13 +5,13 @@ from contextlib import suppress
 
 from studio.catalog.cards import Card
 from studio.core.errors import StudioError
-from studio.core.events import Progress, Report
-from studio.core.files import write_whole
+from studio.core.events import Progress, ProgressCallback
+from studio.core.files import write_atomically
 from studio.core.paths import Paths
 from studio.library.checksums import checksum, file_stamp
 
 
-def model_changes(card: Card, paths: Paths, report: Report) -> tuple[object, ...]:
+def model_changes(card: Card, paths: Paths, report: ProgressCallback) -> tuple[object, ...]:
     """List how the model differs from its card's revision as first released: in its files, and in its output.
 
     A file that is not there yet counts as the published one. Each file is read once, and its checksum is kept.
@@ -29,5 +29,5 @@ def model_changes(card: Card, paths: Paths, report: Report) -> tuple[object, ...
                 changes.append((file.path, checksums[key]))
     if checksums != known:
         with suppress(StudioError):
-            write_whole(record, json.dumps(checksums).encode())
+            write_atomically(record, json.dumps(checksums).encode())
     return tuple(changes)

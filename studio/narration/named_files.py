@@ -8,7 +8,7 @@ from studio.app.services import Services
 from studio.catalog.cards import cards_for
 from studio.core.errors import InputError
 from studio.core.events import Audio
-from studio.core.wording import shortened
+from studio.core.formatting import shorten
 from studio.jobs.inputs import Source, find_file, find_source
 from studio.library.narration import NarrationOptions
 from studio.library.voices import is_voice_id
@@ -74,6 +74,6 @@ class NamedFiles:
         if not self.is_stored:
             return error
         return InputError(
-            f"This narration was made with {shortened(name, 200)!r}, which cannot be found; "
+            f"This narration was made with {shorten(name, 200)!r}, which cannot be found; "
             "narrate its text again, which keeps its fixes and passages."
         )

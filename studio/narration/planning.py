@@ -7,8 +7,8 @@ from pathlib import Path
 from studio.app.services import Services
 from studio.catalog.cards import Card
 from studio.core.errors import InputError
+from studio.core.formatting import shorten
 from studio.core.recipe import Recipe
-from studio.core.wording import shortened
 from studio.documents.speakers import speaker_key
 from studio.hardware.choice import PlanPreference
 from studio.jobs.language_check import checked_options, require_language
@@ -114,4 +114,4 @@ def _options(card: Card, recipe: Recipe) -> SpeechOptions:
 
 def _opening_words(script: Script) -> str:
     first = script.lines[0].block
-    return shortened(" ".join(line.passage.written for line in script.lines if line.block == first), 60)
+    return shorten(" ".join(line.passage.written for line in script.lines if line.block == first), 60)

@@ -4,14 +4,13 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from studio.core.errors import InputError
-from studio.documents.manuscript import Block, Timing
-from studio.documents.pauses import between_pauses
+from studio.documents.manuscript import CueTiming, TextBlock
+from studio.documents.pauses import split_at_pauses
 from studio.library.narration import digest
 from studio.speech.options import NOTHING_TO_SAY, SpeechOptions
-from studio.text.deltas import Narrator
-from studio.text.passages import CLAUSE_S, PARAGRAPH_S, Passage, Reader
+from studio.text.passages import CLAUSE_S, PARAGRAPH_S, Passage, PassageRules
 from studio.text.pronunciations import Pronunciations
-from studio.text.reading import passages_of
+from studio.text.reading import PassageSplitter, split_passages
 
 TURN_S, CHAPTER_S, ENDING_S = 0.5, 2.0, 0.5
 MAX_S = 20.0  # of a passage, so that Whisper hears it at once
@@ -27,7 +26,7 @@ class Line:
     block: str
     offset: int
     chapter: str = ""  # that it opens
-    timing: Timing | None = None
+    timing: CueTiming | None = None
     is_marked: bool = False  # its gap is the writer's own
 
     def marks(self) -> list[str]:
@@ -57,7 +56,7 @@ class Script:
         return [line.passage for line in self.lines if line.speaker == speaker]
 
 
-def script_for(blocks: Mapping[str, Block], options: Mapping[str, SpeechOptions], pronunciations: str) -> Script:
+def script_for(blocks: Mapping[str, TextBlock], options: Mapping[str, SpeechOptions], pronunciations: str) -> Script:
     """`options` are each speaker's."""
     writer = _Writer(Pronunciations(pronunciations), "\n\n".join(block.text[:SAMPLE] for block in blocks.values()))
     for key, block in blocks.items():
@@ -76,15 +75,15 @@ class _Writer:
         self.lines: list[Line] = []
         self.marked_s: float | None = None  # the pauses that were marked since the last line
         self._pronunciations, self._chapter = pronunciations, ""
-        self._sample = " ".join(stretch for _, stretch, _ in between_pauses(whole[:SAMPLE]))
-        self._narrators: dict[tuple[str | None, Reader, bool], Narrator] = {}
+        self._sample = " ".join(stretch for _, stretch, _ in split_at_pauses(whole[:SAMPLE]))
+        self._narrators: dict[tuple[str | None, PassageRules, bool], PassageSplitter] = {}
 
-    def add(self, key: str, block: Block, options: SpeechOptions) -> None:
+    def add(self, key: str, block: TextBlock, options: SpeechOptions) -> None:
         self._chapter = block.chapter or self._chapter
         if block.timing and not (self.lines and self.lines[-1].timing == block.timing):
             self.marked_s = None
         text = _on_one_line(block.text) if block.timing else block.text
-        for start, stretch, pause_s in between_pauses(text):
+        for start, stretch, pause_s in split_at_pauses(text):
             for passage in self._passages(stretch, options):
                 gap_s = self._usual_gap_s(key, block, options.speed) if self.marked_s is None else self.marked_s
                 is_marked = self.marked_s is not None
@@ -98,7 +97,7 @@ class _Writer:
     def warnings(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(warning for narrator in self._narrators.values() for warning in narrator.warnings()))
 
-    def _usual_gap_s(self, key: str, block: Block, speed: float) -> float:
+    def _usual_gap_s(self, key: str, block: TextBlock, speed: float) -> float:
         if not self.lines or (last := self.lines[-1]).timing != block.timing:
             return 0
         if block.timing:
@@ -111,10 +110,10 @@ class _Writer:
     def _passages(self, text: str, options: SpeechOptions) -> Iterator[Passage]:
         """A passage is one sentence, even where the model would take more, so that a fix disturbs no other."""
         own = options.reader()
-        shortest_s = FRAGMENT_S if own.joins_sentences else 0
-        reader = replace(own, longest_s=min(own.longest_s, MAX_S), joins_sentences=False, shortest_s=shortest_s)
+        min_s = FRAGMENT_S if own.joins_sentences else 0
+        reader = replace(own, max_s=min(own.max_s, MAX_S), joins_sentences=False, min_s=min_s)
         if (settings := (options.text_language(), reader, options.rewrite)) not in self._narrators:
-            narrator = self._narrators[settings] = Narrator(*settings, patient=True)
-            narrator.respelled = self._pronunciations.applied
-            passages_of(self._sample, narrator, reader)
-        yield from passages_of(text, self._narrators[settings], reader)
+            narrator = self._narrators[settings] = PassageSplitter(*settings, wait_for_language=True)
+            narrator.respell = self._pronunciations.applied
+            split_passages(self._sample, narrator, reader)
+        yield from split_passages(text, self._narrators[settings], reader)

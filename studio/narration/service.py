@@ -7,7 +7,7 @@ from pathlib import Path
 
 from studio.app.services import Services
 from studio.core.errors import InputError
-from studio.core.events import Report
+from studio.core.events import ProgressCallback
 from studio.documents.manuscript import Manuscript
 from studio.jobs.queue import Job
 from studio.jobs.speech.batches import BatchRunner
@@ -48,7 +48,7 @@ class NarrationService:
     def start(
         self,
         production: NarrationJob,
-        listener: Report | None = None,
+        listener: ProgressCallback | None = None,
         *,
         download: bool = False,
         runner: Callable[[Job], BatchRunner] | None = None,
@@ -85,7 +85,9 @@ class NarrationService:
     def plan_undoing(self, version_id: str, fix_ids: Iterable[str]) -> NarrationJob:
         return self._stored.production(without_fixes(self._with_latest_fixes(version_id), fix_ids))
 
-    def export(self, result: Result, path: Path, listener: Report | None = None, *, recipe: bool = True) -> Job[None]:
+    def export(
+        self, result: Result, path: Path, listener: ProgressCallback | None = None, *, recipe: bool = True
+    ) -> Job[None]:
         def work(job: Job[None]) -> None:
             self.library.export(result, path, job.report_or_stop, recipe=recipe)
 

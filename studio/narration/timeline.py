@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby, pairwise
 
-from studio.audio.long_files import Chapter
+from studio.audio.long_files import ChapterMarker
 from studio.audio.pauses import Span
-from studio.documents.manuscript import Timing
+from studio.documents.manuscript import CueTiming
 from studio.narration.script import Line
 
 UNNOTICED_S = 0.02
@@ -31,7 +31,7 @@ def on_cue(lines: Sequence[Line], lengths_s: Sequence[float], max_speedup: float
     """Every cue starts on time and is said in full, even if it runs into the next. Also returns what did not fit."""
     cues = [(timing, list(own)) for timing, own in groupby(range(len(lines)), lambda n: lines[n].timing) if timing]
     places, reports = list[Place](), list[str]()
-    latest: Timing | None = None  # of the cues so far, the one that ends last
+    latest: CueTiming | None = None  # of the cues so far, the one that ends last
     for (cue, own), following in zip(cues, [*(timing for timing, _ in cues[1:]), None], strict=True):
         if latest and cue.start_s < latest.end_s - UNNOTICED_S:
             shared_s = min(latest.end_s, cue.end_s) - cue.start_s
@@ -45,7 +45,9 @@ def on_cue(lines: Sequence[Line], lengths_s: Sequence[float], max_speedup: float
     return places, reports
 
 
-def chapters_of(lines: Sequence[Line], places: Sequence[Place], seconds: float, title: str) -> tuple[Chapter, ...]:
+def chapters_of(
+    lines: Sequence[Line], places: Sequence[Place], seconds: float, title: str
+) -> tuple[ChapterMarker, ...]:
     """They cover the whole sound, and each but the first starts halfway through the pause before it."""
     opening = [number for number, line in enumerate(lines) if line.chapter]
     if not opening:
@@ -55,11 +57,12 @@ def chapters_of(lines: Sequence[Line], places: Sequence[Place], seconds: float, 
         starts.insert(0, (title or "Opening", 0))
     starts[0] = (starts[0][0], 0)
     return tuple(
-        Chapter(name, round(start, 3), round(end, 3)) for (name, start), (_, end) in pairwise([*starts, ("", seconds)])
+        ChapterMarker(name, round(start, 3), round(end, 3))
+        for (name, start), (_, end) in pairwise([*starts, ("", seconds)])
     )
 
 
-def _overrun(cue: Timing, following: Timing | None, last: Place) -> Iterator[str]:
+def _overrun(cue: CueTiming, following: CueTiming | None, last: Place) -> Iterator[str]:
     over_s = last.span.end_s - cue.end_s
     into_next_s = last.span.end_s - following.start_s if following else 0
     faults = [f"runs {over_s:.2f} s past its end"] if over_s > UNNOTICED_S else []

@@ -8,7 +8,7 @@ from typing import Any
 
 from safetensors import SafetensorError
 
-from studio.core.errors import DamagedFileError, is_for_lack_of_memory
+from studio.core.errors import DamagedFileError, is_out_of_memory
 
 
 @contextmanager
@@ -16,7 +16,7 @@ def reading(path: Path) -> Iterator[None]:
     try:
         yield
     except (SafetensorError, OSError, ValueError) as error:
-        if is_for_lack_of_memory(error):
+        if is_out_of_memory(error):
             raise
         raise DamagedFileError.at(path, error) from error
 

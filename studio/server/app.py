@@ -7,9 +7,9 @@ from fastapi.responses import Response
 
 from studio.app.services import Services
 from studio.catalog.cards import Card, all_cards
-from studio.core.errors import StudioError, explained
+from studio.core.errors import StudioError, to_studio_error
+from studio.core.formatting import shorten
 from studio.core.log import logger
-from studio.core.wording import shortened
 from studio.server.job_routes import job_routes
 from studio.server.lifecycle import Shutdown
 from studio.server.middleware import AccessGuard, PageLimits
@@ -34,7 +34,7 @@ def create_app(services: Services, token: str | None = None, ending: Shutdown | 
     @app.exception_handler(Exception)
     def fail(_: Request, error: Exception) -> Response:
         logger.opt(exception=error).error("A request failed")
-        return refusal(500, "failed", str(explained(error)))
+        return refusal(500, "failed", str(to_studio_error(error)))
 
     @app.api_route("/health", methods=["GET", "HEAD"])
     def health(response: Response) -> dict[str, Any]:
@@ -53,7 +53,7 @@ def create_app(services: Services, token: str | None = None, ending: Shutdown | 
 
     @app.api_route("/v1/{path:path}", methods=["GET", "POST", "PUT", "PATCH", "DELETE"])
     def unknown(request: Request) -> None:
-        raise NotFoundError(f"There is no {request.method} {shortened(request.url.path, 80)}; see docs/api.md.")
+        raise NotFoundError(f"There is no {request.method} {shorten(request.url.path, 80)}; see docs/api.md.")
 
     return mount_page(app, services)
 

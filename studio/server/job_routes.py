@@ -10,8 +10,8 @@ from fastapi.responses import JSONResponse, Response
 from studio.app.services import Services
 from studio.audio.encoding import SUFFIXES
 from studio.core.errors import BusyError, InputError
+from studio.core.formatting import join_words, shorten
 from studio.core.recipe import Recipe
-from studio.core.wording import listed, shortened
 from studio.jobs.queue import Job
 from studio.library.take import Take, export_bytes
 from studio.server.protocol import NotFoundError, NotReadyError, body_of, fault, json_of, status_and_code
@@ -44,7 +44,7 @@ def job_routes(services: Services) -> APIRouter:
 
     def named(job_id: str) -> Job[Take]:
         if not (job := jobs.get(job_id)):
-            raise NotFoundError(f"There is no job {shortened(job_id, 40)!r}; if it ended long ago, see the library.")
+            raise NotFoundError(f"There is no job {shorten(job_id, 40)!r}; if it ended long ago, see the library.")
         return job
 
     @router.post("")
@@ -70,7 +70,7 @@ def job_routes(services: Services) -> APIRouter:
         job, suffix = named(job_id), f".{format}"
         if suffix not in SUFFIXES:
             raise InputError(
-                f"There is no format {shortened(format, 20)!r}; choose {listed((s[1:] for s in SUFFIXES), 'or')}."
+                f"There is no format {shorten(format, 20)!r}; choose {join_words((s[1:] for s in SUFFIXES), 'or')}."
             )
         if not job.value:
             raise NotReadyError(

@@ -10,7 +10,7 @@ import httpx2
 from filelock import FileLock, Timeout
 
 from studio.core.errors import StudioError
-from studio.core.files import write_whole
+from studio.core.files import write_atomically
 from studio.library.folder_move import FolderMove
 
 PATIENCE_S = 90  # a first start on a slow disk imports Gradio for most of a minute
@@ -40,7 +40,7 @@ class SingleInstanceLock:
         """Unless another was first."""
         if self._claim():
             with suppress(StudioError):  # a full disk must not keep the user from the page, where it can be cleared
-                write_whole(self._address, address.encode())
+                write_atomically(self._address, address.encode())
 
     def close(self) -> None:
         self._lock.release()

@@ -50,7 +50,7 @@ def create_moving_app(move: FolderMove, token: str | None, ending: Shutdown) -> 
 
     @app.get("/page/move")
     def progress() -> dict[str, Any]:
-        failure = job.error.in_page if job.state == "failed" and job.error else None
+        failure = job.error.ui_message if job.state == "failed" and job.error else None
         return {"fraction": job.progress.fraction, "outlook": job.outlook(), "failure": failure}
 
     @app.post("/page/move/leave", status_code=204)

@@ -8,8 +8,8 @@ from pydantic import BaseModel, Field, field_validator
 from studio.app.services import Services
 from studio.catalog.cards import card_for, cards_for
 from studio.core.errors import FieldError, InputError
+from studio.core.formatting import join_words, shorten
 from studio.core.recipe import Recipe
-from studio.core.wording import listed, shortened
 from studio.jobs.resolve import card_of
 from studio.server.protocol import NotFoundError
 from studio.speech.options import SpeechOptions
@@ -80,7 +80,7 @@ def speech_recipe(services: Services, model: str | None, voice: str | None, opti
         recipe = services.defaults.filled_in(Recipe("speak", None, options, folder=None))
         return replace(recipe, model=card_of(recipe, services.paths).id)
     if not (card := cards.get(model)):
-        sentence = f"There is no speech model {shortened(model, 40)!r}; choose {listed(cards, 'or')}."
+        sentence = f"There is no speech model {shorten(model, 40)!r}; choose {join_words(cards, 'or')}."
         raise NotFoundError.at("model", sentence)
     if voice and card.takes("speak", ["voice"]):
         options = services.defaults.voiced(options)

@@ -17,7 +17,7 @@ from studio.audio.live_encoding import LiveEncoder
 from studio.catalog.cards import cards_for
 from studio.core.errors import FieldError, StudioError
 from studio.core.events import WarningEvent
-from studio.core.wording import shortened, writable
+from studio.core.formatting import replace_surrogates, shorten
 from studio.library.take import SYNTHETIC_SPEECH
 from studio.server.openai_requests import MODELS, SpeechRequest, Translation, translated
 from studio.server.protocol import NotFoundError, body_of, fault, parsed, status_and_code
@@ -45,7 +45,7 @@ def openai_routes(services: Services) -> APIRouter:
     @router.get("/models/{name}")
     def model(name: str) -> dict[str, Any]:
         if not (found := next((entry for entry in models()["data"] if entry["id"] == name), None)):
-            raise NotFoundError(f"There is no speech model {shortened(name, 40)!r}; GET /v1/models lists them.")
+            raise NotFoundError(f"There is no speech model {shorten(name, 40)!r}; GET /v1/models lists them.")
         return found
 
     @router.get("/audio/voices")
@@ -142,9 +142,9 @@ async def _encoded(relay: AsyncEventQueue, encoder: LiveEncoder, warnings: list[
 
 
 def _headers(media_type: str, model: str, warnings: list[str]) -> list[tuple[bytes, bytes]]:
-    told = [quote(writable(shortened(warning, MAX_WARNING)), safe=" ,;:'()") for warning in dict.fromkeys(warnings)][
-        :MAX_WARNINGS
-    ]
+    told = [
+        quote(replace_surrogates(shorten(warning, MAX_WARNING)), safe=" ,;:'()") for warning in dict.fromkeys(warnings)
+    ][:MAX_WARNINGS]
     headers = [("content-type", media_type), ("cache-control", "no-store"), ("x-tonewright-model", model)]
     return [
         (name.encode(), value.encode()) for name, value in [*headers, *(("x-tonewright-warning", one) for one in told)]

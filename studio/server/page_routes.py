@@ -9,7 +9,7 @@ from fastapi.responses import FileResponse, Response
 
 from studio.app.services import Services
 from studio.core.errors import BusyError, InputError, StudioError
-from studio.core.files import safe_name
+from studio.core.files import safe_file_name
 from studio.library.data_folder import choose_data_folder, create_data_folder, resolve_data_folder
 from studio.library.folder_move import FolderMove
 from studio.library.home_files import holds_work
@@ -53,7 +53,7 @@ def audio_file_routes(services: Services) -> APIRouter:
     def export_narration(narration_id: str, form: Literal["flac", "m4b", "mp3", "wav", "srt", "vtt"]) -> Response:
         if not (result := services.narrations.result(narration_id)):
             raise NotFoundError(NO_NARRATION)
-        headers = _attachment(f"{safe_name(result.tags['title']) or 'Narration'}.{form}")
+        headers = _attachment(f"{safe_file_name(result.tags['title']) or 'Narration'}.{form}")
         if form in ("srt", "vtt"):
             return Response(captions_of(result, f".{form}"), media_type=ANY_FILE, headers=headers)
         path = _existing(services.narrations.exported(result, f".{form}"))
@@ -120,5 +120,5 @@ def _offer(move: FolderMove) -> str:
     try:
         move.check()
     except StudioError as error:
-        obstacle = error.in_page
+        obstacle = error.ui_message
     return html("welcome_folder_offer", move=move, obstacle=obstacle, has_library=holds_work(move.destination))

@@ -8,7 +8,7 @@ from fastapi.responses import JSONResponse
 from pydantic import TypeAdapter, ValidationError
 
 from studio.core.errors import BusyError, FieldError, InputError, StoppedError, StudioError
-from studio.core.wording import shortened, size_text, writable
+from studio.core.formatting import format_size, replace_surrogates, shorten
 
 T = TypeVar("T")
 MAX_BODY = 1_000_000
@@ -43,12 +43,12 @@ def status_and_code(error: StudioError) -> tuple[int, str]:
 
 
 def param_of(error: StudioError) -> str | None:
-    return writable(shortened(error.field, 80)) if isinstance(error, FieldError) and error.field else None
+    return replace_surrogates(shorten(error.field, 80)) if isinstance(error, FieldError) and error.field else None
 
 
 def fault(status: int, code: str, message: str, param: str | None = None) -> dict[str, Any]:
     kind = "server_error" if status >= 500 else "rate_limit_error" if status == 429 else "invalid_request_error"
-    return {"message": writable(message), "type": kind, "param": param, "code": code}
+    return {"message": replace_surrogates(message), "type": kind, "param": param, "code": code}
 
 
 def refusal(status: int, code: str, message: str, param: str | None = None) -> JSONResponse:
@@ -67,14 +67,14 @@ async def body_of(request: Request) -> bytes:
 
 def _require_small(size: int) -> None:
     if size > MAX_BODY:
-        raise TooLargeError(f"The request is over its limit of {size_text(MAX_BODY)}; send less at a time.")
+        raise TooLargeError(f"The request is over its limit of {format_size(MAX_BODY)}; send less at a time.")
 
 
 def json_of(content: str | bytes) -> object:
     try:
         return json.loads(content)
     except (ValueError, RecursionError) as error:
-        raise InputError(f"The request is not valid JSON ({shortened(str(error), 80)}); correct it.") from None
+        raise InputError(f"The request is not valid JSON ({shorten(str(error), 80)}); correct it.") from None
 
 
 def parsed(shape: TypeAdapter[T], content: str | bytes) -> T:
@@ -83,6 +83,6 @@ def parsed(shape: TypeAdapter[T], content: str | bytes) -> T:
     except ValidationError as error:
         first = error.errors()[0]
         field = str(first["loc"][-1]) if first["loc"] else None
-        subject = f"The field {shortened(field, 40)!r}" if field else "The request"
-        sentence = f"{subject} will not do ({shortened(first['msg'], 200)}); see docs/api.md."
+        subject = f"The field {shorten(field, 40)!r}" if field else "The request"
+        sentence = f"{subject} will not do ({shorten(first['msg'], 200)}); see docs/api.md."
         raise FieldError.at(field, sentence) from None

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 from studio.app.services import Services
+from studio.core.environment import ignoring_proxies
 from studio.core.errors import InputError
-from studio.core.network import ignoring_proxies
 from studio.hardware.machine import this_machine
 from studio.library.folder_move import FolderMove
 from studio.server.lifecycle import Shutdown, SingleInstanceLock

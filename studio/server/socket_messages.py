@@ -78,7 +78,7 @@ def outgoing(
         case Saved():
             return {"type": "saved", "id": event.take.id}
         case Failed(error, turn):
-            message = for_page(error.in_page) if to_the_page else str(error)
+            message = for_page(error.ui_message) if to_the_page else str(error)
             return {"type": "error", "code": status_and_code(error)[1], "message": message, "turn": turn}
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Protocol
 
-from studio.core.clips import Clips
+from studio.core.clips import ReferenceClips
 from studio.core.events import Audio, Event, Pipeline
 from studio.speech.options import SpeechOptions
 from studio.text.passages import Passage
@@ -31,7 +31,7 @@ class PassageByPassage:
 
     pipeline: Pipeline
     options: SpeechOptions
-    clips: Clips | None
+    clips: ReferenceClips | None
 
     def say(self, cue: Cue) -> Iterator[Event]:
         assert cue.passage

@@ -9,7 +9,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load, save
 from torch import Tensor
 
-from studio.core.clips import Clips, cache_encoding
+from studio.core.clips import ReferenceClips, cache_encoding
 from studio.core.log import logger
 from studio.engines.cache import fingerprint
 
@@ -17,7 +17,11 @@ Encoding = dict[str, Tensor]
 
 
 def encoded(
-    clips: Clips, names: Sequence[str], encode: Callable[[], Encoding], sources: Sequence[Path], *settings: object
+    clips: ReferenceClips,
+    names: Sequence[str],
+    encode: Callable[[], Encoding],
+    sources: Sequence[Path],
+    *settings: object,
 ) -> Encoding:
     """What `encode` gives for the named clips. It runs again only if their sound, a source or a setting changes.
 

@@ -5,11 +5,11 @@ from typing import Any, ClassVar, Self
 from pydantic import Field, model_validator
 
 from studio.core.errors import FieldError, InputError
+from studio.core.formatting import shorten
 from studio.core.options import Options
-from studio.core.wording import shortened
 from studio.text.languages import language_code
-from studio.text.passages import Passage
-from studio.text.reading import Reader, Reading, read_aloud
+from studio.text.passages import Passage, PassageRules, SpokenText
+from studio.text.reading import prepare_speech
 
 NOTHING_TO_SAY = "There is nothing to say; give a text with at least one word."
 
@@ -17,7 +17,7 @@ NOTHING_TO_SAY = "There is nothing to say; give a text with at least one word."
 class SpeechOptions(Options):
     """A pipeline speaks `reading().passages`; a raw one takes `text` as it is."""
 
-    READER: ClassVar[Reader] = Reader()
+    READER: ClassVar[PassageRules] = PassageRules()
     TAKES_DELTAS: ClassVar[bool] = False  # its pipeline can begin a sentence whose end has not arrived
     TRIAL: ClassVar[dict[str, Any]] = {}  # what makes a request short
     OF_THE_WHOLE: ClassVar[tuple[str, ...]] = ()  # options that no passage can be given on its own
@@ -63,13 +63,13 @@ class SpeechOptions(Options):
     def stated_language(self) -> str | None:
         return self.text_language()
 
-    def reader(self) -> Reader:
+    def reader(self) -> PassageRules:
         return self.READER
 
-    def reading(self) -> Reading:
+    def reading(self) -> SpokenText:
         if self._passages:
-            return Reading(self._passages)
-        return read_aloud(self.text, self.text_language(), self.reader(), self.rewrite)
+            return SpokenText(self._passages)
+        return prepare_speech(self.text, self.text_language(), self.reader(), self.rewrite)
 
     def saying(self, *passages: Passage) -> Self:
         """These options for passages of a stream or a narration, which have been read already."""
@@ -84,7 +84,7 @@ class SpeechOptions(Options):
         return self.model_copy(update={"text": "The ferry leaves at dawn.", "speed": 1, **self.TRIAL}), None
 
     def title(self) -> str:
-        return shortened(self.text, 60)
+        return shorten(self.text, 60)
 
     def expected_s(self) -> float:
         return sum(passage.seconds + passage.pause_s for passage in self.reading().passages) / self.speed

@@ -10,11 +10,11 @@ import numpy as np
 import regex
 
 from studio.audio.levels import peak
-from studio.audio.pauses import FRAME_S, frame_levels, phrases
+from studio.audio.pauses import FRAME_S, find_phrases, frame_levels
 from studio.core.events import Audio
-from studio.core.wording import listed, shortened
-from studio.text.passages import Passage, Reader, speaking_s
-from studio.text.reading import read_aloud
+from studio.core.formatting import join_words, shorten
+from studio.text.passages import Passage, PassageRules, estimate_speech_s
+from studio.text.reading import prepare_speech
 
 SILENT_PEAK, MIN_S = 10 ** (-50 / 20), 0.1
 # Each of these is the measure at which doubt begins. benchmarks/proofing.py has the set that they were chosen on.
@@ -38,8 +38,8 @@ class Verdict:
     heard: str | None = None
 
     def __str__(self) -> str:
-        heard = f", and Whisper heard {shortened(self.heard, 80)!r}" if self.heard else ""
-        return f"it is flagged as {listed(self.faults)}{heard}."
+        heard = f", and Whisper heard {shorten(self.heard, 80)!r}" if self.heard else ""
+        return f"it is flagged as {join_words(self.faults)}{heard}."
 
 
 UNSAID = Verdict(("silent",), 1000.0)
@@ -50,7 +50,7 @@ def parts_to_hear(audio: Audio, passage: Passage, speed: float) -> list[Audio]:
     """Whisper writes down only once what it hears twice in a row, so a passage that runs long is heard by phrases."""
     edges_s = [0.0]
     if audio.seconds > RUNS_LONG * passage.seconds / speed:
-        for before, after in pairwise(phrases(frame_levels(audio))):
+        for before, after in pairwise(find_phrases(frame_levels(audio))):
             middle_s = (before.end_s + after.start_s) / 2
             is_wide = after.start_s - before.end_s >= PARTING_GAP_S
             if is_wide and min(middle_s - edges_s[-1], audio.seconds - middle_s) >= MIN_PART_S:
@@ -76,7 +76,7 @@ def _in_the_sound(audio: Audio, expected_s: float, speed: float) -> Iterator[Fin
     levels = frame_levels(audio)
     yield "too short", (FASTEST * expected_s - SLACK_S / 2) / audio.seconds
     yield "too long", audio.seconds / (SLOWEST * expected_s + SLACK_S)
-    gaps_s = [after.start_s - before.end_s for before, after in pairwise(phrases(levels))]
+    gaps_s = [after.start_s - before.end_s for before, after in pairwise(find_phrases(levels))]
     yield "partly silent", max(gaps_s, default=0) * min(speed, 1) / MAX_GAP_S
     if len(levels) >= (width := round(STEADY_S / min(speed, 1) / FRAME_S)):
         windows = np.lib.stride_tricks.sliding_window_view(levels, width)
@@ -88,7 +88,7 @@ def _in_the_sound(audio: Audio, expected_s: float, speed: float) -> Iterator[Fin
 def _in_the_words(text: str, heard: str, language: str) -> Iterator[Finding]:
     wanted, got = _letters(text, language), _letters(heard, language)
     lacking_s = _lacking_s(wanted, got)
-    leeway_s = 0 if language in WELL_HEARD else ROUGH_SHARE * speaking_s(wanted)
+    leeway_s = 0 if language in WELL_HEARD else ROUGH_SHARE * estimate_speech_s(wanted)
     yield "missing words", lacking_s / (MISSING_S + leeway_s)
     yield "repeated or extra words", -lacking_s / (EXTRA_S + leeway_s)
     if language in WELL_HEARD:
@@ -99,17 +99,17 @@ def _in_the_words(text: str, heard: str, language: str) -> Iterator[Finding]:
             yield "cut short", _lacking_s(wanted[last.a :], got[last.b :]) / MISSING_AT_AN_END_S
         same = sum(run.size for run in runs)
         shorter = min(wanted, got, key=len)
-        misheard_s = speaking_s(shorter) * (1 - same / max(len(shorter), 1))
-        yield "other words", misheard_s / max(MISHEARD_SHARE * speaking_s(wanted), MISHEARD_S)
+        misheard_s = estimate_speech_s(shorter) * (1 - same / max(len(shorter), 1))
+        yield "other words", misheard_s / max(MISHEARD_SHARE * estimate_speech_s(wanted), MISHEARD_S)
 
 
 def _lacking_s(wanted: str, got: str) -> float:
-    return speaking_s(wanted) - speaking_s(got)
+    return estimate_speech_s(wanted) - estimate_speech_s(got)
 
 
 def _letters(text: str, language: str) -> str:
     """With figures spelled out, since Whisper writes digits, and with no accents, spaces or marks."""
-    words = " ".join(passage.spoken for passage in read_aloud(text, language, Reader()).passages)
+    words = " ".join(passage.spoken for passage in prepare_speech(text, language, PassageRules()).passages)
     if language == "zh":  # by sound: Whisper picks among homophones, and between both sets of characters
         from pypinyin import lazy_pinyin
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from studio.core.clips import Clips
+from studio.core.clips import ReferenceClips
 from studio.core.events import Audio, Event, Pipeline, Progress
 from studio.speech.options import SpeechOptions
 
@@ -16,7 +16,7 @@ PASSAGE_END = Progress("speak", "Speaking")  # known by its identity; to anyone 
 NO_SOUND = Audio(np.zeros((1, 0), np.float32), 16_000)
 
 
-def recited(pipeline: Pipeline, options: SpeechOptions, clips: Clips) -> Iterator[Event]:
+def recited(pipeline: Pipeline, options: SpeechOptions, clips: ReferenceClips) -> Iterator[Event]:
     if recite := getattr(pipeline, "recite", None):
         yield from recite(options, clips)
         return

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from studio.core.errors import BusyError
-from studio.core.wording import wait_text
+from studio.core.formatting import format_duration
 from studio.jobs.queue import Job, JobQueue
 from studio.streaming.synthesizer import StreamSynthesizer
 from studio.workers.conversations import MAX_CACHES
@@ -77,7 +77,9 @@ class StreamAdmission:
         ahead = [job for job in self._queue.jobs() if job.active and not (job.stopping or job.urgent)]
         wait_s = sum(job.remaining_s() or job.expected_s for job in ahead)
         if wait_s > MAX_WAIT_S and not connection.wait_if_busy:
-            raise BusyError(f"The studio is busy making a take for about {wait_text(wait_s)}; try again after it.")
+            raise BusyError(
+                f"The studio is busy making a take for about {format_duration(wait_s)}; try again after it."
+            )
 
     def close(self) -> None:
         for connection in self._connections:

@@ -12,13 +12,13 @@ import numpy as np
 from filelock import FileLock
 from pydantic import BaseModel, ValidationError
 
-from studio.audio.levels import MAX_BOOST_DB, PEAK_CEILING, amplitude, in_24_bits, scaled
-from studio.audio.lossy import measured
-from studio.audio.mixing import in_blocks, limited_blocks, outline_of_blocks
-from studio.audio.resampling import resampled_pieces
-from studio.core.errors import InputError, writing_to
+from studio.audio.blocks import limit_blocks, split_into_blocks, waveform_bars_of_blocks
+from studio.audio.levels import MAX_BOOST_DB, PEAK_CEILING, apply_gain, db_to_amplitude, round_to_24_bits
+from studio.audio.lossy import measure_blocks
+from studio.audio.resampling import resample_stream
+from studio.core.errors import InputError, explain_write_errors
 from studio.core.events import Audio
-from studio.core.wording import shortened, writable
+from studio.core.formatting import replace_surrogates, shorten
 from studio.jobs.postprocess import SPEECH_LUFS
 from studio.jobs.resolve import ResolvedRecipe
 from studio.library.take import Take
@@ -73,7 +73,7 @@ class SessionRecorder:
                 offset = sound.tell()
                 sound.write(samples.tobytes())
             piece = Piece(
-                text=writable(text),
+                text=replace_surrogates(text),
                 offset=offset,
                 frames=len(samples),
                 rate=audio.rate,
@@ -117,8 +117,8 @@ class SessionRecorder:
             raise InputError("Nothing has been said yet; say something, then save it.")
         text, frames = "".join(texts).strip(), sum(block.samples.shape[1] for block in self._blocks(rate))
         draft = self._library.draft(
-            in_24_bits(next(self._blocks(rate))),
-            title=shortened(text, 60),
+            round_to_24_bits(next(self._blocks(rate))),
+            title=shorten(text, 60),
             recipe=last.recipe | {"options": last.recipe["options"] | {"text": text}},
             engine=last.engine,
             device=last.device,
@@ -127,15 +127,17 @@ class SessionRecorder:
             timings={"load": 0.0, "compile": 0.0, "generate": round(work_s, 3), "first_audio": 0.0},
             realtime=True,
         )
-        outline = outline_of_blocks(self._blocks(rate), frames, OUTLINE_BARS)
+        outline = waveform_bars_of_blocks(self._blocks(rate), frames, OUTLINE_BARS)
         take = self._library.titled(replace(draft, seconds=frames / rate, outline=outline))
-        gain = amplitude(min(SPEECH_LUFS - measured(self._blocks(rate))[0], MAX_BOOST_DB))
-        self._library.add_blocks(take, limited_blocks((scaled(one, gain) for one in self._blocks(rate)), PEAK_CEILING))
+        gain = db_to_amplitude(min(SPEECH_LUFS - measure_blocks(self._blocks(rate))[0], MAX_BOOST_DB))
+        self._library.add_blocks(
+            take, limit_blocks((apply_gain(one, gain) for one in self._blocks(rate)), PEAK_CEILING)
+        )
         return take
 
     def _blocks(self, rate: int) -> Iterator[Audio]:
         runs = groupby(self._sounds(), lambda audio: audio.rate)
-        return in_blocks(piece for own_rate, run in runs for piece in resampled_pieces(run, own_rate, rate))
+        return split_into_blocks(piece for own_rate, run in runs for piece in resample_stream(run, own_rate, rate))
 
     def _sounds(self) -> Iterator[Audio]:
         with (self._folder / SOUND).open("rb") as sound:
@@ -158,7 +160,7 @@ class SessionRecorder:
 
     @contextmanager
     def _locked(self) -> Iterator[None]:
-        with writing_to(self._folder), FileLock(self._folder.with_suffix(".lock")):
+        with explain_write_errors(self._folder), FileLock(self._folder.with_suffix(".lock")):
             yield
 
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from studio.core.events import Audio
 from studio.speech.conversation import Cue
 from studio.speech.options import SpeechOptions
-from studio.text.deltas import Narrator
 from studio.text.passages import UNSPACED, Passage
+from studio.text.reading import PassageSplitter
 
 MAX_CUE = 200  # characters, so that one stream never holds the model for long
 
@@ -23,7 +23,7 @@ class TurnSegmenter:
     def __init__(self, options: SpeechOptions) -> None:
         self._by_delta = options.TAKES_DELTAS
         self._verbatim = options.TAKES_DELTAS and not options.rewrite
-        self._narrator = Narrator(options.text_language(), options.reader(), options.rewrite)
+        self._narrator = PassageSplitter(options.text_language(), options.reader(), options.rewrite)
         self._under_way, self._gap, self._unspoken = False, "", ""
         self._utf16 = codecs.getincrementaldecoder("utf-16-le")("ignore")
         self._answering: tuple[str | None, Audio | None] = None, None

@@ -9,9 +9,9 @@ from functools import partial
 from importlib import import_module
 from itertools import chain, count
 
-from studio.audio.levels import amplitude, mastered
-from studio.audio.live_levels import RunningLeveller
-from studio.core.errors import BusyError, InputError, StudioError, explained
+from studio.audio.levels import db_to_amplitude, master
+from studio.audio.live_levels import LiveLoudnessNormalizer
+from studio.core.errors import BusyError, InputError, StudioError, to_studio_error
 from studio.core.events import Audio, WarningEvent
 from studio.core.log import logger
 from studio.jobs.language_check import LanguageGate, language_warnings
@@ -25,23 +25,23 @@ from studio.streaming.segmenter import Segment, TurnSegmenter
 from studio.streaming.synthesizer import GeneratedAudio, StreamSynthesizer
 
 # It is under a take's ceiling by what a lossy codec adds, since a stream cannot be encoded a second time.
-STREAM_CEILING = amplitude(-2.5)
+STREAM_CEILING = db_to_amplitude(-2.5)
 
 
 class PassageLeveller:
     """Levels a model that gives a whole clause or sentence at a time, which can be measured before it is sent."""
 
     def add(self, audio: Audio) -> Audio:
-        return mastered(audio, SPEECH_LUFS, STREAM_CEILING)
+        return master(audio, SPEECH_LUFS, STREAM_CEILING)
 
     def flush(self) -> None:
         """Nothing is held back."""
 
 
-def make_leveller(options: SpeechOptions) -> PassageLeveller | RunningLeveller:
+def make_leveller(options: SpeechOptions) -> PassageLeveller | LiveLoudnessNormalizer:
     # SciPy takes about a second to import, which passes while the model loads.
     threading.Thread(target=import_module, args=["pyloudnorm"], name="import").start()
-    return RunningLeveller(SPEECH_LUFS, STREAM_CEILING) if options.TAKES_DELTAS else PassageLeveller()
+    return LiveLoudnessNormalizer(SPEECH_LUFS, STREAM_CEILING) if options.TAKES_DELTAS else PassageLeveller()
 
 
 MAX_WAITING = 100_000  # characters; any other request counts as one
@@ -209,7 +209,7 @@ class Stream:
                 if step.turn:
                     self._finish(step.turn)
                 self._speaker.hush()
-                self._on_event(Failed(explained(error), step.turn.figures.turn if step.turn else None))
+                self._on_event(Failed(to_studio_error(error), step.turn.figures.turn if step.turn else None))
         if self._tape:
             self._tape.close()
 
@@ -271,7 +271,7 @@ class Stream:
             try:
                 self._tape.record(text, audio, work_s, self.order)
             except StudioError as error:  # the speech goes on
-                self._warning(turn, [str(error.adding("until then, what is said is not kept for saving"))])
+                self._warning(turn, [str(error.with_note("until then, what is said is not kept for saving"))])
 
     def _warning(self, turn: Turn, warnings: Iterable[str]) -> None:
         for warning in warnings:

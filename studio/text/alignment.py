@@ -13,7 +13,7 @@ SLACK = 4  # words that a listener may have split, joined or missed
 MIN_AGREEMENT = 0.5
 
 
-def part_heard(text: str, heard: str) -> str | None:
+def find_transcribed_part(text: str, heard: str) -> str | None:
     """The stretch of `text` that `heard` is a rough copy of, or none if there is no such stretch."""
     found = list(WORD.finditer(text))
     words, theirs = [word[1].casefold() for word in found], [word.casefold() for word in WORD.findall(heard)]

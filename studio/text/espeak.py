@@ -17,7 +17,7 @@ class Clause(NamedTuple):
     ends_sentence: bool
 
 
-def clauses(text: str, voice: str) -> list[Clause]:
+def phonemize(text: str, voice: str) -> list[Clause]:
     # eSpeak keeps its folder's path in a short byte string, so it is given a relative one.
     with contextlib.chdir(ESPEAK_DATA_DIR.parent):
         _initialize()

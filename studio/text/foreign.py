@@ -11,13 +11,21 @@ from dataclasses import dataclass, replace
 
 import regex
 
-from studio.text.languages import CANTONESE, DEFAULT, SCRIPTS, detected, is_plainly_english, language_scores, script_for
+from studio.text.cleanup import compose_unicode
+from studio.text.languages import (
+    CANTONESE,
+    DEFAULT,
+    SCRIPTS,
+    detect_language,
+    is_plainly_english,
+    language_scores,
+    script_for,
+)
 from studio.text.passages import CJK
-from studio.text.tidy import composed
 
 HasLanguage = Callable[[str], bool]
 
-UNKNOWN, OTHER_SCRIPT = "und", "Other"
+UNKNOWN_LANGUAGE, OTHER_SCRIPT = "und", "Other"
 SENTENCE_END = regex.compile(r"(?<=[.!?…])[\"'”’»«)]*\s+|[\n。！？]")
 NOT_PROSE = regex.compile(  # tags in brackets, addresses and code
     r"\[[ -Z^-~]{0,80}\]|(?<![!-~])[!-~]*?(?:[/@=\\]|[A-Za-z\d][._][A-Za-z\d])[!-~]*+"
@@ -38,7 +46,7 @@ CANTONESE_SHARE = 0.04  # of characters that Mandarin does not use
 
 
 @dataclass(frozen=True)
-class Foreign:
+class UnsupportedText:
     language: str  # the ISO 639 code of most of it
     share: float  # of the whole text
     example: str
@@ -60,7 +68,7 @@ class Stretch:
 EMPTY = Stretch((), (), 0)
 
 
-def find_foreign(text: str, has: HasLanguage, stated: str | None = None) -> Foreign | None:
+def find_unsupported_text(text: str, has: HasLanguage, stated: str | None = None) -> UnsupportedText | None:
     """Returns None if all of the text can be read. A `stated` language is believed for every word in its script."""
     if stated and not script_for(stated):  # a rare language, which may be written in any script
         return None
@@ -79,7 +87,7 @@ def find_foreign(text: str, has: HasLanguage, stated: str | None = None) -> Fore
 
 def _stretches(text: str) -> dict[str, list[Stretch]]:
     by_script = defaultdict(list)
-    for sentence in SENTENCE_END.split(NOT_PROSE.sub(" ", composed(text))):
+    for sentence in SENTENCE_END.split(NOT_PROSE.sub(" ", compose_unicode(text))):
         words = defaultdict(list)
         for found in WORD.finditer(sentence):
             if not (found.lastgroup == "Greek" and len(found[0]) == 1):  # a symbol, such as π
@@ -99,19 +107,19 @@ def _stretch(words: list[str], script: str) -> Stretch:
     return Stretch(tuple(words), () if is_scat else tuple(plain), width * letters)
 
 
-def _foreign_in(script: str, stretches: list[Stretch], has: HasLanguage, total: float) -> Foreign | None:
+def _foreign_in(script: str, stretches: list[Stretch], has: HasLanguage, total: float) -> UnsupportedText | None:
     share = sum(stretch.size for stretch in stretches) / total
     sample = stretches[:: len(stretches) // MAX_SENTENCES + 1]
     languages = SCRIPTS[script].split() if script in SCRIPTS else [_language_of_letter(sample[0].words[0][0])]
     if not (own := [language for language in languages if has(language)]):
         opening = " ".join(sum(sample[:NAMING_SENTENCES], EMPTY).words)
-        language = languages[0] if len(languages) == 1 else detected(opening)[0]
-        return Foreign(language, share, " ".join(sample[0].words), by_script=True)
+        language = languages[0] if len(languages) == 1 else detect_language(opening)[0]
+        return UnsupportedText(language, share, " ".join(sample[0].words), by_script=True)
     if own == languages or not (foreign := list(_clearly_foreign(script, sample, own))):
         return None
     share *= sum(stretch.size for stretch in foreign) / sum(stretch.size for stretch in sample)
     language = "yue" if script == "Han" else _best(_scores(sum(foreign[:NAMING_SENTENCES], EMPTY)), script, but=own)
-    return Foreign(language, share, " ".join(foreign[0].words), by_script=False)
+    return UnsupportedText(language, share, " ".join(foreign[0].words), by_script=False)
 
 
 def _clearly_foreign(script: str, stretches: list[Stretch], own: list[str]) -> Iterator[Stretch]:
@@ -159,4 +167,4 @@ def _language_of_letter(letter: str) -> str:
 
     name = unicodedata.name(letter, "")
     script = next((code for code, its in Locale("en").scripts.items() if name.startswith(its.upper())), None)
-    return get_global("likely_subtags").get(f"und_{script}", UNKNOWN).split("_")[0]
+    return get_global("likely_subtags").get(f"und_{script}", UNKNOWN_LANGUAGE).split("_")[0]

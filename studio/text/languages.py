@@ -5,7 +5,7 @@ from typing import Any
 
 import regex
 
-from studio.core.wording import shortened
+from studio.core.formatting import shorten
 from studio.text.vocabulary import word_list
 
 DEFAULT = "en"
@@ -62,7 +62,7 @@ def language_code(name: str | None) -> str | None:
     first = typed.split("-")[0]
     if code := OTHER_NAMES.get(typed) or OTHER_NAMES.get(first) or (first if script_for(first) else _looked_up(typed)):
         return code
-    raise ValueError(f"There is no language {shortened(typed, 40)!r}; give a code such as en or a name such as German.")
+    raise ValueError(f"There is no language {shorten(typed, 40)!r}; give a code such as en or a name such as German.")
 
 
 def language_name(code: str) -> str:
@@ -96,7 +96,7 @@ def script_of(text: str) -> str | None:
     return max(weights, key=weights.__getitem__, default=None)
 
 
-def detected(text: str, earlier: str | None = None) -> tuple[str, bool]:
+def detect_language(text: str, earlier: str | None = None) -> tuple[str, bool]:
     """The likeliest language, and whether it is certain. It takes more to leave the language of the `earlier` text."""
     if not (script := script_of(text)):
         return (earlier, True) if earlier else (DEFAULT, False)

@@ -37,13 +37,13 @@ class Markup(Flag):
 
 
 @dataclass(frozen=True)
-class Reader:
+class PassageRules:
     """What a model wants of its passages."""
 
-    longest_s: float = 15.0
-    joins_sentences: bool = False  # up to `longest_s`, within a paragraph; otherwise a passage is a sentence
+    max_s: float = 15.0
+    joins_sentences: bool = False  # up to `max_s`, within a paragraph; otherwise a passage is a sentence
     markup: Markup = Markup.NONE
-    shortest_s: float = 0.0  # a shorter sentence joins its neighbour, even if others do not
+    min_s: float = 0.0  # a shorter sentence joins its neighbour, even if others do not
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class Passage:
 
 
 @dataclass(frozen=True)
-class Reading:
+class SpokenText:
     passages: tuple[Passage, ...]
     warnings: tuple[str, ...] = ()
 
@@ -65,7 +65,7 @@ def has_words(text: str) -> bool:
     return any(character.isalnum() for character in text)
 
 
-def speaking_s(text: str) -> float:
+def estimate_speech_s(text: str) -> float:
     total = 0.0
     for characters, seconds in SECONDS_EACH:
         text, count = characters.subn("", text)

@@ -5,9 +5,9 @@ import unicodedata
 import regex
 
 from studio.core.errors import InputError
-from studio.core.wording import shortened
+from studio.core.formatting import shorten
+from studio.text.cleanup import tidy_text
 from studio.text.passages import CJK, SOUTH_EAST_ASIAN
-from studio.text.tidy import tidy
 
 MAX_ENTRIES = 5000
 SEPARATORS = [regex.compile(form) for form in (r"=>|->|→|=|＝", r"\t+", r"[:：;,]")]  # the surest first
@@ -21,7 +21,7 @@ class Pronunciations:
         self._exact: dict[str, str] = {}
         self._any_case: dict[str, str] = {}
         for number, line in enumerate(listing.splitlines(), 1):
-            if tidy(line).strip(",;") and not regex.match(r"#(\s|$)", tidy(line)):
+            if tidy_text(line).strip(",;") and not regex.match(r"#(\s|$)", tidy_text(line)):
                 self._add(line, number)
         forms = [(word, "") for word in self._exact] + [(word, "i") for word in self._any_case]
         words = "|".join(f"(?{case}:{_pattern(word)})" for word, case in sorted(forms, key=lambda one: -len(one[0])))
@@ -37,7 +37,7 @@ class Pronunciations:
 
     def _add(self, line: str, number: int) -> None:
         word, said = (_plain(side).strip('"') for side in _sides(line.strip().lstrip(",;")))
-        where = f"Line {number} of the pronunciations ({shortened(line, 40)!r})"
+        where = f"Line {number} of the pronunciations ({shorten(line, 40)!r})"
         if not (word and said):
             raise InputError(f"{where} cannot be read; write it like: Siobhan = Shivawn.")
         entries, word = (self._exact, word) if word.isupper() else (self._any_case, word.casefold())
@@ -58,7 +58,7 @@ def _sides(line: str) -> tuple[str, str]:
 
 
 def _plain(text: str) -> str:
-    return " ".join(tidy(text).split())
+    return " ".join(tidy_text(text).split())
 
 
 def _pattern(word: str) -> str:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import regex
 
+from studio.text.cleanup import INVISIBLE
 from studio.text.passages import (
     BREATH_S,
     CJK,
@@ -17,10 +18,9 @@ from studio.text.passages import (
     PARAGRAPH_S,
     SENTENCE_S,
     SOUTH_EAST_ASIAN,
+    estimate_speech_s,
     has_words,
-    speaking_s,
 )
-from studio.text.tidy import INVISIBLE
 from studio.text.vocabulary import word_list
 
 LONGEST = 600  # characters; a longer sentence is cut, which also bounds what any later pattern has to search
@@ -72,21 +72,21 @@ CUTS = [
 
 
 @dataclass(frozen=True)
-class Piece:
+class TextPiece:
     """A sentence, or part of one, as it was written."""
 
     text: str
     pause_s: float
 
-    def cut_near(self, position: int) -> tuple["Piece", "Piece"] | None:
+    def cut_near(self, position: int) -> tuple["TextPiece", "TextPiece"] | None:
         for pattern, pause_s in CUTS:
             if ends := [found.end() for found in pattern.finditer(self.text) if found.end() < len(self.text)]:
                 end = min(ends, key=lambda end: abs(end - position))
-                return Piece(self.text[:end], pause_s), Piece(self.text[end:], self.pause_s)
+                return TextPiece(self.text[:end], pause_s), TextPiece(self.text[end:], self.pause_s)
         return None
 
 
-class Splitter:
+class SentenceSplitter:
     """Cuts arriving text into sentences. The opening clause is a piece of its own, so that sound can start early."""
 
     def __init__(self) -> None:
@@ -95,24 +95,24 @@ class Splitter:
         self._line = ""  # how the line began, if its first sentences have gone
         self._opening = True
 
-    def feed(self, delta: str) -> Iterator[Piece]:
+    def feed(self, delta: str) -> Iterator[TextPiece]:
         for start in range(0, len(delta), LONGEST):
             self._text += delta[start : start + LONGEST]
             while piece := self._next(closed=False):
                 yield self._take(piece)
 
-    def flush(self) -> Iterator[Piece]:
+    def flush(self) -> Iterator[TextPiece]:
         while self._text:
-            yield self._take(self._next(closed=True) or Piece(self._text, SENTENCE_S))
+            yield self._take(self._next(closed=True) or TextPiece(self._text, SENTENCE_S))
         self._line, self._opening = "", True
 
-    def _take(self, piece: Piece) -> Piece:
+    def _take(self, piece: TextPiece) -> TextPiece:
         self._text, self._searched = self._text[len(piece.text) :], 0
         self._line = NEWLINE.split(self._line + piece.text)[-1][:MAX_TITLE]
         self._opening = self._opening and not has_words(piece.text)
         return piece
 
-    def _next(self, closed: bool) -> Piece | None:
+    def _next(self, closed: bool) -> TextPiece | None:
         text = self._text[: LONGEST + LOOKAHEAD]
         for place in (OPENING_PLACE if self._opening else PLACE).finditer(text, self._searched):
             if place.end() > LONGEST or place.end() == len(text):
@@ -123,18 +123,20 @@ class Splitter:
                     return None
                 after = word[0]
             if pause_s := self._pause(place, after):
-                return Piece(text[: place.end()], pause_s)
+                return TextPiece(text[: place.end()], pause_s)
             self._searched = place.end()
         if len(text) < (LONGEST + 1 if closed else LONGEST + LOOKAHEAD):
             return None
-        longest = Piece(text[:LONGEST], BREATH_S)
+        longest = TextPiece(text[:LONGEST], BREATH_S)
         return halves[0] if (halves := longest.cut_near(LONGEST)) else longest
 
     def _pause(self, place: regex.Match[str], after: str) -> float | None:
         before, newlines = place.string[: place.start()], len(NEWLINE.findall(place[0]))
         line = NEWLINE.split(self._line + before)[-1]
         if place.lastgroup == "gap":
-            is_joint = after.strip() in word_list("conjunctions") and speaking_s(before) >= MIN_UNMARKED_OPENING_S
+            is_joint = (
+                after.strip() in word_list("conjunctions") and estimate_speech_s(before) >= MIN_UNMARKED_OPENING_S
+            )
             return BREATH_S if is_joint else None
         if newlines > 1 or "\u2029" in place[0]:
             return PARAGRAPH_S
@@ -146,7 +148,7 @@ class Splitter:
             return None if place[0][-1] in "」』" and after[0] in "とっ" else SENTENCE_S  # a quotation and its verb
         if place["unmarked"] and len(before) >= MIN_UNMARKED_SENTENCE:
             return SENTENCE_S
-        if place["clause"] and self._opening and speaking_s(before) >= MIN_OPENING_S:
+        if place["clause"] and self._opening and estimate_speech_s(before) >= MIN_OPENING_S:
             return CLAUSE_S
         return None
 

@@ -7,10 +7,10 @@ from typing import Any
 
 
 @cache
-def table(name: str) -> dict[str, Any]:
+def load_table(name: str) -> dict[str, Any]:
     return tomllib.loads(files(__package__).joinpath(f"{name}.toml").read_text(encoding="utf-8"))
 
 
 @cache
 def word_list(name: str) -> frozenset[str]:
-    return frozenset(table("word_lists")[name].split())
+    return frozenset(load_table("word_lists")[name].split())

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from studio.core.errors import StudioError
-from studio.core.files import write_whole
+from studio.core.files import write_atomically
 
 FORMAT = 1
 WINDOWS_KEPT = 8
@@ -37,7 +37,7 @@ class FormStore:
 
     def _write(self, form: str, copies: list[tuple[str, dict[str, Any]]]) -> None:
         record = {"format": FORMAT, "windows": dict(copies[-WINDOWS_KEPT:])}
-        write_whole(self._folder / f"{form}.json", json.dumps(record).encode())
+        write_atomically(self._folder / f"{form}.json", json.dumps(record).encode())
 
     def _read(self, form: str) -> dict[str, dict[str, Any]]:
         """Return every window's copy, oldest first. A missing or damaged file has none."""

@@ -7,9 +7,9 @@ from typing import Any
 import gradio as gr
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from studio.core.formatting import format_duration, format_size, format_timestamp
 from studio.core.paths import BUNDLED
 from studio.core.plan import Plan
-from studio.core.wording import clock_text, size_text, wait_text
 from studio.ui.wording import for_page, label_of
 
 ASSETS = BUNDLED / "assets"
@@ -47,11 +47,11 @@ THEME = gr.themes.Base(
 # Escaping is automatic, so a user's text stays text.
 _TEMPLATES = Environment(loader=PackageLoader("studio.ui"), autoescape=True, undefined=StrictUndefined)
 _TEMPLATES.filters |= {
-    "size": size_text,
+    "size": format_size,
     "label": label_of,
-    "wait": wait_text,
-    "clock": lambda seconds: clock_text(max(round(seconds), 1)),
-    "place": clock_text,
+    "wait": format_duration,
+    "clock": lambda seconds: format_timestamp(max(round(seconds), 1)),
+    "place": format_timestamp,
     "moment": lambda seconds: "{:.0f}:{:04.1f}".format(*divmod(round(seconds, 1), 60)),
     "plan": lambda take: str(Plan(take.engine, take.device, take.precision)),
 }

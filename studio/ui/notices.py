@@ -24,4 +24,4 @@ def refusals() -> Iterator[None]:
     try:
         yield
     except StudioError as error:
-        raise gr.Error(escape(for_page(error.in_page)), print_exception=False) from None
+        raise gr.Error(escape(for_page(error.ui_message)), print_exception=False) from None

@@ -10,7 +10,7 @@ from studio.app.services import Services
 from studio.catalog.cards import card_for
 from studio.core.errors import InputError
 from studio.core.recipe import Recipe
-from studio.documents.files import SUFFIXES as MANUSCRIPTS
+from studio.documents.loading import SUFFIXES as MANUSCRIPTS
 from studio.library.loras import SUFFIX as LORA_SUFFIX
 from studio.library.recipe_files import TaggedRecipe, read_recipe, tagged_recipe
 from studio.library.take import Take

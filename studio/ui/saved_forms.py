@@ -16,8 +16,8 @@ from fastapi import APIRouter, Body
 from pydantic import StringConstraints
 
 from studio.core.errors import StudioError
+from studio.core.formatting import replace_surrogates
 from studio.core.log import logger
-from studio.core.wording import writable
 from studio.ui.form_store import FormStore
 from studio.ui.look import ASSETS
 from studio.ui.notices import warn
@@ -96,7 +96,7 @@ class SavedForms:
             try:
                 derived = form.restore({control: control.value for control in form.controls.values()} | changed)
             except StudioError as error:
-                warn(error.in_page)
+                warn(error.ui_message)
                 continue
             except Exception as error:  # noqa: BLE001 - the other forms are still restored
                 logger.opt(exception=error).error("The form {} could not be restored", form.name)
@@ -109,7 +109,7 @@ class SavedForms:
 
 def _sendable(values: dict[str, Any]) -> dict[str, Any]:
     """Replace what Gradio cannot send back, and would leave the page waiting for: half a character, a huge integer."""
-    text = writable(json.dumps(values, ensure_ascii=False))
+    text = replace_surrogates(json.dumps(values, ensure_ascii=False))
     return dict(json.loads(text, parse_int=lambda digits: (int if len(digits) <= MAX_INTEGER else float)(digits)))
 
 

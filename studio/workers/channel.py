@@ -13,7 +13,7 @@ from pathlib import Path
 from queue import SimpleQueue
 from typing import IO, Any
 
-from studio.core.clips import Clips
+from studio.core.clips import ReferenceClips
 from studio.core.errors import StudioError
 from studio.core.events import Audio
 from studio.core.options import Options
@@ -37,7 +37,7 @@ class Load:
 @dataclass(frozen=True)
 class Run:
     options: Options | None
-    source: Audio | Clips | None
+    source: Audio | ReferenceClips | None
     raw: bool
 
 
@@ -46,7 +46,7 @@ class Recite:
     """A run that answers with one piece of sound for each of the options' passages."""
 
     options: SpeechOptions
-    clips: Clips
+    clips: ReferenceClips
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ class Say:
 
     stream: str
     options: SpeechOptions
-    clips: Clips | None
+    clips: ReferenceClips | None
     cue: Cue
 
 

@@ -13,8 +13,8 @@ from queue import Empty, SimpleQueue
 
 import psutil
 
-from studio.core.errors import StoppedError, StudioError, explained
-from studio.core.events import Event, Pipeline, Report
+from studio.core.errors import StoppedError, StudioError, to_studio_error
+from studio.core.events import Event, Pipeline, ProgressCallback
 from studio.core.log import logger
 from studio.core.plan import Plan
 from studio.engines.base import Engine
@@ -29,7 +29,7 @@ IDLE_S = 2  # after which the next request is not taken to be on its way
 Request = Load | Check | Run | Recite | Say | Forget
 
 
-def make_engine(plan: Plan, model: str, cache: CompiledCache, report: Report) -> Engine:
+def make_engine(plan: Plan, model: str, cache: CompiledCache, report: ProgressCallback) -> Engine:
     if plan.engine == "torch":
         from studio.engines.torch.engine import TorchEngine
 
@@ -125,7 +125,7 @@ def _outcome(work: Callable[[], Done]) -> Done:
         return Done(error)
     except Exception as error:  # noqa: BLE001
         traceback.print_exc()
-        return Done(explained(error), healthy=False)
+        return Done(to_studio_error(error), healthy=False)
 
 
 def _private_channel() -> Channel:

@@ -6,15 +6,8 @@ import traceback
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
-from studio.core.errors import (
-    DamagedFileError,
-    DiskFullError,
-    InputError,
-    StudioError,
-    is_for_lack_of_memory,
-    is_for_lack_of_space,
-)
-from studio.core.events import Pipeline, Progress, Report
+from studio.core.errors import DamagedFileError, DiskFullError, InputError, StudioError, is_disk_full, is_out_of_memory
+from studio.core.events import Pipeline, Progress, ProgressCallback
 from studio.core.plan import Plan
 from studio.engines.base import DecoderSpec, Engine, Spec, stage_name
 from studio.engines.fallbacks import Fallback, list_fallbacks, stage_plan
@@ -39,7 +32,7 @@ class SelfCheck:
     new_engine: Callable[[], Engine]
     plan: Plan
     stage_plans: Mapping[str, Plan]  # of the stages that have stepped down
-    report: Report
+    report: ProgressCallback
     announce: Callable[[Running], None]
     _bounds: dict[str, float] = field(default_factory=dict)
     _fallbacks: dict[str, tuple[Fallback, ...]] = field(default_factory=dict)
@@ -52,12 +45,12 @@ class SelfCheck:
         except (StudioError, ImportError):
             raise
         except Exception as error:
-            if is_for_lack_of_space(error):
+            if is_disk_full(error):
                 raise
-            if is_for_lack_of_memory(error) and self.plan.uses_main_memory:  # every later plan needs more
+            if is_out_of_memory(error) and self.plan.uses_main_memory:  # every later plan needs more
                 raise
             traceback.print_exc()
-            if is_for_lack_of_memory(error):  # another program may hold the card
+            if is_out_of_memory(error):  # another program may hold the card
                 return Verdict(fault="memory", lasting=False)
             fallbacks = self._fallbacks.get(self._running, ())
             return Verdict(fault="error", stage=self._running, cause=_whole_cause(error), fallbacks=fallbacks)

@@ -6,7 +6,7 @@ import pytest
 import soundfile
 
 from studio.audio import decoding
-from studio.audio.decoding import read_sound
+from studio.audio.decoding import read_audio
 from studio.audio.encoding import encode, mux_blocks
 from studio.audio.levels import peak
 from studio.core.errors import InputError
@@ -88,7 +88,7 @@ def test_a_sample_is_refused_before_any_job(services, samples, name):
 @pytest.mark.parametrize("suffix", [".wav", ".flac", ".mp3", ".m4a", ".opus"])
 def test_a_file_is_read_by_its_content_at_its_own_pitch(tmp_path, suffix):
     (file := tmp_path / "song.txt").write_bytes(encode(tone(2, 22_050, 1), suffix, "Song", "A comment"))
-    sound = read_sound(file)
+    sound = read_audio(file)
     spectrum = np.abs(np.fft.rfft(sound.audio.samples[0, : sound.audio.rate]))[:1000]
     assert (sound.audio.seconds, spectrum.argmax(), sound.warnings) == (pytest.approx(2, abs=0.05), 220, ())
 
@@ -97,7 +97,7 @@ def test_a_file_is_read_by_its_content_at_its_own_pitch(tmp_path, suffix):
 def test_a_file_that_was_cut_short_says_so(tmp_path, suffix):
     whole = encode(tone(6), suffix, "Song", "A comment")
     (file := tmp_path / f"song{suffix}").write_bytes(whole[: len(whole) // 2])
-    assert "of 6.0 s" in read_sound(file).warnings[0]
+    assert "of 6.0 s" in read_audio(file).warnings[0]
 
 
 def written(path, codec, **options):
@@ -113,7 +113,7 @@ def written(path, codec, **options):
 
 def warnings_about(path, content):
     path.write_bytes(content)
-    return " ".join(read_sound(path, levelled=False).warnings)
+    return " ".join(read_audio(path, fix_level=False).warnings)
 
 
 @pytest.mark.parametrize(
@@ -148,21 +148,21 @@ def test_a_file_that_states_no_length_is_not_called_short_but_its_damage_is_repo
 
 
 def test_a_source_past_the_limit_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(decoding, "MAX_S", 60)
+    monkeypatch.setattr(decoding, "MAX_AUDIO_S", 60)
     soundfile.write(tmp_path / "long.wav", tone(61, 8000, 1).samples.T, 8000)
     with pytest.raises(InputError, match="over the limit"):
-        read_sound(tmp_path / "long.wav")
+        read_audio(tmp_path / "long.wav")
 
 
 def test_invalid_samples_are_silenced(tmp_path):
     samples = tone(1).samples
     samples[0, 5], samples[1, 9] = np.nan, np.inf
     soundfile.write(tmp_path / "float.wav", samples.T, 44_100, "FLOAT")
-    assert peak(read_sound(tmp_path / "float.wav").audio) == pytest.approx(0.3, abs=0.01)
+    assert peak(read_audio(tmp_path / "float.wav").audio) == pytest.approx(0.3, abs=0.01)
 
 
 def test_a_playlist_opens_no_other_file(tmp_path):
     soundfile.write(tmp_path / "other.wav", tone(1).samples.T, 44_100)
     (tmp_path / "list.wav").write_text("ffconcat version 1.0\nfile other.wav\n")
     with pytest.raises(InputError, match="not audio"):
-        read_sound(tmp_path / "list.wav")
+        read_audio(tmp_path / "list.wav")

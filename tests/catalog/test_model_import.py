@@ -105,7 +105,7 @@ def test_an_import_that_leaves_a_model_incomplete_fails_and_keeps_what_it_found(
     ) as failure:
         app(["models", "import", MOSS.id, str(tmp_path / "MOSS-TTS-Realtime")], standalone_mode=False)
     assert is_one_sentence(failure.value)
-    assert "tonewright" not in failure.value.in_page
+    assert "tonewright" not in failure.value.ui_message
     assert len(MOSS.missing(home / "models")) == 4
 
 

@@ -112,7 +112,7 @@ def test_files_with_other_checksums_are_set_aside_whole_until_they_are_accepted(
             store.download(CARD, unheard)
         assert on_disk(store) == {f"{name}.unverified": content for name, content in hub.files.items()}
     assert is_one_sentence(failure.value)
-    assert ("Use anyway" in failure.value.in_page, "tonewright" in failure.value.in_page) == (True, False)
+    assert ("Use anyway" in failure.value.ui_message, "tonewright" in failure.value.ui_message) == (True, False)
     assert store.accept(CARD) == list(CARD.files)
     assert on_disk(store) == hub.files
     with pytest.raises(InputError, match="nothing to accept"):

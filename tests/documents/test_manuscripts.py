@@ -4,8 +4,8 @@ import pytest
 
 from studio.core.errors import InputError
 from studio.documents import epub
-from studio.documents.files import MAX_TEXT, cast_as, read_manuscript, read_typed
 from studio.documents.html import parsed, parts_of
+from studio.documents.loading import MAX_TEXT_CHARS, assign_speakers, parse_manuscript, read_manuscript
 from studio.library.narration import Narration, NarrationOptions
 from studio.narration.service import NarrationService
 from studio.text.pronunciations import Pronunciations
@@ -88,13 +88,13 @@ def test_subtitles_read_the_same_however_they_were_saved(tmp_path, name, content
     ],
 )
 def test_a_timestamp_that_cannot_be_read_is_reported_with_its_line(times):
-    assert "ine 6 of a.srt" in refusal(read_typed, SRT.replace("00:00:03,000 --> 00:00:05,000", times), "a.srt")
+    assert "ine 6 of a.srt" in refusal(parse_manuscript, SRT.replace("00:00:03,000 --> 00:00:05,000", times), "a.srt")
 
 
 def test_no_word_of_a_cue_is_taken_for_its_format():
     words = ["The answer is\n42", "1984", "Go left --> then right.", "Meet at 10:30:00 sharp {maybe}.", "NOTE this"]
     text = "".join(f"{n}\n00:00:0{n},000 --> 00:00:0{n},900\n{said}\n\n" for n, said in enumerate(words, 1))
-    assert [block.text for block in read_typed(text, "a.srt").blocks] == words
+    assert [block.text for block in parse_manuscript(text, "a.srt").blocks] == words
 
 
 def test_a_cue_may_name_its_voices(lines):
@@ -171,12 +171,12 @@ def test_where_a_text_may_not_be_a_script_no_word_is_dropped(lines, text):
     ],
 )
 def test_an_ordinary_dialogue_is_a_script(text, speakers):
-    cast = cast_as(read_typed(text), "auto", ())
+    cast = assign_speakers(parse_manuscript(text), "auto", ())
     assert (cast.speakers(), cast.cautions) == (speakers, ())
 
 
 def test_a_label_that_occurs_once_in_a_script_is_read_unless_it_is_a_name():
-    cast = cast_as(read_typed(f"{SCRIPT}Carl: Wait.\nBen: No.\n\nMoral: Never be late."), "auto", ())
+    cast = assign_speakers(parse_manuscript(f"{SCRIPT}Carl: Wait.\nBen: No.\n\nMoral: Never be late."), "auto", ())
     assert (cast.speakers(), cast.blocks[-1].text) == (["Ann", "Ben", "Carl"], "Moral: Never be late.")
     assert "such as 'Moral', are read aloud" in cast.cautions[0]
 
@@ -192,7 +192,7 @@ def test_a_script_keeps_the_labels_that_are_not_names(lines):
 
 def test_a_doubtful_script_says_so_and_is_settled_by_naming_one_speaker(lines):
     text = "Ann: The tide is out.\nBen: The boat is stuck."
-    assert "such as 'Ann', are read aloud" in cast_as(read_typed(text), "auto", ()).cautions[0]
+    assert "such as 'Ann', are read aloud" in assign_speakers(parse_manuscript(text), "auto", ()).cautions[0]
     assert [line.speaker for line in lines(text, speakers={"Ben": "piper"})] == ["Ann", "Ben"]
     interview = "Interviewer: Why?\nAuthor: I had to."
     assert [line.speaker for line in lines(interview, speakers={"Author": "piper"})] == ["Interviewer", "Author"]
@@ -201,9 +201,9 @@ def test_a_doubtful_script_says_so_and_is_settled_by_naming_one_speaker(lines):
 def test_plain_text_has_its_chapters():
     text = "Tides\n\nPROLOGUE\nIt began.\nCHAPTER II. The Ebb\nSee\n\n"
     text += "Chapter 3 was the hardest.\n\nChapter Twenty-One\n\nEnd."
-    book = read_typed(text, "file.txt")
+    book = parse_manuscript(text, "file.txt")
     assert (book.title, chapters(book)) == ("Tides", ["PROLOGUE", "CHAPTER II. The Ebb", "Chapter Twenty-One"])
-    assert not chapters(read_typed("It is all told in\nChapter 4\nof the other book."))
+    assert not chapters(parse_manuscript("It is all told in\nChapter 4\nof the other book."))
 
 
 def test_with_no_blank_lines_a_long_line_is_a_paragraph(lines):
@@ -217,7 +217,7 @@ def test_with_no_blank_lines_a_long_line_is_a_paragraph(lines):
 def test_markdown_has_its_chapters_and_loses_only_its_marks(lines):
     text = "---\nauthor: Anonymous\n---\n# Tides\n\nEbb\n---\nSee [the map](m.png), press <Enter>.\n### Aside\n"
     text += "3. Row\n4. Rest\n\n## *Flood*\n\n```\n# not a heading\n```\nWait <break time='2s'/> now."
-    book = read_typed(text, "a.md")
+    book = parse_manuscript(text, "a.md")
     assert (book.title, book.author, chapters(book)) == ("Tides", "Anonymous", ["Ebb", "Flood"])
     assert [block.text for block in book.blocks][2:6] == ["See the map, press <Enter>.", "Aside", "3. Row", "4. Rest"]
     assert (lines(text, "a.md")[-1].gap_s, lines(text, "a.md")[-1].passage.spoken) == (2, "now.")
@@ -252,10 +252,10 @@ def test_files_that_cannot_be_narrated_get_one_sentence(tmp_path, monkeypatch, l
         (tmp_path / name).write_bytes(content)
         assert cause in refusal(read_manuscript, tmp_path / name)
     assert "Cannot read" in refusal(read_manuscript, tmp_path / "absent.epub")
-    assert "over the limit" in refusal(read_typed, "a" * (MAX_TEXT + 1))
+    assert "over the limit" in refusal(parse_manuscript, "a" * (MAX_TEXT_CHARS + 1))
     assert "nothing to say" in refusal(lines, "* * *\n\n[pause]")
     assert "one go" in refusal(lines, "Hello there.", model="omnivoice", speech={"duration": 2})
-    monkeypatch.setattr(epub, "MAX_EXPANSION", 100_000)
+    monkeypatch.setattr(epub, "MAX_UNPACKED_BYTES", 100_000)
     assert "unpack" in refusal(read_manuscript, write_epub(tmp_path / "big.epub", {"a": "word " * 50_000}, {}))
 
 

@@ -124,7 +124,7 @@ def test_what_cannot_be_had_is_refused_never_swapped(model, preference, way_out)
     with pytest.raises(InputError, match=way_out) as refusal:
         choose(machine(), card_named(model), preference)
     assert is_one_sentence(refusal.value)
-    assert "--" not in refusal.value.in_page
+    assert "--" not in refusal.value.ui_message
 
 
 def test_an_npu_is_refused_to_a_model_that_has_no_stage_for_it():

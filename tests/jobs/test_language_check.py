@@ -14,7 +14,7 @@ from studio.hardware.choice import PlanPreference
 from studio.jobs.language_check import LanguageGate
 from studio.jobs.speech.preview import preview
 from studio.library.recipe_files import options_of
-from studio.text.foreign import find_foreign
+from studio.text.foreign import find_unsupported_text
 from tests.support import packs
 from tests.support.helpers import is_one_sentence
 
@@ -69,7 +69,7 @@ def test_a_language_that_the_model_lacks_is_refused_and_a_model_is_named(
     assert language in str(refusal.value)
     assert way_out in str(refusal.value)
     assert is_one_sentence(refusal.value)
-    assert "moss-realtime" not in refusal.value.in_page
+    assert "moss-realtime" not in refusal.value.ui_message
 
 
 @pytest.mark.parametrize(
@@ -160,5 +160,5 @@ def test_the_share_of_a_real_books_sentences_that_an_english_model_refuses(book,
     if not (path := packs.REFERENCE.parent / "books" / book).is_file():
         pytest.skip(packs.ABSENT)
     sentences = re.split(r"(?<=[.!?]) ", " ".join(path.read_text(encoding).split()))[20:520]
-    found = [find_foreign(sentence, lambda language: language == "en") for sentence in sentences]
+    found = [find_unsupported_text(sentence, lambda language: language == "en") for sentence in sentences]
     assert least <= sum(bool(foreign and foreign.share > 0.5) for foreign in found) / len(found) <= most

@@ -5,7 +5,7 @@ import pytest
 import soundfile
 
 from studio.audio.encoding import read_lossless
-from studio.audio.levels import loudness, peak, power
+from studio.audio.levels import loudness, peak, power_db
 from studio.core.errors import InputError
 from studio.core.events import Audio
 from studio.core.recipe import Recipe
@@ -50,7 +50,7 @@ def test_a_repaint_changes_its_span_and_nothing_else(services, tmp_path):
     for kept in [(0, 21.5), (27, 60)]:
         assert np.array_equal(part(result, *kept).samples, part(source, *kept).samples)
     assert (part(result, 21.6, 26.9).samples != part(source, 21.6, 26.9).samples).mean() > 0.99
-    assert power(part(result, 21.5, 27)) == pytest.approx(power(source), abs=1)
+    assert power_db(part(result, 21.5, 27)) == pytest.approx(power_db(source), abs=1)
     for join_s in (21.5, 27):
         assert largest_step(result, join_s) < 1.5 * np.abs(np.diff(source.samples)).max()
 
@@ -71,7 +71,7 @@ def test_extending_an_upload_takes_its_length_from_the_source(services, tmp_path
     result = read_lossless(make(services, "extend", source=saved(tmp_path, source), after=20, steps=1).path)
     assert (result.rate, result.seconds) == (48_000, 93.4)
     assert np.array_equal(part(result, 0, 73.4 - CROSSFADE_S).samples, part(source, 0, 73.4 - CROSSFADE_S).samples)
-    assert power(part(result, 73.4, 93.4)) == pytest.approx(power(source), abs=1)
+    assert power_db(part(result, 73.4, 93.4)) == pytest.approx(power_db(source), abs=1)
 
 
 @pytest.mark.parametrize(
@@ -142,7 +142,7 @@ def test_an_extension_after_a_fade_out_is_as_loud_as_the_song(services, tmp_path
     body = tone(24, 8000)
     source = Audio(body.samples * np.clip(np.linspace(2, 0, 24 * 8000, dtype=np.float32), 0, 1) ** 2, 8000)
     result = read_lossless(make(services, "extend", source=saved(tmp_path, source), after=3, steps=1).path)
-    assert power(part(result, 24, 27)) == pytest.approx(power(body), abs=1.5)
+    assert power_db(part(result, 24, 27)) == pytest.approx(power_db(body), abs=1.5)
 
 
 def test_another_sample_rate_does_not_clip_a_loud_source(services, tmp_path):
@@ -154,7 +154,7 @@ def test_another_sample_rate_does_not_clip_a_loud_source(services, tmp_path):
 def test_a_span_in_silence_takes_the_songs_level(services, tmp_path):
     source = Audio(np.pad(tone(2, 8000).samples, ((0, 0), (25 * 8000, 0))), 8000)
     result = read_lossless(make(services, "repaint", source=saved(tmp_path, source), start=1, end=3).path)
-    assert power(part(result, 1, 3)) == pytest.approx(power(source), abs=1)
+    assert power_db(part(result, 1, 3)) == pytest.approx(power_db(source), abs=1)
 
 
 def test_a_fixed_seed_repeats_and_switching_loras_leaves_no_trace(services):

@@ -14,7 +14,7 @@ from packaging.utils import canonicalize_name
 from launcher import bootstrap
 from launcher.pip_installer import torch_index
 from launcher.torch_builds import TORCH_INDEX, torch_build, torch_pins
-from studio.core.privacy import OPT_OUTS
+from studio.core.environment import TELEMETRY_OPT_OUTS
 from tests.support.helpers import ROOT
 
 LOCK = bootstrap.LOCK.read_text()
@@ -73,7 +73,7 @@ def test_the_scripts_and_the_package_accept_the_same_pythons():
 
 def test_importing_the_studio_silences_telemetry_and_loads_no_framework():
     program = "import os, sys; from studio import Studio; Studio(); print(*os.environ, *sys.modules)"
-    environment = {name: value for name, value in os.environ.items() if name not in OPT_OUTS}
+    environment = {name: value for name, value in os.environ.items() if name not in TELEMETRY_OPT_OUTS}
     names = set(subprocess.check_output([sys.executable, "-c", program], cwd=ROOT, env=environment, text=True).split())
-    assert names >= set(OPT_OUTS)
+    assert names >= set(TELEMETRY_OPT_OUTS)
     assert not names & {"torch", "openvino", "mlx", "gradio"}

@@ -14,7 +14,7 @@ from fastapi.testclient import TestClient
 
 from studio.app.services import Services
 from studio.core.errors import BusyError, InputError, StudioError
-from studio.core.paths import SIGNPOST, Paths
+from studio.core.paths import DATA_FOLDER_POINTER, Paths
 from studio.hardware.choice import PlanPreference
 from studio.jobs.queue import Job
 from studio.library.data_folder import choose_data_folder, other_drives
@@ -63,7 +63,7 @@ def test_a_drive_that_is_unplugged_is_not_taken_for_an_empty_library(home, tmp_p
 @pytest.mark.parametrize(("content", "fault"), [('{"format": 2}', "newer"), ("[]", "damaged"), ("{", "damaged")])
 def test_a_signpost_that_cannot_be_read_is_refused(home, content, fault):
     home.mkdir()
-    (home / SIGNPOST).write_text(content)
+    (home / DATA_FOLDER_POINTER).write_text(content)
     with pytest.raises(StudioError, match=fault):
         Paths.from_environment()
 

@@ -11,7 +11,7 @@ from fastapi.testclient import TestClient
 
 from studio.app.services import Services
 from studio.audio.encoding import SUFFIXES, encode, read_lossless
-from studio.audio.levels import in_24_bits
+from studio.audio.levels import round_to_24_bits
 from studio.cli import render
 from studio.cli.main import app
 from studio.core.errors import InputError, StudioError
@@ -124,7 +124,7 @@ def test_a_file_that_the_first_release_exported_still_restores_its_take(services
     assert services.order(read_recipe(exported)).options.ref_audio == str(voice.path)
 
 
-@pytest.mark.parametrize("rounded", [in_24_bits, lambda audio: audio], ids=["flac", "float wav"])
+@pytest.mark.parametrize("rounded", [round_to_24_bits, lambda audio: audio], ids=["flac", "float wav"])
 def test_an_export_in_the_takes_own_format_has_the_very_same_samples(services, tmp_path, rounded):
     audio = rounded(Audio(np.random.default_rng(0).uniform(-1, 1, (2, 9000)).astype(np.float32), 44_100))
     take = make_take(services, "music", audio=audio)

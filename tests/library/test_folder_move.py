@@ -167,7 +167,7 @@ def test_a_move_that_does_not_finish_is_undone(old, new, two_drives, monkeypatch
             raise trouble
 
     before = work_in(old)
-    monkeypatch.setattr(home_files, "flush", fail_in_the_library)
+    monkeypatch.setattr(home_files, "sync_file", fail_in_the_library)
     with pytest.raises(StudioError, match=r"stopped|free some space"):
         move_to(new)
     assert (work_in(old), work_in(new), Paths.from_environment().home) == (before, {}, old)
@@ -247,7 +247,7 @@ def test_names_that_the_new_drive_cannot_tell_apart_lose_no_file(old, new, two_d
 
 def test_the_page_is_told_the_progress_and_can_stop_the_move(old, new, two_drives, monkeypatch):
     stop_sent, before = [], work_in(old)
-    monkeypatch.setattr(home_files, "flush", lambda file: "weights" in file.name and wait_until(lambda: stop_sent))
+    monkeypatch.setattr(home_files, "sync_file", lambda file: "weights" in file.name and wait_until(lambda: stop_sent))
     app = create_moving_app(FolderMove.of(Paths.from_environment(), new), None, ending := Shutdown())
     with TestClient(app, "http://127.0.0.1") as client:
         wait_until(lambda: client.get("/page/move").json()["outlook"].startswith("1 MB of "))

@@ -10,8 +10,7 @@ from contextlib import closing
 import pytest
 
 from studio.app.services import Services
-from studio.core.files import replacing, write_whole
-from studio.core.scratch import delete_abandoned_scratch_files
+from studio.core.files import atomic_path, delete_abandoned_scratch_files, write_atomically
 from studio.hardware.choice import PlanPreference
 from tests.support.helpers import ROOT
 
@@ -54,7 +53,7 @@ def test_where_a_scratch_file_needs_a_name_the_next_start_deletes_it(book, paths
 
 def test_a_running_export_is_left_alone(book, monkeypatch):
     monkeypatch.delattr(os, "O_TMPFILE")
-    with replacing(book) as scratch:
+    with atomic_path(book) as scratch:
         scratch.write_bytes(b"new")
         delete_abandoned_scratch_files()
     assert (list(book.parent.iterdir()), book.read_bytes()) == ([book], b"new")
@@ -62,5 +61,5 @@ def test_a_running_export_is_left_alone(book, monkeypatch):
 
 def test_a_private_file_stays_private_when_it_is_replaced(book):
     book.chmod(0o600)
-    write_whole(book, b"new")
+    write_atomically(book, b"new")
     assert stat.S_IMODE(book.stat().st_mode) == 0o600

@@ -7,7 +7,7 @@ import pytest
 import soundfile
 
 from studio.audio.encoding import encode
-from studio.audio.levels import PEAK_CEILING, levelled
+from studio.audio.levels import PEAK_CEILING, normalize_loudness
 from studio.core.errors import InputError, StudioError
 from studio.core.events import Audio
 from studio.library.imports import import_audio
@@ -109,7 +109,9 @@ def test_a_title_stays_text_in_a_file_name(library, title, name):
 
 @pytest.mark.parametrize("samples", [np.zeros((1, 50_000)), np.full((1, 10), 3.0), np.eye(1, 50_000, 99) * 0.5])
 def test_silence_scraps_and_clicks_are_levelled_safely(samples):
-    assert np.abs(levelled(Audio(samples.astype(np.float32), 44_100), -14).samples).max() <= PEAK_CEILING + 1e-6
+    assert (
+        np.abs(normalize_loudness(Audio(samples.astype(np.float32), 44_100), -14).samples).max() <= PEAK_CEILING + 1e-6
+    )
 
 
 @pytest.fixture(scope="module")

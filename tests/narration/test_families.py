@@ -6,9 +6,9 @@ from importlib import import_module
 import pytest
 
 from studio.app.services import Services
-from studio.audio.excerpts import Cutter
+from studio.audio.excerpts import ExcerptCutter
 from studio.catalog.cards import card_named
-from studio.core.clips import Clips
+from studio.core.clips import ReferenceClips
 from studio.core.events import Audio
 from studio.core.paths import Paths
 from studio.hardware.choice import PlanPreference
@@ -37,7 +37,7 @@ def test_a_passage_in_a_batch_is_what_it_is_alone(model, pack_root, tmp_path, mo
     options = card.options("speak").checked(
         {"text": "Words", "seed": 3, "ref_audio": "a", "ref_text": "Good morning."} | BRIEFLY[model]
     )
-    clips = Clips({"a": tone(3, 16_000, channels=1)}, tmp_path)
+    clips = ReferenceClips({"a": tone(3, 16_000, channels=1)}, tmp_path)
     passages = [options.model_copy(update={"text": f"{text}."}).reading().passages[0] for text in TEXT[:-1].split(". ")]
 
     def sounds(*passages):
@@ -66,7 +66,7 @@ def test_each_speaker_keeps_one_recording_throughout(pack_root, tmp_path, monkey
     ) as services:
         memo = babble(4)
         services.voices.save(
-            services.voices.draft(memo, Cutter(memo, "memo").best(), "memo", []),
+            services.voices.draft(memo, ExcerptCutter(memo, "memo").best(), "memo", []),
             "Ann",
             "Good morning, all of you.",
             "",

@@ -10,9 +10,9 @@ import pytest
 
 from studio.app.services import Services
 from studio.core.errors import InputError, StudioError
-from studio.core.files import write_whole
+from studio.core.files import write_atomically
 from studio.core.paths import Paths
-from studio.documents.files import read_typed
+from studio.documents.loading import parse_manuscript
 from studio.hardware.choice import PlanPreference
 from studio.library.narration import keyed_blocks
 from studio.library.narration_versions import describe_versions
@@ -79,7 +79,7 @@ def test_it_keeps_the_model_and_voice_that_the_defaults_gave_it(services):
 
 def test_one_that_was_read_as_prose_stays_prose(services):
     record = json.loads((file := services.narrations.folder / HALF_MADE / "narration.json").read_bytes())
-    manuscript = read_typed("Night fell.\n\nAnn: Is it late?\n\nBen: It is.")
+    manuscript = parse_manuscript("Night fell.\n\nAnn: Is it late?\n\nBen: It is.")
     record["manuscript"]["blocks"] = [{"text": block.text} for block in manuscript.blocks]
     record["fixes"] = {list(keyed_blocks(manuscript))[-1]: "Ben: It is not."}
     file.write_text(json.dumps(record))
@@ -117,11 +117,11 @@ def test_dying_at_any_write_while_one_is_continued_loses_nothing(tmp_path, runne
         def dying(path, content, writes=writes, last=last):
             if next(writes) == last:
                 raise StudioError("Killed.")
-            write_whole(path, content)
+            write_atomically(path, content)
 
         with open_services(tmp_path / str(last)) as services:
             with monkeypatch.context() as patch, suppress(StudioError):
-                patch.setattr("studio.library.narrations.write_whole", dying)
+                patch.setattr("studio.library.narrations.write_atomically", dying)
                 resume(services, narration)
             assert words_of(resume(services, services.narrations.versions(narration)[0])) == words
             assert set(states(services, narration)) == {"finished"}

@@ -8,14 +8,15 @@ import pytest
 from studio.audio.encoding import read_lossless
 from studio.audio.levels import peak
 from studio.audio.long_files import FORMATS, write_blocks
-from studio.audio.pauses import trimmed
-from studio.audio.tempo import hastened
+from studio.audio.pauses import trim_silence
+from studio.audio.tempo import speed_up
 from studio.core.errors import StudioError
 from studio.core.events import Audio
 from studio.library.narration import LEVELS
 from studio.library.narrations import captions_of
 from studio.speech.proofing import judged, parts_to_hear
-from studio.text.reading import Reader, read_aloud
+from studio.text.passages import PassageRules
+from studio.text.reading import prepare_speech
 from tests.library.writers import FIRST_LIBRARY
 from tests.support.helpers import add_take, tone
 from tests.support.meter import metered
@@ -28,7 +29,7 @@ SENTENCE = "The ferry left without us, and we waited until the morning."
 
 
 def faults(audio, heard, text=SENTENCE, language="en"):
-    return judged(trimmed(audio), read_aloud(text, language, Reader()).passages[0], 1, heard).faults
+    return judged(trim_silence(audio), prepare_speech(text, language, PassageRules()).passages[0], 1, heard).faults
 
 
 def joined(*parts):
@@ -70,7 +71,7 @@ def test_the_sound_alone_shows_the_worst_faults():
 
 
 def test_only_a_passage_that_runs_long_is_heard_by_phrases():
-    (passage,) = read_aloud(SENTENCE, "en", Reader()).passages
+    (passage,) = prepare_speech(SENTENCE, "en", PassageRules()).passages
     for phrase_s, parts in [(1.5, 1), (2.5, 2)]:
         assert len(parts_to_hear(joined(babble(phrase_s), babble(0.3, level=0), babble(phrase_s)), passage, 1)) == parts
 
@@ -197,6 +198,6 @@ def test_aac_adds_no_burst_of_noise_to_speech(tmp_path):
 
 
 def test_speeding_up_keeps_the_pitch():
-    fast = trimmed(hastened(babble(2.6, pitch=300), 1.3))
+    fast = trim_silence(speed_up(babble(2.6, pitch=300), 1.3))
     assert fast.seconds == pytest.approx(2, abs=0.04)
     assert np.abs(np.fft.rfft(fast.samples[0])).argmax() / fast.seconds == pytest.approx(300, abs=2)

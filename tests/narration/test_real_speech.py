@@ -15,7 +15,7 @@ import psutil
 import pytest
 
 from studio.audio.levels import peak
-from studio.audio.pauses import frame_levels, phrases
+from studio.audio.pauses import find_phrases, frame_levels
 from studio.core.errors import InputError, StoppedError
 from studio.core.recipe import Recipe
 from studio.jobs.queue import Job
@@ -37,7 +37,7 @@ def words_in(services, audio):
 
 
 def starts_s(audio):
-    return [span.start_s for span in phrases(frame_levels(audio))]
+    return [span.start_s for span in find_phrases(frame_levels(audio))]
 
 
 def environment(services, home=None):
@@ -72,7 +72,7 @@ def test_a_cue_that_is_too_short_loses_no_word(real_services):
     result, audio = narrate(real_services, TOO_SHORT, "a.srt")
     (cue,) = result.passages
     assert (cue.start_s, cue.end_s - cue.start_s) == (1, pytest.approx(own.end_s / 1.3, abs=0.01))
-    assert phrases(frame_levels(audio))[-1].end_s == pytest.approx(cue.end_s, abs=0.1)
+    assert find_phrases(frame_levels(audio))[-1].end_s == pytest.approx(cue.end_s, abs=0.1)
     assert words_in(real_services, audio) == "bring the blue folder along"
     assert result.warnings[0].startswith(f"Cue 1 runs {cue.end_s - 1.7:.2f} s past its end at 1.30 times its speed")
 

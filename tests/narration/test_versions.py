@@ -13,12 +13,12 @@ from hypothesis import strategies as st
 
 from studio.app.services import Services
 from studio.audio.encoding import encode
-from studio.audio.excerpts import Cutter
+from studio.audio.excerpts import ExcerptCutter
 from studio.catalog.cards import all_cards, card_named
 from studio.cli.main import main
 from studio.core.errors import InputError, StudioError
 from studio.core.paths import Paths
-from studio.documents.files import read_typed
+from studio.documents.loading import parse_manuscript
 from studio.hardware.choice import PlanPreference
 from studio.library.narration import NarrationOptions, Spoken, keyed_blocks
 from studio.narration.fixes import fixed_blocks, list_fixes, with_fix, without_fixes
@@ -75,7 +75,7 @@ def latest_result(services):
 
 def add_voice(services, name, pitch):
     memo = babble(4, pitch=pitch)
-    draft = services.voices.draft(memo, Cutter(memo, "memo").best(), "memo", [])
+    draft = services.voices.draft(memo, ExcerptCutter(memo, "memo").best(), "memo", [])
     return services.voices.save(draft, name, f"This is the private memo of {name}.", "", True)
 
 
@@ -94,7 +94,7 @@ def test_another_story_in_the_same_file_is_another_narration(told):
 def stored(services, text, name=""):
     """Save a request as a version, with no sound."""
     return services.narrations.add(
-        NarrationService(services, None).request(read_typed(text, name), NarrationOptions(proof=False), name)
+        NarrationService(services, None).request(parse_manuscript(text, name), NarrationOptions(proof=False), name)
     )
 
 
@@ -102,7 +102,7 @@ def test_a_short_text_is_no_version_of_a_book_that_has_its_words(services):
     paragraphs = [" ".join(f"word{number}x{place}" for place in range(30)) for number in range(200)]
     book, request = stored(services, "\n\n".join(paragraphs)), NarrationService(services, None).request
     for text in (paragraphs[0], *(f"{one[:40]} and other words entirely" for one in paragraphs[:20])):
-        assert request(read_typed(text), NarrationOptions()).id != book.id
+        assert request(parse_manuscript(text), NarrationOptions()).id != book.id
     assert stored(services, "\n\n".join(paragraphs[20:])).id == book.id
 
 

@@ -6,7 +6,7 @@ import pytest
 import soundfile
 import torch
 
-from studio.audio.decoding import read_sound
+from studio.audio.decoding import read_audio
 from studio.families.ace_step import guidance, schedule
 from studio.families.ace_step.canvas import Canvas
 from studio.families.ace_step.codec import decode, encode, log_mel, surveyed
@@ -53,7 +53,7 @@ def request_of(case, models):
     options = TASKS[case["task"]].checked(case["options"] | lora)
     if "source" not in case["options"]:
         return options, None, True
-    source = read_sound(PACK.file(options.source)).audio
+    source = read_audio(PACK.file(options.source)).audio
     return options.with_source(source.seconds), source, True
 
 
@@ -132,7 +132,7 @@ def test_dcae_encoder(model, case):
 
 @pytest.mark.parametrize("case", stage_cases("encode_audio"))
 def test_encode_audio(model, case):
-    source = read_sound(PACK.file(case["options"]["source"])).audio
+    source = read_audio(PACK.file(case["options"]["source"])).audio
     latents = finish(encode(model.stages, torch.tensor(source.samples), Canvas.whole(source.seconds).frames))
     assert error(latents, arrays(case)["latents"]) < case["tolerance"]
 

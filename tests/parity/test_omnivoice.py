@@ -9,7 +9,7 @@ import pytest
 import torch
 from safetensors import safe_open
 
-from studio.core.clips import Clips
+from studio.core.clips import ReferenceClips
 from studio.core.events import Audio
 from studio.families.omnivoice import finishing, reference, silence, stages
 from studio.families.omnivoice.length import RATE, frames_in
@@ -166,7 +166,7 @@ def test_every_published_tensor_is_loaded_or_known_to_be_idle(folder):
 @pytest.mark.parametrize("case", PACK.stage_cases("voice_prompt"))
 def test_a_quiet_recording(placed, case):
     arrays = PACK.arrays(case)
-    clips = Clips({"clip": Audio(arrays["audio"].numpy()[None], RATE)})
+    clips = ReferenceClips({"clip": Audio(arrays["audio"].numpy()[None], RATE)})
     voice, rms = placed.listen(asking(preprocess=False), clips, "clip", raw=True)
     assert torch.equal(voice.codes, arrays["codes"])
     assert rms == pytest.approx(float(arrays["rms"]), rel=case["tolerance"])

@@ -13,7 +13,7 @@ import openai
 import pytest
 import soundfile
 
-from studio.audio.excerpts import Cutter
+from studio.audio.excerpts import ExcerptCutter
 from studio.audio.live_encoding import FORMATS, LiveEncoder
 from studio.core.errors import StudioError
 from studio.core.events import Audio
@@ -212,7 +212,7 @@ def test_errors_have_openais_shape(address, body, status, cause):
 @pytest.fixture
 def ada(services):
     sound = tone(4, channels=1)
-    draft = services.voices.draft(sound, Cutter(sound, "a.wav").at(0, 4), "a.wav", [])
+    draft = services.voices.draft(sound, ExcerptCutter(sound, "a.wav").at(0, 4), "a.wav", [])
     yield (voice := services.voices.save(draft, "Ada", "Words.", "", True))
     services.paths.settings.unlink(missing_ok=True)
     if services.voices.saved():

@@ -11,8 +11,8 @@ import soundfile
 
 from studio import InputError, Studio, StudioError
 from studio.audio.encoding import read_lossless
-from studio.audio.excerpts import Cutter
-from studio.audio.live_levels import RunningLeveller
+from studio.audio.excerpts import ExcerptCutter
+from studio.audio.live_levels import LiveLoudnessNormalizer
 from studio.catalog.cards import card_named
 from studio.hardware.choice import PlanPreference
 from studio.speech.conversation import Cue
@@ -146,7 +146,7 @@ def test_every_model_streams_the_same_however_it_is_cut_or_stopped(
     monkeypatch.setattr(live, "preference", PlanPreference("torch", "cpu", "fp32"))
     if not live.voices.saved():
         sound = tone(4, channels=1)
-        draft = live.voices.draft(sound, Cutter(sound, "a.wav").at(0, 4), "a.wav", [])
+        draft = live.voices.draft(sound, ExcerptCutter(sound, "a.wav").at(0, 4), "a.wav", [])
         live.voices.save(draft, "Tone", "These are the words that are said in it.", "", True)
     recipe = {"task": "speak", "model": model, "options": options | {"seed": 5}}
     whole = list(studio.stream(recipe, [KETTLE]))
@@ -160,6 +160,6 @@ def test_every_model_streams_the_same_however_it_is_cut_or_stopped(
         one = recipe | {"options": recipe["options"] | {"text": KETTLE, "rewrite": False}}
         rendered = studio.render(one, raw=True)
         streamed = joined(studio.stream(one, KETTLE))
-        leveller = RunningLeveller(-16, STREAM_CEILING)
+        leveller = LiveLoudnessNormalizer(-16, STREAM_CEILING)
         expected = joined([leveller.add(read_lossless(rendered.path)), leveller.flush()])
         assert np.allclose(streamed.samples, expected.samples, atol=1e-5)

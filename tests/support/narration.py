@@ -7,7 +7,7 @@ import numpy as np
 import pyloudnorm
 
 from studio.core.events import Audio
-from studio.documents.files import read_typed
+from studio.documents.loading import parse_manuscript
 from studio.jobs.speech.batches import Account
 from studio.library.narration import Narration, NarrationOptions
 from studio.narration.service import NarrationService
@@ -39,13 +39,15 @@ class Hummer:
 
 
 def narration_of(text, name="", **direction):
-    return Narration(manuscript=read_typed(text, name), direction=NarrationOptions.checked(direction))
+    return Narration(manuscript=parse_manuscript(text, name), direction=NarrationOptions.checked(direction))
 
 
 def narrate(services, text, name="", runner=None, **direction):
     """The result, and its sound."""
     producer = NarrationService(services, folder=None)
-    narration = producer.request(read_typed(text, name), NarrationOptions.checked({"proof": False} | direction), name)
+    narration = producer.request(
+        parse_manuscript(text, name), NarrationOptions.checked({"proof": False} | direction), name
+    )
     result = producer.start(producer.plan(narration), runner=runner).result()
     return result, decoded(services.narrations.sound(result.version_id, result.audio))
 

@@ -5,7 +5,7 @@ from functools import partial
 import pytest
 
 from studio.catalog.cards import card_named
-from studio.core.clips import Clips
+from studio.core.clips import ReferenceClips
 from studio.core.plan import Plan
 from studio.engines.openvino import engine, int8_matmul, placement
 from studio.engines.switches import VNNI_SWITCH
@@ -23,7 +23,7 @@ def self_check(root, model, new_engine, report=lambda progress: None, plan=FP32)
     given = {} if model == "ace-step" else {"text": "Hi.", "ref_audio": "clip", "ref_text": "Some words are said."}
     options, sound = card.options(card.tasks[0]).checked(given | {"seed": 1}).trial()
     load = partial(_pipeline, Load(model, card.family, card.folder(root), plan, root))
-    trial = Run(options, sound or Clips({"clip": tone(4, channels=1)}), raw=False)
+    trial = Run(options, sound or ReferenceClips({"clip": tone(4, channels=1)}), raw=False)
     return SelfCheck(load, new_engine, plan, {}, report, lambda running: None).run(trial)
 
 

@@ -7,8 +7,8 @@ from itertools import pairwise
 import pytest
 import regex
 
-from studio.text.deltas import Narrator
-from studio.text.reading import Markup, Reader, read_aloud
+from studio.text.passages import Markup, PassageRules
+from studio.text.reading import PassageSplitter, prepare_speech
 from tests.text.samples import TEXTS
 
 ATOMS = regex.findall(r"\w+|\W", " ".join(TEXTS)) + ["\n", "\n\n", ". ", ", ", "[sigh]", "[R EH1 D]"] * 20
@@ -19,7 +19,7 @@ def spoken(passages):
 
 
 def passages_from(deltas, *settings):
-    narrator = Narrator(*settings)
+    narrator = PassageSplitter(*settings)
     passages = [passage for delta in deltas for passage in narrator.feed(delta)] + narrator.flush()
     return [passage for passage in passages if passage.spoken]
 
@@ -41,11 +41,11 @@ def letters(passages):
     ],
 )
 def test_marks_and_prices_survive_being_cut(deltas, words):
-    assert spoken(passages_from(deltas, None, Reader())) == words
+    assert spoken(passages_from(deltas, None, PassageRules())) == words
 
 
 def test_the_first_clause_and_each_sentence_come_as_soon_as_they_are_certain():
-    narrator = Narrator(None, Reader(joins_sentences=True))
+    narrator = PassageSplitter(None, PassageRules(joins_sentences=True))
     deltas = ["Once upon a time,", " t", "here was a cat, and Dr.", " Lee had it.", " I", "t cost 3.", "5"]
     released = [spoken(narrator.feed(delta)) for delta in deltas]
     assert released == [[], ["Once upon a time,"], [], [], ["there was a cat, and Doctor Lee had it."], [], []]
@@ -55,12 +55,12 @@ def test_the_first_clause_and_each_sentence_come_as_soon_as_they_are_certain():
 def test_an_opening_without_a_comma_is_cut_before_a_conjunction():
     text = "Tom and his old friend kept the lighthouse for years because nobody else would go there and do it."
     opening = "Tom and his old friend kept the lighthouse for years"
-    assert spoken(Narrator(None, Reader()).feed(text)) == [opening]
-    assert spoken(read_aloud(text, None, Reader()).passages) == [text]
+    assert spoken(PassageSplitter(None, PassageRules()).feed(text)) == [opening]
+    assert spoken(prepare_speech(text, None, PassageRules()).passages) == [text]
 
 
 def test_after_a_flush_it_starts_afresh_in_the_same_language():
-    narrator = Narrator(None, Reader())
+    narrator = PassageSplitter(None, PassageRules())
     for _ in range(2):
         assert spoken(narrator.feed("Es war einmal ein König, d")) == ["Es war einmal ein König,"]
         assert spoken(narrator.feed("er hatte 3 Töchter") + narrator.flush()) == ["der hatte drei Töchter"]
@@ -69,7 +69,7 @@ def test_after_a_flush_it_starts_afresh_in_the_same_language():
 
 
 def test_a_narrator_does_not_grow_with_what_it_has_read():
-    narrator, sizes = Narrator(None, Reader()), []
+    narrator, sizes = PassageSplitter(None, PassageRules()), []
     for number in range(100, 300):
         narrator.feed(f"See [this](https://a.org/{number}) [sigh] and [R EH1 D] it 🎉. ")
         sizes.append(len(pickle.dumps(narrator)))
@@ -78,13 +78,13 @@ def test_a_narrator_does_not_grow_with_what_it_has_read():
 
 
 def test_a_number_waits_until_its_language_is_known():
-    narrator = Narrator(None, Reader())
+    narrator = PassageSplitter(None, PassageRules())
     assert not narrator.feed("Kapitel 1\n\nE")
     assert spoken(narrator.feed("s war einmal ein König, der hatte drei Töchter. D"))[0] == "Kapitel eins."
 
 
 def test_text_without_punctuation_is_not_held_for_ever():
-    assert Narrator("en", Reader()).feed("and so on " * 70)
+    assert PassageSplitter("en", PassageRules()).feed("and so on " * 70)
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -93,11 +93,11 @@ def test_the_words_are_the_same_however_the_deltas_fall(seed):
     for _ in range(25):
         prose, jumble = chance.sample(TEXTS, 4), chance.choices(ATOMS, k=chance.choice([10, 60, 400]))
         text = chance.choice([" ".join(prose), "\n".join(prose), "".join(jumble)])
-        reader = Reader(chance.choice([3, 15]), chance.random() < 0.5, chance.choice([Markup.NONE, ~Markup.NONE]))
+        reader = PassageRules(chance.choice([3, 15]), chance.random() < 0.5, chance.choice([Markup.NONE, ~Markup.NONE]))
         settings = chance.choice([None, None, "en", "zh", "de", "hi"]), reader, chance.random() < 0.8
         cuts = [0, *sorted(chance.sample(range(len(text)), chance.randint(0, len(text)))), len(text)]
         streamed = list(passages_from((text[start:end] for start, end in pairwise(cuts)), *settings))
-        whole = read_aloud(text, *settings).passages
+        whole = prepare_speech(text, *settings).passages
         assert streamed == list(passages_from([text], *settings))
         assert letters(streamed) == letters(whole)
         assert "".join(passage.written for passage in whole) == (text if whole else "")

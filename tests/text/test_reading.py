@@ -3,8 +3,8 @@
 import pytest
 
 from studio.text.languages import language_code
-from studio.text.passages import ITEM_S, PARAGRAPH_S, SENTENCE_S
-from studio.text.reading import Markup, Reader, read_aloud
+from studio.text.passages import ITEM_S, PARAGRAPH_S, SENTENCE_S, Markup, PassageRules
+from studio.text.reading import prepare_speech
 from tests.text.samples import ENGLISH, LAYOUT, OTHER_LANGUAGES, TEXTS
 
 CHINESE = "天刚亮，码头上已经有人在整理渔网。风从海面吹过来，带着一点咸味，也带着远处汽笛的声音。"
@@ -13,7 +13,7 @@ TAGGED = "Ha [laughter] I [R EH1 D] 2 of them. 这条路很CHANG2，有A4纸。"
 
 
 def passages(text, language=None, rewrite=True, **reader):
-    return read_aloud(text, language, Reader(**reader), rewrite).passages
+    return prepare_speech(text, language, PassageRules(**reader), rewrite).passages
 
 
 def said(text, *arguments, **reader):
@@ -67,11 +67,11 @@ def test_sentences_are_joined_within_a_paragraph_only():
     assert said("One. Two.\n\nThree. Four.", joins_sentences=True) == "One. Two.|Three. Four."
 
 
-@pytest.mark.parametrize("reader", [{}, {"joins_sentences": True}, {"longest_s": 4}])
+@pytest.mark.parametrize("reader", [{}, {"joins_sentences": True}, {"max_s": 4}])
 def test_chinese_passages_end_at_punctuation_and_add_up_to_the_text(reader):
     found = passages(CHINESE * 6, **reader)
     assert "".join(passage.spoken for passage in found) == CHINESE * 6
-    assert all(passage.spoken[-1] in "，。" and passage.seconds <= Reader(**reader).longest_s for passage in found)
+    assert all(passage.spoken[-1] in "，。" and passage.seconds <= PassageRules(**reader).max_s for passage in found)
 
 
 def test_hindi_is_split_at_the_danda_and_sized_by_time():
@@ -89,31 +89,31 @@ def test_thai_is_split_at_its_spaces():
 
 def test_an_overlong_sentence_is_cut_at_clauses_then_between_words():
     clause = "the boats came in with 25 kg of fish"
-    assert all(passage.spoken.endswith("fish,") for passage in passages(f"{clause}, " * 30, longest_s=8)[:-1])
-    run_on = passages(f"{clause} " * 30, longest_s=8)
+    assert all(passage.spoken.endswith("fish,") for passage in passages(f"{clause}, " * 30, max_s=8)[:-1])
+    run_on = passages(f"{clause} " * 30, max_s=8)
     assert " ".join(passage.spoken for passage in run_on) == " ".join([said(clause)] * 30)
     assert max(passage.seconds for passage in run_on) <= 8
 
 
 def test_a_model_gets_its_own_tags_untouched():
-    reading = read_aloud(TAGGED, None, Reader(markup=~Markup.NONE))
+    reading = prepare_speech(TAGGED, None, PassageRules(markup=~Markup.NONE))
     assert [p.spoken for p in reading.passages] == [
         "Ha [laughter] I [R EH1 D] two of them.",
         "这条路很CHANG2，有A四纸。",
     ]
     assert not reading.warnings
-    assert "[R EH1 D]" in said(TAGGED, markup=Markup.ARPABET, longest_s=0.1)
+    assert "[R EH1 D]" in said(TAGGED, markup=Markup.ARPABET, max_s=0.1)
 
 
 def test_another_model_keeps_the_words_and_says_what_it_did():
-    sounds, pronunciations = read_aloud(TAGGED, None, Reader()).warnings
+    sounds, pronunciations = prepare_speech(TAGGED, None, PassageRules()).warnings
     assert said(TAGGED) == "Ha I red two of them.|这条路很肠，有A四纸。"
     assert "[laughter]" in sounds
     assert "[R EH1 D] as red" in pronunciations
 
 
 def test_what_is_left_out_is_named():
-    (warning,) = read_aloud("I ❤️ [it](http://a.b/c)[12] ♞ <b>\n```python\nx", None, Reader()).warnings
+    (warning,) = prepare_speech("I ❤️ [it](http://a.b/c)[12] ♞ <b>\n```python\nx", None, PassageRules()).warnings
     assert all(thing in warning for thing in ("❤", "http://a.b/c", "[12]", "♞", "<b>", "python"))
 
 

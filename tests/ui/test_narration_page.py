@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 from studio.app.services import Services
 from studio.catalog.cards import card_named
-from studio.core.files import write_whole
+from studio.core.files import write_atomically
 from studio.core.paths import Paths
 from studio.hardware.choice import PlanPreference
 from studio.library.narrations import NarrationLibrary
@@ -172,7 +172,7 @@ def test_what_the_tab_shows_is_sent_after_a_restart_and_damaged_narrations_stay_
             look(page, "narration-damaged")
             is_as_it_was_left()
         for file in card_named("omnivoice").files:  # so that no download has to be allowed; it fails in loading
-            write_whole(card_named("omnivoice").path(services.paths.models, file), b"")
+            write_atomically(card_named("omnivoice").path(services.paths.models, file), b"")
         with studio_open("--port", str(urlsplit(address).port)):
             is_as_it_was_left()
             press(page, "Narrate")

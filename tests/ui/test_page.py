@@ -7,7 +7,7 @@ import pytest
 import soundfile
 from playwright.sync_api import expect
 
-from studio.audio.decoding import read_sound
+from studio.audio.decoding import read_audio
 from studio.library.recipe_files import read_recipe
 from tests.support.browser import MARKUP, choose, drop, field, look, open_tab, press, read_forms, studio_open
 from tests.support.checkpoint import write_lora
@@ -130,7 +130,7 @@ def test_rework_a_take_and_export_it(stocked_home, page, tmp_path):
         with page.expect_download() as download:
             takes.first.get_by_role("link", name="Download as MP3").click()
         download.value.save_as(song := tmp_path / download.value.suggested_filename)
-        assert read_sound(song).audio.seconds == pytest.approx(215 * 4096 / 44_100 + 4, abs=0.03)
+        assert read_audio(song).audio.seconds == pytest.approx(215 * 4096 / 44_100 + 4, abs=0.03)
         assert read_recipe(song).options["lora"] == "example/lora"
 
         field(page, "After (s)").fill("1")  # the form outlasts a reload, and the file must replace it

@@ -11,7 +11,7 @@ import pytest
 from playwright.sync_api import expect
 
 from studio.app.services import Services
-from studio.audio.excerpts import Cutter
+from studio.audio.excerpts import ExcerptCutter
 from studio.core.paths import BUNDLED, Paths
 from studio.core.recipe import Recipe
 from studio.hardware.choice import PlanPreference
@@ -176,7 +176,7 @@ def visit(page, studio):
 
 def add_voice(voices, name):
     recording = tone(5, channels=1)
-    draft = voices.draft(recording, Cutter(recording, "a.wav").at(0, 5), "a.wav", [])
+    draft = voices.draft(recording, ExcerptCutter(recording, "a.wav").at(0, 5), "a.wav", [])
     return voices.save(draft, name, "Words.", "", True)
 
 

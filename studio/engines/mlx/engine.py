@@ -14,10 +14,10 @@ import torch
 from torch import Tensor
 
 from studio.core.errors import InputError
-from studio.core.events import Report
+from studio.core.events import ProgressCallback
 from studio.core.files import require_space
+from studio.core.formatting import shorten
 from studio.core.plan import Plan
-from studio.core.wording import shortened
 from studio.engines.base import DecoderSpec, GraphSpec, Lora, Numerics, Spec, Stage, Twin
 from studio.engines.cache import MODULE_LIBRARIES, CompiledCache, fingerprint, versions
 from studio.engines.context import Decoder
@@ -36,7 +36,7 @@ WEIGHTS = "weights.safetensors"
 
 
 class MlxEngine:
-    def __init__(self, plan: Plan, model: str, cache: CompiledCache, report: Report) -> None:
+    def __init__(self, plan: Plan, model: str, cache: CompiledCache, report: ProgressCallback) -> None:
         self.compile_s = 0.0
         self._plan, self._model, self._cache, self._report = plan, model, cache, report
         self._quantised_kv = _wants_a_quantised_kv_cache()
@@ -113,7 +113,7 @@ def torch_device(plan: Plan) -> str:
 
 def _wants_a_quantised_kv_cache() -> bool:
     if (wanted := os.environ.get(KV_SWITCH, "")) not in ("", "int8"):
-        raise InputError(f"{KV_SWITCH} cannot be {shortened(wanted, 40)!r}; set it to int8, or unset it.")
+        raise InputError(f"{KV_SWITCH} cannot be {shorten(wanted, 40)!r}; set it to int8, or unset it.")
     return bool(wanted)
 
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import openvino as ov
 
-from studio.core.events import Report
+from studio.core.events import ProgressCallback
 from studio.core.files import require_space
 from studio.core.log import logger
 from studio.engines.cache import CompiledCache, fingerprint, lent
@@ -47,7 +47,7 @@ class Network:
 
 
 class Compiler:
-    def __init__(self, core: ov.Core, cache: CompiledCache, report: Report) -> None:
+    def __init__(self, core: ov.Core, cache: CompiledCache, report: ProgressCallback) -> None:
         self.spent_s = 0.0
         self._core, self._cache, self._report = core, cache, report
 

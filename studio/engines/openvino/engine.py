@@ -10,7 +10,7 @@ import numpy as np
 import openvino as ov
 
 from studio.core.errors import InputError, StudioError
-from studio.core.events import Report
+from studio.core.events import ProgressCallback
 from studio.core.files import folder_size
 from studio.core.plan import Plan
 from studio.engines.base import DecoderSpec, GraphSpec, Lora, Spec, Stage
@@ -31,7 +31,7 @@ WORTH_DROPPING_BYTES = 50_000_000  # of weights; a smaller stage costs more to r
 
 
 class OpenVinoEngine:
-    def __init__(self, plan: Plan, model: str, cache: CompiledCache, report: Report) -> None:
+    def __init__(self, plan: Plan, model: str, cache: CompiledCache, report: ProgressCallback) -> None:
         self._plan, self._model, self._cache, core = plan, model, cache, ov.Core()
         if plan.device != "cpu" and not any(name.startswith(plan.device.upper()) for name in core.available_devices):
             raise StudioError(f"OpenVINO finds no {plan.device.upper()}; install Intel's driver, or use --device cpu.")

@@ -14,8 +14,8 @@ import torch
 from torch import Tensor
 
 from studio.core.errors import InputError
+from studio.core.formatting import shorten
 from studio.core.log import logger
-from studio.core.wording import shortened
 from studio.engines.base import Stage
 
 SWITCH = "TONEWRIGHT_CUDA_GRAPHS"
@@ -27,7 +27,7 @@ Record = Callable[[Callable[[], Any]], tuple[Callable[[], None], Any]]
 
 def graphs_are_wanted() -> bool:
     if (setting := os.environ.get(SWITCH, "")) not in ("", "0", "1"):
-        raise InputError(f"{SWITCH} cannot be {shortened(setting, 40)!r}; set it to 0 or 1, or unset it.")
+        raise InputError(f"{SWITCH} cannot be {shorten(setting, 40)!r}; set it to 0 or 1, or unset it.")
     return setting != "0"
 
 

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from studio.audio.levels import ceiling_beside, faded, in_24_bits, loudness, matched
-from studio.audio.resampling import resampled
-from studio.audio.splicing import spliced
+from studio.audio.levels import ceiling_for_source, fade_edges, loudness, match_level, round_to_24_bits
+from studio.audio.resampling import resample
+from studio.audio.splicing import splice
 from studio.core.events import Audio
 from studio.families.ace_step.canvas import Canvas
 from studio.families.ace_step.schedule import FRAME_S, SAMPLE_RATE
@@ -27,22 +27,22 @@ def fitted(source: Audio, pieces: Sequence[Audio], options: SourceOptions) -> Au
 
     def new(index: int, first: int, last: int) -> np.ndarray:
         """The new sound from one of the source's sample positions to another, with the source's channels."""
-        samples = _cut(resampled(pieces[index], rate), first - round(starts_s[index] * rate), last - first)
+        samples = _cut(resample(pieces[index], rate), first - round(starts_s[index] * rate), last - first)
         return samples if len(source.samples) == 2 else samples.mean(0, keepdims=True)
 
     fade = round(CROSSFADE_S * rate)
     if isinstance(options, RepaintOptions):
         start_s, end_s = options.span_s()
         first, last = round(start_s * rate), min(round(end_s * rate), length)
-        return spliced(source, new(0, first, last), first, fade)
+        return splice(source, new(0, first, last), first, fade)
     if isinstance(options, ExtendOptions):
         song, before, after = source, round(options.before * rate), round(options.after * rate)
         if after:
-            song = spliced(song, new(-1, length - fade, length + after), length - fade, fade)
-        return spliced(song, new(0, -before, fade), -before, fade) if before else song
-    whole = resampled(pieces[0], max(rate, SAMPLE_RATE))  # nothing of a dull source is left to hold the rate down
-    trimmed = faded(Audio(_cut(whole, 0, round(source.seconds * whole.rate)), whole.rate))
-    return in_24_bits(matched(trimmed, loudness(source), loudness, ceiling_beside(source)))
+            song = splice(song, new(-1, length - fade, length + after), length - fade, fade)
+        return splice(song, new(0, -before, fade), -before, fade) if before else song
+    whole = resample(pieces[0], max(rate, SAMPLE_RATE))  # nothing of a dull source is left to hold the rate down
+    trimmed = fade_edges(Audio(_cut(whole, 0, round(source.seconds * whole.rate)), whole.rate))
+    return round_to_24_bits(match_level(trimmed, loudness(source), loudness, ceiling_for_source(source)))
 
 
 def _cut(audio: Audio, first: int, count: int) -> np.ndarray:

@@ -11,7 +11,7 @@ from typing import Any
 from safetensors import SafetensorError, safe_open
 
 from studio.core.errors import InputError
-from studio.core.wording import shortened
+from studio.core.formatting import shorten
 
 PUBLISHED = {"num_layers": 24, "inner_dim": 2560, "lyric_hidden_size": 1024}
 LYRIC_LAYERS = 6
@@ -81,7 +81,7 @@ def _layout(file: Path, shapes: dict[str, list[int]], settings: dict[str, Any], 
             raise InputError(f"{file} is a LoRA for ACE-Step 1.5 or another model; choose one for ACE-Step v1.")
         if not name.startswith(OWN_PARTS):
             raise InputError(
-                f"{file} is for another model (it changes {shortened(name, 50)}); choose one for ACE-Step v1."
+                f"{file} is for another model (it changes {shorten(name, 50)}); choose one for ACE-Step v1."
             )
         if not ((path := paths.get(name)) and {"down", "up"} <= set(keys)):
             skipped.append(name)
@@ -94,7 +94,7 @@ def _layout(file: Path, shapes: dict[str, list[int]], settings: dict[str, Any], 
         layers[path] = Factors(keys["down"], keys["up"], keys.get("alpha"), rank, _scale(settings, path, rank))
     if not layers:
         raise InputError(f"{file} matches no layer of ACE-Step v1; choose another LoRA.")
-    warnings = [f"Parts of {file.name} cannot be applied, such as {shortened(name, 60)}." for name in skipped[:1]]
+    warnings = [f"Parts of {file.name} cannot be applied, such as {shorten(name, 60)}." for name in skipped[:1]]
     return Layout(layers, warnings)
 
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from studio.audio.levels import limited
-from studio.audio.resampling import resampled
+from studio.audio.levels import limit_peaks
+from studio.audio.resampling import resample
 from studio.core.errors import InputError
 from studio.core.events import Audio, Event, Progress, WarningEvent
 from studio.engines.base import Engine
@@ -51,8 +51,8 @@ class AceStep:
         else:  # a repaint with no variance
             audio = source
         if options.sample_rate and options.sample_rate != audio.rate:
-            audio = resampled(audio, options.sample_rate)
-            audio = audio if raw else limited(audio, 0.99)  # peaks that lay between the samples now land on them
+            audio = resample(audio, options.sample_rate)
+            audio = audio if raw else limit_peaks(audio, 0.99)  # peaks that lay between the samples now land on them
         yield audio
 
     def compose(
@@ -60,7 +60,7 @@ class AceStep:
     ) -> Generator[Event, None, Tensor]:
         latents, passes = torch.empty(0), options.passes()
         if source and isinstance(options, SourceOptions):
-            canvas, samples = options.canvas(raw), torch.tensor(resampled(source, SAMPLE_RATE).samples)
+            canvas, samples = options.canvas(raw), torch.tensor(resample(source, SAMPLE_RATE).samples)
             latents = yield from _reported("encode", codec.encode(self.stages, samples, canvas.source_frames))
             passes *= len(canvas.windows())
         if not passes:

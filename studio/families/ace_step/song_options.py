@@ -8,15 +8,15 @@ from pydantic import Field, field_validator
 
 from studio.core.errors import InputError
 from studio.core.events import Audio
+from studio.core.formatting import shorten
 from studio.core.options import MAX_SEED, Options, random_seed
-from studio.core.wording import shortened
 from studio.families.ace_step import schedule
 from studio.families.ace_step.lora_layout import adaptable_widths, read_layout
 from studio.families.ace_step.lyrics import timing
 from studio.families.ace_step.lyrics.languages import unread
 from studio.nn.model_files import read_config
+from studio.text.cleanup import tidy_text
 from studio.text.languages import language_name
-from studio.text.tidy import tidy
 
 MAX_STEPS = 200
 MAX_TAGS, MAX_LYRICS = 5000, 10_000  # characters
@@ -81,7 +81,7 @@ class SongOptions(Options):
         if not (words := self._unread()):
             return []
         way_out = "give them a line of their own" if self.language == "auto" else "set 'language' to auto"
-        return [f"Words such as {shortened(words[0], 20)!r} are not in their line's language and go unsung; {way_out}."]
+        return [f"Words such as {shorten(words[0], 20)!r} are not in their line's language and go unsung; {way_out}."]
 
     def _warnings_about_length(self) -> list[str]:
         lyrics, seconds = self.sung()[1], self.expected_s()
@@ -99,7 +99,7 @@ class SongOptions(Options):
 
     def title(self) -> str:
         tags, lyrics = self.sung()
-        return shortened(next(iter(timing.sung_lines(lyrics)), tags), 60) or "Instrumental"
+        return shorten(next(iter(timing.sung_lines(lyrics)), tags), 60) or "Instrumental"
 
     def sung(self) -> tuple[str, str]:
         """The tags and lyrics of the result."""
@@ -184,8 +184,8 @@ class Varied(SecondSeed):
 
 def tidy_lyrics(lyrics: str) -> str:
     """A count-in typed without spaces would be read as decimals."""
-    return re.sub(r"\b\d(?:,\d){2,}\b", lambda count: count[0].replace(",", ", "), tidy(lyrics))
+    return re.sub(r"\b\d(?:,\d){2,}\b", lambda count: count[0].replace(",", ", "), tidy_text(lyrics))
 
 
 def tidy_tags(tags: str) -> str:
-    return " ".join(tidy(tags).split())
+    return " ".join(tidy_text(tags).split())

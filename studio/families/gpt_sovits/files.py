@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from studio.core.errors import DamagedFileError, InputError
-from studio.core.wording import shortened
+from studio.core.formatting import shorten
 
 HUBERT = "chinese-hubert-base/pytorch_model.bin"
 BERT = "chinese-roberta-wwm-ext-large/pytorch_model.bin"
@@ -43,7 +43,7 @@ class WeightsFile:
         except (OSError, ValueError) as error:
             if self.part is not None:
                 raise DamagedFileError.at(self.path, error) from error
-            cause = shortened(getattr(error, "strerror", None) or str(error), 160)
+            cause = shorten(getattr(error, "strerror", None) or str(error), 160)
             raise InputError(
                 f"{self.path.name} cannot be used ({cause}); give a file as the GPT-SoVITS trainer exports it."
             ) from error

@@ -1,6 +1,6 @@
 """The names by which a person may ask for one of the text front end's modes."""
 
-from studio.core.wording import listed, shortened
+from studio.core.formatting import join_words, shorten
 from studio.families.gpt_sovits.phonemes import LANGUAGES, unread
 
 NAMES = {
@@ -11,7 +11,7 @@ NAMES = {
     "yue": ("cantonese", "zh_yue", "zh_hk", "粤语", "粵語"),
 }
 CODES = {name: code for code, names in NAMES.items() for name in (code, *names)}
-SPOKEN = listed((names[0].title() for names in NAMES.values()), "or")
+SPOKEN = join_words((names[0].title() for names in NAMES.values()), "or")
 DETECTED = "auto"
 
 
@@ -19,7 +19,7 @@ def mode_named(language: str) -> str:
     name = language.strip().lower().replace("-", "_") or DETECTED
     if mode := name if name in LANGUAGES else CODES.get(name) or CODES.get(name.partition("_")[0]):
         return mode
-    raise ValueError(f"GPT-SoVITS cannot speak {shortened(language, 40)!r}; choose {SPOKEN}, or another model.")
+    raise ValueError(f"GPT-SoVITS cannot speak {shorten(language, 40)!r}; choose {SPOKEN}, or another model.")
 
 
 def code_of(mode: str) -> str | None:

@@ -7,13 +7,13 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from studio.core.errors import InputError
-from studio.core.wording import listed, shortened
+from studio.core.formatting import join_words, shorten
 from studio.families.gpt_sovits import languages
 from studio.families.gpt_sovits.files import GPT_FILES, SOVITS_FILES, WeightsFile
 from studio.families.gpt_sovits.outlines import gpt_outline, sovits_outline
 from studio.families.gpt_sovits.phonemes import LANGUAGES, has_mandarin, unread
 from studio.speech.cloning import CloningOptions
-from studio.text.reading import Markup, Reader
+from studio.text.passages import Markup, PassageRules
 
 MIN_REFERENCE_S, MAX_REFERENCE_S = 3, 10
 TOKENS_PER_S = 25
@@ -24,10 +24,10 @@ FileName = Annotated[str, Field(min_length=1, max_length=4096)]
 
 class SpeakOptions(CloningOptions):
     FILES: ClassVar[tuple[str, ...]] = (*CloningOptions.FILES, "aux_refs", "gpt_weights", "sovits_weights")
-    READER: ClassVar[Reader] = Reader(longest_s=12, markup=Markup.ARPABET)
+    READER: ClassVar[PassageRules] = PassageRules(max_s=12, markup=Markup.ARPABET)
     TRIAL: ClassVar[dict[str, Any]] = {"max_tokens": 16}
 
-    language: str = Field(languages.DETECTED, max_length=60, description=f"Of the text: {listed(LANGUAGES, 'or')}.")
+    language: str = Field(languages.DETECTED, max_length=60, description=f"Of the text: {join_words(LANGUAGES, 'or')}.")
     ref_language: str = Field(languages.DETECTED, max_length=60, description="Of the recording's transcript.")
     aux_refs: tuple[FileName, ...] = Field((), max_length=16, description="More recordings, blended into the timbre.")
     version: Literal["v2", "v2Pro", "v2ProPlus"] = Field("v2ProPlus", description="Which published models to use.")
@@ -127,9 +127,9 @@ class SpeakOptions(CloningOptions):
 
 
 def _named(words: list[str]) -> str:
-    names = [repr(shortened(word, 20)) for word in dict.fromkeys(words)]
+    names = [repr(shorten(word, 20)) for word in dict.fromkeys(words)]
     more = len(names) - MAX_WORDS_NAMED
-    return listed([*names[:MAX_WORDS_NAMED], f"{more} more"] if more > 0 else names)
+    return join_words([*names[:MAX_WORDS_NAMED], f"{more} more"] if more > 0 else names)
 
 
 TASKS = {"speak": SpeakOptions}

@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 
 from studio.core.events import Audio, Event, Progress, WarningEvent
-from studio.core.wording import shortened
+from studio.core.formatting import shorten
 from studio.families.gpt_sovits.options import SpeakOptions
 from studio.families.gpt_sovits.sampling import Gpt, Row, Sampling
 from studio.families.gpt_sovits.script import Features, Line
@@ -58,7 +58,7 @@ class Performance:
     def _spoken(self, line: Line, row: Row) -> Iterator[Event]:
         if row.cut_off:
             yield WarningEvent(
-                f"{shortened(line.text, 40)!r} reached the limit of {len(row.tokens)} tokens and may be cut off; "
+                f"{shorten(line.text, 40)!r} reached the limit of {len(row.tokens)} tokens and may be cut off; "
                 "try another seed, a shorter sentence or a higher max_tokens."
             )
         pieces = [torch.zeros(1, 0)]

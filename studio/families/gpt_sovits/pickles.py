@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any, BinaryIO
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
-from studio.core.errors import is_for_lack_of_memory
-from studio.core.wording import size_text
+from studio.core.errors import is_out_of_memory
+from studio.core.formatting import format_size
 
 ZIP_SIGNATURE = b"PK"
 LOCAL_HEADER = struct.Struct("<26x2H")  # of an entry; it ends with the lengths of the two fields that follow it
@@ -69,7 +69,7 @@ def open_checkpoint(path: Path) -> Iterator[tuple[Any, ZipFile]]:
                 _require_small(archive)
                 yield _Skeleton(archive).load(), archive
         except Exception as error:  # a broken archive or pickle can raise nearly anything
-            if isinstance(error, ForbiddenError) or is_for_lack_of_memory(error):
+            if isinstance(error, ForbiddenError) or is_out_of_memory(error):
                 raise
             raise ValueError("it is not a whole PyTorch checkpoint") from error
 
@@ -92,7 +92,7 @@ def _require_small(archive: ZipFile) -> None:
     if any(entry.compress_type not in (ZIP_STORED, ZIP_DEFLATED) for entry in archive.infolist()):
         raise BadZipFile("torch reads no other compression, and `zipfile` unpacks the others with no bound")
     if sum(entry.file_size for entry in archive.infolist()) > MAX_UNPACKED:
-        raise ForbiddenError(f"it unpacks to over the limit of {size_text(MAX_UNPACKED)}")
+        raise ForbiddenError(f"it unpacks to over the limit of {format_size(MAX_UNPACKED)}")
 
 
 class _Skeleton(pickle.Unpickler):

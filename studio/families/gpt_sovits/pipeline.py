@@ -6,7 +6,7 @@ from pathlib import Path
 
 import torch
 
-from studio.core.clips import Clips
+from studio.core.clips import ReferenceClips
 from studio.core.errors import InputError
 from studio.core.events import Event, Progress, WarningEvent
 from studio.engines.base import Engine
@@ -35,7 +35,7 @@ class GptSovits:
         self._folder, self._engine, self._features = folder, engine, Features(folder, engine)
         self._gpt, self._synthesiser = Latest[Gpt](), Latest[Synthesiser]()
 
-    def run(self, options: SpeakOptions, source: Clips, raw: bool = False) -> Iterator[Event]:
+    def run(self, options: SpeakOptions, source: ReferenceClips, raw: bool = False) -> Iterator[Event]:
         gpt, sovits = gpt_outline(options.gpt_file(self._folder)), sovits_outline(options.sovits_file(self._folder))
         lines = yield from _lines(options, raw)
         voice = yield from self._voice(options, Listener(self._folder, self._engine, sovits, source))

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from studio.core.errors import InputError
-from studio.core.wording import shortened
+from studio.core.formatting import shorten
 from studio.engines.base import Engine, Stage
 from studio.families.gpt_sovits import files, stages
 from studio.families.gpt_sovits.encoders import BERT_WIDTH
@@ -31,7 +31,7 @@ class Line:
         """A line with nothing to pronounce has no phonemes, since the model would babble over bare marks."""
         runs = phonemize(text, language) if has_words(text) else []
         if sum(len(run.ids) for run in runs) > MAX_PHONEMES:
-            raise InputError(f"{shortened(text, 40)!r} is far too long to say in one breath; shorten or divide it.")
+            raise InputError(f"{shorten(text, 40)!r} is far too long to say in one breath; shorten or divide it.")
         return cls(text, runs if any(has_words(run.text) for run in runs) else [], pause_s)
 
     @cached_property

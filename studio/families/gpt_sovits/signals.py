@@ -8,7 +8,7 @@ from torch import Tensor
 from torchaudio.compliance.kaldi import fbank
 from torchaudio.transforms import Resample
 
-from studio.audio.resampling import resampled
+from studio.audio.resampling import resample
 from studio.core.events import Audio
 from studio.families.gpt_sovits.outlines import SovitsData
 
@@ -23,7 +23,7 @@ def mono(clip: Audio) -> Audio:
 
 def prompt_wave(clip: Audio) -> Tensor:
     """[1, samples] for HuBERT, which hears them as they are, whatever its preprocessor's config says."""
-    wave = torch.tensor(resampled(mono(clip), ENCODER_RATE).samples)
+    wave = torch.tensor(resample(mono(clip), ENCODER_RATE).samples)
     length = math.ceil(clip.samples.shape[1] * ENCODER_RATE / clip.rate)
     return F.pad(F.pad(wave, (0, length - wave.shape[1])), (0, PROMPT_SILENCE))
 

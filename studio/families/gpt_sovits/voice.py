@@ -8,7 +8,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from studio.core.clips import Clips
+from studio.core.clips import ReferenceClips
 from studio.core.errors import InputError
 from studio.core.events import Audio
 from studio.engines.base import Engine, Spec
@@ -34,7 +34,7 @@ class Listener:
     folder: Path
     engine: Engine
     sovits: SovitsOutline
-    clips: Clips
+    clips: ReferenceClips
 
     def timbre(self, names: Sequence[str]) -> Tensor:
         """The mean over the clips."""

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from studio.audio.resampling import resampled
+from studio.audio.resampling import resample
 from studio.core.events import Audio, Progress
 from studio.engines.base import DecoderSpec, Engine, Numerics, Twin
 from studio.families.moss_realtime import codec_networks, shards
@@ -45,7 +45,7 @@ class Codec:
 
     def latent(self, audio: Audio) -> Generator[Progress, None, Tensor]:
         """Of its whole frames. The encoder is as large as the decoder, so each part is loaded only for its turn."""
-        samples = resampled(Audio(audio.samples.mean(0, keepdims=True), audio.rate), self.rate).samples
+        samples = resample(Audio(audio.samples.mean(0, keepdims=True), audio.rate), self.rate).samples
         x = torch.tensor(samples[:, : samples.shape[1] // self._frame * self._frame, None], dtype=torch.float32)
         for spec, group in self._encoder_specs():
             context, outputs = self._engine.decoder(spec).open(1, x.shape[1] // group), []

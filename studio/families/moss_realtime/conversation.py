@@ -7,7 +7,7 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from studio.core.clips import Clips
+from studio.core.clips import ReferenceClips
 from studio.core.errors import InputError
 from studio.core.events import Audio, Event, Progress
 from studio.engines.context import Context
@@ -25,7 +25,7 @@ SPEAKING = Progress("speak", "Speaking")
 
 
 class Conversation:
-    def __init__(self, parts: Parts, options: SpeakOptions, clips: Clips, whole: bool = False) -> None:
+    def __init__(self, parts: Parts, options: SpeakOptions, clips: ReferenceClips, whole: bool = False) -> None:
         """`whole` says each turn in one go, however long it is."""
         # A waiting turn refers to the speaker and not to us, so dropping a conversation frees its caches at once.
         self._speaker, self._new_script = _Speaker(parts, options, clips), partial(Script, parts.prompter, whole)
@@ -49,7 +49,7 @@ class Conversation:
 
 
 class _Speaker:
-    def __init__(self, parts: Parts, options: SpeakOptions, clips: Clips) -> None:
+    def __init__(self, parts: Parts, options: SpeakOptions, clips: ReferenceClips) -> None:
         self.memory: Memory | None = None
         self._parts, self._options, self._clips = parts, options, clips
         *history, last = options.exchanges()

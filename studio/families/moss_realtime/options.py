@@ -7,9 +7,9 @@ from typing import Any, ClassVar, Self
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from studio.core.errors import InputError
-from studio.core.wording import wait_text
+from studio.core.formatting import format_duration
 from studio.speech.cloning import CloningOptions
-from studio.text.reading import Reader
+from studio.text.passages import PassageRules
 
 FRAMES_PER_S = 12.5
 MAX_RECORDING_S = 120
@@ -34,7 +34,7 @@ class SpeakOptions(CloningOptions):
     RECIPE_ONLY: ClassVar[tuple[str, ...]] = ("history", "text_chunks")
     TAKES_DELTAS: ClassVar[bool] = True
     USES_TRANSCRIPT: ClassVar[bool] = False
-    READER: ClassVar[Reader] = Reader(longest_s=30, joins_sentences=True)
+    READER: ClassVar[PassageRules] = PassageRules(max_s=30, joins_sentences=True)
     TRIAL: ClassVar[dict[str, Any]] = {"max_frames": 2, "history": (), "user_audio": None, "user_text": None}
     OF_THE_WHOLE: ClassVar[tuple[str, ...]] = ("history", "user_audio", "user_text")
 
@@ -130,7 +130,7 @@ def check_recording(seconds: float) -> None:
     if seconds > MAX_RECORDING_S:
         raise InputError(
             f"MOSS-TTS-Realtime takes a recording of up to {MAX_RECORDING_S} s, and this one lasts "
-            f"{wait_text(seconds)}; give a part of it."
+            f"{format_duration(seconds)}; give a part of it."
         )
 
 

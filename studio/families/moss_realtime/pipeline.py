@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from studio.core.clips import Clips
+from studio.core.clips import ReferenceClips
 from studio.core.events import Audio, Event, Progress
 from studio.engines.base import Engine
 from studio.families.moss_realtime.conversation import SPEAKING, Conversation
@@ -29,16 +29,16 @@ class MossRealtime:
     def __init__(self, folder: Path, engine: Engine) -> None:
         self.parts = Parts(folder, engine)
 
-    def converse(self, options: SpeakOptions, clips: Clips | None = None) -> Conversation:
-        return Conversation(self.parts, options, clips or Clips())
+    def converse(self, options: SpeakOptions, clips: ReferenceClips | None = None) -> Conversation:
+        return Conversation(self.parts, options, clips or ReferenceClips())
 
-    def run(self, options: SpeakOptions, source: Clips | None = None, raw: bool = False) -> Iterator[Event]:
+    def run(self, options: SpeakOptions, source: ReferenceClips | None = None, raw: bool = False) -> Iterator[Event]:
         options = options.settled()
-        conversation = Conversation(self.parts, options, source or Clips(), whole=True)
+        conversation = Conversation(self.parts, options, source or ReferenceClips(), whole=True)
         events = conversation.say(Cue(options.text, True, True)) if raw else self._passages(conversation, options)
         return _reported(events, options.expected_s())
 
-    def recite(self, options: SpeakOptions, clips: Clips) -> Iterator[Event]:
+    def recite(self, options: SpeakOptions, clips: ReferenceClips) -> Iterator[Event]:
         """As `speech.recitation` asks. Every passage starts afresh from the voice."""
         voice = self.parts.voices.enrolled(clips, options.ref_audio) if options.ref_audio else None
         passages = options.reading().passages

@@ -6,7 +6,7 @@ from functools import lru_cache
 import regex
 
 from studio.families.moss_realtime.prompt import Prompter
-from studio.text.passages import BREATH_S, CLAUSE_S, SENTENCE_S, has_words, speaking_s
+from studio.text.passages import BREATH_S, CLAUSE_S, SENTENCE_S, estimate_speech_s, has_words
 from studio.text.sentences import CLOSERS, ends_in_abbreviation
 
 LINE_S = 30
@@ -74,4 +74,4 @@ class Script:
 
 @lru_cache(maxsize=4096)
 def _seconds(character: str) -> float:
-    return max(speaking_s(character), MIN_S)
+    return max(estimate_speech_s(character), MIN_S)

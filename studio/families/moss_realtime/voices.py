@@ -5,7 +5,7 @@ from functools import partial
 
 from torch import Tensor
 
-from studio.core.clips import Clips
+from studio.core.clips import ReferenceClips
 from studio.core.events import Audio, Progress
 from studio.engines.context import Context
 from studio.families.moss_realtime.codec import Codec
@@ -27,7 +27,7 @@ class Voices:
         check_recording(audio.seconds)
         return self._codec.quantiser.codes((yield from self._codec.latent(audio)))
 
-    def enrolled(self, clips: Clips, name: str) -> Tensor:
+    def enrolled(self, clips: ReferenceClips, name: str) -> Tensor:
         """A voice's codes, which are kept on disk."""
         encode = partial(self._encoding, clips[name])
         return encoded(clips, [name], encode, self._codec.sources)["codes"]

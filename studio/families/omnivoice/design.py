@@ -3,7 +3,7 @@
 import re
 from difflib import get_close_matches
 
-from studio.core.wording import listed, shortened
+from studio.core.formatting import join_words, shorten
 from studio.families.omnivoice.writing import HAN
 
 ACCENTS = "american australian british canadian chinese indian japanese korean portuguese russian"
@@ -68,6 +68,6 @@ def _trait(item: str) -> str:
     if item in ENGLISH:
         return ENGLISH[item]
     near = get_close_matches(item, ENGLISH, n=1) or [trait for trait in ENGLISH if item in trait.split()]
-    example = f"name its {listed(TRAITS, 'or')} between commas, as in 'female, elderly, british accent'."
+    example = f"name its {join_words(TRAITS, 'or')} between commas, as in 'female, elderly, british accent'."
     hint = f"did you mean '{near[0]}'?" if near else example
-    raise ValueError(f"OmniVoice cannot design a voice that is {shortened(item, 40)!r}; {hint}")
+    raise ValueError(f"OmniVoice cannot design a voice that is {shorten(item, 40)!r}; {hint}")

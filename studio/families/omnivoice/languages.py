@@ -5,8 +5,8 @@ import tomllib
 from difflib import get_close_matches
 from functools import cache
 
+from studio.core.formatting import shorten
 from studio.core.paths import BUNDLED
-from studio.core.wording import shortened
 
 UNSTATED = ("", "none", "auto")
 # Where the makers' name is not the standard's.
@@ -51,7 +51,7 @@ def asked_id(language: str) -> str | None:
     near = get_close_matches(language.casefold(), [spelling for spelling in _spellings() if len(spelling) > 3], n=1)
     name = language_names()[_spellings()[near[0]]] if near else None
     hint = f"did you mean '{name}'?" if name else "give an ISO 639 code or an English name, such as 'fr' or 'French'."
-    raise ValueError(f"OmniVoice has no language {shortened(language, 40)!r}; {hint}")
+    raise ValueError(f"OmniVoice has no language {shorten(language, 40)!r}; {hint}")
 
 
 def usual_code(language_id: str) -> str:

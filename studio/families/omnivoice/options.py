@@ -6,12 +6,12 @@ from typing import Any, ClassVar, Self
 from pydantic import Field, field_validator, model_validator
 
 from studio.core.errors import InputError
-from studio.core.wording import wait_text
+from studio.core.formatting import format_duration
 from studio.families.omnivoice.design import chosen_traits, mentioned_traits
 from studio.families.omnivoice.languages import asked_id, known_id, usual_code
 from studio.families.omnivoice.length import FRAMES_PER_S, Tempo, weight
 from studio.speech.cloning import CloningOptions
-from studio.text.reading import Markup, Reader
+from studio.text.passages import Markup, PassageRules
 
 MAX_REFERENCE_S = 60
 FEW_WORDS = 12  # in Latin letters' worth of speech
@@ -22,7 +22,9 @@ USUAL_REFERENCE_S, TEXT_SHARE, DECODING_PASSES = 7, 0.15, 3
 
 
 class SpeakOptions(CloningOptions):
-    READER: ClassVar[Reader] = Reader(joins_sentences=True, markup=Markup.SOUNDS | Markup.ARPABET | Markup.PINYIN)
+    READER: ClassVar[PassageRules] = PassageRules(
+        joins_sentences=True, markup=Markup.SOUNDS | Markup.ARPABET | Markup.PINYIN
+    )
     TRIAL: ClassVar[dict[str, Any]] = {"steps": 1, "duration": None}
     OF_THE_WHOLE: ClassVar[tuple[str, ...]] = ("duration",)
 
@@ -60,7 +62,7 @@ class SpeakOptions(CloningOptions):
     def _text_can_fill_duration(self) -> Self:
         if self.duration and self.duration > FREE_DURATION_S and self.duration > MAX_STRETCH * self._own_s():
             raise ValueError(
-                f"The text takes about {wait_text(self._own_s())} to say and cannot fill {self.duration:g} s; "
+                f"The text takes about {format_duration(self._own_s())} to say and cannot fill {self.duration:g} s; "
                 "give a shorter duration or more text."
             )
         return self
@@ -77,8 +79,8 @@ class SpeakOptions(CloningOptions):
     def card_language(cls, code: str) -> str:
         return known_id(code) or code
 
-    def reader(self) -> Reader:
-        return replace(self.READER, longest_s=self.audio_chunk_duration)
+    def reader(self) -> PassageRules:
+        return replace(self.READER, max_s=self.audio_chunk_duration)
 
     def check_reference(self, seconds: float) -> None:
         if seconds < 1 / FRAMES_PER_S:
@@ -87,7 +89,7 @@ class SpeakOptions(CloningOptions):
         if seconds > MAX_REFERENCE_S and not will_be_cut:
             raise InputError(
                 f"OmniVoice takes a recording of up to {MAX_REFERENCE_S} s, and this one lasts "
-                f"{wait_text(seconds)}; give 3 to 10 s of it, or add it to the voice library."
+                f"{format_duration(seconds)}; give 3 to 10 s of it, or add it to the voice library."
             )
 
     def warnings(self) -> list[str]:

@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from studio.core.clips import Clips
+from studio.core.clips import ReferenceClips
 from studio.core.errors import StudioError
 from studio.core.events import Audio, Event, Progress, WarningEvent
-from studio.core.wording import shortened
+from studio.core.formatting import shorten
 from studio.engines.base import Engine
 from studio.families.omnivoice import finishing, reference, silence
 from studio.families.omnivoice.codec import Codec
@@ -44,11 +44,11 @@ class OmniVoice:
         self.prompter = Prompter(folder / "tokenizer.json")
         self.predictor, self.codec = Predictor(folder, engine), Codec(folder, engine)
 
-    def run(self, options: SpeakOptions, source: Clips | None = None, raw: bool = False) -> Iterator[Event]:
+    def run(self, options: SpeakOptions, source: ReferenceClips | None = None, raw: bool = False) -> Iterator[Event]:
         voice, rms = None, None
         if options.ref_audio:
             yield Progress("load", "Listening to the voice")
-            voice, rms = self.listen(options, source or Clips(), options.ref_audio, raw)
+            voice, rms = self.listen(options, source or ReferenceClips(), options.ref_audio, raw)
             yield from map(WarningEvent, voice.warnings())
         if raw:
             lines = raw_lines(options, voice.tempo if voice else None)
@@ -57,7 +57,7 @@ class OmniVoice:
             lines = studio_lines(options, voice.likely_tempo if voice else None)
             yield from _line_by_line(self.speak(lines, voice, options), rms, options)
 
-    def recite(self, options: SpeakOptions, clips: Clips) -> Iterator[Event]:
+    def recite(self, options: SpeakOptions, clips: ReferenceClips) -> Iterator[Event]:
         """As `speech.recitation` asks. The lines of all the passages share passes, each with draws of its own."""
         voice = self.listen(options, clips, options.ref_audio, raw=False)[0] if options.ref_audio else None
         lines: list[tuple[Line, SpeakOptions, bool]] = []
@@ -76,10 +76,10 @@ class OmniVoice:
                     yield Audio(np.concatenate(pieces)[None], RATE)
                     pieces = []
 
-    def converse(self, options: SpeakOptions, clips: Clips | None) -> Conversation:
+    def converse(self, options: SpeakOptions, clips: ReferenceClips | None) -> Conversation:
         return PassageByPassage(self, options, clips) if options.ref_audio else InItsOwnVoice(self, options)
 
-    def listen(self, options: SpeakOptions, clips: Clips, name: str, raw: bool) -> tuple[Reference, float]:
+    def listen(self, options: SpeakOptions, clips: ReferenceClips, name: str, raw: bool) -> tuple[Reference, float]:
         """A recording as a reference, and its RMS."""
         options.check_reference(clips[name].seconds)
         trim, text = options.preprocess, options.ref_text or ""
@@ -174,7 +174,7 @@ def _line_by_line(events: Iterator[Progress | Spoken], rms: float | None, option
             yield event
             continue
         if finishing.is_silent(event.samples):
-            yield WarningEvent(f"OmniVoice gave silence for {shortened(event.line.text, 40)!r}; try another seed.")
+            yield WarningEvent(f"OmniVoice gave silence for {shorten(event.line.text, 40)!r}; try another seed.")
         elif gain is None:
             gain = finishing.gain(event.samples, rms)
         yield Audio(finishing.finished_line(event.samples, event.line, options)[None] * (gain or 1), RATE)

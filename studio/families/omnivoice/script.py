@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
 
 from studio.core.errors import InputError
-from studio.core.wording import shortened, wait_text
+from studio.core.formatting import format_duration, shorten
 from studio.families.omnivoice.languages import known_id
 from studio.families.omnivoice.length import FRAME, FRAMES_PER_S, RATE, Tempo, frames_in
 from studio.families.omnivoice.options import SpeakOptions
@@ -86,8 +86,8 @@ def _checked(lines: list[Line]) -> list[Line]:
     longest = max(lines, key=lambda line: line.frames)
     if (seconds := math.ceil(longest.frames / FRAMES_PER_S)) > MAX_LINE_S:
         raise InputError(
-            f"{shortened(longest.text, 30)!r} would be drawn out over {wait_text(seconds)}, and OmniVoice speaks "
-            f"at most {wait_text(MAX_LINE_S)} at once; check the duration and the recording's transcript."
+            f"{shorten(longest.text, 30)!r} would be drawn out over {format_duration(seconds)}, and OmniVoice speaks "
+            f"at most {format_duration(MAX_LINE_S)} at once; check the duration and the recording's transcript."
         )
     return lines
 

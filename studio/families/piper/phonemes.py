@@ -16,7 +16,7 @@ class Phonemiser:
 
     def sentences(self, text: str) -> list[str]:
         sentences = [""]
-        for phonemes, mark, ends_sentence in espeak.clauses(ELLIPSIS.sub(",", text), self._voice):
+        for phonemes, mark, ends_sentence in espeak.phonemize(ELLIPSIS.sub(",", text), self._voice):
             sentences[-1] += f"{unicodedata.normalize('NFD', phonemes)}{mark} "
             sentences += [""] * ends_sentence
         return [piece for sentence in sentences for piece in in_breaths(sentence)]

@@ -8,8 +8,8 @@ from tokenizers import Tokenizer
 from torch import Tensor, nn
 from transformers import GenerationConfig, WhisperConfig, WhisperFeatureExtractor, WhisperForConditionalGeneration
 
-from studio.audio.resampling import resampled
-from studio.core.events import Audio, Event, Heard, Progress
+from studio.audio.resampling import resample
+from studio.core.events import Audio, Event, Progress, TranscriptEvent
 from studio.engines.base import Engine, Spec
 from studio.families.whisper.options import ListenOptions
 from studio.nn.mapping import map_safetensors
@@ -46,11 +46,11 @@ class Whisper:
         """`source` is mono, and lasts up to 30 s."""
         yield Progress("listen", "Listening to the recording")
         rate = self._features.sampling_rate
-        features = self._features(resampled(source, rate).samples[0], sampling_rate=rate, return_tensors="pt")
+        features = self._features(resample(source, rate).samples[0], sampling_rate=rate, return_tensors="pt")
         most_tokens = torch.tensor(min(round(source.seconds * MAX_TOKENS_PER_S), MAX_TOKENS))
         language = torch.tensor(self._tokenizer.token_to_id(f"<|{options.language}|>") or -1)
         ids = self._transcribe(features.input_features, most_tokens, language)
-        yield Heard(self._tokenizer.decode(ids[0].tolist()).strip())
+        yield TranscriptEvent(self._tokenizer.decode(ids[0].tolist()).strip())
 
 
 load = Whisper

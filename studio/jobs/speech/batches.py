@@ -6,11 +6,11 @@ from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 from studio.catalog.store import ModelStore
-from studio.core.clips import Clips
+from studio.core.clips import ReferenceClips
 from studio.core.errors import InputError
 from studio.core.events import Audio, Event, Progress, WarningEvent
+from studio.core.formatting import shorten
 from studio.core.plan import Plan
-from studio.core.wording import shortened
 from studio.jobs.loading import Loader
 from studio.jobs.postprocess import require_finite
 from studio.jobs.queue import Job
@@ -100,14 +100,14 @@ class LocalBatchRunner:
             self.account.plan = loaded.order.plan
             self.account.load_s += loaded.load_s
             self.account.compile_s += loaded.compile_s
-            clips = batch.order.references.clips if batch.order.references else Clips()
+            clips = batch.order.references.clips if batch.order.references else ReferenceClips()
             try:
                 self.account.compile_s += loaded.worker.run(Recite(batch.options, clips), hear)
             except InputError as error:
                 refusal = error
         # One sentence that a model cannot say must not end a book.
         if refusal and len(batch.passages) == 1:
-            warn(self.job, f"{shortened(batch.options.text, 40)!r} could not be spoken. {refusal.in_page}")
+            warn(self.job, f"{shorten(batch.options.text, 40)!r} could not be spoken. {refusal.ui_message}")
         elif refusal:
             for name in unsaid:
                 self._speak(Batch(batch.order, {name: batch.passages[name]}), keep)

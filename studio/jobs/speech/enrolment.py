@@ -6,15 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from studio.audio.decoding import read_sound
-from studio.audio.excerpts import MIN_SPEECH_S, SNAP_S, Cutter, live_channel
-from studio.audio.pauses import frame_levels, phrases
-from studio.core.events import Audio, Report
+from studio.audio.decoding import read_audio
+from studio.audio.excerpts import MIN_SPEECH_S, SNAP_S, ExcerptCutter, to_mono
+from studio.audio.pauses import find_phrases, frame_levels
+from studio.core.events import Audio, ProgressCallback
 from studio.jobs.queue import Job, JobQueue
 from studio.jobs.speech.transcriber import Transcriber
 from studio.library.voice import Voice
 from studio.library.voices import VoiceLibrary
-from studio.text.tidy import tidy
+from studio.text.cleanup import tidy_text
 
 MIN_WORD_S = 0.15
 
@@ -40,8 +40,8 @@ class Transcribed(NamedTuple):
 
 
 def read_recording(file: Path, name: str) -> tuple[Audio, list[str]]:
-    sound = read_sound(file, name, shortest_s=MIN_SPEECH_S)
-    return live_channel(sound.audio), list(sound.warnings)
+    sound = read_audio(file, name, min_s=MIN_SPEECH_S)
+    return to_mono(sound.audio), list(sound.warnings)
 
 
 class Enroller:
@@ -53,18 +53,18 @@ class Enroller:
     ) -> Draft:
         """`said` is what the user says that the whole recording says."""
         recording, warnings = read_recording(file, name)
-        cutter = Cutter(recording, name)
+        cutter = ExcerptCutter(recording, name)
         excerpt = cutter.best() if start_s is None and end_s is None else cutter.at(start_s, end_s)
         voice = self._voices.draft(recording, excerpt, name, warnings)
-        return Draft(voice, (Part(voice.audio(), tidy(said), excerpt.whole),))
+        return Draft(voice, (Part(voice.audio(), tidy_text(said), excerpt.whole),))
 
     def move(self, voice: Voice, start_s: float | None, end_s: float | None, snap_s: float = SNAP_S) -> Draft:
         """Cut another excerpt. The transcript may have been corrected, so it serves for what the two have in common."""
-        cutter = Cutter(voice.recording(), voice.source)
+        cutter = ExcerptCutter(voice.recording(), voice.source)
         excerpt = cutter.best() if start_s is None and end_s is None else cutter.at(start_s, end_s, snap_s)
         return with_words_of(voice, self._voices.recut(voice, excerpt))
 
-    def transcribe(self, draft: Draft, listener: Report | None = None) -> Job[Transcribed]:
+    def transcribe(self, draft: Draft, listener: ProgressCallback | None = None) -> Job[Transcribed]:
         """Whisper is not needed for a part that the user's words fit as they are."""
 
         def work(job: Job[Transcribed]) -> Transcribed:
@@ -79,7 +79,7 @@ class Enroller:
 
 def with_words_of(earlier: Voice, voice: Voice) -> Draft:
     """Split an excerpt into what an earlier excerpt's transcript covers, and the speech before and after that."""
-    audio, speech = voice.audio(), phrases(frame_levels(voice.recording()))
+    audio, speech = voice.audio(), find_phrases(frame_levels(voice.recording()))
 
     def has_speech(start_s: float, end_s: float) -> bool:
         return any(min(one.end_s, end_s) - max(one.start_s, start_s) >= MIN_WORD_S for one in speech)

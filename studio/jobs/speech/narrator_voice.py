@@ -8,8 +8,8 @@ from functools import cached_property
 from pathlib import Path
 
 from studio.audio.excerpts import EXCERPT_LUFS
-from studio.audio.levels import faded, levelled
-from studio.core.clips import Clips
+from studio.audio.levels import fade_edges, normalize_loudness
+from studio.core.clips import ReferenceClips
 from studio.core.errors import StudioError
 from studio.core.options import MAX_SEED
 from studio.documents.speakers import speaker_key
@@ -19,7 +19,7 @@ from studio.jobs.speech.passages import PassageRenderer, Request
 from studio.jobs.speech.references import References
 from studio.library.narration import MAX_RETRIES, digest
 from studio.speech.cloning import CloningOptions
-from studio.text.passages import Passage, speaking_s
+from studio.text.passages import Passage, estimate_speech_s
 
 ENOUGH_VOICE_S = 4.0
 OWN_VOICE = "its own voice"  # the clip's name
@@ -45,9 +45,9 @@ class Role:
         """The first few seconds of a part. The key leaves the words out, so that fixing them keeps the voice."""
         words = ""
         for passage in passages:
-            if speaking_s(words := f"{words} {passage.spoken}".strip()) >= ENOUGH_VOICE_S:
+            if estimate_speech_s(words := f"{words} {passage.spoken}".strip()) >= ENOUGH_VOICE_S:
                 break
-        opening = Passage(words, words, passages[0].language, speaking_s(words), 0)
+        opening = Passage(words, words, passages[0].language, estimate_speech_s(words), 0)
         key = digest(self._identity, OWN_VOICE, speaker_key(speaker), opening.language, self.order.options.seed)
         return Request(key, self.order, opening, int(key, 16) % (MAX_SEED + 1))
 
@@ -56,7 +56,9 @@ class Role:
         assert outcome.name
         if "silent" in outcome.verdict.faults:
             raise StudioError(f"{self.order.card.name} gave only silence; try another seed, or choose a voice.")
-        clips = Clips({OWN_VOICE: levelled(faded(reciter.store.audio(outcome.name)), EXCERPT_LUFS)}, encodings)
+        clips = ReferenceClips(
+            {OWN_VOICE: normalize_loudness(fade_edges(reciter.store.audio(outcome.name)), EXCERPT_LUFS)}, encodings
+        )
         options = self.order.options.model_copy(
             update={"ref_audio": OWN_VOICE, "ref_text": reciter.store.words(outcome.name)}
         )

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from studio.audio.levels import peak, scaled
-from studio.audio.pauses import trimmed
+from studio.audio.levels import apply_gain, peak
+from studio.audio.pauses import trim_silence
 from studio.catalog.cards import card_named
 from studio.core.clock import running_clock
 from studio.core.errors import InputError, StoppedError, StudioError
@@ -136,7 +136,9 @@ class PassageRenderer:
             raise
         except StudioError as error:
             self._is_deaf = True
-            warn(self.job, f"Whisper could not listen, so only the sound was checked, not the words. {error.in_page}")
+            warn(
+                self.job, f"Whisper could not listen, so only the sound was checked, not the words. {error.ui_message}"
+            )
         for name in list(unjudged):
             self.job.end_if_stopped()
             judge(name, None, lasting=name not in languages)
@@ -173,9 +175,9 @@ def _batches(requests: list[Request], attempt: int, is_missing: Callable[[str], 
 
 def _storable(audio: Audio) -> Audio:
     """Without the model's own silences at its ends, so that pauses are exact."""
-    audio = trimmed(audio)
+    audio = trim_silence(audio)
     lacking = max(round(MIN_S * audio.rate) - audio.samples.shape[1], 0)
-    return scaled(Audio(np.pad(audio.samples, ((0, 0), (0, lacking))), audio.rate), 0.99 / max(peak(audio), 0.99))
+    return apply_gain(Audio(np.pad(audio.samples, ((0, 0), (0, lacking))), audio.rate), 0.99 / max(peak(audio), 0.99))
 
 
 def _in_whisper(language: str) -> str | None:

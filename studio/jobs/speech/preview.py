@@ -4,12 +4,12 @@ from studio.catalog.cards import card_for
 from studio.core.errors import InputError
 from studio.jobs.language_check import checked_options, require_language
 from studio.speech.options import NOTHING_TO_SAY, SpeechOptions
-from studio.text.reading import Reading
+from studio.text.passages import SpokenText
 
 MAX_TEXT = 200_000  # characters: more than one take may have, so that a long chapter can be checked
 
 
-def preview(text: str, language: str | None = None, model: str | None = None, rewrite: bool = True) -> Reading:
+def preview(text: str, language: str | None = None, model: str | None = None, rewrite: bool = True) -> SpokenText:
     """With no `model`, any language will do, and no tags are known."""
     if len(text) > MAX_TEXT:
         raise InputError(f"The text is over the limit of {MAX_TEXT:,} characters; try a part of it.")
@@ -23,4 +23,4 @@ def preview(text: str, language: str | None = None, model: str | None = None, re
     of_language = require_language(card, options) if card else []
     if not (passages := options.reading().passages):
         raise InputError(NOTHING_TO_SAY)
-    return Reading(passages, (*of_language, *options.warnings()))
+    return SpokenText(passages, (*of_language, *options.warnings()))

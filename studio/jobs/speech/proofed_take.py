@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from studio.audio.levels import faded
+from studio.audio.levels import fade_edges
 from studio.core.events import Audio
-from studio.core.wording import shortened
+from studio.core.formatting import shorten
 from studio.documents.manuscript import NARRATOR
 from studio.jobs.queue import Job
 from studio.jobs.resolve import ResolvedRecipe
@@ -30,9 +30,9 @@ def proofed_pieces(order: ResolvedRecipe, runner: BatchRunner, job: Job) -> list
         outcomes = reciter.recite(requests := [role.request(passage) for passage in passages])
         for request in requests:
             if (outcome := outcomes[request.key]).verdict.faults:
-                warn(job, f"Listen to {shortened(request.passage.written, 60)!r}: {outcome.verdict}")
+                warn(job, f"Listen to {shorten(request.passage.written, 60)!r}: {outcome.verdict}")
             if outcome.name:
-                audio = faded(reciter.store.audio(outcome.name))
+                audio = fade_edges(reciter.store.audio(outcome.name))
                 pause = round(request.passage.pause_s / order.options.speed * audio.rate)
                 pieces.append(Audio(np.pad(audio.samples, ((0, 0), (0, pause))), audio.rate))
     return pieces

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 
-from studio.audio.decoding import read_sound
-from studio.audio.excerpts import Cutter, Excerpt, live_channel
-from studio.core.clips import ENCODINGS, Clips, cache_encoding
+from studio.audio.decoding import read_audio
+from studio.audio.excerpts import Excerpt, ExcerptCutter, to_mono
+from studio.core.clips import ENCODINGS_FOLDER, ReferenceClips, cache_encoding
 from studio.core.errors import InputError
 from studio.core.events import Audio
 from studio.jobs.queue import Job
@@ -21,7 +21,7 @@ from studio.speech.cloning import CloningOptions
 @dataclass(frozen=True)
 class References:
     options: CloningOptions  # as the pipeline gets them
-    clips: Clips
+    clips: ReferenceClips
     warnings: list[str]
     unheard: bool  # `ref_text` is missing, or is of more than the excerpt
 
@@ -61,10 +61,10 @@ def references(options: CloningOptions, voices: VoiceLibrary, encodings: Path, r
             warnings += [] if voices.holds(Path(name)) else remarks  # a saved voice's were given when it was added
     if options.ref_audio:
         options.check_reference(audio[options.ref_audio].seconds)
-    saved = {name: Path(name).parent / ENCODINGS for name in audio if voices.holds(Path(name))}
+    saved = {name: Path(name).parent / ENCODINGS_FOLDER for name in audio if voices.holds(Path(name))}
     if options.ref_audio in saved:
         encodings = saved.pop(options.ref_audio)
-    return References(options, Clips(audio, encodings, saved), warnings, unheard and options.USES_TRANSCRIPT)
+    return References(options, ReferenceClips(audio, encodings, saved), warnings, unheard and options.USES_TRANSCRIPT)
 
 
 def _clip(path: Path, raw: bool, of_the_voice: bool) -> tuple[Audio, tuple[str, ...]]:
@@ -72,8 +72,8 @@ def _clip(path: Path, raw: bool, of_the_voice: bool) -> tuple[Audio, tuple[str, 
     if of_the_voice and not raw:
         excerpt, warnings = _excerpt(path)
         return excerpt.audio, warnings
-    sound = read_sound(path, levelled=not raw)
-    return sound.audio if raw else live_channel(sound.audio), sound.warnings
+    sound = read_audio(path, fix_level=not raw)
+    return sound.audio if raw else to_mono(sound.audio), sound.warnings
 
 
 def _excerpt(path: Path) -> tuple[Excerpt, tuple[str, ...]]:
@@ -84,7 +84,7 @@ def _excerpt(path: Path) -> tuple[Excerpt, tuple[str, ...]]:
 @lru_cache(maxsize=8)  # recipes are checked before they run, and many share a recording
 def _cut(path: Path, _size: int, _modified: int) -> tuple[Excerpt, tuple[str, ...]]:
     recording, warnings = read_recording(path, path.name)
-    excerpt = Cutter(recording, path.name).best()
+    excerpt = ExcerptCutter(recording, path.name).best()
     if not excerpt.whole:
         warnings.append(
             f"Of {path.name}, the part from {excerpt.span.start_s:.1f} to {excerpt.span.end_s:.1f} s is used."

@@ -1,16 +1,16 @@
 """Having Whisper write down what a clip says."""
 
-from studio.audio.pauses import in_windows
+from studio.audio.pauses import split_into_windows
 from studio.catalog.cards import card_named
 from studio.catalog.store import ModelStore
 from studio.core.errors import StoppedError, StudioError
-from studio.core.events import Audio, Event, Heard, Progress
+from studio.core.events import Audio, Event, Progress, TranscriptEvent
 from studio.families.whisper.options import WINDOW_S, ListenOptions
 from studio.hardware.choice import PlanPreference
 from studio.hardware.planner import Planner
 from studio.jobs.queue import Job
-from studio.text.alignment import part_heard
-from studio.text.tidy import tidy
+from studio.text.alignment import find_transcribed_part
+from studio.text.cleanup import tidy_text
 from studio.workers.channel import Run
 from studio.workers.pool import WorkerPool
 
@@ -24,7 +24,7 @@ class Transcriber:
         card, heard = card_named("whisper"), []
 
         def note(event: Event) -> None:
-            if isinstance(event, Heard):
+            if isinstance(event, TranscriptEvent):
                 heard.append(event.text)
             elif isinstance(event, Progress) and not (quietly and event.phase == "listen"):
                 job.report(event)
@@ -37,9 +37,9 @@ class Transcriber:
             if not worker.ready:
                 job.report(Progress("load", f"Loading {card.name}"))
                 worker.load(note)
-            for part in in_windows(clip, WINDOW_S):
+            for part in split_into_windows(clip, WINDOW_S):
                 worker.run(Run(ListenOptions.checked({"language": language}), part, raw=False), note)
-        return tidy(" ".join(heard))
+        return tidy_text(" ".join(heard))
 
     def transcript(self, excerpt: Audio, job: Job, of_the_whole: str = "") -> str:
         """What an excerpt says, in the user's own words where they gave some. If it is empty, the job says why."""
@@ -48,11 +48,11 @@ class Transcriber:
         except StoppedError:
             raise
         except StudioError as error:
-            job.warnings.append(f"The excerpt could not be transcribed. {error.in_page}")
+            job.warnings.append(f"The excerpt could not be transcribed. {error.ui_message}")
             return ""
         if not of_the_whole:
             return heard
-        if (own := part_heard(of_the_whole, heard)) is None:
+        if (own := find_transcribed_part(of_the_whole, heard)) is None:
             job.warnings.append(f"The transcript does not seem to match the excerpt, which was heard as: {heard}")
         elif len(own) < len(of_the_whole.strip()):
             job.warnings.append(f"The transcript was cut to what the excerpt says: {own}")

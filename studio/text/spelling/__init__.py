@@ -4,14 +4,14 @@ from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from studio.text.vocabulary import table
+from studio.text.vocabulary import load_table
 
 if TYPE_CHECKING:
     from studio.text.spelling.speller import Speller
 
 
 def has_rules(language: str) -> bool:
-    return language in table("signs")
+    return language in load_table("signs")
 
 
 def spelled_out(text: str, language: str) -> str:
@@ -21,5 +21,5 @@ def spelled_out(text: str, language: str) -> str:
 
 @cache
 def _speller(language: str) -> "Speller":
-    module, name = table("signs")[language]["speller"].split(".")
+    module, name = load_table("signs")[language]["speller"].split(".")
     return getattr(import_module(f"{__name__}.{module}"), name)(language)

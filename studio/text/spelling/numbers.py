@@ -5,7 +5,7 @@ from babel import Locale
 from babel.numbers import get_decimal_symbol
 from num2words import num2words
 
-from studio.text.vocabulary import table
+from studio.text.vocabulary import load_table
 
 MAX_DIGITS = 15  # more are read one by one
 
@@ -16,7 +16,7 @@ class Numbers:
     SPACE = " "
 
     def __init__(self, language: str) -> None:
-        self.language, self.locale, self.words = language, Locale.parse(language), table("signs")[language]
+        self.language, self.locale, self.words = language, Locale.parse(language), load_table("signs")[language]
         self._digits = [self.cardinal(digit) for digit in range(10)]
         self.point = get_decimal_symbol(self.locale)
         self.separator = "," if self.point == "." else "."

@@ -8,10 +8,10 @@ import regex
 from babel.numbers import get_currency_name
 from babel.units import UnknownUnitError, format_unit
 
-from studio.text.marks import COMPARISON
+from studio.text.cleanup import COMPARISON
 from studio.text.spelling.capitals import calmed, roman_value
 from studio.text.spelling.numbers import Numbers
-from studio.text.vocabulary import table, word_list
+from studio.text.vocabulary import load_table, word_list
 
 Found = regex.Match[str]
 Rule = tuple[str, str | Callable[[Found], str]]
@@ -39,7 +39,7 @@ TERM = r"(?:(?<!\p{L})[a-z]|[\d)]|[²³])"  # of an equation
 FINAL_STOP = regex.compile(r'\.(?="?$)')
 SWAPPED = str.maketrans(".,", ",.")  # for a number typed with the separators of another country
 FRACTION = "[¼-¾⅐-⅞]"
-UNITS, CURRENCIES = table("measures")["units"], table("measures")["currencies"]
+UNITS, CURRENCIES = load_table("measures")["units"], load_table("measures")["currencies"]
 
 
 def any_of(choices: Iterable[str]) -> str:

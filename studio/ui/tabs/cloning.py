@@ -123,7 +123,7 @@ class CloningTab:
                 reading = preview(line["text"], line.get("language"), model, line["rewrite"])
                 words, row["warnings"] = words or [passage.spoken for passage in reading.passages], reading.warnings
             except StudioError as error:
-                row["warnings"] = [error.in_page]
+                row["warnings"] = [error.ui_message]
             with suppress(StudioError):  # such as having no voice yet, which Speak will say
                 order = self._services.order(self._recipe(model, values, self.editor.chosen(values)))
                 row["wait_s"] = sum(self._services.expected_s(order).values())
@@ -149,4 +149,4 @@ class CloningTab:
             try:
                 self._services.submit(self._services.order(recipe))
             except StudioError as error:
-                warn(error.in_page)
+                warn(error.ui_message)

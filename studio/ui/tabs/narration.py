@@ -9,8 +9,8 @@ from studio.app.services import Services
 from studio.catalog.cards import cards_for
 from studio.core.errors import StudioError
 from studio.core.files import read_text
-from studio.core.wording import writable
-from studio.documents.files import SUFFIXES, cast_as, read_manuscript, read_typed
+from studio.core.formatting import replace_surrogates
+from studio.documents.loading import SUFFIXES, assign_speakers, parse_manuscript, read_manuscript
 from studio.library.narration import LEVELS, Narration, NarrationOptions
 from studio.library.opened_texts import OpenedText, OpenedTexts
 from studio.narration.casting import NOT_FOR_NARRATION
@@ -80,7 +80,7 @@ class NarrationTab:
 
     def opened(self, file: Path, name: str) -> Values:
         """A book stays on the server: a text box could not hold it, and would lose its chapters."""
-        text = OpenedText(name=writable(name), manuscript=read_manuscript(file, name))
+        text = OpenedText(name=replace_surrogates(name), manuscript=read_manuscript(file, name))
         return self._showing_file(self._texts.add(text), text.name)
 
     def _showing_file(self, key: str, name: str) -> Values:
@@ -106,7 +106,7 @@ class NarrationTab:
         try:
             return updates | self._showing_file(key, self._texts.get(key).name)
         except StudioError as error:
-            warn(error.in_page)
+            warn(error.ui_message)
             return updates | self._closed()
 
     def _lay_out_text(self) -> None:
@@ -165,13 +165,15 @@ class NarrationTab:
     def _narration(self, values: Values) -> tuple[Narration, dict[str, str]]:
         """Also returns each speaker's choice of voice."""
         manuscript = (
-            self._texts.get(key).manuscript if (key := values[self._opened]) else read_typed(values[self._text])
+            self._texts.get(key).manuscript if (key := values[self._opened]) else parse_manuscript(values[self._text])
         )
         speech = self._speech.options(values) | ({"voice": voice} if (voice := values[self._cast.narrator]) else {})
         if model := values[self._cast.model]:
             speech |= self._own[model].changed(values)
         given = self._direction.options(values) | {"model": model or None, "speech": speech}
-        voices = self._cast.voices(values, cast_as(manuscript, NarrationOptions.checked(given).read_as, ()).speakers())
+        voices = self._cast.voices(
+            values, assign_speakers(manuscript, NarrationOptions.checked(given).read_as, ()).speakers()
+        )
         direction = NarrationOptions.checked(
             given | {"speakers": {name: voice for name, voice in voices.items() if voice}}
         )
@@ -185,7 +187,7 @@ class NarrationTab:
             shown = self._cast.showing(values, voices)
             production = self._producer.plan(narration)
         except StudioError as error:
-            return shown | {self._outlook: html("notice", text=error.in_page, kind="warning")}
+            return shown | {self._outlook: html("notice", text=error.ui_message, kind="warning")}
         cards = list({order.card.id: order.card for order in production.orders.values()}.values())
         self._feed.offer(cards)
         facts = {"cards": cards, "wait_s": self._producer.expected_s(production), "most": LINES_SHOWN}

@@ -10,8 +10,8 @@ from studio.app.services import Services
 from studio.catalog.cards import Card, card_named, cards_for
 from studio.catalog.store import UNASKED_BYTES
 from studio.core.errors import StudioError
+from studio.core.formatting import format_timestamp
 from studio.core.recipe import Recipe
-from studio.core.wording import clock_text
 from studio.speech.options import SpeechOptions
 from studio.streaming.recorder import SessionRecorder
 from studio.ui.look import ASSETS, html, static
@@ -138,7 +138,7 @@ class RealtimeTab:
         try:
             self._services.require_consent(self._services.order(_sample(card, voice, options)))
         except StudioError as error:
-            return for_page(error.in_page)
+            return for_page(error.ui_message)
         return ""
 
     def _quicker_than(self, card: Card, voice: str) -> Card | None:
@@ -177,9 +177,9 @@ def _console(tape: SessionRecorder) -> gr.HTML:
             elif action == "clear":
                 tape.clear()
         except StudioError as error:
-            failure = for_page(error.in_page)
+            failure = for_page(error.ui_message)
         seconds = tape.seconds()
-        return {"seconds": seconds, "length": clock_text(max(seconds, 1)), "failure": failure}
+        return {"seconds": seconds, "length": format_timestamp(max(seconds, 1)), "failure": failure}
 
     script = "\n".join((ASSETS / name).read_text(encoding="utf-8") for name in SCRIPTS)
     return gr.HTML(html("realtime_console"), js_on_load=script, server_functions=[session], apply_default_css=False)

@@ -8,7 +8,7 @@ import gradio as gr
 
 from studio.app.services import Services
 from studio.catalog.cards import all_cards, card_for
-from studio.core.wording import size_text
+from studio.core.formatting import format_size
 from studio.diagnostics.model_status import overview
 from studio.hardware.machine import this_machine
 from studio.library.data_folder import free_bytes, other_drives
@@ -60,4 +60,4 @@ def welcome_tab(services: Services) -> tuple[gr.HTML, SavedForm]:
 
 
 def _about(name: str, size: int) -> str:
-    return f"{name} speaks English on any computer. Its {size_text(size)} are downloaded the first time."
+    return f"{name} speaks English on any computer. Its {format_size(size)} are downloaded the first time."

@@ -29,13 +29,13 @@ def feed(
         try:
             return list(items(str(view["search"]), int(view["pages"])))
         except StudioError as error:
-            return [("error", html("notice", text=error.in_page, kind="failed"))]
+            return [("error", html("notice", text=error.ui_message, kind="failed"))]
 
     def act(button: dict[str, Any]) -> str:
         try:
             notice = actions[button["action"]](str(button["subject"]))
         except StudioError as error:
-            return for_page(error.in_page)
+            return for_page(error.ui_message)
         return notice if isinstance(notice, str) else ""
 
     return gr.HTML(

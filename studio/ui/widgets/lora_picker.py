@@ -46,7 +46,7 @@ class LoraPicker:
                 yield gr.skip(), html("progress", job=job)
                 time.sleep(0.3)
             if job.error:
-                yield gr.skip(), html("notice", text=job.error.in_page, kind="failed")
+                yield gr.skip(), html("notice", text=job.error.ui_message, kind="failed")
             else:
                 yield self._holding(job.result()), html("notice", text=about, kind="aside")
 

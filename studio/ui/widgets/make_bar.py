@@ -37,7 +37,7 @@ class MakeBar:
             try:
                 return self._outlook_of(recipe(values), values[self._count])
             except StudioError as error:
-                return html("notice", text=error.in_page, kind="warning")
+                return html("notice", text=error.ui_message, kind="warning")
 
         @refusals()
         def start(values: Values) -> None:

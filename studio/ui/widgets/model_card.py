@@ -2,7 +2,7 @@
 
 from studio.app.services import Services
 from studio.catalog.cards import Card, all_cards, card_named
-from studio.core.wording import size_text
+from studio.core.formatting import format_size
 from studio.jobs.queue import Job
 from studio.ui.widgets.feed import Action
 
@@ -29,7 +29,7 @@ def model_actions(services: Services) -> dict[str, Action]:
     def remove(model: str) -> str:
         freed = services.remove(card := card_named(model))
         forget_failures(model)
-        return f"Removed {card.name}, freeing {size_text(freed)}."
+        return f"Removed {card.name}, freeing {format_size(freed)}."
 
     return {
         "accept": accept,
@@ -37,5 +37,5 @@ def model_actions(services: Services) -> dict[str, Action]:
         "pause": services.transfers.stop,
         "unload": services.pool.unload,
         "remove": remove,
-        "clear": lambda model: f"Cleared {size_text(services.clear_cache(all_cards().get(model)))}.",
+        "clear": lambda model: f"Cleared {format_size(services.clear_cache(all_cards().get(model)))}.",
     }

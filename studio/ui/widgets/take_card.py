@@ -6,7 +6,7 @@ from typing import Any
 
 from studio.app.services import Services
 from studio.catalog.cards import all_cards
-from studio.core.wording import listed
+from studio.core.formatting import join_words
 from studio.library.take import Take
 from studio.library.voices import is_voice_id
 from studio.ui.look import html
@@ -56,6 +56,6 @@ def _question_before_deleting(take: Take, children: list[str]) -> str:
     made = "1 take was" if len(children) == 1 else f"{len(children)} takes were"
     fate = "It stays, but can" if len(children) == 1 else "They stay, but can"
     return (
-        f"{question} {made} made from it: {listed([*named, f'{more} more'] if more > 0 else named)}. "
+        f"{question} {made} made from it: {join_words([*named, f'{more} more'] if more > 0 else named)}. "
         f"{fate} no longer be compared with it or made from it again."
     )

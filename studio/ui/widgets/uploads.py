@@ -31,7 +31,7 @@ def on_upload(button: gr.UploadButton, receive: Callable[..., Any], outputs: Any
             try:
                 return receive(file, name or file.name, *values)
             except StudioError as error:  # nobody knows the file by where Gradio put it
-                raise StudioError(error.in_page.replace(path, name or file.name)) from None
+                raise StudioError(error.ui_message.replace(path, name or file.name)) from None
             finally:
                 with suppress(OSError):  # its folder is named by its content, so another upload may share it
                     file.unlink()

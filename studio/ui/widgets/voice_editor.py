@@ -169,7 +169,7 @@ class VoiceEditor:
             return self._listening(with_words_of(earlier, voice), hearing["corrected"])
         if job.active:
             return {self._status: html("progress", job=job)}
-        text, remarks = job.value or ("", [job.error.in_page] if job.error else [])
+        text, remarks = job.value or ("", [job.error.ui_message] if job.error else [])
         notices = "".join(html("notice", text=remark, kind="warning") for remark in remarks)
         done = self._not_listening() | {
             self._hearing: gr.update(value={"heard": text, "corrected": hearing["corrected"]})

@@ -4,8 +4,8 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from studio.core.errors import writing_to
-from studio.core.files import write_whole
+from studio.core.errors import explain_write_errors
+from studio.core.files import write_atomically
 from studio.library.voice import Voice
 
 EDITS = "edits.json"
@@ -32,7 +32,7 @@ def read_edits(voice: Voice) -> dict[str, Any]:
 def write_edits(voice: Voice, details: Mapping[str, Any]) -> None:
     """Store only what differs from the voice's record, so that a later change to the record is not hidden."""
     if edits := {name: details[name] for name, own in details_of(voice).items() if details.get(name, own) != own}:
-        write_whole(voice.folder / EDITS, json.dumps(edits).encode())
+        write_atomically(voice.folder / EDITS, json.dumps(edits).encode())
     else:
-        with writing_to(voice.folder):
+        with explain_write_errors(voice.folder):
             (voice.folder / EDITS).unlink(missing_ok=True)

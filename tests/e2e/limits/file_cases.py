@@ -12,11 +12,11 @@ import pytest
 import soundfile
 
 from studio import Studio
-from studio.audio.decoding import read_sound
+from studio.audio.decoding import read_audio
 from studio.core.files import read_text
 from studio.core.recipe import Recipe
-from studio.documents.files import read_manuscript, read_typed
-from studio.documents.manuscript import Block
+from studio.documents.loading import parse_manuscript, read_manuscript
+from studio.documents.manuscript import TextBlock
 from studio.families.gpt_sovits.pickles import skeleton
 from studio.library.narration import NarrationOptions
 from studio.library.recipe_files import read_recipe
@@ -45,9 +45,9 @@ def wav_header(rate, data_bytes, channels=1):
 
 def case_audio_length(folder):
     soundfile.write(under := folder / "a.wav", np.tile([0.3, -0.3], 4000 * 600), 4000)
-    assert read_sound(under).audio.seconds == 1200
+    assert read_audio(under).audio.seconds == 1200
     with refused("20 minutes"):  # at this rate, the 20 minutes before the limit would not fit under the cap either
-        read_sound(hollow(folder / "dense.wav", wav_header(192_000, FAR - 44, channels=2)))
+        read_audio(hollow(folder / "dense.wav", wav_header(192_000, FAR - 44, channels=2)))
     over = hollow(folder / "b.wav", wav_header(8000, FAR - 44))
     command_refuses("20 minutes", "voices", "add", "Ada", over)
     command_refuses("20 minutes", "extend", "--source", over, "--after", 5)
@@ -57,16 +57,16 @@ def case_audio_length(folder):
 
 def case_audio_whose_header_has_no_true_length(folder):
     (short := folder / "a.wav").write_bytes(wav_header(8000, 2**32 - 1) + b"\0\x20\0\xe0" * 4000)
-    assert read_sound(short).audio.seconds == 1
+    assert read_audio(short).audio.seconds == 1
     with refused("20 minutes"):
-        read_sound(hollow(folder / "b.wav", wav_header(8000, 2**32 - 1)))
+        read_audio(hollow(folder / "b.wav", wav_header(8000, 2**32 - 1)))
 
 
 def case_audio_rate(folder):
     soundfile.write(under := folder / "a.wav", np.tile([0.3, -0.3], 96_000), 192_000)
-    assert read_sound(under).audio.rate == 192_000
+    assert read_audio(under).audio.rate == 192_000
     with refused("resample it"):
-        read_sound(hollow(folder / "b.wav", wav_header(50_000_000, FAR - 44)))
+        read_audio(hollow(folder / "b.wav", wav_header(50_000_000, FAR - 44)))
 
 
 def case_text_files(folder):
@@ -100,20 +100,20 @@ def case_manuscript(folder):
     assert len(read_manuscript(under).blocks[0].text) == 5_000_000
     command_refuses("limit of 15 MB", "narrate", hollow(folder / "b.txt"))
     with refused("5,000,000 characters"):
-        read_typed(words(200_000_000))
+        parse_manuscript(words(200_000_000))
 
 
 def case_cue_and_pause(folder):
-    assert len(read_typed(CUE + "a" * 20_000).blocks[0].text) == 20_000
+    assert len(parse_manuscript(CUE + "a" * 20_000).blocks[0].text) == 20_000
     with refused("20,000 characters"):
-        read_typed(CUE + "<a " * 1_600_000)
-    assert read_typed("23:59:59,000 --> 24:00:00,000\nHi.").blocks[0].timing.end_s == 24 * 3600
+        parse_manuscript(CUE + "<a " * 1_600_000)
+    assert parse_manuscript("23:59:59,000 --> 24:00:00,000\nHi.").blocks[0].timing.end_s == 24 * 3600
     with refused("24 hours"):
-        read_typed("00:00:01,000 --> 99:00:00,000\nHi.")
+        parse_manuscript("00:00:01,000 --> 99:00:00,000\nHi.")
     options = {"": SpeechOptions(text="Hi.")}
-    assert script_for({"": Block("Hi. [pause 600s]")}, options, "").ending_s == 600
+    assert script_for({"": TextBlock("Hi. [pause 600s]")}, options, "").ending_s == 600
     with refused("600 s"):
-        script_for({"": Block("Hi. [pause 999999s]")}, options, "")
+        script_for({"": TextBlock("Hi. [pause 999999s]")}, options, "")
 
 
 def case_pronunciations(folder):

@@ -2,7 +2,7 @@
 
 from itertools import chain, repeat
 
-from studio.documents.files import read_manuscript
+from studio.documents.loading import read_manuscript
 from tests.e2e.limits.server_cases import FILE_START, FORM, flood
 from tests.e2e.limits.support import server
 from tests.support.narration import write_epub

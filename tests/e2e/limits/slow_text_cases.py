@@ -3,11 +3,12 @@
 from contextlib import suppress
 
 from studio.core.errors import InputError
-from studio.documents.files import cast_as, read_manuscript, read_typed
-from studio.documents.pauses import between_pauses
+from studio.documents.loading import assign_speakers, parse_manuscript, read_manuscript
+from studio.documents.pauses import split_at_pauses
 from studio.families.ace_step.lyrics.numbers import spell_numbers
+from studio.text.passages import PassageRules
 from studio.text.pronunciations import Pronunciations
-from studio.text.reading import Reader, read_aloud
+from studio.text.reading import prepare_speech
 from tests.support.narration import write_epub
 
 LENGTH = 400_000
@@ -20,8 +21,8 @@ def runs(*parts, length=LENGTH):
 
 
 def said(text, name):
-    blocks = cast_as(read_typed(text, name), "auto", []).blocks
-    return " ".join(stretch for block in blocks for _, stretch, _ in between_pauses(block.text))
+    blocks = assign_speakers(parse_manuscript(text, name), "auto", []).blocks
+    return " ".join(stretch for block in blocks for _, stretch, _ in split_at_pauses(block.text))
 
 
 def case_plain_text(folder):
@@ -64,4 +65,4 @@ def case_speech_text(folder):
         "1", "1,", "1.", "1-", "1 ", "a.", "A ", "](", "$a ", "\\frac{", "*", " ", "好1", MARKS, length=1300
     ):
         for language in ("en", "de", "zh"):
-            assert "end" in read_aloud(f"{run} end", language, Reader()).passages[-1].spoken
+            assert "end" in prepare_speech(f"{run} end", language, PassageRules()).passages[-1].spoken

@@ -13,9 +13,9 @@ import regex
 from studio.catalog.cards import all_cards
 from studio.core.errors import InputError
 from studio.core.recipe import Recipe
-from studio.documents.captions import Caption, captions_text
-from studio.documents.files import cast_as, read_manuscript, read_typed
-from studio.documents.pauses import between_pauses
+from studio.documents.captions import Caption, format_captions
+from studio.documents.loading import assign_speakers, parse_manuscript, read_manuscript
+from studio.documents.pauses import split_at_pauses
 from studio.families.ace_step.lyrics import timing
 from studio.families.ace_step.lyrics.spelling import normalise
 from studio.families.ace_step.song_options import Language, tidy_lyrics
@@ -24,10 +24,10 @@ from studio.jobs.resolve import card_of
 from studio.library.recipe_files import read_recipe
 from studio.server.protocol import parsed
 from studio.server.socket_messages import INCOMING, User
-from studio.text.deltas import Narrator
+from studio.text.passages import Markup, PassageRules
 from studio.text.pronunciations import Pronunciations
-from studio.text.reading import Markup, Reader, read_aloud
-from studio.text.vocabulary import table
+from studio.text.reading import PassageSplitter, prepare_speech
+from studio.text.vocabulary import load_table
 from tests.support.narration import write_epub
 from tests.text.samples import TEXTS
 
@@ -106,13 +106,13 @@ def read_or_refused(given):
     assert regex.fullmatch(r"[^\n]{20,1000}[.?]", sentence), ascii(given)
 
 
-@pytest.mark.parametrize("language", [None, *table("signs")])
+@pytest.mark.parametrize("language", [None, *load_table("signs")])
 def test_speech_text(chance, language):
     for _ in range(ROUNDS // 4):
         text = jumble(chance, ODD, FIGURES, FIGURES, SIGNS, SIGNS, PROSE, PROSE)
-        reader = Reader(chance.choice([3, 15]), markup=chance.choice([Markup.NONE, ~Markup.NONE]))
+        reader = PassageRules(chance.choice([3, 15]), markup=chance.choice([Markup.NONE, ~Markup.NONE]))
         with read_or_refused(text):
-            reading = read_aloud(text, language, reader)
+            reading = prepare_speech(text, language, reader)
             spoken = " ".join(passage.spoken for passage in reading.passages)
             assert not lost(" ".join([spoken, *reading.warnings]))
             assert "".join(passage.written for passage in reading.passages) == text
@@ -121,7 +121,7 @@ def test_speech_text(chance, language):
 def test_deltas(chance):
     for _ in range(ROUNDS):
         text, size = jumble(chance, ODD, FIGURES, SIGNS, PROSE, MARKDOWN), chance.choice([1, 2, 7])
-        whole, by_delta = Narrator("en", Reader()), Narrator("en", Reader())
+        whole, by_delta = PassageSplitter("en", PassageRules()), PassageSplitter("en", PassageRules())
         passages = [one for start in range(0, len(text), size) for one in by_delta.feed(text[start : start + size])]
         assert passages + by_delta.flush() == whole.feed(text) + whole.flush(), ascii(text)
 
@@ -159,9 +159,9 @@ def test_manuscripts(chance, name, start, kinds):
     for _ in range(3 * ROUNDS):
         text = start + jumble(chance, *kinds)
         with read_or_refused(text):
-            read, read_as = read_typed(text, name), chance.choice(["auto", "script"])
-            blocks = cast_as(read, read_as, ["Ann"]).blocks
-            said = [stretch for block in blocks for _, stretch, _ in between_pauses(block.text)]
+            read, read_as = parse_manuscript(text, name), chance.choice(["auto", "script"])
+            blocks = assign_speakers(read, read_as, ["Ann"]).blocks
+            said = [stretch for block in blocks for _, stretch, _ in split_at_pauses(block.text)]
             names = regex.findall(r"(?m)^.{0,80}:", text.replace("\\N", "\n"))  # a speaker may have nothing to say
             assert not lost(" ".join([*said, *names * (read_as == "script"), *(block.speaker for block in blocks)]))
             assert not regex.search(r"\p{Cs}", " ".join(said))
@@ -196,7 +196,7 @@ def test_damaged_epubs(chance, tmp_path, version):
 def test_captions_stay_one_cue_each(chance, suffix):
     for _ in range(ROUNDS):
         text, speaker = (jumble(chance, ODD[1:-1], CUES, SIGNS, ["\n\nNOTE ", "--->"]) for _ in range(2))
-        written = captions_text([Caption(text, 1, 9, speaker)], suffix)
+        written = format_captions([Caption(text, 1, 9, speaker)], suffix)
         cues = written.removeprefix("WEBVTT\n\n").strip().split("\n\n")
         assert all(cue.count("-->") == 1 and "\r" not in cue for cue in cues), ascii(written)
         assert not lost(written)

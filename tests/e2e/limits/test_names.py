@@ -11,7 +11,7 @@ import pytest
 
 from studio.audio.decoding import read_comment
 from studio.audio.encoding import SUFFIXES
-from studio.audio.long_files import Chapter, write_blocks
+from studio.audio.long_files import ChapterMarker, write_blocks
 from studio.core.events import Audio
 from studio.library.take import export_name
 from studio.server.page_routes import _attachment
@@ -50,7 +50,7 @@ def test_a_title_and_a_recipe_come_back_from_the_tags(take, tmp_path, suffix):
 @pytest.mark.parametrize("suffix", [".m4b", ".mp3"])
 def test_chapters_titles_come_back(tmp_path, suffix):
     titles = [ODD, "a\0b", "half \ud83c", "x" + "夜" * 30_000]
-    chapters = [Chapter(title, number, number + 1) for number, title in enumerate(titles)]
+    chapters = [ChapterMarker(title, number, number + 1) for number, title in enumerate(titles)]
     silence = Audio(np.zeros((1, 4 * 22_050), np.float32), 22_050)
     write_blocks(path := tmp_path / f"a{suffix}", [silence], {"title": ODD + "\0!\ud83c"}, chapters)
     with av.open(path) as file:

@@ -5,7 +5,7 @@ import re
 from studio.audio import decoding
 from studio.core import files
 from studio.documents import epub, pauses, subtitles
-from studio.documents import files as manuscripts
+from studio.documents import loading as manuscripts
 from studio.families.ace_step import song_options
 from studio.families.gpt_sovits import pickles
 from studio.jobs import queue
@@ -30,8 +30,8 @@ def longest(model, field):
 
 ROWS = [  # words of the row, the limit, and its case
     ("uploaded", middleware.MAX_UPLOAD, "upload_size"),
-    ("audio file's length", decoding.MAX_S, "audio_length"),
-    ("sample rate", decoding.HIGHEST_RATE, "audio_rate"),
+    ("audio file's length", decoding.MAX_AUDIO_S, "audio_length"),
+    ("sample rate", decoding.MAX_RATE, "audio_rate"),
     ("recipe", files.MAX_TEXT_BYTES, "text_files"),
     ("speech take", longest(SpeechOptions, "text"), "text_options"),
     ("previews", preview.MAX_TEXT, "preview"),
@@ -40,12 +40,12 @@ ROWS = [  # words of the row, the limit, and its case
     ("voice's name", voices.MAX_NAME, "voice_details"),
     ("transcript", voices.MAX_TRANSCRIPT, "voice_details"),
     ("book", manuscripts.MAX_FILE, "manuscript"),
-    ("narration's text", manuscripts.MAX_TEXT, "manuscript"),
-    ("EPUB's pages, unpacked", epub.MAX_EXPANSION, "epub_expansion"),
+    ("narration's text", manuscripts.MAX_TEXT_CHARS, "manuscript"),
+    ("EPUB's pages, unpacked", epub.MAX_UNPACKED_BYTES, "epub_expansion"),
     ("markup", epub.MAX_TAGS, "most_tags"),
-    ("cue", subtitles.MAX_CUE, "cue_and_pause"),
-    ("subtitle's time", subtitles.LATEST_S, "cue_and_pause"),
-    ("pause", pauses.MAX_S, "cue_and_pause"),
+    ("cue", subtitles.MAX_CUE_CHARS, "cue_and_pause"),
+    ("subtitle's time", subtitles.MAX_CUE_END_S, "cue_and_pause"),
+    ("pause", pauses.MAX_PAUSE_S, "cue_and_pause"),
     ("narration's pronunciations", pronunciations.MAX_ENTRIES, "pronunciations"),
     ("list of pronunciations", longest(NarrationOptions, "pronunciations"), "pronunciations"),
     ("LoRA", MAX_LORA_HEADER, "lora_header"),

@@ -22,7 +22,7 @@ from studio.server.socket_messages import Incoming
 from tests.support.helpers import ROOT
 
 LIMITS = {"minimum": ">=", "exclusiveMinimum": ">", "maximum": "<=", "maxLength": "length <=", "maxItems": "length <="}
-INTERNAL = {"adding"}  # of a public class
+INTERNAL = {"with_note"}  # of a public class
 
 
 def declared():

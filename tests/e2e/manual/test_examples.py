@@ -19,7 +19,7 @@ import pytest
 from studio import Studio
 from studio.audio.encoding import encode
 from studio.catalog.cards import all_cards
-from studio.core.files import write_whole
+from studio.core.files import write_atomically
 from tests.e2e.manual.pages import PAGES, examples, studio_arguments
 from tests.launcher.test_release import outside_the_checkout, read_until
 from tests.launcher.toys import write_program
@@ -160,7 +160,7 @@ def test_the_examples_work_as_written(page, reader):
             print(f"{page}: {text.splitlines()[0]}", flush=True)
             text = re.sub("^tonewright ", "./run.sh ", text)
             if example.kind == "file":
-                write_whole(reader.clone / example.result, text.encode())
+                write_atomically(reader.clone / example.result, text.encode())
             elif example.kind == "python":
                 reader.run("python", "-c", text)
             elif arguments is not None and "--help" not in arguments and (not arguments or arguments[0][0] == "-"):

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import torch
 
-from studio.core.clips import Clips
+from studio.core.clips import ReferenceClips
 from studio.core.events import Audio
 from studio.core.plan import Plan
 from studio.engines.torch.engine import TorchEngine
@@ -75,7 +75,7 @@ def speech(text, **options):
     def job(model):
         declared = sys.modules[type(model).__module__].SpeakOptions
         checked = declared.checked({"text": text, "seed": 1, "ref_audio": "voice.wav"} | options)
-        return model.run(checked, Clips({"voice.wav": Audio(tone(10).samples[:1], 44_100)}))
+        return model.run(checked, ReferenceClips({"voice.wav": Audio(tone(10).samples[:1], 44_100)}))
 
     return job
 

@@ -3,7 +3,7 @@
 import numpy as np
 import soundfile
 
-from studio.core.clips import Clips
+from studio.core.clips import ReferenceClips
 from studio.core.events import Audio
 from studio.families.gpt_sovits.options import SpeakOptions
 from tests.support.packs import Pack
@@ -29,4 +29,4 @@ def request(case, root, encodings):
     """A pack's request, as the studio would hand it to the pipeline."""
     options = SpeakOptions.checked(case["options"])
     options = options.located(lambda name: name if name.endswith(".wav") else str(root / name))
-    return options, Clips({name: recording(name) for name in options.clip_names()}, encodings)
+    return options, ReferenceClips({name: recording(name) for name in options.clip_names()}, encodings)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import soundfile
 
-from studio.core.clips import Clips
+from studio.core.clips import ReferenceClips
 from studio.core.events import Audio
 from studio.families.moss_realtime.options import SpeakOptions
 from tests.support.packs import SIZE, Pack
@@ -24,7 +24,7 @@ def recording(name):
 
 
 def clips_of(options, encodings=None):
-    return Clips({name: recording(name) for name in options.clip_names()}, encodings)
+    return ReferenceClips({name: recording(name) for name in options.clip_names()}, encodings)
 
 
 def speech(events):

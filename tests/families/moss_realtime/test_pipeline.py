@@ -9,7 +9,7 @@ import pytest
 import torch
 from safetensors.torch import load_file, save_file
 
-from studio.core.clips import Clips
+from studio.core.clips import ReferenceClips
 from studio.core.errors import DamagedFileError, InputError, StudioError
 from studio.core.events import Audio, Progress, WarningEvent
 from studio.families.moss_realtime import pipeline, prompt, sampling, voices
@@ -73,7 +73,7 @@ def test_the_encoder_is_loaded_only_for_a_new_voice(folder, tmp_path, monkeypatc
 
 
 def test_opening_a_conversation_does_no_work(model, read):
-    model.converse(asking(ref_audio="absent.wav", history=[{"text": "Hello."}]), Clips())
+    model.converse(asking(ref_audio="absent.wav", history=[{"text": "Hello."}]), ReferenceClips())
     assert not read
 
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from studio.families.moss_realtime.prompt import TEXT_PAD, Prompter
 from studio.families.moss_realtime.script import Script
-from studio.text.passages import BREATH_S, CLAUSE_S, SENTENCE_S, speaking_s
+from studio.text.passages import BREATH_S, CLAUSE_S, SENTENCE_S, estimate_speech_s
 from tests.families.moss_realtime.helpers import cut
 
 pytestmark = pytest.mark.pack
@@ -72,7 +72,7 @@ def test_a_long_text_is_cut_at_the_best_places_wherever_its_deltas_end(prompter,
     assert lines_of(prompter, cut(text, Random(1), 40)) == lines
     texts = [prompter._tokenizer.decode(ids) for ids, _ in lines]
     assert "".join(texts).replace(" ", "") == text.replace(" ", "")
-    assert all(line.endswith(end) and 25 < speaking_s(line) < longest_s for line in texts[:-1])
+    assert all(line.endswith(end) and 25 < estimate_speech_s(line) < longest_s for line in texts[:-1])
     assert {pause_s for _, pause_s in lines[1:]} == {pause_s}
 
 

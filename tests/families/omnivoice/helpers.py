@@ -3,10 +3,10 @@
 import numpy as np
 import soundfile
 
-from studio.core.clips import Clips
+from studio.core.clips import ReferenceClips
 from studio.core.events import Audio
 from studio.families.omnivoice.options import SpeakOptions
-from studio.text.reading import Passage, Reading
+from studio.text.passages import Passage, SpokenText
 from tests.support.packs import Pack
 
 PACK = Pack("omnivoice")
@@ -20,7 +20,7 @@ def reading(monkeypatch, *texts, languages=None):
     """Make every request read as these passages."""
     pairs = zip(texts, languages or ["en"] * len(texts), strict=True)
     passages = tuple(Passage(text, text, language, len(text) / 15, 0.3) for text, language in pairs)
-    monkeypatch.setattr(SpeakOptions, "reading", lambda options: Reading(passages))
+    monkeypatch.setattr(SpeakOptions, "reading", lambda options: SpokenText(passages))
 
 
 def text_cases(kind):
@@ -38,5 +38,5 @@ def speech(events):
 
 def rendered(model, case):
     options = SpeakOptions.checked(case["options"])
-    clips = Clips({name: recording(name) for name in options.clip_names()})
+    clips = ReferenceClips({name: recording(name) for name in options.clip_names()})
     return speech(model.run(options, clips, raw=True))

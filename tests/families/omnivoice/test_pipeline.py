@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from studio.core.clips import Clips
+from studio.core.clips import ReferenceClips
 from studio.core.errors import StudioError
 from studio.core.events import Audio, Progress, WarningEvent
 from studio.families.omnivoice import codec
@@ -21,7 +21,7 @@ CLONING = {"ref_audio": "clip", "ref_text": "Good morning to you"}
 
 
 def run(model, raw=False, clips=None, **options):
-    return list(model.run(asking(**{"steps": 2} | options), clips or Clips(CLIPS), raw))
+    return list(model.run(asking(**{"steps": 2} | options), clips or ReferenceClips(CLIPS), raw))
 
 
 def calls_of(monkeypatch, owner, name):
@@ -87,7 +87,7 @@ def test_passages_side_by_side_are_those_made_in_turn(model, monkeypatch):
 
 
 def test_a_known_voice_neither_loads_nor_runs_the_encoder(model, folder, tmp_path, monkeypatch):
-    clips, engine = Clips(CLIPS, tmp_path), engine_for("torch", "fp32", tmp_path)
+    clips, engine = ReferenceClips(CLIPS, tmp_path), engine_for("torch", "fp32", tmp_path)
     first = speech(run(model, clips=clips, **CLONING))
     stages = calls_of(monkeypatch, engine, "stage")
     assert np.array_equal(speech(run(load(folder, engine), clips=clips, **CLONING)), first)
@@ -95,7 +95,7 @@ def test_a_known_voice_neither_loads_nor_runs_the_encoder(model, folder, tmp_pat
 
 
 def test_a_voice_is_encoded_again_only_if_its_preparation_changes(model, tmp_path, monkeypatch):
-    encodings, clips = calls_of(monkeypatch, model.codec, "encode"), Clips(CLIPS, tmp_path)
+    encodings, clips = calls_of(monkeypatch, model.codec, "encode"), ReferenceClips(CLIPS, tmp_path)
     for options in (CLONING, CLONING | {"ref_text": "Other words"}, CLONING | {"preprocess": False}):
         model.listen(asking(**options), clips, "clip", raw=False)
     assert len(encodings) == 2
@@ -103,7 +103,9 @@ def test_a_voice_is_encoded_again_only_if_its_preparation_changes(model, tmp_pat
 
 def test_a_long_recording_with_no_transcript_is_cut_with_a_warning(model, monkeypatch):
     grids = calls_of(monkeypatch, model, "grid")
-    events = run(model, raw=True, clips=Clips({"clip": tone(21, 8000)}), ref_audio="clip", duration=0.2, steps=1)
+    events = run(
+        model, raw=True, clips=ReferenceClips({"clip": tone(21, 8000)}), ref_audio="clip", duration=0.2, steps=1
+    )
     assert "no transcript" in warnings(events)
     assert grids[0][1].codes.shape == (8, 15 * 25)
 

@@ -69,7 +69,7 @@ def _compound(word: str) -> list[str] | None:
 def _guessed(word: str) -> list[str]:
     from studio.text import espeak  # slow to import, and most sentences do without
 
-    ipa = "".join(clause.phonemes for clause in espeak.clauses(word, "en-us"))
+    ipa = "".join(clause.phonemes for clause in espeak.phonemize(word, "en-us"))
     found = [
         VOWELS[vowel] + STRESSES[stress] if vowel else CONSONANTS[other] for stress, vowel, other in IPA.findall(ipa)
     ]

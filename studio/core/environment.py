@@ -31,3 +31,18 @@ def ignoring_proxies() -> Iterator[None]:
         os.environ.pop("no_proxy")
         if before is not None:
             os.environ["no_proxy"] = before
+
+
+TELEMETRY_OPT_OUTS = {
+    "GRADIO_ANALYTICS_ENABLED": "False",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "NNCF_CI": "1",
+    "OPENVINO_TELEMETRY_OPTOUT": "1",
+    "ORT_DISABLE_TELEMETRY": "1",
+    "RAY_USAGE_STATS_ENABLED": "0",
+}
+
+
+def disable_telemetry() -> None:
+    """Call before importing any of those libraries: some report on import. Child processes inherit the setting."""
+    os.environ.update(TELEMETRY_OPT_OUTS)

@@ -4,8 +4,7 @@ from collections.abc import Iterator
 
 import regex
 
-from studio.documents.chapters import Part, with_chapters
-from studio.documents.manuscript import Manuscript
+from studio.documents.manuscript import Manuscript, Part, with_chapters
 
 MAX_HEADING = 90
 PARAGRAPH_BREAK = regex.compile(r"\n\s*\n|[\f\u2029]")

@@ -1,7 +1,4 @@
-"""What is on the page but is not said: Markdown, emoji, footnote marks and odd punctuation.
-
-Marks of emphasis are not paired, since the opening and the closing one may lie in different sentences.
-"""
+"""Undoing what editors and keyboards do to text, so that it reads like a clean copy."""
 
 import html
 import unicodedata
@@ -11,7 +8,24 @@ import regex
 
 from studio.text.passages import CJK
 from studio.text.tags import STAND_IN
-from studio.text.tidy import tidy
+
+# Terminal colours and control characters. Joiners (U+200C, U+200D) stay: they change spellings in some scripts.
+INVISIBLE = regex.compile(r"\x1b\[[0-9;]*m|[\p{Cc}\p{Cf}--[\n\t\u200c\u200d]]", regex.V1)
+# Unicode's own limit for a stream. No script comes near it, and normalising more takes quadratic time.
+SURPLUS_MARKS = regex.compile(r"\p{M}{30}\K\p{M}+")
+PLAIN_PUNCTUATION = str.maketrans({"‘": "'", "’": "'", "“": '"', "”": '"', "„": '"'})
+
+
+def compose_unicode(text: str) -> str:
+    return unicodedata.normalize("NFC", SURPLUS_MARKS.sub("", text))
+
+
+def tidy_text(text: str) -> str:
+    """Composed letters, plain quotes and spaces, Unix line ends, and at most one blank line in a row."""
+    text = INVISIBLE.sub("", "\n".join(text.splitlines()))
+    lines = compose_unicode(text).translate(PLAIN_PUNCTUATION).split("\n")
+    return regex.sub(r"\n{3,}", "\n\n", "\n".join(" ".join(line.split()) for line in lines)).strip()
+
 
 HTML_ELEMENTS = (
     "a|b|i|u|p|br|hr|em|strong|span|div|h[1-6]|ul|ol|li|su[bp]|code|pre|img|blockquote|kbd|mark|details|summary"
@@ -116,7 +130,7 @@ PUNCTUATION = _rules(
 def plain_letters(text: str) -> str:
     """Tidy, and without entities, ligatures or wide and ornate forms."""
     text = TYPESETTING.sub("", UNUSABLE.sub(" ", ENTITY.sub(lambda entity: html.unescape(entity[0]), text)))
-    return tidy(ORNATE.sub(lambda letters: unicodedata.normalize("NFKC", letters[0]), text))
+    return tidy_text(ORNATE.sub(lambda letters: unicodedata.normalize("NFKC", letters[0]), text))
 
 
 def without_markup(text: str) -> tuple[str, list[str]]:

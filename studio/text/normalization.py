@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import regex
 
-from studio.core.wording import listed, shortened
-from studio.text.languages import detected, script_for, script_of
-from studio.text.marks import plain_letters, plainly_punctuated, with_full_stop, without_markup
+from studio.core.formatting import join_words, shorten
+from studio.text.cleanup import plain_letters, plainly_punctuated, with_full_stop, without_markup
+from studio.text.languages import detect_language, script_for, script_of
 from studio.text.passages import CJK, SENTENCE_S, Markup
-from studio.text.sentences import Piece, ends_in_abbreviation
+from studio.text.sentences import TextPiece, ends_in_abbreviation
 from studio.text.spelling import has_rules, spelled_out
 from studio.text.tags import Tags
 
@@ -34,18 +34,18 @@ class Mentions:
         self.names: list[str] = []
 
     def add(self, things: list[str]) -> None:
-        self.names = list(dict.fromkeys(self.names + [shortened(thing, 60) for thing in things]))[: MAX_NAMED + 1]
+        self.names = list(dict.fromkeys(self.names + [shorten(thing, 60) for thing in things]))[: MAX_NAMED + 1]
 
     def __str__(self) -> str:
-        return listed(self.names[:MAX_NAMED] + ["more"] * (len(self.names) > MAX_NAMED))
+        return join_words(self.names[:MAX_NAMED] + ["more"] * (len(self.names) > MAX_NAMED))
 
 
-class Rewriter:
+class TextNormalizer:
     def __init__(self, markup: Markup) -> None:
         self._markup = markup
         self._left_out, self._sounds, self._respelled = Mentions(), Mentions(), Mentions()
 
-    def spoken(self, piece: Piece, language: str) -> str:
+    def spoken(self, piece: TextPiece, language: str) -> str:
         tags = Tags(self._markup)
         text, asides = without_markup(tags.hidden(plain_letters(piece.text)))
         if _depends_on_language(text):
@@ -57,7 +57,7 @@ class Rewriter:
         is_closed = piece.pause_s > SENTENCE_S or (piece.pause_s == SENTENCE_S and text.endswith((",", "，")))
         return tags.restored(with_full_stop(text) if is_closed else text)
 
-    def needs_language(self, piece: Piece) -> bool:
+    def needs_language(self, piece: TextPiece) -> bool:
         """Whether what is said for it could be different in another language."""
         return _depends_on_language(without_markup(Tags(self._markup).hidden(plain_letters(piece.text)))[0])
 
@@ -78,7 +78,7 @@ def _by_language(text: str, language: str) -> Iterator[tuple[str, str]]:
     """The text in parts, so that a number is read in the language of the words around it."""
     script = script_of(text)
     if has_rules(language) and script not in (None, "Latin", script_for(language)):
-        language = detected(text)[0]
+        language = detect_language(text)[0]
     foreign = LATIN_PHRASE if has_rules(language) and script_for(language) != "Latin" else CJK_PHRASE
     for number, part in enumerate(foreign.split(text)):
-        yield part, detected(part)[0] if number % 2 else language
+        yield part, detect_language(part)[0] if number % 2 else language
