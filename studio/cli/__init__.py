@@ -1,1 +1,1 @@
-"""The command line."""
+"""The `tonewright` command line. `main` assembles it from the commands in the other modules."""

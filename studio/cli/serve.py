@@ -55,11 +55,11 @@ def open_studio(
 
     # Flags ask for a studio that is set up their way, which the running one may not be.
     is_plain = (host, port, warm) == (LOOPBACK, None, False) and {engine, device, precision} == {"auto"}
-    with closing(SingleInstanceLock(default_home())) as presence:
-        if is_plain and (address := presence.find_running_instance()):
+    with closing(SingleInstanceLock(default_home())) as instance_lock:
+        if is_plain and (address := instance_lock.find_running_instance()):
             show(address, f"Tonewright is already open at {address}")
         else:
-            serve(opened, host, port, presence, ready)
+            serve(opened, host, port, instance_lock, ready)
 
 
 def _warm(services: Services) -> None:
@@ -70,4 +70,4 @@ def _warm(services: Services) -> None:
             stream.close()
 
     stream = services.stream(Recipe("speak"), on_event, wait_if_busy=True)
-    stream.warm()
+    stream.warm_up()

@@ -1,1 +1,1 @@
-"""The HTTP server that carries the page."""
+"""The HTTP server, which serves the web UI, the OpenAI-compatible API, the speech WebSocket and the jobs API."""

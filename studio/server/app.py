@@ -15,26 +15,26 @@ from studio.server.lifecycle import Shutdown
 from studio.server.middleware import AccessGuard, PageLimits
 from studio.server.openai_routes import openai_routes
 from studio.server.page_routes import audio_file_routes, desktop_routes
-from studio.server.protocol import NotFoundError, param_of, refusal, status_and_code
+from studio.server.protocol import NotFoundError, error_param, error_response, status_and_code
 from studio.server.speech_socket import speech_socket
 from studio.ui.page import mount_page
 
 PREPARING = {"download": "downloading", "convert": "compiling"}
 
 
-def create_app(services: Services, token: str | None = None, ending: Shutdown | None = None) -> FastAPI:
+def create_app(services: Services, token: str | None = None, shutdown: Shutdown | None = None) -> FastAPI:
     app = FastAPI(docs_url=None, redoc_url=None, openapi_url=None)
     app.add_middleware(PageLimits)
     app.add_middleware(AccessGuard, token=token)
 
     @app.exception_handler(StudioError)
     def refuse(_: Request, error: StudioError) -> Response:
-        return refusal(*status_and_code(error), str(error), param_of(error))
+        return error_response(*status_and_code(error), str(error), error_param(error))
 
     @app.exception_handler(Exception)
     def fail(_: Request, error: Exception) -> Response:
         logger.opt(exception=error).error("A request failed")
-        return refusal(500, "failed", str(to_studio_error(error)))
+        return error_response(500, "failed", str(to_studio_error(error)))
 
     @app.api_route("/health", methods=["GET", "HEAD"])
     def health(response: Response) -> dict[str, Any]:
@@ -49,7 +49,7 @@ def create_app(services: Services, token: str | None = None, ending: Shutdown | 
 
     for routes in (openai_routes, speech_socket, job_routes, audio_file_routes):
         app.include_router(routes(services))
-    app.include_router(desktop_routes(services, ending or Shutdown()))
+    app.include_router(desktop_routes(services, shutdown or Shutdown()))
 
     @app.api_route("/v1/{path:path}", methods=["GET", "POST", "PUT", "PATCH", "DELETE"])
     def unknown(request: Request) -> None:

@@ -14,7 +14,7 @@ from studio.core.formatting import join_words, shorten
 from studio.core.recipe import Recipe
 from studio.jobs.queue import Job
 from studio.library.take import Take, export_bytes
-from studio.server.protocol import NotFoundError, NotReadyError, body_of, fault, json_of, status_and_code
+from studio.server.protocol import NotFoundError, NotReadyError, error_object, parse_json, read_body, status_and_code
 
 MAX_WAITING, MAX_REMEMBERED = 16, 500
 MEDIA_TYPES = {".mp3": "audio/mpeg", ".m4a": "audio/mp4", ".opus": "audio/ogg"}
@@ -49,7 +49,7 @@ def job_routes(services: Services) -> APIRouter:
 
     @router.post("")
     async def post(request: Request) -> Response:
-        job = await asyncio.to_thread(submit, Recipe.from_mapping(json_of(await body_of(request)), folder=None))
+        job = await asyncio.to_thread(submit, Recipe.from_mapping(parse_json(await read_body(request)), folder=None))
         return JSONResponse(_described(job), 202, {"Location": f"/v1/jobs/{job.id}"})
 
     @router.get("")
@@ -93,5 +93,5 @@ def _described(job: Job[Take]) -> dict[str, Any]:
         "progress": ongoing | {"message": progress.label} if state == "running" else None,
         "warnings": job.warnings,
         "take": job.value and {name: getattr(job.value, name) for name in FACTS},
-        "error": job.error and fault(*status_and_code(job.error), str(job.error)),
+        "error": job.error and error_object(*status_and_code(job.error), str(job.error)),
     }

@@ -1,4 +1,4 @@
-"""Who may talk to the studio: this computer's own pages and programs, or whoever holds the token."""
+"""ASGI middleware that decides who may use the server, which of Gradio's routes are open, and request sizes."""
 
 import re
 import secrets
@@ -11,10 +11,21 @@ from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
-from studio.server.protocol import refusal
+from studio.server.protocol import error_response
 
-COOKIE = "tonewright_token"
-FRAMES = ("iframe", "frame", "embed", "object")
+TOKEN_COOKIE = "tonewright_token"
+FRAME_DESTINATIONS = ("iframe", "frame", "embed", "object")  # values of the Sec-Fetch-Dest header
+CLOSE_POLICY_VIOLATION = 1008
+
+MAX_UPLOAD_BYTES = 2**31
+FORM_OVERHEAD_BYTES = 1_000_000  # the multipart form around an uploaded file
+MAX_PAGE_REQUEST_BYTES = 32_000_000  # enough for the longest book, pasted in any script
+GRADIO_PREFIX = "/gradio_api/"
+# The web UI needs only these. Gradio's other routes can fetch any web address, or serve any upload.
+ALLOWED_GRADIO_ROUTES = re.compile(
+    "info|app_id|startup-events|heartbeat/[^/]+|queue/(?:join|data)|run/[^/]+|cancel|reset|component_server"
+    "|upload|upload_progress"
+)
 
 
 def is_loopback(host: str | None) -> bool:
@@ -25,74 +36,79 @@ def is_loopback(host: str | None) -> bool:
 
 
 class AccessGuard:
-    """With no token, the Host must be loopback, which defeats DNS rebinding. An Origin must always be our own."""
+    """Middleware that admits only this computer's pages and programs or, if there is a token, whoever presents it.
+
+    Without a token the Host header must be loopback, which defeats DNS rebinding. An Origin must always be our own.
+    """
 
     def __init__(self, app: ASGIApp, token: str | None) -> None:
-        self._app, self._token = app, token
+        self._app = app
+        self._token = token
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        answer = None if scope["type"] == "lifespan" else self._intercept(HTTPConnection(scope))
-        if answer and scope["type"] == "websocket":
-            await WebSocketClose(1008)(scope, receive, send)
+        response = None if scope["type"] == "lifespan" else self._intercept(HTTPConnection(scope))
+        if response and scope["type"] == "websocket":
+            await WebSocketClose(CLOSE_POLICY_VIOLATION)(scope, receive, send)
         else:
-            await (answer or self._app)(scope, receive, send)
+            await (response or self._app)(scope, receive, send)
 
     def _intercept(self, request: HTTPConnection) -> Response | None:
-        host, origin = request.headers.get("host", ""), request.headers.get("origin")
-        is_framed = request.headers.get("sec-fetch-dest") in FRAMES  # where another site could steer its clicks
-        if is_framed or (origin is not None and origin not in (f"http://{host}", f"https://{host}")):
-            return _refusal(request, 403, "The studio does not answer pages from other sites.")
+        """Return a refusal or a redirect, or None to let the request through."""
+        host = request.headers.get("host", "")
+        is_foreign = request.headers.get("origin") not in (None, f"http://{host}", f"https://{host}")
+        is_framed = request.headers.get("sec-fetch-dest") in FRAME_DESTINATIONS  # a frame would allow clickjacking
+        if is_foreign or is_framed:
+            return _refuse(request, 403, "The studio does not answer pages from other sites.")
         if self._token is None:
-            return None if is_loopback(_name(host)) else _refusal(request, 403, "Open the studio by its local address.")
+            if is_loopback(_hostname(host)):
+                return None
+            return _refuse(request, 403, "Open the studio by its local address.")
+        if request.url.path == "/" and self._is_token(request.query_params.get("token")):
+            redirect = RedirectResponse("/", 303)  # this takes the token out of the address bar
+            redirect.set_cookie(TOKEN_COOKIE, self._token, httponly=True, samesite="lax")
+            return redirect
         bearer = re.sub("(?i)^bearer +", "", request.headers.get("authorization", ""))
-        if request.url.path == "/" and self._matches(request.query_params.get("token")):
-            welcome = RedirectResponse("/", 303)  # and the token leaves the address bar
-            welcome.set_cookie(COOKIE, self._token, httponly=True, samesite="lax")
-            return welcome
-        if self._matches(bearer) or self._matches(request.cookies.get(COOKIE)):
+        if self._is_token(bearer) or self._is_token(request.cookies.get(TOKEN_COOKIE)):
             return None
-        return _refusal(request, 401, "Open the link that the studio printed, or send its token as a Bearer token.")
+        return _refuse(request, 401, "Open the link that the studio printed, or send its token as a Bearer token.")
 
-    def _matches(self, offered: str | None) -> bool:
+    def _is_token(self, offered: str | None) -> bool:
         return bool(offered and self._token and secrets.compare_digest(offered.encode(), self._token.encode()))
 
 
-def _refusal(request: HTTPConnection, status: int, message: str) -> Response:
-    if request.scope["path"].startswith("/v1/"):
-        return refusal(status, "invalid_api_key" if status == 401 else "forbidden", message)
-    return PlainTextResponse(message, status)
-
-
-def _name(host: str) -> str | None:
-    try:
-        return urlsplit(f"//{host}").hostname
-    except ValueError:
-        return None
-
-
-MAX_UPLOAD, AROUND_AN_UPLOAD = 2**31, 1_000_000  # the page's limit for a file, and room for its form
-MAX_EVENT = 32_000_000  # the longest book, pasted, in any script
-# All that the page uses. Among the others are routes that fetch any web address, or serve any upload.
-OPEN = re.compile(
-    "info|app_id|startup-events|heartbeat/[^/]+|queue/(?:join|data)|run/[^/]+|cancel|reset|component_server"
-    "|upload|upload_progress"
-)
-GRADIO = "/gradio_api/"
-
-
 class PageLimits:
-    """The API's routes are left to `body_of`, which refuses in OpenAI's shape."""
+    """Middleware that limits the size of the web UI's requests, and blocks the Gradio routes that it does not use.
+
+    The API's routes pass through, because `read_body` limits them and answers in OpenAI's error format.
+    """
 
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        await (self._for(scope["path"]) if scope["type"] == "http" else self._app)(scope, receive, send)
+        app = self._app_for(scope["path"]) if scope["type"] == "http" else self._app
+        await app(scope, receive, send)
 
-    def _for(self, path: str) -> ASGIApp:
+    def _app_for(self, path: str) -> ASGIApp:
         if path.startswith("/v1/"):
             return self._app
-        if path.startswith(GRADIO) and not OPEN.fullmatch(path.removeprefix(GRADIO).removesuffix("/")):
-            return PlainTextResponse("The studio serves only its own library.", 403)
-        most = MAX_UPLOAD + AROUND_AN_UPLOAD if path == f"{GRADIO}upload" else MAX_EVENT
-        return RequestBodyLimitMiddleware(self._app, most)
+        if path.startswith(GRADIO_PREFIX):
+            route = path.removeprefix(GRADIO_PREFIX).removesuffix("/")
+            if not ALLOWED_GRADIO_ROUTES.fullmatch(route):
+                return PlainTextResponse("The studio serves only its own library.", 403)
+        is_upload = path == f"{GRADIO_PREFIX}upload"
+        max_bytes = MAX_UPLOAD_BYTES + FORM_OVERHEAD_BYTES if is_upload else MAX_PAGE_REQUEST_BYTES
+        return RequestBodyLimitMiddleware(self._app, max_bytes)
+
+
+def _refuse(request: HTTPConnection, status: int, message: str) -> Response:
+    if request.scope["path"].startswith("/v1/"):
+        return error_response(status, "invalid_api_key" if status == 401 else "forbidden", message)
+    return PlainTextResponse(message, status)
+
+
+def _hostname(host_header: str) -> str | None:
+    try:
+        return urlsplit(f"//{host_header}").hostname
+    except ValueError:
+        return None

@@ -1,4 +1,4 @@
-"""What the studio's address serves while the data folder is being moved. The services is closed, so nothing writes."""
+"""The stand-in web app that runs while the data folder is moved. The services are closed, so nothing writes there."""
 
 import threading
 from collections.abc import AsyncIterator
@@ -12,26 +12,26 @@ from studio.jobs.queue import Job
 from studio.library.folder_move import LABEL, FolderMove
 from studio.server.lifecycle import Shutdown
 from studio.server.middleware import AccessGuard
-from studio.server.protocol import refusal
+from studio.server.protocol import error_response
 from studio.ui.look import ASSETS, html
 
 
-def create_moving_app(move: FolderMove, token: str | None, ending: Shutdown) -> FastAPI:
-    """The app makes the move and then reopens the studio. After a failure it waits until the user has read why."""
+def create_moving_app(move: FolderMove, token: str | None, shutdown: Shutdown) -> FastAPI:
+    """Create an app that makes the move and then restarts the studio. After a failure it waits for the user."""
     job = Job[None]("move", LABEL, lambda job: move.run(job.report_or_stop))
 
-    def reopen() -> None:
-        ending.reopens = True
-        ending.stop()
+    def restart() -> None:
+        shutdown.restart = True
+        shutdown.stop()
 
-    def work() -> None:
+    def run_move() -> None:
         job.run()
         if job.state != "failed":
-            reopen()
+            restart()
 
     @asynccontextmanager
     async def while_serving(_: FastAPI) -> AsyncIterator[None]:
-        threading.Thread(target=work, daemon=True).start()  # Ctrl-C ends it, and the next start carries on
+        threading.Thread(target=run_move, daemon=True).start()  # after Ctrl-C, the next start resumes the move
         yield
 
     app = FastAPI(docs_url=None, redoc_url=None, openapi_url=None, lifespan=while_serving)
@@ -55,14 +55,14 @@ def create_moving_app(move: FolderMove, token: str | None, ending: Shutdown) -> 
 
     @app.post("/page/move/leave", status_code=204)
     def leave() -> None:
-        """Stop the move, which undoes it, or leave one that has failed."""
+        """Cancel the move, which undoes it, or dismiss a move that has failed."""
         if job.active:
             job.stop()
         else:
-            reopen()
+            restart()
 
     @app.api_route("/{path:path}", methods=["GET", "POST", "PUT", "PATCH", "DELETE"])
-    def wait() -> Response:
-        return refusal(429, "busy", "The studio is moving its data folder; try again when it has finished.")
+    def refuse_while_moving() -> Response:
+        return error_response(429, "busy", "The studio is moving its data folder; try again when it has finished.")
 
     return app

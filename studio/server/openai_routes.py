@@ -20,7 +20,7 @@ from studio.core.events import WarningEvent
 from studio.core.formatting import replace_surrogates, shorten
 from studio.library.take import SYNTHETIC_SPEECH
 from studio.server.openai_requests import MODELS, SpeechRequest, Translation, translated
-from studio.server.protocol import NotFoundError, body_of, fault, parsed, status_and_code
+from studio.server.protocol import NotFoundError, error_object, parse_request, read_body, status_and_code
 from studio.streaming.adapters import AsyncEventQueue
 from studio.streaming.events import AudioChunk, Failed, TurnDone
 
@@ -32,7 +32,7 @@ def openai_routes(services: Services) -> APIRouter:
 
     @router.post("/audio/speech")
     async def speech(request: Request) -> Response:
-        return SpeechResponse(services, parsed(REQUEST, await body_of(request)))
+        return SpeechResponse(services, parse_request(REQUEST, await read_body(request)))
 
     @router.get("/models")
     def models() -> dict[str, Any]:
@@ -74,7 +74,7 @@ class SpeechResponse(Response):
         leaving = asyncio.ensure_future(receive())  # the body has been read, so this is the disconnect
         try:
             stream.say(self._request.input)
-            stream.end()
+            stream.end_turn()
             await asyncio.wait([speaking, leaving], return_when=asyncio.FIRST_COMPLETED)
         finally:
             leaving.cancel()
@@ -122,13 +122,13 @@ async def _events(pieces: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
             if piece:
                 yield _event("speech.audio.delta", audio=base64.b64encode(piece).decode())
     except StudioError as error:
-        yield _event("error", error=fault(*status_and_code(error), str(error)))
+        yield _event("error", error=error_object(*status_and_code(error), str(error)))
         raise
     yield _event("speech.audio.done", usage=dict.fromkeys(("input_tokens", "output_tokens", "total_tokens"), 0))
 
 
 async def _encoded(relay: AsyncEventQueue, encoder: LiveEncoder, warnings: list[str]) -> AsyncIterator[bytes]:
-    while not isinstance(event := await relay.next(), TurnDone):
+    while not isinstance(event := await relay.get(), TurnDone):
         match event:
             case AudioChunk():
                 yield await asyncio.to_thread(encoder.add, event.audio)
@@ -136,7 +136,7 @@ async def _encoded(relay: AsyncEventQueue, encoder: LiveEncoder, warnings: list[
                 warnings.append(event.text)
             case Failed():
                 raise event.error
-    if not event.figures.seconds:
+    if not event.stats.seconds:
         raise StudioError("The model made no sound for this text; try again.")
     yield await asyncio.to_thread(encoder.finish)
 

@@ -78,13 +78,13 @@ def _take(services: Services, take_id: str) -> Take:
     return take
 
 
-def desktop_routes(services: Services, ending: Shutdown) -> APIRouter:
+def desktop_routes(services: Services, shutdown: Shutdown) -> APIRouter:
     router = APIRouter(prefix="/page")
 
     @router.post("/quit", status_code=204)  # a POST always carries its page's Origin, for the guard to check
     def close() -> None:
-        ending.reopens = False
-        ending.stop()
+        shutdown.restart = False
+        shutdown.stop()
 
     @router.get("/folder")
     def folder_in_use() -> str:
@@ -105,11 +105,11 @@ def desktop_routes(services: Services, ending: Shutdown) -> APIRouter:
         if move:
             planned.check()
             create_data_folder(chosen)
-            ending.move = planned
+            shutdown.move = planned
         else:
             choose_data_folder(str(chosen))
-        ending.reopens = True
-        ending.stop()
+        shutdown.restart = True
+        shutdown.stop()
         return {}
 
     return router

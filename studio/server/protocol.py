@@ -1,4 +1,4 @@
-"""What the API's routes share: how a request is read, and how a fault is told. Errors have OpenAI's shape."""
+"""Request parsing and error responses for the API's routes. Errors follow OpenAI's format."""
 
 import json
 from typing import Any, TypeVar
@@ -11,23 +11,24 @@ from studio.core.errors import BusyError, FieldError, InputError, StoppedError, 
 from studio.core.formatting import format_size, replace_surrogates, shorten
 
 T = TypeVar("T")
-MAX_BODY = 1_000_000
+MAX_BODY_BYTES = 1_000_000
 RETRY_AFTER_S = 2
 
 
 class NotFoundError(FieldError):
-    pass
+    """The request names a route, model, job or file that does not exist."""
 
 
 class TooLargeError(InputError):
-    pass
+    """The request, or the text that waits on a socket, is over its size limit."""
 
 
 class NotReadyError(StudioError):
-    pass
+    """A job's result was requested before the job had produced it."""
 
 
-CODES: list[tuple[type[StudioError], int, str]] = [
+# The HTTP status and the code of each kind of error. The first match wins, so subclasses come first.
+ERROR_CODES: list[tuple[type[StudioError], int, str]] = [
     (NotFoundError, 404, "not_found"),
     (TooLargeError, 413, "too_large"),
     (InputError, 400, "invalid_request"),
@@ -39,50 +40,59 @@ CODES: list[tuple[type[StudioError], int, str]] = [
 
 
 def status_and_code(error: StudioError) -> tuple[int, str]:
-    return next((status, code) for kind, status, code in CODES if isinstance(error, kind))
+    return next((status, code) for kind, status, code in ERROR_CODES if isinstance(error, kind))
 
 
-def param_of(error: StudioError) -> str | None:
+def error_param(error: StudioError) -> str | None:
+    """Return the name of the request's field that caused the error, if it is known."""
     return replace_surrogates(shorten(error.field, 80)) if isinstance(error, FieldError) and error.field else None
 
 
-def fault(status: int, code: str, message: str, param: str | None = None) -> dict[str, Any]:
-    kind = "server_error" if status >= 500 else "rate_limit_error" if status == 429 else "invalid_request_error"
+def error_object(status: int, code: str, message: str, param: str | None = None) -> dict[str, Any]:
+    """Return an error as the JSON object that OpenAI's clients expect."""
+    if status >= 500:
+        kind = "server_error"
+    elif status == 429:
+        kind = "rate_limit_error"
+    else:
+        kind = "invalid_request_error"
     return {"message": replace_surrogates(message), "type": kind, "param": param, "code": code}
 
 
-def refusal(status: int, code: str, message: str, param: str | None = None) -> JSONResponse:
+def error_response(status: int, code: str, message: str, param: str | None = None) -> JSONResponse:
     headers = {"Retry-After": str(RETRY_AFTER_S)} if status == 429 else {}
-    return JSONResponse({"error": fault(status, code, message, param)}, status, headers)
+    return JSONResponse({"error": error_object(status, code, message, param)}, status, headers)
 
 
-async def body_of(request: Request) -> bytes:
-    _require_small(int(request.headers.get("content-length", 0)))
+async def read_body(request: Request) -> bytes:
+    """Read a request's body, and refuse it as soon as it passes the size limit."""
+    _check_body_size(int(request.headers.get("content-length", 0)))
     body = bytearray()
-    async for piece in request.stream():
-        body += piece
-        _require_small(len(body))  # a chunked body states no length
+    async for chunk in request.stream():
+        body += chunk
+        _check_body_size(len(body))  # a chunked body states no length
     return bytes(body)
 
 
-def _require_small(size: int) -> None:
-    if size > MAX_BODY:
-        raise TooLargeError(f"The request is over its limit of {format_size(MAX_BODY)}; send less at a time.")
+def _check_body_size(size: int) -> None:
+    if size > MAX_BODY_BYTES:
+        raise TooLargeError(f"The request is over its limit of {format_size(MAX_BODY_BYTES)}; send less at a time.")
 
 
-def json_of(content: str | bytes) -> object:
+def parse_json(content: str | bytes) -> object:
     try:
         return json.loads(content)
     except (ValueError, RecursionError) as error:
         raise InputError(f"The request is not valid JSON ({shorten(str(error), 80)}); correct it.") from None
 
 
-def parsed(shape: TypeAdapter[T], content: str | bytes) -> T:
+def parse_request(schema: TypeAdapter[T], content: str | bytes) -> T:
+    """Parse and validate JSON, raising a `FieldError` that names the first invalid field."""
     try:
-        return shape.validate_python(json_of(content))
+        return schema.validate_python(parse_json(content))
     except ValidationError as error:
         first = error.errors()[0]
         field = str(first["loc"][-1]) if first["loc"] else None
         subject = f"The field {shorten(field, 40)!r}" if field else "The request"
-        sentence = f"{subject} will not do ({shorten(first['msg'], 200)}); see docs/api.md."
+        sentence = f"{subject} is not valid ({shorten(first['msg'], 200)}); see docs/api.md."
         raise FieldError.at(field, sentence) from None

@@ -1,4 +1,4 @@
-"""Listening on a port until the user closes the studio."""
+"""The server's main loop, which listens on a port and runs the web app until the user closes the studio."""
 
 import os
 import secrets
@@ -18,53 +18,74 @@ from studio.library.folder_move import FolderMove
 from studio.server.lifecycle import Shutdown, SingleInstanceLock
 
 if TYPE_CHECKING:
+    import uvicorn
     from fastapi import FastAPI
 
-USUAL_PORTS = [*range(7860, 7880), 0]  # Windows may reserve the whole range; 0 is any free one
-MAX_FRAME = 8_000_000  # a minute of the user's audio
-Opener = Callable[[], AbstractContextManager[Services]]
+DEFAULT_PORTS = [*range(7860, 7880), 0]  # Windows may reserve the whole range; 0 is any free one
+MAX_FRAME_BYTES = 8_000_000  # a WebSocket message can hold a minute of the user's audio
+ServicesFactory = Callable[[], AbstractContextManager[Services]]
 
 
 def serve(
-    opened: Opener, host: str, port: int | None, presence: SingleInstanceLock, on_ready: Callable[[str], None]
+    open_services: ServicesFactory,
+    host: str,
+    port: int | None,
+    instance_lock: SingleInstanceLock,
+    on_ready: Callable[[str], None],
 ) -> None:
+    """Serve the studio until the user quits, restarting on the same socket whenever the data folder changes.
+
+    `on_ready` is called once, with the address to open.
+    """
     with _listen(host, port) as listener:
-        threading.Thread(target=this_machine, daemon=True).start()  # the probe runs while Gradio is imported
+        threading.Thread(target=this_machine, daemon=True).start()  # probe the hardware while Gradio is imported
         # Gradio makes an HTTP client on import, which the studio never uses and many proxy settings would break.
         with ignoring_proxies():
             import_module("gradio")
         from studio.server.middleware import is_loopback
 
         token = None if is_loopback(host) else os.environ.get("TONEWRIGHT_TOKEN") or secrets.token_urlsafe(24)
-        name = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(host, f"[{host}]" if ":" in host else host)
-        address = f"http://{name}:{listener.getsockname()[1]}/" + (f"?token={quote(token)}" if token else "")
+        address = _browser_address(host, listener.getsockname()[1], token)
         if not token:
-            presence.announce(address)
-        # The socket already listens, so a browser that is early waits rather than fails.
-        greet = threading.Thread(target=on_ready, args=[address], daemon=True).start
-        ending = Shutdown(reopens=True, move=FolderMove.unfinished())
-        while ending.reopens:
-            move, ending = ending.move, Shutdown()
-            with _app(opened, move, token, ending) as app:
-                _run(app, listener, ending, greet)
-            greet = _nothing
+            instance_lock.record_address(address)
+        is_first_run = True
+        shutdown = Shutdown(restart=True, move=FolderMove.unfinished())
+        while shutdown.restart:
+            move = shutdown.move
+            shutdown = Shutdown()
+            with _open_app(open_services, move, token, shutdown) as app:
+                server = _create_server(app, shutdown)
+                if is_first_run:  # after a restart, the open page reloads itself
+                    # The socket already listens, so a browser that is early waits rather than fails.
+                    threading.Thread(target=on_ready, args=[address], daemon=True).start()
+                server.run([listener.dup()])  # uvicorn closes the socket that it is given, and we keep the port
+            is_first_run = False
+
+
+def _browser_address(host: str, port: int, token: str | None) -> str:
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    authority = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+    query = f"?token={quote(token)}" if token else ""
+    return f"http://{authority}/{query}"
 
 
 @contextmanager
-def _app(opened: Opener, move: FolderMove | None, token: str | None, ending: Shutdown) -> "Iterator[FastAPI]":
-    # These are not imported at the top, because Gradio takes seconds and other commands do not need it.
+def _open_app(
+    open_services: ServicesFactory, move: FolderMove | None, token: str | None, shutdown: Shutdown
+) -> "Iterator[FastAPI]":
+    # The apps are imported late, because Gradio takes seconds to import and other commands do not need it.
     if move:
         from studio.server.moving import create_moving_app
 
-        yield create_moving_app(move, token, ending)
+        yield create_moving_app(move, token, shutdown)
     else:
-        with opened() as services:
+        with open_services() as services:
             from studio.server.app import create_app
 
-            yield create_app(services, token, ending)
+            yield create_app(services, token, shutdown)
 
 
-def _run(app: "FastAPI", listener: socket.socket, ending: Shutdown, on_built: Callable[[], None]) -> None:
+def _create_server(app: "FastAPI", shutdown: Shutdown) -> "uvicorn.Server":
     import uvicorn
 
     config = uvicorn.Config(
@@ -72,23 +93,18 @@ def _run(app: "FastAPI", listener: socket.socket, ending: Shutdown, on_built: Ca
         loop="asyncio:SelectorEventLoop",  # the usual one on Windows cannot take over a socket from an earlier loop
         log_level="critical",
         timeout_graceful_shutdown=1,
-        ws_max_size=MAX_FRAME,
+        ws_max_size=MAX_FRAME_BYTES,
         ws_per_message_deflate=False,
         ws_ping_timeout=None,  # a client that plays as it reads answers a ping minutes late
     )
     server = uvicorn.Server(config)
-    ending.stop = lambda: setattr(server, "should_exit", True)
-    on_built()
-    server.run([listener.dup()])  # it closes what it is given, and the port must stay ours
-
-
-def _nothing() -> None:
-    """The page that chose the folder reloads itself."""
+    shutdown.stop = lambda: setattr(server, "should_exit", True)
+    return server
 
 
 def _listen(host: str, port: int | None) -> socket.socket:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    for candidate in USUAL_PORTS if port is None else [port]:
+    for candidate in DEFAULT_PORTS if port is None else [port]:
         try:
             return socket.create_server((host, candidate), family=family)
         except OSError as error:

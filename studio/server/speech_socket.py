@@ -11,8 +11,15 @@ from studio.app.services import Services
 from studio.audio.live_encoding import LiveEncoder
 from studio.core.errors import BusyError, InputError, StudioError
 from studio.server.openai_requests import speech_recipe
-from studio.server.protocol import TooLargeError, parsed
-from studio.server.socket_messages import INCOMING, Incoming, Start, Text, User, outgoing
+from studio.server.protocol import TooLargeError, parse_request
+from studio.server.socket_messages import (
+    CLIENT_MESSAGE,
+    ClientMessage,
+    StartMessage,
+    TextMessage,
+    UserMessage,
+    event_message,
+)
 from studio.streaming.adapters import AsyncEventQueue
 from studio.streaming.events import AudioChunk, Failed, Interrupted, Ready, StreamEvent, TurnDone
 from studio.streaming.recorder import SessionRecorder, delete_temporary_sessions
@@ -44,7 +51,7 @@ def speech_socket(services: Services) -> APIRouter:
 class Session:
     """One model and voice: a stream, and the task that sends on what it tells."""
 
-    def __init__(self, socket: WebSocket, start: Start, stream: Stream, relay: AsyncEventQueue) -> None:
+    def __init__(self, socket: WebSocket, start: StartMessage, stream: Stream, relay: AsyncEventQueue) -> None:
         self.start, self.stream, self._socket, self._relay = start, stream, socket, relay
         self._encoder, self._interruptions = LiveEncoder("pcm", start.rate), 0
         self._forwarding = asyncio.create_task(self._forward())
@@ -61,7 +68,7 @@ class Session:
     async def _forward(self) -> None:
         with suppress(*GONE):
             while True:
-                event = await self._relay.next()
+                event = await self._relay.get()
                 if not (self._interruptions and isinstance(event, AudioChunk | TurnDone)):
                     await self._send(event)
 
@@ -73,7 +80,7 @@ class Session:
             self._interruptions -= isinstance(event, Interrupted)
             await self._send_pcm(rest if isinstance(event, TurnDone) else b"")
         await _send_json(
-            self._socket, self._ready() if isinstance(event, Ready) else outgoing(event, self.start.of_the_page)
+            self._socket, self._ready() if isinstance(event, Ready) else event_message(event, self.start.is_from_page)
         )
 
     async def _send_pcm(self, pcm: bytes) -> None:
@@ -90,7 +97,7 @@ class Client:
     def __init__(self, services: Services, socket: WebSocket) -> None:
         self._services, self._socket = services, socket
         self._session: Session | None = None
-        self._of_the_page = False
+        self._is_from_page = False
         self._refused = False  # its text must not be spoken in some other voice
 
     async def serve(self) -> None:
@@ -98,16 +105,16 @@ class Client:
             try:
                 if frame.get("text") is None:
                     raise InputError("Messages to the studio are JSON in text frames; see docs/api.md.")
-                await self._obey(parsed(INCOMING, frame["text"]))
+                await self._obey(parse_request(CLIENT_MESSAGE, frame["text"]))
             except StudioError as error:
-                await _send_json(self._socket, outgoing(Failed(error), self._of_the_page))
+                await _send_json(self._socket, event_message(Failed(error), self._is_from_page))
                 if isinstance(error, TooLargeError):  # or the words on either side of it would be joined
                     await self._socket.close(TOO_BIG)
                     return
 
     async def turn_away(self) -> None:
         busy = BusyError(f"The studio is busy with its limit of {MAX_SOCKETS} open sockets; close one first.")
-        await _send_json(self._socket, outgoing(Failed(busy)))
+        await _send_json(self._socket, event_message(Failed(busy)))
         await self._socket.close(TRY_AGAIN_LATER)
 
     def leave(self) -> None:
@@ -115,40 +122,40 @@ class Client:
             self._session.close()
             self._session = None
 
-    async def _obey(self, message: Incoming) -> None:
-        if isinstance(message, Start):
+    async def _obey(self, message: ClientMessage) -> None:
+        if isinstance(message, StartMessage):
             await self._start(message)
             return
         if not (self._session or self._refused):
-            await self._start(Start())
+            await self._start(StartMessage())
         if not (session := self._session):
             raise InputError("No voice is started, since the last 'start' was refused; send another first.")
         stream = session.stream
-        if stream.full or (isinstance(message, Text) and len(message.text) > MAX_WAITING):
+        if stream.full or (isinstance(message, TextMessage) and len(message.text) > MAX_WAITING):
             raise TooLargeError(f"Over {MAX_WAITING:,} characters are waiting; send text as it is spoken.")
-        if isinstance(message, Text):
+        if isinstance(message, TextMessage):
             stream.say(message.text)
-        elif isinstance(message, User):
-            stream.answer(message.text, message.sound())
+        elif isinstance(message, UserMessage):
+            stream.answer(message.text, message.decode_audio())
         elif message.type == "interrupt":
             session.interrupt()
         else:
-            {"flush": stream.flush, "end": stream.end, "save": stream.save}[message.type]()
+            {"flush": stream.flush, "end": stream.end_turn, "save": stream.save}[message.type]()
 
-    async def _start(self, start: Start) -> None:
+    async def _start(self, start: StartMessage) -> None:
         """The same again only makes sure that the model is loaded."""
         if not (self._session and self._session.start == start):
             self.leave()
-            self._refused, self._of_the_page, relay = True, start.of_the_page, AsyncEventQueue()
+            self._refused, self._is_from_page, relay = True, start.is_from_page, AsyncEventQueue()
             self._session = Session(self._socket, start, await asyncio.to_thread(self._open, start, relay), relay)
-        self._session.stream.warm()
+        self._session.stream.warm_up()
 
-    def _open(self, start: Start, relay: AsyncEventQueue) -> Stream:
+    def _open(self, start: StartMessage, relay: AsyncEventQueue) -> Stream:
         recipe = speech_recipe(self._services, start.model, start.voice, start.options)
         stream, library = self._services.stream(recipe, relay.put), self._services.takes
         if start.keep:
             stream.record_to(
-                SessionRecorder.for_page(library) if start.of_the_page else SessionRecorder.temporary(library)
+                SessionRecorder.for_page(library) if start.is_from_page else SessionRecorder.temporary(library)
             )
         return stream
 

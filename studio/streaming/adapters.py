@@ -1,4 +1,7 @@
-"""One turn of a stream as a generator, for Python programs."""
+"""Adapters that turn a stream's callback into a generator, for `Studio.stream`, or a queue, for asyncio.
+
+Both buffer only a few events, so a slow consumer pauses its own stream and no other (backpressure).
+"""
 
 import asyncio
 import threading
@@ -13,27 +16,54 @@ from studio.speech.options import NOTHING_TO_SAY
 from studio.streaming.events import AudioChunk, EventHandler, Failed, StreamEvent, TurnDone
 from studio.streaming.stream import Stream
 
-PIECES_AHEAD = 4  # so that a caller who plays each one as it comes hears no gap
-GLANCE_S = 0.2  # how often a wait looks up, to notice Ctrl-C or a closed stream
+MAX_BUFFERED_EVENTS = 4  # enough that a consumer who plays each chunk as it comes hears no gap
+POLL_INTERVAL_S = 0.2  # how often a wait checks for Ctrl-C or a closed stream
+
+
+class AsyncEventQueue:
+    """Carries events from a stream's thread to the asyncio event loop on which the queue was created."""
+
+    def __init__(self) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._events = asyncio.Queue[StreamEvent]()
+        self._free_slots = threading.Semaphore(MAX_BUFFERED_EVENTS)
+        self._closed = False
+
+    def put(self, event: StreamEvent) -> None:
+        """Add an event from the stream's thread, blocking while the queue is full."""
+        if not self._closed and self._free_slots.acquire():
+            with suppress(RuntimeError):  # the event loop has stopped
+                self._loop.call_soon_threadsafe(self._events.put_nowait, event)
+
+    async def get(self) -> StreamEvent:
+        event = await self._events.get()
+        self._free_slots.release()
+        return event
+
+    def close(self) -> None:
+        """Unblock the stream's thread, and drop any later events."""
+        self._closed = True
+        self._free_slots.release()
 
 
 def iterate_audio(open_stream: Callable[[EventHandler], Stream], deltas: Iterable[str]) -> Generator[Audio, None, None]:
+    """Speak `deltas` as one turn and yield its audio. Another thread reads the deltas, so audio never waits on them."""
     if not isinstance(deltas, Iterable):
         raise InputError("The deltas must be an ordinary iterable of texts; from async code, use the socket.")
-    ahead: Queue[StreamEvent | BaseException] = Queue(PIECES_AHEAD)
+    events: Queue[StreamEvent | BaseException] = Queue(MAX_BUFFERED_EVENTS)
     abandoned = threading.Event()
 
-    def on_event(event: StreamEvent | BaseException) -> None:
+    def put(event: StreamEvent | BaseException) -> None:
         while not abandoned.is_set():
             with suppress(Full):
-                ahead.put(event, timeout=GLANCE_S)
+                events.put(event, timeout=POLL_INTERVAL_S)
                 return
 
-    with closing(open_stream(on_event)) as stream:
+    with closing(open_stream(put)) as stream:
         try:
-            stream.warm()
-            threading.Thread(target=_feed, args=(stream, deltas, on_event), name="deltas", daemon=True).start()
-            while not isinstance(event := _next(ahead, stream), TurnDone):
+            stream.warm_up()
+            threading.Thread(target=_feed_deltas, args=(stream, deltas, put), name="deltas", daemon=True).start()
+            while not isinstance(event := _next_event(events, stream), TurnDone):
                 match event:
                     case AudioChunk():
                         yield event.audio
@@ -45,46 +75,26 @@ def iterate_audio(open_stream: Callable[[EventHandler], Stream], deltas: Iterabl
                         raise event
         finally:
             abandoned.set()
-    if not event.figures.seconds:
+    if not event.stats.seconds:
         raise InputError(NOTHING_TO_SAY)
 
 
-def _next(ahead: Queue[StreamEvent | BaseException], stream: Stream) -> StreamEvent | BaseException:
+def _next_event(events: Queue[StreamEvent | BaseException], stream: Stream) -> StreamEvent | BaseException:
     while not stream.closed:
         with suppress(Empty):
-            return ahead.get(timeout=GLANCE_S)
+            return events.get(timeout=POLL_INTERVAL_S)
     return StoppedError("The studio was closed before the speech ended.")
 
 
-def _feed(stream: Stream, deltas: Iterable[str], on_event: Callable[[BaseException], None]) -> None:
+def _feed_deltas(stream: Stream, deltas: Iterable[str], on_error: Callable[[BaseException], None]) -> None:
     try:
         for delta in deltas:
             if not isinstance(delta, str | None):  # OpenAI's chat deltas may be None
                 raise InputError(f"A delta must be text, not {type(delta).__name__}; pass strings only.")
             stream.say(delta or "")
-            stream.wait_for_room()
+            stream.wait_until_not_full()
             if stream.closed:
                 return
-        stream.end()
+        stream.end_turn()
     except BaseException as error:  # noqa: BLE001
-        on_event(error)
-
-
-class AsyncEventQueue:
-    def __init__(self) -> None:
-        self._loop, self._queue = asyncio.get_running_loop(), asyncio.Queue[StreamEvent]()
-        self._room, self._closed = threading.Semaphore(PIECES_AHEAD), False
-
-    def put(self, event: StreamEvent) -> None:
-        if not self._closed and self._room.acquire():
-            with suppress(RuntimeError):  # the server has stopped
-                self._loop.call_soon_threadsafe(self._queue.put_nowait, event)
-
-    async def next(self) -> StreamEvent:
-        event = await self._queue.get()
-        self._room.release()
-        return event
-
-    def close(self) -> None:
-        self._closed = True
-        self._room.release()
+        on_error(error)

@@ -1,4 +1,4 @@
-"""What a stream tells its listener, in order."""
+"""The events that a speech stream reports to whoever opened it."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,50 +10,59 @@ from studio.library.take import Take
 
 @dataclass(frozen=True)
 class TurnStats:
-    """Of the turn so far."""
+    """The length and timings of the audio that a turn has produced so far."""
 
-    turn: int  # from 1
+    turn: int  # counted from 1
     seconds: float = 0.0
     work_s: float = 0.0
-    first_audio: float | None = None  # seconds from its first text
+    first_audio_s: float | None = None  # the latency from the turn's first text
 
     @property
     def rtf(self) -> float | None:
+        """The real-time factor: seconds of work for each second of audio."""
         return self.work_s / self.seconds if self.seconds else None
 
 
 @dataclass(frozen=True, eq=False)
 class AudioChunk:
+    """The next piece of a turn's audio, levelled and ready to play."""
+
     audio: Audio
-    figures: TurnStats
+    stats: TurnStats
 
 
 @dataclass(frozen=True)
 class Ready:
-    pass
+    """The stream's model is loaded and warmed up."""
 
 
 @dataclass(frozen=True)
 class TurnDone:
-    figures: TurnStats
+    """All of a turn's text has been spoken."""
+
+    stats: TurnStats
 
 
 @dataclass(frozen=True)
 class Failed:
+    """A turn or another request failed. The stream stays open."""
+
     error: StudioError
-    turn: int | None = None  # that it ends
+    turn: int | None = None  # the number of the turn that the error ended, if any
 
 
 @dataclass(frozen=True)
 class Interrupted:
-    """Nothing of the turns before this follows it."""
+    """An interruption has taken effect, so no more audio from earlier turns will follow."""
 
 
 @dataclass(frozen=True)
 class Saved:
+    """The session's audio was saved to the library as a take."""
+
     take: Take
 
 
-# Progress is of what keeps the speech waiting: the queue, a download, compiling or loading.
+# Progress reports whatever delays the speech: the queue, a download, compiling or loading.
 StreamEvent = AudioChunk | Progress | WarningEvent | Ready | TurnDone | Interrupted | Saved | Failed
-EventHandler = Callable[[StreamEvent], None]  # it may block, and the stream then waits
+EventHandler = Callable[[StreamEvent], None]  # a handler may block, which pauses the stream

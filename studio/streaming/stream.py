@@ -53,7 +53,7 @@ MAX_WARNINGS = 20  # a turn
 class Turn:
     gate: LanguageGate
     script: TurnSegmenter
-    figures: TurnStats
+    stats: TurnStats
     began: float = field(default_factory=time.perf_counter)
     warnings: set[str] = field(default_factory=set)
     unrecorded: str = ""  # its text since its last sound
@@ -99,7 +99,7 @@ class Stream:
     def closed(self) -> bool:
         return self._closed
 
-    def wait_for_room(self) -> None:
+    def wait_until_not_full(self) -> None:
         with self._changed:
             self._changed.wait_for(lambda: self._closed or not self.full)
 
@@ -107,7 +107,7 @@ class Stream:
         """Keep what is said from now on, so that it can be saved."""
         self._tape = tape
 
-    def warm(self) -> None:
+    def warm_up(self) -> None:
         self._add(Step(self._warm))
 
     def answer(self, text: str | None, audio: Audio) -> None:
@@ -132,7 +132,7 @@ class Stream:
         if self._open:
             self._add(Step(self._flush, self._open))
 
-    def end(self) -> None:
+    def end_turn(self) -> None:
         self._add(Step(self._end, self._turn()))
         self._open = None
 
@@ -164,7 +164,7 @@ class Stream:
                     self._unfinished.append(self._open)
                 except BusyError as error:
                     self._open.over = True
-                    self._add(Step(partial(self._on_event, Failed(error, self._open.figures.turn))))
+                    self._add(Step(partial(self._on_event, Failed(error, self._open.stats.turn))))
             return self._open
 
     def _finish(self, turn: Turn) -> None:
@@ -209,7 +209,7 @@ class Stream:
                 if step.turn:
                     self._finish(step.turn)
                 self._speaker.hush()
-                self._on_event(Failed(to_studio_error(error), step.turn.figures.turn if step.turn else None))
+                self._on_event(Failed(to_studio_error(error), step.turn.stats.turn if step.turn else None))
         if self._tape:
             self._tape.close()
 
@@ -238,7 +238,7 @@ class Stream:
         self._warning(turn, turn.script.warnings())
         if not turn.over:
             self._finish(turn)
-            self._on_event(TurnDone(turn.figures))
+            self._on_event(TurnDone(turn.stats))
 
     def _perform(self, turn: Turn, lines: Iterable[Segment]) -> None:
         for line in lines:
@@ -262,11 +262,11 @@ class Stream:
                 self._warning(turn, [*language_warnings(self.order.card, options), *options.warnings()])
 
     def _play(self, turn: Turn, audio: Audio, work_s: float) -> None:
-        so_far = turn.figures
-        first_audio = so_far.first_audio or time.perf_counter() - turn.began
-        turn.figures = TurnStats(so_far.turn, so_far.seconds + audio.seconds, so_far.work_s + work_s, first_audio)
-        self._on_event(AudioChunk(audio, turn.figures))
-        text, turn.unrecorded = turn.unrecorded if so_far.first_audio else f"\n{turn.unrecorded.lstrip()}", ""
+        so_far = turn.stats
+        first_audio = so_far.first_audio_s or time.perf_counter() - turn.began
+        turn.stats = TurnStats(so_far.turn, so_far.seconds + audio.seconds, so_far.work_s + work_s, first_audio)
+        self._on_event(AudioChunk(audio, turn.stats))
+        text, turn.unrecorded = turn.unrecorded if so_far.first_audio_s else f"\n{turn.unrecorded.lstrip()}", ""
         if self._tape:
             try:
                 self._tape.record(text, audio, work_s, self.order)

@@ -248,12 +248,12 @@ def test_names_that_the_new_drive_cannot_tell_apart_lose_no_file(old, new, two_d
 def test_the_page_is_told_the_progress_and_can_stop_the_move(old, new, two_drives, monkeypatch):
     stop_sent, before = [], work_in(old)
     monkeypatch.setattr(home_files, "sync_file", lambda file: "weights" in file.name and wait_until(lambda: stop_sent))
-    app = create_moving_app(FolderMove.of(Paths.from_environment(), new), None, ending := Shutdown())
+    app = create_moving_app(FolderMove.of(Paths.from_environment(), new), None, shutdown := Shutdown())
     with TestClient(app, "http://127.0.0.1") as client:
         wait_until(lambda: client.get("/page/move").json()["outlook"].startswith("1 MB of "))
         assert client.post("/v1/audio/speech").json()["error"]["code"] == "busy"
         stop_sent.append(client.post("/page/move/leave"))
-        wait_until(lambda: ending.reopens)
+        wait_until(lambda: shutdown.restart)
     assert (work_in(old), work_in(new)) == (before, {})
 
 

@@ -22,8 +22,8 @@ from studio.families.ace_step.song_options import Language, tidy_lyrics
 from studio.families.ace_step.tokens import lines_with_languages
 from studio.jobs.resolve import card_of
 from studio.library.recipe_files import read_recipe
-from studio.server.protocol import parsed
-from studio.server.socket_messages import INCOMING, User
+from studio.server.protocol import parse_request
+from studio.server.socket_messages import CLIENT_MESSAGE, UserMessage
 from studio.text.passages import Markup, PassageRules
 from studio.text.pronunciations import Pronunciations
 from studio.text.reading import PassageSplitter, prepare_speech
@@ -231,5 +231,5 @@ def test_socket_messages(chance):
         content = json.dumps(message | {"type": chance.choice(chance.choice([kinds[:4], kinds]))}).encode()
         content = chance.choice([content, content, damaged(chance, content), b"[" * 5000]).decode(errors="replace")
         with read_or_refused(content):
-            read = parsed(INCOMING, content)
-            assert not isinstance(read, User) or read.sound().seconds >= 0.1
+            read = parse_request(CLIENT_MESSAGE, content)
+            assert not isinstance(read, UserMessage) or read.decode_audio().seconds >= 0.1

@@ -29,7 +29,7 @@ def longest(model, field):
 
 
 ROWS = [  # words of the row, the limit, and its case
-    ("uploaded", middleware.MAX_UPLOAD, "upload_size"),
+    ("uploaded", middleware.MAX_UPLOAD_BYTES, "upload_size"),
     ("audio file's length", decoding.MAX_AUDIO_S, "audio_length"),
     ("sample rate", decoding.MAX_RATE, "audio_rate"),
     ("recipe", files.MAX_TEXT_BYTES, "text_files"),
@@ -50,10 +50,10 @@ ROWS = [  # words of the row, the limit, and its case
     ("list of pronunciations", longest(NarrationOptions, "pronunciations"), "pronunciations"),
     ("LoRA", MAX_LORA_HEADER, "lora_header"),
     ("fine-tuned", pickles.MAX_UNPACKED, "checkpoint_expansion"),
-    ("request to the [API]", protocol.MAX_BODY, "api_request_size"),
-    ("request by the page", middleware.MAX_EVENT, "page_request_size"),
-    ("message on the socket", serving.MAX_FRAME, "socket_message_size"),
-    ("`user` message", socket_messages.MAX_USER_S, "audio_waiting_on_a_socket"),
+    ("request to the [API]", protocol.MAX_BODY_BYTES, "api_request_size"),
+    ("request by the page", middleware.MAX_PAGE_REQUEST_BYTES, "page_request_size"),
+    ("message on the socket", serving.MAX_FRAME_BYTES, "socket_message_size"),
+    ("`user` message", socket_messages.MAX_USER_AUDIO_S, "audio_waiting_on_a_socket"),
     ("waits to be spoken", stream.MAX_WAITING, "text_waiting_on_a_socket"),
     ("jobs from the API", job_routes.MAX_WAITING, "queue_depth_of_the_api"),
     ("jobs from anywhere", queue.MAX_WAITING, "queue_depth"),

@@ -17,8 +17,8 @@ from studio.diagnostics import bench
 from studio.diagnostics.doctor import about_this_computer
 from studio.library.narration import NarrationOptions
 from studio.server.openai_requests import VOICES, SpeechRequest
-from studio.server.protocol import CODES
-from studio.server.socket_messages import Incoming
+from studio.server.protocol import ERROR_CODES
+from studio.server.socket_messages import ClientMessage
 from tests.support.helpers import ROOT
 
 LIMITS = {"minimum": ">=", "exclusiveMinimum": ">", "maximum": "<=", "maxLength": "length <=", "maxItems": "length <="}
@@ -40,8 +40,8 @@ def declared():
     yield "options of a narration", _members(NarrationOptions)
     yield "request to POST /v1/audio/speech", _members(SpeechRequest)
     yield "voices that stand for the default", VOICES
-    yield "error codes", [f"{status} {code}" for _, status, code in CODES]
-    for message in get_args(Incoming):
+    yield "error codes", [f"{status} {code}" for _, status, code in ERROR_CODES]
+    for message in get_args(ClientMessage):
         for kind in get_args(message.model_fields["type"].annotation):
             yield (
                 f"socket takes {kind}",
