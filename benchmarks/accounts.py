@@ -19,8 +19,8 @@ from studio.core.paths import Paths
 from studio.core.recipe import Recipe
 from studio.engines.base import DecoderSpec, Engine, Spec, Stage
 from studio.engines.cache import CompiledCache
-from studio.engines.context import Cache, Decoder
-from studio.hardware.choice import PlanPreference
+from studio.engines.context import Decoder, KVCache
+from studio.hardware.planner import PlanPreference
 from studio.workers.main import make_engine
 
 
@@ -65,7 +65,7 @@ class TimedEngine:
 class TimedCache:
     engine: TimedEngine
     name: str
-    cache: Cache
+    cache: KVCache
 
     def step(self, x: Tensor, positions: Tensor, mask: Tensor) -> Tensor:
         shape = (*x.shape[:2], mask.shape[3])

@@ -16,7 +16,7 @@ from accounts import Loaded
 
 from studio.families.gpt_sovits.performance import Performance
 from studio.families.gpt_sovits.sampling import Sampling
-from studio.hardware.choice import PlanPreference
+from studio.hardware.planner import PlanPreference
 from studio.library.recipe_files import read_recipe
 
 RUNS = 3

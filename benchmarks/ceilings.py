@@ -19,7 +19,7 @@ import openvino.opset13 as op
 import torch
 
 from studio.engines.openvino.int8_matmul import multiply_in_integers
-from studio.engines.openvino.placement import Form, Placement, lacks_vnni
+from studio.engines.openvino.placement import ConversionFormat, Placement, lacks_vnni
 from studio.hardware.machine import this_machine
 
 SHAPES = [(256, 1024, 3072), (256, 2560, 2560), (1024, 2048, 2048)]  # rows, inputs, outputs
@@ -66,9 +66,9 @@ def _openvino_products(arithmetic: str, rows: int, inputs: int, outputs: int) ->
     x, generator = op.parameter([-1, inputs], np.float32), np.random.default_rng(0)
     weight = op.constant(generator.standard_normal((outputs, inputs), np.float32))
     model = ov.Model([op.matmul(x, weight, False, True)], [x])
-    variants = [(model, Placement("CPU", arithmetic, Form()).settings())]
+    variants = [(model, Placement("CPU", arithmetic, ConversionFormat()).settings())]
     if arithmetic == "int8":
-        modes, settings = ("INT8_SYM", "INT8_ASYM"), Placement("CPU", "f32", Form("int8")).settings()
+        modes, settings = ("INT8_SYM", "INT8_ASYM"), Placement("CPU", "f32", ConversionFormat("int8")).settings()
         with redirect_stdout(None):  # its tables and bars
             models = [nncf.compress_weights(model.clone(), mode=nncf.CompressWeightsMode[mode]) for mode in modes]
         variants = [

@@ -14,7 +14,7 @@ from pathlib import Path
 from studio.app.services import Services
 from studio.core.events import Progress
 from studio.core.paths import Paths
-from studio.hardware.choice import PlanPreference
+from studio.hardware.planner import PlanPreference
 from studio.library.recipe_files import read_recipe
 
 HOT_PHASES = ("compose", "speak")  # each is first reported just before the largest network's first call

@@ -16,7 +16,7 @@ from accounts import Loaded, operations
 
 from studio.core.events import Audio
 from studio.diagnostics.memory_meter import private_bytes
-from studio.hardware.choice import PlanPreference
+from studio.hardware.planner import PlanPreference
 from studio.library.recipe_files import read_recipe
 
 TIMES = 10

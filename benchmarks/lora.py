@@ -18,7 +18,7 @@ from studio.core.events import Progress
 from studio.core.paths import Paths
 from studio.core.recipe import Recipe
 from studio.diagnostics.memory_meter import MemoryMeter
-from studio.hardware.choice import PlanPreference
+from studio.hardware.planner import PlanPreference
 from studio.library.recipe_files import read_recipe
 
 

@@ -26,7 +26,7 @@ from studio.core.events import Audio
 from studio.core.files import write_atomically
 from studio.core.paths import Paths
 from studio.core.recipe import Recipe
-from studio.hardware.choice import PlanPreference
+from studio.hardware.planner import PlanPreference
 from studio.jobs.queue import Job
 from studio.speech.proofing import judged, parts_to_hear
 from studio.text.passages import Passage, PassageRules

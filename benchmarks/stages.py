@@ -15,9 +15,9 @@ from ceilings import bandwidth_gbs, gemm_gflops
 
 from studio.core.plan import Plan
 from studio.engines.base import DecoderSpec, Numerics, Spec
-from studio.engines.openvino.placement import place
-from studio.hardware.choice import PlanPreference
+from studio.engines.openvino.placement import place_stage
 from studio.hardware.machine import this_machine
+from studio.hardware.planner import PlanPreference
 from studio.library.recipe_files import read_recipe
 
 BYTES = {"f32": 4, "bf16": 2, "f16": 2, "int8": 1}
@@ -26,7 +26,7 @@ MIN_SHARE = 0.02
 
 def arithmetic(spec: Spec | DecoderSpec, plan: Plan) -> str:
     if plan.engine == "openvino":
-        placement = place(spec, plan, this_machine().cpu_bf16)
+        placement = place_stage(spec, plan, this_machine().cpu_bf16)
         return placement.arithmetic if placement.form.weights == "float" else "int8"
     lowered = spec.numerics is Numerics.QUANTISED or (spec.numerics is Numerics.HALF and plan.precision == "bf16")
     return plan.precision.replace("fp", "f") if lowered else "f32"

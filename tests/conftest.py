@@ -15,7 +15,7 @@ from studio.catalog.cards import card_named
 from studio.catalog.store import ModelStore
 from studio.core.errors import StudioError
 from studio.core.paths import Paths
-from studio.hardware.choice import PlanPreference
+from studio.hardware.planner import PlanPreference
 from tests.support import packs
 from tests.support.checkpoint import write_checkpoint
 
@@ -35,13 +35,13 @@ def pytest_addoption(parser):
 
 
 def pytest_collection_modifyitems(items):
-    """MLX leaves stages with no twin to torch, so on that placement their tests would only run a second time."""
+    """MLX leaves stages with no MLX port to torch, so on that placement their tests would only run a second time."""
 
     def repeats(item):
         values = item.callspec.params.values() if hasattr(item, "callspec") else ()
         return any(value is placement for value in values for placement in packs.MLX)
 
-    items[:] = [item for item in items if item.get_closest_marker("twinned") or not repeats(item)]
+    items[:] = [item for item in items if item.get_closest_marker("mlx_ported") or not repeats(item)]
 
 
 def pytest_runtest_setup(item):

@@ -13,9 +13,8 @@ from studio.core.paths import Paths
 from studio.core.plan import Plan
 from studio.core.recipe import Recipe
 from studio.engines.cache import CompiledCache
-from studio.hardware.choice import PlanPreference
 from studio.hardware.machine import this_machine
-from studio.hardware.planner import Planner
+from studio.hardware.planner import Planner, PlanPreference
 from studio.jobs.estimates import Countdown, Pace
 from studio.jobs.inputs import restore_recipe
 from studio.jobs.loading import Loader

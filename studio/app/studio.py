@@ -10,7 +10,7 @@ from studio.app.services import Services
 from studio.core.events import Audio
 from studio.core.paths import Paths
 from studio.core.recipe import Recipe
-from studio.hardware.choice import PlanPreference
+from studio.hardware.planner import PlanPreference
 from studio.library.recipe_files import read_recipe
 from studio.library.take import Take
 from studio.streaming.adapters import iterate_audio

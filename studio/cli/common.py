@@ -11,7 +11,7 @@ from studio.cli.terminal import say
 from studio.core.errors import InputError, StudioError
 from studio.core.paths import Paths
 from studio.core.plan import ENGINES, PRECISIONS
-from studio.hardware.choice import PlanPreference
+from studio.hardware.planner import PlanPreference
 
 Engine = Annotated[str, typer.Option(metavar="|".join(ENGINES), help="What you name is used or refused.")]
 Device = Annotated[str, typer.Option(metavar="auto|cpu|cuda[:N]|gpu|npu", help="gpu is Intel graphics, or Apple's.")]

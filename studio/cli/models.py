@@ -14,8 +14,8 @@ from studio.cli.common import AsJson, Device, Engine, Precision, Yes, open_servi
 from studio.cli.terminal import follow, say
 from studio.core.formatting import format_size, join_words
 from studio.diagnostics.model_status import ModelOverview, overview
-from studio.hardware.choice import PlanPreference
 from studio.hardware.machine import this_machine
+from studio.hardware.planner import PlanPreference
 
 app = typer.Typer(help="List, download, import and remove models, and choose the default for speech.")
 Model = Annotated[str, typer.Argument(metavar="MODEL", help="Its id, such as ace-step or piper.")]
@@ -116,7 +116,7 @@ def prefer(
     """Remember how a model should run. With no flag, the choice is automatic again."""
     card = card_named(model)
     with open_services() as services:
-        services.planner.prefer(card, PlanPreference(engine, device, precision))
+        services.planner.save_preference(card, PlanPreference(engine, device, precision))
         print(
             json.dumps(asdict(overview(services, card))) if as_json else f"{card.name} runs on {services.plan(card)}."
         )

@@ -8,7 +8,7 @@ from studio.core.events import Audio
 from studio.core.log import log_to
 from studio.core.paths import Paths
 from studio.core.plan import Plan
-from studio.hardware.choice import PlanPreference
+from studio.hardware.planner import PlanPreference
 from studio.jobs.estimates import Countdown
 from studio.jobs.queue import Job
 from studio.jobs.render import RenderResult, TakeRenderer

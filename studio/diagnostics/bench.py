@@ -15,7 +15,7 @@ from studio.core.events import ProgressCallback
 from studio.core.paths import Paths
 from studio.core.recipe import Recipe
 from studio.diagnostics.memory_meter import MemoryMeter
-from studio.hardware.choice import PlanPreference
+from studio.hardware.planner import PlanPreference
 from studio.jobs.queue import Job
 from studio.jobs.resolve import ResolvedRecipe
 from studio.jobs.speech.references import References
@@ -89,7 +89,9 @@ class Bench:
     def timed(self, recipe: Recipe, runs: int) -> Result:
         order = self._services.order(recipe)
         with self._scratch(
-            order.preference if order.preference.named() else self._services.planner.preferred(order.card)
+            order.preference
+            if order.preference.explicit_choices()
+            else self._services.planner.read_preference(order.card)
         ) as services:
             order = replace(order, preference=services.preference, references=_encoded_in(order, services.paths))
             cold, warnings = self._start(services, order)

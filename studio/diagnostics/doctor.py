@@ -10,9 +10,9 @@ from studio.app.services import Services
 from studio.catalog.cards import Card, all_cards
 from studio.core.errors import StudioError
 from studio.core.plan import Plan
-from studio.hardware.machine import this_machine, versions
-from studio.hardware.ranking import ranked
-from studio.hardware.verdicts import Verdict
+from studio.hardware.machine import installed_versions, this_machine
+from studio.hardware.ranking import rank_plans
+from studio.hardware.verdicts import SelfCheckVerdict
 
 
 def about_this_computer() -> dict[str, Any]:
@@ -21,7 +21,7 @@ def about_this_computer() -> dict[str, Any]:
         "system": f"{platform.platform()}, Python {platform.python_version()}",
         "hardware": str(machine),
         "drivers": machine.drivers,
-        "versions": versions(),
+        "versions": installed_versions(),
     }
 
 
@@ -52,13 +52,13 @@ def _model(services: Services, card: Card) -> dict[str, Any]:
             "obstacle": one.obstacle,
         }
         | _self_check(verdicts.get(one.plan))
-        for one in ranked(this_machine(), card)
+        for one in rank_plans(this_machine(), card)
         if (one.plan.engine, one.plan.device) != ("mlx", "cpu") or one.plan == chosen or one.plan in verdicts
     ]
     return {"id": card.id, "missing_files": len(card.missing(services.paths.models)), "reason": reason, "plans": plans}
 
 
-def _self_check(verdict: Verdict | None) -> dict[str, Any]:
+def _self_check(verdict: SelfCheckVerdict | None) -> dict[str, Any]:
     causes = [failure.cause for failure in verdict.failures if failure.cause] if verdict else []
     again = ", and is checked again later" if verdict and verdict.crashed else ""
     return {

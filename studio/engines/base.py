@@ -25,7 +25,7 @@ class Numerics(Enum):
 
 
 @dataclass(frozen=True)
-class Twin:
+class MlxPort:
     """A network written again for MLX, as `network(weights, config)`. It is named, so only that engine imports it."""
 
     network: str  # "module:class"
@@ -41,7 +41,7 @@ class Padding:
 
 
 @dataclass(frozen=True)
-class Fit:
+class DeviceHints:
     """What decides whether a traced stage suits a device that wants fp16 or fixed shapes."""
 
     padding: Padding | None = None
@@ -56,12 +56,12 @@ class Spec:
     shapes: Sequence[Sequence[int]]  # of the inputs; -1 marks an axis that varies
     sources: Sequence[Path]  # the weights, configs and code that a cached conversion depends on
     numerics: Numerics = Numerics.EXACT
-    adaptable: Sequence[str] = ()  # module paths that a LoRA may change
-    once_a_job: bool = False  # its weights need not stay in memory, or on the device
-    twin: Twin | None = None
-    makes_way: bool = False  # it leaves a graphics card while a stage that needs the room runs
+    lora_targets: Sequence[str] = ()  # module paths that a LoRA may change
+    once_per_job: bool = False  # its weights need not stay in memory, or on the device
+    mlx_port: MlxPort | None = None
+    evictable: bool = False  # it leaves a graphics card while a stage that needs the room runs
     working_bytes: Callable[..., int] | None = None  # from its inputs, at any precision, if that can fill a card
-    fit: Fit = Fit()
+    device_hints: DeviceHints = DeviceHints()
     avoids_mps: bool = False  # beside MLX, it runs on the CPU
     gives_waveform: bool = False  # its errors are heard as they are, so the self-check allows it less
     variant_of: str = ""  # the stage's name, where `name` also says whose weights it has
@@ -83,7 +83,7 @@ class DecoderSpec:
     head_dim: int
     numerics: Numerics = Numerics.EXACT
     window: int | None = None  # a step sees this many, itself included, and older ones leave the cache
-    twin: Twin | None = None
+    mlx_port: MlxPort | None = None
     gives_waveform: bool = False
     variant_of: str = ""
     may_overflow_fp16: bool = False  # so it computes in fp16 only when that is the plan's precision
@@ -108,7 +108,7 @@ class Engine(Protocol):
 
     def graph(self, spec: GraphSpec) -> Callable[..., "np.ndarray"]: ...
 
-    def adapt(self, lora: Lora) -> None:
+    def set_lora(self, lora: Lora) -> None:
         """Replace the LoRA on every stage. An empty one gives exactly the base model."""
 
     def capture(self, step: Stage) -> Stage:
@@ -123,7 +123,7 @@ def stage_name(spec: Spec | DecoderSpec) -> str:
     return spec.variant_of or spec.name
 
 
-def bucket(length: int, least: int, an_octave: int) -> int:
+def bucket_length(length: int, least: int, an_octave: int) -> int:
     """The length to pad to, so that few shapes serve all: a multiple of `least`, and at most so many a doubling."""
     unit = max(least, 2 ** length.bit_length() // (2 * an_octave))
     return -(-length // unit) * unit

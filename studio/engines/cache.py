@@ -38,7 +38,7 @@ def fingerprint(sources: Iterable[Path], *settings: object) -> str:
 
 
 @cache
-def versions(*libraries: str) -> tuple[str | None, ...]:
+def library_versions(*libraries: str) -> tuple[str | None, ...]:
     """Ours and theirs, without importing them."""
     return tuple(map(_version, ("tonewright", *libraries)))
 
@@ -120,7 +120,7 @@ class CompiledCache:
 
 
 @contextmanager
-def lent(folder: Path) -> Iterator[None]:
+def lend_folder(folder: Path) -> Iterator[None]:
     """Lend a folder of an opened entry to a library that writes in place, and reads whatever it finds.
 
     It finds only files that were whole when it last returned.

@@ -35,7 +35,7 @@ class Widened(TorchFunctionMode):
         return func(*args, **kwargs)
 
 
-class Reference(nn.Module):
+class Float32Reference(nn.Module):
     def __init__(self, module: nn.Module) -> None:
         super().__init__()
         self._run: Callable[..., Any] = module.__call__  # not a submodule, which the engine would convert whole
@@ -89,7 +89,9 @@ class CheckingEngine:
         stage = self._work_on(spec, lambda: self._engine.stage(spec))
 
         def expected(*inputs: Tensor) -> Any:
-            return self._torch.stage(replace(spec, module=lambda: Reference(spec.module()), adaptable=()))(*inputs)
+            return self._torch.stage(replace(spec, module=lambda: Float32Reference(spec.module()), lora_targets=()))(
+                *inputs
+            )
 
         def run(*inputs: Tensor) -> Any:
             outputs = self._work_on(spec, lambda: stage(*inputs))
@@ -103,7 +105,7 @@ class CheckingEngine:
         decoder = self._work_on(spec, lambda: self._engine.decoder(spec))
 
         def both(x: Tensor) -> tuple[Any, Any]:
-            reference = self._torch.decoder(replace(spec, module=lambda: Reference(spec.module())))
+            reference = self._torch.decoder(replace(spec, module=lambda: Float32Reference(spec.module())))
             return self._work_on(spec, lambda: _prompt_and_step(decoder, x)), _prompt_and_step(reference, x)
 
         def step(call: Callable[[], Tensor], x: Tensor) -> Tensor:

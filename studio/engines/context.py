@@ -9,10 +9,10 @@ import torch
 from torch import Tensor
 
 PADDING = -1  # in place of a position
-UNSEEN = -1e4  # added to a score; finite in fp16 too, and its exponential is exactly 0
+MASKED_SCORE = -1e4  # added to a score; finite in fp16 too, and its exponential is exactly 0
 
 
-class Cache(Protocol):
+class KVCache(Protocol):
     def step(self, x: Tensor, positions: Tensor, mask: Tensor) -> Tensor:
         """Run the network, and append its keys and values. `mask` [B, 1, T, cached + T] is added to the scores."""
 
@@ -20,8 +20,8 @@ class Cache(Protocol):
         """A cache of its own with these rows, from `start` to `end`."""
 
 
-class Context:
-    def __init__(self, cache: Cache, batch: int, window: int | None) -> None:
+class DecoderContext:
+    def __init__(self, cache: KVCache, batch: int, window: int | None) -> None:
         self._cache, self._window = cache, window
         self._cached = torch.empty(batch, 0, dtype=torch.long)  # the position of each key
         self._next = torch.zeros(batch, 1, dtype=torch.long)
@@ -74,7 +74,7 @@ class Context:
         oldest = torch.zeros_like(positions) if self._window is None else (positions - self._window + 1).clamp(min=0)
         seen = keys[:, None] >= oldest[..., None]
         seen[..., self.length :] &= sees
-        return torch.where(seen, 0.0, UNSEEN)[:, None]
+        return torch.where(seen, 0.0, MASKED_SCORE)[:, None]
 
     def _forget(self) -> None:
         """Drop what has left the window, once that is enough to be worth a copy."""
@@ -89,12 +89,12 @@ class Context:
 
 @dataclass(frozen=True)
 class Decoder:
-    new_cache: Callable[[int], Cache]
+    new_cache: Callable[[int], KVCache]
     window: int | None
     # Where there are graphs: (batch, steps) to a new context for use inside a captured step. It takes that many single
     # steps, with no padding.
-    unrolled: Callable[[int, int], Callable[[Tensor], Tensor]] | None = None
+    open_unrolled: Callable[[int, int], Callable[[Tensor], Tensor]] | None = None
 
-    def open(self, batch: int, capacity: int) -> Context:
+    def open(self, batch: int, capacity: int) -> DecoderContext:
         """An empty context. `capacity` is how many steps to expect; more are taken, at the cost of a copy."""
-        return Context(self.new_cache(capacity), batch, self.window)
+        return DecoderContext(self.new_cache(capacity), batch, self.window)

@@ -10,7 +10,7 @@ from studio.engines.base import DecoderSpec, Engine, Lora, Numerics, Spec, Stage
 if TYPE_CHECKING:
     from studio.engines.context import Decoder
 
-REFERENCE = Plan("torch", "cpu", "fp32")
+REFERENCE_PLAN = Plan("torch", "cpu", "fp32")
 BYTES_PER_WEIGHT = {"int4": 0.5, "int8": 1, "fp16": 2, "bf16": 2, "fp32": 4}
 AnySpec = TypeVar("AnySpec", Spec, DecoderSpec)
 
@@ -26,7 +26,7 @@ class Fallback:
 
 def stage_plan(plan: Plan, spec: Spec | DecoderSpec) -> Plan:
     """Return the engine, the device and the lowest precision that a stage has under its model's plan."""
-    if plan.engine == "mlx" and spec.twin is None:
+    if plan.engine == "mlx" and spec.mlx_port is None:
         return Plan("torch", "cpu" if isinstance(spec, Spec) and spec.avoids_mps else plan.device, "fp32")
     if spec.numerics is Numerics.EXACT:
         return Plan(plan.engine, "cpu" if plan.engine == "openvino" else plan.device, "fp32")
@@ -62,8 +62,8 @@ def _safer_plans(plan: Plan, own: Plan, numerics: Numerics) -> Iterator[Plan]:
         yield (own := replace(own, precision="fp32"))
     # Most of the time goes on the quantised stages, so the next plan beats running one of those on the reference.
     # A CUDA graph cannot hold a stage on the CPU.
-    if numerics is not Numerics.QUANTISED and plan.engine != "torch" and own != REFERENCE:
-        yield REFERENCE
+    if numerics is not Numerics.QUANTISED and plan.engine != "torch" and own != REFERENCE_PLAN:
+        yield REFERENCE_PLAN
 
 
 class MixedEngine:
@@ -72,7 +72,7 @@ class MixedEngine:
     def __init__(self, plan: Plan, stages: Mapping[str, Plan], new_engine: Callable[[Plan], Engine]) -> None:
         self._plan, self._stages, self._new_engine = plan, stages, new_engine
         self._engines = {plan: new_engine(plan)}
-        self._adaptable: dict[str, Engine] = {}
+        self._lora_targets: dict[str, Engine] = {}
         self.graph, self.capture = self._engines[plan].graph, self._engines[plan].capture
 
     @property
@@ -81,7 +81,7 @@ class MixedEngine:
 
     def stage(self, spec: Spec) -> Stage:
         engine, spec = self._route(spec)
-        self._adaptable |= dict.fromkeys(spec.adaptable, engine)
+        self._lora_targets |= dict.fromkeys(spec.lora_targets, engine)
         stage = engine.stage(spec)
         if stage_name(spec) not in self._stages:
             return stage
@@ -95,9 +95,9 @@ class MixedEngine:
         engine, spec = self._route(spec)
         return engine.decoder(spec)
 
-    def adapt(self, lora: Lora) -> None:
+    def set_lora(self, lora: Lora) -> None:
         for engine in self._engines.values():
-            engine.adapt({path: factors for path, factors in lora.items() if self._adaptable.get(path) is engine})
+            engine.set_lora({path: factors for path, factors in lora.items() if self._lora_targets.get(path) is engine})
 
     def _route(self, spec: AnySpec) -> tuple[Engine, AnySpec]:
         plan = self._stages.get(stage_name(spec), self._plan)

@@ -22,7 +22,7 @@ AMD_WITH_BF16 = re.compile(r"gfx(908|90a|9[45]|1[1-9])")  # CDNA, and RDNA from 
 _probing = threading.Lock()
 
 
-class Gpu(BaseModel):
+class CudaGpu(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     name: str
@@ -57,7 +57,7 @@ class Machine(BaseModel):
     mlx: bool = False
     apple_gpu: str | None = None
     nvidia_driver: bool = False
-    cuda: tuple[Gpu, ...] = ()
+    cuda: tuple[CudaGpu, ...] = ()
     drivers: dict[str, str] = {}
 
     def __str__(self) -> str:
@@ -74,7 +74,7 @@ def this_machine() -> Machine:
 
 
 @cache
-def versions() -> dict[str, str]:
+def installed_versions() -> dict[str, str]:
     installed = {}
     for package in PACKAGES:
         with suppress(PackageNotFoundError):

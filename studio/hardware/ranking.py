@@ -22,7 +22,7 @@ ON_THE_CPU = {
 
 
 @dataclass(frozen=True)
-class Candidate:
+class PlanCandidate:
     plan: Plan
     chip: str
     needs_gb: float
@@ -40,7 +40,7 @@ class Candidate:
 
 
 @dataclass(frozen=True)
-class Place:
+class Backend:
     """An engine on a chip. Its precisions are in order of preference, each with its obstacle if it has one."""
 
     engine: str
@@ -51,7 +51,7 @@ class Place:
     precisions: dict[str, str]
 
 
-def ranked(machine: Machine, card: Card, seconds: float = 0) -> list[Candidate]:
+def rank_plans(machine: Machine, card: Card, seconds: float = 0) -> list[PlanCandidate]:
     """`seconds` is the length of the job, which decides whether a CUDA card has room for it."""
     places = (
         *_apple(machine),
@@ -64,7 +64,7 @@ def ranked(machine: Machine, card: Card, seconds: float = 0) -> list[Candidate]:
     return _put_integrated_float32_later(candidates, machine)
 
 
-def _put_integrated_float32_later(candidates: list[Candidate], machine: Machine) -> list[Candidate]:
+def _put_integrated_float32_later(candidates: list[PlanCandidate], machine: Machine) -> list[PlanCandidate]:
     """Integrated graphics read the same memory as the CPU, so at float32 they have four times int8's bytes to read."""
     integrated = [Plan("openvino", gpu.device, "fp32") for gpu in machine.intel_gpus if gpu.memory_gb is None]
     plans = [one.plan for one in candidates]
@@ -72,7 +72,7 @@ def _put_integrated_float32_later(candidates: list[Candidate], machine: Machine)
     return [*sorted(candidates[:end], key=lambda one: one.plan in integrated), *candidates[end:]]
 
 
-def _candidates(place: Place, card: Card, seconds: float) -> Iterator[Candidate]:
+def _candidates(place: Backend, card: Card, seconds: float) -> Iterator[PlanCandidate]:
     roomy = False
     for precision, obstacle in place.precisions.items():
         if precision not in card.memory_gb:
@@ -81,7 +81,7 @@ def _candidates(place: Place, card: Card, seconds: float) -> Iterator[Candidate]
         plan = Plan(place.engine, place.device, precision, reason)
         # Main memory can swap, so there a long job is only warned of; on a card it would fail.
         needs_gb = card.needs_gb(plan, seconds if place.device.startswith("cuda") else 0)
-        candidate = Candidate(plan, place.chip, needs_gb, place.room_gb, obstacle)
+        candidate = PlanCandidate(plan, place.chip, needs_gb, place.room_gb, obstacle)
         if not (obstacle or candidate.fits):
             obstacle = f"The {place.chip} has room for {place.room_gb:.1f} GB, and {precision} needs {needs_gb:.1f}."
         elif precision == "int4" and roomy and not obstacle:
@@ -92,14 +92,14 @@ def _candidates(place: Place, card: Card, seconds: float) -> Iterator[Candidate]
         yield replace(candidate, obstacle=obstacle)
 
 
-def _apple(machine: Machine) -> Iterator[Place]:
+def _apple(machine: Machine) -> Iterator[Backend]:
     if chip := machine.apple_gpu:
         precisions = _usable(["int8", "bf16", "fp32", "int4"]) | {"fp16": "bf16 is as quick, and cannot overflow."}
         room_gb = machine.memory_gb * APPLE_GPU_SHARE
-        yield Place("mlx", "gpu", chip, room_gb, f"MLX runs it on the GPU of the {chip}.", precisions)
+        yield Backend("mlx", "gpu", chip, room_gb, f"MLX runs it on the GPU of the {chip}.", precisions)
 
 
-def _cuda(machine: Machine, card: Card) -> Iterator[Place]:
+def _cuda(machine: Machine, card: Card) -> Iterator[Backend]:
     for index, gpu in sorted(enumerate(machine.cuda), key=lambda pair: (pair[1].integrated, -pair[1].memory_gb)):
         if gpu.bf16:
             precisions = _usable(["bf16", "fp32"]) | {"fp16": "bf16 is as quick, and cannot overflow."}
@@ -110,34 +110,34 @@ def _cuda(machine: Machine, card: Card) -> Iterator[Place]:
         if gpu.integrated and not gpu.bf16:
             precisions = dict.fromkeys(precisions, f"The {gpu.name} is unlikely to be faster than the CPU.")
         reason = f"The {gpu.name} is the fastest chip here, and the model fits on it."
-        yield Place("torch", f"cuda:{index}" if index else "cuda", gpu.name, gpu.memory_gb, reason, precisions)
+        yield Backend("torch", f"cuda:{index}" if index else "cuda", gpu.name, gpu.memory_gb, reason, precisions)
 
 
-def _intel_graphics(machine: Machine, card: Card) -> Iterator[Place]:
+def _intel_graphics(machine: Machine, card: Card) -> Iterator[Backend]:
     for gpu in sorted(machine.intel_gpus, key=lambda gpu: -(gpu.memory_gb or 0)):
         precisions = _with_fp16(card, ["int8"], ["fp32", "int4"])
         if not (gpu.memory_gb or STRONG_INTEL_GRAPHICS.search(gpu.name)):
             precisions = dict.fromkeys(precisions, f"The {gpu.name} is unlikely to be faster than the CPU.")
         room_gb, reason = gpu.memory_gb or machine.memory_gb / 2, f"OpenVINO runs its largest stages on the {gpu.name}."
-        yield Place("openvino", gpu.device, gpu.name, room_gb, reason, precisions)
+        yield Backend("openvino", gpu.device, gpu.name, room_gb, reason, precisions)
 
 
-def _cpu(machine: Machine) -> Iterator[Place]:
+def _cpu(machine: Machine) -> Iterator[Backend]:
     room_gb, floats = machine.memory_gb - DESKTOP_GB, ["bf16", "fp32"] if machine.cpu_bf16 else ["fp32"]
     if machine.openvino:
-        yield Place("openvino", "cpu", "CPU", room_gb, "", _usable(["int8", *floats, "int4"]))
+        yield Backend("openvino", "cpu", "CPU", room_gb, "", _usable(["int8", *floats, "int4"]))
     emulated = {} if machine.cpu_bf16 else {"bf16": "This processor emulates bf16, several times slower than fp32."}
     reason = "PyTorch runs it on the CPU." if machine.openvino else "OpenVINO does not start here, so PyTorch runs it."
-    yield Place("torch", "cpu", "CPU", room_gb, reason, _usable(floats) | emulated)
+    yield Backend("torch", "cpu", "CPU", room_gb, reason, _usable(floats) | emulated)
     if machine.mlx:
         precisions = dict.fromkeys(["int8", "bf16", "fp32", "int4", "fp16"], "On a CPU, MLX is only for tests.")
-        yield Place("mlx", "cpu", "CPU", room_gb, "", precisions)
+        yield Backend("mlx", "cpu", "CPU", room_gb, "", precisions)
 
 
-def _npu(machine: Machine, card: Card) -> Iterator[Place]:
+def _npu(machine: Machine, card: Card) -> Iterator[Backend]:
     if card.npu and (chip := machine.intel_npu):
         obstacle = f"The {chip} is likely to be slower than the other chips, so it is used only if you choose it."
-        yield Place(
+        yield Backend(
             "openvino", "npu", chip, machine.memory_gb / 2, "", dict.fromkeys(["int8", "fp16", "int4"], obstacle)
         )
 

@@ -10,10 +10,10 @@ from studio.core.plan import Plan
 from studio.engines.fallbacks import Fallback
 
 
-class Verdict(BaseModel):
+class SelfCheckVerdict(BaseModel):
     model_config = ConfigDict(frozen=True)
 
-    fault: Literal["parted", "nan", "error", "crash", "hang", "memory"] | None = None
+    fault: Literal["diverged", "nan", "error", "crash", "hang", "memory"] | None = None
     stage: str = ""  # the one at fault; with no fault, the furthest from float32
     distance: float = 0.0
     distances: dict[str, float] = {}  # of every stage that was compared
@@ -26,14 +26,14 @@ class Verdict(BaseModel):
     @property
     def fatal(self) -> bool:
         """Wrong numbers may still be wanted, by someone who names the plan."""
-        return self.fault not in (None, "parted")
+        return self.fault not in (None, "diverged")
 
     @property
-    def gravity(self) -> int:
+    def severity(self) -> int:
         return bool(self.fault) + self.fatal
 
     @property
-    def failures(self) -> "list[Verdict]":
+    def failures(self) -> "list[SelfCheckVerdict]":
         """Every fault that was met, in order."""
         return [step.failure for step in self.step_downs] + [self] * bool(self.fault)
 
@@ -55,11 +55,11 @@ class Verdict(BaseModel):
         """Return the next fallback that swaps nothing which the user named."""
         return next((one for one in self.fallbacks if set(one.swaps).isdisjoint(named)), None)
 
-    def given(self, named: Collection[str]) -> "Verdict | None":
+    def given(self, named: Collection[str]) -> "SelfCheckVerdict | None":
         """Return what holds for a user who named these parts of the plan, or None if that needs another check."""
         if self.allowed_fallback(named):  # it was left untried for someone who named more
             return None
-        kept, stuck = list[StepDown](), dict[str, Verdict]()
+        kept, stuck = list[StepDown](), dict[str, SelfCheckVerdict]()
         for step in self.step_downs:
             if step.failure.stage in stuck or not set(step.fallback.swaps).isdisjoint(named):
                 stuck.setdefault(step.failure.stage, step.failure)
@@ -67,7 +67,7 @@ class Verdict(BaseModel):
                 kept.append(step)
         if not stuck:
             return self
-        gravest = max(({self.stage: self} | stuck).values(), key=lambda one: one.gravity)
+        gravest = max(({self.stage: self} | stuck).values(), key=lambda one: one.severity)
         return gravest.model_copy(update={"step_downs": tuple(kept), "told": True})
 
     def __str__(self) -> str:
@@ -81,7 +81,7 @@ class Verdict(BaseModel):
         where = f" ({stage})" if stage else ""
         return {
             None: f"passed its self-check, within {self.distance:.1e} of float32",
-            "parted": f"gave wrong numbers in its self-check ({stage}, {self.distance:.0%} from float32)",
+            "diverged": f"gave wrong numbers in its self-check ({stage}, {self.distance:.0%} from float32)",
             "nan": f"gave NaN in its self-check{where}",
             "error": f"failed in its self-check ({', '.join(filter(None, [stage, cause]))})",
             "crash": f"crashed in its self-check{where}",
@@ -95,8 +95,8 @@ class StepDown(BaseModel):
 
     model_config = ConfigDict(frozen=True)
 
-    failure: Verdict
+    failure: SelfCheckVerdict
     fallback: Fallback
 
 
-Verdict.model_rebuild()
+SelfCheckVerdict.model_rebuild()

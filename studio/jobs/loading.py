@@ -11,13 +11,13 @@ from studio.core.events import Event, Progress, ProgressCallback
 from studio.core.formatting import join_words
 from studio.core.log import logger
 from studio.core.plan import Plan
-from studio.engines.fallbacks import REFERENCE
+from studio.engines.fallbacks import REFERENCE_PLAN
 from studio.hardware.planner import Planner
-from studio.hardware.verdicts import StepDown, Verdict
+from studio.hardware.verdicts import SelfCheckVerdict, StepDown
 from studio.jobs.fine_tunes import own_weights
 from studio.jobs.queue import Job
 from studio.jobs.resolve import ResolvedRecipe
-from studio.workers.channel import Run
+from studio.workers.channel import RunRequest
 from studio.workers.pool import WorkerPool
 from studio.workers.worker import OnEvent, Worker
 
@@ -40,8 +40,13 @@ class Loader:
 
         The job gets one warning for them all. If that job ends early, the next one gets the warning too.
         """
-        card, weights, failures, checking_s = order.card, own_weights(order.options), dict[Plan, Verdict](), 0.0
-        named = self._planner.named(card, order.preference)
+        card, weights, failures, checking_s = (
+            order.card,
+            own_weights(order.options),
+            dict[Plan, SelfCheckVerdict](),
+            0.0,
+        )
+        named = self._planner.explicit_choices(card, order.preference)
 
         def hear(event: Event) -> None:
             if isinstance(event, Progress):
@@ -72,7 +77,7 @@ class Loader:
                 untold = {other: one for other, one in verdicts.items() if not one.told}
                 if plan in untold and not untold[plan].fault:
                     failures[plan] = untold[plan]
-                if not order.preference.named():
+                if not order.preference.explicit_choices():
                     failures |= {other: one for other, one in untold.items() if one.fault and other != plan}
                 if failures:
                     job.warnings.append(_notice(card, plan, failures))
@@ -80,13 +85,13 @@ class Loader:
                     job.warnings.append(warning)
                 yield Loaded(worker, replace(order, plan=plan), load_s, compile_s + checking_s)
             for failed in failures:
-                self._planner.mark_told(card, failed, weights)
+                self._planner.mark_reported(card, failed, weights)
             return
 
-    def _check(self, order: ResolvedRecipe, plan: Plan, job: Job, hear: OnEvent) -> Verdict:
+    def _check(self, order: ResolvedRecipe, plan: Plan, job: Job, hear: OnEvent) -> SelfCheckVerdict:
         """Check the plan, and again after each stage that steps down, until it passes or no step is left."""
-        card, so_far = order.card, Verdict()
-        named, spare_gb = self._planner.named(card, order.preference), self._planner.spare_gb(card, plan)
+        card, so_far = order.card, SelfCheckVerdict()
+        named, spare_gb = self._planner.explicit_choices(card, order.preference), self._planner.spare_gb(card, plan)
         while True:
             with self.pool.lease(card, plan, so_far) as worker, job.interrupted_by(worker.stop):
                 hear(Progress("load", f"Loading {card.name} on {plan}"))
@@ -94,14 +99,14 @@ class Loader:
             logger.info("{} on {} {}", card.id, plan, found)
             failure = found.model_copy(update={"fallbacks": ()})
             steps = {one: (*so_far.step_downs, StepDown(failure=failure, fallback=one)) for one in found.fallbacks}
-            fitting = tuple(one for one in steps if Verdict(step_downs=steps[one]).extra_gb <= spare_gb)
+            fitting = tuple(one for one in steps if SelfCheckVerdict(step_downs=steps[one]).extra_gb <= spare_gb)
             verdict = found.model_copy(update={"fallbacks": fitting, "step_downs": so_far.step_downs})
             if not (fallback := verdict.allowed_fallback(named)):
                 return verdict
-            so_far = Verdict(step_downs=steps[fallback])
+            so_far = SelfCheckVerdict(step_downs=steps[fallback])
 
 
-def _notice(card: Card, plan: Plan, failures: Mapping[Plan, Verdict]) -> str:
+def _notice(card: Card, plan: Plan, failures: Mapping[Plan, SelfCheckVerdict]) -> str:
     if plan not in failures:
         outcome = f"{card.name} now runs on {plan}"
     elif failures[plan].fault:
@@ -112,10 +117,12 @@ def _notice(card: Card, plan: Plan, failures: Mapping[Plan, Verdict]) -> str:
 
 
 def _can_be_checked(order: ResolvedRecipe, plan: Plan) -> bool:
-    return "torch" in order.card.engines and plan != REFERENCE
+    return "torch" in order.card.engines and plan != REFERENCE_PLAN
 
 
-def _trial(order: ResolvedRecipe) -> Run:
+def _trial(order: ResolvedRecipe) -> RunRequest:
     """In the order's own voice. What an unproved engine makes of that voice is not kept."""
     options, sound = order.options.trial()
-    return Run(options, replace(order.references.clips, encodings=None) if order.references else sound, raw=False)
+    return RunRequest(
+        options, replace(order.references.clips, encodings=None) if order.references else sound, raw=False
+    )

@@ -19,7 +19,7 @@ from studio.jobs.speech.batches import LocalBatchRunner
 from studio.jobs.speech.proofed_take import proofed_pieces
 from studio.library.take import Take, exported_tags, take_bytes
 from studio.library.takes import TakeLibrary
-from studio.workers.channel import Run
+from studio.workers.channel import RunRequest
 from studio.workers.worker import Worker
 
 BYTES_PER_S = 400_000  # of float stereo at 48 kHz
@@ -72,7 +72,8 @@ class TakeRenderer:
         self._started = time.perf_counter()
         order = self.order
         compile_s = worker.run(
-            Run(order.options, order.references.clips if order.references else order.source, order.raw), self._hear
+            RunRequest(order.options, order.references.clips if order.references else order.source, order.raw),
+            self._hear,
         )
         self._timings["compile"] += compile_s
         self._timings["generate"] = time.perf_counter() - self._started - compile_s

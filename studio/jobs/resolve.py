@@ -11,8 +11,7 @@ from studio.core.options import Options
 from studio.core.paths import Paths
 from studio.core.plan import Plan
 from studio.core.recipe import Recipe
-from studio.hardware.choice import PlanPreference
-from studio.hardware.planner import Planner
+from studio.hardware.planner import Planner, PlanPreference
 from studio.jobs.inputs import find_file, find_inherited_lora, find_lora, find_source
 from studio.jobs.language_check import checked_options, language_warnings, require_language
 from studio.jobs.model_names import models_text

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from studio.core.errors import StudioError
+from studio.engines.cache import library_versions
 from studio.core.files import require_space
 from studio.core.paths import Paths
 from studio.documents.manuscript import NARRATOR
 from studio.documents.speakers import speaker_key
-from studio.engines.cache import versions
 from studio.jobs.queue import Job
 from studio.jobs.resolve import ResolvedRecipe
 from studio.jobs.speech.batches import BatchRunner
@@ -103,7 +103,8 @@ class NarrationJob:
         chapters = chapters_of(lines, places, seconds, self.script.title)
         # The sound is named by all that decides it, so that a run which changes nothing makes no new version.
         words = [(passage.written, passage.speaker) for passage in passages]
-        name = f"{digest(sounds, seconds, direction.intro, direction.bed, words, chapters, tags, versions())}.flac"
+        key = digest(sounds, seconds, direction.intro, direction.bed, words, chapters, tags, library_versions())
+        name = f"{key}.flac"
         if twin := library.twin(self.narration, name):
             version_id, lufs, outline = twin.version_id, twin.lufs, twin.outline
         else:

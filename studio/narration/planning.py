@@ -10,7 +10,7 @@ from studio.core.errors import InputError
 from studio.core.formatting import shorten
 from studio.core.recipe import Recipe
 from studio.documents.speakers import speaker_key
-from studio.hardware.choice import PlanPreference
+from studio.hardware.planner import PlanPreference
 from studio.jobs.language_check import checked_options, require_language
 from studio.jobs.resolve import ResolvedRecipe, card_of
 from studio.jobs.speech.narrator_voice import Role
@@ -86,9 +86,11 @@ class Planning:
 
     def _settled(self, order: ResolvedRecipe) -> Speaker:
         """A stored version with no cast is of format 1, whose passages' keys left out the choice on the Models tab."""
-        preferred = {} if self.is_stored else self.services.planner.preferred(order.card).named()
+        preferred = {} if self.is_stored else self.services.planner.read_preference(order.card).explicit_choices()
         return Speaker(
-            model=order.card.id, voice=order.recipe["options"].get("voice"), plan=order.preference.named() or preferred
+            model=order.card.id,
+            voice=order.recipe["options"].get("voice"),
+            plan=order.preference.explicit_choices() or preferred,
         )
 
     def _warnings(self, production: NarrationJob) -> Iterator[str]:

@@ -26,7 +26,7 @@ def join_heads(x: Tensor) -> Tensor:
     return x.transpose(1, 2).flatten(2)
 
 
-def rotation(positions: Tensor, head_dim: int, base: float) -> Rotation:
+def rotary_tables(positions: Tensor, head_dim: int, base: float) -> Rotation:
     """The rotary embedding of positions [B, T].
 
     Both halves are spelt out: OpenVINO fuses half-width tables into a node that gives garbage once it has been cached.
@@ -37,7 +37,7 @@ def rotation(positions: Tensor, head_dim: int, base: float) -> Rotation:
     return angles.cos(), angles.sin()
 
 
-def turned(x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
+def apply_rotary(x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
     """Channel i pairs with channel i + D / 2."""
     half = int(x.shape[3]) // 2
     return x * cos + torch.cat([-x[..., half:], x[..., :half]], -1) * sin

@@ -1,14 +1,82 @@
-"""Filling modules from published safetensors files, without copying the weights."""
+"""Tensors that lie in a model's file, which is mapped once and read-only.
 
+The libraries' loaders map copy-on-write at every call, and Windows charges each such mapping in full against its
+memory. Torch has no read-only tensors, so writing to one of these in place crashes the process: clone it first.
+"""
+
+import json
+import math
+import mmap
+import os
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
+from weakref import WeakValueDictionary
 
 import torch
 from torch import Tensor, nn
 
-from studio.nn.mapping import map_safetensors
-from studio.nn.model_files import reading
+from studio.nn.model_files import translate_read_errors
+
+HEADER_START = 8  # a safetensors file begins with its header's length
+MAX_HEADER = 100_000_000  # the format's own limit
+DTYPES = {
+    "F64": torch.float64,
+    "F32": torch.float32,
+    "F16": torch.float16,
+    "BF16": torch.bfloat16,
+    "F8_E4M3": torch.float8_e4m3fn,
+    "F8_E5M2": torch.float8_e5m2,
+    "I64": torch.int64,
+    "I32": torch.int32,
+    "I16": torch.int16,
+    "I8": torch.int8,
+    "U8": torch.uint8,
+    "BOOL": torch.bool,
+}
+_mappings = WeakValueDictionary[tuple[Path, int, int, int], mmap.mmap]()
+
+
+def map_file(path: Path) -> mmap.mmap:
+    """Returns the file's one mapping, which lasts while a tensor lies in it. A changed file gets a new one."""
+    with path.open("rb") as file:
+        stat = os.fstat(file.fileno())
+        key = (path.resolve(), stat.st_ino, stat.st_size, stat.st_mtime_ns)
+        if (mapping := _mappings.get(key)) is None:
+            mapping = _mappings[key] = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    return mapping
+
+
+def view_tensor(buffer: mmap.mmap | bytes, dtype: torch.dtype, start: int, count: int) -> Tensor:
+    """Returns `count` values from byte `start` on, without copying them."""
+    if not count:
+        return torch.empty(0, dtype=dtype)
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # that the buffer is not writable
+        return torch.frombuffer(buffer, dtype=dtype, offset=start, count=count)
+
+
+def map_safetensors(path: Path) -> dict[str, Tensor]:
+    """Returns every tensor of the file. None of their values is read until it is used."""
+    mapping = map_file(path)
+    data_start = HEADER_START + int.from_bytes(mapping[:HEADER_START], "little")
+    if data_start > min(len(mapping), MAX_HEADER):
+        raise ValueError("it has no safetensors header")
+    try:
+        header = json.loads(mapping[HEADER_START:data_start])
+        return {name: _view(mapping, data_start, entry) for name, entry in header.items() if name != "__metadata__"}
+    except (AttributeError, KeyError, TypeError, RuntimeError) as error:
+        raise ValueError("its header does not describe tensors") from error
+
+
+def _view(mapping: mmap.mmap, data_start: int, entry: dict) -> Tensor:
+    dtype, count, (start, end) = DTYPES[entry["dtype"]], math.prod(entry["shape"]), entry["data_offsets"]
+    if data_start + end > len(mapping):
+        raise ValueError("it is cut short")
+    if not 0 <= start <= end or end - start != count * dtype.itemsize:
+        raise ValueError("its header gives a tensor the wrong size")
+    return view_tensor(mapping, dtype, data_start + start, count).view(entry["shape"])
+
 
 M = TypeVar("M", bound=nn.Module)
 
@@ -17,7 +85,7 @@ def load_module(build: Callable[[], M], path: Path, prefix: str = "") -> M:
     """Build a module whose parameters all come from the mapped file. Tensors that it does not name are never read."""
     with torch.device("meta"):
         module = build()
-    with reading(path):
+    with translate_read_errors(path):
         tensors = map_safetensors(path)
         state = {name: _fit_tensor(tensors, prefix + name, slot) for name, slot in module.state_dict().items()}
     module.load_state_dict(state, assign=True)
@@ -26,7 +94,7 @@ def load_module(build: Callable[[], M], path: Path, prefix: str = "") -> M:
 
 def read_tensor(path: Path, name: str, rows: list[int] | slice = slice(None)) -> Tensor:
     """One tensor, or a few rows of a large one, as float32."""
-    with reading(path):
+    with translate_read_errors(path):
         return find_tensor(map_safetensors(path), name)[rows].float()
 
 

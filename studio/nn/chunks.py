@@ -6,15 +6,15 @@ from collections.abc import Callable, Iterator
 from torch import Tensor
 
 
-def in_chunks(
-    network: Callable[[Tensor], Tensor], x: Tensor, most: int, reach: float, unit: int = 1
+def run_in_chunks(
+    network: Callable[[Tensor], Tensor], x: Tensor, max_size: int, reach: float, unit: int = 1
 ) -> Iterator[tuple[Tensor, float]]:
     """Yield the output along the last axis, on the CPU, with the share done. A piece sees `reach` past its ends.
 
-    `most` and `reach` count in units, each of which gives a whole number of outputs.
+    `max_size` and `reach` count in units, each of which gives a whole number of outputs.
     """
     length, margin = x.shape[-1] // unit, math.ceil(reach)
-    size = math.ceil(length / math.ceil(length / most))  # even pieces: a short last one would be mostly margin
+    size = math.ceil(length / math.ceil(length / max_size))  # even pieces: a short last one would be mostly margin
     for start in range(0, length, size):
         end = min(start + size, length)
         first, last = max(start - margin, 0), min(end + margin, length)

@@ -1,4 +1,4 @@
-"""What MLX twins are made of. A twin reads its tensors under the names that its torch module gives them.
+"""What MLX ports are made of. A twin reads its tensors under the names that its torch module gives them.
 
 As in torch, only matrices take a lower precision: norms, tables and the residual stream stay in float32.
 """

@@ -1,4 +1,4 @@
-"""The MLX twin of `qwen3.py`."""
+"""The MLX port of `qwen3.py`."""
 
 from functools import partial
 
@@ -45,7 +45,7 @@ class Qwen3:
             x = layer(x, positions, attend)
         return self.norm(x)
 
-    def both_ways(self, x: mx.array, positions: mx.array, wanted: mx.array, sees: mx.array) -> mx.array:
+    def run_bidirectional(self, x: mx.array, positions: mx.array, wanted: mx.array, sees: mx.array) -> mx.array:
         """`sees` [T, T] is true where one step sees another."""
         *earlier, last = self.layers
         for layer in earlier:

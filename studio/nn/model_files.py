@@ -12,7 +12,7 @@ from studio.core.errors import DamagedFileError, is_out_of_memory
 
 
 @contextmanager
-def reading(path: Path) -> Iterator[None]:
+def translate_read_errors(path: Path) -> Iterator[None]:
     try:
         yield
     except (SafetensorError, OSError, ValueError) as error:
@@ -22,5 +22,5 @@ def reading(path: Path) -> Iterator[None]:
 
 
 def read_config(path: Path) -> dict[str, Any]:
-    with reading(path):
+    with translate_read_errors(path):
         return json.loads(path.read_bytes())

@@ -10,7 +10,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from studio.nn import attention
-from studio.nn.attention import Attend, Rotation, join_heads, split_heads, turned
+from studio.nn.attention import Attend, Rotation, apply_rotary, join_heads, split_heads
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class Attention(nn.Module):
         cos, sin = rotation
         queries = self.q_norm(split_heads(self.q_proj(_at(x, wanted)), self.head_dim))
         keys = self.k_norm(split_heads(self.k_proj(x), self.head_dim))
-        queries, keys = turned(queries, _at(cos, wanted), _at(sin, wanted)), turned(keys, cos, sin)
+        queries, keys = apply_rotary(queries, _at(cos, wanted), _at(sin, wanted)), apply_rotary(keys, cos, sin)
         return self.o_proj(join_heads(attend(queries, keys, split_heads(self.v_proj(x), self.head_dim))))
 
 
@@ -94,7 +94,7 @@ class Qwen3(nn.Module):
 
     def __init__(self, config: Qwen3Config) -> None:
         super().__init__()
-        self.rotation = partial(attention.rotation, head_dim=config.head_dim, base=config.rotary_base)
+        self.rotation = partial(attention.rotary_tables, head_dim=config.head_dim, base=config.rotary_base)
         self.layers = nn.ModuleList(Layer(config) for _ in range(config.layers))
         self.norm = RmsNorm(config.width, config.epsilon)
 
@@ -105,7 +105,7 @@ class Qwen3(nn.Module):
             x = layer(x, rotation, attend)
         return self.norm(x)
 
-    def both_ways(self, x: Tensor, positions: Tensor, wanted: Tensor, mask: Tensor | None = None) -> Tensor:
+    def run_bidirectional(self, x: Tensor, positions: Tensor, wanted: Tensor, mask: Tensor | None = None) -> Tensor:
         """With no cache and no order, giving only the `wanted` indices along T, which is all the last layer computes.
 
         `mask` [B, 1, T, T] is added to the scores, to keep apart sequences that are packed into one row.

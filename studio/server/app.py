@@ -62,6 +62,6 @@ def _readiness(services: Services, card: Card) -> str:
     for job in (*services.transfers.jobs(), *services.queue.jobs()):
         if job.active and job.model == card.id and job.progress.phase in PREPARING:
             return PREPARING[job.progress.phase]
-    if worker := services.pool.loaded().get(card.id):
+    if worker := services.pool.loaded_workers().get(card.id):
         return "ready" if worker.ready else "loading"
     return "missing" if card.missing(services.paths.models) else "downloaded"

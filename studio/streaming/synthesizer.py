@@ -14,7 +14,7 @@ from studio.jobs.resolve import ResolvedRecipe
 from studio.jobs.speech.transcriber import Transcriber
 from studio.speech.conversation import Cue
 from studio.speech.options import SpeechOptions
-from studio.workers.channel import Say
+from studio.workers.channel import StreamRequest
 from studio.workers.worker import Worker
 
 KIND = "stream"
@@ -61,7 +61,7 @@ class StreamSynthesizer:
 
     @property
     def loaded(self) -> bool:
-        worker = self._equipment.loader.pool.loaded().get(self.order.card.id)
+        worker = self._equipment.loader.pool.loaded_workers().get(self.order.card.id)
         return bool(worker and worker.ready)
 
     @property
@@ -97,8 +97,8 @@ class StreamSynthesizer:
         self._forget()
 
     def _forget(self) -> None:
-        if worker := self._equipment.loader.pool.loaded().get(self.order.card.id):
-            worker.forget(self._id)
+        if worker := self._equipment.loader.pool.loaded_workers().get(self.order.card.id):
+            worker.forget_stream(self._id)
 
     def _call(self, work: Callable[[Job[None], Call], None], unwanted: Callable[[], bool]) -> Iterator[SynthesisEvent]:
         call, queue = Call(unwanted), self._equipment.queue
@@ -160,5 +160,5 @@ class StreamSynthesizer:
                     self._work_s = 0.0
 
         references = self.order.references
-        worker.run(Say(self._id, self.options, references.clips if references else None, cue), hear)
+        worker.run(StreamRequest(self._id, self.options, references.clips if references else None, cue), hear)
         hear(None)

@@ -19,13 +19,13 @@ from studio.core.events import Audio
 from studio.core.options import Options
 from studio.core.plan import Plan
 from studio.engines.fallbacks import Fallback
-from studio.hardware.verdicts import Verdict
+from studio.hardware.verdicts import SelfCheckVerdict
 from studio.speech.conversation import Cue
 from studio.speech.options import SpeechOptions
 
 
 @dataclass(frozen=True)
-class Load:
+class LoadRequest:
     model: str
     family: str
     folder: Path
@@ -35,14 +35,14 @@ class Load:
 
 
 @dataclass(frozen=True)
-class Run:
+class RunRequest:
     options: Options | None
     source: Audio | ReferenceClips | None
     raw: bool
 
 
 @dataclass(frozen=True)
-class Recite:
+class BatchRequest:
     """A run that answers with one piece of sound for each of the options' passages."""
 
     options: SpeechOptions
@@ -50,15 +50,15 @@ class Recite:
 
 
 @dataclass(frozen=True)
-class Check:
+class CheckRequest:
     """Load the model beside its float32 reference, and run a trial. The worker is of no use afterwards."""
 
-    load: Load
-    trial: Run
+    load: LoadRequest
+    trial: RunRequest
 
 
 @dataclass(frozen=True)
-class Running:
+class CurrentStage:
     """During a Check, the stage to blame if the worker dies now. Between stages, it has no name."""
 
     stage: str = ""
@@ -66,7 +66,7 @@ class Running:
 
 
 @dataclass(frozen=True)
-class Say:
+class StreamRequest:
     """A run that goes on from the stream's earlier ones."""
 
     stream: str
@@ -76,25 +76,25 @@ class Say:
 
 
 @dataclass(frozen=True)
-class Forget:
+class ForgetStream:
     """The stream has closed. This has no answer."""
 
     stream: str
 
 
 @dataclass(frozen=True)
-class Stop:
+class StopRequest:
     """Ends the run in hand at its next event. Harmless if none is."""
 
 
 @dataclass(frozen=True)
-class Done:
+class FinalReply:
     """The last answer to a Load, a Check, a Run, a Recite or a Say."""
 
     error: StudioError | None = None
     compile_s: float = 0.0
     healthy: bool = True  # false after an error that we did not foresee, when the worker's state is unknown
-    verdict: Verdict | None = None
+    verdict: SelfCheckVerdict | None = None
 
 
 class Channel:

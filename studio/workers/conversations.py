@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from studio.core.errors import StudioError
 from studio.core.events import Event, Pipeline
 from studio.speech.conversation import Conversation, PassageByPassage
-from studio.workers.channel import Say
+from studio.workers.channel import StreamRequest
 
 MAX_CACHES = 4  # a model that takes deltas keeps hundreds of megabytes for each conversation
 
@@ -15,7 +15,7 @@ class Conversations:
         self._of_stream: dict[str, Conversation] = {}  # the latest last
         self._under_way: set[str] = set()
 
-    def say(self, pipeline: Pipeline, request: Say) -> Iterator[Event]:
+    def say(self, pipeline: Pipeline, request: StreamRequest) -> Iterator[Event]:
         """A stream that has been forgotten between turns begins again from its voice."""
         if (conversation := self._of_stream.pop(request.stream, None)) is None:
             if not request.cue.opens:

@@ -21,12 +21,22 @@ from studio.engines.base import Engine
 from studio.engines.cache import CompiledCache
 from studio.engines.fallbacks import MixedEngine
 from studio.speech.recitation import recited
-from studio.workers.channel import Channel, Check, Done, Forget, Load, Recite, Run, Say, Stop
+from studio.workers.channel import (
+    BatchRequest,
+    Channel,
+    CheckRequest,
+    FinalReply,
+    ForgetStream,
+    LoadRequest,
+    RunRequest,
+    StopRequest,
+    StreamRequest,
+)
 from studio.workers.conversations import Conversations
 from studio.workers.self_check import SelfCheck
 
 IDLE_S = 2  # after which the next request is not taken to be on its way
-Request = Load | Check | Run | Recite | Say | Forget
+Request = LoadRequest | CheckRequest | RunRequest | BatchRequest | StreamRequest | ForgetStream
 
 
 def make_engine(plan: Plan, model: str, cache: CompiledCache, report: ProgressCallback) -> Engine:
@@ -43,7 +53,7 @@ def make_engine(plan: Plan, model: str, cache: CompiledCache, report: ProgressCa
     return OpenVinoEngine(plan, model, cache, report)
 
 
-class Host:
+class WorkerServer:
     def __init__(self, channel: Channel) -> None:
         self._channel = channel
         self._requests: SimpleQueue[Request] = SimpleQueue()
@@ -56,11 +66,11 @@ class Host:
         threading.Thread(target=self._listen, daemon=True).start()
         while request := self._next_request():
             match request:
-                case Forget():
+                case ForgetStream():
                     self._conversations.forget(request.stream)
-                case Load():
+                case LoadRequest():
                     self._channel.send(_outcome(partial(self._load, request)))
-                case Check():
+                case CheckRequest():
                     self._channel.send(_outcome(partial(self._check, request.load, request.trial)))
                 case _:
                     self._channel.send(_outcome(partial(self._run, request)))
@@ -74,39 +84,39 @@ class Host:
 
     def _listen(self) -> None:
         while message := self._channel.receive():
-            if isinstance(message, Stop):
+            if isinstance(message, StopRequest):
                 self._stop.set()
                 continue
-            if not isinstance(message, Forget):
+            if not isinstance(message, ForgetStream):
                 self._stop.clear()
             self._requests.put(message)
         os._exit(0)  # even in the middle of a step: nobody is left to hear the result
 
-    def _load(self, request: Load) -> Done:
+    def _load(self, request: LoadRequest) -> FinalReply:
         self._engine = self._new_engine(request)
         self._pipeline = _pipeline(request, self._engine)
-        return Done(compile_s=self._engine.compile_s)
+        return FinalReply(compile_s=self._engine.compile_s)
 
-    def _check(self, load: Load, trial: Run) -> Done:
+    def _check(self, load: LoadRequest, trial: RunRequest) -> FinalReply:
         pipeline, engine = partial(_pipeline, load), partial(self._new_engine, load)
         check = SelfCheck(pipeline, engine, load.plan, load.stage_plans, self._tell, self._channel.send)
-        return Done(verdict=check.run(trial))
+        return FinalReply(verdict=check.run(trial))
 
-    def _new_engine(self, load: Load) -> Engine:
+    def _new_engine(self, load: LoadRequest) -> Engine:
         new = partial(make_engine, model=load.model, cache=CompiledCache(load.cache), report=self._tell)
         return MixedEngine(load.plan, load.stage_plans, new) if load.stage_plans else new(load.plan)
 
-    def _run(self, request: Run | Recite | Say) -> Done:
+    def _run(self, request: RunRequest | BatchRequest | StreamRequest) -> FinalReply:
         before_s = self._engine.compile_s  # a stage that few requests need is built when one does
-        if isinstance(request, Say):
+        if isinstance(request, StreamRequest):
             events = self._conversations.say(self._pipeline, request)
-        elif isinstance(request, Recite):
+        elif isinstance(request, BatchRequest):
             events = recited(self._pipeline, request.options, request.clips)
         else:
             events = self._pipeline.run(request.options, request.source, request.raw)
         for event in events:
             self._tell(event)
-        return Done(compile_s=self._engine.compile_s - before_s)
+        return FinalReply(compile_s=self._engine.compile_s - before_s)
 
     def _tell(self, event: Event) -> None:
         if self._stop.is_set():
@@ -114,18 +124,18 @@ class Host:
         self._channel.send(event)
 
 
-def _pipeline(request: Load, engine: Engine) -> Pipeline:
+def _pipeline(request: LoadRequest, engine: Engine) -> Pipeline:
     return import_module(f"studio.families.{request.family}.pipeline").load(request.folder, engine)
 
 
-def _outcome(work: Callable[[], Done]) -> Done:
+def _outcome(work: Callable[[], FinalReply]) -> FinalReply:
     try:
         return work()
     except StudioError as error:
-        return Done(error)
+        return FinalReply(error)
     except Exception as error:  # noqa: BLE001
         traceback.print_exc()
-        return Done(to_studio_error(error), healthy=False)
+        return FinalReply(to_studio_error(error), healthy=False)
 
 
 def _private_channel() -> Channel:
@@ -152,4 +162,4 @@ def _yield_to_the_desktop() -> None:
 if __name__ == "__main__":
     logger.enable("studio")
     _yield_to_the_desktop()
-    Host(_private_channel()).serve()
+    WorkerServer(_private_channel()).serve()

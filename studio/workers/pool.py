@@ -10,8 +10,8 @@ from studio.core.log import logger
 from studio.core.paths import Paths
 from studio.core.plan import Plan
 from studio.hardware.machine import free_memory_gb
-from studio.hardware.verdicts import Verdict
-from studio.workers.channel import Load
+from studio.hardware.verdicts import SelfCheckVerdict
+from studio.workers.channel import LoadRequest
 from studio.workers.worker import Worker
 
 SPARE_GB = 1.0  # left for the rest of the desktop
@@ -24,29 +24,29 @@ class WorkerPool:
         self._busy: set[str] = set()
         self._lock = threading.RLock()
 
-    def loaded(self) -> dict[str, Worker]:
+    def loaded_workers(self) -> dict[str, Worker]:
         with self._lock:
             return {model: worker for model, worker in self._workers.items() if worker.alive}
 
     @property
     def stalled(self) -> bool:
         """Whether a job is waiting for a worker that has stopped doing anything."""
-        return any(worker.stalled for worker in self.loaded().values())
+        return any(worker.stalled for worker in self.loaded_workers().values())
 
-    def is_ready(self, card: Card, plan: Plan, verdict: Verdict | None = None) -> bool:
+    def is_ready(self, card: Card, plan: Plan, verdict: SelfCheckVerdict | None = None) -> bool:
         """Return whether a lease would give a worker that is already loaded."""
-        worker = self.loaded().get(card.id)
+        worker = self.loaded_workers().get(card.id)
         return worker is not None and worker.ready and worker.request == self._request(card, plan, verdict)
 
     @contextmanager
-    def lease(self, card: Card, plan: Plan, verdict: Verdict | None = None) -> Iterator[Worker]:
+    def lease(self, card: Card, plan: Plan, verdict: SelfCheckVerdict | None = None) -> Iterator[Worker]:
         """The model's worker, which is new, and so not yet loaded, unless one already follows this plan.
 
         The stages that have stepped down in `verdict` run on their own plans.
         """
         request = self._request(card, plan, verdict)
         with self._lock:
-            worker = self.loaded().get(card.id)
+            worker = self.loaded_workers().get(card.id)
             if worker is None or worker.request != request:
                 self.unload(card.id)
                 self._make_room(card.needs_gb(plan) + (verdict.extra_gb if verdict else 0), plan)
@@ -72,12 +72,12 @@ class WorkerPool:
             while self._workers:
                 self._workers.popitem()[1].close()
 
-    def _request(self, card: Card, plan: Plan, verdict: Verdict | None) -> Load:
+    def _request(self, card: Card, plan: Plan, verdict: SelfCheckVerdict | None) -> LoadRequest:
         folder, stage_plans = card.folder(self._paths.models), verdict.stage_plans if verdict else {}
-        return Load(card.id, card.family, folder, plan, self._paths.compiled, stage_plans)
+        return LoadRequest(card.id, card.family, folder, plan, self._paths.compiled, stage_plans)
 
     def _make_room(self, needed_gb: float, plan: Plan) -> None:
-        for model, worker in self.loaded().items():
+        for model, worker in self.loaded_workers().items():
             # A graphics card's free memory cannot be read from here, so models take turns on one.
             shares_a_card = not plan.uses_main_memory and worker.request.plan.device == plan.device
             if model not in self._busy and (shares_a_card or self._free_gb() < needed_gb + SPARE_GB):

@@ -11,8 +11,8 @@ from studio.core.events import Pipeline, Progress, ProgressCallback
 from studio.core.plan import Plan
 from studio.engines.base import DecoderSpec, Engine, Spec, stage_name
 from studio.engines.fallbacks import Fallback, list_fallbacks, stage_plan
-from studio.hardware.verdicts import Verdict
-from studio.workers.channel import Run, Running
+from studio.hardware.verdicts import SelfCheckVerdict
+from studio.workers.channel import CurrentStage, RunRequest
 
 NOT_THE_ENGINES_FAULT = (InputError, DamagedFileError, DiskFullError)
 # Relative distance from float32 past which a stage is wrong, not just rounded. On a real language model, good int8
@@ -33,12 +33,12 @@ class SelfCheck:
     plan: Plan
     stage_plans: Mapping[str, Plan]  # of the stages that have stepped down
     report: ProgressCallback
-    announce: Callable[[Running], None]
+    announce: Callable[[CurrentStage], None]
     _bounds: dict[str, float] = field(default_factory=dict)
     _fallbacks: dict[str, tuple[Fallback, ...]] = field(default_factory=dict)
     _running: str = ""
 
-    def run(self, trial: Run) -> Verdict:
+    def run(self, trial: RunRequest) -> SelfCheckVerdict:
         """Return the verdict. An error that says nothing about the plan is raised."""
         try:
             return self._try_from_the_cache(trial)
@@ -51,11 +51,11 @@ class SelfCheck:
                 raise
             traceback.print_exc()
             if is_out_of_memory(error):  # another program may hold the card
-                return Verdict(fault="memory", lasting=False)
+                return SelfCheckVerdict(fault="memory", lasting=False)
             fallbacks = self._fallbacks.get(self._running, ())
-            return Verdict(fault="error", stage=self._running, cause=_whole_cause(error), fallbacks=fallbacks)
+            return SelfCheckVerdict(fault="error", stage=self._running, cause=_whole_cause(error), fallbacks=fallbacks)
 
-    def _try_from_the_cache(self, trial: Run) -> Verdict:
+    def _try_from_the_cache(self, trial: RunRequest) -> SelfCheckVerdict:
         """Takes run on models that are read back from the cache, which has had faults, so those are judged."""
         engine = self.new_engine()
         verdict = self._try(engine, trial, lambda: not engine.compile_s)
@@ -65,7 +65,7 @@ class SelfCheck:
         gc.collect()
         return self._try(engine, trial, lambda: True)
 
-    def _try(self, engine: Engine, trial: Run, counts: Callable[[], bool]) -> Verdict:
+    def _try(self, engine: Engine, trial: RunRequest, counts: Callable[[], bool]) -> SelfCheckVerdict:
         from studio.engines.checking import CheckingEngine  # not at the top: a graph runs without torch
 
         checking = CheckingEngine(engine, self._report_comparison, self._note_running, counts)
@@ -91,15 +91,17 @@ class SelfCheck:
             self._bounds[name] = bound_for(spec, (stepped_down or stage_plan(self.plan, spec)).precision)
             self._fallbacks[name] = list_fallbacks(self.plan, spec, stepped_down)
         self._running = name
-        self.announce(Running(name, self._fallbacks.get(name, ())))
+        self.announce(CurrentStage(name, self._fallbacks.get(name, ())))
 
-    def _judge(self, distances: dict[str, float]) -> Verdict:
+    def _judge(self, distances: dict[str, float]) -> SelfCheckVerdict:
         if invalid := [stage for stage, distance in distances.items() if not math.isfinite(distance)]:
-            return Verdict(fault="nan", stage=invalid[0], fallbacks=self._fallbacks[invalid[0]])
+            return SelfCheckVerdict(fault="nan", stage=invalid[0], fallbacks=self._fallbacks[invalid[0]])
         wrong = [stage for stage, distance in distances.items() if distance > self._bounds[stage]]
         stage = max(wrong or distances, key=distances.__getitem__, default="")
-        verdict = Verdict(stage=stage, distance=distances.get(stage, 0.0), distances=distances)
-        return verdict.model_copy(update={"fault": "parted", "fallbacks": self._fallbacks[stage]}) if wrong else verdict
+        verdict = SelfCheckVerdict(stage=stage, distance=distances.get(stage, 0.0), distances=distances)
+        return (
+            verdict.model_copy(update={"fault": "diverged", "fallbacks": self._fallbacks[stage]}) if wrong else verdict
+        )
 
 
 def _whole_cause(error: BaseException) -> str:

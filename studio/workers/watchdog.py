@@ -31,7 +31,7 @@ class Watchdog:
         patience: float = 1,
         limits_silence: bool = False,
     ) -> None:
-        self.barked = self._paused = False
+        self.timed_out = self._paused = False
         self._on_hang, self._is_stopping, self._over = on_hang, is_stopping, threading.Event()
         self._patience, self._limits_silence = patience, limits_silence
         self._silent_s = self._still_s = self._stopping_s = 0.0
@@ -65,7 +65,7 @@ class Watchdog:
                 self._silent_s += GLANCE_S
                 self._stopping_s += GLANCE_S * self._is_stopping()
                 if self._has_hung() and not self._over.is_set():
-                    self.barked = True
+                    self.timed_out = True
                     self._on_hang()
                     return
 

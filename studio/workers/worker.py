@@ -13,8 +13,20 @@ from studio.core.errors import StoppedError, StudioError
 from studio.core.events import Event
 from studio.core.log import logger
 from studio.core.processes import start_module
-from studio.hardware.verdicts import Verdict
-from studio.workers.channel import Channel, Check, Done, Forget, Load, Outbox, Recite, Run, Running, Say, Stop
+from studio.hardware.verdicts import SelfCheckVerdict
+from studio.workers.channel import (
+    BatchRequest,
+    Channel,
+    CheckRequest,
+    CurrentStage,
+    FinalReply,
+    ForgetStream,
+    LoadRequest,
+    Outbox,
+    RunRequest,
+    StopRequest,
+    StreamRequest,
+)
 from studio.workers.watchdog import GPU_PATIENCE, Watchdog
 
 KILLED = (-9, -15)  # by the user or for lack of memory, which no other plan would cure
@@ -27,12 +39,12 @@ class WorkerDiedError(StudioError):
     pass
 
 
-class HangError(WorkerDiedError):
+class WorkerHungError(WorkerDiedError):
     pass
 
 
 class Worker:
-    def __init__(self, request: Load, name: str) -> None:
+    def __init__(self, request: LoadRequest, name: str) -> None:
         self.request, self._name = request, name
         self.ready = self.stopping = self._abandoned = False
         self._watchdog: Watchdog | None = None
@@ -65,37 +77,37 @@ class Worker:
         self.ready = True
         return compile_s
 
-    def check(self, trial: Run, on_event: OnEvent) -> Verdict:
+    def check(self, trial: RunRequest, on_event: OnEvent) -> SelfCheckVerdict:
         """Ends the worker, whatever it finds."""
-        running = Running()
+        running = CurrentStage()
 
-        def hear(message: Event | Running) -> None:
+        def hear(message: Event | CurrentStage) -> None:
             nonlocal running
-            if isinstance(message, Running):
+            if isinstance(message, CurrentStage):
                 running = message
             else:
                 on_event(message)
 
         with closing(self):
             try:
-                return self._ask(Check(self.request, trial), hear).verdict or Verdict()
-            except HangError:
-                return Verdict(fault="hang", stage=running.stage, fallbacks=running.fallbacks)
+                return self._ask(CheckRequest(self.request, trial), hear).verdict or SelfCheckVerdict()
+            except WorkerHungError:
+                return SelfCheckVerdict(fault="hang", stage=running.stage, fallbacks=running.fallbacks)
             except WorkerDiedError:
                 if (status := self._process.returncode) in KILLED:
                     raise
                 self._logging.join(5)
                 cause = "\n".join([*self._last_lines.copy(), f"The worker ended with status {status}."])
-                return Verdict(fault="crash", stage=running.stage, cause=cause, fallbacks=running.fallbacks)
+                return SelfCheckVerdict(fault="crash", stage=running.stage, cause=cause, fallbacks=running.fallbacks)
 
-    def run(self, request: Run | Recite | Say, on_event: OnEvent) -> float:
+    def run(self, request: RunRequest | BatchRequest | StreamRequest, on_event: OnEvent) -> float:
         """Returns the seconds that went on converting and compiling."""
         return self._ask(request, on_event).compile_s
 
-    def forget(self, stream: str) -> None:
+    def forget_stream(self, stream: str) -> None:
         """From any thread."""
         if self.ready:
-            self._outbox.send(Forget(stream))
+            self._outbox.send(ForgetStream(stream))
 
     def stop(self) -> None:
         """From any thread. Each run of this lease ends within a step, and the model stays; loading is abandoned.
@@ -104,7 +116,7 @@ class Worker:
         """
         self.stopping = True
         if self.ready:
-            self._outbox.send(Stop())
+            self._outbox.send(StopRequest())
         else:
             self._abandoned = True
             self._process.kill()
@@ -127,11 +139,15 @@ class Worker:
         if self._abandoned:
             process.kill()
 
-    def _ask(self, request: Load | Check | Run | Recite | Say, on_event: Callable[[Any], None]) -> Done:
+    def _ask(
+        self,
+        request: LoadRequest | CheckRequest | RunRequest | BatchRequest | StreamRequest,
+        on_event: Callable[[Any], None],
+    ) -> FinalReply:
         self._outbox.send(request)
         if self.stopping:  # a Stop that came between runs went unheard
-            self._outbox.send(Stop())
-        is_check = isinstance(request, Check)  # whose steps are short on any chip
+            self._outbox.send(StopRequest())
+        is_check = isinstance(request, CheckRequest)  # whose steps are short on any chip
         patience = 1 if is_check or self.request.plan.device == "cpu" else GPU_PATIENCE
         watchdog = Watchdog(
             self.pid, self._process.kill, lambda: self.stopping, patience=patience, limits_silence=is_check
@@ -139,7 +155,7 @@ class Worker:
         self._watchdog = watchdog
         try:
             with closing(watchdog):
-                while (message := self._channel.receive()) and not isinstance(message, Done):
+                while (message := self._channel.receive()) and not isinstance(message, FinalReply):
                     with watchdog.paused():
                         on_event(message)
         except BaseException:  # the channel is left in mid-answer
@@ -153,16 +169,16 @@ class Worker:
         if message is None or not message.healthy:
             self._end()
         if message is None:
-            if self._abandoned or (watchdog.barked and self.stopping):
+            if self._abandoned or (watchdog.timed_out and self.stopping):
                 raise StoppedError
-            raise self._hang() if watchdog.barked else self._death()
+            raise self._hang() if watchdog.timed_out else self._death()
         if message.error:
             raise message.error
         return message
 
     def _hang(self) -> StudioError:
         logger.error("The {} worker hung, and was ended", self.request.model)
-        return HangError(f"The worker running {self._name} stopped responding, and was ended; try again.")
+        return WorkerHungError(f"The worker running {self._name} stopped responding, and was ended; try again.")
 
     def _death(self) -> StudioError:
         logger.error("The {} worker ended with status {}", self.request.model, self._process.returncode)

@@ -17,7 +17,7 @@ from studio.core.recipe import Recipe
 from studio.families.piper.options import SpeakOptions
 from studio.families.piper.phonemes import MAX_PHONEMES, Phonemiser, in_breaths
 from studio.families.piper.pipeline import _with_letter_a
-from studio.hardware.choice import PlanPreference
+from studio.hardware.planner import PlanPreference
 from studio.text.passages import PARAGRAPH_S, SENTENCE_S
 from tests.support.helpers import results, tonewright
 

@@ -15,7 +15,7 @@ from filelock import FileLock
 
 from studio.core.errors import DiskFullError, InputError, StoppedError, StudioError
 from studio.engines import cache_manifest
-from studio.engines.cache import CompiledCache, lent, versions
+from studio.engines.cache import CompiledCache, lend_folder, library_versions
 from studio.ui.look import html
 from tests.engines.test_engines import Network, X, cache, spec  # noqa: F401
 from tests.support.helpers import ROOT, engine_for, error, is_one_sentence, results, tonewright, wait_until
@@ -65,7 +65,7 @@ def test_the_cache_follows_its_sources_and_drops_what_is_outdated(compiles, tmp_
 @pytest.mark.parametrize("library", ["tonewright", "nncf", "torch", "openvino"])
 def test_a_new_version_converts_again(compiles, library, monkeypatch):
     for module in "openvino_engine", "cache":
-        monkeypatch.setattr(f"studio.engines.{module}.versions", versions.__wrapped__)
+        monkeypatch.setattr(f"studio.engines.{module}.library_versions", library_versions.__wrapped__)
     monkeypatch.setattr("studio.engines.cache._version", lambda name: "1")
     compiles()
     monkeypatch.setattr("studio.engines.cache._version", lambda name: "2" if name == library else "1")
@@ -100,16 +100,16 @@ def test_a_large_file_is_checked_by_its_size_and_read_once_its_date_changes(tmp_
 
 
 def test_a_library_never_finds_what_it_was_stopped_from_writing(tmp_path, monkeypatch):
-    with lent(tmp_path):
+    with lend_folder(tmp_path):
         (tmp_path / "whole").write_text("whole")
-    with suppress(KeyboardInterrupt), lent(tmp_path):
+    with suppress(KeyboardInterrupt), lend_folder(tmp_path):
         (tmp_path / "interrupted").write_text("ha")
         raise KeyboardInterrupt
     full = shutil.disk_usage(tmp_path)._replace(free=0)
     monkeypatch.setattr(shutil, "disk_usage", lambda _: full)
-    with lent(tmp_path):
+    with lend_folder(tmp_path):
         (tmp_path / "on a full disk").write_text("ha")
-    with lent(tmp_path):
+    with lend_folder(tmp_path):
         assert {file.name for file in tmp_path.iterdir()} == {"whole", "manifest.json"}
 
 

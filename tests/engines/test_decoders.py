@@ -7,14 +7,14 @@ import pytest
 import torch
 from torch import nn
 
-from studio.engines.base import DecoderSpec, Numerics, Spec, Twin
+from studio.engines.base import DecoderSpec, MlxPort, Numerics, Spec
 from studio.nn import attention
 from studio.nn.qwen3 import Qwen3, Qwen3Config
 from tests.support.checkpoint import noise
 from tests.support.helpers import engine_for, error
 from tests.support.packs import PLACEMENTS
 
-pytestmark = pytest.mark.twinned
+pytestmark = pytest.mark.mlx_ported
 PUBLISHED_FORM = {
     "num_hidden_layers": 2,
     "hidden_size": 128,
@@ -38,7 +38,9 @@ def network():
 
 
 SIZES = CONFIG.width, CONFIG.layers, CONFIG.key_heads, CONFIG.head_dim
-SPEC = DecoderSpec("net", network, [], *SIZES, Numerics.QUANTISED, twin=Twin("studio.nn.mlx_qwen3:Qwen3", CONFIG))
+SPEC = DecoderSpec(
+    "net", network, [], *SIZES, Numerics.QUANTISED, mlx_port=MlxPort("studio.nn.mlx_qwen3:Qwen3", CONFIG)
+)
 
 
 def causal(steps):
@@ -81,7 +83,7 @@ class Packed(nn.Module):
         self.stack = network()
 
     def forward(self, x, positions, wanted, mask):
-        return self.stack.both_ways(x, positions, wanted, mask)
+        return self.stack.run_bidirectional(x, positions, wanted, mask)
 
 
 def packed(first, second):

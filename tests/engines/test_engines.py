@@ -29,7 +29,7 @@ class Network(nn.Module):
 @pytest.fixture
 def spec(tmp_path):
     (source := tmp_path / "weights").write_text("one")
-    return Spec("net", Network, lambda: (X[:3],), [(-1, 256)], [source], Numerics.QUANTISED, adaptable=["first"])
+    return Spec("net", Network, lambda: (X[:3],), [(-1, 256)], [source], Numerics.QUANTISED, lora_targets=["first"])
 
 
 @pytest.fixture
@@ -68,11 +68,11 @@ def test_a_lora_equals_merged_weights(spec, cache, name):
     engine, merged = engine_for(name, "fp32", cache), Network()
     stage, down, up = engine.stage(spec), noise("a", (4, 256)), noise("b", (256, 4))
     base = stage(X)
-    engine.adapt({"first": (lent := down.clone(), up.clone(), 0.5)})
+    engine.set_lora({"first": (lent := down.clone(), up.clone(), 0.5)})
     lent = weakref.ref(lent)
     merged.first.weight += 0.5 * up @ down
     assert error(stage(X), merged(X)) < 1e-5
-    engine.adapt({})
+    engine.set_lora({})
     assert torch.equal(stage(X), base)
     assert lent() is None  # and its memory is given back
 
@@ -80,7 +80,7 @@ def test_a_lora_equals_merged_weights(spec, cache, name):
 def test_outputs_outlive_later_calls_and_a_stage_that_was_let_go(spec, cache, monkeypatch):
     monkeypatch.setattr("studio.engines.openvino.engine.WORTH_DROPPING_BYTES", 0)
     engine = engine_for("openvino", "fp32", cache)
-    passing, other = engine.stage(Spec(**vars(spec) | {"once_a_job": True})), engine.stage(spec)
+    passing, other = engine.stage(Spec(**vars(spec) | {"once_per_job": True})), engine.stage(spec)
     first = passing(X)
     passing(-X)
     other(2 * X)

@@ -29,7 +29,7 @@ class Gated(nn.Module):
 @pytest.fixture(scope="module")
 def started(tmp_path_factory):
     cache = tmp_path_factory.mktemp("cache")
-    spec = Spec("net", Gated, lambda: (X,), [(-1, -1, WIDTH)], [], Numerics.QUANTISED, adaptable=["up"])
+    spec = Spec("net", Gated, lambda: (X,), [(-1, -1, WIDTH)], [], Numerics.QUANTISED, lora_targets=["up"])
 
     def start():
         engine = engine_for("openvino", "int8", cache)
@@ -62,9 +62,9 @@ def test_a_product_that_transposes_its_input_is_right(tmp_path, monkeypatch, ada
     monkeypatch.setenv("TONEWRIGHT_VNNI", "0")
     x, merged, engine = X.transpose(1, 2).contiguous(), Turned(), engine_for("openvino", "int8", tmp_path)
     shapes, paths = [(-1, WIDTH, -1)], ["up"] * adapted
-    stage = engine.stage(Spec("net", Turned, lambda: (x,), shapes, [], Numerics.QUANTISED, adaptable=paths))
+    stage = engine.stage(Spec("net", Turned, lambda: (x,), shapes, [], Numerics.QUANTISED, lora_targets=paths))
     down, up = noise("a", (4, WIDTH)) / 8, noise("b", (WIDTH, 4)) / 8
-    engine.adapt({"up": (down, up, 1.0)})
+    engine.set_lora({"up": (down, up, 1.0)})
     merged.up.weight += adapted * up @ down
     assert error(stage(x), merged(x)) < 2e-2
 
@@ -78,7 +78,7 @@ def test_a_huge_channel_or_row_leaves_the_others_their_precision(started):
 def test_a_lora_is_added_to_a_large_product(started):
     (engine, stage, _), merged = started(), Gated()
     down, up = noise("a", (4, WIDTH)) / 8, noise("b", (WIDTH, 4)) / 8
-    engine.adapt({"up": (down, up, 1.0)})
+    engine.set_lora({"up": (down, up, 1.0)})
     merged.up.weight += up @ down
     assert error(stage(X), merged(X)) < 2e-2 < 0.1 * error(Gated()(X), merged(X))
 

@@ -13,15 +13,15 @@ from studio.catalog.cards import card_named
 from studio.core.errors import InputError, StudioError
 from studio.core.log import logger
 from studio.core.plan import Plan
-from studio.engines.base import Fit, GraphSpec, Numerics, Padding, Spec
-from studio.engines.openvino.placement import place
-from studio.engines.openvino.static_shapes import BUCKETS, bucket_for
+from studio.engines.base import DeviceHints, GraphSpec, Numerics, Padding, Spec
+from studio.engines.openvino.placement import place_stage
+from studio.engines.openvino.stages import BUCKETS, bucket_for
 from studio.families.moss_realtime.codec import Codec
 from studio.families.moss_realtime.language_model import LanguageModel
 from studio.families.omnivoice import stages
 from studio.families.omnivoice.networks import Backbone
 from tests.engines import test_decoders as decoders
-from tests.engines.mlx import test_twins as families
+from tests.engines.mlx import test_ports as families
 from tests.engines.test_engines import Network, X, spec  # noqa: F401
 from tests.support.checkpoint import noise
 from tests.support.helpers import engine_for, error, is_one_sentence
@@ -29,7 +29,7 @@ from tests.support.helpers import engine_for, error, is_one_sentence
 RealCore = ov.Core
 EXACT, HALF, QUANTISED = Numerics
 PLAIN = Spec("net", Network, tuple, [], [], QUANTISED)
-PADDED = replace(PLAIN, fit=Fit(Padding([0], 0)))
+PADDED = replace(PLAIN, device_hints=DeviceHints(Padding([0], 0)))
 CONFIG = {"llm_config": decoders.PUBLISHED_FORM, "num_audio_codebook": 2, "audio_vocab_size": 16}
 
 
@@ -86,7 +86,7 @@ def backbone_network():
 def backbone(monkeypatch):
     """OmniVoice's own description and network, with small weights of ours."""
     monkeypatch.setattr(stages, "read_config", lambda path: CONFIG)
-    monkeypatch.setattr("studio.engines.openvino.static_shapes.BUCKETS", (8, 32))
+    monkeypatch.setattr("studio.engines.openvino.stages.BUCKETS", (8, 32))
     return replace(stages.backbone(Path()), module=backbone_network, sources=[])
 
 
@@ -108,8 +108,8 @@ def kinds(graph):
         (PLAIN, "gpu int8", "GPU f16 int8-tables"),
         (PLAIN, "gpu.1 int4", "GPU.1 f16 int4-tables"),
         (PLAIN, "gpu fp32", "GPU f32 float"),
-        (replace(PLAIN, fit=Fit(needs_float32_sums=True)), "gpu int8", "GPU f32 int8"),
-        (replace(PLAIN, adaptable=["first"]), "gpu int8", "GPU f32 int8"),
+        (replace(PLAIN, device_hints=DeviceHints(needs_float32_sums=True)), "gpu int8", "GPU f32 int8"),
+        (replace(PLAIN, lora_targets=["first"]), "gpu int8", "GPU f32 int8"),
         (replace(PLAIN, numerics=HALF), "gpu int8", "GPU f32 float"),
         (replace(PLAIN, numerics=EXACT), "gpu int8", "CPU f32 float"),
         (decoders.SPEC, "gpu int8", "GPU f16 int8-tables"),
@@ -123,7 +123,7 @@ def kinds(graph):
         (PADDED, "npu fp32", "CPU f32 float"),
         (PLAIN, "npu int8", "CPU f32 int8"),
         (decoders.SPEC, "npu int8", "CPU f32 int8-symmetric"),
-        (replace(PADDED, adaptable=["first"]), "npu int8", "CPU f32 int8"),
+        (replace(PADDED, lora_targets=["first"]), "npu int8", "CPU f32 int8"),
         (replace(PADDED, numerics=HALF), "npu int8", "CPU bf16 float"),
         (replace(PADDED, numerics=EXACT), "npu int8", "CPU f32 float"),
         (PADDED, "cpu int8", "CPU f32 int8"),
@@ -131,7 +131,7 @@ def kinds(graph):
     ],
 )
 def test_placement(stage, plan, expected):
-    placement = place(stage, Plan("openvino", *plan.split()), cpu_has_bf16=True)
+    placement = place_stage(stage, Plan("openvino", *plan.split()), cpu_has_bf16=True)
     assert f"{placement.device} {placement.arithmetic} {placement.form}" == expected
 
 
@@ -140,7 +140,7 @@ def test_placement(stage, plan, expected):
     [(PLAIN, "cpu int8", "int8-rotated"), (PLAIN, "cpu int4", "int4"), (decoders.SPEC, "cpu int8", "int8-symmetric")],
 )
 def test_placement_on_a_cpu_without_vnni(stage, plan, form):
-    assert str(place(stage, Plan("openvino", *plan.split()), False, cpu_lacks_vnni=True).form) == form
+    assert str(place_stage(stage, Plan("openvino", *plan.split()), False, cpu_lacks_vnni=True).form) == form
 
 
 def test_the_installed_gpu_plugin_knows_every_setting():
@@ -148,7 +148,7 @@ def test_the_installed_gpu_plugin_knows_every_setting():
         supported = RealCore().get_property("GPU", "SUPPORTED_PROPERTIES")
     except RuntimeError:
         pytest.skip("this build of OpenVINO has no GPU plugin that loads")
-    assert {supported[name] for name in place(PLAIN, Plan("openvino", "gpu", "int8"), False).settings()} == {"RW"}
+    assert {supported[name] for name in place_stage(PLAIN, Plan("openvino", "gpu", "int8"), False).settings()} == {"RW"}
 
 
 def test_a_length_gets_the_smallest_bucket_that_holds_it():
@@ -202,7 +202,7 @@ def test_a_lora_on_the_gpu_equals_merged_weights(spec, engine_on):  # noqa: F811
     engine, merged = engine_on("gpu"), Network()
     stage, down, up = engine.stage(spec), noise("a", (4, 256)), noise("b", (256, 4))
     assert error(stage(X), merged(X)) < 2e-6
-    engine.adapt({"first": (down, up, 0.5)})
+    engine.set_lora({"first": (down, up, 0.5)})
     merged.first.weight += 0.5 * up @ down
     assert error(stage(X), merged(X)) < 1e-5
 
@@ -252,17 +252,17 @@ def test_moss_whose_makers_avoid_fp16_does_not_compute_in_it_at_int8(pack_root):
     specs, folder = [], pack_root(families.MOSS) / "OpenMOSS-Team"
     LanguageModel(folder / "MOSS-TTS-Realtime", engine := SimpleNamespace(decoder=specs.append))
     Codec(folder / "MOSS-Audio-Tokenizer", engine)
-    placements = [place(one, Plan("openvino", "gpu", "int8"), cpu_has_bf16=False) for one in specs]
+    placements = [place_stage(one, Plan("openvino", "gpu", "int8"), cpu_has_bf16=False) for one in specs]
     assert not card_named("moss-realtime").fp16
     assert {(one.device, one.arithmetic) for one in placements} == {("GPU", "f32")}
     assert [one.form.weights for one in placements].count("int8") == 3
 
 
 def test_no_kernels_are_kept_for_a_graph_whose_every_call_has_another_length():
-    placement = place(GraphSpec("voice", Path()), Plan("openvino", "cpu", "fp32"), cpu_has_bf16=True)
+    placement = place_stage(GraphSpec("voice", Path()), Plan("openvino", "cpu", "fp32"), cpu_has_bf16=True)
     assert placement.settings()["CPU_RUNTIME_CACHE_CAPACITY"] == 0
 
 
 def test_a_stage_keeps_few_kernels():
-    placement = place(PLAIN, Plan("openvino", "cpu", "int8"), cpu_has_bf16=True)
+    placement = place_stage(PLAIN, Plan("openvino", "cpu", "int8"), cpu_has_bf16=True)
     assert placement.settings()["CPU_RUNTIME_CACHE_CAPACITY"] == 128

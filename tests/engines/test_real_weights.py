@@ -18,7 +18,7 @@ from studio.engines.base import DecoderSpec, Numerics
 from studio.engines.torch.engine import TorchEngine
 from studio.nn import checkpoint
 from studio.nn.qwen3 import Qwen3, Qwen3Config
-from studio.workers.channel import Run
+from studio.workers.channel import RunRequest
 from studio.workers.self_check import SelfCheck
 
 REPOSITORY = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -77,7 +77,7 @@ def judge(model, engine, precision):
         return SimpleNamespace(run=run)
 
     check = SelfCheck(load, lambda: engine, Plan("openvino", "cpu", precision), {}, Mock(), Mock())
-    return check.run(Run(None, None, raw=False)), perplexities[-1]
+    return check.run(RunRequest(None, None, raw=False)), perplexities[-1]
 
 
 def test_good_int8_and_int4_pass_and_weights_that_ruin_the_model_do_not(model):
@@ -89,4 +89,4 @@ def test_good_int8_and_int4_pass_and_weights_that_ruin_the_model_do_not(model):
     print(f"Perplexity at 8 and 3 bits: {sound:.0f}, {ruined:.0f}")
     assert sound < 40  # so the network is the real one
     assert ruined > 1.8 * sound
-    assert [one.fault for one in (int8, int4, int5, int3)] == [None, None, "parted", "parted"]
+    assert [one.fault for one in (int8, int4, int5, int3)] == [None, None, "diverged", "diverged"]

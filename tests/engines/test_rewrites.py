@@ -7,7 +7,7 @@ from torch import nn
 
 from studio.engines.base import Spec
 from studio.engines.openvino.convert import convert_module
-from studio.engines.openvino.placement import Form, Placement
+from studio.engines.openvino.placement import ConversionFormat, Placement
 from tests.support.checkpoint import noise
 from tests.support.helpers import error
 
@@ -18,8 +18,8 @@ class SquaredSine(nn.Module):
 
 
 def converted(module, x):
-    model = convert_module(Spec("net", lambda: module, lambda: (x[..., :3],), [(-1, 4, -1)], []), Form())
-    compiled = ov.Core().compile_model(model, "CPU", Placement("CPU", "f32", Form()).settings())
+    model = convert_module(Spec("net", lambda: module, lambda: (x[..., :3],), [(-1, 4, -1)], []), ConversionFormat())
+    compiled = ov.Core().compile_model(model, "CPU", Placement("CPU", "f32", ConversionFormat()).settings())
     return torch.from_numpy(compiled(x.numpy())[0]), {node.get_type_name() for node in model.get_ops()}
 
 

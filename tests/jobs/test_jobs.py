@@ -21,9 +21,9 @@ from studio.core.events import Audio
 from studio.core.paths import Paths
 from studio.core.plan import Plan
 from studio.core.recipe import Recipe
-from studio.hardware.choice import PlanPreference
+from studio.hardware.planner import PlanPreference
 from studio.jobs.postprocess import finished
-from studio.workers.channel import Run
+from studio.workers.channel import RunRequest
 from studio.workers.pool import WorkerPool
 from tests.support.helpers import ACE_STEP, is_one_sentence, wait_until
 
@@ -41,7 +41,7 @@ def submit(services, options, listener=None):
 
 
 def worker_pid(services):
-    return services.pool.loaded()["ace-step"].pid
+    return services.pool.loaded_workers()["ace-step"].pid
 
 
 def composing(services):
@@ -87,7 +87,7 @@ def test_a_stop_that_comes_just_before_a_run_ends_it_and_no_later_one(services):
     with services.pool.lease(order.card, order.plan) as worker:
         worker.stop()
         with pytest.raises(StoppedError):
-            worker.run(Run(order.options, None, raw=False), heard.append)
+            worker.run(RunRequest(order.options, None, raw=False), heard.append)
     assert not any(isinstance(event, Audio) for event in heard)
     assert submit(services, SHORT).result().timings["load"] == 0
 
@@ -109,7 +109,7 @@ def test_stop_abandons_loading(services):
     job.stop()
     with pytest.raises(StoppedError):
         job.result()
-    assert not services.pool.loaded()
+    assert not services.pool.loaded_workers()
     assert submit(services, SHORT).result().timings["load"] > 0
 
 
@@ -173,7 +173,7 @@ def test_an_idle_model_is_unloaded_only_when_memory_is_short(tmp_path, free_gb, 
         for model in ("ace-step", "piper"):
             with pool.lease(card_named(model), Plan("openvino", "cpu", "fp32")):
                 pass
-        assert set(pool.loaded()) == left
+        assert set(pool.loaded_workers()) == left
 
 
 def test_a_damaged_model_file_is_named(models, tmp_path):
@@ -183,7 +183,7 @@ def test_a_damaged_model_file_is_named(models, tmp_path):
     with closing(Services(Paths(tmp_path, tmp_path / "models"), PlanPreference("torch"))) as services:
         with pytest.raises(StudioError, match=r"diffusion_pytorch_model\.safetensors is damaged"):
             submit(services, SHORT).result()
-        assert not services.pool.loaded()
+        assert not services.pool.loaded_workers()
 
 
 def test_the_python_interface_and_that_its_worker_goes_with_it(stocked_home, tmp_path):

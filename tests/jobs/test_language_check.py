@@ -10,7 +10,7 @@ from studio.catalog.cards import card_named
 from studio.core.errors import InputError
 from studio.core.paths import Paths
 from studio.core.recipe import Recipe
-from studio.hardware.choice import PlanPreference
+from studio.hardware.planner import PlanPreference
 from studio.jobs.language_check import LanguageGate
 from studio.jobs.speech.preview import preview
 from studio.library.recipe_files import options_of

@@ -19,7 +19,7 @@ from studio.cli.main import app
 from studio.core.errors import InputError, StudioError
 from studio.core.paths import Paths
 from studio.core.recipe import Recipe
-from studio.hardware.choice import PlanPreference
+from studio.hardware.planner import PlanPreference
 from studio.jobs.fine_tunes import FineTunes
 from studio.library.voices import VoiceLibrary
 from tests.audio.test_sources import ACCEPTED, REFUSED, SENTENCE_S

@@ -5,7 +5,7 @@ import pytest
 
 from studio.app.services import Services
 from studio.core.paths import Paths
-from studio.hardware.choice import PlanPreference
+from studio.hardware.planner import PlanPreference
 from tests.library.writers import FIRST_LIBRARY
 
 

@@ -15,8 +15,8 @@ from studio.catalog.cards import card_named
 from studio.core.paths import Paths
 from studio.core.plan import Plan
 from studio.core.recipe import Recipe
-from studio.hardware.choice import PlanPreference
-from studio.hardware.verdicts import Verdict
+from studio.hardware.planner import PlanPreference
+from studio.hardware.verdicts import SelfCheckVerdict
 from studio.library.take_records import RECOVERED
 from studio.library.takes import TakeLibrary
 from tests.library import writers
@@ -140,7 +140,7 @@ def test_a_damaged_pace_or_verdict_is_forgotten_and_learnt_again(services, paths
 
     def learn():
         services.pace.learn(card, plan, {"denoise": 1}, {"denoise": 1})
-        services.planner.record(card, plan, Verdict(fault="nan"))
+        services.planner.record(card, plan, SelfCheckVerdict(fault="nan"))
 
     def known():
         return services.pace.is_measured(card, plan), plan in services.planner.verdicts(card)

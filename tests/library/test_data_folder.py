@@ -15,7 +15,7 @@ from fastapi.testclient import TestClient
 from studio.app.services import Services
 from studio.core.errors import BusyError, InputError, StudioError
 from studio.core.paths import DATA_FOLDER_POINTER, Paths
-from studio.hardware.choice import PlanPreference
+from studio.hardware.planner import PlanPreference
 from studio.jobs.queue import Job
 from studio.library.data_folder import choose_data_folder, other_drives
 from studio.server.lifecycle import Shutdown

@@ -18,7 +18,7 @@ from studio.core.errors import InputError, StudioError
 from studio.core.events import Audio
 from studio.core.paths import Paths
 from studio.core.recipe import Recipe
-from studio.hardware.choice import PlanPreference
+from studio.hardware.planner import PlanPreference
 from studio.jobs.inputs import restore_recipe
 from studio.jobs.queue import Job
 from studio.library.imports import import_audio

@@ -16,7 +16,7 @@ from fastapi.testclient import TestClient
 from studio.app.services import Services
 from studio.core.errors import BusyError, InputError, StoppedError, StudioError
 from studio.core.paths import Paths
-from studio.hardware.choice import PlanPreference
+from studio.hardware.planner import PlanPreference
 from studio.library import folder_move, home_files
 from studio.library.data_folder import create_data_folder
 from studio.library.folder_move import FolderMove

@@ -11,7 +11,7 @@ import pytest
 
 from studio.app.services import Services
 from studio.core.files import atomic_path, delete_abandoned_scratch_files, write_atomically
-from studio.hardware.choice import PlanPreference
+from studio.hardware.planner import PlanPreference
 from tests.support.helpers import ROOT
 
 KILLED_WRITER = """

@@ -9,8 +9,8 @@ from collections import Counter
 import pytest
 
 from studio.audio.encoding import read_lossless
+from studio.core.settings import read_settings
 from studio.library.presets import Presets
-from studio.library.settings import read_settings
 from studio.library.takes import TakeLibrary
 from studio.library.voices import VoiceLibrary
 from tests.library.writers import TOGETHER

@@ -15,7 +15,7 @@ from studio.core.paths import Paths
 from studio.core.recipe import Recipe
 from studio.families.ace_step.lora import read_lora
 from studio.families.ace_step.lora_layout import adaptable_widths, read_layout
-from studio.hardware.choice import PlanPreference
+from studio.hardware.planner import PlanPreference
 from studio.library.loras import LoraLibrary
 from tests.support.checkpoint import TRANSFORMER, noise
 from tests.support.helpers import is_one_sentence

@@ -7,7 +7,7 @@ import pytest
 from studio.audio.encoding import read_lossless
 from studio.catalog.cards import card_named
 from studio.core.recipe import Recipe
-from studio.hardware.choice import PlanPreference
+from studio.hardware.planner import PlanPreference
 from studio.library.recipe_files import read_recipe
 from studio.narration.service import NarrationService
 from tests.library.writers import FIRST_LIBRARY
@@ -40,7 +40,7 @@ def test_the_first_formats_voice_preset_and_settings_open_whole(old):
     assert (voice.audio().seconds, voice.recording().seconds) == (voice.seconds, voice.recording_s)
     usual = old.order(Recipe("speak", None, {"text": "Hello."}))
     assert (usual.card.id, usual.options.ref_text) == ("omnivoice", "The ferry leaves at dawn, so pack a warm coat.")
-    assert old.planner.preferred(card_named("ace-step")) == PlanPreference("torch", "cpu", "fp32")
+    assert old.planner.read_preference(card_named("ace-step")) == PlanPreference("torch", "cpu", "fp32")
     preset = old.presets.own("music")["Warm folk"]
     assert old.order(preset).recipe["options"].items() >= preset.options.items()
 

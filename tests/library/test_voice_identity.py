@@ -13,7 +13,7 @@ from studio.cli import voices as commands
 from studio.cli.main import app
 from studio.core.errors import InputError
 from studio.core.recipe import Recipe
-from studio.library.settings import read_settings
+from studio.core.settings import read_settings
 from studio.library.takes import TakeLibrary
 from studio.speech.encodings import encoded
 from tests.support.takes import add_voice, draft_voice, make_take, move_excerpt, rename_voice, store_as_first_release

@@ -19,10 +19,10 @@ from studio.audio.pauses import Span
 from studio.core.events import Audio
 from studio.core.paths import Paths
 from studio.core.recipe import Recipe
+from studio.core.settings import remember_plan
 from studio.library.loras import LoraLibrary
 from studio.library.narrations import NarrationLibrary
 from studio.library.presets import Presets
-from studio.library.settings import remember_plan
 from studio.library.takes import TakeLibrary
 from studio.library.voices import VoiceLibrary
 

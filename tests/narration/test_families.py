@@ -11,7 +11,7 @@ from studio.catalog.cards import card_named
 from studio.core.clips import ReferenceClips
 from studio.core.events import Audio
 from studio.core.paths import Paths
-from studio.hardware.choice import PlanPreference
+from studio.hardware.planner import PlanPreference
 from studio.jobs.speech.batches import LocalBatchRunner
 from studio.speech.recitation import recited
 from tests.support.helpers import engine_for, error, tone

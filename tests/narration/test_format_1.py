@@ -13,7 +13,7 @@ from studio.core.errors import InputError, StudioError
 from studio.core.files import write_atomically
 from studio.core.paths import Paths
 from studio.documents.loading import parse_manuscript
-from studio.hardware.choice import PlanPreference
+from studio.hardware.planner import PlanPreference
 from studio.library.narration import keyed_blocks
 from studio.library.narration_versions import describe_versions
 from studio.narration.fixes import list_fixes

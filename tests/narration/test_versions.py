@@ -19,7 +19,7 @@ from studio.cli.main import main
 from studio.core.errors import InputError, StudioError
 from studio.core.paths import Paths
 from studio.documents.loading import parse_manuscript
-from studio.hardware.choice import PlanPreference
+from studio.hardware.planner import PlanPreference
 from studio.library.narration import NarrationOptions, Spoken, keyed_blocks
 from studio.narration.fixes import fixed_blocks, list_fixes, with_fix, without_fixes
 from studio.narration.service import NarrationService
@@ -304,7 +304,7 @@ def test_kept_passages_are_not_reused_once_the_model_has_changed(services, monke
     assert rendered() == 1
     monkeypatch.setitem(all_cards(), "piper", card.model_copy(update={"output_version": card.output_version + 1}))
     assert rendered() == 1
-    services.planner.prefer(card, PlanPreference(precision="fp32"))
+    services.planner.save_preference(card, PlanPreference(precision="fp32"))
     assert (rendered(), len(services.narrations.ids())) == (1, 4)
 
 

@@ -84,7 +84,7 @@ def test_context(model, case):
     assert error(context(model.stages, data, WEAK), data["context_erg"]) < case["tolerance"]
 
 
-@pytest.mark.twinned
+@pytest.mark.mlx_ported
 @pytest.mark.parametrize("case", stage_cases("dit"))
 def test_dit(model, case):
     data = arrays(case)
@@ -108,7 +108,7 @@ def test_the_dits_first_hidden_states_on_torch(pack_models, case):
     assert max(error(seen[name], data[name]) for name in ("patches", "block_0")) < case["tolerance"]
 
 
-@pytest.mark.twinned
+@pytest.mark.mlx_ported
 @pytest.mark.parametrize("case", stage_cases("lora"))
 def test_lora(model, pack_models, case):
     data = arrays(case)
@@ -164,7 +164,7 @@ def test_final_latents(model, pack_models, case):
     assert error(latents, arrays(case)["latents"]) < case["tolerance"]
 
 
-@pytest.mark.twinned
+@pytest.mark.mlx_ported
 @pytest.mark.parametrize("case", cases("requests"))
 def test_whole_request(model, pack_models, case):
     *_, audio = model.run(*request_of(case, pack_models))

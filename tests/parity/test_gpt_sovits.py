@@ -106,7 +106,7 @@ def test_bert(case, folder, engine):
     check(case, features=Features(folder, engine).of(Line(text, [Run("zh", text, [], word2ph)])).T)
 
 
-@pytest.mark.twinned
+@pytest.mark.mlx_ported
 @pytest.mark.parametrize("case", PACK.stage_cases("t2s"))
 def test_gpt(case, root, gpt_for):
     given, seed = PACK.arrays(case), case["options"].get("seed", 0)
@@ -133,7 +133,7 @@ def test_sovits(case, root, engine, synthesiser_for):
     check(case, ge=timbre, mean=prior[0], log_std=prior[1], latent=latent, wave=wave)
 
 
-@pytest.mark.twinned
+@pytest.mark.mlx_ported
 @pytest.mark.parametrize("case", PACK.cases("requests"))
 def test_requests(case, root, pipeline, encodings):
     options, clips = request(case, root, encodings)

@@ -44,7 +44,7 @@ def generated(parts, options, prompts, texts):
     return [utterance.frames for utterance in utterances]
 
 
-@pytest.mark.twinned
+@pytest.mark.mlx_ported
 @pytest.mark.parametrize("case", named("stages", "backbone"))
 def test_backbone(placed, case):
     arrays, model = PACK.arrays(case), placed.parts.model
@@ -61,7 +61,7 @@ def test_backbone_on_a_cached_prefix(placed, case):
     assert error(placed.parts.model.read(context, arrays["rows"][None])[0], arrays["hidden"]) < case["tolerance"]
 
 
-@pytest.mark.twinned
+@pytest.mark.mlx_ported
 @pytest.mark.parametrize("case", named("stages", "backbone_ragged_batch"))
 def test_backbone_on_a_ragged_batch(placed, case):
     arrays, model = PACK.arrays(case), placed.parts.model
@@ -69,7 +69,7 @@ def test_backbone_on_a_ragged_batch(placed, case):
     assert error(hidden[:, -1], arrays["hidden"]) < case["tolerance"]
 
 
-@pytest.mark.twinned
+@pytest.mark.mlx_ported
 @pytest.mark.parametrize("case", named("stages", "local"))
 def test_local_transformer(placed, case):
     arrays, seen = PACK.arrays(case), []
@@ -165,7 +165,7 @@ def test_text_in_pieces(model, case):
     assert [list(line.ids) for line in script.lines] == [case["expected"]["ids"]]
 
 
-@pytest.mark.twinned
+@pytest.mark.mlx_ported
 @pytest.mark.parametrize("case", PACK.cases("requests"))
 def test_request(placed, case, encodings):
     options = SpeakOptions.checked(case["options"])

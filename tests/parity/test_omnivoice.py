@@ -51,7 +51,7 @@ def pcm(arrays):
     return arrays["pcm16"].numpy().astype(np.float32) / 2**15
 
 
-@pytest.mark.twinned
+@pytest.mark.mlx_ported
 @pytest.mark.parametrize("case", PACK.stage_cases("backbone_cond", "backbone_uncond"))
 def test_backbone(placed, folder, case):
     arrays, predictor = PACK.arrays(case), placed.predictor
@@ -77,7 +77,7 @@ def test_backbone_on_a_long_input(placed, folder, case):
     assert error(logits[::16], through_heads(folder, arrays["hidden_every_16th"])) < case["tolerance"]
 
 
-@pytest.mark.twinned
+@pytest.mark.mlx_ported
 @pytest.mark.parametrize("positions_a_call", [0, 30, GPU_POSITIONS])
 @pytest.mark.parametrize("case", PACK.stage_cases("backbone_ragged"))
 def test_sequences_in_one_call_keep_apart(placed, folder, case, positions_a_call, monkeypatch):
@@ -200,7 +200,7 @@ def test_joining(case):
     assert error(ours, arrays["audio"]) < case["tolerance"]
 
 
-@pytest.mark.twinned
+@pytest.mark.mlx_ported
 @pytest.mark.parametrize("case", PACK.cases("requests"))
 def test_request(placed, case):
     assert error(rendered(placed, case), recording(case["expected"]).samples) < case["tolerance"]

@@ -9,7 +9,7 @@ import httpx
 import pytest
 
 from studio.core.events import Progress
-from studio.hardware.choice import PlanPreference
+from studio.hardware.planner import PlanPreference
 from studio.server.job_routes import MAX_WAITING
 from tests.support.api import decoded, occupied
 from tests.support.helpers import ROOT, wait_until

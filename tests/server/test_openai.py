@@ -159,7 +159,7 @@ def test_warnings_stay_text_in_a_header(client):
 
 def test_work_stops_when_the_client_leaves(client, live, monkeypatch):
     speak(client)
-    worker, asked = live.pool.loaded()["piper"], []
+    worker, asked = live.pool.loaded_workers()["piper"], []
     monkeypatch.setattr(worker, "run", lambda *given, run=worker.run: asked.append(given) or run(*given))
     request = {"model": "piper", "voice": "echo", "input": LIGHTHOUSE * 200, "response_format": "pcm"}
     with client.audio.speech.with_streaming_response.create(**request) as speech:

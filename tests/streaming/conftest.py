@@ -7,7 +7,7 @@ import uvicorn
 
 from studio.app.services import Services
 from studio.core.paths import Paths
-from studio.hardware.choice import PlanPreference
+from studio.hardware.planner import PlanPreference
 from studio.server.app import create_app
 from tests.support.helpers import wait_until
 

@@ -16,7 +16,7 @@ SIZE = os.environ.get("TONEWRIGHT_PACK", "tiny")
 ABSENT = f"the reference packs are not at {REFERENCE}"
 PLACEMENTS = [("torch", "cpu"), ("openvino", "cpu"), *([("torch", "cuda")] if torch.cuda.is_available() else [])]
 MLX = {"linux": [("mlx", "cpu")], "darwin": [("mlx", "gpu")]}.get(sys.platform, [])
-PLACEMENTS += MLX  # for the tests marked `twinned`
+PLACEMENTS += MLX  # for the tests marked `mlx_ported`
 
 
 @dataclass(frozen=True)

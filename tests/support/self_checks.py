@@ -9,7 +9,7 @@ from studio.core.clips import ReferenceClips
 from studio.core.plan import Plan
 from studio.engines.openvino import engine, int8_matmul, placement
 from studio.engines.switches import VNNI_SWITCH
-from studio.workers.channel import Load, Run
+from studio.workers.channel import LoadRequest, RunRequest
 from studio.workers.main import _pipeline
 from studio.workers.self_check import SelfCheck
 from tests.support.helpers import engine_for, tone
@@ -22,8 +22,8 @@ def self_check(root, model, new_engine, report=lambda progress: None, plan=FP32)
     card = card_named(model)
     given = {} if model == "ace-step" else {"text": "Hi.", "ref_audio": "clip", "ref_text": "Some words are said."}
     options, sound = card.options(card.tasks[0]).checked(given | {"seed": 1}).trial()
-    load = partial(_pipeline, Load(model, card.family, card.folder(root), plan, root))
-    trial = Run(options, sound or ReferenceClips({"clip": tone(4, channels=1)}), raw=False)
+    load = partial(_pipeline, LoadRequest(model, card.family, card.folder(root), plan, root))
+    trial = RunRequest(options, sound or ReferenceClips({"clip": tone(4, channels=1)}), raw=False)
     return SelfCheck(load, new_engine, plan, {}, report, lambda running: None).run(trial)
 
 

@@ -12,7 +12,7 @@ from studio.app.services import Services
 from studio.audio.encoding import encode
 from studio.core.paths import Paths
 from studio.core.recipe import Recipe
-from studio.hardware.choice import PlanPreference
+from studio.hardware.planner import PlanPreference
 from studio.jobs.queue import Job
 from studio.server.app import create_app
 from tests.support.browser import MARKUP, choose, drop, field, look, open_tab, press

@@ -11,7 +11,7 @@ from studio.app.services import Services
 from studio.catalog.cards import card_named
 from studio.core.files import write_atomically
 from studio.core.paths import Paths
-from studio.hardware.choice import PlanPreference
+from studio.hardware.planner import PlanPreference
 from studio.library.narrations import NarrationLibrary
 from tests.library.writers import FIRST_LIBRARY
 from tests.support.browser import MARKUP, choose, drop, field, look, open_tab, press, studio_open

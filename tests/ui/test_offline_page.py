@@ -9,7 +9,7 @@ import sys
 import httpx
 from playwright.sync_api import expect
 
-from studio.library.settings import change_settings
+from studio.core.settings import change_settings
 from tests.launcher.toys import started
 from tests.support.browser import TABS, address_of, drop, field, open_tab
 from tests.support.helpers import ACE_STEP, ROOT, wait_until

@@ -11,7 +11,7 @@ from studio.app.services import Services
 from studio.catalog.cards import card_named
 from studio.core.errors import InputError
 from studio.core.paths import Paths
-from studio.hardware.choice import PlanPreference
+from studio.hardware.planner import PlanPreference
 from studio.ui.look import html
 from studio.ui.notices import refusals
 from studio.ui.page import build_page

@@ -14,7 +14,7 @@ from studio.app.services import Services
 from studio.audio.excerpts import ExcerptCutter
 from studio.core.paths import BUNDLED, Paths
 from studio.core.recipe import Recipe
-from studio.hardware.choice import PlanPreference
+from studio.hardware.planner import PlanPreference
 from studio.library.voices import VoiceLibrary
 from studio.streaming.recorder import SessionRecorder
 from tests.support.browser import MARKUP, choose, field, look, open_tab, read_forms, studio_open

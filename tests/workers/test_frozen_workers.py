@@ -15,11 +15,11 @@ from studio.core.errors import StoppedError, StudioError
 from studio.core.events import Audio
 from studio.core.paths import Paths
 from studio.core.plan import Plan
-from studio.hardware.choice import PlanPreference
+from studio.hardware.planner import PlanPreference
 from studio.jobs.queue import Job
 from studio.server.app import create_app
 from studio.workers import watchdog
-from studio.workers.channel import Run
+from studio.workers.channel import RunRequest
 from tests.support.helpers import ROOT, is_one_sentence, wait_until
 
 PLAN = Plan("openvino", "cpu", "fp32")
@@ -47,7 +47,7 @@ def submit(services, busy_s=0, source=None, listener=lambda event: None):
         with services.pool.lease(card_named("piper"), PLAN) as worker, job.interrupted_by(worker.stop):
             if not worker.ready:
                 worker.load(job.report)
-            worker.run(Run(busy_s, source, raw=False), hear)
+            worker.run(RunRequest(busy_s, source, raw=False), hear)
             return worker.pid
 
     return services.queue.add(Job("speak", "", work))

@@ -21,18 +21,18 @@ from studio.core.plan import Plan
 from studio.core.recipe import Recipe
 from studio.diagnostics.doctor import findings, report
 from studio.engines.base import stage_name
-from studio.engines.checking import Reference
+from studio.engines.checking import Float32Reference
 from studio.engines.torch import engine
 from studio.engines.torch.decoder import TorchCache
 from studio.engines.torch.engine import TorchEngine
 from studio.families.ace_step.pipeline import AceStep
 from studio.hardware import machine
-from studio.hardware.choice import PlanPreference
-from studio.hardware.verdicts import Verdict
+from studio.hardware.planner import PlanPreference
+from studio.hardware.verdicts import SelfCheckVerdict
 from studio.jobs.queue import Job
 from studio.jobs.resolve import ResolvedRecipe
 from studio.workers import main, watchdog
-from studio.workers.channel import Load
+from studio.workers.channel import LoadRequest
 from studio.workers.worker import Worker
 from tests.support.helpers import ACE_STEP, ROOT, engine_for, error, is_one_sentence, tonewright
 from tests.support.packs import Pack
@@ -119,7 +119,7 @@ def load(monkeypatch):
 
     def loaded(services, order, fail, stopped=False):
         def check(worker, trial, _):
-            return Verdict(fault="nan" if worker.request.plan == INT8 and fail(trial.options) else None)
+            return SelfCheckVerdict(fault="nan" if worker.request.plan == INT8 and fail(trial.options) else None)
 
         monkeypatch.setattr(Worker, "check", check)
         monkeypatch.setattr(Worker, "load", Mock(return_value=0, side_effect=StoppedError if stopped else None))
@@ -156,13 +156,13 @@ def test_a_fine_tune_that_overflows_rules_a_plan_out_for_itself_alone(start, loa
 
 def test_a_full_disk_is_no_verdict_on_a_plan(monkeypatch):
     monkeypatch.setattr(main, "make_engine", Mock(side_effect=OSError(errno.ENOSPC, "No space left on device")))
-    check = partial(main.Host(Mock())._check, Load(CARD.id, CARD.family, ROOT, INT8, ROOT), None)
+    check = partial(main.WorkerServer(Mock())._check, LoadRequest(CARD.id, CARD.family, ROOT, INT8, ROOT), None)
     assert isinstance(main._outcome(check).error, DiskFullError)
 
 
 def test_a_verdict_lapses_with_a_new_driver(start, monkeypatch):
     with start() as services:
-        services.planner.record(CARD, INT8, Verdict(fault="crash"))
+        services.planner.record(CARD, INT8, SelfCheckVerdict(fault="crash"))
         assert services.plan(CARD) != INT8
         updated = machine.this_machine().model_copy(update={"drivers": {"Intel GPU": "2"}})
         monkeypatch.setattr(machine, "_probed", lambda: updated)
@@ -223,12 +223,12 @@ def out_of_order(x, positions, rows, wanted):
 
 
 def test_a_fault_that_a_tiny_first_input_hides_is_found(check):
-    assert check("omnivoice", partial(Altered, out_of_order)).fault == "parted"
+    assert check("omnivoice", partial(Altered, out_of_order)).fault == "diverged"
 
 
 def test_what_is_judged_is_the_model_as_it_comes_back_from_the_cache(check):
     engines = iter([Altered(lambda *inputs: inputs, compile_s=1), Altered(out_of_order)])
-    assert check("omnivoice", lambda: next(engines)).fault == "parted"
+    assert check("omnivoice", lambda: next(engines)).fault == "diverged"
 
 
 def test_a_fault_in_copying_a_cache_is_found(check, monkeypatch):
@@ -244,7 +244,7 @@ def test_a_fault_in_copying_a_cache_is_found(check, monkeypatch):
                 patch.setattr(engine, "TorchCache", Forgetful)
                 return super().decoder(spec)
 
-    assert check("moss-realtime", partial(Engine, FP32)).fault == "parted"
+    assert check("moss-realtime", partial(Engine, FP32)).fault == "diverged"
 
 
 def test_a_card_that_another_program_holds_is_tried_again_at_the_next_start(start, monkeypatch):
@@ -252,8 +252,8 @@ def test_a_card_that_another_program_holds_is_tried_again_at_the_next_start(star
         raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 GiB")
 
     monkeypatch.setattr(main, "make_engine", full)
-    load = Load(CARD.id, CARD.family, ROOT, Plan("torch", "cuda", "bf16"), ROOT)
-    verdict = main.Host(Mock())._check(load, None).verdict
+    load = LoadRequest(CARD.id, CARD.family, ROOT, Plan("torch", "cuda", "bf16"), ROOT)
+    verdict = main.WorkerServer(Mock())._check(load, None).verdict
     with start() as services:
         services.planner.record(CARD, INT8, verdict)
         assert services.plan(CARD) != INT8
@@ -279,20 +279,20 @@ def check(pack_root):
 
 def test_the_reference_leaves_its_weights_as_they_are_mapped():
     module = torch.nn.Sequential(torch.nn.Embedding(9, 64), torch.nn.LayerNorm(64), torch.nn.Linear(64, 8)).bfloat16()
-    output = Reference(module)(torch.arange(9))
+    output = Float32Reference(module)(torch.arange(9))
     assert {weight.dtype for weight in module.parameters()} == {torch.bfloat16}
     assert torch.equal(output, module.float()(torch.arange(9)))
 
 
 def test_a_choice_is_remembered_and_flags_set_it_aside(start):
     with start() as services:
-        services.planner.prefer(CARD, PlanPreference(precision="int4"))
+        services.planner.save_preference(CARD, PlanPreference(precision="int4"))
         with pytest.raises(InputError, match="--device cpu"):
-            services.planner.prefer(CARD, PlanPreference(device="npu"))
+            services.planner.save_preference(CARD, PlanPreference(device="npu"))
     with start() as services, start(engine="torch") as flagged:
         assert (services.plan(CARD).precision, flagged.plan(CARD).precision) == ("int4", "fp32")
         assert services.plan(card_named("omnivoice")) == INT8
-        services.planner.prefer(CARD, PlanPreference())
+        services.planner.save_preference(CARD, PlanPreference())
         assert services.plan(CARD) == INT8
 
 

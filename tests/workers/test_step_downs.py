@@ -18,15 +18,14 @@ from studio.core.paths import Paths
 from studio.core.plan import Plan
 from studio.core.recipe import Recipe
 from studio.diagnostics.doctor import findings, report
-from studio.engines.base import Numerics, Spec, Twin
+from studio.engines.base import MlxPort, Numerics, Spec
 from studio.engines.cache import fingerprint
 from studio.engines.fallbacks import MixedEngine, list_fallbacks, stage_plan
 from studio.engines.torch.engine import TorchEngine
 from studio.hardware import machine as hardware
 from studio.hardware import verdict_store
-from studio.hardware.choice import PlanPreference
-from studio.hardware.planner import Planner
-from studio.hardware.verdicts import Verdict
+from studio.hardware.planner import Planner, PlanPreference
+from studio.hardware.verdicts import SelfCheckVerdict
 from studio.jobs.queue import Job
 from studio.workers import main
 from studio.workers.worker import Worker
@@ -56,7 +55,7 @@ def spec(name, numerics, **traits):
 
 SPECS = {
     "encoder": spec("encoder", Numerics.EXACT),
-    "dit": spec("dit", Numerics.QUANTISED, twin=Twin("", None), adaptable=["0"]),
+    "dit": spec("dit", Numerics.QUANTISED, mlx_port=MlxPort("", None), lora_targets=["0"]),
     "decoder": spec("decoder", Numerics.HALF),
     "vocoder": spec("vocoder", Numerics.HALF, gives_waveform=True),
 }
@@ -103,7 +102,7 @@ def load(start, monkeypatch):
 
         def check(worker, trial, _):
             checks.append(worker.request.plan)
-            return main.Host(Mock())._check(worker.request, trial).verdict
+            return main.WorkerServer(Mock())._check(worker.request, trial).verdict
 
         monkeypatch.setattr(main, "make_engine", partial(Faulty, faults))
         monkeypatch.setattr(Worker, "check", check)
@@ -130,9 +129,9 @@ def load(start, monkeypatch):
 def test_each_kind_of_stage_has_its_own_bound(monkeypatch, precision, where, passes, fails):
     monkeypatch.setattr(main, "_pipeline", Pipeline)
     request = main.Load(CARD.id, CARD.family, None, Plan("openvino", "cpu", precision), None)
-    for distance, fault in ((passes, None), (fails, "parted")):
+    for distance, fault in ((passes, None), (fails, "diverged")):
         monkeypatch.setattr(main, "make_engine", partial(Faulty, {where: distance}))
-        verdict = main.Host(Mock())._check(request, Mock()).verdict
+        verdict = main.WorkerServer(Mock())._check(request, Mock()).verdict
         assert (verdict.fault, verdict.stage) == (fault, where.split()[0])
 
 
@@ -178,7 +177,7 @@ def test_a_named_precision_is_never_swapped_for_a_stage(load, checked_before):
 
 def test_a_remembered_choice_is_never_swapped_for_a_stage(load, start):
     with start() as services:
-        services.planner.prefer(CARD, PlanPreference("openvino", "cpu", "int8"))
+        services.planner.save_preference(CARD, PlanPreference("openvino", "cpu", "int8"))
     with pytest.raises(StudioError, match=r"gave NaN in its self-check \(encoder\)") as refusal:
         load({"encoder openvino cpu fp32": float("nan")})
     assert is_one_sentence(refusal.value)
@@ -215,7 +214,7 @@ def test_a_stage_that_stepped_down_takes_16_bit_inputs_and_its_lora(fallback):
     engine = MixedEngine(Plan("torch", "cpu", "bf16"), {"dit": fallback}, TorchEngine)
     stage, others, merged = engine.stage(SPECS["dit"]), engine.stage(SPECS["vocoder"]), layer()
     down, up = noise("a", (2, 8)), noise("b", (8, 2))
-    engine.adapt({"0": (down, up, 1.0)})
+    engine.set_lora({"0": (down, up, 1.0)})
     merged[0].weight += up @ down
     assert (x := others(X)).dtype == torch.bfloat16
     assert error(stage(x), merged(x.float())) < 1e-6
@@ -235,13 +234,13 @@ def test_a_crash_holds_until_the_next_start_and_a_second_in_a_row_for_a_week(sta
         with start() as services:
             if verdict:
                 services.planner.record(CARD, INT8, verdict)
-                services.planner.mark_told(CARD, INT8)
+                services.planner.mark_reported(CARD, INT8)
                 assert (services.plan(CARD) == INT8) == (not verdict.fault)
         with start() as services:
             return services.plan(CARD)
 
-    crash = Verdict(fault=fault, told=False)
-    assert [plan_after(verdict) for verdict in (crash, Verdict(), crash, crash)] == [INT8, INT8, INT8, FP32]
+    crash = SelfCheckVerdict(fault=fault, told=False)
+    assert [plan_after(verdict) for verdict in (crash, SelfCheckVerdict(), crash, crash)] == [INT8, INT8, INT8, FP32]
     monkeypatch.setattr(verdict_store, "time", Mock(time=Mock(return_value=time.time() + 8 * 24 * 3600)))
     assert plan_after() == INT8
 
@@ -264,7 +263,7 @@ def test_a_failure_that_the_first_release_stored_is_checked_again(start, tmp_pat
 def test_a_verdict_lapses_when_the_engines_code_or_path_changes(start, monkeypatch, change):
     monkeypatch.setenv("TONEWRIGHT_VNNI", "0")
     with start() as services:
-        services.planner.record(CARD, INT8, Verdict(fault="error"))
+        services.planner.record(CARD, INT8, SelfCheckVerdict(fault="error"))
         assert services.plan(CARD) != INT8
         if change == "code":
             monkeypatch.setattr(verdict_store, "_code_fingerprint", lambda family: "fixed")

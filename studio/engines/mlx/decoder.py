@@ -18,8 +18,8 @@ Buffers = list[mx.array]  # one layer's, each [B, key heads, steps, any]
 
 
 class MlxCache:
-    def __init__(self, twin: Callable[..., mx.array], layers: int, dtype: mx.Dtype, capacity: int) -> None:
-        self._twin, self._dtype, self._ahead = twin, dtype, min(capacity, BLOCK)
+    def __init__(self, mlx_port: Callable[..., mx.array], layers: int, dtype: mx.Dtype, capacity: int) -> None:
+        self._twin, self._dtype, self._ahead = mlx_port, dtype, min(capacity, BLOCK)
         self._layers: list[Buffers] = [[] for _ in range(layers)]
         self._length = 0
 

@@ -18,8 +18,8 @@ from studio.core.events import ProgressCallback
 from studio.core.files import require_space
 from studio.core.formatting import shorten
 from studio.core.plan import Plan
-from studio.engines.base import DecoderSpec, GraphSpec, Lora, Numerics, Spec, Stage, Twin
-from studio.engines.cache import MODULE_LIBRARIES, CompiledCache, fingerprint, versions
+from studio.engines.base import DecoderSpec, GraphSpec, Lora, MlxPort, Numerics, Spec, Stage
+from studio.engines.cache import MODULE_LIBRARIES, CompiledCache, fingerprint, library_versions
 from studio.engines.context import Decoder
 from studio.engines.mlx import convert
 from studio.engines.mlx.convert import converted, to_mlx, to_torch
@@ -40,7 +40,7 @@ class MlxEngine:
         self.compile_s = 0.0
         self._plan, self._model, self._cache, self._report = plan, model, cache, report
         self._quantised_kv = _wants_a_quantised_kv_cache()
-        self._adaptable: dict[str, Linear] = {}
+        self._lora_targets: dict[str, Linear] = {}
         self._torch = TorchEngine(Plan("torch", torch_device(plan), "fp32"))
         self._torch_on_cpu = TorchEngine(Plan("torch", "cpu", "fp32"))
         mx.config.update("MLX_ENABLE_TF32", 0)  # or an M5 would multiply float32 with ten bits
@@ -48,22 +48,22 @@ class MlxEngine:
         mx.set_cache_limit(SPARE_BYTES)
 
     def stage(self, spec: Spec) -> Stage:
-        if spec.twin is None:
+        if spec.mlx_port is None:
             return partial(_run_with_torch, (self._torch_on_cpu if spec.avoids_mps else self._torch).stage(spec))
         weights = self._weights(spec)
-        twin = _built(spec.twin, weights)
-        self._adaptable |= {path: weights.linears[path] for path in spec.adaptable}
-        return partial(_run_with_mlx, twin)
+        mlx_port = _built(spec.mlx_port, weights)
+        self._lora_targets |= {path: weights.linears[path] for path in spec.lora_targets}
+        return partial(_run_with_mlx, mlx_port)
 
     def decoder(self, spec: DecoderSpec) -> Decoder:
-        if spec.twin is None:
+        if spec.mlx_port is None:
             return self._torch.decoder(spec)
-        twin, dtype = _built(spec.twin, self._weights(spec)), self._arithmetic(spec.numerics)
+        mlx_port, dtype = _built(spec.mlx_port, self._weights(spec)), self._arithmetic(spec.numerics)
         may_quantise = self._quantised_kv and spec.numerics is Numerics.QUANTISED
 
         def new_cache(capacity: int) -> MlxCache:
             kind = QuantisedMlxCache if may_quantise and capacity >= WORTH_QUANTISING_STEPS else MlxCache
-            return kind(twin, spec.layers, dtype, capacity)
+            return kind(mlx_port, spec.layers, dtype, capacity)
 
         return Decoder(new_cache, spec.window)
 
@@ -73,9 +73,9 @@ class MlxEngine:
     def capture(self, step: Stage) -> Stage:
         return step
 
-    def adapt(self, lora: Lora) -> None:
-        self._torch.adapt({path: factors for path, factors in lora.items() if path not in self._adaptable})
-        for path, layer in self._adaptable.items():
+    def set_lora(self, lora: Lora) -> None:
+        self._torch.set_lora({path: factors for path, factors in lora.items() if path not in self._lora_targets})
+        for path, layer in self._lora_targets.items():
             layer.low_rank = None
             if path in lora:
                 down, up, scale = lora[path]
@@ -90,7 +90,7 @@ class MlxEngine:
         dtype, bits = self._arithmetic(spec.numerics), BITS.get(self._plan.precision)
         if bits is None or spec.numerics is not Numerics.QUANTISED:
             return Weights(converted(spec.module(), dtype, None))  # a cached copy would load no faster than the file
-        libraries = versions("mlx", *MODULE_LIBRARIES)
+        libraries = library_versions("mlx", *MODULE_LIBRARIES)
         key = fingerprint([*spec.sources, Path(convert.__file__)], libraries, str(dtype))
         entry = self._cache.entry(self._model, f"{spec.name}.mlx-{self._plan.precision}-{self._plan.device}", key)
 
@@ -117,12 +117,12 @@ def _wants_a_quantised_kv_cache() -> bool:
     return bool(wanted)
 
 
-def _built(twin: Twin, weights: Weights) -> Callable[..., Any]:
-    return pkgutil.resolve_name(twin.network)(weights, twin.config)
+def _built(mlx_port: MlxPort, weights: Weights) -> Callable[..., Any]:
+    return pkgutil.resolve_name(mlx_port.network)(weights, mlx_port.config)
 
 
-def _run_with_mlx(twin: Callable[..., Any], *inputs: Tensor) -> Any:
-    outputs = twin(*map(to_mlx, inputs))
+def _run_with_mlx(mlx_port: Callable[..., Any], *inputs: Tensor) -> Any:
+    outputs = mlx_port(*map(to_mlx, inputs))
     return to_torch(*outputs) if isinstance(outputs, tuple) else to_torch(outputs)[0]
 
 

@@ -14,9 +14,9 @@ import openvino as ov
 from studio.core.events import ProgressCallback
 from studio.core.files import require_space
 from studio.core.log import logger
-from studio.engines.cache import CompiledCache, fingerprint, lent
+from studio.engines.cache import CompiledCache, fingerprint, lend_folder
 from studio.engines.openvino.convert import Converted
-from studio.engines.openvino.placement import Form, Placement
+from studio.engines.openvino.placement import ConversionFormat, Placement
 
 GRAPH_BYTES = 5_000_000  # room for the XML and the compiled blob, beside the weights
 IDENTITY = ("FULL_DEVICE_NAME", "DEVICE_ARCHITECTURE", "NPU_DRIVER_VERSION", "NPU_COMPILER_VERSION")
@@ -87,7 +87,7 @@ class Compiler:
         key = fingerprint([], self._identity(device), settings)
         blobs = entry / f"{device}-{placement.arithmetic}-{shape}.{key}"
         build = partial(self._core.compile_model, model, device, settings | {"CACHE_DIR": str(blobs)})
-        with lent(blobs):
+        with lend_folder(blobs):
             found = set(blobs.glob("*.blob"))
             try:
                 compiled = build()
@@ -108,7 +108,7 @@ class Compiler:
     def _tables(self, entry: Path) -> ov.CompiledModel | None:
         if not (xml := entry / "tables.xml").is_file():
             return None
-        return self._core.compile_model(xml, "CPU", Placement("CPU", "f32", Form()).settings())
+        return self._core.compile_model(xml, "CPU", Placement("CPU", "f32", ConversionFormat()).settings())
 
     def _convert(self, stage: Conversion, folder: Path) -> None:
         started = time.perf_counter()

@@ -11,18 +11,18 @@ import openvino.opset13 as op
 from studio.core.errors import DamagedFileError
 from studio.engines.base import Spec
 from studio.engines.openvino.int8_matmul import large_products, multiply_in_integers
-from studio.engines.openvino.placement import Form
+from studio.engines.openvino.placement import ConversionFormat
 from studio.engines.openvino.rewrites import rewrite_slow_operations
 
 INT4_GROUP = 128
 Converted = dict[str, ov.Model]  # "model", and its "tables" if they are apart
 
 
-def convert_stage(spec: Spec, form: Form) -> Converted:
+def convert_stage(spec: Spec, form: ConversionFormat) -> Converted:
     return with_tables(convert_module(spec, form), form, len(spec.shapes))
 
 
-def convert_module(spec: Spec, form: Form) -> ov.Model:
+def convert_module(spec: Spec, form: ConversionFormat) -> ov.Model:
     """Trace with 16-bit weights left in their mapped file, then compress them if the form has integers."""
     import torch
     from openvino.frontend.pytorch.patch_model import __make_16bit_traceable as make_16bit_traceable
@@ -39,7 +39,7 @@ def convert_module(spec: Spec, form: Form) -> ov.Model:
         unpatch_model(module, "_openvino_module_extension_patch_orig_forward")
     if form.weights != "float":
         model = _compressed(model, form)
-    _add_lora_inputs(model, spec.adaptable)
+    _add_lora_inputs(model, spec.lora_targets)
     rewrite_slow_operations(model)
     if form.rotated:
         multiply_in_integers(model)
@@ -66,7 +66,7 @@ def convert_graph(path: Path) -> Converted:
     return {"model": model}
 
 
-def with_tables(model: ov.Model, form: Form, inputs: int) -> Converted:
+def with_tables(model: ov.Model, form: ConversionFormat, inputs: int) -> Converted:
     """If the form asks, move the sines and cosines to a model of their own, which takes the first `inputs` inputs."""
     waves = [node.output(0) for node in model.get_ordered_ops() if node.get_type_name() in ("Sin", "Cos")]
     if not (form.tables_apart and waves):
@@ -97,7 +97,7 @@ def _drawn_shape(node: ov.Node) -> ov.Output:
     return node.input_value(0)
 
 
-def _compressed(model: ov.Model, form: Form) -> ov.Model:
+def _compressed(model: ov.Model, form: ConversionFormat) -> ov.Model:
     import nncf
 
     kind = "SYM" if form.symmetric else "ASYM"

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from studio.engines.base import DecoderSpec, Spec
 from studio.engines.openvino.compiler import Network
 from studio.engines.openvino.convert import Converted, convert_module, with_tables
-from studio.engines.openvino.placement import Form
+from studio.engines.openvino.placement import ConversionFormat
 from studio.nn import attention
 
 FIRST_CACHE = 3  # among the inputs, after x, positions and mask
@@ -64,7 +64,7 @@ class _Unrolled(nn.Module):
         return output, *grown
 
 
-def convert_decoder(spec: DecoderSpec, form: Form) -> Converted:
+def convert_decoder(spec: DecoderSpec, form: ConversionFormat) -> Converted:
     shapes = [
         (-1, -1, spec.width),
         (-1, -1),

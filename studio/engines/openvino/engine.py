@@ -14,14 +14,13 @@ from studio.core.events import ProgressCallback
 from studio.core.files import folder_size
 from studio.core.plan import Plan
 from studio.engines.base import DecoderSpec, GraphSpec, Lora, Spec, Stage
-from studio.engines.cache import MODULE_LIBRARIES, CompiledCache, fingerprint, versions
+from studio.engines.cache import MODULE_LIBRARIES, CompiledCache, fingerprint, library_versions
 from studio.engines.openvino import convert as openvino_convert
 from studio.engines.openvino import int8_matmul, placement, rewrites
 from studio.engines.openvino.compiler import Compiler, Conversion
 from studio.engines.openvino.convert import Converted
-from studio.engines.openvino.placement import Form, place
-from studio.engines.openvino.stage import CompiledStage
-from studio.engines.openvino.static_shapes import StaticStage
+from studio.engines.openvino.placement import ConversionFormat, place_stage
+from studio.engines.openvino.stages import CompiledStage, StaticStage
 from studio.engines.switches import forced_vnni
 
 if TYPE_CHECKING:
@@ -53,13 +52,13 @@ class OpenVinoEngine:
         import torch  # not at the top: a graph runs without it
 
         convert = partial(openvino_convert.convert_stage, spec)
-        conversion = self._conversion(spec, convert, spec.sources, spec.shapes, spec.adaptable)
+        conversion = self._conversion(spec, convert, spec.sources, spec.shapes, spec.lora_targets)
         compiled: CompiledStage | StaticStage
-        if conversion.placement.is_static and spec.fit.padding:
-            compiled = StaticStage(self._compiler, conversion, spec.fit.padding)
+        if conversion.placement.is_static and spec.device_hints.padding:
+            compiled = StaticStage(self._compiler, conversion, spec.device_hints.padding)
         else:
-            compiled = CompiledStage(partial(self._compiler.dynamic, conversion), spec.adaptable)
-            compiled.keep = not spec.once_a_job or folder_size(conversion.entry) < WORTH_DROPPING_BYTES
+            compiled = CompiledStage(partial(self._compiler.dynamic, conversion), spec.lora_targets)
+            compiled.keep = not spec.once_per_job or folder_size(conversion.entry) < WORTH_DROPPING_BYTES
             self._stages.add(compiled)
 
         def run(*inputs: torch.Tensor) -> Any:
@@ -89,9 +88,9 @@ class OpenVinoEngine:
     def capture(self, step: Stage) -> Stage:
         return step
 
-    def adapt(self, lora: Lora) -> None:
+    def set_lora(self, lora: Lora) -> None:
         for stage in self._stages:
-            stage.adapt(lora)
+            stage.set_lora(lora)
 
     def _run(self, stage: CompiledStage | StaticStage, inputs: Sequence[np.ndarray]) -> tuple[np.ndarray, ...]:
         if (last := self._working()) and last is not stage:  # so the peak is one stage's, not the sum
@@ -102,13 +101,13 @@ class OpenVinoEngine:
     def _conversion(
         self,
         spec: Spec | DecoderSpec | GraphSpec,
-        convert: Callable[[Form], Converted],
+        convert: Callable[[ConversionFormat], Converted],
         sources: Sequence[Path],
         *settings: object,
     ) -> Conversion:
         lacks_vnni = isinstance(spec, Spec) and _lacks_vnni()  # which imports torch
-        placement = place(spec, self._plan, self._cpu_has_bf16, lacks_vnni)
-        libraries = versions() if isinstance(spec, GraphSpec) else versions("nncf", *MODULE_LIBRARIES)
+        placement = place_stage(spec, self._plan, self._cpu_has_bf16, lacks_vnni)
+        libraries = library_versions() if isinstance(spec, GraphSpec) else library_versions("nncf", *MODULE_LIBRARIES)
         writers = [openvino_convert, rewrites, *[int8_matmul] * placement.form.rotated]
         code = [Path(str(module.__file__)) for module in writers]
         rewritten_from = placement.form.rotated and int8_matmul.MIN_WEIGHTS

@@ -12,7 +12,7 @@ NPU_WIDE_LAYERS = "compute-layers-with-higher-precision=Sqrt,Power,ReduceMean,Ad
 
 
 @dataclass(frozen=True)
-class Form:
+class ConversionFormat:
     """What a stage is converted to."""
 
     weights: str = "float"  # or int8, or int4
@@ -28,7 +28,7 @@ class Form:
 class Placement:
     device: str
     arithmetic: str  # always stated: left alone, OpenVINO computes in 16 bits wherever the chip can
-    form: Form
+    form: ConversionFormat
     kernels_kept: int | None = KERNELS_KEPT  # none for no limit of ours
 
     @property
@@ -64,23 +64,26 @@ def lacks_vnni() -> bool:
     return bool(has("avx2")) and not (has("avx_vnni") or has("avx512_vnni"))
 
 
-def place(
+def place_stage(
     spec: Spec | DecoderSpec | GraphSpec, plan: Plan, cpu_has_bf16: bool, cpu_lacks_vnni: bool = False
 ) -> Placement:
     device = plan.device.upper()
     if isinstance(spec, GraphSpec):  # a whole model, so it is never left behind for being exact
-        return Placement(device if device.startswith("GPU") else "CPU", "f32", Form(), kernels_kept=0)
+        return Placement(device if device.startswith("GPU") else "CPU", "f32", ConversionFormat(), kernels_kept=0)
     lowered = spec.numerics is Numerics.QUANTISED and plan.precision != "fp32"
     weights = plan.precision if lowered and plan.precision in ("int8", "int4") else "float"
     takes_fp16 = lowered and not _needs_float32(spec, plan)
     if device.startswith("GPU") and spec.numerics is not Numerics.EXACT:
-        return Placement(device, "f16" if takes_fp16 else "f32", Form(weights, tables_apart=takes_fp16))
-    if device.startswith("NPU") and takes_fp16 and isinstance(spec, Spec) and spec.fit.padding:
-        return Placement(device, "f16", Form(weights, symmetric=weights != "float", tables_apart=True))
+        return Placement(device, "f16" if takes_fp16 else "f32", ConversionFormat(weights, tables_apart=takes_fp16))
+    if device.startswith("NPU") and takes_fp16 and isinstance(spec, Spec) and spec.device_hints.padding:
+        return Placement(device, "f16", ConversionFormat(weights, symmetric=weights != "float", tables_apart=True))
     if isinstance(spec, DecoderSpec):  # it waits on reading weights; with no zero point, a tenth to a third less
-        form, kernels_kept = Form(weights, symmetric=weights == "int8"), None  # its kernels are small, and recur
+        form, kernels_kept = (
+            ConversionFormat(weights, symmetric=weights == "int8"),
+            None,
+        )  # its kernels are small, and recur
     else:
-        form, kernels_kept = Form(weights, rotated=weights == "int8" and cpu_lacks_vnni), KERNELS_KEPT
+        form, kernels_kept = ConversionFormat(weights, rotated=weights == "int8" and cpu_lacks_vnni), KERNELS_KEPT
     return Placement("CPU", _cpu_arithmetic(spec.numerics, plan.precision, cpu_has_bf16), form, kernels_kept)
 
 
@@ -88,7 +91,7 @@ def _needs_float32(spec: Spec | DecoderSpec, plan: Plan) -> bool:
     """Tables cannot be cut from a stage with a LoRA, since the converter may read their length off an adapted layer."""
     if isinstance(spec, DecoderSpec):
         return spec.may_overflow_fp16 and plan.precision != "fp16"
-    return spec.fit.needs_float32_sums or bool(spec.adaptable)
+    return spec.device_hints.needs_float32_sums or bool(spec.lora_targets)
 
 
 def _cpu_arithmetic(numerics: Numerics, precision: str, has_bf16: bool) -> str:

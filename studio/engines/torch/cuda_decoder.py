@@ -11,8 +11,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from studio.engines.base import DecoderSpec, Stage, bucket
-from studio.engines.context import UNSEEN
+from studio.engines.base import DecoderSpec, Stage, bucket_length
+from studio.engines.context import MASKED_SCORE
 from studio.engines.torch.cuda_graphs import Graphs
 from studio.engines.torch.decoder import TorchCache, attend_last, attended
 
@@ -59,10 +59,12 @@ class StaticCache(TorchCache):
             if bench.tenant() is self:
                 self.move_out()
             return super().step(x, positions, mask)
-        span = bucket(end, MIN_SPAN, SPANS_AN_OCTAVE)
+        span = bucket_length(end, MIN_SPAN, SPANS_AN_OCTAVE)
         if bench.tenant() is not self or span != self._buffer.shape[4]:
             self._move_in(len(x), span)
-        output = bench.step(x, positions, F.pad(mask, (0, span - end), value=UNSEEN), torch.tensor([self._length]))
+        output = bench.step(
+            x, positions, F.pad(mask, (0, span - end), value=MASKED_SCORE), torch.tensor([self._length])
+        )
         self._length = end
         return output
 
@@ -84,7 +86,7 @@ class StaticCache(TorchCache):
 
 
 def unrolled(bench: SharedKVBuffer, batch: int, steps: int) -> Stage:
-    """See `Decoder.unrolled`. Inside a capture its cache is part of the graph's working memory."""
+    """See `Decoder.open_unrolled`. Inside a capture its cache is part of the graph's working memory."""
     device, places = bench.graphs.device, count()
     buffer = torch.empty(_shape(bench.spec, batch, steps), dtype=bench.dtype, device=device)
 

@@ -29,7 +29,7 @@ class TorchEngine:
     def __init__(self, plan: Plan, record: Record | None = None) -> None:
         """`record` stands in for CUDA's graphs, on any device."""
         self._device, self._dtype = torch.device(plan.device), DTYPES[plan.precision]
-        self._adaptable: dict[str, tuple[nn.Module, torch.dtype]] = {}
+        self._lora_targets: dict[str, tuple[nn.Module, torch.dtype]] = {}
         self._hooks: list[RemovableHandle] = []
         self._making_way: list[OffloadedModule] = []
         self._on_cuda = self._device.type == "cuda"
@@ -43,10 +43,10 @@ class TorchEngine:
         dtype = self._arithmetic(spec.numerics)
         lodger, visits = (
             OffloadedModule(spec.module(), self._device, dtype),
-            spec.once_a_job and self._device.type != "cpu",
+            spec.once_per_job and self._device.type != "cpu",
         )
-        self._adaptable |= {path: (lodger.module.get_submodule(path), dtype) for path in spec.adaptable}
-        if spec.makes_way and self._on_cuda:
+        self._lora_targets |= {path: (lodger.module.get_submodule(path), dtype) for path in spec.lora_targets}
+        if spec.evictable and self._on_cuda:
             lodger.arrive()
             self._making_way.append(lodger)
         elif not visits:
@@ -83,13 +83,13 @@ class TorchEngine:
     def capture(self, step: Stage) -> Stage:
         return self._graphs.capture(step) if self._graphs else step
 
-    def adapt(self, lora: Lora) -> None:
+    def set_lora(self, lora: Lora) -> None:
         self._forget_graphs()
         # Hooks leave the weights untouched, so taking a LoRA off is exact.
         while self._hooks:
             self._hooks.pop().remove()
         for path, (down, up, scale) in lora.items():
-            layer, dtype = self._adaptable[path]
+            layer, dtype = self._lora_targets[path]
             down, up = down.to(self._device, dtype, copy=True), (scale * up.float()).to(self._device, dtype)
             self._hooks.append(layer.register_forward_hook(partial(_add_low_rank, down, up)))
 

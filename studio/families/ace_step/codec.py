@@ -11,7 +11,7 @@ from studio.families.ace_step.dcae import local_reach
 from studio.families.ace_step.schedule import FRAME, MEL_HOP, WINDOW
 from studio.families.ace_step.stages import Stages
 from studio.families.ace_step.vocoder import head_reach
-from studio.nn.chunks import in_chunks
+from studio.nn.chunks import run_in_chunks
 
 LATENT_SCALE, LATENT_SHIFT = 0.1786, -1.9091
 MEL_SCALE, MEL_SHIFT = 7, -4
@@ -39,7 +39,7 @@ def encode(stages: Stages, samples: Tensor, frames: int) -> Work:
 
     stereo = F.pad(samples, (0, frames * FRAME - samples.shape[1])).expand(2, -1)
     reach = local_reach(stages.dcae.config["encoder_layers_per_block"]) + 1  # and the STFT's window
-    features = yield from _joined(in_chunks(features_of, stereo, DCAE_CHUNK_FRAMES, reach, FRAME), 0, 0.7)
+    features = yield from _joined(run_in_chunks(features_of, stereo, DCAE_CHUNK_FRAMES, reach, FRAME), 0, 0.7)
     latents = yield from _joined(_by_window(stages.encoder_global, features), 0.7, 1)
     return (latents - LATENT_SHIFT) * LATENT_SCALE
 
@@ -55,9 +55,11 @@ def decode(stages: Stages, features: Tensor, wanted: range | None = None) -> Wor
     wanted = wanted or range(frames)
     first, last = max(wanted.start - SOUND_REACH, 0), min(wanted.stop + SOUND_REACH, frames)
     reach = local_reach(stages.dcae.config["decoder_layers_per_block"])
-    pieces = in_chunks(stages.decoder_local, features[..., first:last], DCAE_CHUNK_FRAMES, reach)
+    pieces = run_in_chunks(stages.decoder_local, features[..., first:last], DCAE_CHUNK_FRAMES, reach)
     left, right = MEL_SCALE * (yield from _joined(pieces, 0, DCAE_SHARE))[0] + MEL_SHIFT
-    vocode = partial(in_chunks, stages.vocoder_head, most=VOCODER_CHUNK_MELS, reach=head_reach(stages.vocoder.config))
+    vocode = partial(
+        run_in_chunks, stages.vocoder_head, max_size=VOCODER_CHUNK_MELS, reach=head_reach(stages.vocoder.config)
+    )
     halfway = (1 + DCAE_SHARE) / 2
     left = yield from _joined(vocode(stages.vocoder_backbone(left[None])), DCAE_SHARE, halfway)
     right = yield from _joined(vocode(stages.vocoder_backbone(right[None])), halfway, 1)
@@ -66,7 +68,7 @@ def decode(stages: Stages, features: Tensor, wanted: range | None = None) -> Wor
 
 def _by_window(stage: Callable[[Tensor], Tensor], x: Tensor) -> Iterable[tuple[Tensor, float]]:
     """The DCAE's attention sees a song of up to 240 s whole, and a longer one a window at a time."""
-    return in_chunks(stage, x, WINDOW + 1, SOUND_REACH)
+    return run_in_chunks(stage, x, WINDOW + 1, SOUND_REACH)
 
 
 def _joined(pieces: Iterable[tuple[Tensor, float]], start: float, end: float) -> Work:

@@ -110,10 +110,10 @@ def _tag_rows(stages: Stages, ids: list[int], blurred: bool) -> Tensor:
         hidden = stages.tag_encoder(embeddings, torch.tensor(damping))
         return stages.tag_rows(hidden if blurred else torch.cat([hidden, torch.zeros_like(hidden)]))
 
-    return stages.latest_tags.of((tuple(ids), blurred), encode)
+    return stages.latest_tags.get((tuple(ids), blurred), encode)
 
 
 def _lyric_rows(stages: Stages, branches: Sequence[tuple[list[int], float]]) -> Tensor:
     """Each branch is its ids and their damping."""
     ids, damping = zip(*((tuple(own), factor) for own, factor in branches), strict=True)
-    return stages.latest_lyrics.of((ids, damping), lambda: stages.lyric_rows(torch.tensor(ids), torch.tensor(damping)))
+    return stages.latest_lyrics.get((ids, damping), lambda: stages.lyric_rows(torch.tensor(ids), torch.tensor(damping)))

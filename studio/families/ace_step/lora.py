@@ -7,7 +7,7 @@ from pathlib import Path
 from studio.core.errors import InputError
 from studio.engines.base import Lora
 from studio.families.ace_step.lora_layout import read_layout
-from studio.nn.mapping import map_safetensors
+from studio.nn.checkpoint import map_safetensors
 
 
 def read_lora(file: Path, weight: float, widths: Mapping[str, int]) -> Lora:

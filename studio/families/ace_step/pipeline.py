@@ -80,9 +80,9 @@ class AceStep:
     def use_lora(self, path: str | None, weight: float) -> None:
         wanted = fingerprint([Path(path)], path, weight) if path else None
         if wanted != self._lora_in_use:
-            self.stages.latest_tags.forget()  # nothing encoded outlives a change of weights
-            self.stages.latest_lyrics.forget()
-            self._engine.adapt(read_lora(Path(path), weight, self.stages.lora_widths) if path else {})
+            self.stages.latest_tags.clear()  # nothing encoded outlives a change of weights
+            self.stages.latest_lyrics.clear()
+            self._engine.set_lora(read_lora(Path(path), weight, self.stages.lora_widths) if path else {})
             self._lora_in_use = wanted
 
     def _steps(self, options: SongOptions, source: Tensor, raw: bool) -> Iterator[Tensor]:

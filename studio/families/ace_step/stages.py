@@ -10,14 +10,14 @@ from typing import Any
 import torch
 from torch import nn
 
-from studio.engines.base import Engine, Fit, Numerics, Spec, Twin
+from studio.engines.base import DeviceHints, Engine, MlxPort, Numerics, Spec
 from studio.families.ace_step import context, dcae, dit, vocoder
 from studio.families.ace_step.lora_layout import adaptable_widths
 from studio.families.ace_step.schedule import MELS_PER_FRAME
 from studio.families.ace_step.tag_encoder import TagEncoder
 from studio.nn import checkpoint
-from studio.nn.latest import Latest
 from studio.nn.model_files import read_config
+from studio.nn.single_entry_cache import SingleEntryCache
 
 EXAMPLE_LENGTH = 5  # of each varying axis when tracing; under 3 frames the DCAE's attention takes another branch
 # Working memory at the published sizes, counted on fake tensors.
@@ -71,14 +71,14 @@ class Stages:
         self.lora_widths = adaptable_widths(self.transformer.config)
 
         # The next take mostly has the same words, and their encoders would have to be loaded again.
-        self.latest_tags, self.latest_lyrics = Latest[torch.Tensor](), Latest[torch.Tensor]()
+        self.latest_tags, self.latest_lyrics = SingleEntryCache[torch.Tensor](), SingleEntryCache[torch.Tensor]()
 
         self.capture = engine.capture
         self.dit = engine.stage(self._dit())  # the largest first, while memory is emptiest
         self.memory = engine.stage(self._memory())
-        self.timesteps = engine.stage(self.transformer.spec("timesteps", dit.Timesteps, [(-1,)], once_a_job=True))
+        self.timesteps = engine.stage(self.transformer.spec("timesteps", dit.Timesteps, [(-1,)], once_per_job=True))
         tags = (-1, -1, self.umt5.config["d_model"])
-        self.tag_encoder = engine.stage(self.umt5.spec("tag_encoder", TagEncoder, [tags, (-1,)], once_a_job=True))
+        self.tag_encoder = engine.stage(self.umt5.spec("tag_encoder", TagEncoder, [tags, (-1,)], once_per_job=True))
         self.tag_rows = engine.stage(self.transformer.spec("tag_rows", context.TagRows, [tags]))
         self.lyric_rows = engine.stage(self._lyric_rows())
         self.encoder_local, self.encoder_global = map(engine.stage, self._dcae_encoder())
@@ -95,35 +95,48 @@ class Stages:
         config = self.transformer.config
         width, head = config["inner_dim"], (-1, config["num_attention_heads"], -1, config["attention_head_dim"])
         shapes = [(-1, *self.column, -1), (1, width), (1, 6, width), (-1,), *[head] * 2 * config["num_layers"]]
-        adaptable = self._adaptable("to_q", ".attn.to_k", ".attn.to_v", "to_out.0")
-        twin = Twin("studio.families.ace_step.mlx_twins:Dit", config)
-        fit = Fit(needs_float32_sums=True)
+        lora_targets = self._lora_targets("to_q", ".attn.to_k", ".attn.to_v", "to_out.0")
+        mlx_port = MlxPort("studio.families.ace_step.mlx_ports:Dit", config)
+        device_hints = DeviceHints(needs_float32_sums=True)
         return self.transformer.spec(
-            "dit", dit.Dit, shapes, numerics=Numerics.QUANTISED, adaptable=adaptable, twin=twin, fit=fit, makes_way=True
+            "dit",
+            dit.Dit,
+            shapes,
+            numerics=Numerics.QUANTISED,
+            lora_targets=lora_targets,
+            mlx_port=mlx_port,
+            device_hints=device_hints,
+            evictable=True,
         )
 
     def _memory(self) -> Spec:
         shapes = [(-1, -1, self.transformer.config["inner_dim"])]
-        adaptable = self._adaptable("cross_attn.to_k", "cross_attn.to_v")
-        twin = Twin("studio.families.ace_step.mlx_twins:Memory", self.transformer.config)
+        lora_targets = self._lora_targets("cross_attn.to_k", "cross_attn.to_v")
+        mlx_port = MlxPort("studio.families.ace_step.mlx_ports:Memory", self.transformer.config)
         return self.transformer.spec(
-            "memory", dit.Memory, shapes, numerics=Numerics.QUANTISED, adaptable=adaptable, once_a_job=True, twin=twin
+            "memory",
+            dit.Memory,
+            shapes,
+            numerics=Numerics.QUANTISED,
+            lora_targets=lora_targets,
+            once_per_job=True,
+            mlx_port=mlx_port,
         )
 
     def _lyric_rows(self) -> Spec:
-        adaptable = self._adaptable("linear_q", "linear_k", "linear_v")
-        spec = partial(self.transformer.spec, takes_ids=True, adaptable=adaptable, once_a_job=True)
+        lora_targets = self._lora_targets("linear_q", "linear_k", "linear_v")
+        spec = partial(self.transformer.spec, takes_ids=True, lora_targets=lora_targets, once_per_job=True)
         return spec("lyric_rows", context.LyricRows, [(-1, -1), (-1,)], working_bytes=_lyric_bytes)
 
     def _dcae_encoder(self) -> tuple[Spec, Spec]:
-        half = partial(self.dcae.spec, prefix="encoder.", numerics=Numerics.HALF, once_a_job=True)
+        half = partial(self.dcae.spec, prefix="encoder.", numerics=Numerics.HALF, once_per_job=True)
         image = (1, self.dcae.config["in_channels"], self.vocoder.config["input_channels"], -1)
         features = (1, self.dcae.config["encoder_block_out_channels"][-1], self.column[1], -1)
         local = half("encoder_local", dcae.EncoderLocal, [image], example_length=EXAMPLE_LENGTH * MELS_PER_FRAME)
         return local, half("encoder_global", dcae.EncoderGlobal, [features], working_bytes=_dcae_bytes)
 
     def _dcae_decoder(self) -> tuple[Spec, Spec]:
-        half = partial(self.dcae.spec, prefix="decoder.", numerics=Numerics.HALF, once_a_job=True)
+        half = partial(self.dcae.spec, prefix="decoder.", numerics=Numerics.HALF, once_per_job=True)
         latents = (1, *self.column, -1)
         features = (1, self.dcae.config["decoder_block_out_channels"][-1], self.column[1], -1)
         whole = half("decoder_global", dcae.DecoderGlobal, [latents], working_bytes=_dcae_bytes)
@@ -136,7 +149,7 @@ class Stages:
             half("vocoder_head", vocoder.Head, [(1, config["num_mels"], -1)], prefix="head.", gives_waveform=True),
         )
 
-    def _adaptable(self, *endings: str) -> list[str]:
+    def _lora_targets(self, *endings: str) -> list[str]:
         return [path for path in self.lora_widths if path.endswith(endings)]
 
 

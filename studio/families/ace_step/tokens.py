@@ -9,7 +9,7 @@ from tokenizers import Tokenizer
 from studio.families.ace_step.lyrics.languages import detect
 from studio.families.ace_step.lyrics.spelling import normalise
 from studio.families.ace_step.lyrics.timing import TAG
-from studio.nn.model_files import reading
+from studio.nn.model_files import translate_read_errors
 
 MAX_TAG_IDS = 256
 SONG_START, LINE_END = 261, 2
@@ -62,5 +62,5 @@ def lines_with_languages(lyrics: str, language: str) -> Iterator[tuple[str, str]
 
 
 def _read_tokenizer(path: Path) -> Tokenizer:
-    with reading(path):
+    with translate_read_errors(path):
         return Tokenizer.from_buffer(path.read_bytes())

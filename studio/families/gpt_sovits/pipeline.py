@@ -24,7 +24,7 @@ from studio.families.gpt_sovits.script import Features, Line
 from studio.families.gpt_sovits.synthesis import Synthesiser
 from studio.families.gpt_sovits.voice import MAX_CLIP_S, Listener, Voice
 from studio.families.gpt_sovits.weights import load_network
-from studio.nn.latest import Latest
+from studio.nn.single_entry_cache import SingleEntryCache
 
 FASTEST_PHONEMES_PER_S = 30  # about twice the pace of ordinary speech
 LISTENING = Progress("listen", "Listening to the voice")
@@ -33,7 +33,7 @@ LISTENING = Progress("listen", "Listening to the voice")
 class GptSovits:
     def __init__(self, folder: Path, engine: Engine) -> None:
         self._folder, self._engine, self._features = folder, engine, Features(folder, engine)
-        self._gpt, self._synthesiser = Latest[Gpt](), Latest[Synthesiser]()
+        self._gpt, self._synthesiser = SingleEntryCache[Gpt](), SingleEntryCache[Synthesiser]()
 
     def run(self, options: SpeakOptions, source: ReferenceClips, raw: bool = False) -> Iterator[Event]:
         gpt, sovits = gpt_outline(options.gpt_file(self._folder)), sovits_outline(options.sovits_file(self._folder))
@@ -41,8 +41,8 @@ class GptSovits:
         voice = yield from self._voice(options, Listener(self._folder, self._engine, sovits, source))
         yield Progress("load", "Loading the voice's models")
         performance = Performance(
-            self._gpt.of(_identity(gpt.file), partial(load_gpt, gpt, self._engine)),
-            self._synthesiser.of(_identity(sovits.file), partial(Synthesiser, sovits, self._engine)),
+            self._gpt.get(_identity(gpt.file), partial(load_gpt, gpt, self._engine)),
+            self._synthesiser.get(_identity(sovits.file), partial(Synthesiser, sovits, self._engine)),
             self._features,
             voice,
             options,

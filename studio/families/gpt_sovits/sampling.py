@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from studio.core.errors import StudioError
-from studio.engines.context import Context, Decoder
+from studio.engines.context import Decoder, DecoderContext
 from studio.families.gpt_sovits.gpt import Embeddings
 from studio.families.gpt_sovits.options import SpeakOptions
 from studio.families.gpt_sovits.outlines import CODES
@@ -90,7 +90,7 @@ class Gpt:
             seen.scatter_(1, tokens, True)
             logits = context(self.embeddings.of_tokens(tokens, len(prompt) + step))
 
-    def _prefill(self, context: Context, rows: Sequence[Row], prompt: Tensor) -> Tensor:
+    def _prefill(self, context: DecoderContext, rows: Sequence[Row], prompt: Tensor) -> Tensor:
         """Padding goes first, so that every row's text ends, and its prompt lies, in the same columns."""
         spoken = self.embeddings.of_tokens(prompt)
         inputs = [torch.cat([self.embeddings.of_text(row.phonemes, row.features), spoken]) for row in rows]

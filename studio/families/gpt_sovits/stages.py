@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from studio.engines.base import DecoderSpec, Numerics, Spec, Twin
+from studio.engines.base import DecoderSpec, MlxPort, Numerics, Spec
 from studio.families.gpt_sovits import files, weights
 from studio.families.gpt_sovits.encoders import Bert, Hubert
 from studio.families.gpt_sovits.files import WeightsFile
@@ -28,7 +28,7 @@ EXAMPLE_SAMPLES = 4000
 def hubert(folder: Path) -> Spec:
     file = WeightsFile(folder / files.HUBERT)
     config = file.path.with_name("config.json")
-    return _spec("hubert", Hubert, file, [(1, -1)], config, length=EXAMPLE_SAMPLES, once_a_job=True)
+    return _spec("hubert", Hubert, file, [(1, -1)], config, length=EXAMPLE_SAMPLES, once_per_job=True)
 
 
 def bert(folder: Path) -> Spec:
@@ -38,16 +38,16 @@ def bert(folder: Path) -> Spec:
 
 def speaker_encoder(folder: Path) -> Spec:
     file = WeightsFile(folder / files.SPEAKER_ENCODER)
-    return _spec("speaker_encoder", SpeakerEncoder, file, [(1, -1, FBANK_BINS)], once_a_job=True)
+    return _spec("speaker_encoder", SpeakerEncoder, file, [(1, -1, FBANK_BINS)], once_per_job=True)
 
 
 def quantiser(sovits: SovitsOutline) -> Spec:
-    return _spec("quantiser", Quantiser, sovits.file, [(1, -1, HUBERT_WIDTH)], once_a_job=True)
+    return _spec("quantiser", Quantiser, sovits.file, [(1, -1, HUBERT_WIDTH)], once_per_job=True)
 
 
 def style_encoder(sovits: SovitsOutline) -> Spec:
     shapes = [(1, sovits.data.filter_length // 2 + 1, -1), *([(1, SPEAKER_WIDTH)] if sovits.is_pro else [])]
-    return _spec("style_encoder", StyleEncoder, sovits.file, shapes, sovits, once_a_job=True)
+    return _spec("style_encoder", StyleEncoder, sovits.file, shapes, sovits, once_per_job=True)
 
 
 def prior(sovits: SovitsOutline) -> Spec:
@@ -74,7 +74,7 @@ def transformer(gpt: GptOutline) -> DecoderSpec:
         key_heads=gpt.model.head,
         head_dim=gpt.model.hidden_dim // gpt.model.head,
         numerics=Numerics.QUANTISED,
-        twin=Twin("studio.families.gpt_sovits.mlx_twins:Transformer", gpt.model),
+        mlx_port=MlxPort("studio.families.gpt_sovits.mlx_ports:Transformer", gpt.model),
         variant_of="transformer",
     )
 

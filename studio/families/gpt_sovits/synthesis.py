@@ -10,7 +10,7 @@ from studio.engines.base import Engine
 from studio.families.gpt_sovits import stages
 from studio.families.gpt_sovits.outlines import SovitsOutline
 from studio.families.gpt_sovits.sovits import vocoder_reach
-from studio.nn.chunks import in_chunks
+from studio.nn.chunks import run_in_chunks
 
 FRAMES_PER_TOKEN = 2
 VOCODER_FRAMES = 300  # six seconds at a time, which bounds its memory
@@ -39,4 +39,4 @@ class Synthesiser:
 
     def waves(self, latent: Tensor, timbre: Tensor) -> Iterator[tuple[Tensor, float]]:
         """Pieces of [1, 1, samples], each with the share that is done."""
-        return in_chunks(lambda piece: self._vocoder(piece, timbre), latent, VOCODER_FRAMES, self._reach)
+        return run_in_chunks(lambda piece: self._vocoder(piece, timbre), latent, VOCODER_FRAMES, self._reach)

@@ -13,8 +13,7 @@ from torch.nn.utils import parametrize
 
 from studio.families.gpt_sovits.files import WeightsFile
 from studio.families.gpt_sovits.pickles import LOCAL_HEADER, StorageStub, TensorStub, open_checkpoint
-from studio.nn.checkpoint import find_tensor
-from studio.nn.mapping import map_file, view_tensor
+from studio.nn.checkpoint import find_tensor, map_file, view_tensor
 
 Tensors = dict[str, Tensor]
 

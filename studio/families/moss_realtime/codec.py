@@ -10,7 +10,7 @@ from torch import Tensor
 
 from studio.audio.resampling import resample
 from studio.core.events import Audio, Progress
-from studio.engines.base import DecoderSpec, Engine, Numerics, Twin
+from studio.engines.base import DecoderSpec, Engine, MlxPort, Numerics
 from studio.families.moss_realtime import codec_networks, shards
 from studio.families.moss_realtime.codec_networks import Quantiser, Transformer, input_width
 from studio.nn.model_files import read_config
@@ -86,7 +86,7 @@ class Codec:
             head_dim=config["d_model"] // config["num_heads"],
             numerics=numerics,
             window=round(rate * self._config["causal_transformer_context_duration"]),
-            twin=Twin("studio.families.moss_realtime.mlx_twins:CodecTransformer", config)
+            mlx_port=MlxPort("studio.families.moss_realtime.mlx_ports:CodecTransformer", config)
             if side == "decoder"
             else None,
             gives_waveform=side == "decoder" and index == len(self._config["decoder_kwargs"]) - 2,

@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from studio.families.moss_realtime.prompt import CODEBOOKS
-from studio.nn.attention import Attend, Rotation, join_heads, rotation, split_heads, turned
+from studio.nn.attention import Attend, Rotation, apply_rotary, join_heads, rotary_tables, split_heads
 
 
 class Scale(nn.Module):
@@ -29,7 +29,7 @@ class Attention(nn.Module):
 
     def forward(self, x: Tensor, angles: Rotation, attend: Attend) -> Tensor:
         queries, keys, values = (split_heads(part, self.head_dim) for part in self.in_projs[0](x).chunk(3, -1))
-        queries, keys = (turned(self._evens_then_odds(part), *angles) for part in (queries, keys))
+        queries, keys = (apply_rotary(self._evens_then_odds(part), *angles) for part in (queries, keys))
         return self.out_projs[0](join_heads(attend(queries, keys, values)))
 
     def _evens_then_odds(self, x: Tensor) -> Tensor:
@@ -64,7 +64,7 @@ class Transformer(nn.Module):
         self.output_proj = _projection(width, config["output_dimension"] if is_last else width)
 
     def forward(self, x: Tensor, positions: Tensor, attend: Attend) -> Tensor:
-        x, angles = self.input_proj(x).float(), rotation(positions, self.head_dim, self.base)
+        x, angles = self.input_proj(x).float(), rotary_tables(positions, self.head_dim, self.base)
         for layer in self.transformer["layers"].children():
             x = layer(x, angles, attend)
         return self.output_proj(x)

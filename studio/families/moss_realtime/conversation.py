@@ -10,7 +10,7 @@ from torch import Tensor
 from studio.core.clips import ReferenceClips
 from studio.core.errors import InputError
 from studio.core.events import Audio, Event, Progress
-from studio.engines.context import Context
+from studio.engines.context import DecoderContext
 from studio.families.moss_realtime.generation import Utterance, generate
 from studio.families.moss_realtime.memory import Memory
 from studio.families.moss_realtime.options import TEXT_NEEDS_AUDIO, Exchange, SpeakOptions
@@ -96,7 +96,7 @@ class _Speaker:
                 yield from self._line(memory, context, opening, line, aloud)
             script.lines.popleft()
 
-    def _line(self, memory: Memory, context: Context, opening: Tensor, line: Line, aloud: bool) -> Steps:
+    def _line(self, memory: Memory, context: DecoderContext, opening: Tensor, line: Line, aloud: bool) -> Steps:
         utterance, fed = Utterance(self._options, self._generator, line.ids), list[Tensor]()
         playback, draws = Playback(self._parts.codec, utterance, line.pause_s), self._generator.get_state()
         try:

@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from studio.core.errors import StudioError
-from studio.engines.context import Context
+from studio.engines.context import DecoderContext
 from studio.families.moss_realtime import prompt, sampling, whole_frame
 from studio.families.moss_realtime.language_model import LanguageModel
 from studio.families.moss_realtime.options import SpeakOptions
@@ -49,7 +49,7 @@ class Utterance:
 
 
 def generate(
-    model: LanguageModel, context: Context, openings: Sequence[Tensor], utterances: Sequence[Utterance]
+    model: LanguageModel, context: DecoderContext, openings: Sequence[Tensor], utterances: Sequence[Utterance]
 ) -> Iterator[Tensor]:
     """Give each utterance a frame, and yield the rows [B, T, 17] that led to it, until all are over.
 

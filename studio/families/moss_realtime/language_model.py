@@ -7,14 +7,14 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from studio.engines.base import DecoderSpec, Engine, Numerics, Stage, Twin
-from studio.engines.context import Context
+from studio.engines.base import DecoderSpec, Engine, MlxPort, Numerics, Stage
+from studio.engines.context import DecoderContext
 from studio.families.moss_realtime import whole_frame
 from studio.families.moss_realtime.prompt import CODEBOOKS, PAD
 from studio.nn import checkpoint, qwen3
 from studio.nn.attention import Attend
-from studio.nn.mapping import map_safetensors
-from studio.nn.model_files import read_config, reading
+from studio.nn.checkpoint import map_safetensors
+from studio.nn.model_files import read_config, translate_read_errors
 from studio.nn.qwen3 import Qwen3, Qwen3Config
 
 Choose = Callable[[Tensor, int], Tensor]  # logits [B, ids] and their codebook, to codes [B]
@@ -39,21 +39,27 @@ class LanguageModel:
         backbone, local = _sizes(config, "language_config"), _sizes(config, "local_config")
         sources = [weights, config, *(Path(code) for code in (__file__, qwen3.__file__, checkpoint.__file__))]
 
-        def spec(name: str, sizes: Qwen3Config, module: Callable[[], nn.Module], twin: str) -> DecoderSpec:
+        def spec(name: str, sizes: Qwen3Config, module: Callable[[], nn.Module], mlx_port: str) -> DecoderSpec:
             shape = sizes.width, sizes.layers, sizes.key_heads, sizes.head_dim
             return DecoderSpec(
-                name, module, sources, *shape, Numerics.QUANTISED, twin=Twin(twin, sizes), may_overflow_fp16=True
+                name,
+                module,
+                sources,
+                *shape,
+                Numerics.QUANTISED,
+                mlx_port=MlxPort(mlx_port, sizes),
+                may_overflow_fp16=True,
             )
 
         stack = partial(checkpoint.load_module, partial(Qwen3, backbone), weights, "language_model.")
         self.backbone = engine.decoder(spec("backbone", backbone, stack, "studio.nn.mlx_qwen3:Qwen3"))
-        twin = "studio.families.moss_realtime.mlx_twins:Local"
-        self._local = engine.decoder(spec("local_transformer", local, partial(Local, local, weights), twin))
+        mlx_port = "studio.families.moss_realtime.mlx_ports:Local"
+        self._local = engine.decoder(spec("local_transformer", local, partial(Local, local, weights), mlx_port))
         self._text_table, *self._audio_tables = _tables(weights, "embed_tokens", 1 + CODEBOOKS, backbone.width)
         self._local_tables = _tables(weights, "local_transformer.model.embed_tokens", CODEBOOKS - 1, local.width)
         self._engine = engine
 
-    def read(self, context: Context, rows: Tensor, valid: Tensor | None = None) -> Tensor:
+    def read(self, context: DecoderContext, rows: Tensor, valid: Tensor | None = None) -> Tensor:
         """Feed rows [B, T, 17] to the backbone, for their hidden states. Audio padding counts as zero."""
         x = self._text_table[rows[..., 0]].float()
         for table, codes in zip(self._audio_tables, rows[..., 1:].unbind(-1), strict=True):
@@ -71,7 +77,7 @@ class LanguageModel:
     @cached_property
     def whole_frame(self) -> Stage | None:
         """`whole_frame.frame` from its hidden states on, if the engine has graphs."""
-        if (unrolled := self._local.unrolled) is None:
+        if (unrolled := self._local.open_unrolled) is None:
             return None
         tables = cache(lambda device: [table.to(device) for table in self._local_tables])
         captured = self._engine.capture(step := partial(whole_frame.frame, unrolled, tables))
@@ -79,7 +85,7 @@ class LanguageModel:
 
 
 def _sizes(config: Path, part: str) -> Qwen3Config:
-    with reading(config):
+    with translate_read_errors(config):
         try:
             return Qwen3Config.read(read_config(config)[part])
         except KeyError as error:
@@ -88,7 +94,7 @@ def _sizes(config: Path, part: str) -> Qwen3Config:
 
 def _tables(weights: Path, name: str, count: int, width: int) -> list[Tensor]:
     """Left in the mapped file, where only the rows that are looked up are read."""
-    with reading(weights):
+    with translate_read_errors(weights):
         tensors = map_safetensors(weights)
         tables = [checkpoint.find_tensor(tensors, f"{name}.{index}.weight") for index in range(count)]
         if any(table.shape[1:] != (width,) for table in tables):

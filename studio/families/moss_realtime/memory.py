@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from studio.core.events import Progress
-from studio.engines.context import Context
+from studio.engines.context import DecoderContext
 from studio.families.moss_realtime.parts import Parts
 from studio.families.moss_realtime.prompt import CODEBOOKS
 from studio.families.moss_realtime.voices import ROWS_A_PASS
@@ -22,7 +22,7 @@ class Memory:
         self._parts, self._cloned = parts, cloned
         self._borrowed = torch.empty(0, CODEBOOKS, dtype=torch.long)
         self.lines = deque[Tensor]()  # the rows of each, from its opening on
-        self._context: Context | None = None
+        self._context: DecoderContext | None = None
         self._prefix_rows = 0
 
     @property
@@ -44,7 +44,7 @@ class Memory:
         if self._cloned is None and not self.lines:
             self._context = None
 
-    def recalled(self) -> Generator[Progress, None, Context]:
+    def recalled(self) -> Generator[Progress, None, DecoderContext]:
         """A context that holds the voice and the remembered lines, and nothing else."""
         if self._rows() > MAX_ROWS:
             self._context = None

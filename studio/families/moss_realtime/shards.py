@@ -8,8 +8,8 @@ from typing import TypeVar
 import torch
 from torch import Tensor, nn
 
-from studio.nn.mapping import map_safetensors
-from studio.nn.model_files import read_config, reading
+from studio.nn.checkpoint import map_safetensors
+from studio.nn.model_files import read_config, translate_read_errors
 
 M = TypeVar("M", bound=nn.Module)
 SPELLINGS = {
@@ -37,7 +37,7 @@ class Shards:
         with torch.device("meta"):
             module = build()
         tensors = self._under(prefix)
-        with reading(self._index):
+        with translate_read_errors(self._index):
             state = {name: _fitted(tensors, prefix + name, slot) for name, slot in module.state_dict().items()}
         module.load_state_dict(state, assign=True)
         return module.eval().requires_grad_(False)
@@ -45,7 +45,7 @@ class Shards:
     def _under(self, prefix: str) -> dict[str, Tensor]:
         tensors: dict[str, Tensor] = {}
         for path in self.files:
-            with reading(path):
+            with translate_read_errors(path):
                 shard = map_safetensors(path)
             tensors |= {usual_name(name): tensor for name, tensor in shard.items() if name.startswith(prefix)}
         return tensors

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from studio.core.clips import ReferenceClips
 from studio.core.events import Audio, Progress
-from studio.engines.context import Context
+from studio.engines.context import DecoderContext
 from studio.families.moss_realtime.codec import Codec
 from studio.families.moss_realtime.language_model import LanguageModel
 from studio.families.moss_realtime.options import check_recording
@@ -21,7 +21,7 @@ USUAL_ROWS = 512
 class Voices:
     def __init__(self, model: LanguageModel, codec: Codec) -> None:
         self._model, self._codec = model, codec
-        self._prefixes: dict[bytes, Context] = {}  # the latest last
+        self._prefixes: dict[bytes, DecoderContext] = {}  # the latest last
 
     def heard(self, audio: Audio) -> Generator[Progress, None, Tensor]:
         check_recording(audio.seconds)
@@ -32,7 +32,7 @@ class Voices:
         encode = partial(self._encoding, clips[name])
         return encoded(clips, [name], encode, self._codec.sources)["codes"]
 
-    def after(self, prefix: Tensor, batch: int = 1) -> Generator[Progress, None, Context]:
+    def after(self, prefix: Tensor, batch: int = 1) -> Generator[Progress, None, DecoderContext]:
         """A context of one's own in which each of a batch has read these rows."""
         key = prefix.numpy().tobytes()
         if (context := self._prefixes.pop(key, None)) is None:

@@ -12,7 +12,7 @@ from torchaudio.functional import resample
 from studio.engines.base import Engine, Stage
 from studio.families.omnivoice import stages
 from studio.families.omnivoice.length import RATE
-from studio.nn.chunks import in_chunks
+from studio.nn.chunks import run_in_chunks
 
 MAX_FRAMES = 400  # decoded at once: a usual passage, whole
 REACH_FRAMES = 12  # that a sample depends on, to each side
@@ -29,7 +29,7 @@ class Codec:
         return self._encoder(sound, resample(sound, RATE, stages.HUBERT_RATE)).cpu()
 
     def decode(self, codes: Tensor) -> Iterator[np.ndarray]:
-        return (piece.numpy() for piece, _ in in_chunks(self._decoder, codes, MAX_FRAMES, REACH_FRAMES))
+        return (piece.numpy() for piece, _ in run_in_chunks(self._decoder, codes, MAX_FRAMES, REACH_FRAMES))
 
     @cached_property
     def _encoder(self) -> Stage:

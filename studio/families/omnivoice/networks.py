@@ -23,7 +23,7 @@ class Backbone(nn.Module):
     def forward(self, x: Tensor, positions: Tensor, rows: Tensor, wanted: Tensor) -> Tensor:
         """Logits [wanted, codebooks * vocabulary] for sequences end to end in x [S, width]. `rows` numbers them."""
         mask = (rows[:, None] != rows).float() * torch.finfo(torch.float16).min
-        return self.audio_heads(self.llm.both_ways(x[None], positions[None], wanted, mask[None, None])[0])
+        return self.audio_heads(self.llm.run_bidirectional(x[None], positions[None], wanted, mask[None, None])[0])
 
 
 class CodecDecoder(nn.Module):

@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from studio.engines.base import Engine, bucket
+from studio.engines.base import Engine, bucket_length
 from studio.families.omnivoice import stages
 from studio.nn.checkpoint import read_tensor
 from studio.nn.model_files import read_config
@@ -68,7 +68,7 @@ class Predictor:
         """For a graph, padded to one of a few lengths. The padding is a sequence of its own, which no other sees."""
         if self._captured is self._backbone or len(x) > GRAPH_POSITIONS:
             return self._backbone(x, positions, numbers, wanted)
-        length = bucket(len(x), MIN_BUCKET, BUCKETS_AN_OCTAVE)
+        length = bucket_length(len(x), MIN_BUCKET, BUCKETS_AN_OCTAVE)
         padding = (0, length - len(x))
         padded = F.pad(x, (0, 0, *padding)), F.pad(positions, padding), F.pad(numbers, padding, value=-1)
         return self._captured(*padded, F.pad(wanted, (0, length - len(wanted))))[: len(wanted)]

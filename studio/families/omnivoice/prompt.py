@@ -7,7 +7,7 @@ from tokenizers import Tokenizer
 
 from studio.core.errors import DamagedFileError
 from studio.families.omnivoice.writing import cleaned
-from studio.nn.model_files import reading
+from studio.nn.model_files import translate_read_errors
 
 SOUND = re.compile(
     r"(\[(?:laughter|sigh|confirmation-en|question-(?:en|ah|oh|ei|yi)|surprise-(?:ah|oh|wa|yo)|dissatisfaction-hnn)\])"
@@ -18,7 +18,7 @@ ABSENT = "None"  # the word that the model was trained with
 
 class Prompter:
     def __init__(self, path: Path) -> None:
-        with reading(path):
+        with translate_read_errors(path):
             published = Tokenizer.from_buffer(path.read_bytes())
         self._controls = {name: published.token_to_id(f"<|{name}|>") for name in CONTROLS}
         if None in self._controls.values():

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from studio.engines.base import Fit, Numerics, Padding, Spec, Twin
+from studio.engines.base import DeviceHints, MlxPort, Numerics, Padding, Spec
 from studio.families.omnivoice import networks
 from studio.families.omnivoice.length import FRAME
 from studio.nn import attention, checkpoint, qwen3
@@ -21,13 +21,20 @@ EXAMPLE_LENGTH = 5
 
 def backbone(folder: Path) -> Spec:
     sizes = qwen3.Qwen3Config.read(read_config(folder / CONFIG)["llm_config"])
-    width, twin = sizes.width, Twin("studio.families.omnivoice.mlx_twins:Backbone", sizes)
+    width, mlx_port = sizes.width, MlxPort("studio.families.omnivoice.mlx_ports:Backbone", sizes)
     indices = [torch.arange(length) for length in (EXAMPLE_LENGTH, EXAMPLE_LENGTH, 2)]
     example, shapes = (torch.ones(EXAMPLE_LENGTH, width), *indices), [(-1, width), (-1,), (-1,), (-1,)]
     # Padding is a sequence of its own, which no other sees. It is ones, since fp16 cannot normalise zeros.
-    fit = Fit(Padding(fills=(1, 0, -1, 0), output_follows=3))
+    device_hints = DeviceHints(Padding(fills=(1, 0, -1, 0), output_follows=3))
     return _spec(
-        "backbone", networks.Backbone, folder, example, shapes, numerics=Numerics.QUANTISED, twin=twin, fit=fit
+        "backbone",
+        networks.Backbone,
+        folder,
+        example,
+        shapes,
+        numerics=Numerics.QUANTISED,
+        mlx_port=mlx_port,
+        device_hints=device_hints,
     )
 
 
@@ -41,7 +48,9 @@ def codec_decoder(folder: Path) -> Spec:
 
 def codec_encoder(folder: Path) -> Spec:
     example = (torch.ones(EXAMPLE_LENGTH * FRAME), torch.ones(EXAMPLE_LENGTH * HUBERT_FRAME))
-    return _codec_spec("codec_encoder", networks.CodecEncoder, folder / CODEC, example, [(-1,), (-1,)], once_a_job=True)
+    return _codec_spec(
+        "codec_encoder", networks.CodecEncoder, folder / CODEC, example, [(-1,), (-1,)], once_per_job=True
+    )
 
 
 def _spec(

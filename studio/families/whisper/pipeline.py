@@ -12,8 +12,8 @@ from studio.audio.resampling import resample
 from studio.core.events import Audio, Event, Progress, TranscriptEvent
 from studio.engines.base import Engine, Spec
 from studio.families.whisper.options import ListenOptions
-from studio.nn.mapping import map_safetensors
-from studio.nn.model_files import read_config, reading
+from studio.nn.checkpoint import map_safetensors
+from studio.nn.model_files import read_config, translate_read_errors
 
 MAX_TOKENS_PER_S = 20  # beyond any speaker, in any script; it ends the loops that Whisper falls into on noise
 MAX_TOKENS = 440
@@ -24,7 +24,7 @@ class Transcriber(nn.Module):
         super().__init__()
         config = WhisperConfig.from_dict(read_config(folder / "config.json"))
         generation = GenerationConfig.from_dict(read_config(folder / "generation_config.json"))
-        with reading(weights := folder / "model.safetensors"):
+        with translate_read_errors(weights := folder / "model.safetensors"):
             self.model = WhisperForConditionalGeneration.from_pretrained(
                 None, config=config, generation_config=generation, state_dict=map_safetensors(weights)
             )

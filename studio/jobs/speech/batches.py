@@ -18,7 +18,7 @@ from studio.jobs.resolve import ResolvedRecipe
 from studio.jobs.speech.transcriber import Transcriber
 from studio.speech.options import SpeechOptions
 from studio.text.passages import Passage
-from studio.workers.channel import Recite
+from studio.workers.channel import BatchRequest
 
 MAX_WARNINGS = 50
 
@@ -102,7 +102,7 @@ class LocalBatchRunner:
             self.account.compile_s += loaded.compile_s
             clips = batch.order.references.clips if batch.order.references else ReferenceClips()
             try:
-                self.account.compile_s += loaded.worker.run(Recite(batch.options, clips), hear)
+                self.account.compile_s += loaded.worker.run(BatchRequest(batch.options, clips), hear)
             except InputError as error:
                 refusal = error
         # One sentence that a model cannot say must not end a book.

@@ -9,7 +9,7 @@ from studio.catalog.cards import Card, card_for
 from studio.core.errors import InputError, StudioError
 from studio.core.paths import Paths
 from studio.core.recipe import Recipe
-from studio.library.settings import change_settings, read_settings
+from studio.core.settings import change_settings, read_settings
 from studio.library.voice import Voice
 from studio.library.voices import VoiceLibrary
 

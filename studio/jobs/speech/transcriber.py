@@ -6,12 +6,11 @@ from studio.catalog.store import ModelStore
 from studio.core.errors import StoppedError, StudioError
 from studio.core.events import Audio, Event, Progress, TranscriptEvent
 from studio.families.whisper.options import WINDOW_S, ListenOptions
-from studio.hardware.choice import PlanPreference
-from studio.hardware.planner import Planner
+from studio.hardware.planner import Planner, PlanPreference
 from studio.jobs.queue import Job
 from studio.text.alignment import find_transcribed_part
 from studio.text.cleanup import tidy_text
-from studio.workers.channel import Run
+from studio.workers.channel import RunRequest
 from studio.workers.pool import WorkerPool
 
 
@@ -38,7 +37,7 @@ class Transcriber:
                 job.report(Progress("load", f"Loading {card.name}"))
                 worker.load(note)
             for part in split_into_windows(clip, WINDOW_S):
-                worker.run(Run(ListenOptions.checked({"language": language}), part, raw=False), note)
+                worker.run(RunRequest(ListenOptions.checked({"language": language}), part, raw=False), note)
         return tidy_text(" ".join(heard))
 
     def transcript(self, excerpt: Audio, job: Job, of_the_whole: str = "") -> str:

@@ -26,7 +26,10 @@ SHOW_OUTCOME = "() => { setTimeout(() => document.getElementById('import-feed').
 def models_tab(services: Services) -> None:
     def items(_search: str, _pages: int) -> Iterator[Item]:
         for card in all_cards().values():
-            state = {"loaded": card.id in services.pool.loaded(), "to_fetch": services.store.bytes_to_fetch(card)}
+            state = {
+                "loaded": card.id in services.pool.loaded_workers(),
+                "to_fetch": services.store.bytes_to_fetch(card),
+            }
             model, missing = overview(services, card, in_page=True), card.missing_by_folder(services.paths.models)
             yield card.id, html("model", model=model, missing=missing, job=transfer_of(services, card), **state)
         yield "machine", html("machine", machine=this_machine(), paths=services.paths)

@@ -6,9 +6,9 @@ import gradio as gr
 
 from studio.app.services import Services
 from studio.catalog.cards import all_cards, card_named
-from studio.hardware.choice import PlanPreference
 from studio.hardware.machine import this_machine
-from studio.hardware.ranking import ranked
+from studio.hardware.planner import PlanPreference
+from studio.hardware.ranking import rank_plans
 from studio.ui.notices import inform, refusals
 from studio.ui.wiring import QUIETLY
 
@@ -19,22 +19,22 @@ def plan_picker(services: Services) -> None:
     @refusals()
     def offered(model: str) -> dict[str, Any]:
         card = card_named(model)
-        plans = [(one.plan, one.needs_gb) for one in ranked(this_machine(), card)]
+        plans = [(one.plan, one.needs_gb) for one in rank_plans(this_machine(), card)]
         plans = [(plan, gb) for plan, gb in plans if (plan.engine, plan.device) != ("mlx", "cpu")]
         choices = [(f"{plan} ({gb:g} GB)", f"{plan.engine} {plan.device} {plan.precision}") for plan, gb in plans]
-        preference = services.planner.preferred(card)
+        preference = services.planner.read_preference(card)
         if (value := f"{preference.engine} {preference.device} {preference.precision}") not in dict(
             [AUTOMATIC, *choices]
         ).values():
-            choices.append((", ".join(preference.named().values()), value))
+            choices.append((", ".join(preference.explicit_choices().values()), value))
         return gr.update(choices=[AUTOMATIC, *choices], value=value)
 
     @refusals()
     def prefer(model: str, plan: str) -> None:
-        services.planner.prefer(card := card_named(model), PlanPreference(*plan.split()))
+        services.planner.save_preference(card := card_named(model), PlanPreference(*plan.split()))
         overruled = (
             " from its next ordinary start; this one was told to use something else"
-            if services.preference.named()
+            if services.preference.explicit_choices()
             else ""
         )
         inform(f"{card.name} will run on {services.planner.plan(card, PlanPreference())}{overruled}.")

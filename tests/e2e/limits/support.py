@@ -19,7 +19,7 @@ from studio.app.services import Services
 from studio.cli.main import main
 from studio.core.errors import InputError
 from studio.core.paths import Paths
-from studio.hardware.choice import PlanPreference
+from studio.hardware.planner import PlanPreference
 from studio.jobs.queue import Job
 from studio.server.lifecycle import SingleInstanceLock
 from studio.server.serving import serve

@@ -14,7 +14,7 @@ from typer.testing import CliRunner
 from studio.app.services import Services
 from studio.cli.main import app
 from studio.core.paths import Paths
-from studio.hardware.choice import PlanPreference
+from studio.hardware.planner import PlanPreference
 from studio.library.data_folder import choose_data_folder
 from studio.server.app import create_app
 from studio.server.middleware import AccessGuard

@@ -1,4 +1,4 @@
-"""What each model takes of a card at its published size, counted on fake tensors.
+"""Count the GPU memory that each model takes at its published size, on fake tensors.
 
 Run it with `python -m tests.engines.cuda.full_size`.
 """

@@ -96,8 +96,8 @@ def test_weights_are_on_the_card_only_while_there_is_call_and_room_for_them():
     spec, weight_bytes = Spec("net", lambda: nn.Linear(500, 500, bias=False), tuple, (), ()), 10**6
     with fake_card((HEADROOM_BYTES + 2 * weight_bytes) / 1e9) as card:
         engine = on_the_card()
-        large = engine.stage(replace(spec, makes_way=True))
-        visitor = engine.stage(replace(spec, once_a_job=True, working_bytes=lambda x: len(x) * weight_bytes))
+        large = engine.stage(replace(spec, evictable=True))
+        visitor = engine.stage(replace(spec, once_per_job=True, working_bytes=lambda x: len(x) * weight_bytes))
         held = []
         for stage, rows in (visitor, 1), (visitor, 2), (large, 1):
             stage(torch.ones(rows, 500))

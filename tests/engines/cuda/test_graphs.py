@@ -8,7 +8,7 @@ from torch import nn
 
 from studio.core.errors import InputError
 from studio.core.plan import Plan
-from studio.engines.base import Spec, bucket
+from studio.engines.base import Spec, bucket_length
 from studio.engines.torch import cuda_decoder
 from studio.engines.torch.cuda_graphs import MAX_GRAPHS, SWITCH
 from studio.engines.torch.engine import TorchEngine
@@ -71,10 +71,10 @@ def test_only_the_latest_shapes_that_came_twice_keep_a_graph(engine, recorder):
 
 
 def test_a_graph_follows_a_switch_of_lora(engine):
-    stage = engine.stage(Spec("net", lambda: nn.Sequential(nn.Linear(4, 4)), tuple, (), (), adaptable=["0"]))
+    stage = engine.stage(Spec("net", lambda: nn.Sequential(nn.Linear(4, 4)), tuple, (), (), lora_targets=["0"]))
     step, x, seen = engine.capture(stage), noise("x", (2, 4)), []
     for lora in {}, {"0": (noise("down", (2, 4)), noise("up", (4, 2)), 1.0)}, {}:
-        engine.adapt(lora)
+        engine.set_lora(lora)
         seen.append(stage(x))
         assert all(torch.equal(step(x), seen[-1]) for _ in range(3))
     assert not torch.equal(seen[0], seen[1])
@@ -146,7 +146,7 @@ def test_padding_stays_hidden_in_a_static_cache(engine):
 
 
 def test_buckets_are_few_and_waste_little():
-    buckets = {length: bucket(length, 64, 8) for length in range(1, 2049)}
+    buckets = {length: bucket_length(length, 64, 8) for length in range(1, 2049)}
     assert all(0 <= padded - length < max(64, length / 8) for length, padded in buckets.items())
     assert len(set(buckets.values())) == 24
 

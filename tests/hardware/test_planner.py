@@ -13,17 +13,16 @@ from studio.core.paths import Paths
 from studio.core.plan import Plan
 from studio.core.recipe import Recipe
 from studio.hardware import probe
-from studio.hardware.choice import PlanPreference, choose
-from studio.hardware.machine import Gpu, IntelGpu, Machine, this_machine
-from studio.hardware.memory import memory_warning
+from studio.hardware.machine import CudaGpu, IntelGpu, Machine, this_machine
+from studio.hardware.planner import PlanPreference, choose_plan, memory_warning
 from studio.hardware.probe import openvino_devices
-from studio.hardware.ranking import ranked
-from studio.hardware.verdicts import Verdict
+from studio.hardware.ranking import rank_plans
+from studio.hardware.verdicts import SelfCheckVerdict
 from tests.support.helpers import is_one_sentence
 
 
 def machine(gib=32, *cards, **facts):
-    cuda = [Gpu(name=name, memory_gb=size * 1.074, capability=capability) for name, size, capability in cards]
+    cuda = [CudaGpu(name=name, memory_gb=size * 1.074, capability=capability) for name, size, capability in cards]
     return Machine(**{"cpu": "A CPU", "cores": 8, "memory_gb": gib * 1.074, "openvino": True, "cuda": cuda} | facts)
 
 
@@ -71,20 +70,21 @@ def short(plan):
     ],
 )
 def test_each_machines_plans(name, plans, why):
-    chosen = [choose(MACHINES[name], card_named(model), PlanPreference()) for model in MODELS]
+    chosen = [choose_plan(MACHINES[name], card_named(model), PlanPreference()) for model in MODELS]
     assert list(map(short, chosen)) == plans
     assert why in chosen[0].reason
     if MACHINES[name].openvino:
-        assert short(choose(MACHINES[name], card_named("piper"), PlanPreference())) == "openvino cpu fp32"
+        assert short(choose_plan(MACHINES[name], card_named("piper"), PlanPreference())) == "openvino cpu fp32"
 
 
 def test_every_plan_has_a_memory_need_and_a_reason_and_can_be_named():
     for computer, card in product(MACHINES.values(), all_cards().values()):
-        for one in ranked(computer, card):
+        for one in rank_plans(computer, card):
             assert one.needs_gb > 0
             assert one.obstacle or one.plan.reason
             assert (
-                choose(computer, card, PlanPreference(one.plan.engine, one.plan.device, one.plan.precision)) == one.plan
+                choose_plan(computer, card, PlanPreference(one.plan.engine, one.plan.device, one.plan.precision))
+                == one.plan
             )
 
 
@@ -103,7 +103,7 @@ def test_every_plan_has_a_memory_need_and_a_reason_and_can_be_named():
     ],
 )
 def test_a_wish_is_granted(name, model, preference, plan):
-    chosen = choose(MACHINES[name], card_named(model), preference)
+    chosen = choose_plan(MACHINES[name], card_named(model), preference)
     assert short(chosen) == plan
     assert chosen.reason.startswith("You asked for ")
     assert "--" not in chosen.reason
@@ -122,20 +122,20 @@ def test_a_wish_is_granted(name, model, preference, plan):
 )
 def test_what_cannot_be_had_is_refused_never_swapped(model, preference, way_out):
     with pytest.raises(InputError, match=way_out) as refusal:
-        choose(machine(), card_named(model), preference)
+        choose_plan(machine(), card_named(model), preference)
     assert is_one_sentence(refusal.value)
     assert "--" not in refusal.value.ui_message
 
 
 def test_an_npu_is_refused_to_a_model_that_has_no_stage_for_it():
     with pytest.raises(InputError, match="use --device gpu or cpu"):
-        choose(MACHINES["Core Ultra"], card_named("ace-step"), PlanPreference(device="npu"))
+        choose_plan(MACHINES["Core Ultra"], card_named("ace-step"), PlanPreference(device="npu"))
 
 
 def steps_down(name, preference, model="omnivoice"):
     failed = {}
-    while (plan := choose(MACHINES[name], card_named(model), preference, failed)) not in failed:
-        failed[plan] = Verdict(fault="crash")
+    while (plan := choose_plan(MACHINES[name], card_named(model), preference, failed)) not in failed:
+        failed[plan] = SelfCheckVerdict(fault="crash")
     return list(map(short, failed))
 
 
@@ -155,7 +155,7 @@ def test_int8_on_the_cpu_comes_before_float32_on_integrated_graphics():
 
 def test_a_job_that_will_not_fit_is_offered_a_smaller_precision_or_a_shorter_length():
     card = card_named("ace-step")
-    candidates, plan = ranked(MACHINES["old laptop"], card), Plan("openvino", "cpu", "int8")
+    candidates, plan = rank_plans(MACHINES["old laptop"], card), Plan("openvino", "cpu", "int8")
     assert memory_warning(candidates, card, plan, 60) is None
     warning = memory_warning(candidates, card, plan, 240)
     assert "--precision int4 fits, and up to 2 min" in warning
@@ -164,7 +164,9 @@ def test_a_job_that_will_not_fit_is_offered_a_smaller_precision_or_a_shorter_len
 
 def test_four_minutes_fit_on_a_card_of_8_gb():
     card = card_named("ace-step")
-    assert memory_warning(ranked(MACHINES["RTX 4060 laptop"], card), card, Plan("torch", "cuda", "bf16"), 240) is None
+    assert (
+        memory_warning(rank_plans(MACHINES["RTX 4060 laptop"], card), card, Plan("torch", "cuda", "bf16"), 240) is None
+    )
 
 
 @pytest.mark.parametrize("card_gib", [6, 5.64])  # as Windows and Linux report it
@@ -181,7 +183,7 @@ def test_a_card_of_6_gb_gets_the_songs_that_fit_on_it(card_gib, tmp_path, monkey
 
 
 def test_whisper_which_has_no_self_check_stays_on_the_cpu():
-    assert short(choose(MACHINES["RTX 4090"], card_named("whisper"), PlanPreference())) == "torch cpu fp32"
+    assert short(choose_plan(MACHINES["RTX 4090"], card_named("whisper"), PlanPreference())) == "torch cpu fp32"
 
 
 def test_the_probe_finds_this_computer():
@@ -215,7 +217,7 @@ def test_a_rocm_build_of_torch_brings_its_cards_into_use(cards, plan, tmp_path, 
     monkeypatch.setattr("torch.cuda.get_device_properties", cards.__getitem__)
     runpy.run_path(probe.__file__, run_name="__main__")
     facts = {name: value for line in capsys.readouterr().out.splitlines() for name, value in json.loads(line).items()}
-    assert short(choose(machine(**facts), card_named("omnivoice"), PlanPreference())) == plan
+    assert short(choose_plan(machine(**facts), card_named("omnivoice"), PlanPreference())) == plan
 
 
 def test_the_probe_asks_for_a_driver_that_its_device_does_not_list(monkeypatch):

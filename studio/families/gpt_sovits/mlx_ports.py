@@ -1,4 +1,4 @@
-"""The MLX twin of the transformer in `gpt.py`."""
+"""The MLX port of the transformer in `gpt.py`."""
 
 import mlx.core as mx
 

@@ -1,4 +1,4 @@
-"""The MLX twins of the local transformer in `language_model.py`, and of the transformers in `codec_networks.py`."""
+"""The MLX ports of the local transformer in `language_model.py`, and of the transformers in `codec_networks.py`."""
 
 from collections.abc import Mapping
 from typing import Any

@@ -1,4 +1,4 @@
-"""The MLX twins of `Dit` and `Memory` in `dit.py`."""
+"""The MLX ports of `Dit` and `Memory` in `dit.py`."""
 
 from typing import Any
 

@@ -6,17 +6,17 @@ from typing import Generic, TypeVar
 T = TypeVar("T")
 
 
-class Latest(Generic[T]):
+class SingleEntryCache(Generic[T]):
     """Keeps what was built for one key, and lets it go before building for another."""
 
     def __init__(self) -> None:
         self._built: dict[Hashable, T] = {}
 
-    def of(self, key: Hashable, build: Callable[[], T]) -> T:
+    def get(self, key: Hashable, build: Callable[[], T]) -> T:
         if key not in self._built:
-            self.forget()
+            self.clear()
             self._built[key] = build()
         return self._built[key]
 
-    def forget(self) -> None:
+    def clear(self) -> None:
         self._built.clear()

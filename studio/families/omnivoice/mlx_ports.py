@@ -1,4 +1,4 @@
-"""The MLX twin of the backbone in `networks.py`."""
+"""The MLX port of the backbone in `networks.py`."""
 
 import mlx.core as mx
 
@@ -12,4 +12,6 @@ class Backbone:
         self.llm, self.audio_heads = Qwen3(weights / "llm", config), weights.linear("audio_heads")
 
     def __call__(self, x: mx.array, positions: mx.array, rows: mx.array, wanted: mx.array) -> mx.array:
-        return self.audio_heads(self.llm.both_ways(x[None], positions[None], wanted, mx.equal(rows[:, None], rows))[0])
+        return self.audio_heads(
+            self.llm.run_bidirectional(x[None], positions[None], wanted, mx.equal(rows[:, None], rows))[0]
+        )
