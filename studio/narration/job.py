@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from studio.core.errors import StudioError
-from studio.engines.cache import library_versions
 from studio.core.files import require_space
 from studio.core.paths import Paths
 from studio.documents.manuscript import NARRATOR
 from studio.documents.speakers import speaker_key
+from studio.engines.cache import library_versions
 from studio.jobs.queue import Job
 from studio.jobs.resolve import ResolvedRecipe
 from studio.jobs.speech.batches import BatchRunner
