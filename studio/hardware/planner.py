@@ -6,11 +6,11 @@ from dataclasses import asdict, dataclass, replace
 
 from studio.catalog.cards import Card
 from studio.core.errors import InputError
+from studio.core.formatting import format_duration, join_words, shorten
 from studio.core.options import Options
 from studio.core.paths import Paths
 from studio.core.plan import ENGINES, PRECISIONS, Plan
 from studio.core.settings import read_settings, remember_plan
-from studio.core.formatting import join_words, shorten, format_duration
 from studio.hardware.machine import Machine, this_machine
 from studio.hardware.ranking import PlanCandidate, rank_plans
 from studio.hardware.verdict_store import VerdictStore
