@@ -81,16 +81,18 @@ class Loaded:
     def __init__(self, recipe: Recipe, preference: PlanPreference) -> None:
         paths = Paths.from_environment()
         self._services = Services(paths, preference)
-        order = self._services.order(recipe, raw=True)
-        self.plan, self.card = order.plan, order.card
+        resolved = self._services.resolver.resolve(recipe, raw=True)
+        self.plan, self.card = resolved.plan, resolved.card
         self.engine = TimedEngine(make_engine(self.plan, self.card.id, CompiledCache(paths.compiled), lambda _: None))
         family = import_module(f"studio.families.{self.card.family}.pipeline")
         self._pipeline = family.load(self.card.folder(paths.models), self.engine)
 
     def events(self, recipe: Recipe) -> Iterator[Event]:
         """The engine's accounts begin anew."""
-        order, self.engine.accounts = self._services.order(recipe, raw=True), defaultdict(Account)
-        return self._pipeline.run(order.options, order.references.clips if order.references else order.source, True)
+        resolved, self.engine.accounts = self._services.resolver.resolve(recipe, raw=True), defaultdict(Account)
+        return self._pipeline.run(
+            resolved.options, resolved.references.clips if resolved.references else resolved.source, True
+        )
 
     def timed(self, recipe: Recipe) -> float:
         events, started = self.events(recipe), time.perf_counter()

@@ -19,7 +19,7 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from studio.diagnostics.doctor import about_this_computer, facts_as_lines
+from studio.diagnostics.doctor import describe_computer, format_facts
 from studio.diagnostics.memory_meter import MemoryMeter
 
 SETTLE_S = 1  # idle threads spin for a while before they sleep
@@ -66,7 +66,7 @@ if __name__ == "__main__":
     parser.add_argument("variants", nargs="+")
     parser.add_argument("--runs", type=int, default=5)
     arguments = parser.parse_args()
-    print(*facts_as_lines(about_this_computer()), sep="\n")
+    print(*format_facts(describe_computer()), sep="\n")
     with ExitStack() as opened:
         variants = [Variant(name, arguments.recipe, opened) for name in arguments.variants]
         for _ in range(arguments.runs):

@@ -27,7 +27,7 @@ def timed(services: Services, recipe: Path) -> dict[str, object]:
         if progress.phase in HOT_PHASES:
             steps_at.append(time.time())
 
-    take = services.submit(services.order(read_recipe(recipe), raw=True), note).result()
+    take = services.renderer.submit(services.resolver.resolve(read_recipe(recipe), raw=True), note).result()
     plan = f"{take.engine} {take.device} {take.precision}"
     return {"generate_s": take.timings["generate"], "first_step_at": steps_at[0], "sound_s": take.seconds, "work": plan}
 

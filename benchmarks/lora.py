@@ -33,8 +33,8 @@ def take_with(services: Services, recipe: Recipe, lora: str) -> tuple[bytes, dic
         began.setdefault(progress.phase, time.monotonic())
 
     before = cache_state(services.paths.home)
-    order = services.order(replace(recipe, options={**recipe.options, "lora": lora}), raw=True)
-    take = services.submit(order, note).result()
+    resolved = services.resolver.resolve(replace(recipe, options={**recipe.options, "lora": lora}), raw=True)
+    take = services.renderer.submit(resolved, note).result()
     with MemoryMeter() as meter:
         samples = read_lossless(take.path).samples.tobytes()
     return samples, {

@@ -66,7 +66,9 @@ def passage_of(text: str) -> Passage:
 
 def recorded(services: Services, file: Path, fault: str, given: str, seed: int) -> Audio:
     if not file.exists():
-        take = services.submit(services.order(Recipe("speak", "piper", {"text": given, "seed": seed}))).result()
+        take = services.renderer.submit(
+            services.resolver.resolve(Recipe("speak", "piper", {"text": given, "seed": seed}))
+        ).result()
         audio = trim_silence(spoiled(trim_silence(read_lossless(take.path)), fault, np.random.default_rng(seed)))
         services.takes.remove(take)
         file.write_bytes(encode(audio, ".flac", "", ""))
@@ -75,7 +77,9 @@ def recorded(services: Services, file: Path, fault: str, given: str, seed: int) 
 
 def transcript(services: Services, file: Path, parts: list[Audio]) -> str:
     def listen(job: Job[None]) -> None:
-        services.runner(job).listen([("", parts, "en")], lambda _, heard: write_atomically(kept, heard.encode()))
+        services.renderer.batch_runner(job).transcribe(
+            [("", parts, "en")], lambda _, heard: write_atomically(kept, heard.encode())
+        )
 
     if not (kept := file.with_suffix(f".{len(parts)}.txt")).exists():
         services.queue.add(Job("listen", "", listen)).result()

@@ -1,58 +1,103 @@
-"""Renaming and removing a LoRA, together with the takes and presets that name it.
-
-The steps are ordered so that, wherever a kill falls, no take or preset names a LoRA other than its own.
-"""
+"""This module adds, downloads, renames and removes LoRAs."""
 
 from contextlib import suppress
 from pathlib import Path
 from uuid import uuid4
 
-from studio.app.services import Services
+from studio.catalog.cards import card_for
+from studio.catalog.hub_loras import lora_on_the_hub
 from studio.core.errors import InputError
+from studio.core.paths import Paths
 from studio.jobs.inputs import find_lora
-from studio.library.loras import REMOVED, usable_name
+from studio.jobs.models import ModelService
+from studio.jobs.queue import Job, JobQueue
+from studio.library.loras import REMOVED, LoraLibrary, usable_name
+from studio.library.presets import Presets
+from studio.library.takes import TakeLibrary
 
 
-def rename_lora(services: Services, name: str, new_name: str) -> str:
-    """Return the new name as it was kept."""
-    if usable_name(new_name).casefold() == name.casefold():
-        # Where names ignore case, the copy would be the original, and deleting that would leave nothing.
-        name = _move(services, name, f"{name[:80]} {uuid4().hex[:8]}")
-    return _move(services, name, new_name)
+class LoraService:
+    """Manages the user's LoRAs, and updates the takes and presets that name one when it is renamed or removed.
 
+    The steps are ordered so that, even if the process is killed, no take or preset names a LoRA other than its own.
+    """
 
-def remove_lora(services: Services, name: str) -> None:
-    file = _unused_file(services, name)
-    if not services.loras.is_fetched(file):  # a hub name goes on meaning the same LoRA
-        _replace_references(services, file, name + REMOVED)
-    services.loras.delete(file)
+    def __init__(
+        self, paths: Paths, models: ModelService, queue: JobQueue, takes: TakeLibrary, presets: Presets
+    ) -> None:
+        self._library = LoraLibrary(paths)
+        self._paths = paths
+        self._models = models
+        self._queue = queue
+        self._holders = (takes, presets)
 
+    def names(self) -> list[str]:
+        return self._library.names()
 
-def _move(services: Services, name: str, new_name: str) -> str:
-    file = _unused_file(services, name)
-    new_name = services.loras.copy(name, new_name)
-    _replace_references(services, file, new_name)
-    services.loras.delete(file)
-    return new_name
+    def add(self, file: Path, name: str) -> str:
+        """Check that a file is a LoRA for the music model, keep a copy, and return the name that recipes use."""
+        self._check(file, name)
+        return self._library.add(file, name)
 
+    def fetch(self, name: str) -> Job[str]:
+        """Queue the download of a LoRA by its name on the hub."""
+        store = self._models.store
 
-def _unused_file(services: Services, name: str) -> Path:
-    services.loras.require_removable(file := services.loras.file(name))
-    names = [job.recipe["options"].get("lora") for job in services.queue.jobs() if job.active and job.recipe]
-    if any(_means(services, used, file) for used in names if used):
-        raise InputError(f"A take is being made with {name}; wait for it, or stop it.")
-    return file
+        def work(job: Job[str]) -> str:
+            bundle = lora_on_the_hub(name)
+            store.download(bundle, job.report_or_stop)
+            try:
+                self._check(bundle.folder(self._paths.models) / bundle.files[0].path, bundle.repository)
+            except InputError:
+                store.remove(bundle)
+                raise
+            return bundle.repository
 
+        return self._models.transfers.add(Job("lora", name, work))
 
-def _replace_references(services: Services, file: Path, new_name: str) -> None:
-    for holder in (services.takes, services.presets):
-        for name in holder.lora_names():
-            if _means(services, name, file):
-                holder.replace_lora(name, new_name)
+    def rename(self, name: str, new_name: str) -> str:
+        """Rename a LoRA, and return the new name as it was stored."""
+        if usable_name(new_name).casefold() == name.casefold():
+            # Where names ignore case, the copy would be the original, and deleting that would leave nothing.
+            name = self._move(name, f"{name[:80]} {uuid4().hex[:8]}")
+        return self._move(name, new_name)
 
+    def remove(self, name: str) -> None:
+        file = self._unused_file(name)
+        if not self._library.is_fetched(file):  # a hub name goes on meaning the same LoRA
+            self._replace_references(file, name + REMOVED)
+        self._library.delete(file)
 
-def _means(services: Services, name: str, file: Path) -> bool:
-    """One LoRA has several spellings, such as with and without its suffix."""
-    with suppress(InputError):
-        return find_lora(name, None, services.paths).file == file
-    return False
+    def _check(self, file: Path, name: str) -> None:
+        card = card_for("music", None)
+        try:
+            card.options("music").checked({"lora": str(file)}).check_files(card.folder(self._paths.models))
+        except InputError as error:
+            raise InputError(str(error).replace(str(file), name)) from None
+
+    def _move(self, name: str, new_name: str) -> str:
+        file = self._unused_file(name)
+        new_name = self._library.copy(name, new_name)
+        self._replace_references(file, new_name)
+        self._library.delete(file)
+        return new_name
+
+    def _unused_file(self, name: str) -> Path:
+        file = self._library.file(name)
+        self._library.require_removable(file)
+        names = [job.recipe["options"].get("lora") for job in self._queue.jobs() if job.active and job.recipe]
+        if any(self._refers_to(used, file) for used in names if used):
+            raise InputError(f"A take is being made with {name}; wait for it, or stop it.")
+        return file
+
+    def _replace_references(self, file: Path, new_name: str) -> None:
+        for holder in self._holders:
+            for name in holder.lora_names():
+                if self._refers_to(name, file):
+                    holder.replace_lora(name, new_name)
+
+    def _refers_to(self, name: str, file: Path) -> bool:
+        """Return whether a name means this file. A LoRA has several spellings, such as with and without its suffix."""
+        with suppress(InputError):
+            return find_lora(name, None, self._paths).file == file
+        return False

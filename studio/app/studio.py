@@ -30,7 +30,9 @@ class Studio:
         `raw` skips the studio's clean-up of text and audio. `download` allows fetching a model of 1 GB or more.
         Raises `InputError` for a fault in the recipe, and `StudioError` for any other.
         """
-        return self._services.submit(self._services.order(_parsed(recipe), raw=raw), download=download).result()
+        return self._services.renderer.submit(
+            self._services.resolver.resolve(_parsed(recipe), raw=raw), download=download
+        ).result()
 
     def stream(
         self, recipe: Given, deltas: Iterable[str] | None = None, *, download: bool = False
@@ -42,8 +44,8 @@ class Studio:
         """
         parsed = _parsed(recipe)
         if deltas is None:
-            deltas = [self._services.order(parsed).recipe["options"].get("text", "")]
-        return iterate_audio(partial(self._services.stream, parsed, download=download, wait_if_busy=True), deltas)
+            deltas = [self._services.resolver.resolve(parsed).recipe["options"].get("text", "")]
+        return iterate_audio(partial(self._services.streams.open, parsed, download=download, wait_if_busy=True), deltas)
 
     def close(self) -> None:
         """Stop any job and unload every model."""

@@ -24,12 +24,12 @@ def listing_by_default(context: typer.Context, as_json: AsJson = False) -> None:
 def listing(as_json: AsJson = False) -> None:
     """How much the cache holds for each model."""
     with open_services() as services:
-        sizes = services.cache.sizes()
+        sizes = services.models.cache.sizes()
         for model, size in sizes.items():
             print(json.dumps({"model": model, "size": size}) if as_json else f"{model:<14} {format_size(size):>8}")
         if not as_json:
-            print(f"{'in all':<14} {format_size(sum(sizes.values())):>8}  {services.cache.root}")
-            print(f"{'limit':<14} {format_size(services.cache.limit):>8}  set {LIMIT_SWITCH} to change it")
+            print(f"{'in all':<14} {format_size(sum(sizes.values())):>8}  {services.models.cache.root}")
+            print(f"{'limit':<14} {format_size(services.models.cache.limit):>8}  set {LIMIT_SWITCH} to change it")
 
 
 @app.command()
@@ -39,7 +39,7 @@ def clear(
 ) -> None:
     """Empty the cache. A model is converted again when it is next used."""
     with open_services() as services:
-        freed = services.clear_cache(card_named(model) if model else None)
+        freed = services.models.clear_cache(card_named(model) if model else None)
     say(f"Cleared {format_size(freed)}.")
     if as_json:
         print(json.dumps({"freed": freed}))

@@ -15,8 +15,8 @@ from studio.cli.common import AsJson, Device, Engine, Failures, Precision, Yes, 
 from studio.cli.terminal import follow, say
 from studio.core.errors import InputError
 from studio.core.plan import Plan
-from studio.diagnostics.bench import Bench, Result, Spread, Start
-from studio.diagnostics.doctor import about_this_computer, facts_as_lines, findings, report
+from studio.diagnostics.bench import Benchmark, BenchmarkResult, MedianAndWorst, StartupTimings
+from studio.diagnostics.doctor import collect_report, describe_computer, format_facts, format_report
 from studio.library.recipe_files import read_recipe
 
 
@@ -25,8 +25,8 @@ def doctor(
 ) -> None:
     """Report this computer, and how each model runs on it. Paste it into a bug report."""
     with open_services(engine, device, precision) as services:
-        found = findings(services)
-    print(json.dumps(found) if as_json else report(found))
+        found = collect_report(services)
+    print(json.dumps(found) if as_json else format_report(found))
 
 
 Subjects = Annotated[
@@ -46,11 +46,11 @@ def bench(
 ) -> None:
     """Time models on this computer, cold and warm. Each is converted anew, which takes minutes for the largest."""
     with open_services(engine, device, precision) as services:
-        timer = Bench(services, follow, download=yes)
+        timer = Benchmark(services, follow, download=yes)
         timings = [(subject, _timing(services, timer, subject)) for subject in subjects or _at_hand(services)]
-        computer, failures = about_this_computer(), Failures()
+        computer, failures = describe_computer(), Failures()
         if not as_json:
-            print(*facts_as_lines(computer), sep="\n", flush=True)
+            print(*format_facts(computer), sep="\n", flush=True)
         for subject, timing in timings:
             say(f"Timing {subject}…")
             with failures.noting():
@@ -64,24 +64,24 @@ def _at_hand(services: Services) -> list[str]:
     return [card.id for card in cards if card.default or not card.missing(services.paths.models)]
 
 
-def _timing(services: Services, timer: Bench, subject: str) -> Callable[[int], Result]:
+def _timing(services: Services, timer: Benchmark, subject: str) -> Callable[[int], BenchmarkResult]:
     """Whatever can be refused is refused here, before the first wait."""
     if subject.lower().endswith(".json"):
-        services.order(recipe := read_recipe(Path(subject)))
-        return partial(timer.timed, recipe)
+        services.resolver.resolve(recipe := read_recipe(Path(subject)))
+        return partial(timer.run, recipe)
     if not (card := card_named(subject)).tasks:
         raise InputError(f"{card.name} makes no sound to time; name a model for music or speech.")
-    return partial(timer.usual, card)
+    return partial(timer.run_default, card)
 
 
-def _table(result: Result) -> Iterator[str]:
+def _table(result: BenchmarkResult) -> Iterator[str]:
     def row(label: str, *cells: str) -> str:
         return f"  {label:<18}" + "".join(f"{cell:>12}" for cell in cells)
 
-    def of_start(start: Start) -> list[str]:
+    def of_start(start: StartupTimings) -> list[str]:
         return [*(f"{s:.1f} s" for s in (start.compile_s, start.load_s, start.generate_s)), f"{start.memory_gb:.1f} GB"]
 
-    def of_spread(spread: Spread, unit: str = "") -> list[str]:
+    def of_spread(spread: MedianAndWorst, unit: str = "") -> list[str]:
         return [f"{value:.2f}{unit}" for value in (spread.median, spread.worst)]
 
     plan = Plan(result.engine, result.device, result.precision)

@@ -53,8 +53,8 @@ def download(model: Model, yes: Yes = False, as_json: AsJson = False) -> None:
     card = card_named(model)
     with open_services() as services:
         if not yes:
-            services.store.require_consent(card)
-        follow(partial(services.download, card))
+            services.models.store.require_consent(card)
+        follow(partial(services.models.download, card))
         _tell_state(services, card, as_json)
 
 
@@ -63,7 +63,7 @@ def accept(model: Model, as_json: AsJson = False) -> None:
     """Use the downloaded files that were set aside because their checksums differ from the expected ones."""
     card = card_named(model)
     with open_services() as services:
-        say(f"Accepted {join_words(map(card.label, services.store.accept(card)))}.")
+        say(f"Accepted {join_words(map(card.label, services.models.store.accept(card)))}.")
         _tell_state(services, card, as_json)
 
 
@@ -74,7 +74,7 @@ def import_folder(
     """Take a model's files from a folder that you already have. It is left as it is."""
     card = card_named(model)
     with open_services() as services:
-        follow(partial(services.import_folder, card, folder))
+        follow(partial(services.models.import_folder, card, folder))
         _tell_state(services, card, as_json)
 
 
@@ -83,7 +83,7 @@ def remove(model: Model, as_json: AsJson = False) -> None:
     """Delete a model's files and what was compiled from them. Takes are kept."""
     card = card_named(model)
     with open_services() as services:
-        freed = services.remove(card)
+        freed = services.models.remove(card)
     say(f"Removed {card.name}, freeing {format_size(freed)}.")
     if as_json:
         print(json.dumps({"freed": freed}))
@@ -98,8 +98,8 @@ def default(
     """Choose the model and voice of speech that names none, and of OpenAI's names in the API."""
     with open_services() as services:
         if model or voice:
-            services.defaults.choose(model or services.defaults.card().id, voice)
-        card, voice_id = services.defaults.card(), services.defaults.voice()
+            services.resolver.defaults.choose(model or services.resolver.defaults.card().id, voice)
+        card, voice_id = services.resolver.defaults.card(), services.resolver.defaults.voice()
         voice = services.voices.named(voice_id).name if voice_id else None
     told = f"Speech uses {card.name}{f' in the voice {voice!r}' if voice else ''} by default."
     print(json.dumps({"model": card.id, "voice": voice}) if as_json else told)
@@ -116,14 +116,16 @@ def prefer(
     """Remember how a model should run. With no flag, the choice is automatic again."""
     card = card_named(model)
     with open_services() as services:
-        services.planner.save_preference(card, PlanPreference(engine, device, precision))
+        services.models.planner.save_preference(card, PlanPreference(engine, device, precision))
         print(
-            json.dumps(asdict(overview(services, card))) if as_json else f"{card.name} runs on {services.plan(card)}."
+            json.dumps(asdict(overview(services, card)))
+            if as_json
+            else f"{card.name} runs on {services.models.plan(card)}."
         )
 
 
 def _tell_state(services: Services, card: Card, as_json: bool) -> None:
-    if odd := services.store.odd_sized(card):
+    if odd := services.models.store.odd_sized(card):
         say(f"Warning: the size of {join_words(odd)} is not the published one; if a copy was cut short, remove it.")
     if missing := card.missing(services.paths.models):
         names = join_words(map(card.label, missing))

@@ -15,7 +15,7 @@ from studio.audio.long_files import FORMATS, format_of
 from studio.cli.common import AsJson, Device, Engine, ModelId, NoRecipe, Precision, Ray, Yes, open_services
 from studio.cli.flags import flags_of, given_options, option_flags, with_flags
 from studio.cli.terminal import follow, say
-from studio.cluster.pool import connected
+from studio.cluster.pool import connect_to_cluster
 from studio.core.errors import InputError, StudioError
 from studio.core.files import read_text, require_writable, write_atomically
 from studio.core.formatting import format_duration, format_timestamp, join_words, shorten
@@ -73,7 +73,7 @@ def make_and_report(
 ) -> None:
     for warning in production.warnings:
         say(f"Warning: {warning}")
-    with connected(ray, download) if ray else nullcontext() as cluster:  # meanwhile stdout goes to stderr
+    with connect_to_cluster(ray, download) if ray else nullcontext() as cluster:  # meanwhile stdout goes to stderr
         runner = cluster.runner if cluster else None
         result = follow(partial(producer.start, production, download=download, runner=runner))
     for warning in result.warnings[len(production.warnings) :]:

@@ -15,8 +15,8 @@ from studio.audio.encoding import check_suffix
 from studio.cli.common import AsJson, Device, Engine, Failures, ModelId, NoRecipe, Precision, Ray, Yes, open_services
 from studio.cli.flags import given_options, option_flags, with_flags
 from studio.cli.terminal import follow, say
-from studio.cluster.pool import Cluster, connected
-from studio.cluster.takes import spread_takes
+from studio.cluster.pool import Cluster, connect_to_cluster
+from studio.cluster.takes import render_on_cluster
 from studio.core.errors import InputError, StudioError
 from studio.core.files import require_writable
 from studio.core.formatting import format_duration
@@ -53,11 +53,11 @@ def task_command(task: str) -> Callable[..., None]:
         **flags: Any,
     ) -> None:
         with open_services(engine, device, precision) as services:
-            order = services.order(Recipe(task, model, given_options(flags)), raw=raw)
+            resolved = services.resolver.resolve(Recipe(task, model, given_options(flags)), raw=raw)
             text_files = [value for value in flags.values() if isinstance(value, Path)]
-            _require_inputs_kept([output], [*order.input_files, *text_files])
-            _check(services, order, output, yes)
-            _make(services, order, output, as_json, yes, tagged=not no_recipe)
+            _require_inputs_kept([output], [*resolved.input_files, *text_files])
+            _check(services, resolved, output, yes)
+            _make(services, resolved, output, as_json, yes, tagged=not no_recipe)
 
     return command
 
@@ -88,9 +88,9 @@ def render(
         for number, file in enumerate(recipes):  # all are checked before the first one runs
             recipe = read_recipe(file)
             if not _builds_on(recipe, outputs[:number]):
-                order = _order_in(file, services, raw)
-                _require_inputs_kept(outputs, order.input_files)
-                _check(services, order, outputs[number], yes or bool(ray))
+                resolved = _resolve_file(file, services, raw)
+                _require_inputs_kept(outputs, resolved.input_files)
+                _check(services, resolved, outputs[number], yes or bool(ray))
                 continue
             # The source may be replaced only if an earlier run wrote it, and only before this recipe reads it.
             source = _source_path(recipe)
@@ -100,13 +100,13 @@ def render(
         if ray:
             # Ray and the progress bar replace sys.stdout, so it is taken before they start.
             deliver = partial(_deliver, as_json=as_json, stdout=sys.stdout, tagged=not no_recipe)
-            with connected(ray, yes) as cluster:
+            with connect_to_cluster(ray, yes) as cluster:
                 for wave in _waves(recipes, outputs):
                     _make_on(cluster, services, wave, raw, deliver, failures)
         else:
             for file, target in zip(recipes, outputs, strict=True):
                 with failures.noting():
-                    _make(services, _order_in(file, services, raw), target, as_json, yes, tagged=not no_recipe)
+                    _make(services, _resolve_file(file, services, raw), target, as_json, yes, tagged=not no_recipe)
     failures.exit_if_any()
 
 
@@ -126,7 +126,7 @@ def _make_on(
     placed: list[tuple[ResolvedRecipe, Path | None]] = []
     for file, output in wave:
         with failures.noting():
-            placed.append((_order_in(file, services, raw), output))
+            placed.append((_resolve_file(file, services, raw), output))
 
     def arrived(number: int, take: Take | StudioError) -> None:
         with failures.noting():
@@ -134,7 +134,7 @@ def _make_on(
                 raise take
             deliver(take, take.warnings, placed[number][1])
 
-    follow(partial(spread_takes, services, cluster, [order for order, _ in placed], arrived))
+    follow(partial(render_on_cluster, services, cluster, [resolved for resolved, _ in placed], arrived))
 
 
 def _builds_on(recipe: Recipe, outputs: Sequence[Path | None]) -> bool:
@@ -151,32 +151,36 @@ def _require_inputs_kept(outputs: Sequence[Path | None], inputs: Sequence[Path])
         require_writable(output, inputs)
 
 
-def _order_in(file: Path, services: Services, raw: bool) -> ResolvedRecipe:
+def _resolve_file(file: Path, services: Services, raw: bool) -> ResolvedRecipe:
     recipe = read_recipe(file)
     try:
-        return services.order(recipe, raw=raw)
+        return services.resolver.resolve(recipe, raw=raw)
     except InputError as error:
         raise InputError(f"{file}: {error}") from None
 
 
-def _check(services: Services, order: ResolvedRecipe, output: Path | None, yes: bool) -> None:
-    if output and check_suffix(output) != ".wav" and order.raw:
+def _check(services: Services, resolved: ResolvedRecipe, output: Path | None, yes: bool) -> None:
+    if output and check_suffix(output) != ".wav" and resolved.raw:
         raise InputError(f"--raw writes float32 WAV, so {output.name!r} will not do; end the name in .wav.")
     if not yes:
-        services.require_consent(order)
+        services.models.require_consent(resolved.bundles)
 
 
 def _make(
-    services: Services, order: ResolvedRecipe, output: Path | None, as_json: bool, yes: bool, *, tagged: bool
+    services: Services, resolved: ResolvedRecipe, output: Path | None, as_json: bool, yes: bool, *, tagged: bool
 ) -> None:
-    for warning in (known := services.warnings(order)):
+    forecast = services.renderer.forecast(resolved)
+    for warning in forecast.warnings:
         say(f"Warning: {warning}")
-    if (wait_s := sum(services.expected_s(order).values())) > LONG_WAIT_S and not order.card.missing(
-        services.paths.models
-    ):
-        say(f"Making {order.options.expected_s():.0f} s on {order.plan} should take about {format_duration(wait_s)}.")
-    take = follow(partial(services.submit, order, download=yes, rescue=output, rescue_recipe=tagged))
-    _deliver(take, take.warnings[len(known) :], output, as_json, sys.stdout, tagged=tagged)
+    if (wait_s := forecast.wait_s) > LONG_WAIT_S and not resolved.card.missing(services.paths.models):
+        audio_s = resolved.options.expected_s()
+        say(f"Making {audio_s:.0f} s on {resolved.plan} should take about {format_duration(wait_s)}.")
+    take = follow(
+        partial(
+            services.renderer.submit, resolved, download=yes, forecast=forecast, rescue=output, rescue_recipe=tagged
+        )
+    )
+    _deliver(take, take.warnings[len(forecast.warnings) :], output, as_json, sys.stdout, tagged=tagged)
 
 
 def _deliver(

@@ -69,5 +69,5 @@ def _warm(services: Services) -> None:
         if isinstance(event, Ready | Failed):
             stream.close()
 
-    stream = services.stream(Recipe("speak"), on_event, wait_if_busy=True)
+    stream = services.streams.open(Recipe("speak"), on_event, wait_if_busy=True)
     stream.warm_up()

@@ -51,5 +51,5 @@ def _status_line(job: Job) -> Table:
     progress, line = job.progress, Table.grid(padding=(0, 1))
     bar = ProgressBar(total=1, completed=progress.fraction or 0, width=24, pulse=progress.fraction is None)
     label = "" if progress.phase in ANNOUNCED else progress.label
-    line.add_row(bar, Text(" · ".join(filter(None, [label, job.outlook()]))))
+    line.add_row(bar, Text(" · ".join(filter(None, [label, job.progress_text()]))))
     return line

@@ -16,7 +16,7 @@ from studio.cli.common import AsJson, open_services
 from studio.cli.terminal import follow, say
 from studio.core.errors import InputError
 from studio.core.files import read_text
-from studio.jobs.speech.enrolment import Draft
+from studio.jobs.speech.voice_builder import VoiceDraft
 from studio.library.voice import Voice
 
 app = typer.Typer(help="Add, list, edit and remove the voices that models clone.")
@@ -54,8 +54,8 @@ def add(
     said = _given(transcript, transcript_file) or ""
     with open_services() as services:
         services.voices.check_name(name)
-        with _unless_it_fails(services, draft := services.enroller.draft(file, file.name, said, start, end)):
-            said, remarks = follow(partial(services.enroller.transcribe, draft))
+        with _unless_it_fails(services, draft := services.voice_builder.draft(file, file.name, said, start, end)):
+            said, remarks = follow(partial(services.voice_builder.transcribe, draft))
             voice = services.voices.save(draft.voice, name, said, owner or "", bool(consent))
     _tell(voice, remarks, as_json)
 
@@ -83,8 +83,8 @@ def edit(
         else:
             if start is None and end is not None and 0 < end - voice.start_s <= MAX_EXCERPT_S:
                 start = voice.start_s
-            with _unless_it_fails(services, draft := services.enroller.move(voice, start, end)):
-                said, remarks = (said, remarks) if said else follow(partial(services.enroller.transcribe, draft))
+            with _unless_it_fails(services, draft := services.voice_builder.move(voice, start, end)):
+                said, remarks = (said, remarks) if said else follow(partial(services.voice_builder.transcribe, draft))
                 voice = services.voices.save(draft.voice, voice.name, said, *details)
     _tell(voice, remarks, as_json)
 
@@ -106,7 +106,7 @@ def listing(as_json: AsJson = False) -> None:
 def remove(name: Name, as_json: AsJson = False) -> None:
     """Delete a voice, with its recording. Takes that were made with it are kept."""
     with open_services() as services:
-        say(services.defaults.remove_voice(voice := services.voices.named(name)))
+        say(services.resolver.defaults.remove_voice(voice := services.voices.named(name)))
     if as_json:
         print(_as_json(voice))
 
@@ -124,7 +124,7 @@ def _given(transcript: str | None, file: Path | None) -> str | None:
 
 
 @contextmanager
-def _unless_it_fails(services: Services, draft: Draft) -> Iterator[None]:
+def _unless_it_fails(services: Services, draft: VoiceDraft) -> Iterator[None]:
     try:
         yield
     except BaseException:

@@ -9,11 +9,11 @@ from studio.core.log import log_to
 from studio.core.paths import Paths
 from studio.core.plan import Plan
 from studio.hardware.planner import PlanPreference
-from studio.jobs.estimates import Countdown
+from studio.jobs.estimates import PhaseTimer
 from studio.jobs.queue import Job
 from studio.jobs.render import RenderResult, TakeRenderer
 from studio.jobs.resolve import ResolvedRecipe
-from studio.jobs.speech.batches import Batch, Clip
+from studio.jobs.speech.batches import ClipToTranscribe, PassageBatch
 from studio.workers.worker import WorkerDiedError
 
 
@@ -24,25 +24,27 @@ class RayActor:
         self._services, self._download = Services(Paths.from_environment(), PlanPreference()), download
         log_to(self._services.paths.log)
 
-    def speak(self, batch: Batch) -> tuple[dict[str, Audio], Plan | None, list[str]]:
-        runner, sounds = self._services.runner(unqueued_job()), dict[str, Audio]()
-        self._require_consent(replace(batch.order, options=batch.options))
-        runner.speak([Batch(self._here(batch.order), batch.passages)], sounds.__setitem__)
-        return sounds, runner.account.plan, runner.job.warnings
+    def speak(self, batch: PassageBatch) -> tuple[dict[str, Audio], Plan | None, list[str]]:
+        runner, sounds = self._services.renderer.batch_runner(unqueued_job()), dict[str, Audio]()
+        self._require_consent(replace(batch.resolved, options=batch.options))
+        runner.speak([PassageBatch(self._here(batch.resolved), batch.passages)], sounds.__setitem__)
+        return sounds, runner.stats.plan, runner.job.warnings
 
-    def listen(self, clips: list[Clip]) -> dict[str, str]:
+    def transcribe(self, clips: list[ClipToTranscribe]) -> dict[str, str]:
         transcripts: dict[str, str] = {}
-        self._services.runner(unqueued_job()).listen(clips, transcripts.__setitem__)
+        self._services.renderer.batch_runner(unqueued_job()).transcribe(clips, transcripts.__setitem__)
         return transcripts
 
     def perform(self, numbered: tuple[int, ResolvedRecipe]) -> tuple[int, RenderResult | StudioError, list[str]]:
         """A recipe's failure is its own result, so that the others go on."""
-        (number, order), job = numbered, unqueued_job()
+        (number, resolved), job = numbered, unqueued_job()
         try:
-            self._require_consent(order)
+            self._require_consent(resolved)
             return (
                 number,
-                TakeRenderer(self._here(order), job, Countdown({})).perform(self._services.runner(job)),
+                TakeRenderer(self._here(resolved), job, PhaseTimer({})).perform(
+                    self._services.renderer.batch_runner(job)
+                ),
                 job.warnings,
             )
         except WorkerDiedError:
@@ -50,17 +52,17 @@ class RayActor:
         except StudioError as error:
             return number, error, job.warnings
 
-    def _require_consent(self, order: ResolvedRecipe) -> None:
+    def _require_consent(self, resolved: ResolvedRecipe) -> None:
         if not self._download:
-            self._services.require_consent(order)
+            self._services.models.require_consent(resolved.bundles)
 
     @staticmethod
-    def _here(order: ResolvedRecipe) -> ResolvedRecipe:
+    def _here(resolved: ResolvedRecipe) -> ResolvedRecipe:
         """Keep no encoding of a voice on this node's disk, where deleting the voice could not reach it."""
-        if not order.references:
-            return order
-        clips = replace(order.references.clips, encodings=None)
-        return replace(order, references=replace(order.references, clips=clips))
+        if not resolved.references:
+            return resolved
+        clips = replace(resolved.references.clips, encodings=None)
+        return replace(resolved, references=replace(resolved.references, clips=clips))
 
 
 def unqueued_job() -> Job:

@@ -17,7 +17,7 @@ from studio.core.formatting import shorten
 from studio.jobs.queue import Job
 from studio.jobs.render import RenderResult
 from studio.jobs.resolve import ResolvedRecipe
-from studio.jobs.speech.batches import Account, Batch, Clip, warn
+from studio.jobs.speech.batches import ClipToTranscribe, PassageBatch, RunStats, warn
 from studio.workers.worker import WorkerDiedError
 
 RETRIES = 3  # of a piece of work whose actor or worker died
@@ -26,7 +26,7 @@ REACH_S, STOP_CHECK_S = 10, 0.5
 
 
 @contextmanager
-def connected(address: str, download: bool) -> Iterator["Cluster"]:
+def connect_to_cluster(address: str, download: bool) -> Iterator["Cluster"]:
     """`download` allows each node to fetch a large model. Meanwhile stdout is stderr, since Ray prints its news."""
     try:
         import ray
@@ -124,22 +124,22 @@ class Cluster:
 class ClusterBatchRunner:
     cluster: Cluster
     job: Job
-    account: Account = field(default_factory=Account)
+    stats: RunStats = field(default_factory=RunStats)
 
-    def speak(self, batches: Sequence[Batch], keep: Callable[[str, Audio], None]) -> None:
-        for _, group in groupby(batches, lambda batch: batch.order.card.id):
+    def speak(self, batches: Sequence[PassageBatch], keep: Callable[[str, Audio], None]) -> None:
+        for _, group in groupby(batches, lambda batch: batch.resolved.card.id):
             own = list(group)
-            for sounds, plan, warnings in self.cluster.spread(own[0].order.card, "speak", own, self.job):
-                self.account.plan = plan
+            for sounds, plan, warnings in self.cluster.spread(own[0].resolved.card, "speak", own, self.job):
+                self.stats.plan = plan
                 for warning in warnings:
                     warn(self.job, warning)
                 for name, audio in sounds.items():
                     keep(name, audio)
 
-    def listen(self, clips: Iterable[Clip], keep: Callable[[str, str], None]) -> None:
+    def transcribe(self, clips: Iterable[ClipToTranscribe], keep: Callable[[str, str], None]) -> None:
         waiting = iter(clips)
         calls = iter(lambda: list(islice(waiting, CLIPS_A_CALL)), [])
-        for transcripts in self.cluster.spread(card_named("whisper"), "listen", calls, self.job):
+        for transcripts in self.cluster.spread(card_named("whisper"), "transcribe", calls, self.job):
             for name, heard in transcripts.items():
                 keep(name, heard)
 

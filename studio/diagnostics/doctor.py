@@ -15,7 +15,7 @@ from studio.hardware.ranking import rank_plans
 from studio.hardware.verdicts import SelfCheckVerdict
 
 
-def about_this_computer() -> dict[str, Any]:
+def describe_computer() -> dict[str, Any]:
     machine = this_machine()
     return {
         "system": f"{platform.platform()}, Python {platform.python_version()}",
@@ -25,25 +25,25 @@ def about_this_computer() -> dict[str, Any]:
     }
 
 
-def findings(services: Services) -> dict[str, Any]:
-    return about_this_computer() | {
+def collect_report(services: Services) -> dict[str, Any]:
+    return describe_computer() | {
         "home": _without_the_users_name(services.paths.home),
         "models_root": _without_the_users_name(services.paths.models),
         "models": [_model(services, card) for card in all_cards().values()],
     }
 
 
-def report(found: dict[str, Any]) -> str:
+def format_report(found: dict[str, Any]) -> str:
     return "\n".join(_lines(found))
 
 
 def _model(services: Services, card: Card) -> dict[str, Any]:
     chosen: Plan | None
     try:
-        reason = (chosen := services.plan(card)).reason
+        reason = (chosen := services.models.plan(card)).reason
     except StudioError as error:
         chosen, reason = None, str(error)
-    verdicts = services.planner.latest_verdicts(card)
+    verdicts = services.models.planner.latest_verdicts(card)
     plans = [
         {
             "plan": str(one.plan),
@@ -68,14 +68,14 @@ def _self_check(verdict: SelfCheckVerdict | None) -> dict[str, Any]:
     }
 
 
-def facts_as_lines(facts: dict[str, Any]) -> Iterator[str]:
+def format_facts(facts: dict[str, Any]) -> Iterator[str]:
     for name, fact in facts.items():
         value = ", ".join(map(" ".join, fact.items())) if isinstance(fact, dict) else fact
         yield f"{name.replace('_', ' ').capitalize() + ':':<13}{value or 'none'}"
 
 
 def _lines(found: dict[str, Any]) -> Iterator[str]:
-    yield from facts_as_lines({name: fact for name, fact in found.items() if name != "models"})
+    yield from format_facts({name: fact for name, fact in found.items() if name != "models"})
     for model in found["models"]:
         yield f"\n{model['id']} ({'not downloaded' if model['missing_files'] else 'downloaded'}): {model['reason']}"
         for plan in model["plans"]:

@@ -38,7 +38,7 @@ def overview(services: Services, card: Card, *, in_page: bool = False) -> ModelO
         return Path(os.path.relpath(card.path(root, file), card.folder(root))).as_posix()
 
     try:
-        plan = services.plan(card)
+        plan = services.models.plan(card)
         reason, memory_gb, speed = plan.reason, card.needs_gb(plan), _speed(services, card, plan)
     except StudioError as refusal:
         plan, memory_gb, speed = None, min(card.memory_gb.values()), ""
@@ -68,7 +68,7 @@ def _speed(services: Services, card: Card, plan: Plan) -> str:
     declared, presets = card.options(card.tasks[0]), shipped_presets(card.tasks[0]).values()
     given = dict(next(preset for preset in presets if card.takes(preset.task, preset.options)).options)
     options = declared.checked(given | ({"voice": "any"} if "voice" in declared.model_fields else {}))
-    seconds = services.pace.phase_seconds(this_machine(), card, plan, options.workload())
+    seconds = services.renderer.estimator.phase_seconds(this_machine(), card, plan, options.workload())
     minute_s = 60 * sum(seconds.values()) / options.expected_s()
-    source = "timed here" if services.pace.is_measured(card, plan) else "a guess until the first take"
+    source = "timed here" if services.renderer.estimator.is_measured(card, plan) else "a guess until the first take"
     return f"About {format_duration(minute_s)} for a minute of sound at the default settings ({source})"

@@ -13,7 +13,8 @@ from studio.core.errors import StudioError
 from studio.core.events import Progress
 from studio.core.files import write_atomically
 from studio.core.plan import Plan
-from studio.hardware.machine import Machine
+from studio.hardware.machine import Machine, this_machine
+from studio.jobs.resolve import ResolvedRecipe
 
 # Rough speeds, in the cards' unit: one core with VNNI and bf16, at int8.
 CUDA_CORES = 150
@@ -25,7 +26,7 @@ FADING = 0.5  # of earlier jobs' weight, with each new one
 TOTALS = TypeAdapter(dict[str, dict[str, tuple[PositiveFloat, PositiveFloat]]])  # plan, phase: (seconds, units)
 
 
-class Pace:
+class TimeEstimator:
     """Seconds for each unit of a workload. The file is only a cache: losing it costs nothing but accuracy."""
 
     def __init__(self, path: Path) -> None:
@@ -33,6 +34,13 @@ class Pace:
 
     def is_measured(self, card: Card, plan: Plan) -> bool:
         return _key(card, plan) in self._totals()
+
+    def total_s(self, resolved: ResolvedRecipe) -> float:
+        """Return the seconds that generating should take. Loading the model comes on top."""
+        return sum(self.seconds_by_phase(resolved).values())
+
+    def seconds_by_phase(self, resolved: ResolvedRecipe) -> dict[str, float]:
+        return self.phase_seconds(this_machine(), resolved.card, resolved.plan, resolved.options.workload())
 
     def phase_seconds(
         self, machine: Machine, card: Card, plan: Plan, workload: Mapping[str, float]
@@ -71,7 +79,7 @@ def _key(card: Card, plan: Plan) -> str:
     return f"{card.id} {plan.engine} {plan.device} {plan.precision}"
 
 
-class Countdown:
+class PhaseTimer:
     """Follows one job through its phases, and says how long is left."""
 
     def __init__(self, expected_s: Mapping[str, float]) -> None:

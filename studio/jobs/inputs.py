@@ -24,7 +24,7 @@ from studio.speech.options import SpeechOptions
 
 
 @dataclass(frozen=True)
-class Source:
+class SourceAudio:
     path: Path
     take: Take | None
     library: TakeLibrary
@@ -86,13 +86,13 @@ def _foreign_recipe(tag: TaggedRecipe, paths: Paths) -> Recipe:
     return Recipe(tag.task, card.id, tag.options, folder=None)
 
 
-def find_source(value: str, beside: Path | None, paths: Paths, library: TakeLibrary) -> Source:
+def find_source(value: str, beside: Path | None, paths: Paths, library: TakeLibrary) -> SourceAudio:
     if value.isascii() and (take := library.get(value)):
         if not take.path.is_file():
             raise InputError(f"That take's audio is no longer at {take.path}; put it back, or choose another source.")
-        return Source(take.path, take, library)
+        return SourceAudio(take.path, take, library)
     if path := next(filter(os.path.isfile, _candidates(value, beside, paths.models)), None):
-        return Source(path, library.at(path), library)
+        return SourceAudio(path, library.at(path), library)
     where = join_words([folder.absolute() for folder in (beside, paths.models) if folder], "or")
     raise InputError(
         f"The source {shorten(value, 200)!r} is neither a take's id nor a file in {where}; check its name.",

@@ -17,7 +17,7 @@ MOSTLY = 0.5
 OPENING = 200  # characters of a streamed turn that decide whether it is refused
 
 
-def checked_options(card: Card, task: str, given: Mapping[str, Any]) -> Options:
+def check_options(card: Card, task: str, given: Mapping[str, Any]) -> Options:
     """Check the options. A language that the model lacks is refused in the same words for every model."""
     try:
         options = card.options(task).checked(given)

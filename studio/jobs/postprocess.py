@@ -12,17 +12,18 @@ from studio.jobs.resolve import ResolvedRecipe
 SPEECH_LUFS, MUSIC_LUFS = -16.0, -14.0
 
 
-def require_finite(audio: Audio, order: ResolvedRecipe) -> None:
+def require_finite(audio: Audio, resolved: ResolvedRecipe) -> None:
     if not np.isfinite(audio.samples).all():
-        way_out = "download the model again" if order.plan.precision == "fp32" else "try --precision fp32"
+        way_out = "download the model again" if resolved.plan.precision == "fp32" else "try --precision fp32"
         raise StudioError(
-            f"{order.card.name} gave invalid samples (NaN) on {order.plan}, so its sound was thrown away; {way_out}."
+            f"{resolved.card.name} gave invalid samples (NaN) on {resolved.plan}, "
+            f"so its sound was thrown away; {way_out}."
         )
 
 
-def finished(pieces: Sequence[Audio], order: ResolvedRecipe) -> Audio:
+def finish_audio(pieces: Sequence[Audio], resolved: ResolvedRecipe) -> Audio:
     audio = Audio(np.concatenate([piece.samples for piece in pieces], axis=1), pieces[0].rate)
-    require_finite(audio, order)
-    if order.raw or order.source:  # what is made from a source has that source's level
+    require_finite(audio, resolved)
+    if resolved.raw or resolved.source:  # what is made from a source has that source's level
         return audio
-    return round_to_24_bits(master(fade_edges(audio), SPEECH_LUFS if order.task == "speak" else MUSIC_LUFS))
+    return round_to_24_bits(master(fade_edges(audio), SPEECH_LUFS if resolved.task == "speak" else MUSIC_LUFS))

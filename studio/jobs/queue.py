@@ -21,7 +21,7 @@ MAX_WAITING = 1000
 
 class Job(Generic[T]):
     def __init__(
-        self, kind: str, subject: str, work: "Callable[[Job[T]], T]", listener: ProgressCallback | None = None
+        self, kind: str, subject: str, work: "Callable[[Job[T]], T]", on_progress: ProgressCallback | None = None
     ) -> None:
         self.id, self.kind, self.subject = uuid4().hex, kind, subject
         self.state: State = "queued"
@@ -36,7 +36,7 @@ class Job(Generic[T]):
         self.value: T | None = None
         self.error: StudioError | None = None
         self._work: Callable[[Job[T]], T] | None = work
-        self._listener = listener
+        self._on_progress = on_progress
         self._interrupt: Callable[[], None] | None = None
         self._lock, self._ended = threading.RLock(), threading.Event()
 
@@ -44,7 +44,7 @@ class Job(Generic[T]):
     def active(self) -> bool:
         return not self._ended.is_set()
 
-    def outlook(self) -> str:
+    def progress_text(self) -> str:
         """Such as "step 3 of 60 · about 4 min left"."""
         remaining_s = self.remaining_s()
         left = f"about {format_duration(remaining_s)} left" if remaining_s else ""
@@ -73,8 +73,8 @@ class Job(Generic[T]):
 
     def report(self, progress: Progress) -> None:
         self.progress = progress
-        if self._listener:
-            self._listener(progress)
+        if self._on_progress:
+            self._on_progress(progress)
 
     def report_or_stop(self, progress: Progress) -> None:
         """For work in this process, which ends at its next report."""
@@ -122,14 +122,14 @@ class Job(Generic[T]):
 
 
 class JobQueue:
-    """Runs jobs in order, `width` at a time. While the next one `gives_way`, only urgent ones run."""
+    """Runs jobs in order, `width` at a time. While the next one `should_wait`, only urgent ones run."""
 
     def __init__(self, width: int = 1) -> None:
         self._threads = ThreadPoolExecutor(width, "jobs")
         self._jobs: list[Job] = []
         self._waiting: list[Job] = []
         self._lock, self._closed = threading.Condition(), False
-        self.gives_way: Callable[[Job], bool] = lambda job: False
+        self.should_wait: Callable[[Job], bool] = lambda job: False
 
     def add(self, job: Job[T]) -> Job[T]:
         with self._lock:
@@ -175,5 +175,5 @@ class JobQueue:
 
     def _next(self) -> Job | None:
         first = self._waiting[0]
-        held = first.active and self.gives_way(first)
+        held = first.active and self.should_wait(first)
         return next((job for job in self._waiting if job.urgent or not held), None)

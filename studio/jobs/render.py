@@ -7,16 +7,18 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from studio.core.errors import StudioError
-from studio.core.events import Audio, Event, Progress, WarningEvent
+from studio.core.events import Audio, Event, Progress, ProgressCallback, WarningEvent
 from studio.core.files import require_space, write_atomically
 from studio.core.log import logger
 from studio.core.plan import Plan
-from studio.jobs.estimates import Countdown
-from studio.jobs.postprocess import finished
-from studio.jobs.queue import Job
-from studio.jobs.resolve import ResolvedRecipe
+from studio.jobs.estimates import PhaseTimer, TimeEstimator
+from studio.jobs.loading import ModelLoader
+from studio.jobs.postprocess import finish_audio
+from studio.jobs.queue import Job, JobQueue
+from studio.jobs.resolve import RecipeResolver, ResolvedRecipe
 from studio.jobs.speech.batches import LocalBatchRunner
 from studio.jobs.speech.proofed_take import proofed_pieces
+from studio.jobs.speech.transcriber import Transcriber
 from studio.library.take import Take, exported_tags, take_bytes
 from studio.library.takes import TakeLibrary
 from studio.workers.channel import RunRequest
@@ -34,9 +36,9 @@ class RenderResult:
 
 @dataclass
 class TakeRenderer:
-    order: ResolvedRecipe
+    resolved: ResolvedRecipe
     job: Job[Take]
-    countdown: Countdown
+    countdown: PhaseTimer
     rescue: Path | None = None  # where the audio goes if the library cannot take it
     rescue_recipe: bool = True  # whether that file's tag has the recipe
 
@@ -46,33 +48,36 @@ class TakeRenderer:
         self._started = 0.0
 
     def make(self, runner: LocalBatchRunner, library: TakeLibrary) -> Take:
-        require_space(library.folder, round(self.order.options.expected_s() * BYTES_PER_S))
+        require_space(library.folder, round(self.resolved.options.expected_s() * BYTES_PER_S))
         library.check()
         return self.save(self.perform(runner), library)
 
     def perform(self, runner: LocalBatchRunner) -> RenderResult:
-        order, store = self.order, runner.store
-        for bundle in order.bundles:
-            store.download(bundle, self._report_download)
-        checked = order.options.check_files(order.card.folder(store.root))  # again: they may only now have arrived
+        resolved, store = self.resolved, runner.loader.models.store
+        runner.loader.models.fetch(resolved.bundles, self._report_download)
+        checked = resolved.options.check_files(
+            resolved.card.folder(store.root)
+        )  # again: they may only now have arrived
         self.job.warnings += [warning for warning in checked if warning not in self.job.warnings]
-        if getattr(order.options, "proof", False):
+        if getattr(resolved.options, "proof", False):
             self.job.remaining_s = lambda: self.job.progress.remaining_s
-            audio = finished(proofed_pieces(order, runner, self.job), order)
-            return RenderResult(audio, runner.account.plan or order.plan, runner.account.timings())
-        with runner.loader.loaded(order, self.job, self._hear) as loaded:
-            order = self.order = loaded.order
-            logger.info("{} with {} on {}: {}", order.task, order.card.id, order.plan, order.plan.reason)
+            audio = finish_audio(proofed_pieces(resolved, runner, self.job), resolved)
+            return RenderResult(audio, runner.stats.plan or resolved.plan, runner.stats.timings())
+        with runner.loader.load(resolved, self.job, self._hear) as loaded:
+            resolved = self.resolved = loaded.resolved
+            logger.info("{} with {} on {}: {}", resolved.task, resolved.card.id, resolved.plan, resolved.plan.reason)
             self._timings |= {"load": loaded.load_s, "compile": loaded.compile_s}
             self._generate(loaded.worker)
         self._hear(Progress("save", "Saving"))
-        return RenderResult(finished(self._pieces, order), order.plan, self._timings)
+        return RenderResult(finish_audio(self._pieces, resolved), resolved.plan, self._timings)
 
     def _generate(self, worker: Worker) -> None:
         self._started = time.perf_counter()
-        order = self.order
+        resolved = self.resolved
         compile_s = worker.run(
-            RunRequest(order.options, order.references.clips if order.references else order.source, order.raw),
+            RunRequest(
+                resolved.options, resolved.references.clips if resolved.references else resolved.source, resolved.raw
+            ),
             self._hear,
         )
         self._timings["compile"] += compile_s
@@ -96,18 +101,18 @@ class TakeRenderer:
                 self._pieces.append(event)
 
     def save(self, performance: RenderResult, library: TakeLibrary) -> Take:
-        order, audio = replace(self.order, plan=performance.plan), performance.audio
+        resolved, audio = replace(self.resolved, plan=performance.plan), performance.audio
         take = library.draft(
             audio,
-            raw=order.raw,
-            title=order.options.title(),
-            recipe=order.recipe,
-            engine=order.plan.engine,
-            device=order.plan.device,
-            precision=order.plan.precision,
+            raw=resolved.raw,
+            title=resolved.options.title(),
+            recipe=resolved.recipe,
+            engine=resolved.plan.engine,
+            device=resolved.plan.device,
+            precision=resolved.plan.precision,
             warnings=list(self.job.warnings),
             timings={name: round(seconds, 3) for name, seconds in performance.timings.items()},
-            parent=order.parent,
+            parent=resolved.parent,
         )
         try:
             library.add(take := library.titled(take), audio)
@@ -126,3 +131,80 @@ class TakeRenderer:
                 write_atomically(path, take_bytes(take, audio, path.suffix.lower(), tags))
                 return error.with_note(f"the take is safe at {path}")
         return error
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """What can be told about a take before it starts."""
+
+    warnings: list[str]
+    wait_s: float  # for generating; loading the model comes on top
+    is_measured: bool  # whether `wait_s` comes from this computer's own timings
+
+
+class RenderService:
+    """Queues the jobs that turn resolved recipes into takes, and forecasts their wait and warnings."""
+
+    def __init__(
+        self,
+        resolver: RecipeResolver,
+        loader: ModelLoader,
+        transcriber: Transcriber,
+        estimator: TimeEstimator,
+        queue: JobQueue,
+        takes: TakeLibrary,
+    ) -> None:
+        self.estimator = estimator
+        self._resolver = resolver
+        self._loader = loader
+        self._transcriber = transcriber
+        self._queue = queue
+        self._takes = takes
+
+    def forecast(self, resolved: ResolvedRecipe) -> Forecast:
+        return Forecast(
+            warnings=self._resolver.warnings(resolved),
+            wait_s=self.estimator.total_s(resolved),
+            is_measured=self.estimator.is_measured(resolved.card, resolved.plan),
+        )
+
+    def submit(
+        self,
+        resolved: ResolvedRecipe,
+        on_progress: ProgressCallback | None = None,
+        *,
+        download: bool = False,
+        forecast: Forecast | None = None,
+        rescue: Path | None = None,
+        rescue_recipe: bool = True,
+    ) -> Job[Take]:
+        """Queue a take. A missing model is downloaded first if it is small, or if `download` allows it.
+
+        Pass the `forecast` that the user was shown, if any: the take's warnings then begin with exactly those.
+        """
+        models = self._loader.models
+        if not download:
+            models.require_consent(resolved.bundles)
+        forecast = forecast or self.forecast(resolved)
+
+        def work(job: Job[Take]) -> Take:
+            ready = resolved.with_transcript(self._transcriber, job)
+            if not download:
+                models.require_consent(ready.bundles)  # the model may have been removed while the job waited
+            timer = PhaseTimer(self.estimator.seconds_by_phase(ready))  # the jobs before it have refined the estimate
+            job.remaining_s = timer.remaining_s
+            take = TakeRenderer(ready, job, timer, rescue, rescue_recipe).make(self.batch_runner(job), self._takes)
+            plan = Plan(take.engine, take.device, take.precision)
+            self.estimator.learn(resolved.card, plan, resolved.options.workload(), timer.spent_s())
+            return take
+
+        job = Job(resolved.task, resolved.options.title(), work, on_progress)
+        job.model = resolved.card.id
+        job.recipe = resolved.recipe
+        job.warnings = list(forecast.warnings)
+        job.expected_s = forecast.wait_s
+        return self._queue.add(job)
+
+    def batch_runner(self, job: Job) -> LocalBatchRunner:
+        """Return a runner that speaks and transcribes a job's passages on this computer."""
+        return LocalBatchRunner(self._loader, self._transcriber, job)

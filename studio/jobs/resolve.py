@@ -11,12 +11,14 @@ from studio.core.options import Options
 from studio.core.paths import Paths
 from studio.core.plan import Plan
 from studio.core.recipe import Recipe
-from studio.hardware.planner import Planner, PlanPreference
-from studio.jobs.inputs import find_file, find_inherited_lora, find_lora, find_source
-from studio.jobs.language_check import checked_options, language_warnings, require_language
+from studio.hardware.planner import PlanPreference
+from studio.jobs.inputs import find_file, find_inherited_lora, find_lora, find_source, restore_recipe
+from studio.jobs.language_check import check_options, language_warnings, require_language
 from studio.jobs.model_names import models_text
+from studio.jobs.models import ModelService
 from studio.jobs.queue import Job
-from studio.jobs.speech.references import References, references
+from studio.jobs.speech.defaults import SpeechDefaults
+from studio.jobs.speech.references import VoiceReferences, references
 from studio.jobs.speech.transcriber import Transcriber
 from studio.library.takes import TakeLibrary
 from studio.library.voice_ids import with_voice_ids
@@ -36,7 +38,7 @@ class ResolvedRecipe:
     recipe: dict[str, Any]  # as the take keeps it
     source: Audio | None = None
     parent: str | None = None
-    references: References | None = None
+    references: VoiceReferences | None = None
     lora_to_fetch: Bundle | None = None
     warnings: tuple[str, ...] = ()  # about the files that it names
     source_and_voice: tuple[Path, ...] = ()  # their files, which the options may name by an id
@@ -51,64 +53,86 @@ class ResolvedRecipe:
         """What must be on disk first."""
         return [*filter(None, [self.lora_to_fetch]), self.card.needing(self.options.parts())]
 
-    def transcribed(self, listener: Transcriber, job: Job) -> "ResolvedRecipe":
+    def with_transcript(self, transcriber: Transcriber, job: Job) -> "ResolvedRecipe":
         if not (self.references and self.references.unheard):
             return self
-        heard = self.references.transcribed(listener, job)
+        heard = self.references.with_transcript(transcriber, job)
         return replace(self, options=heard.options, references=heard)
 
 
-def resolve_recipe(
-    recipe: Recipe,
-    paths: Paths,
-    library: TakeLibrary,
-    voices: VoiceLibrary,
-    planner: Planner,
-    preference: PlanPreference,
-    raw: bool,
-) -> ResolvedRecipe:
-    card = card_of(recipe, paths)
-    declared, given, source = card.options(recipe.task), dict(recipe.options), None
-    # A task that needs its source works on its sound. For any other, a source only lends its options.
-    listens = "source" in declared.model_fields and declared.model_fields["source"].is_required()
-    if "source" in declared.model_fields and isinstance(named := given.get("source"), str) and named:
-        source = find_source(named, recipe.folder, paths, library)
-        inherited = {} if raw and listens else declared.inherited(source.made_with())
-        given = inherited | given | {"source": source.name if listens else None}
-    options = checked_options(card, recipe.task, given).located(lambda name: find_file(name, recipe.folder, paths))
-    if isinstance(options, SpeechOptions) and options.proof:
-        if raw:
-            raise InputError("--raw gives the model's own output, which is not proof-listened; leave one of them out.")
-        options.require_separable()
-    of_language = language_warnings(card, options) if raw else require_language(card, options)
-    sound = source.sound() if source and listens else None
-    options = options.with_source(sound.audio.seconds) if sound else options
-    if not raw:
-        options.require_lyrics()
-    options = (options if raw else options.tidied()).settled()
-    order = ResolvedRecipe(
-        task=recipe.task,
-        card=card,
-        options=options,
-        preference=preference,
-        plan=planner.plan(card, preference, options=options),
-        raw=raw,
-        recipe=Recipe(recipe.task, card.id, options.model_dump(mode="json")).as_dict(),
-        source=sound.audio if sound else None,
-        parent=source.take.id if source and source.take else None,
-        warnings=sound.warnings if sound else (),
-        source_and_voice=(*([source.path] if source else []), *_voice_files(options, voices)),
-    )
-    if isinstance(options, CloningOptions):
-        found = references(options, voices, paths.encodings, raw)
-        order = replace(order, options=found.options, references=found, warnings=tuple(found.warnings))
-        order = replace(order, recipe=with_voice_ids(order.recipe, voices))
-    order = _with_lora(order, recipe, paths)
-    checked = () if order.lora_to_fetch else order.options.check_files(card.folder(paths.models))
-    return replace(order, warnings=(*order.warnings, *checked, *of_language))
+class RecipeResolver:
+    """Checks a recipe and settles everything that it leaves open: the model, the plan, the files and the seed."""
+
+    def __init__(self, paths: Paths, takes: TakeLibrary, voices: VoiceLibrary, models: ModelService) -> None:
+        self.defaults = SpeechDefaults(paths, voices)
+        self._paths = paths
+        self._takes = takes
+        self._voices = voices
+        self._models = models
+
+    def restore(self, recipe: Recipe) -> Recipe:
+        """Replace a file's tag by the whole recipe of its take, if that is in this library."""
+        return restore_recipe(recipe, self._paths, self._takes)
+
+    def card_for(self, recipe: Recipe) -> Card:
+        """Return the card of the model that would run a recipe."""
+        return choose_card(self.defaults.apply(recipe), self._paths)
+
+    def warnings(self, resolved: ResolvedRecipe) -> list[str]:
+        """Return every warning that is known before a take starts."""
+        return [*resolved.warnings, *resolved.options.warnings(), *self.plan_warnings(resolved)]
+
+    def plan_warnings(self, resolved: ResolvedRecipe) -> list[str]:
+        """Return the warnings about a failed self-check or too little memory."""
+        return self._models.planner.warnings(resolved.card, resolved.plan, resolved.options, resolved.preference)
+
+    def resolve(self, recipe: Recipe, *, raw: bool = False) -> ResolvedRecipe:
+        paths, library, voices = self._paths, self._takes, self._voices
+        recipe = self.defaults.apply(self.restore(recipe))
+        card = choose_card(recipe, paths)
+        declared, given, source = card.options(recipe.task), dict(recipe.options), None
+        # A task that needs its source works on its sound. For any other, a source only lends its options.
+        listens = "source" in declared.model_fields and declared.model_fields["source"].is_required()
+        if "source" in declared.model_fields and isinstance(named := given.get("source"), str) and named:
+            source = find_source(named, recipe.folder, paths, library)
+            inherited = {} if raw and listens else declared.inherited(source.made_with())
+            given = inherited | given | {"source": source.name if listens else None}
+        options = check_options(card, recipe.task, given).located(lambda name: find_file(name, recipe.folder, paths))
+        if isinstance(options, SpeechOptions) and options.proof:
+            if raw:
+                raise InputError(
+                    "--raw gives the model's own output, which is not proof-listened; leave one of them out."
+                )
+            options.require_separable()
+        of_language = language_warnings(card, options) if raw else require_language(card, options)
+        sound = source.sound() if source and listens else None
+        options = options.with_source(sound.audio.seconds) if sound else options
+        if not raw:
+            options.require_lyrics()
+        options = (options if raw else options.tidied()).settled()
+        resolved = ResolvedRecipe(
+            task=recipe.task,
+            card=card,
+            options=options,
+            preference=self._models.preference,
+            plan=self._models.plan(card, options),
+            raw=raw,
+            recipe=Recipe(recipe.task, card.id, options.model_dump(mode="json")).as_dict(),
+            source=sound.audio if sound else None,
+            parent=source.take.id if source and source.take else None,
+            warnings=sound.warnings if sound else (),
+            source_and_voice=(*([source.path] if source else []), *_voice_files(options, voices)),
+        )
+        if isinstance(options, CloningOptions):
+            found = references(options, voices, paths.encodings, raw)
+            resolved = replace(resolved, options=found.options, references=found, warnings=tuple(found.warnings))
+            resolved = replace(resolved, recipe=with_voice_ids(resolved.recipe, voices))
+        resolved = _with_lora(resolved, recipe, paths)
+        checked = () if resolved.lora_to_fetch else resolved.options.check_files(card.folder(paths.models))
+        return replace(resolved, warnings=(*resolved.warnings, *checked, *of_language))
 
 
-def card_of(recipe: Recipe, paths: Paths) -> Card:
+def choose_card(recipe: Recipe, paths: Paths) -> Card:
     card = _best_fitting(recipe, paths) if recipe.model is None else card_for(recipe.task, recipe.model)
     for name in recipe.options:
         able = [other for other in cards_for(recipe.task) if other.takes(recipe.task, [name])]
@@ -134,14 +158,14 @@ def _voice_files(options: Options, voices: VoiceLibrary) -> list[Path]:
     return [path for path in voices.named(options.voice).folder.iterdir() if path.is_file()]
 
 
-def _with_lora(order: ResolvedRecipe, recipe: Recipe, paths: Paths) -> ResolvedRecipe:
-    if not (name := order.recipe["options"].get("lora")):
-        return order
+def _with_lora(resolved: ResolvedRecipe, recipe: Recipe, paths: Paths) -> ResolvedRecipe:
+    if not (name := resolved.recipe["options"].get("lora")):
+        return resolved
     find = find_lora if "lora" in recipe.options else find_inherited_lora
     lora = find(name, recipe.folder, paths)
     return replace(
-        order,
-        options=order.options.model_copy(update={"lora": str(lora.file)}),
-        recipe=order.recipe | {"options": order.recipe["options"] | {"lora": lora.name}},
+        resolved,
+        options=resolved.options.model_copy(update={"lora": str(lora.file)}),
+        recipe=resolved.recipe | {"options": resolved.recipe["options"] | {"lora": lora.name}},
         lora_to_fetch=lora.to_fetch,
     )

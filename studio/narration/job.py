@@ -13,8 +13,8 @@ from studio.engines.cache import library_versions
 from studio.jobs.queue import Job
 from studio.jobs.resolve import ResolvedRecipe
 from studio.jobs.speech.batches import BatchRunner
-from studio.jobs.speech.narrator_voice import Role
-from studio.jobs.speech.passages import Outcome, PassageRenderer, Request
+from studio.jobs.speech.narrator_voice import SpeakerVoice
+from studio.jobs.speech.passages import PassageRenderer, PassageRequest, PassageResult
 from studio.jobs.speech.transcriber import Transcriber
 from studio.library.narration import Narration, Result, Spoken, digest, exported_tag
 from studio.library.narrations import NarrationLibrary
@@ -41,17 +41,17 @@ class NarrationJob:
     def parts(self) -> list[ResolvedRecipe]:
         """Each speaker's order, with all their words."""
         parts = []
-        for speaker, order in self.orders.items():
-            assert isinstance(order.options, SpeechOptions)
-            parts.append(replace(order, options=order.options.saying(*self.script.passages_of(speaker))))
+        for speaker, resolved in self.orders.items():
+            assert isinstance(resolved.options, SpeechOptions)
+            parts.append(replace(resolved, options=resolved.options.saying(*self.script.passages_of(speaker))))
         return parts
 
     def input_files(self) -> list[Path]:
         """List the music, recordings and weights that it reads."""
-        return [*self.copies, *(file for order in self.orders.values() for file in order.input_files)]
+        return [*self.copies, *(file for resolved in self.orders.values() for file in resolved.input_files)]
 
     def make(
-        self, library: NarrationLibrary, listener: Transcriber, paths: Paths, runner: BatchRunner, job: Job
+        self, library: NarrationLibrary, transcriber: Transcriber, paths: Paths, runner: BatchRunner, job: Job
     ) -> Result:
         direction, lines, version_id = self.narration.direction, self.script.lines, self.narration.version_id
         redos = {key: redo.count for key, redo in self.narration.redos.items()}
@@ -59,34 +59,39 @@ class NarrationJob:
             stored = library.get(version_id)
             if not (stored and stored.asks_the_same_as(self.narration)) or library.is_playable(version_id):
                 raise StudioError("Another command made, changed or deleted that narration while this one waited.")
-            reciter = PassageRenderer(library.passages, runner, job, direction.retries if direction.proof else None)
-            roles = self._roles(listener, paths, job)
+            renderer = PassageRenderer(library.passages, runner, job, direction.retries if direction.proof else None)
+            roles = self._roles(transcriber, paths, job)
             auditions = self._auditions(roles)
-            roles |= {name: roles[name].cloning(one, reciter, paths.encodings) for name, one in auditions.items()}
+            roles |= {
+                name: roles[name].with_cloned_sample(one, renderer, paths.encodings) for name, one in auditions.items()
+            }
             requests = [roles[line.speaker].request(line.passage, redos.get(line.redo_key, 0)) for line in lines]
             library.claim(version_id, {request.key for request in (*auditions.values(), *requests)})
             require_space(library.folder, _bytes_needed(requests, library.passages))
-            outcomes = reciter.recite(requests)
+            outcomes = renderer.render(requests)
             result = self._mastered([outcomes[request.key] for request in requests], library, runner, job)
             library.finish(self.narration, result)
         return result
 
-    def _roles(self, listener: Transcriber, paths: Paths, job: Job) -> dict[str, Role]:
+    def _roles(self, transcriber: Transcriber, paths: Paths, job: Job) -> dict[str, SpeakerVoice]:
         """Speakers with one order share a role, and so their batches."""
-        shared: dict[int, Role] = {}
-        for speaker, order in self.orders.items():
-            if id(order) not in shared:
+        shared: dict[int, SpeakerVoice] = {}
+        for speaker, resolved in self.orders.items():
+            if id(resolved) not in shared:
                 plan = self.narration.cast[speaker_key(speaker)].plan
-                changes = model_changes(order.card, paths, job.report_or_stop)
-                shared[id(order)] = Role(order.transcribed(listener, job), plan, changes)
-        return {speaker: shared[id(order)] for speaker, order in self.orders.items()}
+                changes = model_changes(resolved.card, paths, job.report_or_stop)
+                shared[id(resolved)] = SpeakerVoice(resolved.with_transcript(transcriber, job), plan, changes)
+        return {speaker: shared[id(resolved)] for speaker, resolved in self.orders.items()}
 
-    def _auditions(self, roles: dict[str, Role]) -> dict[str, Request]:
-        unvoiced = {speaker: role for speaker, role in roles.items() if role.lacks_a_recording}
-        return {speaker: role.audition(speaker, self.script.passages_of(speaker)) for speaker, role in unvoiced.items()}
+    def _auditions(self, roles: dict[str, SpeakerVoice]) -> dict[str, PassageRequest]:
+        unvoiced = {speaker: role for speaker, role in roles.items() if role.needs_reference}
+        return {
+            speaker: role.sample_request(speaker, self.script.passages_of(speaker))
+            for speaker, role in unvoiced.items()
+        }
 
     def _mastered(
-        self, outcomes: Sequence[Outcome], library: NarrationLibrary, runner: BatchRunner, job: Job
+        self, outcomes: Sequence[PassageResult], library: NarrationLibrary, runner: BatchRunner, job: Job
     ) -> Result:
         lines, direction = self.script.lines, self.narration.direction
         lengths_s = [(outcome.name and library.passages.seconds(outcome.name)) or 0.0 for outcome in outcomes]
@@ -111,7 +116,7 @@ class NarrationJob:
             version_id = self.narration.version_id
             master = Master(library.passages, sounds, self.music, seconds, direction.loudness)
             lufs, outline = master.write(library.sound(version_id, name), tags, job.report_or_stop)
-        plan = runner.account.plan or next(iter(self.orders.values())).plan
+        plan = runner.stats.plan or next(iter(self.orders.values())).plan
         return Result(
             version_id=version_id,
             audio=name,
@@ -126,23 +131,23 @@ class NarrationJob:
             outline=outline,
             tags=tags,
             warnings=[*job.warnings, *reports],
-            timings=runner.account.timings(),
+            timings=runner.stats.timings(),
         )
 
     def _tags(self) -> dict[str, str]:
-        order, title = self.orders.get(NARRATOR) or next(iter(self.orders.values())), self.script.title
-        speech = order.options.model_dump(mode="json", exclude={"text", "seed"}, exclude_defaults=True)
-        comment = exported_tag(order.card.id, self.narration.direction, speech)
+        resolved, title = self.orders.get(NARRATOR) or next(iter(self.orders.values())), self.script.title
+        speech = resolved.options.model_dump(mode="json", exclude={"text", "seed"}, exclude_defaults=True)
+        comment = exported_tag(resolved.card.id, self.narration.direction, speech)
         named = {"title": title, "album": title, "artist": self.narration.manuscript.author}
         return named | {"genre": SYNTHETIC_SPEECH, "comment": comment}
 
 
-def _bytes_needed(requests: Sequence[Request], store: PassageStore) -> int:
+def _bytes_needed(requests: Sequence[PassageRequest], store: PassageStore) -> int:
     """For the finished sound, and for the passages that are not kept yet."""
     return round(BYTES_PER_S * sum(one.passage.seconds * (1 if store.has(one.name(0)) else 2) for one in requests))
 
 
-def _spoken(line: Line, place: Place, outcome: Outcome) -> Spoken:
+def _spoken(line: Line, place: Place, outcome: PassageResult) -> Spoken:
     return Spoken(
         written=line.passage.written.strip(),
         spoken=line.passage.spoken,

@@ -9,7 +9,7 @@ from studio.catalog.cards import cards_for
 from studio.core.errors import InputError
 from studio.core.events import Audio
 from studio.core.formatting import shorten
-from studio.jobs.inputs import Source, find_file, find_source
+from studio.jobs.inputs import SourceAudio, find_file, find_source
 from studio.library.narration import NarrationOptions
 from studio.library.voices import is_voice_id
 
@@ -55,7 +55,7 @@ class NamedFiles:
             return self._copy(path)
         return path.relative_to(models).as_posix() if path.is_relative_to(models) else str(path)
 
-    def _source(self, name: str) -> Source:
+    def _source(self, name: str) -> SourceAudio:
         try:
             return find_source(name, self.folder, self.services.paths, self.services.takes)
         except InputError as error:

@@ -11,9 +11,9 @@ from studio.core.formatting import shorten
 from studio.core.recipe import Recipe
 from studio.documents.speakers import speaker_key
 from studio.hardware.planner import PlanPreference
-from studio.jobs.language_check import checked_options, require_language
-from studio.jobs.resolve import ResolvedRecipe, card_of
-from studio.jobs.speech.narrator_voice import Role
+from studio.jobs.language_check import check_options, require_language
+from studio.jobs.resolve import ResolvedRecipe
+from studio.jobs.speech.narrator_voice import SpeakerVoice
 from studio.library.narration import Narration, Speaker, keyed_blocks
 from studio.narration.casting import named, namesakes_of, recipes_for, require_voices
 from studio.narration.fixes import fixed_blocks, title_of
@@ -45,7 +45,7 @@ class Planning:
         music = Music(files.music(direction.intro), files.music(direction.bed))
         require_voices(recipes, narration, self.services.voices)
         orders = self._orders(recipes, narration)
-        cast = {speaker_key(name): self._settled(order) for name, order in orders.items()} | narration.cast
+        cast = {speaker_key(name): self._settled(resolved) for name, resolved in orders.items()} | narration.cast
         used = {speaker.voice for speaker in cast.values()}
         names = {voice: name for voice, name in self.services.voices.present_names().items() if voice in used}
         settled = {"direction": lasting, "cast": cast, "voice_names": narration.voice_names | names}
@@ -60,9 +60,7 @@ class Planning:
             namesakes = namesakes_of(speakers, narration.namesakes, self.services.voices)
             narration = narration.model_copy(update={"namesakes": namesakes})
         recipes = recipes_for(speakers, narration, self.folder)
-        cards = {
-            name: card_of(self.services.defaults.filled_in(one), self.services.paths) for name, one in recipes.items()
-        }
+        cards = {name: self.services.resolver.card_for(one) for name, one in recipes.items()}
         options = {name: _options(cards[name], recipe) for name, recipe in recipes.items()}
         blocks, warnings = fixed_blocks(written, narration.fixes), list(manuscript.cautions)
         for name in {card.id: name for name, card in cards.items()}.values():
@@ -77,20 +75,24 @@ class Planning:
         """Speakers who come to the same voice get the very same order."""
         orders, distinct = {}, dict[str, ResolvedRecipe]()
         for speaker, recipe in recipes.items():
-            order = self.services.order(recipe)
+            resolved = self.services.resolver.resolve(recipe)
             if (settled := narration.cast.get(speaker_key(speaker))) and settled.plan:
                 preference = PlanPreference(**settled.plan)
-                order = replace(order, preference=preference, plan=self.services.planner.plan(order.card, preference))
-            orders[speaker] = distinct.setdefault(repr(order.recipe), order)
+                resolved = replace(
+                    resolved, preference=preference, plan=self.services.models.planner.plan(resolved.card, preference)
+                )
+            orders[speaker] = distinct.setdefault(repr(resolved.recipe), resolved)
         return orders
 
-    def _settled(self, order: ResolvedRecipe) -> Speaker:
+    def _settled(self, resolved: ResolvedRecipe) -> Speaker:
         """A stored version with no cast is of format 1, whose passages' keys left out the choice on the Models tab."""
-        preferred = {} if self.is_stored else self.services.planner.read_preference(order.card).explicit_choices()
+        preferred = (
+            {} if self.is_stored else self.services.models.planner.read_preference(resolved.card).explicit_choices()
+        )
         return Speaker(
-            model=order.card.id,
-            voice=order.recipe["options"].get("voice"),
-            plan=order.preference.explicit_choices() or preferred,
+            model=resolved.card.id,
+            voice=resolved.recipe["options"].get("voice"),
+            plan=resolved.preference.explicit_choices() or preferred,
         )
 
     def _warnings(self, production: NarrationJob) -> Iterator[str]:
@@ -99,16 +101,16 @@ class Planning:
             assert isinstance(part.options, SpeechOptions)
             opening = part.options.saying(*part.options.reading().passages[:PASSAGES_CHECKED])
             yield from (*part.warnings, *opening.warnings())
-            yield from self.services.planner.warnings(part.card, part.plan, opening, part.preference)
-        for order in production.orders.values():
-            alike = [speaker for speaker, own in production.orders.items() if own is order and speaker]
-            if len(alike) > 1 and not Role(order).lacks_a_recording:
+            yield from self.services.models.planner.warnings(part.card, part.plan, opening, part.preference)
+        for resolved in production.orders.values():
+            alike = [speaker for speaker, own in production.orders.items() if own is resolved and speaker]
+            if len(alike) > 1 and not SpeakerVoice(resolved).needs_reference:
                 yield f"{named(alike)} have the same voice; give each their own to tell them apart."
 
 
 def _options(card: Card, recipe: Recipe) -> SpeechOptions:
     stand_in = {"voice": "any"} if card.takes("speak", ["voice"]) else {}
-    options = checked_options(card, "speak", stand_in | dict(recipe.options))
+    options = check_options(card, "speak", stand_in | dict(recipe.options))
     assert isinstance(options, SpeechOptions)
     options.require_separable()
     return options

@@ -43,12 +43,12 @@ class NarrationService:
 
     def expected_s(self, production: NarrationJob) -> float:
         """Of speaking it all, if none of it is kept yet."""
-        return sum(sum(self._services.expected_s(part).values()) for part in production.parts())
+        return sum(self._services.renderer.estimator.total_s(part) for part in production.parts())
 
     def start(
         self,
         production: NarrationJob,
-        listener: ProgressCallback | None = None,
+        on_progress: ProgressCallback | None = None,
         *,
         download: bool = False,
         runner: Callable[[Job], BatchRunner] | None = None,
@@ -57,15 +57,15 @@ class NarrationService:
         services = self._services
         if not (download or runner):
             for part in production.parts():
-                services.require_consent(part)
+                services.models.require_consent(part.bundles)
         production = replace(production, narration=self._store(production))
 
         def work(job: Job[Result]) -> Result:
             return production.make(
-                self.library, services.transcriber, services.paths, (runner or services.runner)(job), job
+                self.library, services.transcriber, services.paths, (runner or services.renderer.batch_runner)(job), job
             )
 
-        job = Job(TASK, production.script.title, work, listener)
+        job = Job(TASK, production.script.title, work, on_progress)
         job.warnings, job.model = list(production.warnings), next(iter(production.orders.values())).card.id
         job.expected_s = self.expected_s(production)
         self._jobs = {name: entry for name, entry in self._jobs.items() if entry[1].active}
@@ -86,12 +86,12 @@ class NarrationService:
         return self._stored.production(without_fixes(self._with_latest_fixes(version_id), fix_ids))
 
     def export(
-        self, result: Result, path: Path, listener: ProgressCallback | None = None, *, recipe: bool = True
+        self, result: Result, path: Path, on_progress: ProgressCallback | None = None, *, recipe: bool = True
     ) -> Job[None]:
         def work(job: Job[None]) -> None:
             self.library.export(result, path, job.report_or_stop, recipe=recipe)
 
-        return self._services.queue.add(Job(TASK, result.tags.get("title", ""), work, listener))
+        return self._services.queue.add(Job(TASK, result.tags.get("title", ""), work, on_progress))
 
     def jobs_of(self, narration_id: str) -> dict[str, Job]:
         """Return the jobs that are making its versions, or waiting to, by the versions' ids."""

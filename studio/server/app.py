@@ -38,13 +38,13 @@ def create_app(services: Services, token: str | None = None, shutdown: Shutdown 
 
     @app.api_route("/health", methods=["GET", "HEAD"])
     def health(response: Response) -> dict[str, Any]:
-        if stalled := services.pool.stalled:
+        if stalled := services.models.pool.stalled:
             response.status_code = 503
         return {
             "status": "stalled" if stalled else "ok",
             "models": {card.id: _readiness(services, card) for card in all_cards().values()},
             "jobs": sum(job.active for job in services.queue.jobs()),
-            "streams": services.admission.open_streams,
+            "streams": services.streams.open_streams,
         }
 
     for routes in (openai_routes, speech_socket, job_routes, audio_file_routes):
@@ -59,9 +59,9 @@ def create_app(services: Services, token: str | None = None, shutdown: Shutdown 
 
 
 def _readiness(services: Services, card: Card) -> str:
-    for job in (*services.transfers.jobs(), *services.queue.jobs()):
+    for job in (*services.models.transfers.jobs(), *services.queue.jobs()):
         if job.active and job.model == card.id and job.progress.phase in PREPARING:
             return PREPARING[job.progress.phase]
-    if worker := services.pool.loaded_workers().get(card.id):
+    if worker := services.models.pool.loaded_workers().get(card.id):
         return "ready" if worker.ready else "loading"
     return "missing" if card.missing(services.paths.models) else "downloaded"

@@ -33,10 +33,10 @@ def job_routes(services: Services) -> APIRouter:
 
     def submit(recipe: Recipe) -> Job[Take]:
         require_room()
-        order = services.order(recipe)
+        resolved = services.resolver.resolve(recipe)
         with lock:
             require_room()
-            job = services.submit(order)
+            job = services.renderer.submit(resolved)
             jobs[job.id] = job
             for old in [old for old in jobs.values() if not old.active][:-MAX_REMEMBERED]:
                 del jobs[old.id]

@@ -51,7 +51,7 @@ def create_moving_app(move: FolderMove, token: str | None, shutdown: Shutdown) -
     @app.get("/page/move")
     def progress() -> dict[str, Any]:
         failure = job.error.ui_message if job.state == "failed" and job.error else None
-        return {"fraction": job.progress.fraction, "outlook": job.outlook(), "failure": failure}
+        return {"fraction": job.progress.fraction, "outlook": job.progress_text(), "failure": failure}
 
     @app.post("/page/move/leave", status_code=204)
     def leave() -> None:

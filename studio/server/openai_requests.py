@@ -10,7 +10,7 @@ from studio.catalog.cards import card_for, cards_for
 from studio.core.errors import FieldError, InputError
 from studio.core.formatting import join_words, shorten
 from studio.core.recipe import Recipe
-from studio.jobs.resolve import card_of
+from studio.jobs.resolve import choose_card
 from studio.server.protocol import NotFoundError
 from studio.speech.options import SpeechOptions
 
@@ -77,13 +77,13 @@ def speech_recipe(services: Services, model: str | None, voice: str | None, opti
             raise FieldError.at("voice", str(error)) from None
     cards = {card.id: card for card in cards_for("speak")}
     if not model or (model.startswith(MODEL_PREFIXES) and model not in cards):
-        recipe = services.defaults.filled_in(Recipe("speak", None, options, folder=None))
-        return replace(recipe, model=card_of(recipe, services.paths).id)
+        recipe = services.resolver.defaults.apply(Recipe("speak", None, options, folder=None))
+        return replace(recipe, model=choose_card(recipe, services.paths).id)
     if not (card := cards.get(model)):
         sentence = f"There is no speech model {shorten(model, 40)!r}; choose {join_words(cards, 'or')}."
         raise NotFoundError.at("model", sentence)
     if voice and card.takes("speak", ["voice"]):
-        options = services.defaults.voiced(options)
+        options = services.resolver.defaults.with_default_voice(options)
     return Recipe("speak", card.id, options, folder=None)
 
 

@@ -69,8 +69,8 @@ class SpeechResponse(Response):
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         translation, relay = await asyncio.to_thread(self._checked), AsyncEventQueue()
-        stream = await asyncio.to_thread(self._services.stream, translation.recipe, relay.put)
-        speaking = asyncio.create_task(self._speak(relay, translation, stream.order.card.id, send))
+        stream = await asyncio.to_thread(self._services.streams.open, translation.recipe, relay.put)
+        speaking = asyncio.create_task(self._speak(relay, translation, stream.resolved.card.id, send))
         leaving = asyncio.ensure_future(receive())  # the body has been read, so this is the disconnect
         try:
             stream.say(self._request.input)
@@ -88,7 +88,9 @@ class SpeechResponse(Response):
         """The whole text is at hand, so it can be refused or warned of before any wait."""
         try:
             translation = translated(self._services, self._request)
-            translation.warnings.extend(self._services.warnings(self._services.order(translation.recipe)))
+            translation.warnings.extend(
+                self._services.resolver.warnings(self._services.resolver.resolve(translation.recipe))
+            )
         except FieldError as error:
             error.field = "input" if error.field == "options.text" else error.field
             raise

@@ -93,7 +93,7 @@ def desktop_routes(services: Services, shutdown: Shutdown) -> APIRouter:
     @router.post("/folder")
     def choose(folder: Annotated[str, Body()], move: Annotated[bool | None, Body()] = None) -> dict[str, str]:
         """Until `move` is given, a studio that holds anything answers with an offer and changes nothing."""
-        if any(job.active for job in (*services.queue.jobs(), *services.transfers.jobs())):
+        if any(job.active for job in (*services.queue.jobs(), *services.models.transfers.jobs())):
             raise BusyError(
                 "The studio is at work; stop its takes and downloads, or let them finish, and choose again."
             )

@@ -89,7 +89,7 @@ class Session:
             await self._socket.send_bytes(pcm[start : start + size])
 
     def _ready(self) -> dict[str, Any]:
-        model, rtf = self.stream.order.card.id, round(self.stream.expected_rtf, 3)
+        model, rtf = self.stream.resolved.card.id, round(self.stream.expected_rtf, 3)
         return {"type": "ready", "model": model, "rate": self.start.rate, "format": "s16le", "expected_rtf": rtf}
 
 
@@ -152,7 +152,7 @@ class Client:
 
     def _open(self, start: StartMessage, relay: AsyncEventQueue) -> Stream:
         recipe = speech_recipe(self._services, start.model, start.voice, start.options)
-        stream, library = self._services.stream(recipe, relay.put), self._services.takes
+        stream, library = self._services.streams.open(recipe, relay.put), self._services.takes
         if start.keep:
             stream.record_to(
                 SessionRecorder.for_page(library) if start.is_from_page else SessionRecorder.temporary(library)

@@ -30,7 +30,7 @@ class StreamSlot:
 
     @property
     def model(self) -> str:
-        return self.speaker.order.card.id
+        return self.speaker.resolved.card.id
 
     @property
     def speaking(self) -> bool:
@@ -41,7 +41,7 @@ class StreamAdmission:
     def __init__(self, queue: JobQueue) -> None:
         self._queue, self._lock = queue, threading.Lock()
         self._connections: list[StreamSlot] = []
-        queue.gives_way = self._would_silence_speech
+        queue.should_wait = self._would_silence_speech
 
     @property
     def open_streams(self) -> int:
@@ -89,7 +89,7 @@ class StreamAdmission:
         quick = connection.expected_rtf < QUICK_RTF and not connection.speaker.options.TAKES_DELTAS
         speaking = sum(other.speaking and other.model == connection.model for other in self._connections)
         if speaking >= (MAX_SPEAKING if quick else MAX_SPEAKING_SLOWLY):
-            name = connection.speaker.order.card.name
+            name = connection.speaker.resolved.card.name
             raise BusyError(f"{name} is busy with {speaking} other streams; try again in a moment.")
 
     def _would_silence_speech(self, job: Job) -> bool:

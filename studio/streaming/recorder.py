@@ -65,7 +65,7 @@ class SessionRecorder:
         """A program's session, which ends with its stream."""
         return cls(library, TEMPORARY + uuid4().hex)
 
-    def record(self, text: str, audio: Audio, work_s: float, order: ResolvedRecipe) -> None:
+    def record(self, text: str, audio: Audio, work_s: float, resolved: ResolvedRecipe) -> None:
         samples = np.rint(audio.samples[0] * FULL_SCALE).clip(-FULL_SCALE, FULL_SCALE - 1).astype(SAMPLE)
         with self._locked():
             self._folder.mkdir(exist_ok=True)
@@ -78,10 +78,10 @@ class SessionRecorder:
                 frames=len(samples),
                 rate=audio.rate,
                 work_s=work_s,
-                recipe=order.recipe,
-                engine=order.plan.engine,
-                device=order.plan.device,
-                precision=order.plan.precision,
+                recipe=resolved.recipe,
+                engine=resolved.plan.engine,
+                device=resolved.plan.device,
+                precision=resolved.plan.precision,
             )
             with (self._folder / LOG).open("ab") as log:
                 log.write(b"\n" + piece.model_dump_json().encode())  # it cannot join a line that was cut short

@@ -88,8 +88,8 @@ class Stream:
         threading.Thread(target=self._work, name="stream", daemon=True).start()
 
     @property
-    def order(self) -> ResolvedRecipe:
-        return self._speaker.order
+    def resolved(self) -> ResolvedRecipe:
+        return self._speaker.resolved
 
     @property
     def full(self) -> bool:
@@ -112,8 +112,8 @@ class Stream:
 
     def answer(self, text: str | None, audio: Audio) -> None:
         """Give the turn that is about to begin what the user has just said."""
-        if not self.order.card.takes("speak", ["user_audio"]):
-            raise InputError(f"{self.order.card.name} cannot hear what the user said; leave that out.")
+        if not self.resolved.card.takes("speak", ["user_audio"]):
+            raise InputError(f"{self.resolved.card.name} cannot hear what the user said; leave that out.")
         if self._open:
             raise InputError("What the user said must come before the turn's text; end this turn first.")
         self._add(Step(lambda turn: turn.script.answer(text, audio), self._turn(), held_s=audio.seconds))
@@ -157,7 +157,7 @@ class Stream:
             if not self._open:
                 options = self._speaker.options
                 self._open = Turn(
-                    LanguageGate(self.order.card, options), TurnSegmenter(options), TurnStats(next(self._numbers))
+                    LanguageGate(self.resolved.card, options), TurnSegmenter(options), TurnStats(next(self._numbers))
                 )
                 try:
                     self._connection.admission.begin_turn(self._connection)
@@ -214,7 +214,7 @@ class Stream:
             self._tape.close()
 
     def _warning_about_the_order(self) -> None:
-        for warning in self.order.warnings:
+        for warning in self.resolved.warnings:
             self._on_event(WarningEvent(warning))
 
     def _warm(self) -> None:
@@ -249,7 +249,7 @@ class Stream:
                 self._leveller.flush()  # what an interrupted turn left is dropped
             for said in self._speaker.say(line.cue, lambda: turn.over):
                 if isinstance(said, GeneratedAudio):
-                    require_finite(said.audio, self.order)
+                    require_finite(said.audio, self.resolved)
                     self._play(turn, self._leveller.add(said.audio), said.work_s)
                 elif isinstance(said, WarningEvent):
                     self._warning(turn, [said.text])
@@ -259,7 +259,7 @@ class Stream:
                 self._play(turn, rest, 0)
             if line.cue.passage:
                 options = self._speaker.options.saying(line.cue.passage)
-                self._warning(turn, [*language_warnings(self.order.card, options), *options.warnings()])
+                self._warning(turn, [*language_warnings(self.resolved.card, options), *options.warnings()])
 
     def _play(self, turn: Turn, audio: Audio, work_s: float) -> None:
         so_far = turn.stats
@@ -269,7 +269,7 @@ class Stream:
         text, turn.unrecorded = turn.unrecorded if so_far.first_audio_s else f"\n{turn.unrecorded.lstrip()}", ""
         if self._tape:
             try:
-                self._tape.record(text, audio, work_s, self.order)
+                self._tape.record(text, audio, work_s, self.resolved)
             except StudioError as error:  # the speech goes on
                 self._warning(turn, [str(error.with_note("until then, what is said is not kept for saving"))])
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 from queue import SimpleQueue
 from uuid import uuid4
 
-from studio.catalog.store import ModelStore
 from studio.core.events import Audio, Event, Progress, WarningEvent
-from studio.jobs.loading import Loader
+from studio.jobs.loading import ModelLoader
+from studio.jobs.models import ModelService
 from studio.jobs.queue import Job, JobQueue
 from studio.jobs.resolve import ResolvedRecipe
 from studio.jobs.speech.transcriber import Transcriber
@@ -32,8 +32,8 @@ SynthesisEvent = Progress | WarningEvent | GeneratedAudio
 
 @dataclass(frozen=True)
 class SynthesisServices:
-    store: ModelStore
-    loader: Loader
+    models: ModelService
+    loader: ModelLoader
     transcriber: Transcriber
     queue: JobQueue
 
@@ -48,20 +48,20 @@ class Call:
 
 
 class StreamSynthesizer:
-    def __init__(self, order: ResolvedRecipe, equipment: SynthesisServices, download: bool) -> None:
-        self.order, self._equipment, self._download = order, equipment, download
+    def __init__(self, resolved: ResolvedRecipe, equipment: SynthesisServices, download: bool) -> None:
+        self.resolved, self._equipment, self._download = resolved, equipment, download
         self._id, self._work_s = uuid4().hex, 0.0
         self._calls: dict[Call, Job[None]] = {}
         self.touch()
 
     @property
     def options(self) -> SpeechOptions:
-        assert isinstance(self.order.options, SpeechOptions)
-        return self.order.options
+        assert isinstance(self.resolved.options, SpeechOptions)
+        return self.resolved.options
 
     @property
     def loaded(self) -> bool:
-        worker = self._equipment.loader.pool.loaded_workers().get(self.order.card.id)
+        worker = self._equipment.models.pool.loaded_workers().get(self.resolved.card.id)
         return bool(worker and worker.ready)
 
     @property
@@ -97,13 +97,13 @@ class StreamSynthesizer:
         self._forget()
 
     def _forget(self) -> None:
-        if worker := self._equipment.loader.pool.loaded_workers().get(self.order.card.id):
+        if worker := self._equipment.models.pool.loaded_workers().get(self.resolved.card.id):
             worker.forget_stream(self._id)
 
     def _call(self, work: Callable[[Job[None], Call], None], unwanted: Callable[[], bool]) -> Iterator[SynthesisEvent]:
         call, queue = Call(unwanted), self._equipment.queue
-        job = Job[None](KIND, self.order.card.name, lambda job: work(job, call), call.events.put)
-        job.model, job.urgent = self.order.card.id, True
+        job = Job[None](KIND, self.resolved.card.name, lambda job: work(job, call), call.events.put)
+        job.model, job.urgent = self.resolved.card.id, True
 
         def ended() -> None:
             self.touch()
@@ -124,8 +124,8 @@ class StreamSynthesizer:
     def _say(self, cue: Cue | None, job: Job[None], call: Call) -> None:
         call.preparing = True
         self._fetch(cue, job)
-        with self._equipment.loader.loaded(self.order, job, job.report) as loaded:
-            self.order, call.preparing = loaded.order, False
+        with self._equipment.loader.load(self.resolved, job, job.report) as loaded:
+            self.resolved, call.preparing = loaded.resolved, False
             for warning in job.warnings:
                 call.events.put(WarningEvent(warning))
             if cue and not call.unwanted():
@@ -133,13 +133,12 @@ class StreamSynthesizer:
 
     def _fetch(self, cue: Cue | None, job: Job[None]) -> None:
         """A passage may be the first in a language whose files are not here yet."""
-        order = self.order = self.order.transcribed(self._equipment.transcriber, job)
+        resolved = self.resolved = self.resolved.with_transcript(self._equipment.transcriber, job)
         if cue and cue.passage:
-            order = replace(order, options=self.options.saying(cue.passage))
-        for bundle in order.bundles:
-            if not self._download:
-                self._equipment.store.require_consent(bundle)
-            self._equipment.store.download(bundle, job.report_or_stop)
+            resolved = replace(resolved, options=self.options.saying(cue.passage))
+        if not self._download:
+            self._equipment.models.require_consent(resolved.bundles)
+        self._equipment.models.fetch(resolved.bundles, job.report_or_stop)
 
     def _follow(self, worker: Worker, cue: Cue, job: Job[None], call: Call) -> None:
         since, converting = time.perf_counter(), False
@@ -159,6 +158,6 @@ class StreamSynthesizer:
                     call.events.put(GeneratedAudio(event, self._work_s))
                     self._work_s = 0.0
 
-        references = self.order.references
+        references = self.resolved.references
         worker.run(StreamRequest(self._id, self.options, references.clips if references else None, cue), hear)
         hear(None)

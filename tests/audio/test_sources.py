@@ -66,8 +66,8 @@ def test_every_sample_is_listed(samples):
 @pytest.mark.parametrize("name", ACCEPTED)
 def test_a_sample_is_accepted_as_a_source(services, samples, name):
     seconds, warning = ACCEPTED[name]
-    take = services.submit(
-        services.order(
+    take = services.renderer.submit(
+        services.resolver.resolve(
             Recipe("repaint", None, {"source": name, "lyrics": "", "start": 1, "end": 2, "steps": 1}, samples)
         )
     ).result()
@@ -80,7 +80,7 @@ def test_a_sample_is_accepted_as_a_source(services, samples, name):
 @pytest.mark.parametrize("name", REFUSED)
 def test_a_sample_is_refused_before_any_job(services, samples, name):
     with pytest.raises(InputError, match=REFUSED[name]) as refusal:
-        services.order(Recipe("audio2audio", None, {"source": name}, samples))
+        services.resolver.resolve(Recipe("audio2audio", None, {"source": name}, samples))
     assert name in str(refusal.value)
     assert is_one_sentence(refusal.value)
 

@@ -7,14 +7,14 @@ from studio.cli.main import app
 from studio.core.errors import InputError
 from studio.core.paths import Paths
 from studio.core.recipe import Recipe
-from studio.jobs.resolve import card_of
+from studio.jobs.resolve import choose_card
 from tests.support.takes import pretend_downloaded
 
 
 def chosen(tmp_path, options, downloaded=(), model=None):
     for name in downloaded:
         pretend_downloaded(name, tmp_path)
-    return card_of(Recipe("speak", model, {"text": "Hello."} | options), Paths(tmp_path, tmp_path)).id
+    return choose_card(Recipe("speak", model, {"text": "Hello."} | options), Paths(tmp_path, tmp_path)).id
 
 
 @pytest.mark.parametrize("options", [{"steps": 8}, {"instruct": "female"}, {"voice": "Gran", "duration": 3}])

@@ -13,7 +13,7 @@ import numpy as np
 import psutil
 import pytest
 
-from studio.cluster.pool import connected
+from studio.cluster.pool import connect_to_cluster
 from studio.core.errors import InputError
 from studio.core.recipe import Recipe
 from tests.support.helpers import ROOT, is_one_sentence, results, tonewright, wait_until
@@ -100,7 +100,9 @@ def test_recipes_come_back_in_order_and_equal_the_local_ones(real_services, clus
     takes = results(tonewright("render", *files, "-o", tmp_path / "out", "--json", "--ray", address, env=environment))
     assert [Path(take["path"]).name for take in takes] == ["0.wav", "1.wav", "2.wav"]
     for take, options in zip(takes, recipes, strict=True):
-        local = real_services.submit(real_services.order(Recipe("speak", "piper", options))).result()
+        local = real_services.renderer.submit(
+            real_services.resolver.resolve(Recipe("speak", "piper", options))
+        ).result()
         assert np.array_equal(decoded(take["path"]).samples, decoded(local.path).samples)
 
 
@@ -109,9 +111,9 @@ def test_no_cluster_and_no_ray_each_get_one_sentence(monkeypatch):
         unlistening.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{unlistening.getsockname()[1]}"
         for given, cause in [(address, "No Ray cluster answers"), ("local", "HOST:PORT")]:
-            with pytest.raises(InputError, match=cause) as error, connected(given, download=False):
+            with pytest.raises(InputError, match=cause) as error, connect_to_cluster(given, download=False):
                 pass
             assert is_one_sentence(error.value)
     monkeypatch.setitem(sys.modules, "ray", None)
-    with pytest.raises(InputError, match="optional"), connected(address, download=False):
+    with pytest.raises(InputError, match="optional"), connect_to_cluster(address, download=False):
         pass

@@ -51,7 +51,9 @@ def first_words(tmp_path_factory):
 def speak(first_words):
     home, _ = first_words
     with closing(Services(Paths(home, home / "models"), PlanPreference())) as services:
-        yield lambda **options: services.submit(services.order(Recipe("speak", None, options))).result()
+        yield lambda **options: services.renderer.submit(
+            services.resolver.resolve(Recipe("speak", None, options))
+        ).result()
 
 
 def words(text):

@@ -175,10 +175,11 @@ def test_a_card_of_6_gb_gets_the_songs_that_fit_on_it(card_gib, tmp_path, monkey
     monkeypatch.setattr("studio.hardware.planner.this_machine", lambda: computer)
     with closing(Services(Paths(tmp_path, tmp_path), PlanPreference())) as services:
         orders = [
-            services.order(Recipe("music", None, {"tags": "folk", "duration": length})) for length in (30, 120, 240)
+            services.resolver.resolve(Recipe("music", None, {"tags": "folk", "duration": length}))
+            for length in (30, 120, 240)
         ]
-        assert [short(order.plan) for order in orders] == [CUDA, CUDA, CPU]
-        assert [services.planner.memory_warning(one.card, one.plan, one.options) for one in orders] == [None] * 3
+        assert [short(resolved.plan) for resolved in orders] == [CUDA, CUDA, CPU]
+        assert [services.models.planner.memory_warning(one.card, one.plan, one.options) for one in orders] == [None] * 3
     assert "bf16 needs 7.5" in orders[-1].plan.reason
 
 

@@ -22,7 +22,7 @@ from studio.core.paths import Paths
 from studio.core.plan import Plan
 from studio.core.recipe import Recipe
 from studio.hardware.planner import PlanPreference
-from studio.jobs.postprocess import finished
+from studio.jobs.postprocess import finish_audio
 from studio.workers.channel import RunRequest
 from studio.workers.pool import WorkerPool
 from tests.support.helpers import ACE_STEP, is_one_sentence, wait_until
@@ -36,12 +36,12 @@ def sound_of(take):
     return read_lossless(take.path).samples.tobytes()
 
 
-def submit(services, options, listener=None):
-    return services.submit(services.order(Recipe("music", None, options)), listener)
+def submit(services, options, on_progress=None):
+    return services.renderer.submit(services.resolver.resolve(Recipe("music", None, options)), on_progress)
 
 
 def worker_pid(services):
-    return services.pool.loaded_workers()["ace-step"].pid
+    return services.models.pool.loaded_workers()["ace-step"].pid
 
 
 def composing(services):
@@ -82,12 +82,12 @@ def test_stop_ends_a_job_within_a_step_and_leaves_the_model_warm(services):
 
 
 def test_a_stop_that_comes_just_before_a_run_ends_it_and_no_later_one(services):
-    order, heard = services.order(Recipe("music", None, LONG)), []
+    resolved, heard = services.resolver.resolve(Recipe("music", None, LONG)), []
     submit(services, SHORT).result()
-    with services.pool.lease(order.card, order.plan) as worker:
+    with services.models.pool.lease(resolved.card, resolved.plan) as worker:
         worker.stop()
         with pytest.raises(StoppedError):
-            worker.run(RunRequest(order.options, None, raw=False), heard.append)
+            worker.run(RunRequest(resolved.options, None, raw=False), heard.append)
     assert not any(isinstance(event, Audio) for event in heard)
     assert submit(services, SHORT).result().timings["load"] == 0
 
@@ -103,13 +103,13 @@ def test_a_killed_worker_costs_only_its_job(services):
 
 
 def test_stop_abandons_loading(services):
-    services.pool.unload("ace-step")
+    services.models.pool.unload("ace-step")
     job = submit(services, SHORT)
     wait_until(lambda: job.progress.phase == "load")
     job.stop()
     with pytest.raises(StoppedError):
         job.result()
-    assert not services.pool.loaded_workers()
+    assert not services.models.pool.loaded_workers()
     assert submit(services, SHORT).result().timings["load"] > 0
 
 
@@ -136,35 +136,41 @@ def test_a_take_that_the_library_cannot_hold_goes_to_the_output(services, monkey
 
     monkeypatch.setattr(services.takes, "add", full)
     with pytest.raises(DiskFullError, match=r"is safe at .*song\.wav"):
-        services.submit(services.order(Recipe("music", None, SHORT)), rescue=tmp_path / "song.wav").result()
+        services.renderer.submit(
+            services.resolver.resolve(Recipe("music", None, SHORT)), rescue=tmp_path / "song.wav"
+        ).result()
     assert soundfile.info(tmp_path / "song.wav").frames == 10 * 4096
 
 
 def test_a_busy_model_cannot_be_removed(services):
     job = composing(services)
     with pytest.raises(StudioError, match="at work"):
-        services.remove(card_named("ace-step"))
+        services.models.remove(card_named("ace-step"))
     job.stop()
     wait_until(lambda: not job.active)
     assert not card_named("ace-step").missing(services.paths.models)
 
 
 def test_the_estimate_learns_from_a_take(services):
-    order = services.order(Recipe("music", None, SHORT))
+    resolved = services.resolver.resolve(Recipe("music", None, SHORT))
     services.paths.timings.write_text("damaged")
-    assert not services.pace.is_measured(order.card, order.plan)
-    services.pace.learn(order.card, order.plan, {"compose": 4000}, {"compose": 32_000})  # this order is 5 units
-    assert services.expected_s(order)["compose"] == pytest.approx(40, rel=0.02)
-    services.pace.learn(order.card, order.plan, {"compose": 0.01}, {"compose": 5})  # a tiny job is mostly warm-up
-    learnt = services.expected_s(order)["compose"]
+    assert not services.renderer.estimator.is_measured(resolved.card, resolved.plan)
+    services.renderer.estimator.learn(
+        resolved.card, resolved.plan, {"compose": 4000}, {"compose": 32_000}
+    )  # this order is 5 units
+    assert services.renderer.estimator.seconds_by_phase(resolved)["compose"] == pytest.approx(40, rel=0.02)
+    services.renderer.estimator.learn(
+        resolved.card, resolved.plan, {"compose": 0.01}, {"compose": 5}
+    )  # a tiny job is mostly warm-up
+    learnt = services.renderer.estimator.seconds_by_phase(resolved)["compose"]
     assert learnt == pytest.approx(40, rel=0.04)
-    services.submit(order).result()
-    assert services.expected_s(order)["compose"] < learnt
+    services.renderer.submit(resolved).result()
+    assert services.renderer.estimator.seconds_by_phase(resolved)["compose"] < learnt
 
 
 def test_a_take_with_nan_is_never_saved(services):
     with pytest.raises(StudioError, match="NaN"):
-        finished([Audio(np.full((2, 9), np.nan, np.float32), 44_100)], services.order(Recipe("music")))
+        finish_audio([Audio(np.full((2, 9), np.nan, np.float32), 44_100)], services.resolver.resolve(Recipe("music")))
 
 
 @pytest.mark.parametrize(("free_gb", "left"), [(100, {"ace-step", "piper"}), (1, {"piper"})])
@@ -183,7 +189,7 @@ def test_a_damaged_model_file_is_named(models, tmp_path):
     with closing(Services(Paths(tmp_path, tmp_path / "models"), PlanPreference("torch"))) as services:
         with pytest.raises(StudioError, match=r"diffusion_pytorch_model\.safetensors is damaged"):
             submit(services, SHORT).result()
-        assert not services.pool.loaded_workers()
+        assert not services.models.pool.loaded_workers()
 
 
 def test_the_python_interface_and_that_its_worker_goes_with_it(stocked_home, tmp_path):

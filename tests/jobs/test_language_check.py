@@ -34,10 +34,10 @@ def services(tmp_path_factory):
         yield opened
 
 
-def order(services, model, words, raw=False, **options):
+def resolve(services, model, words, raw=False, **options):
     task, name = ("music", "lyrics") if model == "ace-step" else ("speak", "text")
     voice = {"voice": "any"} if model == "gpt-sovits" else {}
-    return services.order(Recipe(task, model, {name: words} | voice | options), raw=raw)
+    return services.resolver.resolve(Recipe(task, model, {name: words} | voice | options), raw=raw)
 
 
 @pytest.mark.parametrize(
@@ -65,7 +65,7 @@ def test_a_language_that_the_model_lacks_is_refused_and_a_model_is_named(
     services, model, words, options, language, way_out
 ):
     with pytest.raises(InputError) as refusal:
-        order(services, model, words, **options)
+        resolve(services, model, words, **options)
     assert language in str(refusal.value)
     assert way_out in str(refusal.value)
     assert is_one_sentence(refusal.value)
@@ -89,7 +89,7 @@ def test_a_language_that_the_model_lacks_is_refused_and_a_model_is_named(
     ],
 )
 def test_names_phrases_and_a_stated_language_pass_without_a_word(services, model, words, options):
-    assert order(services, model, words, **options).warnings == ()
+    assert resolve(services, model, words, **options).warnings == ()
 
 
 @pytest.mark.parametrize(
@@ -102,19 +102,19 @@ def test_names_phrases_and_a_stated_language_pass_without_a_word(services, model
     ],
 )
 def test_a_few_foreign_words_bring_a_warning(services, model, words, named):
-    assert named in services.warnings(order(services, model, words))[0]
+    assert named in services.resolver.warnings(resolve(services, model, words))[0]
 
 
 def test_lyrics_that_their_lines_language_cannot_read_do_not_vanish_silently(services):
     with pytest.raises(InputError, match="cannot be read as English"):
-        order(services, "ace-step", "我们在河边唱歌", language="en")
+        resolve(services, "ace-step", "我们在河边唱歌", language="en")
     for lyrics, language in [(f"{ENGLISH}\n你好", "en"), ("사랑해요 你好", "auto")]:
-        assert "'你好'" in services.warnings(order(services, "ace-step", lyrics, language=language))[0]
-    assert not services.warnings(order(services, "ace-step", "사랑해요\n你好\n学校へ行きます"))
+        assert "'你好'" in services.resolver.warnings(resolve(services, "ace-step", lyrics, language=language))[0]
+    assert not services.resolver.warnings(resolve(services, "ace-step", "사랑해요\n你好\n学校へ行きます"))
 
 
 def test_a_raw_take_is_only_warned_of(services):
-    assert "does not speak German" in services.warnings(order(services, "piper", GERMAN, raw=True))[0]
+    assert "does not speak German" in services.resolver.warnings(resolve(services, "piper", GERMAN, raw=True))[0]
 
 
 @pytest.mark.parametrize("model", ["piper", "moss-realtime"])

@@ -34,7 +34,7 @@ def test_only_the_added_speech_is_transcribed_again(home, tmp_path, monkeypatch,
         result = CliRunner().invoke(app, [*map(str, arguments), "--json"], catch_exceptions=False)
         return json.loads(result.stdout)
 
-    monkeypatch.setattr(Transcriber, "hear", heard)
+    monkeypatch.setattr(Transcriber, "transcribe", heard)
     times = np.arange(round(1.5 * RATE)) / RATE
     tones = [np.pad(np.sin(2 * np.pi * hz * times) / 2, RATE // 4) for hz in WORDS]
     soundfile.write(memo := tmp_path / "memo.wav", np.concatenate(tones), RATE)

@@ -19,7 +19,9 @@ CHORUS = "[chorus]\nRow me across when the water is low\nOut where the fishermen
 
 def make(services, task, **options):
     no_singing = {"lyrics": ""} if str(options.get("source")).endswith("song.wav") and task != "retake" else {}
-    return services.submit(services.order(Recipe(task, None, {"steps": 2} | no_singing | options))).result()
+    return services.renderer.submit(
+        services.resolver.resolve(Recipe(task, None, {"steps": 2} | no_singing | options))
+    ).result()
 
 
 def saved(folder, audio, subtype="PCM_16"):
@@ -37,10 +39,12 @@ def largest_step(audio, at_s):
 
 def test_duration_follows_from_32_lines_and_30_s_brings_a_warning_first(services):
     song = {"lyrics": (VERSE + CHORUS) * 4, "duration": "auto"}
-    first, again, short = (services.order(Recipe("music", None, song | more)) for more in ({}, {}, {"duration": 30}))
+    first, again, short = (
+        services.resolver.resolve(Recipe("music", None, song | more)) for more in ({}, {}, {"duration": 30})
+    )
     assert 120 <= first.options.duration == again.options.duration <= 240
-    assert not services.warnings(first)
-    assert "cannot fit in 30 s" in services.warnings(short)[0]
+    assert not services.resolver.warnings(first)
+    assert "cannot fit in 30 s" in services.resolver.warnings(short)[0]
 
 
 def test_a_repaint_changes_its_span_and_nothing_else(services, tmp_path):
@@ -101,17 +105,19 @@ def test_an_extension_keeps_the_sources_samples_rate_and_channels(
     ],
 )
 def test_an_extension_adds_only_what_was_asked_for(services, tmp_path, given, before, after):
-    order = services.order(Recipe("extend", None, {"source": saved(tmp_path, tone(2)), "lyrics": VERSE} | given))
-    assert (order.recipe["options"]["before"], order.recipe["options"]["after"]) == (before, after)
-    assert order.options.expected_s() == before + 2 + after
+    resolved = services.resolver.resolve(
+        Recipe("extend", None, {"source": saved(tmp_path, tone(2)), "lyrics": VERSE} | given)
+    )
+    assert (resolved.recipe["options"]["before"], resolved.recipe["options"]["after"]) == (before, after)
+    assert resolved.options.expected_s() == before + 2 + after
 
 
 def test_a_repaint_needs_a_span_and_one_end_reaches_to_the_sources_other(services, tmp_path):
     song = {"source": saved(tmp_path, tone(40, 8000)), "lyrics": VERSE}
     with pytest.raises(InputError, match="needs the span"):
-        services.order(Recipe("repaint", None, song))
+        services.resolver.resolve(Recipe("repaint", None, song))
     for given, span in [({"start": 10}, (10, 40)), ({"start": 35}, (35, 40)), ({"end": 5}, (0, 5))]:
-        kept = services.order(Recipe("repaint", None, song | given)).recipe["options"]
+        kept = services.resolver.resolve(Recipe("repaint", None, song | given)).recipe["options"]
         assert (kept["start"], kept["end"]) == span
 
 
@@ -122,10 +128,13 @@ def test_outside_audio_becomes_an_instrumental_only_when_that_is_asked_for(servi
     file = saved(tmp_path, tone(1.1))
     for source in (file, import_audio(services.takes, tmp_path / "song.wav", "Demo.wav").id):
         with pytest.raises(InputError, match=r"lyrics are not known.*\[instrumental\]"):
-            services.order(Recipe(task, None, {"source": source} | options))
+            services.resolver.resolve(Recipe(task, None, {"source": source} | options))
     for lyrics in ("", "[instrumental]", "Row me"):
-        assert services.order(Recipe(task, None, {"source": file, "lyrics": lyrics} | options)).options.lyrics == lyrics
-    assert services.order(Recipe(task, None, {"source": file} | options), raw=True).options.lyrics == ""
+        assert (
+            services.resolver.resolve(Recipe(task, None, {"source": file, "lyrics": lyrics} | options)).options.lyrics
+            == lyrics
+        )
+    assert services.resolver.resolve(Recipe(task, None, {"source": file} | options), raw=True).options.lyrics == ""
 
 
 @pytest.mark.parametrize(("task", "options"), [("audio2audio", {"strength": 0.7}), ("edit", {"target_tags": "jazz"})])
@@ -185,7 +194,7 @@ def test_a_retake_borrows_its_takes_options_and_seed(services, tmp_path):
 def test_an_exported_take_lends_what_it_sings(services, tmp_path):
     draft = make(services, "music", tags="folk", lyrics=VERSE * 4, draft=True, duration=6)
     edited = make(services, "edit", source=str(draft.export(tmp_path / "draft.mp3")), target_tags="jazz")
-    options = services.order(Recipe("repaint", None, {"source": edited.id, "end": 2})).options
+    options = services.resolver.resolve(Recipe("repaint", None, {"source": edited.id, "end": 2})).options
     assert (options.tags, options.lyrics) == ("jazz", "[verse]\nSalt on the doorstep, wind in the pines")
 
 
@@ -195,4 +204,4 @@ def test_an_imported_file_is_a_parent_like_any_take(services, tmp_path):
     assert (demo.title, demo.seed) == ("My demo.wav", None)
     assert make(services, "audio2audio", source=demo.id, lyrics="[instrumental]").parent == demo.id
     with pytest.raises(InputError):
-        services.order(Recipe("repaint", None, {"source": str(tmp_path / "song.wav")}, folder=None))
+        services.resolver.resolve(Recipe("repaint", None, {"source": str(tmp_path / "song.wav")}, folder=None))

@@ -42,7 +42,9 @@ def services(tmp_path_factory, real_models):
 @pytest.fixture(scope="module")
 def memo(services):
     """Real speech, as a phone would save it."""
-    take = services.submit(services.order(Recipe("speak", "piper", {"text": SENTENCE, "seed": 1}))).result()
+    take = services.renderer.submit(
+        services.resolver.resolve(Recipe("speak", "piper", {"text": SENTENCE, "seed": 1}))
+    ).result()
     return take.export(services.paths.home / "memo.m4a")
 
 
@@ -64,9 +66,9 @@ def speak(services, pack_root):
     def speak(model, text="Good morning to you all.", **options):
         pack_root(Pack(model))
         recipe = Recipe("speak", model, {"text": text} | QUICK[model] | options)
-        return services.submit(services.order(recipe)).result()
+        return services.renderer.submit(services.resolver.resolve(recipe)).result()
 
-    services.preference = PlanPreference("torch", "cpu", "fp32")
+    services.models.preference = PlanPreference("torch", "cpu", "fp32")
     return speak
 
 
@@ -130,7 +132,7 @@ def test_a_name_that_will_not_do_is_refused(voices, memo, name, cause):
 
 def test_bytes_that_are_not_text_are_saved_as_they_are_shown(services, voices, memo):
     name = os.fsdecode(b"Ren\xe9e")
-    draft = services.enroller.draft(memo, f"{name}.m4a")
+    draft = services.voice_builder.draft(memo, f"{name}.m4a")
     voice = services.voices.save(draft.voice, name, SENTENCE, name, consent=False)
     assert (voice.name, voice.owner, voice.source) == ("Ren?e", "Ren?e", "Ren?e.m4a")
     assert services.voices.named(name) == voice
@@ -184,8 +186,8 @@ def test_trimming_the_end_keeps_the_start_and_the_corrected_words(voices, sample
 )
 def test_a_good_voice_gets_no_warning_from_any_model(services, voices, memo, card):
     voices("add", "Linda", memo, "--transcript", SENTENCE)
-    order = services.order(Recipe("speak", card.id, {"text": SENTENCE, "voice": "Linda"}))
-    assert order.options.warnings() == []
+    resolved = services.resolver.resolve(Recipe("speak", card.id, {"text": SENTENCE, "voice": "Linda"}))
+    assert resolved.options.warnings() == []
 
 
 def test_json_may_be_asked_for_before_the_command(voices, memo, capsys):
@@ -257,7 +259,7 @@ def test_an_export_is_tagged_as_synthetic_speech(services, memo, tmp_path, suffi
 )
 def test_a_confined_request_for_a_voice_that_cannot_be_had_is_refused(services, memo, model, options, cause):
     with pytest.raises(InputError, match=cause):
-        services.order(Recipe("speak", model, {"text": "Hello."} | options, folder=None))
+        services.resolver.resolve(Recipe("speak", model, {"text": "Hello."} | options, folder=None))
 
 
 @pytest.mark.pack
@@ -277,7 +279,7 @@ def test_a_second_request_runs_no_encoder(services, voices, memo, speak, model):
 def test_a_long_recording_is_cut_and_heard_once(services, samples, speak, monkeypatch):
     first = speak("omnivoice", ref_audio=str(samples / "one_minute_reading.wav"), seed=1)
     assert first.warnings == ["Of one_minute_reading.wav, the part from 0.0 to 8.6 s is used."]
-    monkeypatch.setattr(services.transcriber, "hear", None)
+    monkeypatch.setattr(services.transcriber, "transcribe", None)
     assert speak("omnivoice", **first.recipe["options"]).outline == first.outline
 
 

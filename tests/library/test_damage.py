@@ -83,7 +83,9 @@ def test_a_take_whose_audio_has_gone_says_so_and_comes_back_with_it(services, pa
     restyled, demo, _ = takes = services.takes.newest(9)
     demo.path.rename(tmp_path / "away")
     assert f"no longer at {demo.path}; put it back" in refusal(demo.export, tmp_path / "a.wav")
-    assert f"no longer at {demo.path}; put it back" in refusal(services.order, Recipe.from_mapping(restyled.recipe))
+    assert f"no longer at {demo.path}; put it back" in refusal(
+        services.resolver.resolve, Recipe.from_mapping(restyled.recipe)
+    )
     (paths.library / "index.sqlite").unlink()
     assert demo not in services.takes.newest(9)
     (tmp_path / "away").rename(demo.path)
@@ -108,12 +110,12 @@ def test_audio_that_is_cut_short_is_not_exported(paths, writer, bytes_left):
 def test_a_voice_that_has_lost_its_excerpt_is_cut_again_and_stays_the_default(services):
     services.voices.named("Ferry").path.unlink()
     assert "voices edit 'Ferry' --start 0" in refusal(
-        services.order, hello := Recipe("speak", None, {"text": "Hello."})
+        services.resolver.resolve, hello := Recipe("speak", None, {"text": "Hello."})
     )
     for _ in range(2):
-        moved = services.enroller.move(services.voices.named("Ferry"), 0, None).voice
+        moved = services.voice_builder.move(services.voices.named("Ferry"), 0, None).voice
         saved = services.voices.save(moved, "Ferry", "The ferry leaves.", "", False)
-        assert services.order(hello).options.ref_audio == str(saved.path)
+        assert services.resolver.resolve(hello).options.ref_audio == str(saved.path)
 
 
 @pytest.mark.parametrize("record", [b"{", b'{"format": 1, "name": 5}'])
@@ -128,10 +130,10 @@ def test_a_voice_with_a_damaged_record_says_where_its_recording_is(services, rec
 )
 def test_damaged_settings_are_named_and_left_alone(services, paths, settings):
     paths.settings.write_bytes(settings)
-    assert str(paths.settings) in refusal(services.order, hello := Recipe("speak", None, {"text": "Hello."}))
+    assert str(paths.settings) in refusal(services.resolver.resolve, hello := Recipe("speak", None, {"text": "Hello."}))
     assert paths.settings.read_bytes() == settings
     paths.settings.unlink()
-    assert services.order(hello).card.id == "piper"
+    assert services.resolver.resolve(hello).card.id == "piper"
 
 
 @pytest.mark.parametrize("content", [b"", b"\xff\x00", b"[1]"])
@@ -139,11 +141,11 @@ def test_a_damaged_pace_or_verdict_is_forgotten_and_learnt_again(services, paths
     card, plan = card_named("ace-step"), Plan("openvino", "cpu", "int8")
 
     def learn():
-        services.pace.learn(card, plan, {"denoise": 1}, {"denoise": 1})
-        services.planner.record(card, plan, SelfCheckVerdict(fault="nan"))
+        services.renderer.estimator.learn(card, plan, {"denoise": 1}, {"denoise": 1})
+        services.models.planner.record(card, plan, SelfCheckVerdict(fault="nan"))
 
     def known():
-        return services.pace.is_measured(card, plan), plan in services.planner.verdicts(card)
+        return services.renderer.estimator.is_measured(card, plan), plan in services.models.planner.verdicts(card)
 
     learn()
     for file in (paths.timings, *paths.compiled.glob("*/check-*.json")):
@@ -154,18 +156,20 @@ def test_a_damaged_pace_or_verdict_is_forgotten_and_learnt_again(services, paths
 
 
 def test_a_kept_transcript_that_is_damaged_is_heard_again(services, paths, monkeypatch):
-    monkeypatch.setattr(services.transcriber, "hear", lambda clip, job: "The ferry leaves.")
+    monkeypatch.setattr(services.transcriber, "transcribe", lambda clip, job: "The ferry leaves.")
     options = {"text": "Hello.", "ref_audio": str(services.voices.named("Ferry").path)}
-    order = services.order(Recipe("speak", "omnivoice", options))
-    order.transcribed(services.transcriber, None)
+    resolved = services.resolver.resolve(Recipe("speak", "omnivoice", options))
+    resolved.with_transcript(services.transcriber, None)
     (kept,) = services.voices.named("Ferry").folder.glob("encodings/*")
     kept.write_bytes(b"\xff\x00")
-    assert order.transcribed(services.transcriber, None).options.ref_text == kept.read_text() == "The ferry leaves."
+    assert (
+        resolved.with_transcript(services.transcriber, None).options.ref_text == kept.read_text() == "The ferry leaves."
+    )
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="a mapped file cannot be cut there")
 def test_a_worker_that_dies_of_a_file_cut_under_it_does_not_blame_memory(services):
-    with services.pool.lease(card_named("piper"), Plan("openvino", "cpu", "fp32")) as worker:
+    with services.models.pool.lease(card_named("piper"), Plan("openvino", "cpu", "fp32")) as worker:
         os.kill(worker.pid, signal.SIGBUS)
         assert "was cut short" in refusal(worker.load, print)
 
@@ -181,9 +185,9 @@ def test_with_damaged_settings_a_command_says_what_to_do(paths):
 def test_a_models_file_that_goes_after_its_order_is_placed_is_named(tmp_path, models):
     shutil.copytree(models, root := tmp_path / "models")
     with closing(Services(Paths(tmp_path, root), PlanPreference("torch", "cpu", "fp32"))) as services:
-        order = services.order(Recipe("music", None, {"steps": 1, "duration": 1}))
+        resolved = services.resolver.resolve(Recipe("music", None, {"steps": 1, "duration": 1}))
         (weights := root / ACE_STEP / "ace_step_transformer" / "diffusion_pytorch_model.safetensors").unlink()
-        sentence = refusal(lambda: services.submit(order).result())
+        sentence = refusal(lambda: services.renderer.submit(resolved).result())
         assert ("--yes" in sentence, weights.name in sentence) == (True, True)
-        services.import_folder(card_named("ace-step"), models).result()
-        services.require_consent(order)
+        services.models.import_folder(card_named("ace-step"), models).result()
+        services.models.require_consent(resolved.bundles)

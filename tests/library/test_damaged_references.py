@@ -18,5 +18,7 @@ from tests.support.helpers import tone
 def test_a_recording_that_is_cut_short_brings_a_warning(services, tmp_path, model, option, others, raw):
     whole = encode(tone(8, 16_000, channels=1), ".wav", "", "")
     (file := tmp_path / "half.wav").write_bytes(whole[: len(whole) // 2])
-    order = services.order(Recipe("speak", model, {"text": "Hello.", option: str(file)} | others), raw=raw)
-    assert any(warning.startswith("half.wav is cut short") for warning in order.warnings)
+    resolved = services.resolver.resolve(
+        Recipe("speak", model, {"text": "Hello.", option: str(file)} | others), raw=raw
+    )
+    assert any(warning.startswith("half.wav is cut short") for warning in resolved.warnings)

@@ -86,12 +86,12 @@ def test_an_export_holds_nothing_private_and_restores_everything_in_its_own_libr
         exported = take.export(tmp_path / f"a{suffix}")
         assert_private(exported.read_bytes())
         assert json.loads(tags_of(exported)["comment"])["take"] == take.id
-        assert services.order(read_recipe(exported)).recipe == take.recipe
+        assert services.resolver.resolve(read_recipe(exported)).recipe == take.recipe
 
 
 def test_elsewhere_an_export_gives_its_settings_and_what_can_be_heard(elsewhere, takes, tmp_path):
     draft = takes["draft"]
-    there = elsewhere.order(read_recipe(draft.export(tmp_path / "a.mp3"))).options
+    there = elsewhere.resolver.resolve(read_recipe(draft.export(tmp_path / "a.mp3"))).options
     assert (there.seed, there.tags, there.scheduler, there.draft) == (draft.seed, "folk", "heun", True)
     assert there.lyrics == there.sung()[1] == type(there).checked(draft.recipe["options"]).sung()[1]
     assert read_recipe(takes["lora"].export(tmp_path / "a.mp3")).options["lora"] == "gritty"
@@ -100,19 +100,22 @@ def test_elsewhere_an_export_gives_its_settings_and_what_can_be_heard(elsewhere,
 @pytest.mark.parametrize(("kind", "missing"), [("clone", "voice"), ("voice", "voice"), ("edit", "source")])
 def test_elsewhere_nothing_takes_the_place_of_a_voice_or_a_source(elsewhere, takes, tmp_path, kind, missing):
     with pytest.raises(InputError, match=f"does not carry its {missing}") as refusal:
-        elsewhere.order(read_recipe(takes[kind].export(tmp_path / "a.flac")))
+        elsewhere.resolver.resolve(read_recipe(takes[kind].export(tmp_path / "a.flac")))
     assert is_one_sentence(refusal.value)
 
 
 def test_an_exported_draft_lends_a_retake_its_unsung_lyrics(services, takes, tmp_path):
     source = str(takes["draft"].export(tmp_path / "a.mp3"))
-    assert services.order(Recipe("retake", None, {"source": source})).options.lyrics == LYRICS
+    assert services.resolver.resolve(Recipe("retake", None, {"source": source})).options.lyrics == LYRICS
 
 
 def test_an_exported_draft_can_be_repainted_anywhere_without_giving_its_lyrics(services, elsewhere, takes, tmp_path):
     options = {"source": str(takes["draft"].export(tmp_path / "a.flac")), "start": 0.1, "end": 0.3}
     sung = read_recipe(tmp_path / "a.flac").options["lyrics"]
-    assert [one.order(Recipe("repaint", None, options)).options.lyrics for one in (services, elsewhere)] == [sung, sung]
+    assert [one.resolver.resolve(Recipe("repaint", None, options)).options.lyrics for one in (services, elsewhere)] == [
+        sung,
+        sung,
+    ]
 
 
 def test_a_file_that_the_first_release_exported_still_restores_its_take(services, tmp_path):
@@ -121,7 +124,7 @@ def test_a_file_that_the_first_release_exported_still_restores_its_take(services
     store_as_first_release(services, take, voice="Ada")
     (exported := tmp_path / "old.flac").write_bytes(take.path.read_bytes())
     rename_voice(services, "Ada", "Lady Lovelace")
-    assert services.order(read_recipe(exported)).options.ref_audio == str(voice.path)
+    assert services.resolver.resolve(read_recipe(exported)).options.ref_audio == str(voice.path)
 
 
 @pytest.mark.parametrize("rounded", [round_to_24_bits, lambda audio: audio], ids=["flac", "float wav"])
@@ -163,7 +166,9 @@ def test_the_rescue_file_holds_nothing_private(services, tmp_path, monkeypatch):
 
 def test_the_pages_download_and_the_apis_hold_nothing_private(services, takes, monkeypatch):
     take, server = takes["talk"], FastAPI()
-    monkeypatch.setattr(services, "submit", lambda order: services.queue.add(Job("speak", "", lambda job: take)))
+    monkeypatch.setattr(
+        services.renderer, "submit", lambda resolved: services.queue.add(Job("speak", "", lambda job: take))
+    )
     for routes in (job_routes, audio_file_routes):
         server.include_router(routes(services))
     client = TestClient(server)
@@ -193,7 +198,10 @@ def test_a_tag_never_asks_the_hub_for_a_lora(services, tmp_path, monkeypatch):
         for command in commands:
             with pytest.raises(InputError, match=r"made with the LoRA 'stranger/style'.*--lora"):
                 app([*command, "--yes"], standalone_mode=False)
-        assert services.order(Recipe("retake", None, {"source": str(file), "lora": "none"})).options.lora is None
+        assert (
+            services.resolver.resolve(Recipe("retake", None, {"source": str(file), "lora": "none"})).options.lora
+            is None
+        )
     assert hub.requests == []
 
 
@@ -208,7 +216,7 @@ def test_a_tag_never_downloads_a_model(tmp_path, monkeypatch, proof, missing):
         with pytest.raises(InputError, match=f"models download {missing}") as refusal:
             app(["render", str(file), "--yes"], standalone_mode=False)
         with pytest.raises(InputError, match=f"models download {missing}"):
-            services.stream(read_recipe(file), print)
+            services.streams.open(read_recipe(file), print)
     assert is_one_sentence(refusal.value)
     assert hub.requests == []
 
@@ -226,7 +234,7 @@ def test_a_tag_reaches_no_file_and_no_voice(services, takes, folder, tmp_path):
         ("music", "ace-step", {"lora": "beside"}),
     ]:
         with pytest.raises(InputError, match=r"does not carry|not on this computer"):
-            services.order(read_recipe(foreign_file(tmp_path, task, model, **options)))
+            services.resolver.resolve(read_recipe(foreign_file(tmp_path, task, model, **options)))
     talk = foreign_file(tmp_path, "speak", "moss-realtime", text="Hello.", user_audio=memo)
     pretend_downloaded("moss-realtime", tmp_path)
     assert restore_recipe(read_recipe(talk), Paths(tmp_path, tmp_path), services.takes).options == {"text": "Hello."}
@@ -238,4 +246,4 @@ def test_audio_that_the_first_release_brought_in_reaches_no_file_either(services
     record.write_text(json.dumps(json.loads(record.read_bytes()) | {"engine": ""}))
     (services.paths.library / "index.sqlite").unlink()
     with pytest.raises(InputError, match="'gritty', which is not on this computer"):
-        services.order(Recipe("retake", None, {"source": take.id}))
+        services.resolver.resolve(Recipe("retake", None, {"source": take.id}))

@@ -7,7 +7,6 @@ import pytest
 import torch
 from safetensors.torch import save, save_file
 
-from studio.app.loras import remove_lora, rename_lora
 from studio.app.services import Services
 from studio.catalog.cards import all_cards
 from studio.core.errors import InputError, StudioError
@@ -96,8 +95,8 @@ def services(tmp_path, models):
         yield opened
 
 
-def order(services, lora):
-    return services.order(Recipe("music", None, {"lora": lora}))
+def resolve(services, lora):
+    return services.resolver.resolve(Recipe("music", None, {"lora": lora}))
 
 
 @pytest.mark.parametrize(
@@ -115,7 +114,7 @@ def order(services, lora):
 )
 def test_a_wrong_file_is_refused_by_name_before_any_model_loads(services, tmp_path, content, cause):
     (file := tmp_path / "my style.safetensors").write_bytes(content)
-    for attempt in (lambda: order(services, str(file)), lambda: services.add_lora(file, file.name)):
+    for attempt in (lambda: resolve(services, str(file)), lambda: services.loras.add(file, file.name)):
         with pytest.raises(InputError, match=cause) as refusal:
             attempt()
         assert "my style.safetensors" in str(refusal.value)
@@ -127,14 +126,14 @@ def test_the_folder_and_uploads_feed_the_list(services, tmp_path):
     save_file(factors(), upload := tmp_path / "upload")
     (services.paths.loras / "rap").mkdir(parents=True)
     save_file(factors(OTHER_LAYER), services.paths.loras / "rap" / "pytorch_lora_weights.safetensors")
-    names = [services.add_lora(upload, name) for name in ("../v1.5.safetensors", "v1.5.safetensors")]
+    names = [services.loras.add(upload, name) for name in ("../v1.5.safetensors", "v1.5.safetensors")]
     save_file(kohya(OTHER_LAYER), upload)
-    names.append(services.add_lora(upload, "none.safetensors"))
+    names.append(services.loras.add(upload, "none.safetensors"))
     save_file(kohya(LAYER), upload)
-    assert [*names, services.add_lora(upload, "v1.5.safetensors")] == ["v1.5", "v1.5", "none (LoRA)", "v1.5 (2)"]
+    assert [*names, services.loras.add(upload, "v1.5.safetensors")] == ["v1.5", "v1.5", "none (LoRA)", "v1.5 (2)"]
     assert services.loras.names() == ["none (LoRA)", "rap", "v1.5", "v1.5 (2)"]
     assert [
-        order(services, name).recipe["options"]["lora"] for name in services.loras.names()
+        resolve(services, name).recipe["options"]["lora"] for name in services.loras.names()
     ] == services.loras.names()
 
 
@@ -155,10 +154,10 @@ def hub(monkeypatch):
 @pytest.mark.parametrize("file", ["pytorch_lora_weights.safetensors", "style.safetensors"])
 def test_a_hub_name_is_fetched_once_and_then_needs_no_network(services, hub, file):
     hub.files |= {file: save(factors()), "style": json.dumps({"siblings": [{"rfilename": file}]}).encode()}
-    assert [bundle.name for bundle in order(services, "someone/style").bundles] == ["someone/style", "ACE-Step"]
-    assert services.fetch_lora("https://huggingface.co/someone/style").result() == "someone/style"
+    assert [bundle.name for bundle in resolve(services, "someone/style").bundles] == ["someone/style", "ACE-Step"]
+    assert services.loras.fetch("https://huggingface.co/someone/style").result() == "someone/style"
     hub.requests.clear()
-    assert order(services, "someone/style").options.lora == str(services.paths.models / "someone" / "style" / file)
+    assert resolve(services, "someone/style").options.lora == str(services.paths.models / "someone" / "style" / file)
     assert (services.loras.names(), hub.requests) == (["someone/style"], [])
 
 
@@ -175,20 +174,20 @@ def test_a_hub_name_is_fetched_once_and_then_needs_no_network(services, hub, fil
 def test_a_bad_hub_lora_is_not_kept(services, hub, name, content, etag, cause):
     hub.files["pytorch_lora_weights.safetensors"], hub.etag = content, etag
     with pytest.raises(StudioError, match=cause):
-        services.fetch_lora(name).result()
+        services.loras.fetch(name).result()
     assert services.loras.names() == []
 
 
 def add_lora(services, name, layer=LAYER):
     save_file(factors(layer), upload := services.paths.home / "upload")
     os.utime(upload, (1, 1))  # as when two files of one size arrive within a tick of the clock
-    return services.add_lora(upload, name)
+    return services.loras.add(upload, name)
 
 
 def weights_used(services, take):
     """The weights that the take's settings, and the preset's, now lead to."""
     recipes = [Recipe.from_mapping(services.takes.get(take.id).recipe), services.presets.own("music")["Mine"]]
-    return [Path(services.order(recipe).options.lora).read_bytes() for recipe in recipes]
+    return [Path(services.resolver.resolve(recipe).options.lora).read_bytes() for recipe in recipes]
 
 
 @pytest.fixture
@@ -212,12 +211,12 @@ def test_the_same_lora_is_kept_once_under_whatever_name_it_comes(services):
 def test_takes_and_presets_follow_a_lora_through_a_swap_of_names(services, used):
     weights = weights_used(services, used)
     renames = [("rap", "../old: rap"), ("folk", "rap"), ("old rap", "Old Rap")]
-    assert [rename_lora(services, *names) for names in renames] == ["old rap", "rap", "Old Rap"]
+    assert [services.loras.rename(*names) for names in renames] == ["old rap", "rap", "Old Rap"]
     assert (services.loras.names(), weights_used(services, used)) == (["Old Rap", "rap"], weights)
     assert [take.id for take in services.takes.newest(9, containing="old rap")] == [used.id]
     for name, cause in (("RAP", "already a LoRA named 'rap'"), (" / ", "needs a name")):
         with pytest.raises(InputError, match=cause):
-            rename_lora(services, "Old Rap", name)
+            services.loras.rename("Old Rap", name)
 
 
 def test_a_renaming_that_is_cut_short_breaks_nothing_and_can_be_repeated(services, used, monkeypatch):
@@ -225,30 +224,30 @@ def test_a_renaming_that_is_cut_short_breaks_nothing_and_can_be_repeated(service
     with monkeypatch.context() as patch:
         patch.setattr(services.presets, "replace_lora", lambda *_: pytest.fail("killed"))
         with pytest.raises(pytest.fail.Exception):
-            rename_lora(services, "rap", "trap")
+            services.loras.rename("rap", "trap")
     assert weights_used(services, used) == weights
-    rename_lora(services, "rap", "trap")
+    services.loras.rename("rap", "trap")
     assert (services.loras.names(), weights_used(services, used)) == (["folk", "trap"], weights)
 
 
 def test_what_used_a_removed_lora_does_not_get_the_next_one_of_that_name(services, used):
-    remove_lora(services, "rap")
-    assert [rename_lora(services, "folk", "rap"), add_lora(services, "rap (removed)")] == [
+    services.loras.remove("rap")
+    assert [services.loras.rename("folk", "rap"), add_lora(services, "rap (removed)")] == [
         "rap",
         "rap (removed) (LoRA)",
     ]
     for recipe in (Recipe.from_mapping(services.takes.get(used.id).recipe), services.presets.own("music")["Mine"]):
         with pytest.raises(InputError, match=r"LoRA 'rap \(removed\)' is not in"):
-            services.order(recipe)
+            services.resolver.resolve(recipe)
 
 
 def test_a_fetched_lora_keeps_its_scale_when_it_is_renamed(services):
     (folder := services.paths.models / "someone" / "style").mkdir(parents=True)
     save_file(factors(), folder / "adapter_model.safetensors")
     (folder / "adapter_config.json").write_text('{"r": 4, "lora_alpha": 32}')
-    rename_lora(services, "someone/style", "Style")
-    assert read_layout(Path(order(services, "Style").options.lora), WIDTHS).layers[LAYER].scale == 8
-    remove_lora(services, "Style")
+    services.loras.rename("someone/style", "Style")
+    assert read_layout(Path(resolve(services, "Style").options.lora), WIDTHS).layers[LAYER].scale == 8
+    services.loras.remove("Style")
     assert (folder.exists(), list(services.paths.loras.iterdir())) == (False, [])
 
 
@@ -256,5 +255,5 @@ def test_another_programs_model_in_the_models_root_is_not_removed(services):
     (file := services.paths.models / "someone" / "llm" / "model.safetensors").parent.mkdir(parents=True)
     save_file({"embed.weight": DOWN}, file)
     with pytest.raises(InputError, match="is no LoRA"):
-        remove_lora(services, "someone/llm")
+        services.loras.remove("someone/llm")
     assert file.exists()

@@ -40,7 +40,9 @@ def test_a_newer_take(services, paths):
     (paths.library / "index.sqlite").unlink()
     assert [take.title for take in services.takes.newest(9)] == ["Über 夜", "demo.wav"]
     restyling = Recipe("audio2audio", None, {"source": SPEECH})
-    assert_refused(paths, (services.takes.get, SPEECH), (services.takes.remove, take), (services.order, restyling))
+    assert_refused(
+        paths, (services.takes.get, SPEECH), (services.takes.remove, take), (services.resolver.resolve, restyling)
+    )
 
 
 def test_a_newer_voice(services, paths):
@@ -75,5 +77,7 @@ def test_a_newer_preset(services, paths):
 
 def test_newer_settings(services, paths):
     make_newer(paths.settings)
-    preferring = services.planner.prefer, card_named("piper"), PlanPreference()
-    assert_refused(paths, (services.defaults.card,), (services.defaults.choose, "piper", None), preferring)
+    preferring = services.models.planner.prefer, card_named("piper"), PlanPreference()
+    assert_refused(
+        paths, (services.resolver.defaults.card,), (services.resolver.defaults.choose, "piper", None), preferring
+    )

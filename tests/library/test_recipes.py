@@ -54,7 +54,7 @@ def music(**options):
 )
 def test_a_faulty_recipe_gets_one_sentence(services, recipe, cause):
     with pytest.raises(InputError, match=cause) as refusal:
-        services.order(Recipe.from_mapping(recipe))
+        services.resolver.resolve(Recipe.from_mapping(recipe))
     assert is_one_sentence(refusal.value)
 
 
@@ -72,28 +72,35 @@ def test_any_options_are_accepted_or_refused(options):
 
 
 def test_an_order_repeats_itself(services):
-    first = services.order(Recipe.from_mapping(music(lyrics="One line", oss_steps="1, 4 9", lora="example/lora")))
-    again = services.order(Recipe.from_mapping(json.loads(json.dumps(first.recipe))))
+    first = services.resolver.resolve(
+        Recipe.from_mapping(music(lyrics="One line", oss_steps="1, 4 9", lora="example/lora"))
+    )
+    again = services.resolver.resolve(Recipe.from_mapping(json.loads(json.dumps(first.recipe))))
     assert again.options == first.options
     assert (first.options.oss_steps, first.recipe["options"]["lora"]) == ((1, 4, 9), "example/lora")
 
 
 def test_raw_skips_the_clean_up(services):
     recipe = Recipe.from_mapping(music(lyrics="We’re here\n"))
-    assert [services.order(recipe, raw=raw).options.lyrics for raw in (False, True)] == ["We're here", "We’re here\n"]
+    assert [services.resolver.resolve(recipe, raw=raw).options.lyrics for raw in (False, True)] == [
+        "We're here",
+        "We’re here\n",
+    ]
 
 
 def test_a_path_is_looked_for_beside_the_recipe_first(services, tmp_path):
     write_lora(beside := tmp_path / "example" / "lora" / "mine.safetensors")
-    assert services.order(Recipe.from_mapping(music(lora="example/lora"), tmp_path)).options.lora == str(beside)
+    assert services.resolver.resolve(Recipe.from_mapping(music(lora="example/lora"), tmp_path)).options.lora == str(
+        beside
+    )
 
 
 def test_a_web_request_reaches_only_the_models_root(services, tmp_path):
-    assert services.order(Recipe("music", None, {"lora": "example/lora"}, folder=None)).options.lora
+    assert services.resolver.resolve(Recipe("music", None, {"lora": "example/lora"}, folder=None)).options.lora
     write_lora(tmp_path / "mine.safetensors")
     for outside in (str(tmp_path), "..", "example/../.."):
         with pytest.raises(InputError):
-            services.order(Recipe("music", None, {"lora": outside}, folder=None))
+            services.resolver.resolve(Recipe("music", None, {"lora": outside}, folder=None))
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

@@ -31,7 +31,7 @@ def test_its_takes_keep_their_titles_and_their_renamed_voice(services):
         assert all(getattr(take, name) == stored[name] for name in stored.keys() - {"format", "path"})
         assert read_lossless(take.path).seconds == take.seconds
     assert services.takes.newest(9, containing="harbour cafe") == takes[:1]
-    again = services.order(Recipe.from_mapping(takes[0].recipe))
+    again = services.resolver.resolve(Recipe.from_mapping(takes[0].recipe))
     assert again.options.ref_audio == str(services.voices.named("Harbour").path)
 
 

@@ -30,7 +30,7 @@ def test_the_first_formats_takes_open_whole(old, tmp_path):
         assert all(getattr(take, name) == stored[name] for name in stored.keys() - {"format", "path"})
         assert read_lossless(take.path).seconds == take.seconds
     for take in (restyled, speech):
-        again = old.order(read_recipe(take.export(tmp_path / "a.flac")))
+        again = old.resolver.resolve(read_recipe(take.export(tmp_path / "a.flac")))
         assert again.recipe["options"].items() >= take.recipe["options"].items()
 
 
@@ -38,11 +38,11 @@ def test_the_first_formats_voice_preset_and_settings_open_whole(old):
     (voice,) = old.voices.saved()
     assert (voice.name, voice.owner, voice.source) == ("Ferry", "Piper (LJ Speech)", "memo.wav")
     assert (voice.audio().seconds, voice.recording().seconds) == (voice.seconds, voice.recording_s)
-    usual = old.order(Recipe("speak", None, {"text": "Hello."}))
+    usual = old.resolver.resolve(Recipe("speak", None, {"text": "Hello."}))
     assert (usual.card.id, usual.options.ref_text) == ("omnivoice", "The ferry leaves at dawn, so pack a warm coat.")
-    assert old.planner.read_preference(card_named("ace-step")) == PlanPreference("torch", "cpu", "fp32")
+    assert old.models.planner.read_preference(card_named("ace-step")) == PlanPreference("torch", "cpu", "fp32")
     preset = old.presets.own("music")["Warm folk"]
-    assert old.order(preset).recipe["options"].items() >= preset.options.items()
+    assert old.resolver.resolve(preset).recipe["options"].items() >= preset.options.items()
 
 
 def test_the_first_formats_narration_opens_and_resumes_from_its_passages(old):

@@ -25,7 +25,9 @@ def speak(services, model="omnivoice", **options):
 
 def reused(services, take):
     """The options that the take's settings give now, as a fresh start reads them."""
-    return services.order(Recipe.from_mapping(TakeLibrary(services.paths.library).get(take.id).recipe)).options
+    return services.resolver.resolve(
+        Recipe.from_mapping(TakeLibrary(services.paths.library).get(take.id).recipe)
+    ).options
 
 
 def stored_files(services):
@@ -85,13 +87,13 @@ def test_an_extra_reference_outlasts_a_move_of_its_excerpt(services, first_relea
 @pytest.mark.parametrize(("model", "afterwards"), [("omnivoice", "omnivoice"), ("gpt-sovits", "piper")])
 def test_deleting_the_default_voice_says_so_and_clears_it(services, monkeypatch, capsys, model, afterwards):
     monkeypatch.setattr(commands, "services", lambda: nullcontext(services))
-    services.defaults.choose(model, "Ferry")
+    services.resolver.defaults.choose(model, "Ferry")
     add_voice(services, "Bob")
     for name, is_default in (("Bob", False), ("Ferry", True)):
         app(["voices", "remove", name], standalone_mode=False)
         assert ("was the default voice" in capsys.readouterr().err) == is_default
         assert (read_settings(services.paths.settings).speech_voice is None) == is_default
-    assert services.order(Recipe("speak", None, {"text": "Hello."})).card.id == afterwards
+    assert services.resolver.resolve(Recipe("speak", None, {"text": "Hello."})).card.id == afterwards
 
 
 def test_deleting_a_voice_removes_its_drafts_and_no_others(services):
@@ -105,24 +107,24 @@ def test_deleting_a_voice_removes_its_drafts_and_no_others(services):
 
 
 def test_a_running_job_writes_nothing_back_for_a_deleted_voice(services, monkeypatch):
-    monkeypatch.setattr(services.transcriber, "transcript", lambda *_: "Private words.")
+    monkeypatch.setattr(services.transcriber, "transcribe_excerpt", lambda *_: "Private words.")
     before = stored_files(services)
     gran = services.voices.save(draft_voice(services), "Gran", "", "", False)
-    order = services.order(Recipe("speak", "omnivoice", {"text": "Hello.", "voice": "Gran"}))
+    resolved = services.resolver.resolve(Recipe("speak", "omnivoice", {"text": "Hello.", "voice": "Gran"}))
     services.voices.remove(gran)
-    order.transcribed(services.transcriber, None)
-    encoded(order.references.clips, [order.options.ref_audio], lambda: {"codes": torch.ones(1)}, [])
+    resolved.with_transcript(services.transcriber, None)
+    encoded(resolved.references.clips, [resolved.options.ref_audio], lambda: {"codes": torch.ones(1)}, [])
     assert (stored_files(services), gran.folder.exists()) == (before, False)
 
 
 def test_encodings_made_from_an_extra_reference_go_with_that_voice(services):
     before, bob = stored_files(services), add_voice(services, "Bob")
     for extra, main in ((bob, "Ferry"), (services.voices.named("Ferry"), "Bob")):
-        order = services.order(
+        resolved = services.resolver.resolve(
             Recipe("speak", "gpt-sovits", {"text": "Hi.", "voice": main, "aux_refs": str(extra.path)})
         )
-        for names in ([str(bob.path)], order.options.clip_names()):
-            encoded(order.references.clips, names, lambda: {"timbre": torch.ones(1)}, [])
+        for names in ([str(bob.path)], resolved.options.clip_names()):
+            encoded(resolved.references.clips, names, lambda: {"timbre": torch.ones(1)}, [])
     assert len(list(services.paths.home.rglob("*.safetensors"))) >= 3
     services.voices.remove(bob)
     assert stored_files(services) == before
@@ -135,7 +137,7 @@ def test_a_deletion_that_was_killed_leaves_no_half_voice_and_is_finished_later(s
         with pytest.raises(pytest.fail.Exception):
             services.voices.remove(gran)
     assert (services.voices.get(gran.id), services.voices.without_records()) == (None, [])
-    type(services)(services.paths, services.preference).close()
+    type(services)(services.paths, services.models.preference).close()
     assert stored_files(services) == before
 
 

@@ -5,13 +5,15 @@ import pytest
 from studio.app.services import Services
 from studio.core.paths import Paths
 from studio.hardware.planner import PlanPreference
+from studio.jobs.models import ModelService
+from studio.jobs.render import RenderService
 from tests.support.narration import Hummer
 
 
 @pytest.fixture
 def runner(monkeypatch):
-    monkeypatch.setattr(Services, "runner", hummer := Hummer())
-    monkeypatch.setattr(Services, "require_consent", lambda services, order: None)
+    monkeypatch.setattr(RenderService, "batch_runner", hummer := Hummer())
+    monkeypatch.setattr(ModelService, "require_consent", lambda models, bundles: None)
     return hummer
 
 

@@ -19,7 +19,7 @@ from studio.audio.pauses import find_phrases, frame_levels
 from studio.core.errors import InputError, StoppedError
 from studio.core.recipe import Recipe
 from studio.jobs.queue import Job
-from studio.jobs.speech.batches import Batch, LocalBatchRunner
+from studio.jobs.speech.batches import LocalBatchRunner, PassageBatch
 from studio.narration.service import NarrationService
 from tests.support.helpers import ROOT, is_one_sentence, results, tonewright, wait_until
 from tests.support.narration import SHORT_BOOK, between, decoded, lufs, narrate, narration_of, write_epub
@@ -32,7 +32,9 @@ KETTLE = "The kettle began to whistle, just as the guests arrived."
 
 
 def words_in(services, audio):
-    heard = services.queue.add(Job("listen", "", lambda job: services.transcriber.hear(audio, job, "en"))).result()
+    heard = services.queue.add(
+        Job("listen", "", lambda job: services.transcriber.transcribe(audio, job, "en"))
+    ).result()
     return jiwer.RemovePunctuation()(heard.lower())
 
 
@@ -93,23 +95,23 @@ def test_whisper_catches_a_dropped_clause_in_a_narration_and_in_a_take(real_serv
         """With the first seed, and always for the second sentence, the model stops at the comma."""
         for batch in batches:
             for name, passage in batch.passages.items():
-                if batch.order.options.seed == 0 or "map" in passage.spoken:
+                if batch.resolved.options.seed == 0 or "map" in passage.spoken:
                     passage = replace(passage, spoken=passage.spoken.partition(",")[0] + ".")
-                speak(runner, [Batch(batch.order, {name: passage})], keep)
+                speak(runner, [PassageBatch(batch.resolved, {name: passage})], keep)
 
     monkeypatch.setattr(LocalBatchRunner, "speak", forgetful)
     text = f"{KETTLE} She folded the map, and put it in her pocket."
     mended, flagged = narrate(real_services, text, proof=True, retries=1)[0].passages
     assert (mended.faults, "guests arrived" in mended.heard) == ((), True)
     assert "missing words" in flagged.faults
-    take = real_services.submit(
-        real_services.order(Recipe("speak", "piper", {"text": text, "seed": 0, "proof": True}))
+    take = real_services.renderer.submit(
+        real_services.resolver.resolve(Recipe("speak", "piper", {"text": text, "seed": 0, "proof": True}))
     ).result()
     (warning,) = take.warnings
     assert warning.startswith("Listen to 'She folded the map, and put it in her pocket.': it is flagged as")
     assert take.seconds == pytest.approx(flagged.end_s + 0.3, abs=0.4)
     with pytest.raises(InputError, match="--raw"):
-        real_services.order(Recipe("speak", "piper", {"text": text, "proof": True}), raw=True)
+        real_services.resolver.resolve(Recipe("speak", "piper", {"text": text, "proof": True}), raw=True)
 
 
 def test_stop_keeps_what_was_finished(real_services):

@@ -304,7 +304,7 @@ def test_kept_passages_are_not_reused_once_the_model_has_changed(services, monke
     assert rendered() == 1
     monkeypatch.setitem(all_cards(), "piper", card.model_copy(update={"output_version": card.output_version + 1}))
     assert rendered() == 1
-    services.planner.save_preference(card, PlanPreference(precision="fp32"))
+    services.models.planner.save_preference(card, PlanPreference(precision="fp32"))
     assert (rendered(), len(services.narrations.ids())) == (1, 4)
 
 
@@ -325,7 +325,7 @@ def test_renaming_or_swapping_voices_changes_nothing_and_a_deleted_one_is_named(
 
 def test_a_later_default_voice_does_not_change_a_narration(services):
     result, _ = narrate(services, STORY)
-    services.defaults.choose("omnivoice", add_voice(services, "Gran", 150).name)
+    services.resolver.defaults.choose("omnivoice", add_voice(services, "Gran", 150).name)
     assert fix(services, result, 4, "The end is far.").rendered == 1
 
 

@@ -73,7 +73,9 @@ def test_a_wav_has_one_header_and_every_sentence(client):
 
 
 def test_pcm_is_24_khz_whatever_the_models_rate(client, live):
-    take = live.submit(live.order(Recipe("speak", "piper", {"text": "Help yourself.", "seed": 1}))).result()
+    take = live.renderer.submit(
+        live.resolver.resolve(Recipe("speak", "piper", {"text": "Help yourself.", "seed": 1}))
+    ).result()
     assert pcm(speak(client, "Help yourself.").content).seconds == pytest.approx(take.seconds, abs=0.002)
 
 
@@ -159,7 +161,7 @@ def test_warnings_stay_text_in_a_header(client):
 
 def test_work_stops_when_the_client_leaves(client, live, monkeypatch):
     speak(client)
-    worker, asked = live.pool.loaded_workers()["piper"], []
+    worker, asked = live.models.pool.loaded_workers()["piper"], []
     monkeypatch.setattr(worker, "run", lambda *given, run=worker.run: asked.append(given) or run(*given))
     request = {"model": "piper", "voice": "echo", "input": LIGHTHOUSE * 200, "response_format": "pcm"}
     with client.audio.speech.with_streaming_response.create(**request) as speech:
@@ -228,11 +230,11 @@ def meant(services, **fields):
 def test_openais_names_stand_for_the_defaults(services, ada):
     assert meant(services, model="gpt-4o-mini-tts-2025-12-15", voice="nova", speed=None) == ("piper", {"speed": 1}, 1)
     assert meant(services, voice={"id": "ada"})[0] != "piper"
-    services.defaults.choose("moss-realtime", "ada")
+    services.resolver.defaults.choose("moss-realtime", "ada")
     assert meant(services, speed=2) == ("moss-realtime", {"speed": 1, "voice": ada.id}, 2)
     assert meant(services, model="piper", speed=3) == ("piper", {"speed": 2}, 1.5)
     assert meant(services, model="gpt-sovits") == ("gpt-sovits", {"speed": 1, "voice": ada.id}, 1)
-    assert services.order(Recipe("speak", None, {"text": "Hello."})).recipe["options"]["voice"] == ada.id
+    assert services.resolver.resolve(Recipe("speak", None, {"text": "Hello."})).recipe["options"]["voice"] == ada.id
     services.voices.remove(ada)
     with pytest.raises(StudioError, match="default voice is no longer"):
         meant(services)
@@ -258,7 +260,7 @@ def test_instructions_design_a_voice(services, instructions, instruct):
 def test_settings_that_cannot_be_read_are_left_alone(services, ada, content, cause):
     services.paths.settings.write_text(content)
     with pytest.raises(StudioError, match=cause):
-        services.defaults.choose("piper", None)
+        services.resolver.defaults.choose("piper", None)
     assert services.paths.settings.read_text() == content
 
 

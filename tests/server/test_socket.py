@@ -65,7 +65,7 @@ def test_flush_speaks_what_is_held_and_the_turn_goes_on(socket):
 
 
 def test_stop_then_speak_again(socket, live):
-    alone, worker = spoken(socket, "Sure, go ahead."), live.pool.loaded_workers()["piper"].pid
+    alone, worker = spoken(socket, "Sure, go ahead."), live.models.pool.loaded_workers()["piper"].pid
     for _ in range(3):
         send(socket, "text", text=LIGHTHOUSE * 100 + "And then")
         until(socket, "progress")
@@ -73,7 +73,7 @@ def test_stop_then_speak_again(socket, live):
         send(socket, "text", text="Sure, go ahead.")
         assert pcm(until(socket, "interrupted")[0]).seconds < 200
         assert spoken(socket) == alone
-    assert live.pool.loaded_workers()["piper"].pid == worker
+    assert live.models.pool.loaded_workers()["piper"].pid == worker
 
 
 def test_a_session_is_levelled_and_saved_as_a_take(socket, live, tmp_path):
@@ -157,7 +157,7 @@ def test_a_flood_of_text_is_refused(socket, live):
 
 
 def test_a_turn_past_the_limit_is_busy_at_once(address, live, monkeypatch):
-    monkeypatch.setattr(live, "real_time_factor", lambda order: 0.1)  # however slow this machine is
+    monkeypatch.setattr(live.streams, "real_time_factor", lambda order: 0.1)  # however slow this machine is
     monkeypatch.setattr(admission, "IDLE_S", 999)
     with ExitStack() as sockets:
         *speaking, last = (sockets.enter_context(opened(address)) for _ in range(admission.MAX_SPEAKING + 1))
@@ -191,7 +191,7 @@ def test_twenty_clients_of_whom_half_leave(address, live):
     texts = [f"This is client number {number}. It has a second sentence." for number in range(20)]
     with opened(address) as socket:
         alone = [spoken(socket, text) for text in texts]
-    worker, together = live.pool.loaded_workers()["piper"].pid, threading.Barrier(20)
+    worker, together = live.models.pool.loaded_workers()["piper"].pid, threading.Barrier(20)
 
     def client(number):
         stays, text = number % 2, texts[number] + ("" if number % 2 else f" {LIGHTHOUSE}" * 200)
@@ -219,7 +219,7 @@ def test_twenty_clients_of_whom_half_leave(address, live):
     wait_until(lambda: at_rest(live) and psutil.Process().num_fds() <= files)
     with opened(address) as socket:
         assert spoken(socket, texts[0]) == alone[0]
-    assert live.pool.loaded_workers()["piper"].pid == worker
+    assert live.models.pool.loaded_workers()["piper"].pid == worker
 
 
 def test_moss_answers_what_the_user_said(address, live, pack_root, monkeypatch):

@@ -15,8 +15,8 @@ from tests.support.meter import metered
 
 
 @pytest.fixture
-def order(live):
-    return live.order(Recipe("speak", "piper", {"text": "Any."}))
+def resolved(live):
+    return live.resolver.resolve(Recipe("speak", "piper", {"text": "Any."}))
 
 
 @pytest.fixture
@@ -25,12 +25,12 @@ def tape(live):
     tape.clear()
 
 
-def test_a_long_session_is_kept_whole_in_little_memory(tape, order):
+def test_a_long_session_is_kept_whole_in_little_memory(tape, resolved):
     minute = tone(60, 4000, 1)
     loudness(minute)  # so that SciPy's import is not counted
     tracemalloc.start()
     for number in range(20):
-        tape.record(f"\n{number}", minute, 1, order)
+        tape.record(f"\n{number}", minute, 1, resolved)
     take = tape.save()
     most_bytes = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
@@ -39,9 +39,9 @@ def test_a_long_session_is_kept_whole_in_little_memory(tape, order):
     assert most_bytes < 8 * minute.samples.nbytes  # the limiter takes 4 MB at any length
 
 
-def test_parts_in_other_models_join_at_the_highest_rate(live, tape, order):
-    tape.record("One.", tone(2, 22_050, 1), 1, order)
-    tape.record(" Two.", tone(1, 24_000, 1), 1, live.order(Recipe("speak", "omnivoice", {"text": "Any."})))
+def test_parts_in_other_models_join_at_the_highest_rate(live, tape, resolved):
+    tape.record("One.", tone(2, 22_050, 1), 1, resolved)
+    tape.record(" Two.", tone(1, 24_000, 1), 1, live.resolver.resolve(Recipe("speak", "omnivoice", {"text": "Any."})))
     take = tape.save(then_clear=True)
     assert (take.seconds, soundfile.info(take.path).samplerate) == (pytest.approx(3, abs=1e-4), 24_000)
     assert (take.recipe["model"], take.realtime, tape.seconds()) == ("omnivoice", True, 0)
@@ -50,26 +50,26 @@ def test_parts_in_other_models_join_at_the_highest_rate(live, tape, order):
 
 
 @pytest.mark.parametrize("file", ["sound.pcm", "pieces.jsonl"])
-def test_a_write_that_was_cut_off_loses_only_its_own_piece(live, tape, order, file):
+def test_a_write_that_was_cut_off_loses_only_its_own_piece(live, tape, resolved, file):
     for text in ("One.", " Two."):
-        tape.record(text, tone(1, 8000, 1), 1, order)
+        tape.record(text, tone(1, 8000, 1), 1, resolved)
     path = live.paths.library / "sessions" / "page" / file
     path.write_bytes(path.read_bytes()[:-7])
     assert tape.seconds() == 1
-    tape.record(" Three.", tone(2, 8000, 1), 1, order)
+    tape.record(" Three.", tone(2, 8000, 1), 1, resolved)
     text = tape.save().recipe["options"]["text"]
     assert (text.startswith("One."), text.endswith("Three.")) == (True, True)
 
 
-def test_a_save_onto_a_full_disk_keeps_the_session(tape, order):
-    tape.record("One.", tone(1, 8000, 1), 1, order)
+def test_a_save_onto_a_full_disk_keeps_the_session(tape, resolved):
+    tape.record("One.", tone(1, 8000, 1), 1, resolved)
     with full_disk(), pytest.raises(DiskFullError):
         tape.save(then_clear=True)
     assert tape.save().seconds == 1
 
 
-def test_a_new_server_discards_only_the_sessions_of_programs(live, tape, order):
+def test_a_new_server_discards_only_the_sessions_of_programs(live, tape, resolved):
     for one in (tape, temporary := SessionRecorder.temporary(live.takes)):
-        one.record("One.", tone(1, 8000, 1), 1, order)
+        one.record("One.", tone(1, 8000, 1), 1, resolved)
     delete_temporary_sessions(live.takes)
     assert (tape.seconds(), temporary.seconds()) == (1, 0)

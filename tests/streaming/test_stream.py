@@ -66,11 +66,11 @@ def test_a_take_and_a_stream_meter_at_the_loudness_of_speech(studio, tmp_path):
 
 def test_stop_leaves_the_model_warm_and_no_remnant(studio, live):
     alone = joined(studio.stream(PIPER, ["Sure, go ahead."]))
-    worker, endless = live.pool.loaded_workers()["piper"].pid, studio.stream(PIPER, repeat(LIGHTHOUSE))
+    worker, endless = live.models.pool.loaded_workers()["piper"].pid, studio.stream(PIPER, repeat(LIGHTHOUSE))
     next(endless)
     endless.close()
     assert same(joined(studio.stream(PIPER, ["Sure, go ahead."])), alone)
-    assert live.pool.loaded_workers()["piper"].pid == worker
+    assert live.models.pool.loaded_workers()["piper"].pid == worker
 
 
 def test_faults_reach_the_caller(studio):
@@ -106,7 +106,7 @@ def test_what_cannot_be_streamed_is_refused(studio, recipe, deltas, cause):
 def test_a_killed_worker_fails_one_turn(studio, live):
     pieces = studio.stream(PIPER, repeat(LIGHTHOUSE))
     next(pieces)
-    worker = live.pool.loaded_workers()["piper"]
+    worker = live.models.pool.loaded_workers()["piper"]
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(worker._outbox, "send", lambda message: worker._process.kill())
         with pytest.raises(StudioError, match="killed or crashed"):
@@ -150,12 +150,12 @@ def test_every_model_streams_the_same_however_it_is_cut_or_stopped(
         live.voices.save(draft, "Tone", "These are the words that are said in it.", "", True)
     recipe = {"task": "speak", "model": model, "options": options | {"seed": 5}}
     whole = list(studio.stream(recipe, [KETTLE]))
-    worker, stopped = live.pool.loaded_workers()[model].pid, studio.stream(recipe, repeat(LIGHTHOUSE))
+    worker, stopped = live.models.pool.loaded_workers()[model].pid, studio.stream(recipe, repeat(LIGHTHOUSE))
     next(stopped)
     stopped.close()
     assert len(whole) >= 3
     assert np.allclose(joined(studio.stream(recipe, KETTLE)).samples, joined(whole).samples, atol=1e-5)
-    assert live.pool.loaded_workers()[model].pid == worker
+    assert live.models.pool.loaded_workers()[model].pid == worker
     if model == "moss-realtime":
         one = recipe | {"options": recipe["options"] | {"text": KETTLE, "rewrite": False}}
         rendered = studio.render(one, raw=True)

@@ -33,7 +33,7 @@ def joined(pieces):
 
 
 def word_errors(services, audio, text):
-    heard = services.queue.add(Job("listen", "", lambda job: services.transcriber.hear(audio, job))).result()
+    heard = services.queue.add(Job("listen", "", lambda job: services.transcriber.transcribe(audio, job))).result()
     return jiwer.wer(*(" ".join(re.findall(r"\w+", words.lower())) for words in (text, heard)))
 
 
@@ -78,4 +78,4 @@ def occupied(services, expected_s=0):
 
 def at_rest(services):
     threads = [thread for thread in threading.enumerate() if thread.name in ("stream", "deltas")]
-    return not (services.admission.open_streams or services.queue.jobs("stream") or threads)
+    return not (services.streams.open_streams or services.queue.jobs("stream") or threads)

@@ -8,7 +8,7 @@ import pyloudnorm
 
 from studio.core.events import Audio
 from studio.documents.loading import parse_manuscript
-from studio.jobs.speech.batches import Account
+from studio.jobs.speech.batches import RunStats
 from studio.library.narration import Narration, NarrationOptions
 from studio.narration.service import NarrationService
 
@@ -20,7 +20,7 @@ class Hummer:
     """Each passage has its own pitch, by which it is known again. `mishear` says what a listener makes of it."""
 
     def __init__(self, mishear=lambda words, seed: words):
-        self.account, self.said, self.heard, self._mishear, self._spoken = Account(), [], [], mishear, {}
+        self.stats, self.said, self.heard, self._mishear, self._spoken = RunStats(), [], [], mishear, {}
 
     def __call__(self, job):
         return self
@@ -28,11 +28,11 @@ class Hummer:
     def speak(self, batches, keep):
         for batch in batches:
             for name, passage in batch.passages.items():
-                self._spoken[name] = passage.spoken, batch.order.options.seed
+                self._spoken[name] = passage.spoken, batch.resolved.options.seed
                 self.said.append(self._spoken[name])
                 keep(name, babble(passage.seconds, level=0.9 / 3 ** (len(self.said) % 4)))
 
-    def listen(self, clips, keep):
+    def transcribe(self, clips, keep):
         for name, _, _ in clips:
             self.heard.append(name)
             keep(name, self._mishear(*self._spoken[name]))

@@ -17,9 +17,9 @@ TIMINGS = {"load": 0, "compile": 0, "generate": 1, "first_audio": 1}
 
 def make_take(services, task, model=None, *, audio=None, rescue=None, **options):
     """Place the order and save its take as a job does, with a tone for the model's sound."""
-    order = services.order(Recipe(task, model, options))
-    recording = TakeRenderer(order, Job(task, "", None), None, rescue)
-    return recording.save(RenderResult(audio or tone(0.5), order.plan, TIMINGS), services.takes)
+    resolved = services.resolver.resolve(Recipe(task, model, options))
+    recording = TakeRenderer(resolved, Job(task, "", None), None, rescue)
+    return recording.save(RenderResult(audio or tone(0.5), resolved.plan, TIMINGS), services.takes)
 
 
 def pretend_downloaded(model, root):

@@ -63,7 +63,7 @@ def test_takes_are_told_apart_renamed_found_and_deleted_and_keep_their_voice(ser
     add_voice(services, "Gran"), add_voice(services, "Bob", 4)
     speech = make_take(services, "speak", "omnivoice", text="The kettle is on.", voice="Gran")
     rename_voice(services, "Gran", "Nana"), rename_voice(services, "Bob", "Gran")
-    services.defaults.choose("omnivoice", "Nana")
+    services.resolver.defaults.choose("omnivoice", "Nana")
     page.goto(address)
     open_tab(page, "Library")
     cards, search = page.locator("#library-feed .take"), page.get_by_role("searchbox")
@@ -114,8 +114,10 @@ def test_queued_cards_differ_and_a_lora_is_renamed_and_removed_once_it_is_free(s
     make_take(services, "music", lyrics="One more time", lora="rap")
     services.queue.add(Job("other", "", lambda job: wait_until(lambda: job.stopping, 600)))
     for seed in (7, 8):
-        services.submit(
-            services.order(Recipe("music", None, {"tags": "funk", "lora": "rap", "seed": seed, "duration": 5}))
+        services.renderer.submit(
+            services.resolver.resolve(
+                Recipe("music", None, {"tags": "funk", "lora": "rap", "seed": seed, "duration": 5})
+            )
         )
     try:
         page.goto(address)

@@ -47,7 +47,7 @@ def played(page, steps, rtf=0.1):
     return np.array(json.loads(page.evaluate(RENDER, given)))
 
 
-def voiced(seconds):
+def with_default_voice(seconds):
     """Never silent, so that any zero is a gap; and rough, so that a slip of one sample shows."""
     return np.random.default_rng(0).integers(8000, 9000, round(seconds * RATE))
 
@@ -67,7 +67,7 @@ def turn(pcm, sizes, rtf, at=0.1, late=lambda index: 0):
 
 @pytest.mark.parametrize(("rtf", "longest_s"), [(0.2, 0.1), (1.3, 0.1), (1.5, 0.8), (4, 0.5)])
 def test_a_stream_is_played_to_the_sample_however_slow_and_bursty(page, rtf, longest_s):
-    chance, pcm = random.Random(1), voiced(6)
+    chance, pcm = random.Random(1), with_default_voice(6)
     sizes = [round(RATE * longest_s * chance.uniform(0.3, 1)) for _ in range(300)]
     steps = turn(pcm, sizes, rtf, late=lambda index: 0.2 * (rtf - 0.2) * (index % 5 == 4))
     heard = played(page, steps, rtf)
@@ -80,7 +80,7 @@ def test_a_stream_is_played_to_the_sample_however_slow_and_bursty(page, rtf, lon
 
 
 def test_a_stall_makes_no_click_and_lengthens_the_lead_so_that_the_next_is_not_heard(page):
-    pcm = voiced(6)
+    pcm = with_default_voice(6)
     heard = played(page, turn(pcm, [1764] * 80, 0.98, late=lambda index: 0.3 * (index % 15 == 10)), 0.98)
     assert len(runs(heard)) == 2
     assert abs(np.count_nonzero(heard) - len(pcm)) <= 4
@@ -88,8 +88,10 @@ def test_a_stall_makes_no_click_and_lengthens_the_lead_so_that_the_next_is_not_h
 
 
 def test_stop_fades_out_and_the_next_turn_is_clean(page):
-    pcm = voiced(1)
-    heard = played(page, [*turn(voiced(4), [4000] * 30, 0.1), [1, "stop", None], *turn(pcm, [4000] * 9, 0.1, at=2)])
+    pcm = with_default_voice(1)
+    heard = played(
+        page, [*turn(with_default_voice(4), [4000] * 30, 0.1), [1, "stop", None], *turn(pcm, [4000] * 9, 0.1, at=2)]
+    )
     (_, stopped), (start, _) = runs(heard)
     assert stopped / RATE < 1.06
     assert np.abs(np.diff(heard)).max() < 1100
@@ -139,7 +141,7 @@ class ScriptedSocket:
         self.route.send(json.dumps({"type": kind, **fields}))
 
     def speak(self, seconds):
-        self.route.send(voiced(seconds).astype("<i2").tobytes())
+        self.route.send(with_default_voice(seconds).astype("<i2").tobytes())
 
     def until(self, kind):
         """The messages up to the next of that kind."""
@@ -290,9 +292,11 @@ def test_the_tab_follows_its_voice_through_renames_and_a_session_brings_its_choi
     voices, home = studio[1], studio[1].folder.parents[1]
     gran, bob = add_voice(voices, "Gran"), add_voice(voices, "Bob")
     with closing(Services(Paths(home, home / "models"), PlanPreference())) as services:
-        order = services.order(Recipe("speak", "gpt-sovits", {"text": "Any.", "voice": "Gran", "speed": 1.25}))
+        resolved = services.resolver.resolve(
+            Recipe("speak", "gpt-sovits", {"text": "Any.", "voice": "Gran", "speed": 1.25})
+        )
         (tape := SessionRecorder.temporary(services.takes)).record(
-            "A long story. " * 1500, tone(1, channels=1), 1, order
+            "A long story. " * 1500, tone(1, channels=1), 1, resolved
         )
         tape.save()
     ScriptedSocket(page)
@@ -327,8 +331,10 @@ def test_a_session_lasts_until_it_is_saved_or_cleared(studio, page):
     """It begins with what a studio that has since been closed left on the disk."""
     home = studio[1].folder.parents[1]
     with closing(Services(Paths(home, home / "models"), PlanPreference())) as services:
-        order = services.order(Recipe("speak", "piper", {"text": "Any."}))
-        (tape := SessionRecorder.for_page(services.takes)).record("Before the restart.", tone(3, channels=1), 1, order)
+        resolved = services.resolver.resolve(Recipe("speak", "piper", {"text": "Any."}))
+        (tape := SessionRecorder.for_page(services.takes)).record(
+            "Before the restart.", tone(3, channels=1), 1, resolved
+        )
 
     def say(text):
         before = tape.seconds()

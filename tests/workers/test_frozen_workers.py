@@ -44,7 +44,7 @@ def submit(services, busy_s=0, source=None, listener=lambda event: None):
             job.report(event)
             listener(event)
 
-        with services.pool.lease(card_named("piper"), PLAN) as worker, job.interrupted_by(worker.stop):
+        with services.models.pool.lease(card_named("piper"), PLAN) as worker, job.interrupted_by(worker.stop):
             if not worker.ready:
                 worker.load(job.report)
             worker.run(RunRequest(busy_s, source, raw=False), hear)
@@ -61,7 +61,7 @@ def result(job):
 def frozen_job(services, source=None):
     psutil.Process(pid := result(submit(services))).suspend()
     job = submit(services, source=source)
-    wait_until(lambda: services.pool.stalled)
+    wait_until(lambda: services.models.pool.stalled)
     return job, pid
 
 

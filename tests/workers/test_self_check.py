@@ -19,7 +19,7 @@ from studio.core.errors import DiskFullError, InputError, StoppedError, StudioEr
 from studio.core.paths import Paths
 from studio.core.plan import Plan
 from studio.core.recipe import Recipe
-from studio.diagnostics.doctor import findings, report
+from studio.diagnostics.doctor import collect_report, format_report
 from studio.engines.base import stage_name
 from studio.engines.checking import Float32Reference
 from studio.engines.torch import engine
@@ -29,6 +29,7 @@ from studio.families.ace_step.pipeline import AceStep
 from studio.hardware import machine
 from studio.hardware.planner import PlanPreference
 from studio.hardware.verdicts import SelfCheckVerdict
+from studio.jobs.loading import ModelLoader
 from studio.jobs.queue import Job
 from studio.jobs.resolve import ResolvedRecipe
 from studio.workers import main, watchdog
@@ -64,7 +65,7 @@ def fault(tmp_path, monkeypatch):
 
 
 def song(services):
-    return services.submit(services.order(Recipe("music", None, SONG), raw=True)).result()
+    return services.renderer.submit(services.resolver.resolve(Recipe("music", None, SONG), raw=True)).result()
 
 
 @pytest.fixture(scope="module")
@@ -86,13 +87,13 @@ def test_a_faulty_stage_steps_down_alone(start, fault, right, monkeypatch, kind,
     assert notice.endswith("runs on OpenVINO · CPU · fp32; the rest of ACE-Step runs on OpenVINO · CPU · int8.")
     assert (take.precision, again.warnings, again.timings["compile"], tries()) == ("int8", [], 0, 1)
     with start() as services:
-        assert told in report(findings(services))
-        assert ("The driver gives up" in report(findings(services))) == (kind == "crash")
-        assert (INT8 in services.planner.verdicts(CARD)) == (
+        assert told in format_report(collect_report(services))
+        assert ("The driver gives up" in format_report(collect_report(services))) == (kind == "crash")
+        assert (INT8 in services.models.planner.verdicts(CARD)) == (
             kind == "wrong"
         )  # one crash or hang is not held against it
-        services.clear_cache(CARD)
-        assert told not in report(findings(services))
+        services.models.clear_cache(CARD)
+        assert told not in format_report(collect_report(services))
 
 
 def test_a_named_plan_with_wrong_numbers_only_warns(start, fault):
@@ -117,24 +118,24 @@ def test_a_named_plan_with_nan_is_refused_and_nothing_is_saved(start, fault):
 def load(monkeypatch):
     """Gives the plan that an order comes to and the warnings, where int8 has NaN for the trials that `fail`."""
 
-    def loaded(services, order, fail, stopped=False):
+    def loaded(services, resolved, fail, stopped=False):
         def check(worker, trial, _):
             return SelfCheckVerdict(fault="nan" if worker.request.plan == INT8 and fail(trial.options) else None)
 
         monkeypatch.setattr(Worker, "check", check)
         monkeypatch.setattr(Worker, "load", Mock(return_value=0, side_effect=StoppedError if stopped else None))
-        with services.loader.loaded(order, job := Job("music", "", print), job.report) as ready:
-            return ready.order.plan, job.warnings
+        with ModelLoader(services.models).load(resolved, job := Job("music", "", print), job.report) as ready:
+            return ready.resolved.plan, job.warnings
 
     return loaded
 
 
 def test_a_step_down_that_stop_cuts_short_is_told_by_the_next_job_only(start, load):
     with start() as services, pytest.raises(StoppedError):
-        load(services, services.order(Recipe("music", None, SONG)), bool, stopped=True)
+        load(services, services.resolver.resolve(Recipe("music", None, SONG)), bool, stopped=True)
     with start() as services:
         (_, (notice,)), (_, later) = (
-            load(services, services.order(Recipe("music", None, SONG)), bool) for _ in range(2)
+            load(services, services.resolver.resolve(Recipe("music", None, SONG)), bool) for _ in range(2)
         )
     assert ("int8 gave NaN" in notice, notice.endswith("now runs on OpenVINO · CPU · fp32."), later) == (True, True, [])
 
@@ -146,8 +147,10 @@ def test_a_fine_tune_that_overflows_rules_a_plan_out_for_itself_alone(start, loa
     def plan_for(**weights):
         options = card.options("speak").checked({"text": "Hi.", "voice": "any", **weights})
         with start() as services:
-            order = ResolvedRecipe("speak", card, options, PlanPreference(), services.plan(card), raw=False, recipe={})
-            plan, warnings = load(services, order, lambda trial: trial.sovits_weights)
+            resolved = ResolvedRecipe(
+                "speak", card, options, PlanPreference(), services.models.plan(card), raw=False, recipe={}
+            )
+            plan, warnings = load(services, resolved, lambda trial: trial.sovits_weights)
         return plan == INT8, len(warnings)
 
     mine = {"sovits_weights": str(tmp_path / "mine.pth")}
@@ -162,11 +165,11 @@ def test_a_full_disk_is_no_verdict_on_a_plan(monkeypatch):
 
 def test_a_verdict_lapses_with_a_new_driver(start, monkeypatch):
     with start() as services:
-        services.planner.record(CARD, INT8, SelfCheckVerdict(fault="crash"))
-        assert services.plan(CARD) != INT8
+        services.models.planner.record(CARD, INT8, SelfCheckVerdict(fault="crash"))
+        assert services.models.plan(CARD) != INT8
         updated = machine.this_machine().model_copy(update={"drivers": {"Intel GPU": "2"}})
         monkeypatch.setattr(machine, "_probed", lambda: updated)
-        assert services.plan(CARD) == INT8
+        assert services.models.plan(CARD) == INT8
 
 
 class Noting(TorchEngine):
@@ -255,10 +258,10 @@ def test_a_card_that_another_program_holds_is_tried_again_at_the_next_start(star
     load = LoadRequest(CARD.id, CARD.family, ROOT, Plan("torch", "cuda", "bf16"), ROOT)
     verdict = main.WorkerServer(Mock())._check(load, None).verdict
     with start() as services:
-        services.planner.record(CARD, INT8, verdict)
-        assert services.plan(CARD) != INT8
+        services.models.planner.record(CARD, INT8, verdict)
+        assert services.models.plan(CARD) != INT8
     with start() as services:
-        assert services.plan(CARD) == INT8
+        assert services.models.plan(CARD) == INT8
 
 
 def test_a_process_that_waits_for_its_busy_child_has_not_hung(monkeypatch):
@@ -286,14 +289,14 @@ def test_the_reference_leaves_its_weights_as_they_are_mapped():
 
 def test_a_choice_is_remembered_and_flags_set_it_aside(start):
     with start() as services:
-        services.planner.save_preference(CARD, PlanPreference(precision="int4"))
+        services.models.planner.save_preference(CARD, PlanPreference(precision="int4"))
         with pytest.raises(InputError, match="--device cpu"):
-            services.planner.save_preference(CARD, PlanPreference(device="npu"))
+            services.models.planner.save_preference(CARD, PlanPreference(device="npu"))
     with start() as services, start(engine="torch") as flagged:
-        assert (services.plan(CARD).precision, flagged.plan(CARD).precision) == ("int4", "fp32")
-        assert services.plan(card_named("omnivoice")) == INT8
-        services.planner.save_preference(CARD, PlanPreference())
-        assert services.plan(CARD) == INT8
+        assert (services.models.plan(CARD).precision, flagged.models.plan(CARD).precision) == ("int4", "fp32")
+        assert services.models.plan(card_named("omnivoice")) == INT8
+        services.models.planner.save_preference(CARD, PlanPreference())
+        assert services.models.plan(CARD) == INT8
 
 
 def test_the_doctor_reports_each_models_plans(stocked_home):
@@ -306,4 +309,4 @@ def test_the_doctor_reports_each_models_plans(stocked_home):
     found = json.loads(tonewright("doctor", "--json").stdout)
     assert {"torch", "openvino"} <= found["versions"].keys()
     assert all(sum(plan["chosen"] for plan in model["plans"]) == 1 for model in found["models"])
-    assert "* PyTorch · CPU · fp32" in report(found).partition("ace-step (downloaded)")[2].partition("\n\n")[0]
+    assert "* PyTorch · CPU · fp32" in format_report(found).partition("ace-step (downloaded)")[2].partition("\n\n")[0]

@@ -17,7 +17,7 @@ from studio.core.errors import StudioError
 from studio.core.paths import Paths
 from studio.core.plan import Plan
 from studio.core.recipe import Recipe
-from studio.diagnostics.doctor import findings, report
+from studio.diagnostics.doctor import collect_report, format_report
 from studio.engines.base import MlxPort, Numerics, Spec
 from studio.engines.cache import fingerprint
 from studio.engines.fallbacks import MixedEngine, list_fallbacks, stage_plan
@@ -26,6 +26,7 @@ from studio.hardware import machine as hardware
 from studio.hardware import verdict_store
 from studio.hardware.planner import Planner, PlanPreference
 from studio.hardware.verdicts import SelfCheckVerdict
+from studio.jobs.loading import ModelLoader
 from studio.jobs.queue import Job
 from studio.workers import main
 from studio.workers.worker import Worker
@@ -107,11 +108,13 @@ def load(start, monkeypatch):
         monkeypatch.setattr(main, "make_engine", partial(Faulty, faults))
         monkeypatch.setattr(Worker, "check", check)
         with start(**preference) as services:
-            order, job = services.order(Recipe("music", None, {"tags": "folk"})), Job("music", "", print)
-            job.warnings = services.warnings(order)
-            with services.loader.loaded(order, job, job.report) as ready:
+            resolved, job = services.resolver.resolve(Recipe("music", None, {"tags": "folk"})), Job("music", "", print)
+            job.warnings = services.resolver.warnings(resolved)
+            with ModelLoader(services.models).load(resolved, job, job.report) as ready:
                 stages = ready.worker.request.stage_plans
-                return SimpleNamespace(plan=ready.order.plan, stages=stages, warnings=job.warnings, checks=len(checks))
+                return SimpleNamespace(
+                    plan=ready.resolved.plan, stages=stages, warnings=job.warnings, checks=len(checks)
+                )
 
     return loaded
 
@@ -141,7 +144,7 @@ def test_a_stage_steps_down_alone_and_that_is_told_once_and_remembered(load, sta
     assert (first.plan, first.stages, len(first.warnings)) == (INT8, {"dit": FP32}, 1)
     assert (later.plan, later.stages, later.warnings, later.checks) == (INT8, {"dit": FP32}, [], 0)
     with start() as services:
-        for text in (first.warnings[0], services.plan(CARD).reason, report(findings(services))):
+        for text in (first.warnings[0], services.models.plan(CARD).reason, format_report(collect_report(services))):
             assert "self-check (dit" in text
             assert f"so that stage runs on {FP32}" in text
 
@@ -177,7 +180,7 @@ def test_a_named_precision_is_never_swapped_for_a_stage(load, checked_before):
 
 def test_a_remembered_choice_is_never_swapped_for_a_stage(load, start):
     with start() as services:
-        services.planner.save_preference(CARD, PlanPreference("openvino", "cpu", "int8"))
+        services.models.planner.save_preference(CARD, PlanPreference("openvino", "cpu", "int8"))
     with pytest.raises(StudioError, match=r"gave NaN in its self-check \(encoder\)") as refusal:
         load({"encoder openvino cpu fp32": float("nan")})
     assert is_one_sentence(refusal.value)
@@ -224,7 +227,7 @@ def test_the_doctor_has_an_errors_whole_cause(load, start):
     loaded = load({"dit openvino cpu int8": RuntimeError(LONG_CAUSE)})
     assert "conflicts with the reshape pattern (-1.2048.2560)" in loaded.warnings[0]
     with start() as services:
-        text = report(findings(services))
+        text = format_report(collect_report(services))
     assert all(line in text for line in LONG_CAUSE.splitlines())
 
 
@@ -233,11 +236,11 @@ def test_a_crash_holds_until_the_next_start_and_a_second_in_a_row_for_a_week(sta
     def plan_after(verdict=None):
         with start() as services:
             if verdict:
-                services.planner.record(CARD, INT8, verdict)
-                services.planner.mark_reported(CARD, INT8)
-                assert (services.plan(CARD) == INT8) == (not verdict.fault)
+                services.models.planner.record(CARD, INT8, verdict)
+                services.models.planner.mark_reported(CARD, INT8)
+                assert (services.models.plan(CARD) == INT8) == (not verdict.fault)
         with start() as services:
-            return services.plan(CARD)
+            return services.models.plan(CARD)
 
     crash = SelfCheckVerdict(fault=fault, told=False)
     assert [plan_after(verdict) for verdict in (crash, SelfCheckVerdict(), crash, crash)] == [INT8, INT8, INT8, FP32]
@@ -256,17 +259,17 @@ def test_a_failure_that_the_first_release_stored_is_checked_again(start, tmp_pat
     (folder := tmp_path / "home" / "compiled" / CARD.id).mkdir(parents=True)
     (folder / "check-openvino-cpu-int8.json").write_text(json.dumps(record))
     with start() as services:
-        assert services.plan(CARD) == INT8
+        assert services.models.plan(CARD) == INT8
 
 
 @pytest.mark.parametrize("change", ["code", "switch"])
 def test_a_verdict_lapses_when_the_engines_code_or_path_changes(start, monkeypatch, change):
     monkeypatch.setenv("TONEWRIGHT_VNNI", "0")
     with start() as services:
-        services.planner.record(CARD, INT8, SelfCheckVerdict(fault="error"))
-        assert services.plan(CARD) != INT8
+        services.models.planner.record(CARD, INT8, SelfCheckVerdict(fault="error"))
+        assert services.models.plan(CARD) != INT8
         if change == "code":
             monkeypatch.setattr(verdict_store, "_code_fingerprint", lambda family: "fixed")
         else:
             monkeypatch.setenv("TONEWRIGHT_VNNI", "1")
-        assert services.plan(CARD) == INT8
+        assert services.models.plan(CARD) == INT8

@@ -14,7 +14,7 @@ from studio.core import clock, processes
 from studio.core.events import Progress
 from studio.core.plan import Plan
 from studio.jobs import estimates
-from studio.jobs.estimates import Countdown, Pace
+from studio.jobs.estimates import PhaseTimer, TimeEstimator
 from tests.support.helpers import wait_until
 
 
@@ -39,7 +39,7 @@ def computer(monkeypatch):
 
 
 def time_a_job(computer, during_loading=lambda: None, during_composing=lambda: None):
-    countdown = Countdown({"compose": 10, "decode": 5})
+    countdown = PhaseTimer({"compose": 10, "decode": 5})
     countdown.note(Progress("load", ""))
     during_loading()
     countdown.note(Progress("compose", "", 0))
@@ -53,7 +53,7 @@ def time_a_job(computer, during_loading=lambda: None, during_composing=lambda: N
 
 
 def test_time_remaining_follows_the_jobs_own_speed(computer):
-    countdown = Countdown({"compose": 10, "decode": 5})
+    countdown = PhaseTimer({"compose": 10, "decode": 5})
     countdown.note(Progress("compose", "", 0))
     assert countdown.remaining_s() == 15
     computer.run(10)
@@ -84,7 +84,7 @@ def test_time_in_which_only_the_worker_was_stopped_is_neither_foretold_nor_learn
 
 
 def test_a_job_that_was_not_timed_does_not_count_as_a_measurement(tmp_path):
-    speeds, card, plan = Pace(tmp_path / "timings.json"), card_named("piper"), Plan("openvino", "cpu", "fp32")
+    speeds, card, plan = TimeEstimator(tmp_path / "timings.json"), card_named("piper"), Plan("openvino", "cpu", "fp32")
     speeds.learn(card, plan, {"speak": 3}, {})
     assert (speeds.is_measured(card, plan), json.loads((tmp_path / "timings.json").read_text())) == (False, {})
 

@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
-from studio.catalog.store import ModelStore
+from studio.catalog.cards import Bundle
 from studio.core.clips import ReferenceClips
 from studio.core.errors import InputError
 from studio.core.events import Audio, Event, Progress, WarningEvent
 from studio.core.formatting import shorten
 from studio.core.plan import Plan
-from studio.jobs.loading import Loader
+from studio.jobs.loading import ModelLoader
 from studio.jobs.postprocess import require_finite
 from studio.jobs.queue import Job
 from studio.jobs.resolve import ResolvedRecipe
@@ -24,18 +24,22 @@ MAX_WARNINGS = 50
 
 
 @dataclass(frozen=True)
-class Batch:
-    order: ResolvedRecipe  # with the voice and the seed
+class PassageBatch:
+    resolved: ResolvedRecipe  # with the voice and the seed
     passages: dict[str, Passage]  # by the names that they are kept under
 
     @property
     def options(self) -> SpeechOptions:
-        assert isinstance(self.order.options, SpeechOptions)
-        return self.order.options.saying(*(replace(passage, pause_s=0) for passage in self.passages.values()))
+        assert isinstance(self.resolved.options, SpeechOptions)
+        return self.resolved.options.saying(*(replace(passage, pause_s=0) for passage in self.passages.values()))
+
+    @property
+    def bundles(self) -> list[Bundle]:
+        return replace(self.resolved, options=self.options).bundles
 
 
 @dataclass
-class Account:
+class RunStats:
     """What the work ran on, and the seconds that went on getting models ready."""
 
     plan: Plan | None = None
@@ -57,52 +61,50 @@ class Account:
         return max(time.perf_counter() - self.started - self.load_s - self.compile_s, 0)
 
 
-Clip = tuple[str, list[Audio], str]  # its name, its sound in parts, and its language
+ClipToTranscribe = tuple[str, list[Audio], str]  # its name, its sound in parts, and its language
 
 
 class BatchRunner(Protocol):
-    account: Account
+    stats: RunStats
 
-    def speak(self, batches: Sequence[Batch], keep: Callable[[str, Audio], None]) -> None:
+    def speak(self, batches: Sequence[PassageBatch], keep: Callable[[str, Audio], None]) -> None:
         """A passage that the model refuses is left out, and the job is warned."""
 
-    def listen(self, clips: Iterable[Clip], keep: Callable[[str, str], None]) -> None: ...
+    def transcribe(self, clips: Iterable[ClipToTranscribe], keep: Callable[[str, str], None]) -> None: ...
 
 
 @dataclass
 class LocalBatchRunner:
-    store: ModelStore
-    loader: Loader
+    loader: ModelLoader
     transcriber: Transcriber
     job: Job
-    account: Account = field(default_factory=Account)
+    stats: RunStats = field(default_factory=RunStats)
 
-    def speak(self, batches: Sequence[Batch], keep: Callable[[str, Audio], None]) -> None:
+    def speak(self, batches: Sequence[PassageBatch], keep: Callable[[str, Audio], None]) -> None:
         for batch in batches:
-            for bundle in replace(batch.order, options=batch.options).bundles:
-                self.store.download(bundle, self.job.report_or_stop)
+            self.loader.models.fetch(batch.bundles, self.job.report_or_stop)
             self._speak(batch, keep)
 
-    def listen(self, clips: Iterable[Clip], keep: Callable[[str, str], None]) -> None:
+    def transcribe(self, clips: Iterable[ClipToTranscribe], keep: Callable[[str, str], None]) -> None:
         for name, parts, language in clips:
-            keep(name, " ".join(self.transcriber.hear(part, self.job, language, quietly=True) for part in parts))
+            keep(name, " ".join(self.transcriber.transcribe(part, self.job, language, quietly=True) for part in parts))
 
-    def _speak(self, batch: Batch, keep: Callable[[str, Audio], None]) -> None:
+    def _speak(self, batch: PassageBatch, keep: Callable[[str, Audio], None]) -> None:
         unsaid, refusal = list(batch.passages), None
-        with self.loader.loaded(batch.order, self.job, self._hear) as loaded:
+        with self.loader.load(batch.resolved, self.job, self._hear) as loaded:
 
             def hear(event: Event) -> None:
                 if isinstance(event, Audio):
-                    require_finite(event, loaded.order)
+                    require_finite(event, loaded.resolved)
                     keep(unsaid.pop(0), event)
                 self._hear(event)
 
-            self.account.plan = loaded.order.plan
-            self.account.load_s += loaded.load_s
-            self.account.compile_s += loaded.compile_s
-            clips = batch.order.references.clips if batch.order.references else ReferenceClips()
+            self.stats.plan = loaded.resolved.plan
+            self.stats.load_s += loaded.load_s
+            self.stats.compile_s += loaded.compile_s
+            clips = batch.resolved.references.clips if batch.resolved.references else ReferenceClips()
             try:
-                self.account.compile_s += loaded.worker.run(BatchRequest(batch.options, clips), hear)
+                self.stats.compile_s += loaded.worker.run(BatchRequest(batch.options, clips), hear)
             except InputError as error:
                 refusal = error
         # One sentence that a model cannot say must not end a book.
@@ -110,7 +112,7 @@ class LocalBatchRunner:
             warn(self.job, f"{shorten(batch.options.text, 40)!r} could not be spoken. {refusal.ui_message}")
         elif refusal:
             for name in unsaid:
-                self._speak(Batch(batch.order, {name: batch.passages[name]}), keep)
+                self._speak(PassageBatch(batch.resolved, {name: batch.passages[name]}), keep)
 
     def _hear(self, event: Event) -> None:
         if isinstance(event, WarningEvent):

@@ -16,7 +16,7 @@ from studio.library.voices import VoiceLibrary
 WAYS_TO_A_VOICE = ("voice", "ref_audio", "instruct")
 
 
-class Defaults:
+class SpeechDefaults:
     def __init__(self, paths: Paths, voices: VoiceLibrary) -> None:
         self._path, self._voices = paths.settings, voices
 
@@ -67,12 +67,12 @@ class Defaults:
         self._voices.remove(voice)
         return f"Removed {voice.name}, which was the default voice; speech now uses {self.card().name}'s own voice."
 
-    def filled_in(self, recipe: Recipe) -> Recipe:
+    def apply(self, recipe: Recipe) -> Recipe:
         """Options that the default model lacks, such as a voice to clone, leave the choice open."""
         if recipe.task != "speak" or recipe.model or not (card := self.card()).takes("speak", recipe.options):
             return recipe
-        return replace(recipe, model=card.id, options=self.voiced(recipe.options))
+        return replace(recipe, model=card.id, options=self.with_default_voice(recipe.options))
 
-    def voiced(self, options: Mapping[str, Any]) -> dict[str, Any]:
+    def with_default_voice(self, options: Mapping[str, Any]) -> dict[str, Any]:
         voice = None if any(map(options.get, WAYS_TO_A_VOICE)) else self.voice()
         return {**options, **({"voice": voice} if voice else {})}

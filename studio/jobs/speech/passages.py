@@ -18,7 +18,7 @@ from studio.core.events import Audio, Progress
 from studio.core.options import MAX_SEED
 from studio.jobs.queue import Job
 from studio.jobs.resolve import ResolvedRecipe
-from studio.jobs.speech.batches import Batch, BatchRunner, Clip, warn
+from studio.jobs.speech.batches import BatchRunner, ClipToTranscribe, PassageBatch, warn
 from studio.library.passages import PassageStore
 from studio.speech.options import SpeechOptions
 from studio.speech.proofing import SILENT_PEAK, UNSAID, Verdict, judged, parts_to_hear
@@ -30,23 +30,23 @@ WHISPER_NAMES = {"jv": "jw", "fil": "tl"}
 
 
 @dataclass(frozen=True)
-class Request:
+class PassageRequest:
     key: str  # of everything that decides its sound
-    order: ResolvedRecipe
+    resolved: ResolvedRecipe
     passage: Passage
     seed: int
 
     @property
     def speed(self) -> float:
-        assert isinstance(self.order.options, SpeechOptions)
-        return self.order.options.speed
+        assert isinstance(self.resolved.options, SpeechOptions)
+        return self.resolved.options.speed
 
     def name(self, attempt: int) -> str:
         return f"{self.key}-{attempt}"
 
 
 @dataclass(frozen=True)
-class Outcome:
+class PassageResult:
     name: str | None  # of the best attempt, if the model made any
     verdict: Verdict
     is_new: bool
@@ -62,7 +62,7 @@ class PassageRenderer:
     _new: set[str] = field(default_factory=set)
     _is_deaf: bool = False
 
-    def recite(self, requests: Sequence[Request]) -> dict[str, Outcome]:
+    def render(self, requests: Sequence[PassageRequest]) -> dict[str, PassageResult]:
         """By key."""
         wanted = list({request.key: request for request in requests}.values())
         tried: dict[str, list[str]] = {request.key: [] for request in wanted}
@@ -82,38 +82,38 @@ class PassageRenderer:
             key: min(names, key=lambda name: self._verdict(name).doubt, default=None) for key, names in tried.items()
         }
         return {
-            key: Outcome(name, self._verdict(name), bool(self._new.intersection(tried[key])))
+            key: PassageResult(name, self._verdict(name), bool(self._new.intersection(tried[key])))
             for key, name in best.items()
         }
 
     def _verdict(self, name: str | None) -> Verdict:
         return self._verdicts.get(name, Verdict()) if name else UNSAID
 
-    def _note_silences(self, requests: list[Request]) -> None:
+    def _note_silences(self, requests: list[PassageRequest]) -> None:
         """Even with no proof-listening, a passage that came out silent is missing."""
         for request in requests:
             self.job.end_if_stopped()
             if peak(self.store.audio(request.name(0))) < SILENT_PEAK:
                 self._verdicts[request.name(0)] = UNSAID
 
-    def _speak(self, requests: list[Request], attempt: int) -> None:
+    def _speak(self, requests: list[PassageRequest], attempt: int) -> None:
         missing = {name: request for request in requests if not self.store.has(name := request.name(attempt))}
         if not missing:
             return
         batches = [batch for batch in _batches(requests, attempt, missing.__contains__) if batch.passages]
-        orders = {name: batch.order for batch in batches for name in batch.passages}
+        orders = {name: batch.resolved for batch in batches for name in batch.passages}
         step = self._counter("speak", "Saying doubtful passages again" if attempt else "Speaking", len(missing))
 
         def keep(name: str, audio: Audio) -> None:
             recipe, own = orders[name].recipe, {"text": missing[name].passage.spoken, "seed": orders[name].options.seed}
             self.store.add(name, _storable(audio), recipe | {"options": recipe["options"] | own})
-            self.runner.account.note_audio()
+            self.runner.stats.note_audio()
             self._new.add(name)
             step()
 
         self.runner.speak(batches, keep)
 
-    def _listen(self, requests: dict[str, Request]) -> None:
+    def _listen(self, requests: dict[str, PassageRequest]) -> None:
         self._verdicts |= {name: verdict for name in requests if (verdict := self.store.verdict(name))}
         if not (unjudged := {name: request for name, request in requests.items() if name not in self._verdicts}):
             return
@@ -131,7 +131,9 @@ class PassageRenderer:
         }
         try:
             if languages and not self._is_deaf:
-                self.runner.listen((self._clip(name, requests[name], code) for name, code in languages.items()), judge)
+                self.runner.transcribe(
+                    (self._clip(name, requests[name], code) for name, code in languages.items()), judge
+                )
         except StoppedError:
             raise
         except StudioError as error:
@@ -143,7 +145,7 @@ class PassageRenderer:
             self.job.end_if_stopped()
             judge(name, None, lasting=name not in languages)
 
-    def _clip(self, name: str, request: Request, language: str) -> Clip:
+    def _clip(self, name: str, request: PassageRequest, language: str) -> ClipToTranscribe:
         return name, parts_to_hear(self.store.audio(name), request.passage, request.speed), language
 
     def _counter(self, phase: str, label: str, total: int) -> Callable[[], None]:
@@ -160,17 +162,17 @@ class PassageRenderer:
         return step
 
 
-def _batches(requests: list[Request], attempt: int, is_missing: Callable[[str], bool]) -> Iterator[Batch]:
+def _batches(requests: list[PassageRequest], attempt: int, is_missing: Callable[[str], bool]) -> Iterator[PassageBatch]:
     """By model, then by voice. They are cut before finished passages are left out, so a resumed job has the same."""
-    groups: dict[tuple[int, int], list[Request]] = {}
-    for request in sorted(requests, key=lambda request: request.order.card.id):
-        groups.setdefault((id(request.order), request.seed), []).append(request)
+    groups: dict[tuple[int, int], list[PassageRequest]] = {}
+    for request in sorted(requests, key=lambda request: request.resolved.card.id):
+        groups.setdefault((id(request.resolved), request.seed), []).append(request)
     for group in groups.values():
-        order, seed = group[0].order, (group[0].seed + attempt) % (MAX_SEED + 1)
-        order = replace(order, options=order.options.model_copy(update={"seed": seed}))
+        resolved, seed = group[0].resolved, (group[0].seed + attempt) % (MAX_SEED + 1)
+        resolved = replace(resolved, options=resolved.options.model_copy(update={"seed": seed}))
         for start in range(0, len(group), BATCH):
             named = {request.name(attempt): request.passage for request in group[start : start + BATCH]}
-            yield Batch(order, {name: passage for name, passage in named.items() if is_missing(name)})
+            yield PassageBatch(resolved, {name: passage for name, passage in named.items() if is_missing(name)})
 
 
 def _storable(audio: Audio) -> Audio:

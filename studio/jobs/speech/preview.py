@@ -2,7 +2,7 @@
 
 from studio.catalog.cards import card_for
 from studio.core.errors import InputError
-from studio.jobs.language_check import checked_options, require_language
+from studio.jobs.language_check import check_options, require_language
 from studio.speech.options import NOTHING_TO_SAY, SpeechOptions
 from studio.text.passages import SpokenText
 
@@ -17,7 +17,7 @@ def preview(text: str, language: str | None = None, model: str | None = None, re
     # Only the language is to be checked, so the text and the voice are stand-ins.
     given = {"text": "Words", "language": language, "rewrite": rewrite}
     voice = {"voice": "any"} if card and card.takes("speak", ["voice"]) else {}
-    options = checked_options(card, "speak", given | voice) if card else SpeechOptions.checked(given)
+    options = check_options(card, "speak", given | voice) if card else SpeechOptions.checked(given)
     assert isinstance(options, SpeechOptions)
     options = options.model_copy(update={"text": text})
     of_language = require_language(card, options) if card else []

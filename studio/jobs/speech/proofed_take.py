@@ -12,27 +12,27 @@ from studio.documents.manuscript import NARRATOR
 from studio.jobs.queue import Job
 from studio.jobs.resolve import ResolvedRecipe
 from studio.jobs.speech.batches import BatchRunner, warn
-from studio.jobs.speech.narrator_voice import Role
+from studio.jobs.speech.narrator_voice import SpeakerVoice
 from studio.jobs.speech.passages import PassageRenderer
 from studio.library.narration import USUAL_RETRIES
 from studio.library.passages import PassageStore
 from studio.speech.options import SpeechOptions
 
 
-def proofed_pieces(order: ResolvedRecipe, runner: BatchRunner, job: Job) -> list[Audio]:
+def proofed_pieces(resolved: ResolvedRecipe, runner: BatchRunner, job: Job) -> list[Audio]:
     """Each passage's best attempt, with its pause. The job is warned of those that are still doubtful."""
-    assert isinstance(order.options, SpeechOptions)
-    passages, role, pieces = order.options.reading().passages, Role(order), []
+    assert isinstance(resolved.options, SpeechOptions)
+    passages, role, pieces = resolved.options.reading().passages, SpeakerVoice(resolved), []
     with tempfile.TemporaryDirectory() as folder:
-        reciter = PassageRenderer(PassageStore(Path(folder)), runner, job, USUAL_RETRIES)
-        if role.lacks_a_recording:
-            role = role.cloning(role.audition(NARRATOR, passages), reciter, encodings=None)
-        outcomes = reciter.recite(requests := [role.request(passage) for passage in passages])
+        renderer = PassageRenderer(PassageStore(Path(folder)), runner, job, USUAL_RETRIES)
+        if role.needs_reference:
+            role = role.with_cloned_sample(role.sample_request(NARRATOR, passages), renderer, encodings=None)
+        outcomes = renderer.render(requests := [role.request(passage) for passage in passages])
         for request in requests:
             if (outcome := outcomes[request.key]).verdict.faults:
                 warn(job, f"Listen to {shorten(request.passage.written, 60)!r}: {outcome.verdict}")
             if outcome.name:
-                audio = fade_edges(reciter.store.audio(outcome.name))
-                pause = round(request.passage.pause_s / order.options.speed * audio.rate)
+                audio = fade_edges(renderer.store.audio(outcome.name))
+                pause = round(request.passage.pause_s / resolved.options.speed * audio.rate)
                 pieces.append(Audio(np.pad(audio.samples, ((0, 0), (0, pause))), audio.rate))
     return pieces

@@ -12,20 +12,20 @@ from studio.core.clips import ENCODINGS_FOLDER, ReferenceClips, cache_encoding
 from studio.core.errors import InputError
 from studio.core.events import Audio
 from studio.jobs.queue import Job
-from studio.jobs.speech.enrolment import read_recording
 from studio.jobs.speech.transcriber import Transcriber
+from studio.jobs.speech.voice_builder import read_recording
 from studio.library.voices import VoiceLibrary
 from studio.speech.cloning import CloningOptions
 
 
 @dataclass(frozen=True)
-class References:
+class VoiceReferences:
     options: CloningOptions  # as the pipeline gets them
     clips: ReferenceClips
     warnings: list[str]
     unheard: bool  # `ref_text` is missing, or is of more than the excerpt
 
-    def transcribed(self, listener: Transcriber, job: Job) -> "References":
+    def with_transcript(self, transcriber: Transcriber, job: Job) -> "VoiceReferences":
         """With a `ref_text` that fits the excerpt. It is kept with the encodings, so Whisper hears a clip once."""
         assert self.options.ref_audio
         assert self.clips.encodings
@@ -35,12 +35,12 @@ class References:
         with suppress(OSError, UnicodeError):
             text = kept.read_text(encoding="utf-8")
         if not text:
-            text = listener.transcript(clip, job, given)
+            text = transcriber.transcribe_excerpt(clip, job, given)
             cache_encoding(kept, text.encode())
         return replace(self, options=self.options.model_copy(update={"ref_text": text or None}), unheard=False)
 
 
-def references(options: CloningOptions, voices: VoiceLibrary, encodings: Path, raw: bool) -> References:
+def references(options: CloningOptions, voices: VoiceLibrary, encodings: Path, raw: bool) -> VoiceReferences:
     """`options` name their files by whole paths. `encodings` is for recordings that are not in the library."""
     audio, warnings, unheard = {}, [], False
     if options.voice and options.ref_audio:
@@ -64,7 +64,9 @@ def references(options: CloningOptions, voices: VoiceLibrary, encodings: Path, r
     saved = {name: Path(name).parent / ENCODINGS_FOLDER for name in audio if voices.holds(Path(name))}
     if options.ref_audio in saved:
         encodings = saved.pop(options.ref_audio)
-    return References(options, ReferenceClips(audio, encodings, saved), warnings, unheard and options.USES_TRANSCRIPT)
+    return VoiceReferences(
+        options, ReferenceClips(audio, encodings, saved), warnings, unheard and options.USES_TRANSCRIPT
+    )
 
 
 def _clip(path: Path, raw: bool, of_the_voice: bool) -> tuple[Audio, tuple[str, ...]]:

@@ -2,23 +2,22 @@
 
 from studio.audio.pauses import split_into_windows
 from studio.catalog.cards import card_named
-from studio.catalog.store import ModelStore
 from studio.core.errors import StoppedError, StudioError
 from studio.core.events import Audio, Event, Progress, TranscriptEvent
 from studio.families.whisper.options import WINDOW_S, ListenOptions
-from studio.hardware.planner import Planner, PlanPreference
+from studio.hardware.planner import PlanPreference
+from studio.jobs.models import ModelService
 from studio.jobs.queue import Job
 from studio.text.alignment import find_transcribed_part
 from studio.text.cleanup import tidy_text
 from studio.workers.channel import RunRequest
-from studio.workers.pool import WorkerPool
 
 
 class Transcriber:
-    def __init__(self, store: ModelStore, pool: WorkerPool, planner: Planner) -> None:
-        self._store, self._pool, self._planner = store, pool, planner
+    def __init__(self, models: ModelService) -> None:
+        self._models = models
 
-    def hear(self, clip: Audio, job: Job, language: str | None = None, quietly: bool = False) -> str:
+    def transcribe(self, clip: Audio, job: Job, language: str | None = None, quietly: bool = False) -> str:
         """`quietly` leaves the job's own progress in view."""
         card, heard = card_named("whisper"), []
 
@@ -28,9 +27,9 @@ class Transcriber:
             elif isinstance(event, Progress) and not (quietly and event.phase == "listen"):
                 job.report(event)
 
-        self._store.download(card, job.report_or_stop)
+        self._models.store.download(card, job.report_or_stop)
         with (
-            self._pool.lease(card, self._planner.plan(card, PlanPreference())) as worker,
+            self._models.pool.lease(card, self._models.planner.plan(card, PlanPreference())) as worker,
             job.interrupted_by(worker.stop),
         ):
             if not worker.ready:
@@ -40,10 +39,10 @@ class Transcriber:
                 worker.run(RunRequest(ListenOptions.checked({"language": language}), part, raw=False), note)
         return tidy_text(" ".join(heard))
 
-    def transcript(self, excerpt: Audio, job: Job, of_the_whole: str = "") -> str:
+    def transcribe_excerpt(self, excerpt: Audio, job: Job, of_the_whole: str = "") -> str:
         """What an excerpt says, in the user's own words where they gave some. If it is empty, the job says why."""
         try:
-            heard = self.hear(excerpt, job)
+            heard = self.transcribe(excerpt, job)
         except StoppedError:
             raise
         except StudioError as error:

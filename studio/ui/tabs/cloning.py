@@ -125,9 +125,9 @@ class CloningTab:
             except StudioError as error:
                 row["warnings"] = [error.ui_message]
             with suppress(StudioError):  # such as having no voice yet, which Speak will say
-                order = self._services.order(self._recipe(model, values, self.editor.chosen(values)))
-                row["wait_s"] = sum(self._services.expected_s(order).values())
-            rows.append(row | {"to_fetch": self._services.store.bytes_to_fetch(row["card"])})
+                resolved = self._services.resolver.resolve(self._recipe(model, values, self.editor.chosen(values)))
+                row["wait_s"] = self._services.renderer.estimator.total_s(resolved)
+            rows.append(row | {"to_fetch": self._services.models.store.bytes_to_fetch(row["card"])})
         return html("line_outlook", words=words, rows=rows, voice=self.editor.described(values))
 
     @refusals()
@@ -144,9 +144,9 @@ class CloningTab:
         """A model that cannot speak does not hold up the others."""
         for recipe in recipes:
             card = self._cards[str(recipe.model)]
-            if self._services.store.bytes_to_fetch(card) >= UNASKED_BYTES and card.id not in self._wanted:
+            if self._services.models.store.bytes_to_fetch(card) >= UNASKED_BYTES and card.id not in self._wanted:
                 self._wanted.append(card.id)
             try:
-                self._services.submit(self._services.order(recipe))
+                self._services.renderer.submit(self._services.resolver.resolve(recipe))
             except StudioError as error:
                 warn(error.ui_message)

@@ -10,7 +10,7 @@ import gradio as gr
 from studio.app.services import Services
 from studio.catalog.cards import all_cards, card_named
 from studio.core.errors import InputError
-from studio.diagnostics.doctor import findings, report
+from studio.diagnostics.doctor import collect_report, format_report
 from studio.diagnostics.model_status import overview
 from studio.hardware.machine import this_machine
 from studio.jobs.queue import Job
@@ -27,23 +27,26 @@ def models_tab(services: Services) -> None:
     def items(_search: str, _pages: int) -> Iterator[Item]:
         for card in all_cards().values():
             state = {
-                "loaded": card.id in services.pool.loaded_workers(),
-                "to_fetch": services.store.bytes_to_fetch(card),
+                "loaded": card.id in services.models.pool.loaded_workers(),
+                "to_fetch": services.models.store.bytes_to_fetch(card),
             }
             model, missing = overview(services, card, in_page=True), card.missing_by_folder(services.paths.models)
             yield card.id, html("model", model=model, missing=missing, job=transfer_of(services, card), **state)
         yield "machine", html("machine", machine=this_machine(), paths=services.paths)
         names = {card.id: card.name for card in all_cards().values()}
-        yield "cache", html("cache", sizes=services.cache.sizes(), limit=services.cache.limit, names=names)
-        yield "doctor", html("doctor", report=report(findings(services)))
+        yield (
+            "cache",
+            html("cache", sizes=services.models.cache.sizes(), limit=services.models.cache.limit, names=names),
+        )
+        yield "doctor", html("doctor", report=format_report(collect_report(services)))
 
     imports: deque[Job[None]] = deque(maxlen=1)
 
     def latest_import(_search: str, _pages: int) -> Iterator[Item]:
         """The model's own card is screens away from the form, so the outcome is also shown beside it."""
         for job in tuple(imports):
-            if job in services.transfers.jobs():  # it is forgotten once the model is removed
-                odd_sized = services.store.odd_sized(card_named(job.kind))
+            if job in services.models.transfers.jobs():  # it is forgotten once the model is removed
+                odd_sized = services.models.store.odd_sized(card_named(job.kind))
                 yield f"{job.id} {job.active}", html("model_import", job=job, odd_sized=odd_sized)
 
     @refusals()
@@ -52,7 +55,7 @@ def models_tab(services: Services) -> None:
             raise InputError("Type the path of the folder that holds the model's files.")
         if not (card := card_named(model)).with_every_file().missing(services.paths.models):
             raise InputError(f"{card.name} already has all of its files.")
-        imports.append(services.import_folder(card, Path(os.path.expanduser(typed))))
+        imports.append(services.models.import_folder(card, Path(os.path.expanduser(typed))))
 
     feed("models", items, model_actions(services))
     plan_picker(services)
@@ -62,6 +65,6 @@ def models_tab(services: Services) -> None:
             model = gr.Dropdown(choices, label="Model", filterable=False)
             folder = gr.Textbox(label="Folder on this computer", max_lines=1, scale=3)
             button = gr.Button("Import")
-        outcome = feed("import", latest_import, {"stop": services.transfers.stop_job})
+        outcome = feed("import", latest_import, {"stop": services.models.transfers.stop_job})
     outcome.submit(None, js=SHOW_OUTCOME)  # which a feed triggers when it gains a card, and the key changes at the end
     gr.on([button.click, folder.submit], import_folder, [model, folder])

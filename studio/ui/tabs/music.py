@@ -89,7 +89,7 @@ class MusicTab:
         @refusals()
         def saving(values: Values) -> Any:
             recipe = self._recipe(values)
-            self._services.order(recipe)
+            self._services.resolver.resolve(recipe)
             saved = self._services.presets.save(values[name], recipe)
             inform(f"Saved as {saved}.")
             return gr.update(choices=list(self._presets()), value=OWN + saved)
@@ -125,7 +125,7 @@ class MusicTab:
 
     def _usual_length(self) -> str:
         try:
-            return DRAFT if self._services.plan(self._card).device == "cpu" else FIT
+            return DRAFT if self._services.models.plan(self._card).device == "cpu" else FIT
         except StudioError:
             return DRAFT
 

@@ -188,7 +188,7 @@ class NarrationTab:
             production = self._producer.plan(narration)
         except StudioError as error:
             return shown | {self._outlook: html("notice", text=error.ui_message, kind="warning")}
-        cards = list({order.card.id: order.card for order in production.orders.values()}.values())
+        cards = list({resolved.card.id: resolved.card for resolved in production.orders.values()}.values())
         self._feed.offer(cards)
         facts = {"cards": cards, "wait_s": self._producer.expected_s(production), "most": LINES_SHOWN}
         return shown | {self._outlook: html("narration_outlook", production=production, **facts)}

@@ -136,7 +136,9 @@ class RealtimeTab:
         if not voice and _needs_voice(card):
             return f"{card.name} speaks only in a cloned voice; add one first."
         try:
-            self._services.require_consent(self._services.order(_sample(card, voice, options)))
+            self._services.models.require_consent(
+                self._services.resolver.resolve(_sample(card, voice, options)).bundles
+            )
         except StudioError as error:
             return for_page(error.ui_message)
         return ""
@@ -146,7 +148,9 @@ class RealtimeTab:
         factors = {}
         for other in cards_for("speak"):
             with suppress(StudioError):
-                factors[other.id] = self._services.real_time_factor(self._services.order(_sample(other, voice, {})))
+                factors[other.id] = self._services.streams.real_time_factor(
+                    self._services.resolver.resolve(_sample(other, voice, {}))
+                )
         able = [model for model, factor in factors.items() if factor < 1 and model != card.id]
         return card_named(min(able, key=factors.__getitem__)) if able else None
 
@@ -156,13 +160,13 @@ class RealtimeTab:
     def _defaults(self) -> tuple[str, str]:
         model, voice = cards_for("speak")[0].id, None
         with suppress(StudioError):  # this tab is where a lost default is chosen again
-            model = self._services.defaults.card().id
-            voice = self._services.defaults.voice()
+            model = self._services.resolver.defaults.card().id
+            voice = self._services.resolver.defaults.voice()
         return model, voice or ""
 
     @refusals()
     def _keep_as_default(self, model: str, voice: str) -> None:
-        self._services.defaults.choose(model, voice or None)
+        self._services.resolver.defaults.choose(model, voice or None)
         inform("Speech that names no model now uses this one, in the API too.")
 
 
@@ -189,7 +193,7 @@ def _model_note(services: Services, card: Card) -> gr.HTML:
     """A model's licence and download. Its key changes when the files arrive, so the tab hears of it."""
 
     def items(_search: str, _pages: int) -> Iterator[Item]:
-        size = services.store.bytes_to_fetch(card)
+        size = services.models.store.bytes_to_fetch(card)
         template = "model_needed" if size >= UNASKED_BYTES else "realtime_model"
         note = html(template, card=card, size=size, job=transfer_of(services, card), paths=services.paths)
         yield f"{template} {bool(size)}", note

@@ -29,7 +29,7 @@ def welcome_tab(services: Services) -> tuple[gr.HTML, SavedForm]:
 
     @refusals()
     def speak(text: str) -> None:
-        services.submit(services.order(replace(sample, options={"text": text}, folder=None)))
+        services.renderer.submit(services.resolver.resolve(replace(sample, options={"text": text}, folder=None)))
 
     def computer(_search: str, _pages: int) -> Iterator[Item]:
         music = overview(services, card_for("music", None), in_page=True)  # its plan shows the best chip

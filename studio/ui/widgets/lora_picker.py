@@ -7,7 +7,6 @@ from typing import Any
 
 import gradio as gr
 
-from studio.app.loras import remove_lora, rename_lora
 from studio.app.services import Services
 from studio.core.errors import InputError
 from studio.jobs.inputs import find_lora
@@ -41,7 +40,7 @@ class LoraPicker:
             status = static(html("notice", text=about, kind="aside"))
 
         def fetching(hub_name: str) -> Iterator[tuple[Any, str]]:
-            job = self._services.fetch_lora(hub_name)
+            job = self._services.loras.fetch(hub_name)
             while job.active:
                 yield gr.skip(), html("progress", job=job)
                 time.sleep(0.3)
@@ -62,7 +61,7 @@ class LoraPicker:
 
         @refusals()
         def renaming(name: str, typed: str) -> tuple[Any, str]:
-            kept = rename_lora(self._services, _chosen(name), typed)
+            kept = self._services.loras.rename(_chosen(name), typed)
             inform(f"Renamed {name} to {kept}. Its takes and presets follow.")
             return self._holding(kept), ""
 
@@ -70,7 +69,7 @@ class LoraPicker:
         def removing(name: str) -> Any:
             if not name:  # the user did not confirm
                 return gr.skip()
-            remove_lora(self._services, _chosen(name))
+            self._services.loras.remove(_chosen(name))
             inform(f"Removed {name}.")
             return self._holding(NONE)
 
@@ -84,7 +83,7 @@ class LoraPicker:
         )
 
     def uploaded(self, file: Path, file_name: str) -> Any:
-        name = self._services.add_lora(file, file_name)
+        name = self._services.loras.add(file, file_name)
         inform(f"Added the LoRA {name}.")
         return self._holding(name)
 

@@ -41,8 +41,10 @@ class MakeBar:
 
         @refusals()
         def start(values: Values) -> None:
-            for order in [self._services.order(each) for each in _several(recipe(values), values[self._count])]:
-                self._services.submit(order)
+            for resolved in [
+                self._services.resolver.resolve(each) for each in _several(recipe(values), values[self._count])
+            ]:
+                self._services.renderer.submit(resolved)
 
         changes = [*also_on, *(control.change for control in inputs)]
         on_changes(changes, outlook, inputs, self._outlook)
@@ -50,15 +52,16 @@ class MakeBar:
         self._stop.click(lambda: self._services.queue.stop(*self._tasks))
 
     def _outlook_of(self, recipe: Recipe, takes: int) -> str:
-        order = self._services.order(recipe)
+        resolved = self._services.resolver.resolve(recipe)
+        forecast = self._services.renderer.forecast(resolved)
         return html(
             "outlook",
-            order=order,
+            resolved=resolved,
             takes=takes,
             seeds=_fixed_seeds(recipe),
-            wait_s=takes * sum(self._services.expected_s(order).values()),
-            measured=self._services.pace.is_measured(order.card, order.plan),
-            warnings=self._services.warnings(order),
+            wait_s=takes * forecast.wait_s,
+            measured=forecast.is_measured,
+            warnings=forecast.warnings,
         )
 
 

@@ -22,7 +22,7 @@ def plan_picker(services: Services) -> None:
         plans = [(one.plan, one.needs_gb) for one in rank_plans(this_machine(), card)]
         plans = [(plan, gb) for plan, gb in plans if (plan.engine, plan.device) != ("mlx", "cpu")]
         choices = [(f"{plan} ({gb:g} GB)", f"{plan.engine} {plan.device} {plan.precision}") for plan, gb in plans]
-        preference = services.planner.read_preference(card)
+        preference = services.models.planner.read_preference(card)
         if (value := f"{preference.engine} {preference.device} {preference.precision}") not in dict(
             [AUTOMATIC, *choices]
         ).values():
@@ -31,13 +31,13 @@ def plan_picker(services: Services) -> None:
 
     @refusals()
     def prefer(model: str, plan: str) -> None:
-        services.planner.save_preference(card := card_named(model), PlanPreference(*plan.split()))
+        services.models.planner.save_preference(card := card_named(model), PlanPreference(*plan.split()))
         overruled = (
             " from its next ordinary start; this one was told to use something else"
-            if services.preference.explicit_choices()
+            if services.models.preference.explicit_choices()
             else ""
         )
-        inform(f"{card.name} will run on {services.planner.plan(card, PlanPreference())}{overruled}.")
+        inform(f"{card.name} will run on {services.models.planner.plan(card, PlanPreference())}{overruled}.")
 
     with gr.Accordion("Choose how a model runs", open=False) as panel, gr.Row(elem_classes="make"):
         models = [(card.name, card.id) for card in all_cards().values()]

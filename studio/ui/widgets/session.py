@@ -41,7 +41,7 @@ def session_feed(
 
 def needed_items(services: Services, cards: Sequence[Card]) -> Iterator[Item]:
     for card in cards:
-        if (size := services.store.bytes_to_fetch(card)) >= UNASKED_BYTES or transfer_of(services, card):
+        if (size := services.models.store.bytes_to_fetch(card)) >= UNASKED_BYTES or transfer_of(services, card):
             yield (
                 card.id,
                 html("model_needed", card=card, size=size, job=transfer_of(services, card), paths=services.paths),

@@ -9,8 +9,8 @@ import gradio as gr
 from studio.app.services import Services
 from studio.audio.excerpts import SNAP_S
 from studio.core.errors import InputError
-from studio.jobs.speech.enrolment import Draft, with_words_of
 from studio.jobs.speech.preview import preview
+from studio.jobs.speech.voice_builder import VoiceDraft, reuse_transcript
 from studio.library.take import Take
 from studio.library.voices import MAX_NAME, Voice
 from studio.ui.look import html, static
@@ -69,7 +69,7 @@ class VoiceEditor:
         return (voice.name or voice.source) if voice else ""
 
     def uploaded(self, file: Path, name: str, says: str = "") -> Values:
-        draft = self._services.enroller.draft(file, name, says)
+        draft = self._services.voice_builder.draft(file, name, says)
         return self.showing(draft.voice) | self._listening(draft, None) | {self._name: Path(name).stem[:MAX_NAME]}
 
     def from_take(self, take: Take) -> Values:
@@ -138,7 +138,7 @@ class VoiceEditor:
         corrected = values[self._hearing].get("corrected")
         if typed != values[self._hearing].get("heard", ""):
             corrected = {"transcript": typed, "start_s": voice.start_s, "end_s": voice.end_s}
-        draft = self._services.enroller.move(replace(voice, **corrected or {}), start_s, end_s, snap_s)
+        draft = self._services.voice_builder.move(replace(voice, **corrected or {}), start_s, end_s, snap_s)
         return self._holding(draft.voice) | self._listening(draft, corrected)
 
     @refusals()
@@ -151,8 +151,8 @@ class VoiceEditor:
         inform(f"Saved {voice.name}.")
         return self.showing(voice)
 
-    def _listening(self, draft: Draft, corrected: dict[str, Any] | None) -> Values:
-        job = self._services.enroller.transcribe(draft)
+    def _listening(self, draft: VoiceDraft, corrected: dict[str, Any] | None) -> Values:
+        job = self._services.voice_builder.transcribe(draft)
         return {
             self._hearing: gr.update(value={"job": job.id, "corrected": corrected}),
             self._poll: gr.Timer(active=True),
@@ -166,7 +166,7 @@ class VoiceEditor:
             return gr.skip()
         if not (job := next((job for job in self._services.queue.jobs("listen") if job.id == hearing["job"]), None)):
             earlier = replace(voice, **hearing["corrected"] or {})  # the studio was restarted, so it listens again
-            return self._listening(with_words_of(earlier, voice), hearing["corrected"])
+            return self._listening(reuse_transcript(earlier, voice), hearing["corrected"])
         if job.active:
             return {self._status: html("progress", job=job)}
         text, remarks = job.value or ("", [job.error.ui_message] if job.error else [])

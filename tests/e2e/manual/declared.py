@@ -14,7 +14,7 @@ from studio.catalog.cards import all_cards
 from studio.cli.main import app
 from studio.core.plan import ENGINES, PRECISIONS
 from studio.diagnostics import bench
-from studio.diagnostics.doctor import about_this_computer
+from studio.diagnostics.doctor import describe_computer
 from studio.library.narration import NarrationOptions
 from studio.server.openai_requests import VOICES, SpeechRequest
 from studio.server.protocol import ERROR_CODES
@@ -32,7 +32,7 @@ def declared():
     yield "--precision", PRECISIONS
     yield "-o of a take", encoding.SUFFIXES
     yield "-o of a narration", long_files.FORMATS
-    yield "output of bench --json", [*_nested(bench.Result), *about_this_computer()]  # a real run takes too long
+    yield "output of bench --json", [*_nested(bench.Result), *describe_computer()]  # a real run takes too long
     yield "models", all_cards()
     for card in all_cards().values():
         for task in card.tasks:

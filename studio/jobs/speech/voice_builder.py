@@ -20,7 +20,7 @@ MIN_WORD_S = 0.15
 
 
 @dataclass(frozen=True, eq=False)
-class Part:
+class ExcerptPart:
     """A stretch of an excerpt that is transcribed on its own."""
 
     audio: Audio
@@ -29,12 +29,12 @@ class Part:
 
 
 @dataclass(frozen=True, eq=False)
-class Draft:
+class VoiceDraft:
     voice: Voice
-    parts: tuple[Part, ...]
+    parts: tuple[ExcerptPart, ...]
 
 
-class Transcribed(NamedTuple):
+class DraftTranscript(NamedTuple):
     text: str
     remarks: list[str]  # on how it was come by
 
@@ -44,40 +44,40 @@ def read_recording(file: Path, name: str) -> tuple[Audio, list[str]]:
     return to_mono(sound.audio), list(sound.warnings)
 
 
-class Enroller:
-    def __init__(self, voices: VoiceLibrary, listener: Transcriber, queue: JobQueue) -> None:
-        self._voices, self._listener, self._queue = voices, listener, queue
+class VoiceBuilder:
+    def __init__(self, voices: VoiceLibrary, transcriber: Transcriber, queue: JobQueue) -> None:
+        self._voices, self._transcriber, self._queue = voices, transcriber, queue
 
     def draft(
         self, file: Path, name: str, said: str = "", start_s: float | None = None, end_s: float | None = None
-    ) -> Draft:
+    ) -> VoiceDraft:
         """`said` is what the user says that the whole recording says."""
         recording, warnings = read_recording(file, name)
         cutter = ExcerptCutter(recording, name)
         excerpt = cutter.best() if start_s is None and end_s is None else cutter.at(start_s, end_s)
         voice = self._voices.draft(recording, excerpt, name, warnings)
-        return Draft(voice, (Part(voice.audio(), tidy_text(said), excerpt.whole),))
+        return VoiceDraft(voice, (ExcerptPart(voice.audio(), tidy_text(said), excerpt.whole),))
 
-    def move(self, voice: Voice, start_s: float | None, end_s: float | None, snap_s: float = SNAP_S) -> Draft:
+    def move(self, voice: Voice, start_s: float | None, end_s: float | None, snap_s: float = SNAP_S) -> VoiceDraft:
         """Cut another excerpt. The transcript may have been corrected, so it serves for what the two have in common."""
         cutter = ExcerptCutter(voice.recording(), voice.source)
         excerpt = cutter.best() if start_s is None and end_s is None else cutter.at(start_s, end_s, snap_s)
-        return with_words_of(voice, self._voices.recut(voice, excerpt))
+        return reuse_transcript(voice, self._voices.recut(voice, excerpt))
 
-    def transcribe(self, draft: Draft, listener: ProgressCallback | None = None) -> Job[Transcribed]:
+    def transcribe(self, draft: VoiceDraft, on_progress: ProgressCallback | None = None) -> Job[DraftTranscript]:
         """Whisper is not needed for a part that the user's words fit as they are."""
 
-        def work(job: Job[Transcribed]) -> Transcribed:
+        def work(job: Job[DraftTranscript]) -> DraftTranscript:
             texts = [
-                (part.fits and part.said) or self._listener.transcript(part.audio, job, part.said)
+                (part.fits and part.said) or self._transcriber.transcribe_excerpt(part.audio, job, part.said)
                 for part in draft.parts
             ]
-            return Transcribed(" ".join(filter(None, texts)), list(dict.fromkeys(job.warnings)))
+            return DraftTranscript(" ".join(filter(None, texts)), list(dict.fromkeys(job.warnings)))
 
-        return self._queue.add(Job("listen", draft.voice.source, work, listener))
+        return self._queue.add(Job("listen", draft.voice.source, work, on_progress))
 
 
-def with_words_of(earlier: Voice, voice: Voice) -> Draft:
+def reuse_transcript(earlier: Voice, voice: Voice) -> VoiceDraft:
     """Split an excerpt into what an earlier excerpt's transcript covers, and the speech before and after that."""
     audio, speech = voice.audio(), find_phrases(frame_levels(voice.recording()))
 
@@ -89,10 +89,10 @@ def with_words_of(earlier: Voice, voice: Voice) -> Draft:
 
     start_s, end_s = max(earlier.start_s, voice.start_s), min(earlier.end_s, voice.end_s)
     if not (earlier.transcript and has_speech(start_s, end_s)):
-        return Draft(voice, (Part(audio),))
+        return VoiceDraft(voice, (ExcerptPart(audio),))
     first = position(start_s) if has_speech(voice.start_s, start_s) else 0
     last = position(end_s) if has_speech(end_s, voice.end_s) else audio.samples.shape[1]
     before, common, after = (Audio(samples, audio.rate) for samples in np.split(audio.samples, [first, last], axis=1))
     fits = not (has_speech(earlier.start_s, start_s) or has_speech(end_s, earlier.end_s))
-    parts = (Part(before), Part(common, earlier.transcript, fits), Part(after))
-    return Draft(voice, tuple(part for part in parts if part.audio.seconds))
+    parts = (ExcerptPart(before), ExcerptPart(common, earlier.transcript, fits), ExcerptPart(after))
+    return VoiceDraft(voice, tuple(part for part in parts if part.audio.seconds))

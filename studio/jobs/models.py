@@ -1,0 +1,65 @@
+"""This module joins the model manager's three parts: the catalog's files, the choice of plan, and the workers."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from studio.catalog.cards import Bundle, Card, all_cards
+from studio.catalog.store import ModelStore
+from studio.core.events import ProgressCallback
+from studio.core.options import Options
+from studio.core.paths import Paths
+from studio.core.plan import Plan
+from studio.engines.cache import CompiledCache
+from studio.hardware.planner import Planner, PlanPreference
+from studio.jobs.queue import Job, JobQueue
+from studio.workers.pool import WorkerPool
+
+
+class ModelService:
+    """Manages the models on this computer: it downloads, imports and removes them, and says how each would run."""
+
+    def __init__(self, paths: Paths, preference: PlanPreference) -> None:
+        self.preference = preference  # the engine, device and precision that this process was started with
+        self.store = ModelStore(paths.models)
+        self.cache = CompiledCache(paths.compiled)
+        self.planner = Planner(paths)
+        self.pool = WorkerPool(paths)
+        self.transfers = JobQueue(width=len(all_cards()) + 1)  # every model, and a LoRA, can download at once
+
+    def plan(self, card: Card, options: Options | None = None) -> Plan:
+        """Return the engine, device and precision that a model would run on."""
+        return self.planner.plan(card, self.preference, options=options)
+
+    def require_consent(self, bundles: Iterable[Bundle]) -> None:
+        """Refuse work that needs a large download. Callers skip this when the user has allowed downloads."""
+        for bundle in bundles:
+            self.store.require_consent(bundle)
+
+    def fetch(self, bundles: Iterable[Bundle], on_progress: ProgressCallback) -> None:
+        """Download whichever files are missing, in the calling thread."""
+        for bundle in bundles:
+            self.store.download(bundle, on_progress)
+
+    def download(self, card: Card, on_progress: ProgressCallback | None = None) -> Job[None]:
+        """Queue a model's download, which runs beside other jobs."""
+        job = Job[None](card.id, card.name, lambda job: self.store.download(card, job.report_or_stop), on_progress)
+        job.model = card.id
+        return self.transfers.add(job)
+
+    def import_folder(self, card: Card, folder: Path, on_progress: ProgressCallback | None = None) -> Job[None]:
+        """Queue the import of a model's files from a folder of the user's."""
+
+        def work(job: Job[None]) -> None:
+            self.store.import_folder(card, folder, job.report_or_stop)
+
+        return self.transfers.add(Job(card.id, card.name, work, on_progress))
+
+    def remove(self, card: Card) -> int:
+        """Delete a model's files and what was compiled from them, and return the bytes freed."""
+        return self.clear_cache(card) + self.store.remove(card)
+
+    def clear_cache(self, card: Card | None = None) -> int:
+        """Delete the compiled files of one model, or of all, and return the bytes freed."""
+        for model in [card.id] if card else all_cards():
+            self.pool.unload(model)  # its worker has the files mapped
+        return self.cache.clear(card.id if card else None)

@@ -1,0 +1,67 @@
+"""This module opens streams of speech."""
+
+from dataclasses import replace
+
+from studio.core.errors import InputError
+from studio.core.recipe import Recipe
+from studio.jobs.estimates import TimeEstimator
+from studio.jobs.loading import ModelLoader
+from studio.jobs.queue import JobQueue
+from studio.jobs.resolve import RecipeResolver, ResolvedRecipe
+from studio.jobs.speech.transcriber import Transcriber
+from studio.streaming.admission import StreamAdmission
+from studio.streaming.events import EventHandler
+from studio.streaming.stream import Stream
+from studio.streaming.synthesizer import WARM_UP_TEXT, StreamSynthesizer, SynthesisServices
+
+
+class StreamService:
+    """Opens streams that speak text while it arrives, as many as this computer can keep up with."""
+
+    def __init__(
+        self,
+        resolver: RecipeResolver,
+        loader: ModelLoader,
+        transcriber: Transcriber,
+        estimator: TimeEstimator,
+        queue: JobQueue,
+    ) -> None:
+        self._resolver = resolver
+        self._models = loader.models
+        self._estimator = estimator
+        self._synthesis = SynthesisServices(loader.models, loader, transcriber, queue)
+        self._admission = StreamAdmission(queue)
+
+    @property
+    def open_streams(self) -> int:
+        return self._admission.open_streams
+
+    def open(
+        self, recipe: Recipe, on_event: EventHandler, *, download: bool = False, wait_if_busy: bool = False
+    ) -> Stream:
+        """Open a stream in the recipe's model and voice, leaving its text aside.
+
+        With `wait_if_busy`, it waits where it would otherwise be refused.
+        """
+        recipe = self._resolver.restore(recipe)
+        if recipe.task != "speak":
+            raise InputError("Only speech can be streamed; set the task to 'speak', or render this recipe.")
+        if recipe.options.get("duration") is not None:
+            raise InputError("A stream cannot have a 'duration', since its length is not known; use 'speed'.")
+        if recipe.options.get("proof"):
+            raise InputError("A stream is heard as it is made, so it cannot be proof-listened; leave 'proof' out.")
+        given = {name: value for name, value in recipe.options.items() if name != "text_chunks"}
+        resolved = self._resolver.resolve(replace(recipe, options=given | {"text": WARM_UP_TEXT}))
+        resolved = replace(resolved, warnings=(*resolved.warnings, *self._resolver.plan_warnings(resolved)))
+        if not download:
+            self._models.require_consent(resolved.bundles)
+        synthesizer = StreamSynthesizer(resolved, self._synthesis, download)
+        slot = self._admission.connect(synthesizer, self.real_time_factor(resolved), wait_if_busy)
+        return Stream(synthesizer, slot, on_event)
+
+    def real_time_factor(self, resolved: ResolvedRecipe) -> float:
+        """Return the seconds of work to expect for one second of audio."""
+        return self._estimator.total_s(resolved) / resolved.options.expected_s()
+
+    def close(self) -> None:
+        self._admission.close()
