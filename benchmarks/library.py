@@ -27,8 +27,8 @@ from prose import book
 
 from studio.catalog.cards import card_named
 from studio.core.events import Audio
-from studio.library.take import stored_tags, take_bytes
-from studio.library.take_records import record_of
+from studio.library.take import encode_take, stored_tags
+from studio.library.take_records import take_to_record
 from studio.library.takes import TakeLibrary
 from studio.ui.tabs.library import PAGE
 
@@ -71,7 +71,7 @@ def fill(library: TakeLibrary) -> None:
     facts: dict[str, Any] = {"engine": "torch", "device": "cpu", "precision": "fp32", "timings": {"generate": 60}}
     recipe = {"task": "music", "model": "ace-step", "options": options}
     model = library.draft(sound, title="", recipe=recipe, warnings=[], **facts)
-    record, flac = record_of(model), take_bytes(model, sound, ".flac", stored_tags(model))
+    record, flac = take_to_record(model), encode_take(model, sound, ".flac", stored_tags(model))
     library.folder.mkdir(parents=True, exist_ok=True)
     for number in range(len(list(library.folder.glob("*.json"))), TAKES):
         name, parent = ID.format(number), ID.format(number - 1) if number % 2 else None

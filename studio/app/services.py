@@ -12,7 +12,7 @@ from studio.jobs.render import RenderService
 from studio.jobs.resolve import RecipeResolver
 from studio.jobs.speech.transcriber import Transcriber
 from studio.jobs.speech.voice_builder import VoiceBuilder
-from studio.library.home_users import HomeUse
+from studio.library.data_folder import DataFolderLock
 from studio.library.narrations import NarrationLibrary
 from studio.library.presets import Presets
 from studio.library.takes import TakeLibrary
@@ -29,7 +29,7 @@ class Services:
     def __init__(self, paths: Paths, preference: PlanPreference, estimator: TimeEstimator | None = None) -> None:
         """Open the data folder. `estimator` lets a temporary folder add its timings to those of the real one."""
         delete_abandoned_scratch_files()
-        self._home_use = HomeUse(paths.home)
+        self._home_use = DataFolderLock(paths.home)
         self.paths = paths
 
         self.takes = TakeLibrary(paths.library)

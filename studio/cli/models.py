@@ -100,7 +100,7 @@ def default(
         if model or voice:
             services.resolver.defaults.choose(model or services.resolver.defaults.card().id, voice)
         card, voice_id = services.resolver.defaults.card(), services.resolver.defaults.voice()
-        voice = services.voices.named(voice_id).name if voice_id else None
+        voice = services.voices.require(voice_id).name if voice_id else None
     told = f"Speech uses {card.name}{f' in the voice {voice!r}' if voice else ''} by default."
     print(json.dumps({"model": card.id, "voice": voice}) if as_json else told)
 

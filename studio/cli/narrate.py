@@ -21,11 +21,11 @@ from studio.core.files import read_text, require_writable, write_atomically
 from studio.core.formatting import format_duration, format_timestamp, join_words, shorten
 from studio.documents.captions import check_caption_suffix
 from studio.documents.loading import read_manuscript
-from studio.library.narration import NarrationOptions, Result, digest
-from studio.library.narrations import captions_of, split_id
-from studio.narration.casting import NOT_FOR_NARRATION, parsed_speakers
+from studio.library.narration_records import NarrationOptions, NarrationResult, digest
+from studio.library.narrations import encode_captions, split_version_id
+from studio.narration.casting import NOT_FOR_NARRATION, parse_speakers
 from studio.narration.job import NarrationJob
-from studio.narration.script import Script
+from studio.narration.script import NarrationScript
 from studio.narration.service import NarrationService
 from studio.speech.proofing import Verdict
 
@@ -50,41 +50,41 @@ class Outputs:
         if self.audio and self.captions and os.path.realpath(self.audio) == os.path.realpath(self.captions):
             raise InputError(f"{self.audio} and {self.captions} are the same file; give one of them another name.")
 
-    def save(self, producer: NarrationService, result: Result) -> Path:
+    def save(self, narration_service: NarrationService, result: NarrationResult) -> Path:
         """Return the path of the sound: the one that was asked for, or else the library's."""
-        path = producer.library.sound(result.version_id, result.audio)
+        path = narration_service.library.audio_path(result.version_id, result.audio)
         try:
             if self.audio:
-                follow(partial(producer.export, result, self.audio, recipe=self.recipe))
+                follow(partial(narration_service.export, result, self.audio, recipe=self.recipe))
             if self.captions:
-                write_atomically(self.captions, captions_of(result, check_caption_suffix(self.captions)))
+                write_atomically(self.captions, encode_captions(result, check_caption_suffix(self.captions)))
         except StudioError as error:
             raise error.with_note(f"the narration is safe at {path}") if path.exists() else error from None
         return self.audio.absolute() if self.audio else path
 
 
 def make_and_report(
-    producer: NarrationService,
-    production: NarrationJob,
+    narration_service: NarrationService,
+    narration_job: NarrationJob,
     outputs: Outputs,
     as_json: bool,
     download: bool,
     ray: str | None = None,
 ) -> None:
-    for warning in production.warnings:
+    for warning in narration_job.warnings:
         say(f"Warning: {warning}")
     with connect_to_cluster(ray, download) if ray else nullcontext() as cluster:  # meanwhile stdout goes to stderr
         runner = cluster.runner if cluster else None
-        result = follow(partial(producer.start, production, download=download, runner=runner))
-    for warning in result.warnings[len(production.warnings) :]:
+        result = follow(partial(narration_service.start, narration_job, download=download, runner=runner))
+    for warning in result.warnings[len(narration_job.warnings) :]:
         say(f"Warning: {warning}")
-    _report(result, production.narration.direction.seed, outputs.save(producer, result), as_json)
+    _report(result, narration_job.narration.direction.seed, outputs.save(narration_service, result), as_json)
     require_every_passage(result)
 
 
-def require_every_passage(result: Result) -> None:
+def require_every_passage(result: NarrationResult) -> None:
     if missing := [(number, one) for number, one in enumerate(result.passages, 1) if one.is_missing]:
-        (number, first), (narration_id, version) = missing[0], split_id(result.version_id)
+        (number, first), (narration_id, version) = missing[0], split_version_id(result.version_id)
         raise StudioError(
             f"The narration lacks {len(missing)} of its {len(result.passages)} passages, the first of them "
             f"{shorten(first.written, 60)!r}; reword it in the text, or with: "
@@ -92,8 +92,11 @@ def require_every_passage(result: Result) -> None:
         )
 
 
-def _report(result: Result, seed: int, path: Path, as_json: bool) -> None:
-    flagged, (narration_id, version) = [one for one in result.passages if one.faults], split_id(result.version_id)
+def _report(result: NarrationResult, seed: int, path: Path, as_json: bool) -> None:
+    flagged, (narration_id, version) = (
+        [one for one in result.passages if one.faults],
+        split_version_id(result.version_id),
+    )
     for one in flagged:
         say(f"Listen at {format_timestamp(one.start_s)} to {one.written!r}: {Verdict(one.faults, heard=one.heard)}")
     if not as_json:
@@ -155,23 +158,23 @@ def narrate(
     speech = given_options(flags)
     own = {name: speech.pop(name) for name in OWN if name in speech}
     own |= {
-        "speakers": parsed_speakers(speaker or ()),
+        "speakers": parse_speakers(speaker or ()),
         "pronunciations": read_text(pronunciations) if pronunciations else "",
     }
     direction = NarrationOptions.checked({"model": model, "speech": speech, **own})
     outputs = Outputs(output, captions, not no_recipe)
     outputs.check([path for path in (file, pronunciations, *flags.values()) if isinstance(path, Path)])
     with open_services(engine, device, precision) as services:
-        producer = NarrationService(services, Path())
-        narration = producer.request(read_manuscript(file), direction, digest(os.path.realpath(file)))
+        narration_service = NarrationService(services, Path())
+        narration = narration_service.next_version(read_manuscript(file), direction, digest(os.path.realpath(file)))
         if preview:
-            return _show(producer.preview(narration), as_json)
-        production = producer.plan(narration)
-        outputs.check(production.input_files())
-        return make_and_report(producer, production, outputs, as_json, yes, ray)
+            return _show(narration_service.preview(narration), as_json)
+        narration_job = narration_service.plan(narration)
+        outputs.check(narration_job.input_files())
+        return make_and_report(narration_service, narration_job, outputs, as_json, yes, ray)
 
 
-def _show(script: Script, as_json: bool) -> None:
+def _show(script: NarrationScript, as_json: bool) -> None:
     for warning in script.warnings:
         say(f"Warning: {warning}")
     for line in script.lines:
@@ -184,4 +187,4 @@ def _show(script: Script, as_json: bool) -> None:
             place = {"speaker": line.speaker, "chapter": line.chapter, "pause_before_s": round(line.gap_s, 3)}
             print(json.dumps(words | place | {"cue": line.timing and asdict(line.timing)}))
         else:
-            print("".join(f"[{mark}] " for mark in line.marks()) + line.passage.spoken)
+            print("".join(f"[{mark}] " for mark in line.preview_labels()) + line.passage.spoken)

@@ -12,9 +12,9 @@ from studio.cli.narrate import Captions, Output, Outputs, make_and_report, requi
 from studio.cli.terminal import say
 from studio.core.errors import InputError
 from studio.core.formatting import format_size, format_timestamp, join_words, shorten
-from studio.library.narration import Result
+from studio.library.narration_records import NarrationResult
 from studio.library.narration_versions import describe_versions
-from studio.library.narrations import NarrationLibrary, split_id
+from studio.library.narrations import NarrationLibrary, split_version_id
 from studio.narration.fixes import ListedFix, list_fixes
 from studio.narration.job import NarrationJob
 from studio.narration.service import NarrationService
@@ -36,7 +36,7 @@ def listing_by_default(context: typer.Context, as_json: AsJson = False) -> None:
 def listing(as_json: AsJson = False) -> None:
     """List every version of every narration, newest first."""
     with open_services() as services:
-        names, narrations = services.voices.present_names(), services.narrations.narrations()
+        names, narrations = services.voices.current_names(), services.narrations.versions_by_narration()
         versions = [
             (name, one) for name, ids in narrations.items() for one in describe_versions(services.narrations, ids)
         ]
@@ -71,7 +71,7 @@ def fixes(narration: NarrationId, as_json: AsJson = False) -> None:
     """List a narration's fixes, with the ids that `undo` takes."""
     with open_services() as services:
         versions = _versions(services.narrations, narration, None)
-        found = list_fixes(services.narrations.latest(versions) or services.narrations.named(versions[0]))
+        found = list_fixes(services.narrations.latest(versions) or services.narrations.require(versions[0]))
     for one in found:
         print(json.dumps(asdict(one)) if as_json else f"{one.id}  {_described(one)}")
     if not found:
@@ -92,11 +92,11 @@ def fix(
 ) -> None:
     """Change one passage's words, and make the next version."""
 
-    def plan(producer: NarrationService) -> NarrationJob:
-        result = _result(producer.library, narration, version)
+    def plan(narration_service: NarrationService) -> NarrationJob:
+        result = _result(narration_service.library, narration, version)
         if not 1 <= number <= len(result.passages):
             raise InputError(f"There is no passage {number}; choose one from 1 to {len(result.passages)}.")
-        return producer.plan_fix(result.version_id, result.audio, number - 1, words)
+        return narration_service.plan_fix(result.version_id, result.audio, number - 1, words)
 
     _make(plan, Outputs(output, captions, not no_recipe), as_json, yes)
 
@@ -114,8 +114,8 @@ def undo(
 ) -> None:
     """Take fixes back, and make the next version."""
 
-    def plan(producer: NarrationService) -> NarrationJob:
-        return producer.plan_undoing(_versions(producer.library, narration, version)[0], fix_ids)
+    def plan(narration_service: NarrationService) -> NarrationJob:
+        return narration_service.plan_undo(_versions(narration_service.library, narration, version)[0], fix_ids)
 
     _make(plan, Outputs(output, captions, not no_recipe), as_json, yes)
 
@@ -132,8 +132,8 @@ def resume(
 ) -> None:
     """Finish a version that was interrupted, or whose sound was lost. It needs none of the original files."""
 
-    def plan(producer: NarrationService) -> NarrationJob:
-        return producer.plan_resuming(_versions(producer.library, narration, version)[0])
+    def plan(narration_service: NarrationService) -> NarrationJob:
+        return narration_service.plan_resume(_versions(narration_service.library, narration, version)[0])
 
     _make(plan, Outputs(output, captions, not no_recipe), as_json, yes)
 
@@ -153,7 +153,7 @@ def export(
     outputs = Outputs(output, captions, not no_recipe)
     with open_services() as services:
         result = _result(services.narrations, narration, version)
-        outputs.check([services.narrations.sound(result.version_id, result.audio)])
+        outputs.check([services.narrations.audio_path(result.version_id, result.audio)])
         path = outputs.save(NarrationService(services, None), result)
     print(json.dumps({"path": str(path)}) if as_json else path)
     require_every_passage(result)
@@ -172,7 +172,7 @@ def remove(
     with open_services() as services:
         versions = _versions(services.narrations, narration, version)
         services.narrations.remove(*(versions := services.narrations.superseded(versions) if earlier else versions))
-    numbers = sorted(split_id(one)[1] for one in versions)
+    numbers = sorted(split_version_id(one)[1] for one in versions)
     if as_json:
         print(json.dumps({"removed": numbers}))
     else:
@@ -185,27 +185,27 @@ def remove(
 
 def _make(plan: Callable[[NarrationService], NarrationJob], outputs: Outputs, as_json: bool, yes: bool) -> None:
     with open_services() as services:
-        production = plan(producer := NarrationService(services, None))
-        outputs.check(production.input_files())
-        make_and_report(producer, production, outputs, as_json, yes)
+        narration_job = plan(narration_service := NarrationService(services, None))
+        outputs.check(narration_job.input_files())
+        make_and_report(narration_service, narration_job, outputs, as_json, yes)
 
 
 def _versions(library: NarrationLibrary, typed: str, number: int | None) -> list[str]:
     """Return the ids of a narration's versions, newest first, or of the one with that number."""
-    found = [ids for name, ids in library.narrations().items() if typed and name.startswith(typed.lower())]
+    found = [ids for name, ids in library.versions_by_narration().items() if typed and name.startswith(typed.lower())]
     if len(found) != 1:
         fault = "Several narrations' ids begin" if found else "No narration's id begins"
         raise InputError(f"{fault} with {shorten(typed, 40)!r}; see them with: tonewright narrations list.")
-    if not (versions := [one for one in found[0] if number in (None, split_id(one)[1])]):
-        numbers = join_words(sorted(split_id(one)[1] for one in found[0]), "or")
+    if not (versions := [one for one in found[0] if number in (None, split_version_id(one)[1])]):
+        numbers = join_words(sorted(split_version_id(one)[1] for one in found[0]), "or")
         raise InputError(f"That narration has no version {number}; choose {numbers}.")
     return versions
 
 
-def _result(library: NarrationLibrary, typed: str, number: int | None) -> Result:
+def _result(library: NarrationLibrary, typed: str, number: int | None) -> NarrationResult:
     versions = _versions(library, typed, number)
     if not (result := next(filter(None, map(library.result, versions)), None)):
-        narration_id, version = split_id(versions[0])
+        narration_id, version = split_version_id(versions[0])
         raise InputError(
             "That narration is unfinished or damaged; make it with: "
             f"tonewright narrations resume {narration_id[:8]} --version {version}."

@@ -23,7 +23,7 @@ from studio.core.formatting import format_duration
 from studio.core.plan import Plan
 from studio.core.recipe import Recipe
 from studio.jobs.resolve import ResolvedRecipe
-from studio.library.recipe_files import read_recipe, tagged_recipe
+from studio.library.recipe_files import read_recipe, read_tagged_recipe
 from studio.library.take import Take
 
 Output = Annotated[
@@ -94,7 +94,7 @@ def render(
                 continue
             # The source may be replaced only if an earlier run wrote it, and only before this recipe reads it.
             source = _source_path(recipe)
-            is_an_export = os.path.isfile(source) and tagged_recipe(source) is not None
+            is_an_export = os.path.isfile(source) and read_tagged_recipe(source) is not None
             _require_inputs_kept(outputs[number:] if is_an_export else outputs, [source])
         failures = Failures()
         if ray:

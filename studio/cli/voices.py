@@ -76,7 +76,7 @@ def edit(
     if all(change is None for change in (said, start, end, owner, consent)):
         raise InputError("There is nothing to change; give --transcript, --start, --end, --owner or --consent.")
     with open_services() as services:
-        voice, remarks = services.voices.named(name), list[str]()
+        voice, remarks = services.voices.require(name), list[str]()
         details = voice.owner if owner is None else owner, bool(voice.consent) if consent is None else consent
         if start is None and end is None:
             voice = services.voices.save(voice, voice.name, voice.transcript if said is None else said, *details)
@@ -94,7 +94,7 @@ def listing(as_json: AsJson = False) -> None:
     """Each voice, with its transcript."""
     with open_services() as services:
         voices = services.voices.saved()
-        for recording in services.voices.without_records():
+        for recording in services.voices.orphaned_recordings():
             say(f"Warning: A voice's record is damaged; add the voice again from {recording}, then delete that folder.")
     for voice in voices:
         print(_as_json(voice) if as_json else _described(voice))
@@ -106,7 +106,7 @@ def listing(as_json: AsJson = False) -> None:
 def remove(name: Name, as_json: AsJson = False) -> None:
     """Delete a voice, with its recording. Takes that were made with it are kept."""
     with open_services() as services:
-        say(services.resolver.defaults.remove_voice(voice := services.voices.named(name)))
+        say(services.resolver.defaults.remove_voice(voice := services.voices.require(name)))
     if as_json:
         print(_as_json(voice))
 

@@ -14,7 +14,7 @@ from studio.core.options import Options
 from studio.core.paths import Paths
 from studio.core.recipe import Recipe
 from studio.library.loras import lora_file
-from studio.library.recipe_files import TaggedRecipe, options_of, tagged_recipe
+from studio.library.recipe_files import TaggedRecipe, parse_options, read_tagged_recipe
 from studio.library.sharing import NOT_EXPORTED
 from studio.library.take import Take
 from studio.library.take_records import is_made_here, trusted_recipe
@@ -35,10 +35,10 @@ class SourceAudio:
         return self.take.id if self.take else str(self.path)
 
     def made_with(self) -> Options | None:
-        tag = None if self.take else tagged_recipe(self.path)
-        take = self.library.origin(tag) if tag else self.take
+        tag = None if self.take else read_tagged_recipe(self.path)
+        take = self.library.find_by_tag(tag) if tag else self.take
         recipe = trusted_recipe(take) if take else tag
-        return options_of(recipe) if recipe else None
+        return parse_options(recipe) if recipe else None
 
     def sound(self) -> DecodedAudio:
         stat = self.path.stat()
@@ -56,7 +56,7 @@ def restore_recipe(recipe: Recipe, paths: Paths, library: TakeLibrary) -> Recipe
     """Replace a file's tag by the whole recipe of its take, if that is in this library. Other recipes are unchanged."""
     if not isinstance(recipe, TaggedRecipe):
         return recipe
-    if (take := library.origin(recipe)) and is_made_here(take):
+    if (take := library.find_by_tag(recipe)) and is_made_here(take):
         restored = replace(trusted_recipe(take), folder=paths.loras)  # a folder lets it reach its absolute paths
     else:
         restored = _foreign_recipe(recipe, paths)
@@ -92,7 +92,7 @@ def find_source(value: str, beside: Path | None, paths: Paths, library: TakeLibr
             raise InputError(f"That take's audio is no longer at {take.path}; put it back, or choose another source.")
         return SourceAudio(take.path, take, library)
     if path := next(filter(os.path.isfile, _candidates(value, beside, paths.models)), None):
-        return SourceAudio(path, library.at(path), library)
+        return SourceAudio(path, library.find_by_path(path), library)
     where = join_words([folder.absolute() for folder in (beside, paths.models) if folder], "or")
     raise InputError(
         f"The source {shorten(value, 200)!r} is neither a take's id nor a file in {where}; check its name.",
@@ -131,7 +131,7 @@ def find_inherited_lora(value: str, beside: Path | None, paths: Paths) -> FoundL
 def find_file(value: str, beside: Path | None, paths: Paths) -> str:
     """Find a file by its path. A saved voice's id stands for its excerpt."""
     if is_voice_id(value):
-        return str(VoiceLibrary(paths.library).named(value).path)
+        return str(VoiceLibrary(paths.library).require(value).path)
     roots = [paths.models] if beside else [paths.models, paths.library]
     if path := next(filter(os.path.isfile, _candidates(value, beside, *roots)), None):
         return str(path)

@@ -19,7 +19,7 @@ from studio.jobs.resolve import RecipeResolver, ResolvedRecipe
 from studio.jobs.speech.batches import LocalBatchRunner
 from studio.jobs.speech.proofed_take import proofed_pieces
 from studio.jobs.speech.transcriber import Transcriber
-from studio.library.take import Take, exported_tags, take_bytes
+from studio.library.take import Take, encode_take, exported_tags
 from studio.library.takes import TakeLibrary
 from studio.workers.channel import RunRequest
 from studio.workers.worker import Worker
@@ -115,7 +115,7 @@ class TakeRenderer:
             parent=resolved.parent,
         )
         try:
-            library.add(take := library.titled(take), audio)
+            library.save(take := library.assign_title(take), audio)
         except StudioError as error:
             raise self._rescued(take, audio, error) from error
         logger.info("Saved {} in {}", take.id, take.timings)
@@ -128,7 +128,7 @@ class TakeRenderer:
         tags = exported_tags(take, recipe=self.rescue_recipe)
         for path in filter(None, [self.rescue, Path(tempfile.gettempdir(), take.path.name)]):
             with suppress(StudioError):
-                write_atomically(path, take_bytes(take, audio, path.suffix.lower(), tags))
+                write_atomically(path, encode_take(take, audio, path.suffix.lower(), tags))
                 return error.with_note(f"the take is safe at {path}")
         return error
 

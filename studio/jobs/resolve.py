@@ -21,8 +21,7 @@ from studio.jobs.speech.defaults import SpeechDefaults
 from studio.jobs.speech.references import VoiceReferences, references
 from studio.jobs.speech.transcriber import Transcriber
 from studio.library.takes import TakeLibrary
-from studio.library.voice_ids import with_voice_ids
-from studio.library.voices import VoiceLibrary
+from studio.library.voices import VoiceLibrary, with_voice_ids
 from studio.speech.cloning import CloningOptions
 from studio.speech.options import SpeechOptions
 
@@ -155,7 +154,7 @@ def _best_fitting(recipe: Recipe, paths: Paths) -> Card:
 def _voice_files(options: Options, voices: VoiceLibrary) -> list[Path]:
     if not (isinstance(options, CloningOptions) and options.voice):
         return []
-    return [path for path in voices.named(options.voice).folder.iterdir() if path.is_file()]
+    return [path for path in voices.require(options.voice).folder.iterdir() if path.is_file()]
 
 
 def _with_lora(resolved: ResolvedRecipe, recipe: Recipe, paths: Paths) -> ResolvedRecipe:

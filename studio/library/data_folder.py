@@ -6,8 +6,10 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from uuid import uuid4
 
 import psutil
+from filelock import FileLock, Timeout
 
 from studio.core.errors import InputError, explain_write_errors
 from studio.core.files import sync_folder, write_atomically
@@ -85,3 +87,46 @@ def _holds_other_things(folder: Path) -> bool:
     paths = Paths(folder, folder)
     is_ours = folder == default_home() or paths.log.exists() or (paths.library / "takes").exists()
     return not is_ours and folder.is_dir() and (os.path.ismount(folder) or any(folder.iterdir()))
+
+
+FOLDER = "in-use"
+THIS_PROCESS = uuid4().hex  # containers that share a folder may also share a process id
+
+
+class DataFolderLock:
+    """Marks a data folder as in use until it is closed."""
+
+    def __init__(self, home: Path) -> None:
+        self._path = home / FOLDER / f"{THIS_PROCESS}-{uuid4().hex}.lock"
+        self._lock = FileLock(self._path, thread_local=False)
+        _delete_released_locks(home)
+        with suppress(OSError):  # a folder that is full or read-only must still open
+            self._lock.acquire(timeout=1)
+
+    def close(self) -> None:
+        self._lock.release()
+        with suppress(OSError):
+            self._path.unlink()
+
+
+def is_used_by_another_process(home: Path) -> bool:
+    return any(_is_held(path) for path in _others_locks(home))
+
+
+def _delete_released_locks(home: Path) -> None:
+    for path in _others_locks(home):
+        with suppress(OSError):
+            if not _is_held(path):
+                path.unlink()
+
+
+def _others_locks(home: Path) -> list[Path]:
+    return [path for path in (home / FOLDER).glob("*.lock") if not path.name.startswith(THIS_PROCESS)]
+
+
+def _is_held(path: Path) -> bool:
+    try:
+        with FileLock(path).acquire(timeout=0):
+            return False
+    except OSError as error:
+        return isinstance(error, Timeout)

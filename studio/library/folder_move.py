@@ -20,22 +20,21 @@ from studio.core.files import sync_folder, write_atomically
 from studio.core.formatting import format_size
 from studio.core.log import logger
 from studio.core.paths import Paths, default_home
-from studio.library.data_folder import existing_parent, free_bytes, use_data_folder
-from studio.library.home_files import (
+from studio.library.data_files import (
     Stamp,
     copy_file,
     delete,
     delete_empty_folders,
-    holds_work,
+    has_user_data,
     is_rebuilt,
     list_files,
     scratch_path,
 )
-from studio.library.home_users import is_used_by_another_process
+from studio.library.data_folder import existing_parent, free_bytes, is_used_by_another_process, use_data_folder
 
 JOURNAL, JOURNAL_FORMAT = "data-folder-move.json", 1
 SPARE_BYTES = 100_000_000  # a drive that the move fills to the brim could not take the next take
-LABEL = "Moving your library, models and settings"
+MOVE_LABEL = "Moving your library, models and settings"
 WAIT_S = 0.2  # between looks at whether another process has finished
 
 
@@ -70,7 +69,7 @@ class FolderMove(BaseModel):
         return move if Paths.from_environment().home in (move.source, move.destination) else None
 
     def has_anything_to_move(self) -> bool:
-        return holds_work(self.source) or any(name.startswith(("models", "settings")) for name in self._listing())
+        return has_user_data(self.source) or any(name.startswith(("models", "settings")) for name in self._listing())
 
     def size(self) -> int:
         return sum(size for size, _ in self._listing().values())
@@ -81,7 +80,7 @@ class FolderMove(BaseModel):
             ours, theirs = self.source / entry, self.destination / entry
             if self.destination.is_relative_to(ours) or self.source.is_relative_to(theirs):
                 raise InputError(f"One of these folders lies within the other's {entry}; choose another folder.")
-        if holds_work(self.destination):
+        if has_user_data(self.destination):
             raise InputError(
                 f"{self.destination} already holds a library, and two libraries are never mixed; "
                 "switch to that one, or choose another folder."
@@ -129,7 +128,7 @@ class FolderMove(BaseModel):
     def _settled_listing(self, report: ProgressCallback) -> dict[str, Stamp]:
         """Wait for any command that was started during the move, since it would go on writing to the old folder."""
         while is_used_by_another_process(self.source):
-            report(Progress("move", LABEL, detail="Waiting for another Tonewright, which is using the old folder"))
+            report(Progress("move", MOVE_LABEL, detail="Waiting for another Tonewright, which is using the old folder"))
             time.sleep(WAIT_S)
         listing = self._listing()
         if not self.source.is_dir():  # its files would all seem to have been deleted
@@ -194,7 +193,9 @@ class FolderMove(BaseModel):
         def show(of_this_file: int) -> None:
             so_far, rate = done + of_this_file, (written + of_this_file) / (time.monotonic() - started + 1e-3)
             detail = f"{format_size(so_far)} of {format_size(total)}"
-            report(Progress("move", LABEL, so_far / (total or 1), detail, (total - so_far) / rate if rate else None))
+            report(
+                Progress("move", MOVE_LABEL, so_far / (total or 1), detail, (total - so_far) / rate if rate else None)
+            )
 
         for name, (size, _) in listing.items():
             show(0)

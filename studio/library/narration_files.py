@@ -6,7 +6,7 @@ from pathlib import Path
 
 from studio.core.files import atomic_path, safe_file_name
 from studio.library.checksums import checksum
-from studio.library.narration import NarrationOptions
+from studio.library.narration_records import NarrationOptions
 
 
 class NarrationFiles:

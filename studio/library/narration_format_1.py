@@ -11,32 +11,31 @@ import regex
 
 from studio.catalog.cards import all_cards, cards_for
 from studio.documents.speakers import speaker_key
-from studio.library.narration import (
+from studio.library.narration_records import (
+    CastMember,
     Fix,
     Narration,
     NarrationOptions,
-    Redo,
-    Result,
-    Speaker,
+    NarrationResult,
+    Rereading,
+    blocks_by_key,
     digest,
     exported_tag,
-    keyed_blocks,
 )
 from studio.library.passages import PassageStore
-from studio.library.voice_ids import with_voice
-from studio.library.voices import VoiceLibrary, is_voice_id
+from studio.library.voices import VoiceLibrary, is_voice_id, with_voice
 
 PASSAGES_SAMPLED = 200
 SENTENCE_END = regex.compile(r"(?<=\p{STerm}[\p{Pf}\p{Pe}\"']*\s+)(?=\S)")
 
 
-def read_narration(path: Path, result: Result | None, keys: list[str], library: Path) -> Narration:
+def read_narration(path: Path, result: NarrationResult | None, keys: list[str], library: Path) -> Narration:
     """Format 1 named voices, and kept the whole new text of each block that was fixed. `keys` are its passages'."""
     record = json.loads(path.read_bytes())
     texts, redos, passages = dict(record["fixes"]), dict(record["redos"]), result.passages if result else ()
     narration = Narration.model_validate(record | {"fixes": (), "redos": {}})
     narration = _read_as_then(narration, {*texts, *(one.block for one in passages)})
-    blocks = keyed_blocks(narration.cast_manuscript())
+    blocks = blocks_by_key(narration.cast_manuscript())
     words = {digest(one.speaker, one.spoken): one.written for one in passages}
     converted = {
         "fixes": tuple(
@@ -44,7 +43,7 @@ def read_narration(path: Path, result: Result | None, keys: list[str], library: 
             for key, text in texts.items()
             if key not in blocks or text != blocks[key].text
         ),
-        "redos": {key: Redo(words=words.get(key, ""), count=count) for key, count in redos.items()},
+        "redos": {key: Rereading(words=words.get(key, ""), count=count) for key, count in redos.items()},
     }
     speakers = {speaker_key(block.speaker) for block in blocks.values()}
     voices = _VoiceNames(VoiceLibrary(library), datetime.fromtimestamp(path.stat().st_mtime, UTC))
@@ -53,9 +52,9 @@ def read_narration(path: Path, result: Result | None, keys: list[str], library: 
     return narration.model_copy(update={"cast": cast, "voice_names": voices.names})
 
 
-def read_result(path: Path) -> Result:
+def read_result(path: Path) -> NarrationResult:
     """Format 1 put the whole direction in the comment tag, with its paths and transcripts."""
-    result = Result.model_validate_json(path.read_bytes())
+    result = NarrationResult.model_validate_json(path.read_bytes())
     tags, loudness, is_private = result.tags | {"comment": ""}, result.loudness, True
     with suppress(ValueError, LookupError, TypeError):
         recipe = json.loads(result.tags["comment"])
@@ -69,13 +68,13 @@ def read_result(path: Path) -> Result:
 def _read_as_then(narration: Narration, blocks: set[str]) -> Narration:
     """Scripts were told from prose by other rules then. Choose the reading that has most of the blocks it named."""
     direction = narration.direction
-    if direction.read_as != "auto" or blocks <= keyed_blocks(narration.cast_manuscript()).keys():
+    if direction.read_as != "auto" or blocks <= blocks_by_key(narration.cast_manuscript()).keys():
         return narration
     readings = [
         narration.model_copy(update={"direction": direction.model_copy(update={"read_as": read_as})})
         for read_as in ("auto", "script", *(() if direction.speakers else ("prose",)))
     ]
-    return max(readings, key=lambda one: len(blocks & keyed_blocks(one.cast_manuscript()).keys()))
+    return max(readings, key=lambda one: len(blocks & blocks_by_key(one.cast_manuscript()).keys()))
 
 
 def _as_fix(key: str, old: str, new: str) -> Fix:
@@ -125,17 +124,17 @@ def _with_voice_ids(narration: Narration, speakers: set[str], voices: _VoiceName
     return narration.model_copy(update={"direction": direction, "namesakes": namesakes})
 
 
-def _readers(keys: list[str], library: Path, voices: _VoiceNames) -> list[Speaker]:
+def _readers(keys: list[str], library: Path, voices: _VoiceNames) -> list[CastMember]:
     """List the models and voices that spoke its passages, the most frequent first."""
     store, counts = PassageStore(library / "passages"), Counter[tuple[str, str | None]]()
     for key in keys[:PASSAGES_SAMPLED]:
         with suppress(OSError, RuntimeError, ValueError, LookupError):
             recipe = store.recipe(f"{key}-0")
             counts[recipe["model"], recipe["options"].get("voice")] += 1
-    return [Speaker(model=model, voice=name and voices.id_of(name)) for (model, name), _ in counts.most_common()]
+    return [CastMember(model=model, voice=name and voices.id_of(name)) for (model, name), _ in counts.most_common()]
 
 
-def _cast(narration: Narration, speakers: set[str], readers: list[Speaker]) -> dict[str, Speaker]:
+def _cast(narration: Narration, speakers: set[str], readers: list[CastMember]) -> dict[str, CastMember]:
     """Format 1 did not record the model and voice that the defaults gave, so they are taken from the passages."""
     direction, cast = narration.direction, {}
     given = narration.namesakes | {speaker_key(name): voice for name, voice in direction.speakers.items()}
@@ -146,7 +145,7 @@ def _cast(narration: Narration, speakers: set[str], readers: list[Speaker]) -> d
         options = {"voice"} if key in given else {*direction.speech, *(["voice"] if voice else [])}
         able = [card.id for card in cards_for("speak") if card.takes("speak", options)]
         if reader := next((one for one in (readers if voice else others) if one.model in able), None):
-            cast[key] = Speaker(model=reader.model, voice=voice or reader.voice)
+            cast[key] = CastMember(model=reader.model, voice=voice or reader.voice)
         elif len(able) == 1:
-            cast[key] = Speaker(model=able[0], voice=voice)
+            cast[key] = CastMember(model=able[0], voice=voice)
     return cast

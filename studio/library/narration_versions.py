@@ -10,8 +10,8 @@ from typing import Literal
 from studio.catalog.cards import all_cards
 from studio.core.errors import NewerFormatError
 from studio.core.files import folder_size
-from studio.library.narration import NarrationOptions
-from studio.library.narrations import NarrationLibrary, split_id
+from studio.library.narration_records import NarrationOptions
+from studio.library.narrations import NarrationLibrary, split_version_id
 from studio.library.passages import seconds_of
 
 State = Literal["finished", "unfinished", "damaged", "newer"]
@@ -19,7 +19,7 @@ UNKNOWN_TITLE = "A narration that cannot be read"
 
 
 @dataclass(frozen=True)
-class Version:
+class VersionSummary:
     id: str
     number: int
     state: State
@@ -48,7 +48,7 @@ class Version:
         return ", ".join(fact for fact in facts if fact)
 
 
-def describe_versions(library: NarrationLibrary, version_ids: list[str]) -> list[Version]:
+def describe_versions(library: NarrationLibrary, version_ids: list[str]) -> list[VersionSummary]:
     """Describe the versions of one narration, which are given newest first."""
     return [
         _describe(library, version_id, version_id == version_ids[0], _stamps(library.folder / version_id))
@@ -65,27 +65,29 @@ def _stamps(folder: Path) -> tuple[int, ...]:
 
 
 @lru_cache(maxsize=1024)  # so that a list of many versions of a book does not read them all again
-def _describe(library: NarrationLibrary, version_id: str, is_latest: bool, stamps: tuple[int, ...]) -> Version:
+def _describe(library: NarrationLibrary, version_id: str, is_latest: bool, stamps: tuple[int, ...]) -> VersionSummary:
     changed = datetime.fromtimestamp(max(stamps[:1], default=0) / 1e9, UTC).isoformat(timespec="seconds")
-    number, size = split_id(version_id)[1], folder_size(library.folder / version_id)
+    number, size = split_version_id(version_id)[1], folder_size(library.folder / version_id)
     try:
         narration, result = library.get(version_id), library.result(version_id)
     except NewerFormatError:
-        return Version(version_id, number, "newer", changed, size)
+        return VersionSummary(version_id, number, "newer", changed, size)
     is_playable = library.is_playable(version_id)
     state: State = "finished" if narration and is_playable else "damaged"
     # In format 1, a finished narration was marked again when it was fixed. Resuming it makes the next version.
     if narration and library.is_unfinished(version_id) and (is_latest or not is_playable):
         state = "unfinished"
     cast = narration.cast.values() if narration else ()
-    return Version(
+    return VersionSummary(
         id=version_id,
         number=number,
         state=state,
         changed=changed,
         size=size,
         title=(result and result.tags.get("title")) or (narration and narration.title) or UNKNOWN_TITLE,
-        sound=library.sound(version_id, result.audio) if result and is_playable else _survivor(library, version_id),
+        sound=library.audio_path(version_id, result.audio)
+        if result and is_playable
+        else _survivor(library, version_id),
         seconds=result.seconds if result else None,
         direction=narration.direction if narration else None,
         models=tuple(dict.fromkeys(speaker.model for speaker in cast)),
@@ -95,4 +97,4 @@ def _describe(library: NarrationLibrary, version_id: str, is_latest: bool, stamp
 
 
 def _survivor(library: NarrationLibrary, version_id: str) -> Path | None:
-    return next((file for file in library.sounds(version_id) if seconds_of(file)), None)
+    return next((file for file in library.audio_files(version_id) if seconds_of(file)), None)

@@ -22,8 +22,8 @@ from studio.core.files import delete_if_abandoned, write_atomically
 from studio.core.log import logger
 from studio.documents.captions import Caption, format_captions
 from studio.library import narration_format_1
-from studio.library.narration import FORMAT, LEVELS, Narration, Record, Result
 from studio.library.narration_files import NarrationFiles
+from studio.library.narration_records import FORMAT, LOUDNESS_TARGETS, Narration, NarrationResult, VersionedRecord
 from studio.library.passages import PassageStore, seconds_of
 
 ASKED, MADE, KEYS, UNFINISHED, SOUND = "narration.json", "result.json", "passages.txt", "unfinished", "sound"
@@ -36,7 +36,7 @@ class NarrationLibrary:
         self.folder, self.passages = library / "narrations", PassageStore(library / "passages")
         self.files = NarrationFiles(library)
 
-    def ids(self) -> list[str]:
+    def version_ids(self) -> list[str]:
         """List the ids of all versions, damaged ones included. The one that was last asked for comes first."""
         changed = {}
         for folder in self.folder.glob("*/"):
@@ -46,25 +46,25 @@ class NarrationLibrary:
                         changed[folder.name] = file.stat().st_mtime_ns
         return sorted(changed, key=changed.__getitem__, reverse=True)
 
-    def narrations(self) -> dict[str, list[str]]:
+    def versions_by_narration(self) -> dict[str, list[str]]:
         """Map each narration's id to the ids of its versions. Both are listed newest first."""
         grouped: dict[str, list[str]] = {}
-        for version_id in self.ids():
-            grouped.setdefault(split_id(version_id)[0], []).append(version_id)
-        return {name: sorted(versions, key=split_id, reverse=True) for name, versions in grouped.items()}
+        for version_id in self.version_ids():
+            grouped.setdefault(split_version_id(version_id)[0], []).append(version_id)
+        return {name: sorted(versions, key=split_version_id, reverse=True) for name, versions in grouped.items()}
 
     def versions(self, narration_id: str) -> list[str]:
-        return self.narrations().get(narration_id, [])
+        return self.versions_by_narration().get(narration_id, [])
 
     def get(self, version_id: str) -> Narration | None:
         """Return what was asked for, or None if that record is missing or damaged."""
         return _read(self._file(version_id, ASKED))
 
-    def named(self, version_id: str) -> Narration:
+    def require(self, version_id: str) -> Narration:
         self._refuse_if_newer(version_id)
         if narration := self.get(version_id):
             return narration
-        if version_id in self.ids():
+        if version_id in self.version_ids():
             raise StudioError("That narration's record is damaged; narrate its text again, which reuses its passages.")
         raise InputError("That narration is no longer in the library; choose another.")
 
@@ -81,7 +81,7 @@ class NarrationLibrary:
         latest = next((place for place, one in enumerate(version_ids) if self.is_playable(one)), len(version_ids))
         return version_ids[latest + 1 :]
 
-    def result(self, version_id: str) -> Result | None:
+    def result(self, version_id: str) -> NarrationResult | None:
         return _read(self._file(version_id, MADE))
 
     def is_unfinished(self, version_id: str) -> bool:
@@ -90,7 +90,7 @@ class NarrationLibrary:
     def is_playable(self, version_id: str) -> bool:
         """Tell whether it has a result whose sound is whole."""
         result = self.result(version_id)
-        return result is not None and seconds_of(self.sound(version_id, result.audio)) is not None
+        return result is not None and seconds_of(self.audio_path(version_id, result.audio)) is not None
 
     def add(self, narration: Narration, busy: Collection[str] = ()) -> Narration:
         """Save it as its narration's next version, and return it with its number.
@@ -108,7 +108,7 @@ class NarrationLibrary:
                 number = earlier.version
                 break
         else:
-            number = split_id(versions[0])[1] + 1 if versions else 1
+            number = split_version_id(versions[0])[1] + 1 if versions else 1
         self.save(narration := narration.model_copy(update={"version": number, "format": FORMAT}))
         return narration
 
@@ -121,23 +121,23 @@ class NarrationLibrary:
         """Note the passages that it needs, which removing another narration must leave."""
         write_atomically(self._file(version_id, KEYS), "\n".join(keys).encode())
 
-    def twin(self, narration: Narration, audio: str) -> Result | None:
+    def twin(self, narration: Narration, audio: str) -> NarrationResult | None:
         """Find the result of an earlier version that has this very sound, and can stand for this version.
 
         It cannot if the latest version would then have other fixes than this one.
         """
-        earlier = [one for one in self.versions(narration.id) if split_id(one)[1] < narration.version]
+        earlier = [one for one in self.versions(narration.id) if split_version_id(one)[1] < narration.version]
         latest = self.latest(earlier[:1])
         has_its_fixes = latest and (latest.fixes, latest.redos) == (narration.fixes, narration.redos)
         for version_id in earlier if has_its_fixes else earlier[:1]:
-            if self.sound(version_id, audio).exists() and self.is_playable(version_id):
+            if self.audio_path(version_id, audio).exists() and self.is_playable(version_id):
                 return result if (result := self.result(version_id)) and result.audio == audio else None
         return None
 
-    def finish(self, narration: Narration, result: Result) -> None:
+    def finish(self, narration: Narration, result: NarrationResult) -> None:
         """Keep the result. If it is in a twin's folder, the version that was started for it is dropped."""
         if is_repeat := result.version_id != narration.version_id:
-            twin = narration.model_copy(update={"version": split_id(result.version_id)[1]})
+            twin = narration.model_copy(update={"version": split_version_id(result.version_id)[1]})
             write_atomically(self._file(result.version_id, ASKED), twin.model_dump_json().encode())
         write_atomically(self._file(result.version_id, MADE), result.model_dump_json().encode())
         with explain_write_errors(self.folder):
@@ -147,20 +147,20 @@ class NarrationLibrary:
         for scratch in self._file(result.version_id, SOUND).glob("*.part"):
             delete_if_abandoned(scratch)
 
-    def sound(self, version_id: str, name: str, suffix: str = ".flac") -> Path:
+    def audio_path(self, version_id: str, name: str, suffix: str = ".flac") -> Path:
         return self._file(version_id, SOUND) / f"{Path(name).stem}{suffix}"
 
-    def sounds(self, version_id: str) -> list[Path]:
+    def audio_files(self, version_id: str) -> list[Path]:
         """List its lossless files, which outlast a damaged record."""
         return sorted(self._file(version_id, SOUND).glob("*.flac"))
 
-    def exported(self, result: Result, suffix: str) -> Path:
+    def export_path(self, result: NarrationResult, suffix: str) -> Path:
         """Return where the copy that the page offers is, once it has been made."""
-        path = self.sound(result.version_id, result.audio, suffix)
+        path = self.audio_path(result.version_id, result.audio, suffix)
         return path.parent / "exports" / path.name if result.has_private_tag else path
 
-    def export(self, result: Result, path: Path, report: ProgressCallback, *, recipe: bool = True) -> None:
-        source = self.sound(result.version_id, result.audio)
+    def export(self, result: NarrationResult, path: Path, report: ProgressCallback, *, recipe: bool = True) -> None:
+        source = self.audio_path(result.version_id, result.audio)
         if not source.is_file():
             raise InputError(
                 f"The narration's audio is no longer at {source}; narrate it again, which reuses its passages."
@@ -175,7 +175,7 @@ class NarrationLibrary:
 
         tags = result.tags if recipe else result.tags | {"comment": ""}
         try:
-            export_blocks(path, blocks, tags, result.chapters, LEVELS[result.loudness][1])
+            export_blocks(path, blocks, tags, result.chapters, LOUDNESS_TARGETS[result.loudness][1])
         except LibsndfileError:
             raise StudioError(
                 f"The narration's audio at {source} is damaged; narrate it again, which reuses its passages."
@@ -187,18 +187,18 @@ class NarrationLibrary:
             self._refuse_if_newer(version_id)
         if not version_ids:
             return
-        with self.alone(version_ids[0]), explain_write_errors(self.folder):
+        with self.lock(version_ids[0]), explain_write_errors(self.folder):
             self._pass_on_claims(version_ids)
             for version_id in version_ids:
                 self._discard(version_id)
             with suppress(NewerFormatError):  # what such a one needs is not ours to say
-                others = self.ids()
+                others = self.version_ids()
                 self.passages.keep_only({key for other in others for key in self._claimed(other)})
                 if self.files.folder.exists() and all(records := [self.get(other) for other in others]):
                     self.files.keep_only([record.direction for record in records if record])
 
     @contextmanager
-    def alone(self, version_id: str) -> Iterator[None]:
+    def lock(self, version_id: str) -> Iterator[None]:
         """Hold the lock of its whole narration. The system drops the lock of a process that is killed."""
         lock = self._lock(version_id)
         with explain_write_errors(self.folder):
@@ -222,7 +222,7 @@ class NarrationLibrary:
     def _pass_on_claims(self, removed: tuple[str, ...]) -> None:
         """A version that was stopped before it noted its passages may need any of those of the versions that go."""
         keys = {key for version_id in removed for key in self._claimed(version_id)}
-        for version_id in set(self.versions(split_id(removed[0])[0])) - set(removed):
+        for version_id in set(self.versions(split_version_id(removed[0])[0])) - set(removed):
             with suppress(NewerFormatError):
                 if keys and not self._claimed(version_id):
                     self.claim(version_id, keys)
@@ -249,21 +249,21 @@ class NarrationLibrary:
         return _keys(self._file(version_id, KEYS))
 
     def _lock(self, version_id: str) -> FileLock:
-        return FileLock(self.folder / f"{split_id(version_id)[0]}.lock")
+        return FileLock(self.folder / f"{split_version_id(version_id)[0]}.lock")
 
     def _file(self, version_id: str, name: str) -> Path:
-        split_id(version_id)
+        split_version_id(version_id)
         return self.folder / version_id / name
 
 
-def split_id(version_id: str) -> tuple[str, int]:
+def split_version_id(version_id: str) -> tuple[str, int]:
     """Return the narration's id and the version's number."""
     if not (found := VERSION_ID.fullmatch(version_id)):
         raise InputError("That narration is not in the library; reload the page.")
     return found[1], int(found[2] or 1)
 
 
-def captions_of(result: Result, suffix: str) -> bytes:
+def encode_captions(result: NarrationResult, suffix: str) -> bytes:
     captions = (Caption(one.written, one.start_s, one.end_s, one.speaker) for one in result.passages)
     return format_captions((caption for caption in captions if caption.end_s > caption.start_s), suffix).encode()
 
@@ -287,19 +287,21 @@ def _read(path: Path) -> Any:
 @lru_cache(maxsize=4096)
 def _format_of(path: Path, *_stamp: int) -> int:
     try:
-        return Record.model_validate_json(path.read_bytes()).format
+        return VersionedRecord.model_validate_json(path.read_bytes()).format
     except ValueError:
         return FORMAT
 
 
 @lru_cache(maxsize=32)  # the page asks several times a second, and a book has megabytes
-def _parse(path: Path, *stamp: int) -> Narration | Result | None:
+def _parse(path: Path, *stamp: int) -> Narration | NarrationResult | None:
     if (number := _format_of(path, *stamp)) > FORMAT:
         raise NewerFormatError.of("narration", path.parent)
     try:
         if path.name == MADE:
             result = (
-                narration_format_1.read_result(path) if number == 1 else Result.model_validate_json(path.read_bytes())
+                narration_format_1.read_result(path)
+                if number == 1
+                else NarrationResult.model_validate_json(path.read_bytes())
             )
             return result.model_copy(update={"version_id": path.parent.name})
         if number == 1:
@@ -310,4 +312,4 @@ def _parse(path: Path, *stamp: int) -> Narration | Result | None:
     except (ValueError, LookupError, TypeError) as error:
         logger.warning("{} is damaged: {!r}", path, error)
         return None
-    return narration.model_copy(update=dict(zip(("id", "version"), split_id(path.parent.name), strict=True)))
+    return narration.model_copy(update=dict(zip(("id", "version"), split_version_id(path.parent.name), strict=True)))

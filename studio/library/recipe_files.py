@@ -23,7 +23,7 @@ TAKE_KEY = "take"  # in a tag, beside the recipe's own keys
 class TaggedRecipe(Recipe):
     """The settings in an audio file's tag. The file may be anybody's, so they name no file, take or voice.
 
-    If the file is of a take in this library, `TakeLibrary.origin` finds that take, whose own recipe has the rest.
+    If the file is of a take in this library, `TakeLibrary.find_by_tag` finds that take, whose own recipe has the rest.
     """
 
     take_id: str = ""  # the first release wrote none
@@ -32,7 +32,7 @@ class TaggedRecipe(Recipe):
 
 def read_recipe(path: Path) -> Recipe:
     if path.suffix.lower() in SUFFIXES:
-        if not (recipe := tagged_recipe(path)):
+        if not (recipe := read_tagged_recipe(path)):
             raise InputError(f"{path} carries no recipe; choose a file that was exported from the studio.")
         return recipe
     data = read_json(path)
@@ -43,7 +43,7 @@ def read_recipe(path: Path) -> Recipe:
     return Recipe.from_mapping(data, path.parent)
 
 
-def tagged_recipe(path: Path, name: str = "") -> TaggedRecipe | None:
+def read_tagged_recipe(path: Path, name: str = "") -> TaggedRecipe | None:
     """Read the recipe in an audio file's comment, if that is a valid one."""
     if not (tag := read_tag(path, name)):
         return None
@@ -53,7 +53,7 @@ def tagged_recipe(path: Path, name: str = "") -> TaggedRecipe | None:
     except RecursionError:
         return None
     recipe = TaggedRecipe(safe["task"], safe["model"], safe["options"], None, take_id, written.as_dict())
-    return recipe if options_of(recipe) else None
+    return recipe if parse_options(recipe) else None
 
 
 def read_tag(path: Path, name: str = "") -> tuple[Recipe, str] | None:
@@ -66,7 +66,7 @@ def read_tag(path: Path, name: str = "") -> tuple[Recipe, str] | None:
     return None
 
 
-def options_of(recipe: Recipe) -> Options | None:
+def parse_options(recipe: Recipe) -> Options | None:
     with suppress(InputError):
         return card_for(recipe.task, recipe.model).options(recipe.task).checked(recipe.options)
     return None

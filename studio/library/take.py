@@ -48,7 +48,7 @@ class Take:
         Its comment tag holds the take's id, its settings and the words that can be heard, unless `recipe` is false.
         """
         path = Path(path)
-        content = export_bytes(self, check_suffix(path), recipe=recipe)
+        content = encode_export(self, check_suffix(path), recipe=recipe)
         try:
             require_writable(path, [self.path, *_paths_in(self.recipe["options"])])
             write_atomically(path, content)
@@ -75,14 +75,14 @@ def exported_tags(take: Take, *, recipe: bool = True) -> Tags:
     return tags._replace(title=take.name, comment="")  # a title that the user did not choose comes from the recipe
 
 
-def take_bytes(take: Take, audio: Audio, suffix: str, tags: Tags) -> bytes:
+def encode_take(take: Take, audio: Audio, suffix: str, tags: Tags) -> bytes:
     return encode(audio, suffix, tags.title, tags.comment, genre=tags.genre, floats=take.path.suffix == ".wav")
 
 
-def export_bytes(take: Take, suffix: str, *, recipe: bool = True) -> bytes:
+def encode_export(take: Take, suffix: str, *, recipe: bool = True) -> bytes:
     if not take.path.is_file():
         raise InputError(f"This take's audio is no longer at {take.path}; put it back, or make the take again.")
-    return take_bytes(take, _whole_audio(take), suffix, exported_tags(take, recipe=recipe))
+    return encode_take(take, _whole_audio(take), suffix, exported_tags(take, recipe=recipe))
 
 
 def _comment(take: Take, recipe: dict[str, Any]) -> str:

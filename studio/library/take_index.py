@@ -15,7 +15,7 @@ from studio.core.formatting import replace_surrogates
 from studio.core.log import logger
 from studio.library.search import searchable_text
 from studio.library.take import Take
-from studio.library.take_records import DAMAGE, record_of, recorded, recovered, take_from, with_ids_for_names
+from studio.library.take_records import DAMAGE, recorded, recovered, take_from, take_to_record, with_ids_for_names
 from studio.library.voice import Voice
 from studio.library.voices import VoiceLibrary
 
@@ -160,6 +160,8 @@ def _insert(index: sqlite3.Connection, take: Take, modified: int) -> None:
     texts = (take.title, take.parent, options.get("lora"), options.get("voice"), take.voice_name)
     title, parent, lora, voice, voice_name = (replace_surrogates(str(text or "")) for text in texts)
     row = (take.id, modified, take.created, take.recipe["task"], title, parent, take.seconds, lora, voice, voice_name)
-    added = index.execute(f"INSERT OR IGNORE INTO takes VALUES (NULL{', ?' * 11})", [*row, json.dumps(record_of(take))])
+    added = index.execute(
+        f"INSERT OR IGNORE INTO takes VALUES (NULL{', ?' * 11})", [*row, json.dumps(take_to_record(take))]
+    )
     if added.rowcount:
         index.execute("INSERT INTO search (rowid, words) VALUES (?, ?)", [added.lastrowid, searchable_text(take)])

@@ -17,12 +17,11 @@ from studio.core.errors import InputError, NewerFormatError
 from studio.core.formatting import shorten
 from studio.core.log import logger
 from studio.core.recipe import Recipe
-from studio.library.recipe_files import options_of, read_tag
+from studio.library.recipe_files import parse_options, read_tag
 from studio.library.sharing import without_references
 from studio.library.take import Take
 from studio.library.voice import Voice
-from studio.library.voice_ids import with_voice
-from studio.library.voices import first_named_among, is_voice_id
+from studio.library.voices import first_named_among, is_voice_id, with_voice
 
 FORMAT = 1  # of the records; a change needs a migration and a test of it
 OUTLINE_BARS = 96
@@ -33,7 +32,7 @@ DAMAGE = (ValueError, LookupError, TypeError)
 TAKE = TypeAdapter(Take)
 
 
-def record_of(take: Take) -> dict[str, Any]:
+def take_to_record(take: Take) -> dict[str, Any]:
     return {"format": FORMAT, **asdict(take), "path": take.path.name}
 
 
@@ -91,7 +90,10 @@ def recovered(path: Path) -> Take | None:
     except (OSError, RuntimeError, ValueError, InputError) as error:
         logger.warning("Passing over {}: {!r}", path, error)
         return None
-    options, text = options_of(recipe), recipe.options.get("text")  # a long session's text is over the option's limit
+    options, text = (
+        parse_options(recipe),
+        recipe.options.get("text"),
+    )  # a long session's text is over the option's limit
     return Take(
         id=path.stem,
         path=path,

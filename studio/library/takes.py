@@ -13,6 +13,7 @@ from uuid import uuid4
 import numpy as np
 from filelock import FileLock
 
+from studio.audio.decoding import read_audio
 from studio.audio.encoding import read_lossless
 from studio.audio.levels import round_to_24_bits, waveform_bars
 from studio.audio.long_files import write_flac
@@ -20,11 +21,20 @@ from studio.core.errors import InputError, NewerFormatError, explain_write_error
 from studio.core.events import Audio
 from studio.core.files import write_atomically
 from studio.core.formatting import replace_surrogates
-from studio.library.recipe_files import TaggedRecipe
+from studio.library.recipe_files import TaggedRecipe, read_tagged_recipe
 from studio.library.search import fold, has_word, prefix_query, search_words
-from studio.library.take import Take, stored_tags, take_bytes
+from studio.library.sharing import without_references
+from studio.library.take import Take, encode_take, stored_tags
 from studio.library.take_index import TakeIndex
-from studio.library.take_records import ID, ID_TIME, OUTLINE_BARS, record_of, recorded, with_ids_for_names
+from studio.library.take_records import (
+    ID,
+    ID_TIME,
+    IMPORTED,
+    OUTLINE_BARS,
+    recorded,
+    take_to_record,
+    with_ids_for_names,
+)
 from studio.library.titles import checked_title, version_title
 from studio.library.voices import VoiceLibrary
 
@@ -50,7 +60,7 @@ class TakeLibrary:
             **facts,
         )
 
-    def titled(self, take: Take) -> Take:
+    def assign_title(self, take: Take) -> Take:
         """Give a draft a title that no other take has. A name that the user gave its parent is passed on."""
         parent = self.get(take.parent) if take.parent else None
         name = parent.name if parent else ""
@@ -65,13 +75,13 @@ class TakeLibrary:
             self.folder.mkdir(parents=True, exist_ok=True)
             TemporaryFile(dir=self.folder).close()
 
-    def add(self, take: Take, audio: Audio) -> None:
+    def save(self, take: Take, audio: Audio) -> None:
         """The audio goes first and the index last, so whatever is listed can be played."""
         self.check()
-        write_atomically(take.path, take_bytes(take, audio, take.path.suffix, stored_tags(take)))
+        write_atomically(take.path, encode_take(take, audio, take.path.suffix, stored_tags(take)))
         self._record(take)
 
-    def add_blocks(self, take: Take, blocks: Iterable[Audio]) -> None:
+    def save_blocks(self, take: Take, blocks: Iterable[Audio]) -> None:
         """Add a take that is too long to hold in memory, as 24-bit FLAC."""
         self.check()
         write_flac(take.path, blocks, *stored_tags(take))
@@ -83,10 +93,10 @@ class TakeLibrary:
         take = recorded(self.folder / f"{take_id}.json") if ID.fullmatch(take_id) else None
         return take and with_ids_for_names(take, self._voices.saved)
 
-    def at(self, path: Path) -> Take | None:
+    def find_by_path(self, path: Path) -> Take | None:
         return self.get(path.stem) if path.resolve().parent == self.folder.resolve() else None
 
-    def origin(self, tag: TaggedRecipe) -> Take | None:
+    def find_by_tag(self, tag: TaggedRecipe) -> Take | None:
         """Find the take that a file with this tag was exported from."""
         if tag.take_id:
             return self.get(tag.take_id)
@@ -98,7 +108,7 @@ class TakeLibrary:
                 return take
         return None
 
-    def with_sound(self, audio: Audio) -> Take | None:
+    def find_by_audio(self, audio: Audio) -> Take | None:
         """Find the oldest take that has exactly these samples."""
         for take in self._index.select("seconds = ? ORDER BY created", [audio.seconds]):
             with suppress(OSError, RuntimeError):
@@ -117,7 +127,7 @@ class TakeLibrary:
             f"{' AND '.join(conditions) or '1'} ORDER BY created DESC LIMIT ?", [*values, *tasks, limit]
         )
 
-    def children(self, take: Take) -> list[str]:
+    def child_titles(self, take: Take) -> list[str]:
         """List the titles of the takes that were made from this one, oldest first."""
         query = "SELECT title FROM takes WHERE parent = ? ORDER BY created"
         return [title for (title,) in self._index.rows(query, [take.id])]
@@ -155,7 +165,7 @@ class TakeLibrary:
         # Voices' names are not in the index, since they change.
         names = dict(self._index.rows("SELECT DISTINCT voice, voice_name FROM takes WHERE voice != ''"))
         with suppress(NewerFormatError):
-            names |= self._voices.present_names()
+            names |= self._voices.current_names()
         conditions, values = [], list[object]()
         for word in words:
             voices = [voice_id for voice_id, name in names.items() if has_word(name, word)]
@@ -169,7 +179,7 @@ class TakeLibrary:
         self._record(take)
 
     def _record(self, take: Take) -> None:
-        write_atomically(take.path.with_suffix(".json"), json.dumps(record_of(take), ensure_ascii=False).encode())
+        write_atomically(take.path.with_suffix(".json"), json.dumps(take_to_record(take), ensure_ascii=False).encode())
         self._index.put(take)
 
     def _lock(self) -> FileLock:
@@ -179,3 +189,23 @@ class TakeLibrary:
 
 def _placeholders(values: Sequence[object]) -> str:
     return ", ".join("?" * len(values))
+
+
+def import_audio(library: TakeLibrary, file: Path, name: str) -> Take:
+    """Add the file's sound as a take, unless a take has that very sound already."""
+    sound = read_audio(file, name)
+    if existing := library.find_by_audio(sound.audio):
+        return existing
+    tag = read_tagged_recipe(file, name)
+    origin = tag and library.find_by_tag(tag)
+    recipe = without_references(origin.recipe) if origin else (tag or IMPORTED).as_dict()
+    facts: dict[str, Any] = {
+        "engine": "",
+        "device": "",
+        "precision": "",
+        "timings": {},
+        "warnings": list(sound.warnings),
+    }
+    take = library.draft(sound.audio, title=name, recipe=recipe, **facts)
+    library.save(take, sound.audio)
+    return take

@@ -14,7 +14,7 @@ from studio.core.log import logger
 from studio.text.passages import estimate_speech_s
 
 FORMAT = 1  # of the record; a change needs a migration and a test of it
-RECORD, RECORDING = "voice.json", "recording.flac"
+RECORD_FILE, RECORDING_FILE = "voice.json", "recording.flac"
 UNLIKELY_PACE = 3.0  # times faster or slower than a usual reading
 
 
@@ -63,13 +63,13 @@ class Voice:
         return self._read(self.path)
 
     def recording(self) -> Audio:
-        return self._read(self.folder / RECORDING)
+        return self._read(self.folder / RECORDING_FILE)
 
     def _read(self, path: Path) -> Audio:
         try:
             return read_lossless(path)
         except (OSError, RuntimeError):
-            whole = self.folder / RECORDING
+            whole = self.folder / RECORDING_FILE
             way_out = "add the voice again"
             if path != whole and whole.is_file():
                 way_out = f"cut it again with: tonewright voices edit {self.name!r} --start {self.start_s:g}"
@@ -82,13 +82,13 @@ VOICE = TypeAdapter(Voice)
 
 def write_record(voice: Voice) -> None:
     record = {"format": FORMAT} | {name: value for name, value in asdict(voice).items() if name != "folder"}
-    write_atomically(voice.folder / RECORD, json.dumps(record, ensure_ascii=False).encode())
+    write_atomically(voice.folder / RECORD_FILE, json.dumps(record, ensure_ascii=False).encode())
 
 
 def read_record(folder: Path) -> Voice | None:
     """None if it is missing or damaged."""
     try:
-        record = json.loads((folder / RECORD).read_bytes())
+        record = json.loads((folder / RECORD_FILE).read_bytes())
         if record["format"] > FORMAT:
             raise NewerFormatError.of("voice", folder)
         return VOICE.validate_python(record | {"folder": folder})

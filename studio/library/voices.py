@@ -4,12 +4,13 @@ import re
 import shutil
 import time
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from difflib import get_close_matches
 from pathlib import Path
+from typing import Any
 from uuid import uuid4
 
 from filelock import FileLock
@@ -22,12 +23,12 @@ from studio.core.errors import InputError, explain_write_errors
 from studio.core.events import Audio
 from studio.core.files import sync_folder, write_atomically
 from studio.core.formatting import join_words, replace_surrogates, shorten
-from studio.library.voice import RECORD, RECORDING, Voice, read_record, write_record
+from studio.library.voice import RECORD_FILE, RECORDING_FILE, Voice, read_record, write_record
 from studio.text.cleanup import tidy_text
 
 FORMERLY = "formerly-"  # and an id: an empty file for each voice that this one was cut from
 DELETED = ".deleted-voice-"
-MAX_NAME, MAX_TRANSCRIPT = 60, 5000
+MAX_NAME_CHARS, MAX_TRANSCRIPT_CHARS = 60, 5000
 DRAFT_LIFE_S = 24 * 3600
 OUTLINE_BARS = 240
 VOICE_ID = re.compile(r"[0-9a-f]{32}")
@@ -39,12 +40,12 @@ class VoiceLibrary:
         self.folder, self._drafts = library / "voices", library / "drafts"
 
     def saved(self) -> list[Voice]:
-        voices = map(read_record, self._folders_with(RECORD))
+        voices = map(read_record, self._folders_with(RECORD_FILE))
         return sorted(filter(None, voices), key=lambda voice: _key(voice.name))
 
-    def without_records(self) -> list[Path]:
+    def orphaned_recordings(self) -> list[Path]:
         """The recordings of voices whose record is missing or damaged."""
-        return [folder / RECORDING for folder in self._folders_with(RECORDING) if not read_record(folder)]
+        return [folder / RECORDING_FILE for folder in self._folders_with(RECORDING_FILE) if not read_record(folder)]
 
     def get(self, voice_id: str) -> Voice | None:
         """A saved voice or a draft. Settings and takes may know it by an id that it had before its excerpt moved."""
@@ -53,7 +54,7 @@ class VoiceLibrary:
         folders = [*self._folders_with(FORMERLY + voice_id), self.folder / voice_id, self._drafts / voice_id]
         return next((read_record(folder) for folder in folders if folder.is_dir()), None)
 
-    def named(self, name: str) -> Voice:
+    def require(self, name: str) -> Voice:
         """Find a voice by its id, or else by its present name."""
         if voice := self.get(name):
             return voice
@@ -66,9 +67,9 @@ class VoiceLibrary:
         way_out = f"choose {join_words(near, 'or')}" if near else "add one with: tonewright voices add NAME FILE"
         if FILE_NAME.search(name):
             way_out = "give a recording with --ref-audio, or add it with: tonewright voices add NAME FILE"
-        elif lost := self.without_records():
+        elif lost := self.orphaned_recordings():
             way_out += f" (a voice whose record is damaged can be added again from {lost[0]})"
-        missing = f"There is no voice {shorten(name, MAX_NAME)!r}"
+        missing = f"There is no voice {shorten(name, MAX_NAME_CHARS)!r}"
         raise InputError(f"{missing}; {way_out}.", f"{missing}; choose another, or add it on the Voice cloning tab.")
 
     def first_named(self, name: str, at: datetime) -> Voice | None:
@@ -78,11 +79,11 @@ class VoiceLibrary:
         """
         return first_named_among(self.saved(), name, at)
 
-    def present_names(self) -> dict[str, str]:
+    def current_names(self) -> dict[str, str]:
         """Map every id that a saved voice answers to, including its former ones, to its name."""
         return {voice_id: voice.name for voice in self.saved() for voice_id in (voice.id, *_former_ids(voice.folder))}
 
-    def holds(self, file: Path) -> bool:
+    def contains_file(self, file: Path) -> bool:
         """Tell whether a file is in the folder of a saved voice or a draft."""
         return file.parent.parent in (self.folder, self._drafts)
 
@@ -94,7 +95,7 @@ class VoiceLibrary:
         voice = Voice(
             self._new_draft(), source, recording.seconds, waveform_bars(recording, OUTLINE_BARS), warnings, _now()
         )
-        write_atomically(voice.folder / RECORDING, encode(recording, ".flac", source, ""))
+        write_atomically(voice.folder / RECORDING_FILE, encode(recording, ".flac", source, ""))
         return self.recut(voice, excerpt)
 
     def recut(self, voice: Voice, excerpt: Excerpt) -> Voice:
@@ -105,7 +106,7 @@ class VoiceLibrary:
                 encode(voice.recording(), ".flac", voice.source, ""),
             )
             write_record(draft)  # first, so that even after a kill the copy is known to be of this voice
-            write_atomically(draft.folder / RECORDING, recording)
+            write_atomically(draft.folder / RECORDING_FILE, recording)
             voice = draft
         cut = replace(
             voice,
@@ -125,8 +126,8 @@ class VoiceLibrary:
 
     def check_name(self, name: str, own: str = "") -> str:
         """The name as it would be kept. `own` is the name that this voice has now."""
-        if not (name := _one_line(name)) or len(name) > MAX_NAME:
-            raise InputError(f"A voice needs a name of 1 to {MAX_NAME} characters; choose one.")
+        if not (name := _one_line(name)) or len(name) > MAX_NAME_CHARS:
+            raise InputError(f"A voice needs a name of 1 to {MAX_NAME_CHARS} characters; choose one.")
         if _key(name) != _key(own) and is_voice_id(name):
             raise InputError(f"{name!r} would be taken for a voice's id; choose another name.")
         if _key(name) != _key(own) and any(_key(voice.name) == _key(name) for voice in self.saved()):
@@ -135,8 +136,10 @@ class VoiceLibrary:
 
     def save(self, voice: Voice, name: str, transcript: str, owner: str, consent: bool) -> Voice:
         """Keep a draft, in place of the voice that it was cut from, or a saved voice's new details."""
-        if len(transcript) > MAX_TRANSCRIPT or len(owner) > MAX_TRANSCRIPT:
-            raise InputError(f"A transcript or an owner may have up to {MAX_TRANSCRIPT:,} characters; shorten it.")
+        if len(transcript) > MAX_TRANSCRIPT_CHARS or len(owner) > MAX_TRANSCRIPT_CHARS:
+            raise InputError(
+                f"A transcript or an owner may have up to {MAX_TRANSCRIPT_CHARS:,} characters; shorten it."
+            )
         with self._alone():
             if not voice.folder.is_dir():
                 raise InputError("That voice has been deleted in the meantime; add it again.")
@@ -172,7 +175,7 @@ class VoiceLibrary:
     def _drafts_of(self, voice: Voice) -> list[Voice]:
         """List the unsaved edits of a voice, and other uploads of its recording that were never saved."""
         others = {other.created for other in self.saved()} - {voice.created}
-        drafts = filter(None, (read_record(record.parent) for record in self._drafts.glob(f"*/{RECORD}")))
+        drafts = filter(None, (read_record(record.parent) for record in self._drafts.glob(f"*/{RECORD_FILE}")))
         return [
             draft
             for draft in drafts
@@ -244,3 +247,20 @@ def _now() -> str:
 
 def _iso(moment: datetime) -> str:
     return moment.astimezone(UTC).isoformat(timespec="microseconds")
+
+
+EXCERPT_PATH = re.compile(rf"(?:^|[/\\])voices[/\\]({VOICE_ID.pattern})[/\\]excerpt-\w+\.flac$")
+
+
+def with_voice_ids(recipe: Mapping[str, Any], voices: VoiceLibrary) -> dict[str, Any]:
+    """Return the recipe with an id for its voice, and for each extra reference that is a saved voice's excerpt."""
+    name = recipe["options"].get("voice")
+    return with_voice(recipe, voices.require(name).id if name else None)
+
+
+def with_voice(recipe: Mapping[str, Any], voice_id: str | None) -> dict[str, Any]:
+    """Return the recipe with this voice, if one is given, and with ids for its extra references."""
+    options = dict(recipe["options"]) | ({"voice": voice_id} if voice_id else {})
+    if isinstance(paths := options.get("aux_refs"), list):
+        options["aux_refs"] = [found[1] if (found := EXCERPT_PATH.search(str(path))) else path for path in paths]
+    return {**recipe, "options": options}

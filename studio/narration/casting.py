@@ -10,7 +10,7 @@ from studio.core.formatting import join_words, shorten
 from studio.core.recipe import Recipe
 from studio.documents.manuscript import NARRATOR
 from studio.documents.speakers import speaker_key
-from studio.library.narration import Narration, NarrationOptions
+from studio.library.narration_records import Narration, NarrationOptions
 from studio.library.voices import VoiceLibrary
 
 STAND_IN = "The ferry leaves at dawn."  # an order needs a text; each passage then takes its place
@@ -19,7 +19,7 @@ NOT_FOR_NARRATION = ("text", "text_file", "duration", "user_text", "user_audio")
 MAX_NAMED = 8
 
 
-def parsed_speakers(entries: Iterable[str]) -> dict[str, str]:
+def parse_speakers(entries: Iterable[str]) -> dict[str, str]:
     """From entries like `Ann=Gran`."""
     speakers: dict[str, str] = {}
     for entry in filter(str.strip, entries):
@@ -37,7 +37,7 @@ def with_voice_ids(direction: NarrationOptions, voices: VoiceLibrary) -> Narrati
 
     def id_of(name: str) -> str:
         try:
-            return voices.named(name).id
+            return voices.require(name).id
         except InputError:
             return name.lower() if name.lower() in models else name
 

@@ -12,7 +12,7 @@ from studio.core.errors import InputError
 from studio.core.formatting import replace_surrogates, shorten
 from studio.documents.manuscript import TextBlock
 from studio.documents.pauses import PAUSE, split_at_pauses
-from studio.library.narration import Fix, Narration, Redo, Spoken, digest, keyed_blocks
+from studio.library.narration_records import Fix, Narration, Rereading, SpokenPassage, blocks_by_key, digest
 
 MAX_FIX = 20_000
 SAME_PARAGRAPH = 0.5  # the share of its words that an edited paragraph keeps
@@ -44,7 +44,7 @@ def without_fixes(narration: Narration, fix_ids: Iterable[str]) -> Narration:
     return narration.model_copy(update={"fixes": fixes, "redos": redos})
 
 
-def with_fix(narration: Narration, passage: Spoken, text: str) -> Narration:
+def with_fix(narration: Narration, passage: SpokenPassage, text: str) -> Narration:
     """Put other words in a passage's place. The same words ask for another reading of them."""
     if len(text) > MAX_FIX:
         raise InputError(f"A fix may have up to {MAX_FIX:,} characters; change the text itself instead.")
@@ -52,9 +52,9 @@ def with_fix(narration: Narration, passage: Spoken, text: str) -> Narration:
     old, text = passage.written.strip(), replace_surrogates(text.strip())
     if text.split() == old.split():
         earlier = narration.redos.get(key := digest(passage.speaker, passage.spoken))
-        redo = Redo(words=old, count=earlier.count + 1 if earlier else 1)
+        redo = Rereading(words=old, count=earlier.count + 1 if earlier else 1)
         return narration.model_copy(update={"redos": narration.redos | {key: redo}})
-    block = keyed_blocks(narration.cast_manuscript()).get(passage.block, TextBlock(""))
+    block = blocks_by_key(narration.cast_manuscript()).get(passage.block, TextBlock(""))
     own = _fixes_of(passage.block, narration.fixes)
     # A fix that is not in this passage's version may have moved it.
     found = regex.finditer(regex.escape(old.replace("\n", " ")), _fixed_text(block.text, own).replace("\n", " "))
@@ -65,7 +65,7 @@ def with_fix(narration: Narration, passage: Spoken, text: str) -> Narration:
     return narration.model_copy(update={"fixes": (*fixes, *([fix] if fix.before != fix.after else []))})
 
 
-def fixed_blocks(blocks: Mapping[str, TextBlock], fixes: Iterable[Fix]) -> dict[str, TextBlock]:
+def apply_fixes(blocks: Mapping[str, TextBlock], fixes: Iterable[Fix]) -> dict[str, TextBlock]:
     """Apply the fixes to the blocks' words, and to the titles of the chapters that they head."""
     fixed, fixes = dict(blocks), list(fixes)
     for key in {fix.block for fix in fixes} & blocks.keys():
@@ -105,7 +105,7 @@ def carried_fixes(earlier: Narration, narration: Narration) -> tuple[Fix, ...]:
     """Move each of the earlier fixes to where its words now stand. One whose words are gone stops applying."""
     if not earlier.fixes:
         return ()
-    old, new = (keyed_blocks(one.cast_manuscript()) for one in (earlier, narration))
+    old, new = (blocks_by_key(one.cast_manuscript()) for one in (earlier, narration))
     if list(old) == list(new):
         return earlier.fixes
     alignment, placed = _Alignment(old, new), dict[str, Fix]()
@@ -119,7 +119,7 @@ def fixes_of_kept_paragraphs(other: Narration, narration: Narration) -> tuple[Fi
     """Return another narration's fixes to the paragraphs that this one has too. A sentence in common is not enough."""
     if not (origins := {fix.id: fix.block for fix in other.fixes if fix.applies}):
         return ()
-    old, new = (keyed_blocks(one.cast_manuscript()) for one in (other, narration))
+    old, new = (blocks_by_key(one.cast_manuscript()) for one in (other, narration))
 
     def is_kept(fix: Fix) -> bool:
         if not (fix.applies and (origin := old.get(origins.get(fix.id, "")))):

@@ -16,14 +16,14 @@ from studio.jobs.speech.batches import BatchRunner
 from studio.jobs.speech.narrator_voice import SpeakerVoice
 from studio.jobs.speech.passages import PassageRenderer, PassageRequest, PassageResult
 from studio.jobs.speech.transcriber import Transcriber
-from studio.library.narration import Narration, Result, Spoken, digest, exported_tag
+from studio.library.narration_records import Narration, NarrationResult, SpokenPassage, digest, exported_tag
 from studio.library.narrations import NarrationLibrary
 from studio.library.passages import PassageStore
 from studio.library.take import SYNTHETIC_SPEECH
 from studio.narration.mastering import BED_TAIL_S, Master, Music
 from studio.narration.model_changes import model_changes
-from studio.narration.script import Line, Script
-from studio.narration.timeline import Place, chapters_of, in_sequence, on_cue
+from studio.narration.script import NarrationScript, ScriptLine
+from studio.narration.timeline import Placement, chapters_of, in_sequence, on_cue
 from studio.speech.options import SpeechOptions
 
 BYTES_PER_S = 60_000  # of speech as FLAC, at most
@@ -32,13 +32,13 @@ BYTES_PER_S = 60_000  # of speech as FLAC, at most
 @dataclass(frozen=True)
 class NarrationJob:
     narration: Narration
-    script: Script
+    script: NarrationScript
     orders: dict[str, ResolvedRecipe]  # by speaker
     music: Music
     copies: dict[Path, str]  # the files to copy into the library, with their names there
     warnings: tuple[str, ...] = ()
 
-    def parts(self) -> list[ResolvedRecipe]:
+    def speaker_recipes(self) -> list[ResolvedRecipe]:
         """Each speaker's order, with all their words."""
         parts = []
         for speaker, resolved in self.orders.items():
@@ -52,10 +52,10 @@ class NarrationJob:
 
     def make(
         self, library: NarrationLibrary, transcriber: Transcriber, paths: Paths, runner: BatchRunner, job: Job
-    ) -> Result:
+    ) -> NarrationResult:
         direction, lines, version_id = self.narration.direction, self.script.lines, self.narration.version_id
         redos = {key: redo.count for key, redo in self.narration.redos.items()}
-        with library.alone(version_id):
+        with library.lock(version_id):
             stored = library.get(version_id)
             if not (stored and stored.asks_the_same_as(self.narration)) or library.is_playable(version_id):
                 raise StudioError("Another command made, changed or deleted that narration while this one waited.")
@@ -92,7 +92,7 @@ class NarrationJob:
 
     def _mastered(
         self, outcomes: Sequence[PassageResult], library: NarrationLibrary, runner: BatchRunner, job: Job
-    ) -> Result:
+    ) -> NarrationResult:
         lines, direction = self.script.lines, self.narration.direction
         lengths_s = [(outcome.name and library.passages.seconds(outcome.name)) or 0.0 for outcome in outcomes]
         if lines[0].timing:
@@ -115,9 +115,9 @@ class NarrationJob:
         else:
             version_id = self.narration.version_id
             master = Master(library.passages, sounds, self.music, seconds, direction.loudness)
-            lufs, outline = master.write(library.sound(version_id, name), tags, job.report_or_stop)
+            lufs, outline = master.write(library.audio_path(version_id, name), tags, job.report_or_stop)
         plan = runner.stats.plan or next(iter(self.orders.values())).plan
-        return Result(
+        return NarrationResult(
             version_id=version_id,
             audio=name,
             seconds=round(seconds, 3),
@@ -147,8 +147,8 @@ def _bytes_needed(requests: Sequence[PassageRequest], store: PassageStore) -> in
     return round(BYTES_PER_S * sum(one.passage.seconds * (1 if store.has(one.name(0)) else 2) for one in requests))
 
 
-def _spoken(line: Line, place: Place, outcome: PassageResult) -> Spoken:
-    return Spoken(
+def _spoken(line: ScriptLine, place: Placement, outcome: PassageResult) -> SpokenPassage:
+    return SpokenPassage(
         written=line.passage.written.strip(),
         spoken=line.passage.spoken,
         speaker=line.speaker,

@@ -13,10 +13,10 @@ from studio.audio.pauses import Span
 from studio.audio.resampling import resample
 from studio.audio.tempo import speed_up
 from studio.core.events import Audio, Progress, ProgressCallback
-from studio.library.narration import LEVELS, Loudness
+from studio.library.narration_records import LOUDNESS_TARGETS, Loudness
 from studio.library.passages import PassageStore
 from studio.library.take_records import OUTLINE_BARS
-from studio.narration.timeline import Place
+from studio.narration.timeline import Placement
 
 MUSIC_RATE = 44_100
 BED_LU = -8.0  # against the speech, before it is ducked
@@ -43,7 +43,7 @@ class Music:
 @dataclass
 class Master:
     store: PassageStore
-    sounds: Sequence[tuple[Place, str]]  # with each passage's name, in the order of their starts
+    sounds: Sequence[tuple[Placement, str]]  # with each passage's name, in the order of their starts
     music: Music
     seconds: float
     preset: Loudness
@@ -52,11 +52,11 @@ class Master:
         has_music = bool(self.music.intro or self.music.bed)
         self._channels = 2 if has_music else 1
         self._rate = MUSIC_RATE if has_music else max(self.store.rate(name) for _, name in self.sounds)
-        self._ceiling = 10 ** (LEVELS[self.preset][1] / 20)
+        self._ceiling = 10 ** (LOUDNESS_TARGETS[self.preset][1] / 20)
 
     def write(self, path: Path, tags: Mapping[str, str], report: ProgressCallback) -> tuple[float, list[int]]:
         """Return the loudness and the outline. Pauses and music move the loudness, so it may take another pass."""
-        level = target = LEVELS[self.preset][0]
+        level = target = LOUDNESS_TARGETS[self.preset][0]
         for _ in range(MAX_PASSES):
             meter = LoudnessMeter()
             write_blocks(path, self._watched(meter.passing(self._blocks(level)), report), tags)

@@ -10,7 +10,7 @@ from studio.core.errors import InputError
 from studio.core.events import Audio
 from studio.core.formatting import shorten
 from studio.jobs.inputs import SourceAudio, find_file, find_source
-from studio.library.narration import NarrationOptions
+from studio.library.narration_records import NarrationOptions
 from studio.library.voices import is_voice_id
 
 RECORDINGS = ("ref_audio", "aux_refs")  # other options' files are weights, which are too large to copy

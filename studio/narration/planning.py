@@ -14,13 +14,13 @@ from studio.hardware.planner import PlanPreference
 from studio.jobs.language_check import check_options, require_language
 from studio.jobs.resolve import ResolvedRecipe
 from studio.jobs.speech.narrator_voice import SpeakerVoice
-from studio.library.narration import Narration, Speaker, keyed_blocks
+from studio.library.narration_records import CastMember, Narration, blocks_by_key
 from studio.narration.casting import named, namesakes_of, recipes_for, require_voices
-from studio.narration.fixes import fixed_blocks, title_of
+from studio.narration.fixes import apply_fixes, title_of
 from studio.narration.job import NarrationJob
 from studio.narration.mastering import Music
 from studio.narration.named_files import NamedFiles
-from studio.narration.script import Script, script_for
+from studio.narration.script import NarrationScript, build_script
 from studio.speech.options import SpeechOptions
 
 PASSAGES_CHECKED = 200  # for a model's own warnings
@@ -32,11 +32,11 @@ class Planning:
     folder: Path | None  # where the files that a narration names are looked for; none confines it to the library
     is_stored: bool = False  # it is a version from the library, whose choices were settled when it was started
 
-    def script(self, narration: Narration) -> Script:
+    def script(self, narration: Narration) -> NarrationScript:
         """Return the words that would be spoken. It needs no voice, and loads nothing."""
         return self._cast(narration)[2]
 
-    def production(self, narration: Narration) -> NarrationJob:
+    def narration_job(self, narration: Narration) -> NarrationJob:
         narration, recipes, script = self._cast(narration)
         direction, files = narration.direction, NamedFiles(self.services, self.folder, self.is_stored)
         if direction.intro and script.lines[0].timing:
@@ -47,26 +47,26 @@ class Planning:
         orders = self._orders(recipes, narration)
         cast = {speaker_key(name): self._settled(resolved) for name, resolved in orders.items()} | narration.cast
         used = {speaker.voice for speaker in cast.values()}
-        names = {voice: name for voice, name in self.services.voices.present_names().items() if voice in used}
+        names = {voice: name for voice, name in self.services.voices.current_names().items() if voice in used}
         settled = {"direction": lasting, "cast": cast, "voice_names": narration.voice_names | names}
-        production = NarrationJob(narration.model_copy(update=settled), script, orders, music, files.copies)
-        return replace(production, warnings=tuple(dict.fromkeys([*self._warnings(production), *files.warnings])))
+        narration_job = NarrationJob(narration.model_copy(update=settled), script, orders, music, files.copies)
+        return replace(narration_job, warnings=tuple(dict.fromkeys([*self._warnings(narration_job), *files.warnings])))
 
-    def _cast(self, narration: Narration) -> tuple[Narration, dict[str, Recipe], Script]:
+    def _cast(self, narration: Narration) -> tuple[Narration, dict[str, Recipe], NarrationScript]:
         """Return the narration with its namesakes, a recipe for each speaker who has words, and the script."""
         manuscript = narration.cast_manuscript()
-        speakers, written = manuscript.speakers(), keyed_blocks(manuscript)
+        speakers, written = manuscript.speakers(), blocks_by_key(manuscript)
         if not self.is_stored:
             namesakes = namesakes_of(speakers, narration.namesakes, self.services.voices)
             narration = narration.model_copy(update={"namesakes": namesakes})
         recipes = recipes_for(speakers, narration, self.folder)
         cards = {name: self.services.resolver.card_for(one) for name, one in recipes.items()}
         options = {name: _options(cards[name], recipe) for name, recipe in recipes.items()}
-        blocks, warnings = fixed_blocks(written, narration.fixes), list(manuscript.cautions)
+        blocks, warnings = apply_fixes(written, narration.fixes), list(manuscript.cautions)
         for name in {card.id: name for name, card in cards.items()}.values():
             text = "\n\n".join(block.text for block in blocks.values() if cards[block.speaker].id == cards[name].id)
             warnings += require_language(cards[name], options[name], text)
-        script = script_for(blocks, options, narration.direction.pronunciations)
+        script = build_script(blocks, options, narration.direction.pronunciations)
         title = title_of(narration, written) or _opening_words(script)
         script = replace(script, warnings=(*warnings, *script.warnings), title=title)
         return narration, {line.speaker: recipes[line.speaker] for line in script.lines}, script
@@ -84,26 +84,26 @@ class Planning:
             orders[speaker] = distinct.setdefault(repr(resolved.recipe), resolved)
         return orders
 
-    def _settled(self, resolved: ResolvedRecipe) -> Speaker:
+    def _settled(self, resolved: ResolvedRecipe) -> CastMember:
         """A stored version with no cast is of format 1, whose passages' keys left out the choice on the Models tab."""
         preferred = (
             {} if self.is_stored else self.services.models.planner.read_preference(resolved.card).explicit_choices()
         )
-        return Speaker(
+        return CastMember(
             model=resolved.card.id,
             voice=resolved.recipe["options"].get("voice"),
             plan=resolved.preference.explicit_choices() or preferred,
         )
 
-    def _warnings(self, production: NarrationJob) -> Iterator[str]:
-        yield from production.script.warnings
-        for part in production.parts():
+    def _warnings(self, narration_job: NarrationJob) -> Iterator[str]:
+        yield from narration_job.script.warnings
+        for part in narration_job.speaker_recipes():
             assert isinstance(part.options, SpeechOptions)
             opening = part.options.saying(*part.options.reading().passages[:PASSAGES_CHECKED])
             yield from (*part.warnings, *opening.warnings())
             yield from self.services.models.planner.warnings(part.card, part.plan, opening, part.preference)
-        for resolved in production.orders.values():
-            alike = [speaker for speaker, own in production.orders.items() if own is resolved and speaker]
+        for resolved in narration_job.orders.values():
+            alike = [speaker for speaker, own in narration_job.orders.items() if own is resolved and speaker]
             if len(alike) > 1 and not SpeakerVoice(resolved).needs_reference:
                 yield f"{named(alike)} have the same voice; give each their own to tell them apart."
 
@@ -116,6 +116,6 @@ def _options(card: Card, recipe: Recipe) -> SpeechOptions:
     return options
 
 
-def _opening_words(script: Script) -> str:
+def _opening_words(script: NarrationScript) -> str:
     first = script.lines[0].block
     return shorten(" ".join(line.passage.written for line in script.lines if line.block == first), 60)

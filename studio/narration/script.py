@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from studio.core.errors import InputError
 from studio.documents.manuscript import CueTiming, TextBlock
 from studio.documents.pauses import split_at_pauses
-from studio.library.narration import digest
+from studio.library.narration_records import digest
 from studio.speech.options import NOTHING_TO_SAY, SpeechOptions
 from studio.text.passages import CLAUSE_S, PARAGRAPH_S, Passage, PassageRules
 from studio.text.pronunciations import Pronunciations
@@ -19,7 +19,7 @@ SAMPLE = 2000  # characters that settle the language before a short heading has 
 
 
 @dataclass(frozen=True)
-class Line:
+class ScriptLine:
     passage: Passage
     speaker: str
     gap_s: float  # of silence before it; for the first of a cue, from the cue's start
@@ -29,7 +29,7 @@ class Line:
     timing: CueTiming | None = None
     is_marked: bool = False  # its gap is the writer's own
 
-    def marks(self) -> list[str]:
+    def preview_labels(self) -> list[str]:
         """What a preview shows beside its words."""
         cue = self.timing and f"cue {self.timing.number}: {self.timing.start_s:.3f} to {self.timing.end_s:.3f} s"
         marks = (
@@ -46,8 +46,8 @@ class Line:
 
 
 @dataclass(frozen=True)
-class Script:
-    lines: tuple[Line, ...]
+class NarrationScript:
+    lines: tuple[ScriptLine, ...]
     ending_s: float
     warnings: tuple[str, ...]
     title: str = ""
@@ -56,14 +56,18 @@ class Script:
         return [line.passage for line in self.lines if line.speaker == speaker]
 
 
-def script_for(blocks: Mapping[str, TextBlock], options: Mapping[str, SpeechOptions], pronunciations: str) -> Script:
+def build_script(
+    blocks: Mapping[str, TextBlock], options: Mapping[str, SpeechOptions], pronunciations: str
+) -> NarrationScript:
     """`options` are each speaker's."""
     writer = _Writer(Pronunciations(pronunciations), "\n\n".join(block.text[:SAMPLE] for block in blocks.values()))
     for key, block in blocks.items():
         writer.add(key, block, options[block.speaker])
     if not writer.lines:
         raise InputError(NOTHING_TO_SAY)
-    return Script(tuple(writer.lines), ENDING_S if writer.marked_s is None else writer.marked_s, writer.warnings())
+    return NarrationScript(
+        tuple(writer.lines), ENDING_S if writer.marked_s is None else writer.marked_s, writer.warnings()
+    )
 
 
 def _on_one_line(text: str) -> str:
@@ -72,7 +76,7 @@ def _on_one_line(text: str) -> str:
 
 class _Writer:
     def __init__(self, pronunciations: Pronunciations, whole: str) -> None:
-        self.lines: list[Line] = []
+        self.lines: list[ScriptLine] = []
         self.marked_s: float | None = None  # the pauses that were marked since the last line
         self._pronunciations, self._chapter = pronunciations, ""
         self._sample = " ".join(stretch for _, stretch, _ in split_at_pauses(whole[:SAMPLE]))
@@ -88,7 +92,7 @@ class _Writer:
                 gap_s = self._usual_gap_s(key, block, options.speed) if self.marked_s is None else self.marked_s
                 is_marked = self.marked_s is not None
                 self.lines.append(
-                    Line(passage, block.speaker, gap_s, key, start, self._chapter, block.timing, is_marked)
+                    ScriptLine(passage, block.speaker, gap_s, key, start, self._chapter, block.timing, is_marked)
                 )
                 start, self.marked_s, self._chapter = start + len(passage.written), None, ""
             if pause_s is not None:

@@ -7,30 +7,34 @@ from itertools import groupby, pairwise
 from studio.audio.long_files import ChapterMarker
 from studio.audio.pauses import Span
 from studio.documents.manuscript import CueTiming
-from studio.narration.script import Line
+from studio.narration.script import ScriptLine
 
 UNNOTICED_S = 0.02
 MIN_OPENING = 200  # characters; less before the first chapter, such as a title, belongs to it
 
 
 @dataclass(frozen=True)
-class Place:
+class Placement:
     span: Span
     tempo: float = 1.0
 
 
-def in_sequence(lines: Sequence[Line], lengths_s: Sequence[float], start_s: float, tempo: float = 1) -> list[Place]:
+def in_sequence(
+    lines: Sequence[ScriptLine], lengths_s: Sequence[float], start_s: float, tempo: float = 1
+) -> list[Placement]:
     places = []
     for line, seconds in zip(lines, lengths_s, strict=True):
-        places.append(Place(Span(start_s + line.gap_s, start_s + line.gap_s + seconds / tempo), tempo))
+        places.append(Placement(Span(start_s + line.gap_s, start_s + line.gap_s + seconds / tempo), tempo))
         start_s = places[-1].span.end_s
     return places
 
 
-def on_cue(lines: Sequence[Line], lengths_s: Sequence[float], max_speedup: float) -> tuple[list[Place], list[str]]:
+def on_cue(
+    lines: Sequence[ScriptLine], lengths_s: Sequence[float], max_speedup: float
+) -> tuple[list[Placement], list[str]]:
     """Every cue starts on time and is said in full, even if it runs into the next. Also returns what did not fit."""
     cues = [(timing, list(own)) for timing, own in groupby(range(len(lines)), lambda n: lines[n].timing) if timing]
-    places, reports = list[Place](), list[str]()
+    places, reports = list[Placement](), list[str]()
     latest: CueTiming | None = None  # of the cues so far, the one that ends last
     for (cue, own), following in zip(cues, [*(timing for timing, _ in cues[1:]), None], strict=True):
         if latest and cue.start_s < latest.end_s - UNNOTICED_S:
@@ -46,7 +50,7 @@ def on_cue(lines: Sequence[Line], lengths_s: Sequence[float], max_speedup: float
 
 
 def chapters_of(
-    lines: Sequence[Line], places: Sequence[Place], seconds: float, title: str
+    lines: Sequence[ScriptLine], places: Sequence[Placement], seconds: float, title: str
 ) -> tuple[ChapterMarker, ...]:
     """They cover the whole sound, and each but the first starts halfway through the pause before it."""
     opening = [number for number, line in enumerate(lines) if line.chapter]
@@ -62,7 +66,7 @@ def chapters_of(
     )
 
 
-def _overrun(cue: CueTiming, following: CueTiming | None, last: Place) -> Iterator[str]:
+def _overrun(cue: CueTiming, following: CueTiming | None, last: Placement) -> Iterator[str]:
     over_s = last.span.end_s - cue.end_s
     into_next_s = last.span.end_s - following.start_s if following else 0
     faults = [f"runs {over_s:.2f} s past its end"] if over_s > UNNOTICED_S else []

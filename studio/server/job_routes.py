@@ -13,7 +13,7 @@ from studio.core.errors import BusyError, InputError
 from studio.core.formatting import join_words, shorten
 from studio.core.recipe import Recipe
 from studio.jobs.queue import Job
-from studio.library.take import Take, export_bytes
+from studio.library.take import Take, encode_export
 from studio.server.protocol import NotFoundError, NotReadyError, error_object, parse_json, read_body, status_and_code
 
 MAX_WAITING, MAX_REMEMBERED = 16, 500
@@ -78,7 +78,7 @@ def job_routes(services: Services) -> APIRouter:
             )
         take = services.takes.get(job.value.id) or job.value  # it may have been renamed since
         return Response(
-            export_bytes(take, suffix, recipe=recipe), media_type=MEDIA_TYPES.get(suffix, f"audio/{format}")
+            encode_export(take, suffix, recipe=recipe), media_type=MEDIA_TYPES.get(suffix, f"audio/{format}")
         )
 
     return router

@@ -9,7 +9,7 @@ from fastapi import FastAPI
 from fastapi.responses import HTMLResponse, Response
 
 from studio.jobs.queue import Job
-from studio.library.folder_move import LABEL, FolderMove
+from studio.library.folder_move import MOVE_LABEL, FolderMove
 from studio.server.lifecycle import Shutdown
 from studio.server.middleware import AccessGuard
 from studio.server.protocol import error_response
@@ -18,7 +18,7 @@ from studio.ui.look import ASSETS, html
 
 def create_moving_app(move: FolderMove, token: str | None, shutdown: Shutdown) -> FastAPI:
     """Create an app that makes the move and then restarts the studio. After a failure it waits for the user."""
-    job = Job[None]("move", LABEL, lambda job: move.run(job.report_or_stop))
+    job = Job[None]("move", MOVE_LABEL, lambda job: move.run(job.report_or_stop))
 
     def restart() -> None:
         shutdown.restart = True
@@ -41,7 +41,7 @@ def create_moving_app(move: FolderMove, token: str | None, shutdown: Shutdown) -
     def page() -> HTMLResponse:
         script = (ASSETS / "moving.js").read_text(encoding="utf-8")
         return HTMLResponse(
-            html("moving", move=move, label=LABEL, script=script), headers={"Cache-Control": "no-store"}
+            html("moving", move=move, label=MOVE_LABEL, script=script), headers={"Cache-Control": "no-store"}
         )
 
     @app.api_route("/health", methods=["GET", "HEAD"])

@@ -72,7 +72,7 @@ def speech_recipe(services: Services, model: str | None, voice: str | None, opti
         voice.lower() not in VOICES or voice.lower() in (saved.name.lower() for saved in services.voices.saved())
     ):
         try:
-            options = options | {"voice": services.voices.named(voice).id}
+            options = options | {"voice": services.voices.require(voice).id}
         except InputError as error:
             raise FieldError.at("voice", str(error)) from None
     cards = {card.id: card for card in cards_for("speak")}

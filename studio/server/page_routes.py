@@ -10,12 +10,12 @@ from fastapi.responses import FileResponse, Response
 from studio.app.services import Services
 from studio.core.errors import BusyError, InputError, StudioError
 from studio.core.files import safe_file_name
+from studio.library.data_files import has_user_data
 from studio.library.data_folder import choose_data_folder, create_data_folder, resolve_data_folder
 from studio.library.folder_move import FolderMove
-from studio.library.home_files import holds_work
-from studio.library.narrations import captions_of
-from studio.library.take import Take, export_bytes, export_name
-from studio.library.voices import RECORDING
+from studio.library.narrations import encode_captions
+from studio.library.take import Take, encode_export, export_name
+from studio.library.voices import RECORDING_FILE
 from studio.server.lifecycle import Shutdown
 from studio.server.protocol import NotFoundError
 from studio.ui.look import html
@@ -36,18 +36,18 @@ def audio_file_routes(services: Services) -> APIRouter:
     def export(take_id: str, form: Literal["wav", "flac", "mp3", "opus", "m4a"], recipe: bool = True) -> Response:
         take = _take(services, take_id)
         headers = _attachment(export_name(take, f".{form}"))
-        return Response(export_bytes(take, f".{form}", recipe=recipe), media_type=ANY_FILE, headers=headers)
+        return Response(encode_export(take, f".{form}", recipe=recipe), media_type=ANY_FILE, headers=headers)
 
     @router.get("/voices/{voice_id}/{part}")
     def voice(voice_id: str, part: Literal["excerpt", "recording"]) -> Response:
         voice = services.voices.get(voice_id)
-        if not voice or not (path := voice.path if part == "excerpt" else voice.folder / RECORDING).is_file():
+        if not voice or not (path := voice.path if part == "excerpt" else voice.folder / RECORDING_FILE).is_file():
             raise NotFoundError("That voice is not in the library; reload the page.")
         return FileResponse(path, media_type="audio/flac")
 
     @router.get("/narrations/{narration_id}/{name}.flac")
     def narration(narration_id: str, name: str) -> Response:
-        return FileResponse(_existing(services.narrations.sound(narration_id, name)), media_type="audio/flac")
+        return FileResponse(_existing(services.narrations.audio_path(narration_id, name)), media_type="audio/flac")
 
     @router.get("/narrations/{narration_id}/export/{form}")
     def export_narration(narration_id: str, form: Literal["flac", "m4b", "mp3", "wav", "srt", "vtt"]) -> Response:
@@ -55,8 +55,8 @@ def audio_file_routes(services: Services) -> APIRouter:
             raise NotFoundError(NO_NARRATION)
         headers = _attachment(f"{safe_file_name(result.tags['title']) or 'Narration'}.{form}")
         if form in ("srt", "vtt"):
-            return Response(captions_of(result, f".{form}"), media_type=ANY_FILE, headers=headers)
-        path = _existing(services.narrations.exported(result, f".{form}"))
+            return Response(encode_captions(result, f".{form}"), media_type=ANY_FILE, headers=headers)
+        path = _existing(services.narrations.export_path(result, f".{form}"))
         return FileResponse(path, media_type=ANY_FILE, headers=headers)
 
     return router
@@ -121,4 +121,4 @@ def _offer(move: FolderMove) -> str:
         move.check()
     except StudioError as error:
         obstacle = error.ui_message
-    return html("welcome_folder_offer", move=move, obstacle=obstacle, has_library=holds_work(move.destination))
+    return html("welcome_folder_offer", move=move, obstacle=obstacle, has_library=has_user_data(move.destination))

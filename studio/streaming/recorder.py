@@ -128,9 +128,9 @@ class SessionRecorder:
             realtime=True,
         )
         outline = waveform_bars_of_blocks(self._blocks(rate), frames, OUTLINE_BARS)
-        take = self._library.titled(replace(draft, seconds=frames / rate, outline=outline))
+        take = self._library.assign_title(replace(draft, seconds=frames / rate, outline=outline))
         gain = db_to_amplitude(min(SPEECH_LUFS - measure_blocks(self._blocks(rate))[0], MAX_BOOST_DB))
-        self._library.add_blocks(
+        self._library.save_blocks(
             take, limit_blocks((apply_gain(one, gain) for one in self._blocks(rate)), PEAK_CEILING)
         )
         return take

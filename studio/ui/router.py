@@ -12,7 +12,7 @@ from studio.core.errors import InputError
 from studio.core.recipe import Recipe
 from studio.documents.loading import SUFFIXES as MANUSCRIPTS
 from studio.library.loras import SUFFIX as LORA_SUFFIX
-from studio.library.recipe_files import TaggedRecipe, read_recipe, tagged_recipe
+from studio.library.recipe_files import TaggedRecipe, read_recipe, read_tagged_recipe
 from studio.library.take import Take
 from studio.library.take_records import trusted_recipe
 from studio.ui.notices import inform, refusals
@@ -44,7 +44,7 @@ class Router:
         """A card's button that carries its take or voice somewhere."""
         with refusals():
             if event.action == "use":
-                return self._cloning.editor.showing(self._services.voices.named(str(event.subject)))
+                return self._cloning.editor.showing(self._services.voices.require(str(event.subject)))
             if not (take := self._services.takes.get(str(event.subject))):
                 raise InputError("That take is no longer in the library.")
             if event.action == "send":
@@ -61,9 +61,9 @@ class Router:
             chosen = self._music.loras.uploaded(file, name)
             return {tab.loras.dropdown: dict(chosen) for tab in (self._music, self._rework)}
         is_json = file.suffix.lower() == ".json"
-        if not (recipe := self._with_voice_id(read_recipe(file)) if is_json else tagged_recipe(file, name)):
+        if not (recipe := self._with_voice_id(read_recipe(file)) if is_json else read_tagged_recipe(file, name)):
             return self._rework.uploaded(file, name, values) | self._on("rework")
-        take = self._services.takes.origin(recipe) if isinstance(recipe, TaggedRecipe) else None
+        take = self._services.takes.find_by_tag(recipe) if isinstance(recipe, TaggedRecipe) else None
         restored = self._reusing(take, values) if take else self._restoring(recipe, None, values)
         inform(f"Restored the settings in {name}.")
         return restored
@@ -72,7 +72,7 @@ class Router:
         """A recipe that someone wrote may name its voice, as it would for `render`. A take's holds only an id."""
         if isinstance(name := recipe.options.get("voice"), str):
             with suppress(InputError):
-                return replace(recipe, options={**recipe.options, "voice": self._services.voices.named(name).id})
+                return replace(recipe, options={**recipe.options, "voice": self._services.voices.require(name).id})
         return recipe
 
     def _reusing(self, take: Take, values: Values) -> Values:

@@ -4,7 +4,7 @@ import re
 from functools import cache
 
 from studio.catalog.cards import all_cards
-from studio.library.narration import NarrationOptions
+from studio.library.narration_records import NarrationOptions
 
 ACRONYMS = {"erg": "ERG", "oss": "OSS", "lora": "LoRA", "gpt": "GPT", "sovits": "SoVITS"}
 LABELS = {  # those that do not follow from the option's name

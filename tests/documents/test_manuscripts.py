@@ -6,7 +6,7 @@ from studio.core.errors import InputError
 from studio.documents import epub
 from studio.documents.html import parsed, parts_of
 from studio.documents.loading import MAX_TEXT_CHARS, assign_speakers, parse_manuscript, read_manuscript
-from studio.library.narration import Narration, NarrationOptions
+from studio.library.narration_records import Narration, NarrationOptions
 from studio.narration.service import NarrationService
 from studio.text.pronunciations import Pronunciations
 from tests.support.helpers import is_one_sentence

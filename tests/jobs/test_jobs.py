@@ -134,7 +134,7 @@ def test_a_take_that_the_library_cannot_hold_goes_to_the_output(services, monkey
     def full(*_):
         raise DiskFullError.at(services.takes.folder)
 
-    monkeypatch.setattr(services.takes, "add", full)
+    monkeypatch.setattr(services.takes, "save", full)
     with pytest.raises(DiskFullError, match=r"is safe at .*song\.wav"):
         services.renderer.submit(
             services.resolver.resolve(Recipe("music", None, SHORT)), rescue=tmp_path / "song.wav"

@@ -13,7 +13,7 @@ from studio.core.recipe import Recipe
 from studio.hardware.planner import PlanPreference
 from studio.jobs.language_check import LanguageGate
 from studio.jobs.speech.preview import preview
-from studio.library.recipe_files import options_of
+from studio.library.recipe_files import parse_options
 from studio.text.foreign import find_unsupported_text
 from tests.support import packs
 from tests.support.helpers import is_one_sentence
@@ -119,7 +119,7 @@ def test_a_raw_take_is_only_warned_of(services):
 
 @pytest.mark.parametrize("model", ["piper", "moss-realtime"])
 def test_the_recipe_of_a_take_that_would_now_be_refused_still_opens(model):
-    assert options_of(Recipe("speak", model, {"text": FINNISH, "language": "fi"})).text == FINNISH
+    assert parse_options(Recipe("speak", model, {"text": FINNISH, "language": "fi"})).text == FINNISH
 
 
 def test_a_preview_follows_the_rule_only_for_a_model():

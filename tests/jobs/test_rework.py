@@ -10,7 +10,7 @@ from studio.core.errors import InputError
 from studio.core.events import Audio
 from studio.core.recipe import Recipe
 from studio.families.ace_step.fitting import CROSSFADE_S
-from studio.library.imports import import_audio
+from studio.library.takes import import_audio
 from tests.support.helpers import tone
 
 VERSE = "[verse]\nSalt on the doorstep, wind in the pines\nGulls on the rooftops, shirts on the lines\n" * 2

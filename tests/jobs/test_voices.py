@@ -94,7 +94,7 @@ def test_a_sample_becomes_a_voice(services, voices, samples, name):
     assert ACCEPTED[name][1] in " ".join(voice["warnings"])
     assert "transcript seems" not in " ".join(voice["warnings"])
     assert soundfile.info(voice["path"]).channels == 1
-    assert loudness(services.voices.named(name).audio()) == pytest.approx(-21, abs=1)
+    assert loudness(services.voices.require(name).audio()) == pytest.approx(-21, abs=1)
     assert "minute" not in name or voice["transcript"].endswith("burning on the pier.")
 
 
@@ -135,7 +135,7 @@ def test_bytes_that_are_not_text_are_saved_as_they_are_shown(services, voices, m
     draft = services.voice_builder.draft(memo, f"{name}.m4a")
     voice = services.voices.save(draft.voice, name, SENTENCE, name, consent=False)
     assert (voice.name, voice.owner, voice.source) == ("Ren?e", "Ren?e", "Ren?e.m4a")
-    assert services.voices.named(name) == voice
+    assert services.voices.require(name) == voice
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -211,7 +211,7 @@ def test_a_fine_tune_is_kept_once_and_only_if_it_is_usable(pack_root, tmp_path):
 
 def test_a_name_is_never_a_path(services, voices, memo):
     (voice,) = voices("add", "../../up/CON", memo, "--transcript", SENTENCE)
-    assert services.voices.named("../../up/CON").folder.parent == services.voices.folder
+    assert services.voices.require("../../up/CON").folder.parent == services.voices.folder
     assert voice["name"] == "../../up/CON"
 
 
@@ -233,7 +233,7 @@ def test_the_first_format_opens_and_a_newer_one_is_left_alone(tmp_path):
     folder.mkdir(parents=True)
     record = json.loads((ROOT / "tests" / "fixtures" / "voice-1.json").read_bytes())
     (folder / "voice.json").write_text(json.dumps(record))
-    voice = VoiceLibrary(tmp_path).named("Linda")
+    voice = VoiceLibrary(tmp_path).require("Linda")
     assert {name: getattr(voice, name, 1) for name in record} == record
     (folder / "voice.json").write_text(json.dumps(record | {"format": 2}))
     with pytest.raises(StudioError, match="newer Tonewright"):
@@ -267,11 +267,13 @@ def test_a_confined_request_for_a_voice_that_cannot_be_had_is_refused(services, 
 def test_a_second_request_runs_no_encoder(services, voices, memo, speak, model):
     voices("add", "Linda", memo, "--transcript", SENTENCE)
     speak(model, voice="Linda")
-    kept = {file: file.stat().st_mtime_ns for file in services.voices.named("Linda").folder.glob("encodings/*")}
+    kept = {file: file.stat().st_mtime_ns for file in services.voices.require("Linda").folder.glob("encodings/*")}
     take = speak(model, "Thanks", voice="linda")
     assert kept
-    assert kept == {file: file.stat().st_mtime_ns for file in services.voices.named("Linda").folder.glob("encodings/*")}
-    assert (take.seconds < 3, take.recipe["options"]["voice"]) == (True, services.voices.named("Linda").id)
+    assert kept == {
+        file: file.stat().st_mtime_ns for file in services.voices.require("Linda").folder.glob("encodings/*")
+    }
+    assert (take.seconds < 3, take.recipe["options"]["voice"]) == (True, services.voices.require("Linda").id)
     assert not soundfile.read(take.path)[0][-1000:].any()
 
 

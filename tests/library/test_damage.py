@@ -108,19 +108,19 @@ def test_audio_that_is_cut_short_is_not_exported(paths, writer, bytes_left):
 
 
 def test_a_voice_that_has_lost_its_excerpt_is_cut_again_and_stays_the_default(services):
-    services.voices.named("Ferry").path.unlink()
+    services.voices.require("Ferry").path.unlink()
     assert "voices edit 'Ferry' --start 0" in refusal(
         services.resolver.resolve, hello := Recipe("speak", None, {"text": "Hello."})
     )
     for _ in range(2):
-        moved = services.voice_builder.move(services.voices.named("Ferry"), 0, None).voice
+        moved = services.voice_builder.move(services.voices.require("Ferry"), 0, None).voice
         saved = services.voices.save(moved, "Ferry", "The ferry leaves.", "", False)
         assert services.resolver.resolve(hello).options.ref_audio == str(saved.path)
 
 
 @pytest.mark.parametrize("record", [b"{", b'{"format": 1, "name": 5}'])
 def test_a_voice_with_a_damaged_record_says_where_its_recording_is(services, record):
-    (folder := services.voices.named("Ferry").folder).joinpath("voice.json").write_bytes(record)
+    (folder := services.voices.require("Ferry").folder).joinpath("voice.json").write_bytes(record)
     assert f"added again from {folder / 'recording.flac'}" in refusal(services.voices.named, "Ferry")
 
 
@@ -157,10 +157,10 @@ def test_a_damaged_pace_or_verdict_is_forgotten_and_learnt_again(services, paths
 
 def test_a_kept_transcript_that_is_damaged_is_heard_again(services, paths, monkeypatch):
     monkeypatch.setattr(services.transcriber, "transcribe", lambda clip, job: "The ferry leaves.")
-    options = {"text": "Hello.", "ref_audio": str(services.voices.named("Ferry").path)}
+    options = {"text": "Hello.", "ref_audio": str(services.voices.require("Ferry").path)}
     resolved = services.resolver.resolve(Recipe("speak", "omnivoice", options))
     resolved.with_transcript(services.transcriber, None)
-    (kept,) = services.voices.named("Ferry").folder.glob("encodings/*")
+    (kept,) = services.voices.require("Ferry").folder.glob("encodings/*")
     kept.write_bytes(b"\xff\x00")
     assert (
         resolved.with_transcript(services.transcriber, None).options.ref_text == kept.read_text() == "The ferry leaves."

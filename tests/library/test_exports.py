@@ -21,9 +21,8 @@ from studio.core.recipe import Recipe
 from studio.hardware.planner import PlanPreference
 from studio.jobs.inputs import restore_recipe
 from studio.jobs.queue import Job
-from studio.library.imports import import_audio
 from studio.library.recipe_files import read_recipe
-from studio.library.takes import TakeLibrary
+from studio.library.takes import TakeLibrary, import_audio
 from studio.server.job_routes import job_routes
 from studio.server.page_routes import audio_file_routes
 from tests.support.checkpoint import write_lora
@@ -157,7 +156,7 @@ def test_the_rescue_file_holds_nothing_private(services, tmp_path, monkeypatch):
     def fail(*_):
         raise StudioError("The disk is full.")
 
-    monkeypatch.setattr(services.takes, "add", fail)
+    monkeypatch.setattr(services.takes, "save", fail)
     with pytest.raises(StudioError, match=r"safe at .*rescued\.mp3"):
         make_take(services, "music", lyrics=LYRICS, draft=True, rescue=tmp_path / "rescued.mp3")
     assert_private((tmp_path / "rescued.mp3").read_bytes())

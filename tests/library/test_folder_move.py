@@ -17,10 +17,9 @@ from studio.app.services import Services
 from studio.core.errors import BusyError, InputError, StoppedError, StudioError
 from studio.core.paths import Paths
 from studio.hardware.planner import PlanPreference
-from studio.library import folder_move, home_files
-from studio.library.data_folder import create_data_folder
+from studio.library import data_files, folder_move
+from studio.library.data_folder import DataFolderLock, create_data_folder
 from studio.library.folder_move import FolderMove
-from studio.library.home_users import HomeUse
 from studio.library.takes import TakeLibrary
 from studio.server.lifecycle import Shutdown
 from studio.server.moving import create_moving_app
@@ -67,7 +66,7 @@ def two_drives(monkeypatch):
         raise OSError(errno.EXDEV, "Invalid cross-device link")
 
     monkeypatch.setattr(Path, "hardlink_to", refuse)
-    monkeypatch.setattr(home_files, "BLOCK_BYTES", 100_000)
+    monkeypatch.setattr(data_files, "BLOCK_BYTES", 100_000)
 
 
 def move_to(folder, report=unheard):
@@ -167,7 +166,7 @@ def test_a_move_that_does_not_finish_is_undone(old, new, two_drives, monkeypatch
             raise trouble
 
     before = work_in(old)
-    monkeypatch.setattr(home_files, "sync_file", fail_in_the_library)
+    monkeypatch.setattr(data_files, "sync_file", fail_in_the_library)
     with pytest.raises(StudioError, match=r"stopped|free some space"):
         move_to(new)
     assert (work_in(old), work_in(new), Paths.from_environment().home) == (before, {}, old)
@@ -203,8 +202,8 @@ def test_the_move_waits_for_a_command_that_starts_meanwhile_and_follows_what_it_
     def run_command_once(progress):
         if progress.fraction == 1 and not commands:
             with monkeypatch.context() as patch:
-                patch.setattr("studio.library.home_users.THIS_PROCESS", "another")
-                commands.append(HomeUse(old))
+                patch.setattr("studio.library.data_folder.THIS_PROCESS", "another")
+                commands.append(DataFolderLock(old))
         elif progress.detail.startswith("Waiting"):
             write(old, {"library/presets/Late.json": b"{}"})
             (old / take).unlink()
@@ -247,7 +246,7 @@ def test_names_that_the_new_drive_cannot_tell_apart_lose_no_file(old, new, two_d
 
 def test_the_page_is_told_the_progress_and_can_stop_the_move(old, new, two_drives, monkeypatch):
     stop_sent, before = [], work_in(old)
-    monkeypatch.setattr(home_files, "sync_file", lambda file: "weights" in file.name and wait_until(lambda: stop_sent))
+    monkeypatch.setattr(data_files, "sync_file", lambda file: "weights" in file.name and wait_until(lambda: stop_sent))
     app = create_moving_app(FolderMove.of(Paths.from_environment(), new), None, shutdown := Shutdown())
     with TestClient(app, "http://127.0.0.1") as client:
         wait_until(lambda: client.get("/page/move").json()["outlook"].startswith("1 MB of "))

@@ -36,7 +36,7 @@ def test_a_kill_at_any_step_loses_nothing_finished_and_lists_nothing_half_made(t
         assert all(read_lossless(take.path).seconds == take.seconds for take in takes)
         assert all(voice.audio().seconds == voice.seconds and voice.recording() for voice in voices.saved())
         assert [take.title for take in takes[-3:]] == ["Über 夜", "demo.wav", "Hello."]
-        assert (voices.get(settings.speech_voice).name, voices.without_records()) == ("Ferry", [])
+        assert (voices.get(settings.speech_voice).name, voices.orphaned_recordings()) == ("Ferry", [])
         assert [voice.name for voice in voices.saved()] in (["Ferry"], ["Ferry", "new"])
         is_there = {
             "take": takes[0].title == "new",

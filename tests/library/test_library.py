@@ -10,10 +10,9 @@ from studio.audio.encoding import encode
 from studio.audio.levels import PEAK_CEILING, normalize_loudness
 from studio.core.errors import InputError, StudioError
 from studio.core.events import Audio
-from studio.library.imports import import_audio
 from studio.library.recipe_files import read_recipe
 from studio.library.take import export_name
-from studio.library.takes import TakeLibrary
+from studio.library.takes import TakeLibrary, import_audio
 from studio.library.voices import VoiceLibrary
 from tests.support.helpers import add_take, tone
 from tests.support.takes import make_take
@@ -121,7 +120,7 @@ def searched(tmp_path_factory):
     add_take(library, sound, "2", "Café Łódź", lyrics="ΚΑΛΗΜΈΡΑ ёлка Straße", seed=4711)
     add_take(library, sound, "3", "東京の夜明け", lyrics="사랑은 영원히\nสวัสดีครับ नमस्ते", tags="rock")
     repainted = add_take(library, sound, "4", "Untitled")
-    library.add(replace(repainted, recipe=repainted.recipe | {"task": "repaint"}), sound)
+    library.save(replace(repainted, recipe=repainted.recipe | {"task": "repaint"}), sound)
     return library
 
 

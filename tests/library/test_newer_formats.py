@@ -46,7 +46,7 @@ def test_a_newer_take(services, paths):
 
 
 def test_a_newer_voice(services, paths):
-    make_newer((voice := services.voices.named("Ferry")).folder / "voice.json")
+    make_newer((voice := services.voices.require("Ferry")).folder / "voice.json")
     saving = services.voices.save, voice, "Ferry", "Other words.", "", False
     assert_refused(
         paths, (services.voices.saved,), (services.voices.get, voice.id), (services.voices.remove, voice), saving
@@ -56,12 +56,12 @@ def test_a_newer_voice(services, paths):
 @pytest.mark.parametrize("record", ["narration.json", "result.json"])
 def test_a_newer_narration(services, paths, record):
     library = services.narrations
-    narration = library.named(name := library.ids()[0])
+    narration = library.require(name := library.version_ids()[0])
     shutil.copytree(library.folder / name, library.folder / (other := "0" * 32))
     make_newer(library.folder / name / record)
     (library.folder / name / "passages.txt").unlink()
     assert_refused(
-        paths, (library.save, narration), (library.remove, name), (NarrationService(services, None).plan_resuming, name)
+        paths, (library.save, narration), (library.remove, name), (NarrationService(services, None).plan_resume, name)
     )
     passages = contents(library.passages.folder)
     library.remove(other)

@@ -50,7 +50,7 @@ def test_a_source_is_not_replaced_by_its_new_version(folder, link):
 
 
 def test_a_recording_to_clone_is_not_replaced(folder, services):
-    (recording := folder / "memo.flac").write_bytes(services.voices.named("Ferry").path.read_bytes())
+    (recording := folder / "memo.flac").write_bytes(services.voices.require("Ferry").path.read_bytes())
     speak = ["speak", "--model", "omnivoice", "--text", "Hello.", "--ref-audio", recording]
     assert "inputs" in refusal(folder, *speak, "-o", recording)
 

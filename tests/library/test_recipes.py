@@ -9,7 +9,7 @@ from studio.core.recipe import Recipe
 from studio.families.ace_step.music_options import MusicOptions
 from studio.families.ace_step.original_app import OFFICIAL_LORA, as_recipe
 from studio.library.presets import Presets, shipped_presets
-from studio.library.recipe_files import options_of, read_recipe
+from studio.library.recipe_files import parse_options, read_recipe
 from tests.support.checkpoint import write_lora
 from tests.support.helpers import is_one_sentence
 
@@ -131,7 +131,7 @@ def test_a_faulty_file_names_its_fault(tmp_path, content, cause):
 
 @pytest.mark.parametrize("task", ["music", "speak"])
 def test_every_preset_is_ready_to_run(task):
-    warnings = [options_of(recipe).tidied().settled().warnings() for recipe in shipped_presets(task).values()]
+    warnings = [parse_options(recipe).tidied().settled().warnings() for recipe in shipped_presets(task).values()]
     assert len(warnings) >= (12 if task == "music" else 1)
     assert not any(warnings)
 
@@ -198,7 +198,7 @@ def test_the_settings_that_ace_steps_own_app_saves(tmp_path, changes, task, expe
     (file := tmp_path / "output_1_input_params.json").write_text(json.dumps(APP_SETTINGS | changes))
     recipe = read_recipe(file)
     assert recipe.task == task
-    assert {name: getattr(options_of(recipe), name) for name in expected} == expected
+    assert {name: getattr(parse_options(recipe), name) for name in expected} == expected
 
 
 @given(

@@ -32,16 +32,18 @@ def test_its_takes_keep_their_titles_and_their_renamed_voice(services):
         assert read_lossless(take.path).seconds == take.seconds
     assert services.takes.newest(9, containing="harbour cafe") == takes[:1]
     again = services.resolver.resolve(Recipe.from_mapping(takes[0].recipe))
-    assert again.options.ref_audio == str(services.voices.named("Harbour").path)
+    assert again.options.ref_audio == str(services.voices.require("Harbour").path)
 
 
 def test_its_narrations_keep_their_versions_and_fixes(services):
     library = services.narrations
     spoken = {}
-    for version in library.ids():
+    for version in library.version_ids():
         result = library.result(version)
-        assert read_lossless(library.sound(version, result.audio)).seconds == pytest.approx(result.seconds, abs=1e-3)
+        assert read_lossless(library.audio_path(version, result.audio)).seconds == pytest.approx(
+            result.seconds, abs=1e-3
+        )
         spoken[version] = [passage.written for passage in result.passages]
     assert (spoken.pop(DUSK), spoken.pop(f"{DUSK}-2")) == (["Dusk", "We moor."], ["Dusk", "We land."])
     assert list(spoken.values()) == [["Dawn", "We sail."]]
-    assert [len(list_fixes(library.named(version))) for version in (DUSK, f"{DUSK}-2")] == [0, 1]
+    assert [len(list_fixes(library.require(version))) for version in (DUSK, f"{DUSK}-2")] == [0, 1]

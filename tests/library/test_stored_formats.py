@@ -46,11 +46,11 @@ def test_the_first_formats_voice_preset_and_settings_open_whole(old):
 
 
 def test_the_first_formats_narration_opens_and_resumes_from_its_passages(old):
-    (name,) = old.narrations.ids()
+    (name,) = old.narrations.version_ids()
     kept = old.narrations.result(name)
-    assert (old.narrations.named(name).title, old.narrations.is_unfinished(name)) == ("Dawn", False)
-    assert read_lossless(old.narrations.sound(name, kept.audio)).seconds == pytest.approx(kept.seconds, abs=1e-3)
-    producer = NarrationService(old, None)
-    resumed = producer.start(producer.plan_resuming(name)).result()
+    assert (old.narrations.require(name).title, old.narrations.is_unfinished(name)) == ("Dawn", False)
+    assert read_lossless(old.narrations.audio_path(name, kept.audio)).seconds == pytest.approx(kept.seconds, abs=1e-3)
+    narration_service = NarrationService(old, None)
+    resumed = narration_service.start(narration_service.plan_resume(name)).result()
     assert resumed.rendered == 0
     assert [(one.written, one.heard) for one in resumed.passages] == [("Dawn", "on."), ("We sail.", "We sail.")]

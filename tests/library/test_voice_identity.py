@@ -60,7 +60,7 @@ def test_a_take_follows_its_speaker_through_a_swap_of_names_and_a_new_excerpt(se
 
 
 def test_a_take_of_a_deleted_voice_gets_nobody_else(services, grans_take):
-    services.voices.remove(services.voices.named("Gran"))
+    services.voices.remove(services.voices.require("Gran"))
     rename_voice(services, "Bob", "Gran")
     with pytest.raises(InputError, match="no longer in the library; choose another"):
         reused(services, grans_take)
@@ -119,7 +119,7 @@ def test_a_running_job_writes_nothing_back_for_a_deleted_voice(services, monkeyp
 
 def test_encodings_made_from_an_extra_reference_go_with_that_voice(services):
     before, bob = stored_files(services), add_voice(services, "Bob")
-    for extra, main in ((bob, "Ferry"), (services.voices.named("Ferry"), "Bob")):
+    for extra, main in ((bob, "Ferry"), (services.voices.require("Ferry"), "Bob")):
         resolved = services.resolver.resolve(
             Recipe("speak", "gpt-sovits", {"text": "Hi.", "voice": main, "aux_refs": str(extra.path)})
         )
@@ -136,7 +136,7 @@ def test_a_deletion_that_was_killed_leaves_no_half_voice_and_is_finished_later(s
         patch.setattr(shutil, "rmtree", lambda *_, **__: pytest.fail("killed"))
         with pytest.raises(pytest.fail.Exception):
             services.voices.remove(gran)
-    assert (services.voices.get(gran.id), services.voices.without_records()) == (None, [])
+    assert (services.voices.get(gran.id), services.voices.orphaned_recordings()) == (None, [])
     type(services)(services.paths, services.models.preference).close()
     assert stored_files(services) == before
 

@@ -37,7 +37,7 @@ TOGETHER = [f"writer {number}" for number in range(4)]
 def take(paths, name):
     library, recipe = TakeLibrary(paths.library), Recipe("music", "ace-step", {"tags": name}).as_dict()
     facts = {"engine": "torch", "device": "cpu", "precision": "fp32", "warnings": [], "timings": {}}
-    library.add(library.draft(SOUND, title=name, recipe=recipe, **facts), SOUND)
+    library.save(library.draft(SOUND, title=name, recipe=recipe, **facts), SOUND)
 
 
 def voice(paths, name):
@@ -47,7 +47,7 @@ def voice(paths, name):
 
 def moved_excerpt(paths, name):
     voices = VoiceLibrary(paths.library)
-    voices.save(voices.recut(voices.named("Ferry"), EXCERPT), "Ferry", name, "", False)
+    voices.save(voices.recut(voices.require("Ferry"), EXCERPT), "Ferry", name, "", False)
 
 
 def passage(paths, name):
@@ -56,7 +56,7 @@ def passage(paths, name):
 
 def narration(paths, name):
     library = NarrationLibrary(paths.library)
-    library.add(library.named(library.ids()[0]).model_copy(update={"source": name}))
+    library.add(library.require(library.version_ids()[0]).model_copy(update={"source": name}))
 
 
 def preset(paths, name):
@@ -77,7 +77,7 @@ def export(paths, name):
 
 def narration_export(paths, name):
     library = NarrationLibrary(paths.library)
-    (only,) = library.ids()
+    (only,) = library.version_ids()
     library.export(library.result(only), paths.home / f"{name}.flac", lambda progress: None)
 
 

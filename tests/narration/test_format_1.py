@@ -14,7 +14,7 @@ from studio.core.files import write_atomically
 from studio.core.paths import Paths
 from studio.documents.loading import parse_manuscript
 from studio.hardware.planner import PlanPreference
-from studio.library.narration import keyed_blocks
+from studio.library.narration_records import blocks_by_key
 from studio.library.narration_versions import describe_versions
 from studio.narration.fixes import list_fixes
 from studio.narration.service import NarrationService
@@ -46,8 +46,8 @@ def services(tmp_path, runner):
 
 
 def resume(services, version_id):
-    producer = NarrationService(services, None)
-    return producer.start(producer.plan_resuming(version_id)).result()
+    narration_service = NarrationService(services, None)
+    return narration_service.start(narration_service.plan_resume(version_id)).result()
 
 
 def states(services, narration_id):
@@ -56,9 +56,9 @@ def states(services, narration_id):
 
 def test_a_finished_one_keeps_its_fixes_and_its_voice_and_is_never_rewritten(services):
     library, before = services.narrations, contents(services.narrations.folder / FIXED)
-    ferry = services.voices.named("Ferry")
+    ferry = services.voices.require("Ferry")
     services.voices.save(ferry, "Captain", ferry.transcript, "", False)
-    assert [(one.before, one.after) for one in list_fixes(library.named(FIXED))] == [
+    assert [(one.before, one.after) for one in list_fixes(library.require(FIXED))] == [
         ("We wait here by the pier.", "We sit here by the pier."),
         ("Go home to your beds.", ""),
         ("The end is near.", None),
@@ -81,23 +81,23 @@ def test_one_that_was_read_as_prose_stays_prose(services):
     record = json.loads((file := services.narrations.folder / HALF_MADE / "narration.json").read_bytes())
     manuscript = parse_manuscript("Night fell.\n\nAnn: Is it late?\n\nBen: It is.")
     record["manuscript"]["blocks"] = [{"text": block.text} for block in manuscript.blocks]
-    record["fixes"] = {list(keyed_blocks(manuscript))[-1]: "Ben: It is not."}
+    record["fixes"] = {list(blocks_by_key(manuscript))[-1]: "Ben: It is not."}
     file.write_text(json.dumps(record))
     assert words_of(resume(services, HALF_MADE)) == ["Night fell.", "Ann: Is it late?", "Ben: It is not."]
 
 
 def test_its_deleted_voice_is_named(services):
-    services.voices.remove(services.voices.named("Ferry"))
+    services.voices.remove(services.voices.require("Ferry"))
     with pytest.raises(InputError, match="voice, 'Ferry', has been deleted"):
         resume(services, FIXED)
 
 
 def test_its_private_tag_is_not_exported(services):
     library = services.narrations
-    path = library.exported(result := library.result(FIXED), ".flac")
+    path = library.export_path(result := library.result(FIXED), ".flac")
     assert not path.exists()
     library.export(result, path, lambda progress: None)
-    assert ["private" in tags_of(one)["comment"] for one in (*library.sounds(FIXED), path)] == [True, False]
+    assert ["private" in tags_of(one)["comment"] for one in (*library.audio_files(FIXED), path)] == [True, False]
 
 
 def test_the_same_command_resumes_an_unfinished_one(services):

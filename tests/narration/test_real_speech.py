@@ -115,15 +115,17 @@ def test_whisper_catches_a_dropped_clause_in_a_narration_and_in_a_take(real_serv
 
 
 def test_stop_keeps_what_was_finished(real_services):
-    producer, narration = (
+    narration_service, narration = (
         NarrationService(real_services, None),
         narration_of(SHORT_BOOK[:150].upper(), proof=False, seed=9),
     )
-    job = producer.start(producer.plan(narration), lambda now: now.detail.startswith("2 of") and job.stop())
+    job = narration_service.start(
+        narration_service.plan(narration), lambda now: now.detail.startswith("2 of") and job.stop()
+    )
     with pytest.raises(StoppedError):
         job.result()
     assert real_services.narrations.is_unfinished(narration.id)
-    result = producer.start(producer.plan_resuming(narration.id)).result()
+    result = narration_service.start(narration_service.plan_resume(narration.id)).result()
     assert 0 < result.rendered <= len(result.passages) - 2
     assert not real_services.narrations.is_unfinished(narration.id)
 

@@ -20,8 +20,8 @@ from studio.core.errors import InputError, StudioError
 from studio.core.paths import Paths
 from studio.documents.loading import parse_manuscript
 from studio.hardware.planner import PlanPreference
-from studio.library.narration import NarrationOptions, Spoken, keyed_blocks
-from studio.narration.fixes import fixed_blocks, list_fixes, with_fix, without_fixes
+from studio.library.narration_records import NarrationOptions, SpokenPassage, blocks_by_key
+from studio.narration.fixes import apply_fixes, list_fixes, with_fix, without_fixes
 from studio.narration.service import NarrationService
 from tests.library.support import contents
 from tests.support.helpers import is_one_sentence, tone
@@ -70,7 +70,7 @@ def told(run):
 
 
 def latest_result(services):
-    return services.narrations.result(services.narrations.ids()[0])
+    return services.narrations.result(services.narrations.version_ids()[0])
 
 
 def add_voice(services, name, pitch):
@@ -94,7 +94,7 @@ def test_another_story_in_the_same_file_is_another_narration(told):
 def stored(services, text, name=""):
     """Save a request as a version, with no sound."""
     return services.narrations.add(
-        NarrationService(services, None).request(parse_manuscript(text, name), NarrationOptions(proof=False), name)
+        NarrationService(services, None).next_version(parse_manuscript(text, name), NarrationOptions(proof=False), name)
     )
 
 
@@ -147,7 +147,7 @@ def test_every_change_is_a_version_that_stays_until_it_is_removed(told, run):
 
 
 def test_a_refused_second_narrate_changes_nothing(services, told, run):
-    with services.narrations.alone(told(STORY)["id"]):
+    with services.narrations.lock(told(STORY)["id"]):
         before = contents(services.narrations.folder)
         status, _, errors = run("narrate", "episode.txt", "--seed", "5")
         assert (status, "being made" in errors, contents(services.narrations.folder)) == (1, True, before)
@@ -162,16 +162,22 @@ def test_an_interrupted_version_is_resumed_and_not_piled_up(services, runner, mo
         for text, seed in [(STORY, 1), (STORY, 0), (STORY, 0), (f"{STORY} Truly.", 0)]:
             with pytest.raises(StudioError, match="died"):
                 narrate(services, text, seed=seed)
-    assert len(services.narrations.ids()) == 2
-    assert narrate(services, STORY, seed=1)[0].version_id == services.narrations.get(services.narrations.ids()[0]).id
-    assert [services.narrations.is_unfinished(one) for one in sorted(services.narrations.ids())] == [False, True]
+    assert len(services.narrations.version_ids()) == 2
+    assert (
+        narrate(services, STORY, seed=1)[0].version_id
+        == services.narrations.get(services.narrations.version_ids()[0]).id
+    )
+    assert [services.narrations.is_unfinished(one) for one in sorted(services.narrations.version_ids())] == [
+        False,
+        True,
+    ]
 
 
 def test_removing_a_version_leaves_its_passages_to_one_that_has_not_started(services):
     first, _ = narrate(services, STORY)
-    waiting, producer = stored(services, f"{STORY} Truly."), NarrationService(services, None)
+    waiting, narration_service = stored(services, f"{STORY} Truly."), NarrationService(services, None)
     services.narrations.remove(first.version_id)
-    assert producer.start(producer.plan_resuming(waiting.version_id)).result().rendered == 1
+    assert narration_service.start(narration_service.plan_resume(waiting.version_id)).result().rendered == 1
 
 
 def test_a_fix_is_rendered_alone_and_leaves_the_version_before_it(services, runner):
@@ -222,20 +228,22 @@ def test_a_fix_stays_with_its_own_copy_of_a_paragraph_and_comes_back_with_it(ser
 def test_any_run_of_fixes_gives_the_words_asked_for_and_can_be_undone(changes):
     sentences = ["One.", "Two two.", "Three.", "Two two."]
     narration = narration_of(" ".join(sentences))
-    ((key, block),) = (blocks := keyed_blocks(narration.manuscript)).items()
+    ((key, block),) = (blocks := blocks_by_key(narration.manuscript)).items()
     text = block.text
     for number, words in changes:
         if not (found := list(re.finditer(r"\w[^.]*\.", text))) or " ".join(words) == found[number % len(found)][0]:
             continue
         old = found[number % len(found)]
-        passage = Spoken(written=old[0], spoken="", speaker="", start_s=0, end_s=0, block=key, offset=old.start())
+        passage = SpokenPassage(
+            written=old[0], spoken="", speaker="", start_s=0, end_s=0, block=key, offset=old.start()
+        )
         narration, text = (
             with_fix(narration, passage, " ".join(words)),
             text[: old.start()] + " ".join(words) + text[old.end() :],
         )
-        assert fixed_blocks(blocks, narration.fixes)[key].text == text
+        assert apply_fixes(blocks, narration.fixes)[key].text == text
     undone = without_fixes(narration, [one.id for one in list_fixes(narration)])
-    assert fixed_blocks(blocks, undone.fixes) == blocks
+    assert apply_fixes(blocks, undone.fixes) == blocks
 
 
 def test_fixes_are_made_listed_and_undone_on_the_command_line(told, run):
@@ -278,7 +286,7 @@ def test_a_narration_with_files_and_an_engine_of_its_own_is_fixed_on_the_page_wi
     monkeypatch.chdir("..")
     result = fix(services, latest_result(services), 4, "The end is far.")
     assert (result.rendered, result.passages[0].start_s) == (1, 3)
-    services.narrations.remove(*services.narrations.ids())
+    services.narrations.remove(*services.narrations.version_ids())
     assert list(services.narrations.files.folder.iterdir()) == []
 
 
@@ -305,7 +313,7 @@ def test_kept_passages_are_not_reused_once_the_model_has_changed(services, monke
     monkeypatch.setitem(all_cards(), "piper", card.model_copy(update={"output_version": card.output_version + 1}))
     assert rendered() == 1
     services.models.planner.save_preference(card, PlanPreference(precision="fp32"))
-    assert (rendered(), len(services.narrations.ids())) == (1, 4)
+    assert (rendered(), len(services.narrations.version_ids())) == (1, 4)
 
 
 def test_renaming_or_swapping_voices_changes_nothing_and_a_deleted_one_is_named(services, runner, monkeypatch):
@@ -337,7 +345,7 @@ def test_exported_tags_hold_no_path_and_no_private_text(services, told, tmp_path
     flags = ["--bed", Path("secret theme.flac").absolute(), "--ref-audio", "secret memo.wav", "--speed", "1.2"]
     flags += ["--ref-text", "A secret.", "--speaker", "Ben=Secret aunt", "--pronunciations", "list.txt"]
     told(f"Night fell.\n\n{SCRIPT}", *flags, "-o", "a.mp3")
-    for path in ("a.mp3", *services.narrations.sounds(services.narrations.ids()[0])):
+    for path in ("a.mp3", *services.narrations.audio_files(services.narrations.version_ids()[0])):
         tags = tags_of(path)
         assert not any(private in json.dumps(tags).lower() for private in ("secret", "/", "ben"))
         assert json.loads(tags["comment"])["options"]["speech"]["speed"] == 1.2
@@ -393,7 +401,7 @@ def test_a_narration_with_a_missing_passage_is_saved_but_fails(run, runner, monk
 def test_a_language_that_the_model_lacks_is_refused_before_any_wait(services, run, runner, preview):
     Path("buch.txt").write_text("Der Zug fährt um 7 Uhr ab.\n\nWir warten schon seit einer Stunde auf dem Bahnsteig.")
     status, _, errors = run("narrate", "buch.txt", *preview)
-    assert (status, "German" in errors, runner.said, services.narrations.ids()) == (2, True, [], [])
+    assert (status, "German" in errors, runner.said, services.narrations.version_ids()) == (2, True, [], [])
 
 
 @pytest.mark.parametrize("damaged", ["narration.json", "result.json", "sound/*.flac"])

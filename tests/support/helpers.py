@@ -89,5 +89,5 @@ def add_take(library, audio, take_id, title="A song", **options):
         timings={"load": 0, "compile": 0, "generate": 1, "first_audio": 1},
         outline=[50] * 96,
     )
-    library.add(take, audio)
+    library.save(take, audio)
     return take

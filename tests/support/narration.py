@@ -9,7 +9,7 @@ import pyloudnorm
 from studio.core.events import Audio
 from studio.documents.loading import parse_manuscript
 from studio.jobs.speech.batches import RunStats
-from studio.library.narration import Narration, NarrationOptions
+from studio.library.narration_records import Narration, NarrationOptions
 from studio.narration.service import NarrationService
 
 NUMBERS = range(2, 17)
@@ -44,18 +44,18 @@ def narration_of(text, name="", **direction):
 
 def narrate(services, text, name="", runner=None, **direction):
     """The result, and its sound."""
-    producer = NarrationService(services, folder=None)
-    narration = producer.request(
+    narration_service = NarrationService(services, folder=None)
+    narration = narration_service.next_version(
         parse_manuscript(text, name), NarrationOptions.checked({"proof": False} | direction), name
     )
-    result = producer.start(producer.plan(narration), runner=runner).result()
-    return result, decoded(services.narrations.sound(result.version_id, result.audio))
+    result = narration_service.start(narration_service.plan(narration), runner=runner).result()
+    return result, decoded(services.narrations.audio_path(result.version_id, result.audio))
 
 
 def fix(services, result, number, words):
     """As the page does it."""
-    producer = NarrationService(services, None)
-    return producer.start(producer.plan_fix(result.version_id, result.audio, number, words)).result()
+    narration_service = NarrationService(services, None)
+    return narration_service.start(narration_service.plan_fix(result.version_id, result.audio, number, words)).result()
 
 
 def words_of(result):

@@ -39,7 +39,7 @@ def add_voice(services, name, seconds=3.0):
 
 
 def rename_voice(services, old, new):
-    voice = services.voices.named(old)
+    voice = services.voices.require(old)
     return services.voices.save(voice, new, voice.transcript, "", False)
 
 

@@ -61,7 +61,7 @@ def test_a_script_is_narrated_and_one_sentence_fixed(with_piper, browser, page, 
             ["Ann Привет.", "Ann Is this the 9:15", "Ben It was.", "Ben The next"]
         )
         expect(rows.first).to_contain_text("Whisper heard")
-        (narration_id,), before = with_piper.ids(), kept()
+        (narration_id,), before = with_piper.version_ids(), kept()
         assert with_piper.get(narration_id).direction.speakers == {"Ben": "piper"}
         card.locator("audio").evaluate("audio => (audio.onplaying = () => (window.playedFrom ??= audio.currentTime))")
         rows.nth(3).locator(".jump").click()
@@ -129,10 +129,10 @@ def test_what_the_tab_shows_is_sent_after_a_restart_and_damaged_narrations_stay_
 ):
     shutil.copytree(FIRST_LIBRARY / "library", home / "library")
     library = (services := Services(Paths.from_environment(), PlanPreference())).narrations
-    (finished,) = library.ids()
+    (finished,) = library.version_ids()
     for name, record in [("a" * 32, "narration.json"), ("b" * 32, "result.json")]:
         (shutil.copytree(library.folder / finished, library.folder / name) / record).write_text("{")
-    gran, earlier = add_voice(services, "Gran"), set(library.ids())
+    gran, earlier = add_voice(services, "Gran"), set(library.version_ids())
     (book := tmp_path / "play.txt").write_text("Cy: Who is there?\nDi: Only me.\nCy: Come in.")
     (listing := tmp_path / "names.txt").write_text("Di = Dye")
 
@@ -176,7 +176,7 @@ def test_what_the_tab_shows_is_sent_after_a_restart_and_damaged_narrations_stay_
         with studio_open("--port", str(urlsplit(address).port)):
             is_as_it_was_left()
             press(page, "Narrate")
-            sent = library.get(*wait_until(lambda: set(library.ids()) - earlier))
+            sent = library.get(*wait_until(lambda: set(library.version_ids()) - earlier))
             assert (sent.title, sent.direction.speakers) == ("play", {"Di": gran.id})
             assert sent.direction.pronunciations == "Cy = Sigh\nDi = Dye"
             press(page, "Close play.txt")

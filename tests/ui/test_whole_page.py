@@ -194,7 +194,7 @@ def test_users_text_stays_text_and_uploads_leave_nothing(address, own_home, page
 
 def test_a_narration_takes_its_models_own_options_and_comes_into_view(address, own_home, page):
     library = NarrationLibrary(own_home / "library")
-    earlier = set(library.ids())
+    earlier = set(library.version_ids())
     page.set_viewport_size({"width": 400, "height": 700})
     page.goto(address)
     open_tab(page, "Narration")
@@ -209,5 +209,5 @@ def test_a_narration_takes_its_models_own_options_and_comes_into_view(address, o
     expect(job := page.locator("#narration-feed .job")).to_be_in_viewport()
     job.get_by_role("button").press("Enter")  # Stop, or Dismiss if it has failed already
     expect(page.locator("#narration-feed .card:focus")).to_be_visible()
-    (new,) = wait_until(lambda: set(library.ids()) - earlier)
+    (new,) = wait_until(lambda: set(library.version_ids()) - earlier)
     assert library.get(new).direction.speech == {"rewrite": True, "speed": 1, "noise_scale": 1}

@@ -48,7 +48,9 @@ class SpeechDefaults:
         if voice and not card.takes("speak", ["voice"]):
             raise InputError(f"{card.name} cannot clone a voice; leave the voice out, or choose another model.")
         card.options("speak").checked({"text": "Hello."} | ({"voice": voice} if voice else {}))
-        change_settings(self._path, speech_model=card.id, speech_voice=self._voices.named(voice).id if voice else None)
+        change_settings(
+            self._path, speech_model=card.id, speech_voice=self._voices.require(voice).id if voice else None
+        )
 
     def is_default(self, voice: Voice) -> bool:
         with suppress(StudioError):  # damaged settings, or a voice that has gone, name no default

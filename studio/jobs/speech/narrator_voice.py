@@ -17,7 +17,7 @@ from studio.engines.cache import fingerprint
 from studio.jobs.resolve import ResolvedRecipe
 from studio.jobs.speech.passages import PassageRenderer, PassageRequest
 from studio.jobs.speech.references import VoiceReferences
-from studio.library.narration import MAX_RETRIES, digest
+from studio.library.narration_records import MAX_RETRIES, digest
 from studio.speech.cloning import CloningOptions
 from studio.text.passages import Passage, estimate_speech_s
 

@@ -14,7 +14,7 @@ from studio.jobs.resolve import ResolvedRecipe
 from studio.jobs.speech.batches import BatchRunner, warn
 from studio.jobs.speech.narrator_voice import SpeakerVoice
 from studio.jobs.speech.passages import PassageRenderer
-from studio.library.narration import USUAL_RETRIES
+from studio.library.narration_records import DEFAULT_RETRIES
 from studio.library.passages import PassageStore
 from studio.speech.options import SpeechOptions
 
@@ -24,7 +24,7 @@ def proofed_pieces(resolved: ResolvedRecipe, runner: BatchRunner, job: Job) -> l
     assert isinstance(resolved.options, SpeechOptions)
     passages, role, pieces = resolved.options.reading().passages, SpeakerVoice(resolved), []
     with tempfile.TemporaryDirectory() as folder:
-        renderer = PassageRenderer(PassageStore(Path(folder)), runner, job, USUAL_RETRIES)
+        renderer = PassageRenderer(PassageStore(Path(folder)), runner, job, DEFAULT_RETRIES)
         if role.needs_reference:
             role = role.with_cloned_sample(role.sample_request(NARRATOR, passages), renderer, encodings=None)
         outcomes = renderer.render(requests := [role.request(passage) for passage in passages])

@@ -46,7 +46,7 @@ def references(options: CloningOptions, voices: VoiceLibrary, encodings: Path, r
     if options.voice and options.ref_audio:
         raise InputError("Both a voice and a recording to clone were given; use one of them.")
     if options.voice:
-        voice = voices.named(options.voice)
+        voice = voices.require(options.voice)
         transcript = voice.transcript if options.USES_TRANSCRIPT else None
         filled = {"voice": None, "ref_audio": str(voice.path), "ref_text": options.ref_text or transcript or None}
         options = options.model_copy(update=filled)
@@ -58,10 +58,12 @@ def references(options: CloningOptions, voices: VoiceLibrary, encodings: Path, r
     for name in options.clip_names():
         if name not in audio:
             audio[name], remarks = _clip(Path(name), raw, options.is_of_the_voice(name))
-            warnings += [] if voices.holds(Path(name)) else remarks  # a saved voice's were given when it was added
+            warnings += (
+                [] if voices.contains_file(Path(name)) else remarks
+            )  # a saved voice's were given when it was added
     if options.ref_audio:
         options.check_reference(audio[options.ref_audio].seconds)
-    saved = {name: Path(name).parent / ENCODINGS_FOLDER for name in audio if voices.holds(Path(name))}
+    saved = {name: Path(name).parent / ENCODINGS_FOLDER for name in audio if voices.contains_file(Path(name))}
     if options.ref_audio in saved:
         encodings = saved.pop(options.ref_audio)
     return VoiceReferences(

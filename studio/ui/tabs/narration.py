@@ -11,10 +11,10 @@ from studio.core.errors import StudioError
 from studio.core.files import read_text
 from studio.core.formatting import replace_surrogates
 from studio.documents.loading import SUFFIXES, assign_speakers, parse_manuscript, read_manuscript
-from studio.library.narration import LEVELS, Narration, NarrationOptions
+from studio.library.narration_records import LOUDNESS_TARGETS, Narration, NarrationOptions
 from studio.library.opened_texts import OpenedText, OpenedTexts
 from studio.narration.casting import NOT_FOR_NARRATION
-from studio.narration.service import TASK, NarrationService
+from studio.narration.service import NARRATE_TASK, NarrationService
 from studio.speech.options import SpeechOptions
 from studio.ui.look import html, static
 from studio.ui.notices import refusals, warn
@@ -41,7 +41,7 @@ MUSIC, NO_MUSIC = {"intro": "Intro", "bed": "Music bed"}, ("None", "")
 
 class NarrationTab:
     def __init__(self, services: Services, tab: gr.Tab) -> None:
-        self._services, self._producer = services, NarrationService(services, folder=None)
+        self._services, self._narration_service = services, NarrationService(services, folder=None)
         self._direction, self._speech = Form(NarrationOptions), Form(SpeechOptions)
         self._texts = OpenedTexts(services.paths.library)
         self._opened = gr.Textbox("", visible=False)  # the key of the open file's text; a gr.State dies with the studio
@@ -55,7 +55,7 @@ class NarrationTab:
                 with gr.Row(elem_classes="make"):
                     narrate, stop = gr.Button("Narrate", variant="primary", scale=3), gr.Button("Stop", min_width=90)
             with gr.Column(min_width=320):
-                self._feed = NarrationFeed(services, self._producer)
+                self._feed = NarrationFeed(services, self._narration_service)
         own = [*self._direction.controls.values(), *self._speech.controls.values()]
         own += [control for options in self._own.values() for control in options.controls]
         controls: list[Any] = [self._opened, self._text, *self._cast.controls, *own]
@@ -71,7 +71,7 @@ class NarrationTab:
         on_upload(self._open_list, self._with_list, listing, [listing])
         self._close.click(self._closed, None, self.outputs, **QUIETLY)
         then_show(narrate.click(self._narrate, inputs), "narration")
-        stop.click(lambda: services.queue.stop(TASK))
+        stop.click(lambda: services.queue.stop(NARRATE_TASK))
         saved = {"text": self._text, "opened": self._opened} | self._cast.saved
         saved |= self._direction.controls | self._speech.controls
         saved |= {name: control for options in self._own.values() for name, control in options.named.items()}
@@ -137,7 +137,7 @@ class NarrationTab:
             )
             self._open_list = gr.UploadButton("Open a list", size="sm")
         with gr.Accordion("Loudness and music", open=False), gr.Row(elem_classes="options"):
-            presets = [(f"{name.capitalize()}, {lufs} LUFS", name) for name, (lufs, _) in LEVELS.items()]
+            presets = [(f"{name.capitalize()}, {lufs} LUFS", name) for name, (lufs, _) in LOUDNESS_TARGETS.items()]
             info = "Of the whole narration."
             self._direction.add("loudness", control=gr.Dropdown, choices=presets, info=info, min_width=280)
             for name, label in MUSIC.items():
@@ -177,7 +177,7 @@ class NarrationTab:
         direction = NarrationOptions.checked(
             given | {"speakers": {name: voice for name, voice in voices.items() if voice}}
         )
-        return self._producer.request(manuscript, direction), voices
+        return self._narration_service.next_version(manuscript, direction), voices
 
     def _look_ahead(self, values: Values) -> Values:
         """The words that will be spoken, and a control for each speaker."""
@@ -185,14 +185,14 @@ class NarrationTab:
         try:
             narration, voices = self._narration(values)
             shown = self._cast.showing(values, voices)
-            production = self._producer.plan(narration)
+            narration_job = self._narration_service.plan(narration)
         except StudioError as error:
             return shown | {self._outlook: html("notice", text=error.ui_message, kind="warning")}
-        cards = list({resolved.card.id: resolved.card for resolved in production.orders.values()}.values())
+        cards = list({resolved.card.id: resolved.card for resolved in narration_job.orders.values()}.values())
         self._feed.offer(cards)
-        facts = {"cards": cards, "wait_s": self._producer.expected_s(production), "most": LINES_SHOWN}
-        return shown | {self._outlook: html("narration_outlook", production=production, **facts)}
+        facts = {"cards": cards, "wait_s": self._narration_service.expected_s(narration_job), "most": LINES_SHOWN}
+        return shown | {self._outlook: html("narration_outlook", narration_job=narration_job, **facts)}
 
     @refusals()
     def _narrate(self, values: Values) -> None:
-        self._feed.start(self._producer.plan(self._narration(values)[0]))
+        self._feed.start(self._narration_service.plan(self._narration(values)[0]))

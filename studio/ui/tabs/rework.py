@@ -12,9 +12,9 @@ from studio.core.errors import InputError
 from studio.core.recipe import Recipe
 from studio.families.ace_step.fitting import CROSSFADE_S
 from studio.families.ace_step.music_options import MusicOptions
-from studio.library.imports import import_audio
-from studio.library.recipe_files import options_of
+from studio.library.recipe_files import parse_options
 from studio.library.take import Take
+from studio.library.takes import import_audio
 from studio.ui.look import html, static
 from studio.ui.saved_forms import SavedForm
 from studio.ui.widgets.form import Form
@@ -148,7 +148,7 @@ class ReworkTab:
 
     def _lent_by(self, take: Take, task: str) -> dict[str, Any]:
         """A draft sings only its opening lines, which are all that it lends; but a retake of it keeps the rest too."""
-        made_with = options_of(Recipe.from_mapping(take.recipe))
+        made_with = parse_options(Recipe.from_mapping(take.recipe))
         whole = {"lyrics": made_with.lyrics} if task == "retake" and isinstance(made_with, MusicOptions) else {}
         return self._card.options("repaint").inherited(made_with) | whole
 

@@ -8,12 +8,12 @@ from studio.audio.long_files import FORMATS
 from studio.catalog.cards import Card
 from studio.core.errors import InputError
 from studio.jobs.queue import Job
-from studio.library.narration import Result
-from studio.library.narration_versions import Version, describe_versions
-from studio.library.narrations import split_id
+from studio.library.narration_records import NarrationResult
+from studio.library.narration_versions import VersionSummary, describe_versions
+from studio.library.narrations import split_version_id
 from studio.narration.fixes import list_fixes
 from studio.narration.job import NarrationJob
-from studio.narration.service import TASK, NarrationService
+from studio.narration.service import NARRATE_TASK, NarrationService
 from studio.ui.look import html
 from studio.ui.widgets.feed import Item, feed
 from studio.ui.widgets.model_card import model_actions
@@ -25,15 +25,15 @@ EMPTY = "A narration appears here, with each passage to play and fix. You can cl
 
 
 class NarrationFeed:
-    def __init__(self, services: Services, producer: NarrationService) -> None:
-        self._services, self._producer, self._library = services, producer, services.narrations
+    def __init__(self, services: Services, narration_service: NarrationService) -> None:
+        self._services, self._narration_service, self._library = services, narration_service, services.narrations
         self._open, self._version, self._cards = "", "", list[Card]()
-        self._awaited: Job[Result] | None = None  # its version is shown when it ends
+        self._awaited: Job[NarrationResult] | None = None  # its version is shown when it ends
         actions = {
             "stop": services.queue.stop_job,
             "dismiss": services.queue.forget,
             "open": self._show,
-            "resume": lambda version_id: self.start(producer.plan_resuming(version_id)),
+            "resume": lambda version_id: self.start(narration_service.plan_resume(version_id)),
             "delete": lambda subject: self._library.remove(*subject.split()),
             "export": self._export,
             "fix": self._fix,
@@ -41,22 +41,22 @@ class NarrationFeed:
         }
         self.view = feed("narration", self._items, actions | model_actions(services), search="Find a sentence")
 
-    def start(self, production: NarrationJob) -> None:
-        self._awaited, self._open = self._producer.start(production), production.narration.id
+    def start(self, narration_job: NarrationJob) -> None:
+        self._awaited, self._open = self._narration_service.start(narration_job), narration_job.narration.id
 
     def offer(self, cards: Sequence[Card]) -> None:
         """The downloads of these models, if they are large and missing."""
         self._cards = list(cards)
 
     def _show(self, version_id: str) -> None:
-        self._open, self._version = split_id(version_id)[0], version_id
+        self._open, self._version = split_version_id(version_id)[0], version_id
 
     def _items(self, search: str, pages: int) -> Iterator[Item]:
         yield from needed_items(self._services, self._cards)
-        yield from job_items(self._services.queue.jobs(TASK), self._services)
+        yield from job_items(self._services.queue.jobs(NARRATE_TASK), self._services)
         if (job := self._awaited) and job.value:
             self._awaited, self._version = None, job.value.version_id
-        if not (narrations := self._library.narrations()):
+        if not (narrations := self._library.versions_by_narration()):
             yield "empty", html("notice", text=EMPTY, kind="empty")
         ids = sorted(narrations, key=lambda narration_id: narration_id != self._open)
         for place, narration_id in enumerate(ids[: pages * NARRATIONS_A_PAGE]):
@@ -71,7 +71,9 @@ class NarrationFeed:
         if len(ids) > pages * NARRATIONS_A_PAGE:
             yield "more", html("more", label="Show older narrations")
 
-    def _card(self, versions: list[Version], shown: Version, result: Result | None, is_open: bool) -> str:
+    def _card(
+        self, versions: list[VersionSummary], shown: VersionSummary, result: NarrationResult | None, is_open: bool
+    ) -> str:
         ids = [one.id for one in versions]
         is_elsewhere = any(one.state == "unfinished" for one in versions) and self._library.is_being_made(shown.id)
         finished = next((place for place, one in enumerate(versions) if one.state == "finished"), len(versions))
@@ -82,13 +84,15 @@ class NarrationFeed:
             result=result,
             everything=" ".join(ids),
             earlier=versions[finished + 1 :],
-            voice_names=self._services.voices.present_names() if any(one.voices for one in versions) else {},
+            voice_names=self._services.voices.current_names() if any(one.voices for one in versions) else {},
             is_open=is_open,
-            is_busy=is_elsewhere or bool(self._producer.jobs_of(split_id(shown.id)[0])),
-            exports={one[1:]: self._library.exported(result, one).is_file() for one in OFFERED} if result else {},
+            is_busy=is_elsewhere or bool(self._narration_service.active_jobs(split_version_id(shown.id)[0])),
+            exports={one[1:]: self._library.export_path(result, one).is_file() for one in OFFERED} if result else {},
         )
 
-    def _fix_items(self, versions: list[Version], shown: Version, search: str, pages: int) -> Iterator[Item]:
+    def _fix_items(
+        self, versions: list[VersionSummary], shown: VersionSummary, search: str, pages: int
+    ) -> Iterator[Item]:
         latest = self._library.latest([one.id for one in versions])
         fixes = [
             one for one in (list_fixes(latest) if latest else ()) if _has(f"{one.before} {one.after or ''}", search)
@@ -105,25 +109,25 @@ class NarrationFeed:
         version_id, _, form = subject.partition(" ")
         if not (result := self._library.result(version_id)) or f".{form}" not in FORMATS:
             raise InputError("That narration is no longer in the library; reload the page.")
-        self._producer.export(result, self._library.exported(result, f".{form}"))
+        self._narration_service.export(result, self._library.export_path(result, f".{form}"))
 
     def _fix(self, subject: str) -> None:
         version_id, audio, number, text = json.loads(subject)
-        self.start(self._producer.plan_fix(str(version_id), str(audio), int(number), str(text)))
+        self.start(self._narration_service.plan_fix(str(version_id), str(audio), int(number), str(text)))
 
     def _undo(self, subject: str) -> None:
         version_id, _, fix_id = subject.partition(" ")
-        self.start(self._producer.plan_undoing(version_id, [fix_id]))
+        self.start(self._narration_service.plan_undo(version_id, [fix_id]))
 
 
 def _has(text: str, search: str) -> bool:
     return " ".join(search.casefold().split()) in " ".join(text.casefold().split())
 
 
-def _passage_items(result: Result, search: str, pages: int) -> Iterator[Item]:
+def _passage_items(result: NarrationResult, search: str, pages: int) -> Iterator[Item]:
     """The flagged ones come first, wherever they stand in the text."""
     found = [(n, one) for n, one in enumerate(result.passages) if not search or _has(one.written, search)]
-    is_partly_new, narration_id = result.rendered < len(result.passages), split_id(result.version_id)[0]
+    is_partly_new, narration_id = result.rendered < len(result.passages), split_version_id(result.version_id)[0]
     groups = {"To listen to": [entry for entry in found if entry[1].faults], "Passages": found}
     for heading, entries in groups.items():
         if entries:

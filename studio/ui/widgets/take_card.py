@@ -19,7 +19,7 @@ def take_item(services: Services, take: Take) -> Item:
     parent = services.takes.get(take.parent) if take.parent else None
     task, options = take.recipe["task"], take.recipe["options"]
     speaker = describe_speaker(services, take.recipe, take.voice_name) if task == "speak" else ""
-    question = _question_before_deleting(take, services.takes.children(take))
+    question = _question_before_deleting(take, services.takes.child_titles(take))
     values = {"task": task, "options": options, "parent": parent, "speaker": speaker, "question": question}
     return take.id, html("take", take=take, **values)
 

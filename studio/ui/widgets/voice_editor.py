@@ -12,7 +12,7 @@ from studio.core.errors import InputError
 from studio.jobs.speech.preview import preview
 from studio.jobs.speech.voice_builder import VoiceDraft, reuse_transcript
 from studio.library.take import Take
-from studio.library.voices import MAX_NAME, Voice
+from studio.library.voices import MAX_NAME_CHARS, Voice
 from studio.ui.look import html, static
 from studio.ui.notices import inform, refusals
 from studio.ui.saved_forms import SavedForm
@@ -70,7 +70,7 @@ class VoiceEditor:
 
     def uploaded(self, file: Path, name: str, says: str = "") -> Values:
         draft = self._services.voice_builder.draft(file, name, says)
-        return self.showing(draft.voice) | self._listening(draft, None) | {self._name: Path(name).stem[:MAX_NAME]}
+        return self.showing(draft.voice) | self._listening(draft, None) | {self._name: Path(name).stem[:MAX_NAME_CHARS]}
 
     def from_take(self, take: Take) -> Values:
         options = take.recipe["options"]

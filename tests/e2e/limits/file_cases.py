@@ -18,10 +18,10 @@ from studio.core.recipe import Recipe
 from studio.documents.loading import parse_manuscript, read_manuscript
 from studio.documents.manuscript import TextBlock
 from studio.families.gpt_sovits.pickles import skeleton
-from studio.library.narration import NarrationOptions
+from studio.library.narration_records import NarrationOptions
 from studio.library.recipe_files import read_recipe
 from studio.library.voices import VoiceLibrary
-from studio.narration.script import script_for
+from studio.narration.script import build_script
 from studio.speech.options import SpeechOptions
 from studio.text.pronunciations import Pronunciations
 from tests.e2e.limits.support import FAR, add_bomb, command, command_refuses, hollow, refused, shared_services
@@ -112,9 +112,9 @@ def case_cue_and_pause(folder):
     with refused("24 hours"):
         parse_manuscript("00:00:01,000 --> 99:00:00,000\nHi.")
     options = {"": SpeechOptions(text="Hi.")}
-    assert script_for({"": TextBlock("Hi. [pause 600s]")}, options, "").ending_s == 600
+    assert build_script({"": TextBlock("Hi. [pause 600s]")}, options, "").ending_s == 600
     with refused("600 s"):
-        script_for({"": TextBlock("Hi. [pause 999999s]")}, options, "")
+        build_script({"": TextBlock("Hi. [pause 999999s]")}, options, "")
 
 
 def case_pronunciations(folder):

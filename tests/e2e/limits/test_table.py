@@ -11,7 +11,7 @@ from studio.families.gpt_sovits import pickles
 from studio.jobs import queue
 from studio.jobs.speech import preview
 from studio.library import voices
-from studio.library.narration import NarrationOptions
+from studio.library.narration_records import NarrationOptions
 from studio.server import job_routes, middleware, protocol, serving, socket_messages, speech_socket
 from studio.speech.options import SpeechOptions
 from studio.streaming import admission, stream
@@ -37,8 +37,8 @@ ROWS = [  # words of the row, the limit, and its case
     ("previews", preview.MAX_TEXT, "preview"),
     ("song's tags", song_options.MAX_TAGS, "text_options"),
     ("song's lyrics", song_options.MAX_LYRICS, "text_options"),
-    ("voice's name", voices.MAX_NAME, "voice_details"),
-    ("transcript", voices.MAX_TRANSCRIPT, "voice_details"),
+    ("voice's name", voices.MAX_NAME_CHARS, "voice_details"),
+    ("transcript", voices.MAX_TRANSCRIPT_CHARS, "voice_details"),
     ("book", manuscripts.MAX_FILE, "manuscript"),
     ("narration's text", manuscripts.MAX_TEXT_CHARS, "manuscript"),
     ("EPUB's pages, unpacked", epub.MAX_UNPACKED_BYTES, "epub_expansion"),

@@ -15,7 +15,7 @@ from studio.cli.main import app
 from studio.core.plan import ENGINES, PRECISIONS
 from studio.diagnostics import bench
 from studio.diagnostics.doctor import describe_computer
-from studio.library.narration import NarrationOptions
+from studio.library.narration_records import NarrationOptions
 from studio.server.openai_requests import VOICES, SpeechRequest
 from studio.server.protocol import ERROR_CODES
 from studio.server.socket_messages import ClientMessage

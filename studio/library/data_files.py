@@ -44,7 +44,7 @@ def is_rebuilt(name: str) -> bool:
     return name.startswith("library/index.sqlite") or _is_lock(name)
 
 
-def holds_work(home: Path) -> bool:
+def has_user_data(home: Path) -> bool:
     """Whether the folder's library has a take, a voice or anything else that a user made."""
     paths = (name.split("/") for name in list_files(home / "library", ["."]) if not name.endswith(".lock"))
     return any(len(parts) > 1 and parts[0] not in DISPOSABLE and not parts[-1].startswith(".") for parts in paths)

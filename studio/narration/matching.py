@@ -12,7 +12,7 @@ import regex
 from studio.core.errors import NewerFormatError
 from studio.documents.manuscript import Manuscript
 from studio.library.checksums import file_stamp
-from studio.library.narration import Narration
+from studio.library.narration_records import Narration
 from studio.library.narrations import ASKED, NarrationLibrary
 from studio.narration.fixes import carried_fixes, fixes_of_kept_paragraphs
 
@@ -41,7 +41,9 @@ class Candidate:
 def continue_narration(narration: Narration, library: NarrationLibrary) -> Narration:
     """Give a request the id and the fixes of the narration that has most of its text, if there is one."""
     new = Candidate.of(narration)
-    candidates = [one for versions in library.narrations().values() if (one := _latest_readable(library, versions))]
+    candidates = [
+        one for versions in library.versions_by_narration().values() if (one := _latest_readable(library, versions))
+    ]
     shares = {one.version_id: _shares(new.phrases, one.phrases) for one in candidates}
 
     def rank(one: Candidate) -> tuple[bool, bool, float, bool]:

@@ -17,9 +17,9 @@ from studio.documents.speakers import speaker_key
 from studio.library.sharing import without_references
 
 FORMAT = 2  # of both records; a change needs a migration and a test of it
-USUAL_RETRIES, MAX_RETRIES = 2, 5
+DEFAULT_RETRIES, MAX_RETRIES = 2, 5
 Loudness = Literal["audiobook", "podcast", "broadcast"]
-LEVELS: dict[Loudness, tuple[float, float]] = {  # LUFS, and the highest true peak in dBTP
+LOUDNESS_TARGETS: dict[Loudness, tuple[float, float]] = {  # LUFS, and the highest true peak in dBTP
     "audiobook": (-19, -4),
     "podcast": (-16, -2.5),
     "broadcast": (-23, -2.5),
@@ -40,14 +40,16 @@ class NarrationOptions(Options):
     pronunciations: str = Field("", max_length=500_000)
     read_as: ReadAs = Field("auto", description="Whether a name and a colon at a line's start mean a speaker.")
     proof: bool = Field(True, description="Have Whisper check each passage, and say a doubtful one again.")
-    retries: int = Field(USUAL_RETRIES, ge=0, le=MAX_RETRIES, description="How often a doubtful passage is said again.")
+    retries: int = Field(
+        DEFAULT_RETRIES, ge=0, le=MAX_RETRIES, description="How often a doubtful passage is said again."
+    )
     loudness: Loudness = Field("audiobook", description="-19, -16 or -23 LUFS.")
     intro: str | None = Field(None, max_length=4096, description="Music that plays first.")
     bed: str | None = Field(None, max_length=4096, description="Music that plays underneath, ducked for the speech.")
     max_speedup: float = Field(1.3, ge=1, le=2, description="How far a subtitle's cue may be sped up to fit its time.")
 
 
-class Record(BaseModel):
+class VersionedRecord(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     format: int = FORMAT
@@ -70,7 +72,7 @@ class Fix(BaseModel):
         return cls(id=digest(block, start, after)[:8], block=block, start=start, before=before, after=after)
 
 
-class Redo(BaseModel):
+class Rereading(BaseModel):
     """A request for another reading of the same words."""
 
     model_config = ConfigDict(frozen=True)
@@ -79,7 +81,7 @@ class Redo(BaseModel):
     count: int
 
 
-class Speaker(BaseModel):
+class CastMember(BaseModel):
     """What a speaker's choices came to when the version was started, so that later changes of defaults leave it."""
 
     model_config = ConfigDict(frozen=True)
@@ -89,7 +91,7 @@ class Speaker(BaseModel):
     plan: dict[str, str] = {}  # the engine, device and precision, where the user named them
 
 
-class Narration(Record):
+class Narration(VersionedRecord):
     """One version of a narration. All its versions share its `id`."""
 
     id: str = Field(default_factory=lambda: uuid4().hex)
@@ -98,8 +100,8 @@ class Narration(Record):
     manuscript: Manuscript
     direction: NarrationOptions
     fixes: tuple[Fix, ...] = ()
-    redos: dict[str, Redo] = {}  # by the digest of the passage's speaker and words
-    cast: dict[str, Speaker] = {}  # by the speakers' keys; empty until it is planned
+    redos: dict[str, Rereading] = {}  # by the digest of the passage's speaker and words
+    cast: dict[str, CastMember] = {}  # by the speakers' keys; empty until it is planned
     namesakes: dict[str, str] = {}  # the ids of the voices that speakers got for having their names
     voice_names: dict[str, str] = {}  # by id, to say which one is missing if it is deleted
 
@@ -128,7 +130,7 @@ class Narration(Record):
         return words == (other.manuscript, other.fixes, other.redos) and self.has_settings_of(other)
 
 
-def keyed_blocks(manuscript: Manuscript) -> dict[str, TextBlock]:
+def blocks_by_key(manuscript: Manuscript) -> dict[str, TextBlock]:
     """Give each block a key: the digest of its speaker and text, a dot, and its number among the blocks like it."""
     seen, blocks = Counter[str](), {}
     for block in manuscript.blocks:
@@ -137,7 +139,7 @@ def keyed_blocks(manuscript: Manuscript) -> dict[str, TextBlock]:
     return blocks
 
 
-class Spoken(BaseModel):
+class SpokenPassage(BaseModel):
     """One passage of the finished sound."""
 
     model_config = ConfigDict(frozen=True)
@@ -159,7 +161,7 @@ class Spoken(BaseModel):
         return "silent" in self.faults
 
 
-class Result(Record):
+class NarrationResult(VersionedRecord):
     version_id: str = Field(default="", exclude=True)  # of the folder that it is in
     audio: str  # the lossless file's name
     seconds: float
@@ -168,7 +170,7 @@ class Result(Record):
     engine: str
     device: str
     precision: str
-    passages: tuple[Spoken, ...]
+    passages: tuple[SpokenPassage, ...]
     chapters: tuple[ChapterMarker, ...]
     outline: list[int]
     tags: dict[str, str]
