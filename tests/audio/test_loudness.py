@@ -12,7 +12,7 @@ from studio.audio.live_levels import LiveLoudnessNormalizer
 from studio.audio.long_files import export_blocks
 from studio.core.events import Audio
 from studio.streaming.stream import STREAM_CEILING
-from tests.library.writers import FIRST_LIBRARY
+from tests.library.faults.writers import FIRST_LIBRARY
 from tests.support.api import joined
 from tests.support.helpers import tone
 from tests.support.meter import metered

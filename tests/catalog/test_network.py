@@ -15,7 +15,7 @@ from studio.catalog import downloads
 from studio.catalog.store import ModelStore
 from studio.core.environment import normalize_network_settings
 from studio.core.errors import StudioError
-from tests.catalog.test_store import CARD, FILES, on_disk, unheard
+from tests.catalog.small_model import CARD, FILES, on_disk, unheard
 from tests.support.helpers import is_one_sentence
 from tests.support.hub import serving
 

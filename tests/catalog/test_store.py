@@ -1,5 +1,3 @@
-import hashlib
-import random
 import socket
 from pathlib import Path
 from types import SimpleNamespace
@@ -12,23 +10,9 @@ from studio.catalog.hub_loras import USUAL_FILE, lora_on_the_hub
 from studio.catalog.store import Meter, ModelStore
 from studio.cli.main import app
 from studio.core.errors import DiskFullError, InputError, StoppedError, StudioError
+from tests.catalog.small_model import CARD, FILES, on_disk, unheard
 from tests.support.helpers import is_one_sentence
 from tests.support.hub import COMMIT, serving
-
-FILES = {"config.json": b"{}", "weights.bin": random.Random(1).randbytes(600_000)}
-CARD = card_named("piper").model_copy(
-    update={
-        "files": tuple(
-            ModelFile(path=f"voice/{name}", size=len(content), sha256=hashlib.sha256(content).hexdigest())
-            for name, content in FILES.items()
-        ),
-        "every_file": (),
-    }
-)
-
-
-def unheard(_progress):
-    pass
 
 
 @pytest.fixture
@@ -45,10 +29,6 @@ def hub(monkeypatch):
 @pytest.fixture
 def store(tmp_path):
     return ModelStore(tmp_path / "models")
-
-
-def on_disk(store):
-    return {path.name: path.read_bytes() for path in CARD.folder(store.root).rglob("*") if path.is_file()}
 
 
 def test_a_download_uses_the_mirror_and_shows_bytes_and_rate(hub, store):

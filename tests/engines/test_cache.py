@@ -17,14 +17,14 @@ from studio.core.errors import DiskFullError, InputError, StoppedError, StudioEr
 from studio.engines import cache_manifest
 from studio.engines.cache import CompiledCache, lend_folder, library_versions
 from studio.ui.look import html
-from tests.engines.test_engines import Network, X, cache, spec  # noqa: F401
+from tests.engines.small_network import Network, X
 from tests.support.helpers import ROOT, engine_for, error, is_one_sentence, results, tonewright, wait_until
 
 MB = 1_000_000
 
 
 @pytest.fixture
-def compiles(spec, cache):  # noqa: F811
+def compiles(spec, cache):
     """`compiles()` starts a new engine, checks its result, and says whether it had to convert or compile."""
 
     def start(**changes):

@@ -6,35 +6,11 @@ from functools import cached_property
 
 import pytest
 import torch
-from torch import nn
 
 from studio.engines.base import Numerics, Spec
+from tests.engines.small_network import Network, X
 from tests.support.checkpoint import noise
 from tests.support.helpers import engine_for, error
-
-X = noise("x", (9, 256))
-
-
-class Network(nn.Module):
-    def __init__(self):
-        super().__init__()
-        self.first, self.second = nn.Linear(256, 256), nn.Linear(256, 256)
-        self.load_state_dict({name: noise(name, value.shape) / 16 for name, value in self.state_dict().items()})
-        self.requires_grad_(False)
-
-    def forward(self, x):
-        return self.second(self.first(x).relu())[1:]  # an open-ended slice, which cached blobs used to spoil
-
-
-@pytest.fixture
-def spec(tmp_path):
-    (source := tmp_path / "weights").write_text("one")
-    return Spec("net", Network, lambda: (X[:3],), [(-1, 256)], [source], Numerics.QUANTISED, lora_targets=["first"])
-
-
-@pytest.fixture
-def cache(tmp_path):
-    return tmp_path / "кэш 缓存"
 
 
 @pytest.mark.parametrize(

@@ -20,9 +20,9 @@ from studio.families.moss_realtime.codec import Codec
 from studio.families.moss_realtime.language_model import LanguageModel
 from studio.families.omnivoice import stages
 from studio.families.omnivoice.networks import Backbone
-from tests.engines import test_decoders as decoders
-from tests.engines.mlx import test_ports as families
-from tests.engines.test_engines import Network, X, spec  # noqa: F401
+from tests.engines import family_stages as families
+from tests.engines import small_decoder as decoders
+from tests.engines.small_network import Network, X
 from tests.support.checkpoint import noise
 from tests.support.helpers import engine_for, error, is_one_sentence
 
@@ -198,7 +198,7 @@ def test_a_gpu_decoder_gets_its_angles_from_the_cpu_and_can_fork(engine_on, core
     assert call.settings["INFERENCE_PRECISION_HINT"] == call.settings["KV_CACHE_PRECISION"] == "f16"
 
 
-def test_a_lora_on_the_gpu_equals_merged_weights(spec, engine_on):  # noqa: F811
+def test_a_lora_on_the_gpu_equals_merged_weights(spec, engine_on):
     engine, merged = engine_on("gpu"), Network()
     stage, down, up = engine.stage(spec), noise("a", (4, 256)), noise("b", (256, 4))
     assert error(stage(X), merged(X)) < 2e-6
@@ -207,7 +207,7 @@ def test_a_lora_on_the_gpu_equals_merged_weights(spec, engine_on):  # noqa: F811
     assert error(stage(X), merged(X)) < 1e-5
 
 
-def test_devices_share_a_conversion_but_never_a_blob(spec, engine_on, core, tmp_path):  # noqa: F811
+def test_devices_share_a_conversion_but_never_a_blob(spec, engine_on, core, tmp_path):
     def compiles(device):
         (engine := engine_on(device, "fp32")).stage(replace(spec, module=None))
         return engine.compile_s > 0

@@ -22,9 +22,9 @@ from studio.core.recipe import Recipe
 from studio.hardware.planner import PlanPreference
 from studio.jobs.fine_tunes import FineTunes
 from studio.library.voices import VoiceLibrary
-from tests.audio.test_sources import ACCEPTED, REFUSED, SENTENCE_S
 from tests.support.helpers import ROOT, error, is_one_sentence, results, tonewright
 from tests.support.packs import Pack
+from tests.support.recordings import ACCEPTED, REFUSED, SENTENCE_S
 
 SENTENCE = "Please remember to close the window before you leave."
 QUICK = {"omnivoice": {"steps": 2}, "gpt-sovits": {"max_tokens": 20}}

@@ -17,7 +17,7 @@ from uv import find_uv_bin
 
 from launcher.bootstrap import LOCK, SUPPORTED_PYTHONS
 from tests.launcher.toys import closed_port, started, unpacked, write_program
-from tests.support.helpers import ROOT, results, wait_until
+from tests.support.helpers import ROOT, outside_the_checkout, read_until, results, wait_until
 from tests.support.packs import Pack
 
 pytestmark = pytest.mark.release
@@ -37,19 +37,6 @@ def dist(tmp_path_factory):
 def scratch(tmp_path):
     yield tmp_path
     shutil.rmtree(tmp_path)
-
-
-def outside_the_checkout(**changes):
-    kept = {name: value for name, value in os.environ.items() if not name.startswith(("TONEWRIGHT_", "XDG_", "PYTHON"))}
-    return kept | {name: str(value) for name, value in changes.items()}
-
-
-def read_until(process, words):
-    for line in process.stderr:
-        print(line, end="")
-        if words in line:
-            return line
-    raise AssertionError(f"it ended without saying {words!r}")
 
 
 def hear_and_quit(page, studio, opened):

@@ -23,7 +23,7 @@ from studio.library.folder_move import FolderMove
 from studio.library.takes import TakeLibrary
 from studio.server.lifecycle import Shutdown
 from studio.server.moving import create_moving_app
-from tests.library.writers import FIRST_LIBRARY, SPEECH
+from tests.library.faults.writers import FIRST_LIBRARY, SPEECH
 from tests.support.helpers import ROOT, is_one_sentence, wait_until
 
 WEIGHTS = "models/owner/model/weights.bin"
@@ -260,7 +260,7 @@ def test_the_page_is_told_the_progress_and_can_stop_the_move(old, new, two_drive
 def test_a_kill_at_any_step_leaves_a_whole_studio_and_the_next_start_finishes_the_move(tmp_path, monkeypatch):
     files = {WEIGHTS: b"weights", "settings.json": b"{}", "library/takes/a.flac": b"a", "library/takes/a.json": b"{}"}
     write(tmp_path / "template", files)
-    subprocess.run([sys.executable, "-m", "tests.library.killed_moves", tmp_path], cwd=ROOT, check=True)
+    subprocess.run([sys.executable, "-m", "tests.library.faults.killed_moves", tmp_path], cwd=ROOT, check=True)
     outcomes = set()
     for folder in tmp_path.glob("[0-9]*"):
         monkeypatch.setenv("TONEWRIGHT_HOME", str(folder / "old"))

@@ -18,8 +18,8 @@ from studio.library.narration_records import blocks_by_key
 from studio.library.narration_versions import describe_versions
 from studio.narration.fixes import list_fixes
 from studio.narration.service import NarrationService
-from tests.library.support import contents
-from tests.library.writers import FIRST_LIBRARY
+from tests.library.faults.support import contents
+from tests.library.faults.writers import FIRST_LIBRARY
 from tests.support.narration import fix, narrate, tags_of, words_of
 
 FIXED = "05b8666a6fb995f197273f03ce2fda65"  # finished, in the voice Ferry, with three fixes

@@ -17,7 +17,7 @@ from studio.library.narrations import encode_captions
 from studio.speech.proofing import judged, parts_to_hear
 from studio.text.passages import PassageRules
 from studio.text.reading import prepare_speech
-from tests.library.writers import FIRST_LIBRARY
+from tests.library.faults.writers import FIRST_LIBRARY
 from tests.support.helpers import add_take, tone
 from tests.support.meter import metered
 from tests.support.narration import Hummer, babble, between, decoded, lufs, narrate

@@ -23,7 +23,7 @@ from studio.hardware.planner import PlanPreference
 from studio.library.narration_records import NarrationOptions, SpokenPassage, blocks_by_key
 from studio.narration.fixes import apply_fixes, list_fixes, with_fix, without_fixes
 from studio.narration.service import NarrationService
-from tests.library.support import contents
+from tests.library.faults.support import contents
 from tests.support.helpers import is_one_sentence, tone
 from tests.support.narration import SHORT_BOOK, babble, fix, narrate, narration_of, tags_of, words_of
 

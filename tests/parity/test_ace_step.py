@@ -20,12 +20,12 @@ from studio.families.ace_step.stages import Part
 from studio.families.ace_step.tokens import LyricTokenizer, TagTokenizer, lines_with_languages
 from studio.library.loras import lora_file
 from studio.nn.checkpoint import load_module, read_tensor
+from tests.families.ace_step.helpers import PACK, request_of
 from tests.support.helpers import ACE_STEP, engine_for, error, finish
-from tests.support.packs import PLACEMENTS, Pack
+from tests.support.packs import PLACEMENTS
 from tests.support.self_checks import check_int8_as_at_full_size, has_integer_products, on_each_kind_of_cpu
 
 pytestmark = pytest.mark.pack
-PACK = Pack("ace-step")
 arrays, cases, stage_cases = PACK.arrays, PACK.cases, PACK.stage_cases
 PLAIN, WEAK = torch.tensor([1.0]), torch.tensor([DAMPED])
 
@@ -45,16 +45,6 @@ def loaded(request, pack_models, compiled):
 def model(loaded):
     loaded.use_lora(None, 1)
     return loaded
-
-
-def request_of(case, models):
-    """The arguments of a raw run."""
-    lora = {"lora": str(lora_file(models / case["options"]["lora"]))} if case["options"].get("lora") else {}
-    options = TASKS[case["task"]].checked(case["options"] | lora)
-    if "source" not in case["options"]:
-        return options, None, True
-    source = read_audio(PACK.file(options.source)).audio
-    return options.with_source(source.seconds), source, True
 
 
 def context(stages, data, damping=PLAIN):

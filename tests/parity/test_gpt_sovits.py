@@ -15,7 +15,8 @@ from studio.families.gpt_sovits.pipeline import load, load_gpt
 from studio.families.gpt_sovits.sampling import Row, Sampling
 from studio.families.gpt_sovits.script import Features, Line
 from studio.families.gpt_sovits.synthesis import Synthesiser
-from tests.families.gpt_sovits.support import PACK, REPOSITORY, joined, recording, request
+from tests.families.gpt_sovits.conftest import folder, root  # noqa: F401
+from tests.families.gpt_sovits.helpers import PACK, REPOSITORY, joined, recording, request
 from tests.support.helpers import engine_for, error
 from tests.support.packs import PLACEMENTS
 from tests.support.self_checks import check_int8_as_at_full_size

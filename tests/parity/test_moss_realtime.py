@@ -17,6 +17,7 @@ from studio.families.moss_realtime.generation import Utterance, generate
 from studio.families.moss_realtime.options import SpeakOptions
 from studio.families.moss_realtime.parts import Parts
 from studio.families.moss_realtime.script import Script
+from tests.families.moss_realtime.conftest import encodings, folder, loaded, model, placed  # noqa: F401
 from tests.families.moss_realtime.helpers import FRAME, PACK, asking, clips_of, recording, speech
 from tests.support.helpers import error, finish, results, tonewright
 from tests.support.self_checks import check_int8_as_at_full_size

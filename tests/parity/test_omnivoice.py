@@ -18,6 +18,7 @@ from studio.families.omnivoice.reference import Reference
 from studio.families.omnivoice.script import Line
 from studio.families.omnivoice.unmasking import guided, unmask
 from studio.nn.checkpoint import read_tensor
+from tests.families.omnivoice.conftest import folder, loaded, model, placed  # noqa: F401
 from tests.families.omnivoice.helpers import PACK, asking, recording, rendered
 from tests.support.helpers import ROOT, engine_for, error, finish
 from tests.support.self_checks import check_int8_as_at_full_size, has_integer_products, on_each_kind_of_cpu

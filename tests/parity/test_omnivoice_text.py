@@ -10,6 +10,7 @@ from studio.families.omnivoice.prompt import Prompter
 from studio.families.omnivoice.script import raw_lines
 from studio.families.omnivoice.unmasking import schedule
 from studio.families.omnivoice.writing import chunks, closed
+from tests.families.omnivoice.conftest import folder  # noqa: F401
 from tests.families.omnivoice.helpers import asking, text_cases
 
 pytestmark = pytest.mark.pack

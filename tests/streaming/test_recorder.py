@@ -9,7 +9,7 @@ from studio.audio.levels import loudness
 from studio.core.errors import DiskFullError
 from studio.core.recipe import Recipe
 from studio.streaming.recorder import SessionRecorder, delete_temporary_sessions
-from tests.library.test_disks import full_disk
+from tests.support.disks import full_disk
 from tests.support.helpers import tone
 from tests.support.meter import metered
 

@@ -1,6 +1,7 @@
 """Small tools that many tests use."""
 
 import json
+import os
 import re
 import subprocess
 import sys
@@ -91,3 +92,16 @@ def add_take(library, audio, take_id, title="A song", **options):
     )
     library.save(take, audio)
     return take
+
+
+def outside_the_checkout(**changes):
+    kept = {name: value for name, value in os.environ.items() if not name.startswith(("TONEWRIGHT_", "XDG_", "PYTHON"))}
+    return kept | {name: str(value) for name, value in changes.items()}
+
+
+def read_until(process, words):
+    for line in process.stderr:
+        print(line, end="")
+        if words in line:
+            return line
+    raise AssertionError(f"it ended without saying {words!r}")

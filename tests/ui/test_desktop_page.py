@@ -19,7 +19,7 @@ from studio.library.data_folder import create_data_folder
 from studio.library.folder_move import FolderMove
 from studio.server.lifecycle import SingleInstanceLock
 from tests.launcher.toys import closed_port, started, write_program
-from tests.library.writers import FIRST_LIBRARY
+from tests.library.faults.writers import FIRST_LIBRARY
 from tests.support import hub
 from tests.support.browser import MARKUP, address_of, field, look, open_tab, press, studio_open
 from tests.support.helpers import ROOT, tonewright, wait_until

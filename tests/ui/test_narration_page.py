@@ -13,7 +13,7 @@ from studio.core.files import write_atomically
 from studio.core.paths import Paths
 from studio.hardware.planner import PlanPreference
 from studio.library.narrations import NarrationLibrary
-from tests.library.writers import FIRST_LIBRARY
+from tests.library.faults.writers import FIRST_LIBRARY
 from tests.support.browser import MARKUP, choose, drop, field, look, open_tab, press, studio_open
 from tests.support.helpers import wait_until
 from tests.support.hub import serving

@@ -15,7 +15,7 @@ from studio.core.recipe import Recipe
 from studio.library.takes import TakeLibrary
 from studio.library.voices import VoiceLibrary
 from studio.ui.form_store import FormStore
-from tests.library.writers import FIRST_LIBRARY
+from tests.library.faults.writers import FIRST_LIBRARY
 from tests.support.browser import choose, drop, field, look, open_tab, press, read_forms, studio_open
 from tests.support.checkpoint import write_lora
 from tests.support.helpers import tone, wait_until

@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from studio.library.narrations import NarrationLibrary
-from tests.library.writers import FIRST_LIBRARY
+from tests.library.faults.writers import FIRST_LIBRARY
 from tests.support.browser import MARKUP, TABS, choose, drop, field, look, open_tab, press, studio_open
 from tests.support.helpers import wait_until
 from tests.support.hub import serving

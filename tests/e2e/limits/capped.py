@@ -19,6 +19,8 @@ import psutil
 
 MEMORY = 1_500_000_000  # bytes more than the libraries take
 PROCESSOR_S = 60  # for a case; most take less than one. A module may allow its own more
+QUICK = ("tests.e2e.limits.file_cases", "tests.e2e.limits.server_cases", "tests.e2e.limits.slow_text_cases")
+LONG = ("tests.e2e.limits.large_cases",)
 
 
 def cases_of(module):

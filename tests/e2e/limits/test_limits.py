@@ -8,11 +8,8 @@ from functools import cache
 
 import pytest
 
-from tests.e2e.limits.capped import cases_of
+from tests.e2e.limits.capped import LONG, QUICK, cases_of
 from tests.support.helpers import ROOT
-
-QUICK = ("tests.e2e.limits.file_cases", "tests.e2e.limits.server_cases", "tests.e2e.limits.slow_text_cases")
-LONG = ("tests.e2e.limits.large_cases",)
 
 
 @pytest.fixture(scope="module")

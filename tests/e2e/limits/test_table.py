@@ -16,9 +16,8 @@ from studio.server import job_routes, middleware, protocol, serving, socket_mess
 from studio.speech.options import SpeechOptions
 from studio.streaming import admission, stream
 from studio.text import pronunciations
-from tests.e2e.limits.capped import cases_of
+from tests.e2e.limits.capped import LONG, QUICK, cases_of
 from tests.e2e.limits.file_cases import MAX_LORA_HEADER
-from tests.e2e.limits.test_limits import LONG, QUICK
 from tests.support.helpers import ROOT
 
 UNITS = {"GiB": 2**30, "MB": 10**6, "minutes": 60, "hours": 3600}

@@ -21,9 +21,8 @@ from studio.audio.encoding import encode
 from studio.catalog.cards import all_cards
 from studio.core.files import write_atomically
 from tests.e2e.manual.pages import PAGES, examples, studio_arguments
-from tests.launcher.test_release import outside_the_checkout, read_until
 from tests.launcher.toys import write_program
-from tests.support.helpers import ROOT, tone, wait_until
+from tests.support.helpers import ROOT, outside_the_checkout, read_until, tone, wait_until
 from tests.support.narration import write_epub
 from tests.support.packs import Pack
 

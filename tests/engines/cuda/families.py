@@ -7,10 +7,10 @@ import pytest
 import soundfile
 
 from studio.core.events import Audio
-from tests.families.gpt_sovits import support as sovits
+from tests.families.ace_step.helpers import request_of
+from tests.families.gpt_sovits import helpers as sovits
 from tests.families.moss_realtime import helpers as moss
 from tests.families.omnivoice import helpers as omnivoice
-from tests.parity.test_ace_step import request_of
 from tests.support.helpers import ACE_STEP, error
 from tests.support.packs import Pack
 
@@ -53,3 +53,11 @@ def distance(family, case, root, model):
     """From what the original made."""
     expected, _ = soundfile.read(Pack(family).file(case["expected"]), dtype="float32", always_2d=True)
     return error(sound(model.run(*arguments(family, case, root), raw=True)), expected.T)
+
+
+CASES = requests(
+    ace_step=["edit"],
+    gpt_sovits=["speak_en"],
+    moss_realtime=["top_k_only"],
+    omnivoice=["chunked_clone_seeded"],
+)

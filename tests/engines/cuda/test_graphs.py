@@ -14,7 +14,7 @@ from studio.engines.torch.cuda_graphs import MAX_GRAPHS, SWITCH
 from studio.engines.torch.engine import TorchEngine
 from studio.families.moss_realtime import sampling, whole_frame
 from tests.engines.cuda.tape import Recorder
-from tests.engines.test_decoders import CLOSE, SPEC, X, fed, uncached
+from tests.engines.small_decoder import CLOSE, SPEC, X, fed, uncached
 from tests.families.moss_realtime.helpers import asking
 from tests.support.checkpoint import noise
 from tests.support.helpers import error, is_one_sentence

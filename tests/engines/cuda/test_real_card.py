@@ -6,10 +6,9 @@ import torch
 from studio.core.plan import Plan
 from studio.engines.torch.cuda_graphs import SWITCH
 from studio.engines.torch.engine import TorchEngine
-from tests.engines.cuda.families import arguments, distance, load, sound
+from tests.engines.cuda.families import CASES, arguments, distance, load, sound
 from tests.engines.cuda.full_size import hollow_checkpoint, song
-from tests.engines.cuda.test_replays import CASES
-from tests.engines.test_decoders import SPEC, X, fed, uncached
+from tests.engines.small_decoder import SPEC, X, fed, uncached
 from tests.support.helpers import error
 from tests.support.packs import ABSENT, REFERENCE, Pack
 

@@ -4,17 +4,11 @@ import pytest
 
 from studio.core.plan import Plan
 from studio.engines.torch.engine import TorchEngine
-from tests.engines.cuda.families import distance, load, requests
+from tests.engines.cuda.families import CASES, distance, load
 from tests.engines.cuda.tape import Recorder
 from tests.support.packs import Pack
 
 pytestmark = pytest.mark.pack
-CASES = requests(
-    ace_step=["edit"],
-    gpt_sovits=["speak_en"],
-    moss_realtime=["top_k_only"],
-    omnivoice=["chunked_clone_seeded"],
-)
 
 
 @pytest.mark.parametrize(("family", "case"), CASES)

@@ -13,7 +13,7 @@ from studio.core.plan import Plan
 from studio.engines.base import Numerics
 from studio.engines.mlx.engine import torch_device
 from studio.families.omnivoice import stages
-from tests.engines.test_decoders import CLOSE, CONFIG, SPEC, X, causal, fed, network, uncached
+from tests.engines.small_decoder import CLOSE, CONFIG, SPEC, X, causal, fed, network, uncached
 from tests.support.checkpoint import noise
 from tests.support.helpers import error, is_one_sentence
 from tests.support.packs import Pack

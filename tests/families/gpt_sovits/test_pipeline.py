@@ -15,7 +15,7 @@ from studio.families.gpt_sovits.files import SOVITS_FILES, WeightsFile
 from studio.families.gpt_sovits.options import SpeakOptions
 from studio.families.gpt_sovits.outlines import sovits_outline
 from studio.families.gpt_sovits.pipeline import load
-from tests.families.gpt_sovits.support import joined, sounds
+from tests.families.gpt_sovits.helpers import joined, sounds
 from tests.support.helpers import engine_for, error, tone
 
 pytestmark = pytest.mark.pack

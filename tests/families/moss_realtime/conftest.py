@@ -1,10 +1,9 @@
-from functools import cache
+from functools import partial
 
 import pytest
 
 from studio.families.moss_realtime.pipeline import load
 from tests.families.moss_realtime.helpers import PACK
-from tests.support.helpers import engine_for
 from tests.support.packs import PLACEMENTS
 
 
@@ -13,15 +12,10 @@ def folder(pack_root):
     return pack_root(PACK) / "OpenMOSS-Team" / "MOSS-TTS-Realtime"
 
 
-@pytest.fixture(scope="package")
-def converted(tmp_path_factory):
-    return tmp_path_factory.mktemp("moss")
-
-
-@pytest.fixture(scope="package")
-def loaded(folder, converted):
+@pytest.fixture(scope="session")
+def loaded(folder, load_once):
     """`loaded(engine, device)` is the pipeline at float32, shared by all these tests."""
-    return cache(lambda name, device: load(folder, engine_for(name, "fp32", converted, device)))
+    return partial(load_once, load, folder)
 
 
 @pytest.fixture(params=PLACEMENTS, ids="-".join)

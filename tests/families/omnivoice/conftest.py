@@ -1,10 +1,9 @@
-from functools import cache
+from functools import partial
 
 import pytest
 
 from studio.families.omnivoice.pipeline import load
 from tests.families.omnivoice.helpers import PACK
-from tests.support.helpers import engine_for
 from tests.support.packs import PLACEMENTS
 
 
@@ -14,14 +13,9 @@ def folder(pack_root):
 
 
 @pytest.fixture(scope="session")
-def converted(tmp_path_factory):
-    return tmp_path_factory.mktemp("omnivoice")
-
-
-@pytest.fixture(scope="package")
-def loaded(folder, converted):
+def loaded(folder, load_once):
     """`loaded(engine, device)` is the pipeline at float32, shared by all these tests."""
-    return cache(lambda name, device: load(folder, engine_for(name, "fp32", converted, device)))
+    return partial(load_once, load, folder)
 
 
 @pytest.fixture(params=PLACEMENTS, ids="-".join)

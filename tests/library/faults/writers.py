@@ -26,7 +26,7 @@ from studio.library.presets import Presets
 from studio.library.takes import TakeLibrary
 from studio.library.voices import VoiceLibrary
 
-FIRST_LIBRARY = Path(__file__).parents[1] / "fixtures" / "library-1"
+FIRST_LIBRARY = Path(__file__).parents[2] / "fixtures" / "library-1"
 SOUND = Audio(np.full((1, 4000), 0.25, np.float32), 8000)
 EXCERPT = Excerpt(SOUND, Span(0, 0.5), whole=True, warnings=())
 SPEECH = "20261226-115242-a3c91070"

@@ -13,7 +13,7 @@ from studio.core.settings import read_settings
 from studio.library.presets import Presets
 from studio.library.takes import TakeLibrary
 from studio.library.voices import VoiceLibrary
-from tests.library.writers import TOGETHER
+from tests.library.faults.writers import TOGETHER
 from tests.support.helpers import ROOT
 from tests.support.packs import Pack
 
@@ -27,7 +27,7 @@ def printed(*arguments, **settings):
 
 
 def test_a_kill_at_any_step_loses_nothing_finished_and_lists_nothing_half_made(tmp_path):
-    finished = set(printed("-m", "tests.library.writers", "killed", tmp_path).splitlines())
+    finished = set(printed("-m", "tests.library.faults.writers", "killed", tmp_path).splitlines())
     homes = list(tmp_path.iterdir())
     assert len(homes) > 40
     for home in homes:
@@ -52,7 +52,7 @@ def test_processes_that_write_at_once_lose_nothing(paths, index):
     (page := TakeLibrary(paths.library)).check()
     if index:
         (paths.library / "index.sqlite").write_bytes(index)
-    printed("-m", "tests.library.writers", "together", paths.home)
+    printed("-m", "tests.library.faults.writers", "together", paths.home)
     assert Counter(take.title for take in page.newest(99, tasks=["music"]) if take.engine) == dict.fromkeys(
         TOGETHER, 10
     )

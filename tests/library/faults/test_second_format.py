@@ -9,7 +9,7 @@ from studio.audio.encoding import read_lossless
 from studio.core.paths import Paths
 from studio.core.recipe import Recipe
 from studio.narration.fixes import list_fixes
-from tests.library.writers import FIRST_LIBRARY
+from tests.library.faults.writers import FIRST_LIBRARY
 
 SECOND_LIBRARY = FIRST_LIBRARY.with_name("library-2")
 DUSK = "04d2a65166a44c2c8b558e926e79c35d"

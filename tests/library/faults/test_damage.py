@@ -19,9 +19,9 @@ from studio.hardware.planner import PlanPreference
 from studio.hardware.verdicts import SelfCheckVerdict
 from studio.library.take_records import RECOVERED
 from studio.library.takes import TakeLibrary
-from tests.library import writers
-from tests.library.support import contents, refusal
-from tests.library.writers import SPEECH
+from tests.library.faults import writers
+from tests.library.faults.support import contents, refusal
+from tests.library.faults.writers import SPEECH
 from tests.support.helpers import ACE_STEP, is_one_sentence, tonewright
 
 

@@ -10,7 +10,7 @@ from studio.core.recipe import Recipe
 from studio.hardware.planner import PlanPreference
 from studio.library.recipe_files import read_recipe
 from studio.narration.service import NarrationService
-from tests.library.writers import FIRST_LIBRARY
+from tests.library.faults.writers import FIRST_LIBRARY
 
 
 @pytest.fixture(params=["with its index", "without"])

@@ -12,9 +12,9 @@ from studio.core.recipe import Recipe
 from studio.hardware.planner import PlanPreference
 from studio.library.recipe_files import read_recipe
 from studio.narration.service import NarrationService
-from tests.library import writers
-from tests.library.support import contents, refusal
-from tests.library.writers import SPEECH
+from tests.library.faults import writers
+from tests.library.faults.support import contents, refusal
+from tests.library.faults.writers import SPEECH
 
 
 def make_newer(file):

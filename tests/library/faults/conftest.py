@@ -6,7 +6,7 @@ import pytest
 from studio.app.services import Services
 from studio.core.paths import Paths
 from studio.hardware.planner import PlanPreference
-from tests.library.writers import FIRST_LIBRARY
+from tests.library.faults.writers import FIRST_LIBRARY
 
 
 @pytest.fixture

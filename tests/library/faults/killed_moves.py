@@ -12,7 +12,7 @@ from pathlib import Path
 
 from studio.core.paths import Paths
 from studio.library.folder_move import FolderMove
-from tests.library.writers import STEPS, forked, status_of
+from tests.library.faults.writers import STEPS, forked, status_of
 
 
 def move_until_killed(folder, last_step):

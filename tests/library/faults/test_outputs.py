@@ -9,8 +9,8 @@ import soundfile
 
 from studio.cli.main import app
 from studio.core.errors import InputError
-from tests.library.support import contents
-from tests.library.writers import SPEECH
+from tests.library.faults.support import contents
+from tests.library.faults.writers import SPEECH
 from tests.support.helpers import is_one_sentence, tone
 
 REPAINT = ["repaint", "--start", "1", "--end", "2", "--lyrics", "[instrumental]", "--steps", "1"]

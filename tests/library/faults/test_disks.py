@@ -3,7 +3,6 @@
 import ctypes
 import json
 import sys
-from contextlib import contextmanager
 from functools import partial
 
 import pytest
@@ -11,25 +10,13 @@ import pytest
 from studio.core.errors import DiskFullError
 from studio.engines.cache import CompiledCache
 from studio.library.takes import TakeLibrary
-from tests.library import writers
-from tests.library.support import contents, refusal
+from tests.library.faults import writers
+from tests.library.faults.support import contents, refusal
+from tests.support.disks import full_disk
 from tests.support.helpers import is_one_sentence, results, tonewright
 from tests.support.hub import serving
 
-resource = pytest.importorskip("resource")
-ROOM_BYTES = 50  # so that a write begins, and is cut short
 PR_CAPBSET_DROP, CAP_DAC_OVERRIDE = 24, 1
-
-
-@contextmanager
-def full_disk():
-    """For this process and those that it starts meanwhile."""
-    before = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (ROOM_BYTES, before[1]))
-    try:
-        yield
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, before)
 
 
 def compiled_model(paths, name):
