@@ -4,7 +4,7 @@ from functools import partial
 
 import torch
 
-from studio.engines.base import DecoderSpec, Numerics, MlxPort
+from studio.engines.base import DecoderSpec, MlxPort, Numerics
 from studio.nn import attention
 from studio.nn.qwen3 import Qwen3, Qwen3Config
 from tests.support.checkpoint import noise
@@ -32,7 +32,9 @@ def network():
 
 
 SIZES = CONFIG.width, CONFIG.layers, CONFIG.key_heads, CONFIG.head_dim
-SPEC = DecoderSpec("net", network, [], *SIZES, Numerics.QUANTISED, mlx_port=MlxPort("studio.nn.mlx_qwen3:Qwen3", CONFIG))
+SPEC = DecoderSpec(
+    "net", network, [], *SIZES, Numerics.QUANTISED, mlx_port=MlxPort("studio.nn.mlx_qwen3:Qwen3", CONFIG)
+)
 
 
 def causal(steps):
