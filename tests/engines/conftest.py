@@ -9,7 +9,7 @@ from tests.engines.small_network import Network, X
 @pytest.fixture
 def spec(tmp_path):
     (source := tmp_path / "weights").write_text("one")
-    return Spec("net", Network, lambda: (X[:3],), [(-1, 256)], [source], Numerics.QUANTISED, adaptable=["first"])
+    return Spec("net", Network, lambda: (X[:3],), [(-1, 256)], [source], Numerics.QUANTISED, lora_targets=["first"])
 
 
 @pytest.fixture
