@@ -10,6 +10,8 @@ import uvicorn
 from studio.app.services import Services
 from studio.core.paths import Paths
 from studio.hardware.planner import PlanPreference
+from studio.jobs.models import ModelService
+from studio.jobs.render import RenderService
 from studio.server.app import create_app
 from tests.support.helpers import wait_until
 from tests.support.narration import Hummer
@@ -63,6 +65,6 @@ def address(live):
 @pytest.fixture
 def runner(monkeypatch):
     """A stand-in speaks every narration, so that no model is needed."""
-    monkeypatch.setattr(Services, "runner", hummer := Hummer())
-    monkeypatch.setattr(Services, "require_consent", lambda services, order: None)
+    monkeypatch.setattr(RenderService, "batch_runner", hummer := Hummer())
+    monkeypatch.setattr(ModelService, "require_consent", lambda models, bundles: None)
     return hummer
