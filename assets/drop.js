@@ -31,7 +31,7 @@
     const [file] = event.dataTransfer.files;
     if (!file) return;
     const isSound = !/\.(json|safetensors|txt|md|markdown|epub|srt|vtt)$/i.test(file.name);
-    if (isSound && event.target.closest?.("#deck")) uploadTo("open-source", file);
+    if (isSound && event.target.closest?.("#source-panel")) uploadTo("open-source", file);
     else uploadTo(isSound && document.getElementById("open-voice")?.offsetParent ? "open-voice" : "open-anything", file);
   });
 })();

@@ -5,9 +5,9 @@ const TURN_PAUSE_MS = 2000; // and the last word too, finished or not
 const WARM_AFTER_MS = 300; // so that passing through a choice loads nothing
 const REDRAW_MS = 100;
 const ASK_BEFORE_CLEARING_S = 60; // of unsaved speech
-const desk = element.closest(".desk");
+const columns = element.closest(".columns");
 const part = (name) => element.querySelector(`[data-part=${name}]`);
-const box = () => desk.querySelector("#realtime-text textarea");
+const box = () => columns.querySelector("#realtime-text textarea");
 const typing = new Typing();
 let choice = null; // from realtime_choice.html
 let speaker = null;
@@ -98,7 +98,7 @@ function warmSoon() {
 }
 
 function readChoice() {
-  const [old, given] = [choice, desk.querySelector("[data-choice]")?.dataset.choice];
+  const [old, given] = [choice, columns.querySelector("[data-choice]")?.dataset.choice];
   if (!given || given === JSON.stringify(old)) return;
   choice = JSON.parse(given);
   if (JSON.stringify(choice.start) !== JSON.stringify(old?.start)) changeSpeaker();
@@ -140,7 +140,7 @@ function stop() {
 
 function play() {
   if (!speaker) return;
-  if (choice.obstacle) return desk.querySelector("#realtime-choice").scrollIntoView({ block: "center" });
+  if (choice.obstacle) return columns.querySelector("#realtime-choice").scrollIntoView({ block: "center" });
   const { value, selectionStart, selectionEnd } = box();
   stop();
   speaker.failure = "There is nothing to say yet; type or paste some text.";
@@ -170,10 +170,10 @@ function passOverRestoredText({ target, isComposing }) {
   typing.takeRest();
 }
 
-desk.addEventListener("beforeinput", passOverRestoredText);
-desk.addEventListener("input", onEdit);
-desk.addEventListener("compositionend", onEdit);
-desk.addEventListener("keydown", (event) => {
+columns.addEventListener("beforeinput", passOverRestoredText);
+columns.addEventListener("input", onEdit);
+columns.addEventListener("compositionend", onEdit);
+columns.addEventListener("keydown", (event) => {
   if (event.isComposing) return;
   if (event.key === "Escape" && !event.target.matches("[role=listbox], [role=combobox]")) stop();
   if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) play();
@@ -184,8 +184,8 @@ part("clear").onclick = clear;
 part("save").onclick = save;
 part("switch").onclick = () => trigger("select", { model: choice.quicker.id });
 document.addEventListener("play", () => speaker?.busy && stop(), true); // a take is being played
-new MutationObserver(readChoice).observe(desk.querySelector("#realtime-choice"), { subtree: true, childList: true, attributes: true });
-new IntersectionObserver(warmSoon).observe(desk);
+new MutationObserver(readChoice).observe(columns.querySelector("#realtime-choice"), { subtree: true, childList: true, attributes: true });
+new IntersectionObserver(warmSoon).observe(columns);
 addEventListener("focus", () => speaker && askAboutSession("look")); // another window shares the session
 setInterval(() => element.offsetParent && draw(), REDRAW_MS);
 readChoice();

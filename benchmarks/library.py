@@ -30,7 +30,7 @@ from studio.core.events import Audio
 from studio.library.take import encode_take, stored_tags
 from studio.library.take_records import take_to_record
 from studio.library.takes import TakeLibrary
-from studio.ui.tabs.library import PAGE
+from studio.ui.tabs.library import TAKES_PER_PAGE
 
 TAKES, RUNS, LYRIC_WORDS = 10_000, 5, 200
 ID = "20260101-000000-{:08x}"
@@ -55,10 +55,10 @@ TIMED = """async ([action, text, count]) => {
     return (performance.now() - started) / 1000;
 }"""
 STEPS = {  # the action, the text that every card must hold, and how many cards
-    "open": ("open", "", PAGE),
-    "show older takes": ("more", "", 2 * PAGE),
+    "open": ("open", "", TAKES_PER_PAGE),
+    "show older takes": ("more", "", 2 * TAKES_PER_PAGE),
     "search for the oldest take": ("search", "Song 00000", 1),
-    "search for a hundred takes": ("search", "Song 042", PAGE),
+    "search for a hundred takes": ("search", "Song 042", TAKES_PER_PAGE),
     "search for nothing": ("search", "no such words", 0),
 }
 

@@ -13,7 +13,7 @@ from studio.library.folder_move import MOVE_LABEL, FolderMove
 from studio.server.lifecycle import Shutdown
 from studio.server.middleware import AccessGuard
 from studio.server.protocol import error_response
-from studio.ui.look import ASSETS, html
+from studio.ui.rendering import ASSETS, render
 
 
 def create_moving_app(move: FolderMove, token: str | None, shutdown: Shutdown) -> FastAPI:
@@ -41,7 +41,7 @@ def create_moving_app(move: FolderMove, token: str | None, shutdown: Shutdown) -
     def page() -> HTMLResponse:
         script = (ASSETS / "moving.js").read_text(encoding="utf-8")
         return HTMLResponse(
-            html("moving", move=move, label=MOVE_LABEL, script=script), headers={"Cache-Control": "no-store"}
+            render("moving", move=move, label=MOVE_LABEL, script=script), headers={"Cache-Control": "no-store"}
         )
 
     @app.api_route("/health", methods=["GET", "HEAD"])

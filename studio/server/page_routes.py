@@ -18,7 +18,7 @@ from studio.library.take import Take, encode_export, export_name
 from studio.library.voices import RECORDING_FILE
 from studio.server.lifecycle import Shutdown
 from studio.server.protocol import NotFoundError
-from studio.ui.look import html
+from studio.ui.rendering import render
 
 ANY_FILE = "application/octet-stream"
 NO_NARRATION = "That narration is not in the library; reload the page."
@@ -121,4 +121,4 @@ def _offer(move: FolderMove) -> str:
         move.check()
     except StudioError as error:
         obstacle = error.ui_message
-    return html("welcome_folder_offer", move=move, obstacle=obstacle, has_library=has_user_data(move.destination))
+    return render("welcome_folder_offer", move=move, obstacle=obstacle, has_library=has_user_data(move.destination))

@@ -9,7 +9,7 @@ from studio.core.errors import InputError
 from studio.core.events import Audio, Progress, WarningEvent
 from studio.server.protocol import status_and_code
 from studio.streaming.events import AudioChunk, Failed, Interrupted, Saved, TurnDone, TurnStats
-from studio.ui.wording import for_page
+from studio.ui.messages import reword_for_page
 
 STATE_OF_PHASE = {"queued": "waiting", "download": "downloading", "convert": "compiling"}
 MAX_USER_AUDIO_S = 60
@@ -81,7 +81,7 @@ def event_message(
             message = " · ".join(filter(None, [event.label, event.detail]))
             return {"type": "status", "state": STATE_OF_PHASE.get(event.phase, "loading"), "message": message}
         case WarningEvent():
-            return {"type": "warning", "message": for_page(event.text) if for_web_ui else event.text}
+            return {"type": "warning", "message": reword_for_page(event.text) if for_web_ui else event.text}
         case TurnDone():
             return {"type": "done", **_stats_json(event.stats)}
         case Interrupted():
@@ -89,7 +89,7 @@ def event_message(
         case Saved():
             return {"type": "saved", "id": event.take.id}
         case Failed(error, turn):
-            message = for_page(error.ui_message) if for_web_ui else str(error)
+            message = reword_for_page(error.ui_message) if for_web_ui else str(error)
             return {"type": "error", "code": status_and_code(error)[1], "message": message, "turn": turn}
 
 

@@ -1,4 +1,4 @@
-"""The page: a masthead and eight tabs."""
+"""The page: a app-header and eight tabs."""
 
 from contextlib import suppress
 
@@ -7,7 +7,8 @@ from fastapi import FastAPI
 
 from studio.app.services import Services
 from studio.core.errors import StudioError
-from studio.ui.look import ASSETS, THEME, html
+from studio.ui.events import NO_PROGRESS, on_upload, receive_uploads_in
+from studio.ui.rendering import ASSETS, THEME, render
 from studio.ui.router import Router
 from studio.ui.saved_forms import SavedForms
 from studio.ui.tabs.cloning import CloningTab
@@ -18,8 +19,6 @@ from studio.ui.tabs.narration import NarrationTab
 from studio.ui.tabs.realtime import RealtimeTab
 from studio.ui.tabs.rework import ReworkTab
 from studio.ui.tabs.welcome import welcome_tab
-from studio.ui.widgets.uploads import on_upload, receive_uploads_in
-from studio.ui.wiring import QUIETLY
 
 STYLES = ("studio.css", "player.css", "cloning.css", "realtime.css", "narration.css")
 SCRIPTS = ("window.js", "player.js", "drop.js", "desktop.js", "narration.js", "focus.js")
@@ -51,7 +50,7 @@ def mount_page(app: FastAPI, services: Services) -> FastAPI:
 def build_page(services: Services, forms: SavedForms) -> gr.Blocks:
     with gr.Blocks(title="Tonewright", analytics_enabled=False) as page:
         with gr.Row(elem_classes="top"):
-            gr.HTML(html("masthead", icon=(ASSETS / "icon.svg").read_text(encoding="utf-8")), js_on_load=None)
+            gr.HTML(render("header", icon=(ASSETS / "icon.svg").read_text(encoding="utf-8")), js_on_load=None)
             opener = gr.UploadButton("Open or drop a file", size="sm", scale=0, min_width=0, elem_id="open-anything")
             gr.Button("Quit", size="sm", scale=0, min_width=0, elem_id="quit")
         with gr.Tabs(overflow_behavior="wrap", selected=_first_tab(services), elem_id="tabs") as tabs:
@@ -79,7 +78,7 @@ def build_page(services: Services, forms: SavedForms) -> gr.Blocks:
             router.inputs,
             router.outputs,
             show_progress_on=opener,
-            **QUIETLY,
+            **NO_PROGRESS,
         )
         carried.success(None, js="() => followToTab()")
         on_upload(opener, router.opened, router.outputs, router.inputs)

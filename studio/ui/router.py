@@ -15,13 +15,13 @@ from studio.library.loras import SUFFIX as LORA_SUFFIX
 from studio.library.recipe_files import TaggedRecipe, read_recipe, read_tagged_recipe
 from studio.library.take import Take
 from studio.library.take_records import trusted_recipe
-from studio.ui.notices import inform, refusals
+from studio.ui.events import Values
+from studio.ui.messages import show_errors, show_info
 from studio.ui.tabs.cloning import CloningTab
 from studio.ui.tabs.music import MusicTab
 from studio.ui.tabs.narration import NarrationTab
 from studio.ui.tabs.realtime import RealtimeTab
 from studio.ui.tabs.rework import ReworkTab
-from studio.ui.wiring import Values
 
 
 class Router:
@@ -42,7 +42,7 @@ class Router:
 
     def pressed(self, values: Values, event: gr.EventData) -> Values:
         """A card's button that carries its take or voice somewhere."""
-        with refusals():
+        with show_errors():
             if event.action == "use":
                 return self._cloning.editor.showing(self._services.voices.require(str(event.subject)))
             if not (take := self._services.takes.get(str(event.subject))):
@@ -65,7 +65,7 @@ class Router:
             return self._rework.uploaded(file, name, values) | self._on("rework")
         take = self._services.takes.find_by_tag(recipe) if isinstance(recipe, TaggedRecipe) else None
         restored = self._reusing(take, values) if take else self._restoring(recipe, None, values)
-        inform(f"Restored the settings in {name}.")
+        show_info(f"Restored the settings in {name}.")
         return restored
 
     def _with_voice_id(self, recipe: Recipe) -> Recipe:
@@ -94,7 +94,7 @@ class Router:
             return self._music.showing(options, values) | self._on("music")
         source = self._services.takes.get(parent or options["source"] or "")
         if not source and recipe.task == "retake":
-            inform("The take that this one varies is not in the library, so these are that take's settings.")
+            show_info("The take that this one varies is not in the library, so these are that take's settings.")
             return self._music.showing(options, values) | self._on("music")
         return self._rework.showing(recipe.task, options, source, values) | self._on("rework")
 

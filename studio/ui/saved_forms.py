@@ -5,6 +5,7 @@ may not get, and that other programs use too.
 """
 
 import json
+import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -16,12 +17,51 @@ from fastapi import APIRouter, Body
 from pydantic import StringConstraints
 
 from studio.core.errors import StudioError
+from studio.core.files import write_atomically
 from studio.core.formatting import replace_surrogates
 from studio.core.log import logger
-from studio.ui.form_store import FormStore
-from studio.ui.look import ASSETS
-from studio.ui.notices import warn
-from studio.ui.wiring import Values
+from studio.ui.events import Values
+from studio.ui.messages import show_warning
+from studio.ui.rendering import ASSETS
+
+FORMAT = 1
+WINDOWS_KEPT = 8
+
+
+class FormStore:
+    """Each browser window has its own copy of a form. A window without one gets the copy that was saved last."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._lock = folder, threading.Lock()
+
+    def load(self, form: str, window: str) -> dict[str, Any]:
+        with self._lock:
+            copies = self._read(form)
+            if window in copies or not copies:
+                return copies.get(window, {})
+            *older, (last_window, values) = copies.items()
+            # What the window is about to show becomes its own, whatever another window saves later.
+            with suppress(StudioError):  # a full disk must not hide what is stored
+                self._write(form, [*older, (window, values), (last_window, values)])
+            return values
+
+    def save(self, form: str, window: str, values: dict[str, Any]) -> None:
+        with self._lock:
+            others = [(name, copy) for name, copy in self._read(form).items() if name != window]
+            self._write(form, [*others, (window, values)])
+
+    def _write(self, form: str, copies: list[tuple[str, dict[str, Any]]]) -> None:
+        record = {"format": FORMAT, "windows": dict(copies[-WINDOWS_KEPT:])}
+        write_atomically(self._folder / f"{form}.json", json.dumps(record).encode())
+
+    def _read(self, form: str) -> dict[str, dict[str, Any]]:
+        """Return every window's copy, oldest first. A missing or damaged file has none."""
+        try:
+            windows = json.loads((self._folder / f"{form}.json").read_bytes())["windows"]
+            return {window: dict(values) for window, values in windows.items()}
+        except (OSError, ValueError, LookupError, TypeError, AttributeError):
+            return {}
+
 
 MAX_INTEGER = 18  # in digits; a longer one may not fit in 64 bits
 NOT_RESTORED = "Some of what the page held could not be restored; the studio's logs folder has the details."
@@ -96,11 +136,11 @@ class SavedForms:
             try:
                 derived = form.restore({control: control.value for control in form.controls.values()} | changed)
             except StudioError as error:
-                warn(error.ui_message)
+                show_warning(error.ui_message)
                 continue
             except Exception as error:  # noqa: BLE001 - the other forms are still restored
                 logger.opt(exception=error).error("The form {} could not be restored", form.name)
-                warn(NOT_RESTORED)
+                show_warning(NOT_RESTORED)
                 continue
             for control, update in derived.items():
                 updates[control] = updates.get(control, {}) | update if isinstance(update, dict) else update

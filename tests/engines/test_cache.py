@@ -16,7 +16,7 @@ from filelock import FileLock
 from studio.core.errors import DiskFullError, InputError, StoppedError, StudioError
 from studio.engines import cache_manifest
 from studio.engines.cache import CompiledCache, lend_folder, library_versions
-from studio.ui.look import html
+from studio.ui.rendering import render
 from tests.engines.small_network import Network, X
 from tests.support.helpers import ROOT, engine_for, error, is_one_sentence, results, tonewright, wait_until
 
@@ -179,7 +179,7 @@ def test_the_command_lists_and_clears_by_model(home):
 
 def test_the_page_offers_to_clear_each_model_that_holds_something():
     sizes, known = {"piper": 63 * MB, "ace-step": 0, "voices": MB}, {"piper": "Piper", "ace-step": "ACE-Step"}
-    card = html("cache", sizes=sizes, limit=40_000 * MB, names=known)
+    card = render("cache", sizes=sizes, limit=40_000 * MB, names=known)
     assert [part.partition('"')[0] for part in card.split('data-subject="')[1:]] == ["piper", ""]
     assert all(text in card for text in ("64 MB", "Piper", "63 MB", "Voices", "40.0 GB"))
 

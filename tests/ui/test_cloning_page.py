@@ -19,8 +19,8 @@ CORRECTED = "The harbour was quiet that morning."
 
 
 def drag(page, start, end):
-    expect(page.locator("#voice-deck .player")).to_have_attribute("data-start", re.compile(r"\d"))
-    box = page.locator("#voice-deck .wave").bounding_box()
+    expect(page.locator("#voice-panel .player")).to_have_attribute("data-start", re.compile(r"\d"))
+    box = page.locator("#voice-panel .wave").bounding_box()
     page.mouse.move(box["x"] + start * box["width"], box["y"] + 20)
     page.mouse.down()
     page.mouse.move(box["x"] + end * box["width"], box["y"] + 20, steps=4)
@@ -53,11 +53,11 @@ def root(real_models, pack_root, monkeypatch):
 
 
 def test_a_memo_becomes_a_voice_that_both_models_speak(home, root, samples, page):
-    outlook, deck = page.locator("#cloning-outlook"), page.locator("#voice-deck")
+    preview, panel = page.locator("#cloning-preview"), page.locator("#voice-panel")
     with studio_open(*ON_TORCH) as (address, studio):
         page.goto(address)
         open_tab(page, "Voice cloning")
-        expect(outlook).to_contain_text(re.compile("twelve dollars and fifty cents.*No voice yet.*CC-BY-NC", re.DOTALL))
+        expect(preview).to_contain_text(re.compile("twelve dollars and fifty cents.*No voice yet.*CC-BY-NC", re.DOTALL))
         for model in page.get_by_role("checkbox", name="MOSS").all():
             model.uncheck()
         look(page, "cloning-empty")
@@ -67,10 +67,10 @@ def test_a_memo_becomes_a_voice_that_both_models_speak(home, root, samples, page
         expect(field(page, "Transcript")).to_have_value(re.compile("^The harbou?r was quiet.*pier"))
         drag(page, 0.135, 0.2)  # short enough to be widened by a sentence
         expect(field(page, "Transcript")).to_have_value(re.compile("^Nobody came"))
-        expect(deck).not_to_contain_text("not cut at a pause")
+        expect(panel).not_to_contain_text("not cut at a pause")
         press(page, "Play the excerpt")
-        page.wait_for_function("document.querySelector('#voice-deck audio').currentTime > 8")
-        deck.get_by_role("button", name="Pause").click()
+        page.wait_for_function("document.querySelector('#voice-panel audio').currentTime > 8")
+        panel.get_by_role("button", name="Pause").click()
         field(page, "Transcript").fill("Noh-buddy KAYM.")
         field(page, "Start (s)").fill("5.6")
         press(page, "Move the excerpt")
@@ -83,15 +83,15 @@ def test_a_memo_becomes_a_voice_that_both_models_speak(home, root, samples, page
         page.get_by_label("The speaker agreed").check()
         press(page, "Save the voice")
         expect(page.locator("#voices-feed .voice")).to_contain_text([NAME])
-        expect(outlook).to_contain_text(f"In the voice of {NAME}")
+        expect(preview).to_contain_text(f"In the voice of {NAME}")
 
         with workers_held(studio):
             upload(page, "Upload a recording", samples / "phone_memo.m4a")
-            expect(deck).to_contain_text("phone_memo.m4a")
+            expect(panel).to_contain_text("phone_memo.m4a")
             press(page, "Save the voice")
             expect(page.get_by_text("The transcript is still on its way")).to_be_visible()
             press(page, "Use or edit")
-            expect(deck).to_contain_text(NAME)
+            expect(panel).to_contain_text(NAME)
 
         field(page, "Line").fill("Good morning.")
         field(page, "Seed").fill("1")
@@ -128,7 +128,7 @@ def test_a_memo_becomes_a_voice_that_both_models_speak(home, root, samples, page
         press(page, "Design a voice")
         expect(takes.first).to_contain_text("OmniVoice · elderly")
         takes.first.get_by_role("button", name="Use as a voice").click()
-        expect(deck).to_contain_text("Not saved")
+        expect(panel).to_contain_text("Not saved")
         expect(field(page, "Transcript")).to_have_value("Nobody has heard these two voices before.")
         press(page, "Record")
         page.get_by_role("button", name=re.compile(r"Stop recording \((?![012] )")).click()

@@ -90,12 +90,12 @@ def test_takes_are_told_apart_renamed_found_and_deleted_and_keep_their_voice(ser
     expect(cards).to_have_count(3)
 
     cards.first.get_by_role("button", name="Reuse settings").click()
-    expect(page.locator("#voice-deck h3")).to_have_text("Nana")
+    expect(page.locator("#voice-panel h3")).to_have_text("Nana")
     page.locator("#voices-feed .voice", has_text="Bob speaking").get_by_role("button", name="Use or edit").click()
-    expect(page.locator("#voice-deck h3")).to_have_text("Gran")
+    expect(page.locator("#voice-panel h3")).to_have_text("Gran")
     open_tab(page, "Library")
     drop(page, speech.export(tmp_path / "kettle.mp3"))
-    expect(page.locator("#voice-deck h3")).to_have_text("Nana")
+    expect(page.locator("#voice-panel h3")).to_have_text("Nana")
     nana = page.locator("#voices-feed .voice", has_text="Nana")
     assert "It is the default voice" in answer(page, nana.get_by_role("button", name="Delete"), True)
     expect(page.locator("#voices-feed")).to_contain_text("Removed Nana, which was the default voice")
@@ -105,7 +105,7 @@ def test_takes_are_told_apart_renamed_found_and_deleted_and_keep_their_voice(ser
         (tmp_path / name).write_bytes(encode(tone(1, level=level), ".wav", "", ""))
         open_tab(page, "Library")
         drop(page, tmp_path / name)
-        expect(page.locator("#deck h3")).to_have_text(f"Source: {name.replace('copy', 'demo')}")
+        expect(page.locator("#source-panel h3")).to_have_text(f"Source: {name.replace('copy', 'demo')}")
     assert len(services.takes.newest(9, tasks=["import"])) == 2
 
 

@@ -42,9 +42,9 @@ def test_a_script_is_narrated_and_one_sentence_fixed(with_piper, browser, page, 
         first = browser.new_page()
         first.goto(address)
         open_tab(first, "Narration")
-        expect(first.locator("#narration-outlook")).to_contain_text("Ann and Ben have the same voice")
+        expect(first.locator("#narration-preview")).to_contain_text("Ann and Ben have the same voice")
         field(first, "Text or script").fill(SCRIPT)
-        expect(first.locator("#narration-outlook")).to_contain_text("Ann Then we wait.")
+        expect(first.locator("#narration-preview")).to_contain_text("Ann Then we wait.")
         choose(first, "Voice of Ben", "Piper")
         first.get_by_role("button", name="More options").click()
         field(first, "Retries").fill("0")
@@ -86,10 +86,10 @@ def test_a_script_is_narrated_and_one_sentence_fixed(with_piper, browser, page, 
         rows.filter(has_text="Then we wait.").get_by_label("Its words").fill("")
         press(page, "Say it again")
         expect(card).to_contain_text("0 of 4 passages rendered")
-        expect(page.locator("#narration-outlook")).to_contain_text("It has 2 fixes")
+        expect(page.locator("#narration-preview")).to_contain_text("It has 2 fixes")
         field(page, "Text or script").fill(SCRIPT.replace("9:15", "9:45"))
-        expect(page.locator("#narration-outlook")).to_contain_text("forty")
-        expect(page.locator("#narration-outlook")).to_contain_text("leaves at noon")
+        expect(page.locator("#narration-preview")).to_contain_text("forty")
+        expect(page.locator("#narration-preview")).to_contain_text("leaves at noon")
         press(page, "Narrate")
         expect(card).to_contain_text("1 of 4 passages rendered")
         expect(page.locator(".fix")).to_contain_text(["leaves at dawn. The next one", "Then we wait. Left out"])
@@ -119,7 +119,7 @@ def test_a_script_is_narrated_and_one_sentence_fixed(with_piper, browser, page, 
         expect(page.get_by_text("Line 6 of my film.srt")).to_be_visible()
         file.write_text("1\n00:00:01,000 --> 00:00:02,000\nHello.\n")
         drop(page, file)
-        expect(page.locator("#narration-outlook")).to_contain_text("cue 1: 1.000 to 2.000 s Hello.")
+        expect(page.locator("#narration-preview")).to_contain_text("cue 1: 1.000 to 2.000 s Hello.")
         look(page, "narration")
         assert page.title() == "Tonewright"
 
@@ -141,7 +141,7 @@ def test_what_the_tab_shows_is_sent_after_a_restart_and_damaged_narrations_stay_
         expect(page.get_by_label("Text or script")).to_be_hidden()
         expect(field(page, "Voice of Di")).to_have_value("Nana")
         expect(page.get_by_role("button", name="OmniVoice options")).to_be_visible()
-        expect(page.locator("#narration-outlook")).to_contain_text("Di Only me.")
+        expect(page.locator("#narration-preview")).to_contain_text("Di Only me.")
 
     with serving({}) as hub:
         monkeypatch.setenv("HF_ENDPOINT", hub.url)

@@ -62,7 +62,7 @@ def test_from_start_to_quit_nothing_is_sent_anywhere(home, models, real_models, 
         expect(page.locator("[data-part=first]")).to_contain_text("s")
         open_tab(page, "Voice cloning")
         drop(page, *(home / "library" / "takes").glob("*.flac"))
-        expect(page.locator("#voice-deck")).to_contain_text("Not saved")
+        expect(page.locator("#voice-panel")).to_contain_text("Not saved")
         expect(field(page, "Transcript")).to_have_value(re.compile("computer"))
         song = {"task": "music", "options": {"tags": "folk", "duration": 1, "steps": 2}}
         httpx.post(f"{address}v1/jobs", json=song).raise_for_status()

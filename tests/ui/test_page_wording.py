@@ -12,12 +12,11 @@ from studio.catalog.cards import card_named
 from studio.core.errors import InputError
 from studio.core.paths import Paths
 from studio.hardware.planner import PlanPreference
-from studio.ui.look import html
-from studio.ui.notices import refusals
+from studio.ui.messages import option_label, option_names, reword_for_page, show_errors
 from studio.ui.page import build_page
+from studio.ui.rendering import render
 from studio.ui.saved_forms import SavedForms
 from studio.ui.widgets.form import Form
-from studio.ui.wording import for_page, label_of, option_names
 from tests.support.helpers import ROOT
 
 NOT_BEHIND_THE_PAGE = ("studio/cli/", "studio/server/", "studio/jobs/cluster/")
@@ -71,7 +70,7 @@ def test_no_message_in_the_source_reaches_the_page_with_a_flag_a_command_or_a_fi
         if not sentence.startswith(NEVER_IN_THE_PAGE)
     ]
     assert any("zero_steps" in sentence for _, sentence in sentences)
-    assert [(name, sentence) for name, sentence in sentences if foreign_terms(for_page(sentence))] == []
+    assert [(name, sentence) for name, sentence in sentences if foreign_terms(reword_for_page(sentence))] == []
 
 
 def test_every_option_is_called_what_its_control_is_and_no_help_names_a_field(tmp_path, monkeypatch):
@@ -79,13 +78,13 @@ def test_every_option_is_called_what_its_control_is_and_no_help_names_a_field(tm
     monkeypatch.setattr(Form, "add", lambda *args, **kw: placed.append((args[1], add(*args, **kw))) or placed[-1][1])
     with closing(Services(Paths(tmp_path, tmp_path), PlanPreference())) as services:
         build_page(services, SavedForms(tmp_path))
-    renamed = {(name, control.label) for name, control in placed if not control.label.startswith(label_of(name))}
+    renamed = {(name, control.label) for name, control in placed if not control.label.startswith(option_label(name))}
     assert renamed <= {("text", "Line"), ("duration", "Seconds"), ("pronunciations", "Say these differently")}
     assert [control.info for _, control in placed if foreign_terms(control.info or "")] == []
 
 
 def test_an_options_error_names_its_control():
-    with pytest.raises(gr.Error) as refusal, refusals():
+    with pytest.raises(gr.Error) as refusal, show_errors():
         card_named("ace-step").options("music").checked({"lora_weight": 9})
     assert refusal.value.message == "“LoRA strength” must be from -3 to 3, not 9."
     with pytest.raises(InputError, match="'lora_weight'"):
@@ -105,4 +104,4 @@ def test_an_options_error_names_its_control():
     ],
 )
 def test_a_stored_warning_is_reworded_but_for_the_users_own_names(stored, shown):
-    assert html("notice", text=stored, kind="warning") == f'<p class="notice warning">{shown}</p>'
+    assert render("notice", text=stored, kind="warning") == f'<p class="notice warning">{shown}</p>'

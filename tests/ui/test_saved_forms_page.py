@@ -14,7 +14,7 @@ from playwright.sync_api import expect
 from studio.core.recipe import Recipe
 from studio.library.takes import TakeLibrary
 from studio.library.voices import VoiceLibrary
-from studio.ui.form_store import FormStore
+from studio.ui.saved_forms import FormStore
 from tests.library.faults.writers import FIRST_LIBRARY
 from tests.support.browser import choose, drop, field, look, open_tab, press, read_forms, studio_open
 from tests.support.checkpoint import write_lora
@@ -102,13 +102,13 @@ def test_a_source_brings_its_own_lyrics_lora_and_span(studio, page, tmp_path):
     write_lora(studio.home / "library" / "loras" / "twang.safetensors")
     lora = {"lora": "twang", "lora_weight": 0.5}
     draft = studio.add_take("A draft", "music", "ace-step", tags="folk", lyrics=WHOLE_SONG, draft=True, **lora)
-    outlook = page.locator("#repaint-outlook")
+    preview = page.locator("#repaint-preview")
     press_on_take(page, "A draft", "Rework")
     expect(field(page, "Lyrics")).to_have_value(re.compile(r"number 1 .*number [2-9] [a-z ]*$", re.DOTALL))
     expect(field(page, "LoRA")).to_have_value("twang")
     expect(field(page, "End (s)")).to_have_value("")
     field(page, "End (s)").fill("2")
-    expect(page.locator("#deck .player")).to_have_attribute("data-start", "0")
+    expect(page.locator("#source-panel .player")).to_have_attribute("data-start", "0")
     page.get_by_label("Retake", exact=True).check()
     expect(field(page, "Lyrics")).to_have_value(WHOLE_SONG)
     page.get_by_label("Repaint", exact=True).check()
@@ -116,19 +116,19 @@ def test_a_source_brings_its_own_lyrics_lora_and_span(studio, page, tmp_path):
 
     soundfile.write(demo := tmp_path / "demo.wav", tone(2, 16_000, 1).samples.T, 16_000)
     drop(page, demo)
-    expect(page.locator("#deck")).to_contain_text("demo.wav")
+    expect(page.locator("#source-panel")).to_contain_text("demo.wav")
     for label, value in {"Lyrics": "", "Style": "", "LoRA": "none", "LoRA strength": "1", "End (s)": ""}.items():
         expect(field(page, label)).to_have_value(value)
     field(page, "End (s)").fill("1")
     field(page, "Lyrics").fill("[instrumental]")
-    expect(outlook).to_contain_text("0:02 of music")
+    expect(preview).to_contain_text("0:02 of music")
 
     press_on_take(page, "A draft", "Rework")
-    expect(page.locator("#deck")).to_contain_text("A draft")
+    expect(page.locator("#source-panel")).to_contain_text("A draft")
     studio.takes.remove(draft)
     read_forms(page)
     page.reload()
-    expect(outlook).to_contain_text("Choose a source first")
+    expect(preview).to_contain_text("Choose a source first")
     expect(field(page, "End (s)")).to_have_value("")
 
 
@@ -153,13 +153,13 @@ def test_reuse_settings_restores_the_same_person_or_nobody(studio, page):
 
     page.once("dialog", lambda dialog: dialog.accept())
     page.locator("#voices-feed .voice", has_text="Robert").get_by_role("button", name="Delete").click()
-    expect(page.locator("#cloning-outlook")).to_contain_text("No voice yet")
+    expect(page.locator("#cloning-preview")).to_contain_text("No voice yet")
     assert studio.files_with("private correction") == []
     press(page, "Use or edit")
-    expect(page.locator("#cloning-outlook")).to_contain_text("In the voice of Bob")
+    expect(page.locator("#cloning-preview")).to_contain_text("In the voice of Bob")
     press_on_take(page, "By Bob", "Reuse settings")
     expect(page.get_by_text("The voice that these settings use is not in the library")).to_be_visible()
-    expect(page.locator("#cloning-outlook")).to_contain_text("No voice yet")
+    expect(page.locator("#cloning-preview")).to_contain_text("No voice yet")
 
     press_on_take(page, "Designed", "Reuse settings")
     for label, value in {"Gender": "female", "Age": "elderly", "Pitch": "any"}.items():
@@ -201,18 +201,18 @@ def test_typed_work_lasts_over_a_reload_and_a_restart_and_each_window_keeps_its_
     press_on_take(page, "A source", "Rework")
     page.get_by_label("Extend", exact=True).check()
     field(page, "Before (s)").fill("10")
-    expect(page.locator("#repaint-outlook")).to_contain_text("0:13 of music")
+    expect(page.locator("#repaint-preview")).to_contain_text("0:13 of music")
     read_forms(page)
     field(page, "Lyrics").fill("La la, and more")  # typing needs no such wait
     page.reload()
     expect(field(page, "Before (s)")).to_have_value("10")
     expect(field(page, "After (s)")).to_have_value("")
     expect(field(page, "Lyrics")).to_have_value("La la, and more")
-    expect(page.locator("#deck")).to_contain_text("Source: A source")
-    expect(page.locator("#repaint-outlook")).to_contain_text("0:13 of music")
+    expect(page.locator("#source-panel")).to_contain_text("Source: A source")
+    expect(page.locator("#repaint-preview")).to_contain_text("0:13 of music")
     open_tab(page, "Text to music")
     expect(field(page, "Lyrics")).to_have_value(MINE)
-    expect(page.locator("#music-outlook")).to_contain_text("1:17 of music")
+    expect(page.locator("#music-preview")).to_contain_text("1:17 of music")
     assert "wrote" not in page.evaluate("JSON.stringify([localStorage, sessionStorage, document.cookie])")
 
     other = page.context.browser.new_page()

@@ -133,17 +133,17 @@ def test_a_span_is_marked_by_keyboard_alone_in_a_narrow_dark_window(address, pag
     page.keyboard.press("Enter")
     expect(page.get_by_role("tab", name="Repaint")).to_be_focused()
 
-    deck = page.locator("#deck")
+    panel = page.locator("#source-panel")
     for mark, keys in {"Start here": ["Shift+ArrowRight"], "End here": ["ArrowRight", "Shift+ArrowLeft"]}.items():
-        focus_by_tabbing(page, deck.get_by_label("Position"))
+        focus_by_tabbing(page, panel.get_by_label("Position"))
         for key in keys:
             page.keyboard.press(key)
-        focus_by_tabbing(page, deck.get_by_role("button", name=mark))
+        focus_by_tabbing(page, panel.get_by_role("button", name=mark))
         page.keyboard.press("Enter")
         expect(field(page, "Start (s)")).to_have_value("0.1")
     expect(field(page, "End (s)")).to_have_value("0.3")
-    focus_by_tabbing(page, deck.get_by_label("Position"))
-    deck.locator("audio").evaluate("audio => (audio.onplay = () => (window.played = true))")
+    focus_by_tabbing(page, panel.get_by_label("Position"))
+    panel.locator("audio").evaluate("audio => (audio.onplay = () => (window.played = true))")
     page.keyboard.press("Space")
     page.wait_for_function("window.played")
 
@@ -161,10 +161,10 @@ def test_users_text_stays_text_and_uploads_leave_nothing(address, own_home, page
     for part in ("h3", ".one-line", ".lineage", ".warning", "dd"):
         shown(f"#library-feed {part}")
     press(page, "Rework")
-    shown("#deck h3")
+    shown("#source-panel h3")
     open_tab(page, "Voice cloning")
     press(page, "Use or edit")
-    for part in ("#voices-feed h3", "#voices-feed .quiet", "#voice-deck h3", "#cloning-outlook strong"):
+    for part in ("#voices-feed h3", "#voices-feed .quiet", "#voice-panel h3", "#cloning-preview strong"):
         shown(part)
     open_tab(page, "Realtime")
     choose(page, "Model", "OmniVoice")
@@ -181,7 +181,7 @@ def test_users_text_stays_text_and_uploads_leave_nothing(address, own_home, page
     (book := tmp_path / f"{MARKUP}.md").write_text(f"# \\{MARKUP}\n\nOne.\n\n# Two\n\nThree.")
     drop(page, book)
     shown("button:has-text('Close')")
-    shown("#narration-outlook .mark")
+    shown("#narration-preview .mark")
     (noise := tmp_path / f"{MARKUP}.mp3").write_text("no sound")
     drop(page, noise)
     shown("[data-testid=toast-body]")

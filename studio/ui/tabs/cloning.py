@@ -1,6 +1,6 @@
-"""The Voice cloning tab: make a voice on the left, and try it on each model on the right."""
+"""Cloning."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -13,18 +13,17 @@ from studio.core.errors import InputError, StudioError
 from studio.core.recipe import Recipe
 from studio.jobs.speech.preview import preview
 from studio.speech.cloning import CloningOptions
-from studio.ui.look import html, static
-from studio.ui.notices import inform, refusals, warn
+from studio.ui.events import Values, on_changes
+from studio.ui.messages import show_errors, show_info, show_warning
+from studio.ui.rendering import render, static_html
 from studio.ui.saved_forms import SavedForm
 from studio.ui.widgets import voice_designer
-from studio.ui.widgets.feed import then_show
+from studio.ui.widgets.feed import Item, feed, then_show
 from studio.ui.widgets.form import Form
 from studio.ui.widgets.model_options import ModelOptions, add_language
 from studio.ui.widgets.replaced_texts import ReplacedTexts
-from studio.ui.widgets.saved_voices import saved_voices_feed
-from studio.ui.widgets.session import session_feed
+from studio.ui.widgets.take_feed import session_feed
 from studio.ui.widgets.voice_editor import VoiceEditor
-from studio.ui.wiring import Values, on_changes
 
 LINE = "The 9:15 train to Dover costs $12.50, and it is never late."
 
@@ -34,20 +33,20 @@ class CloningTab:
         self._services, self._form = services, Form(CloningOptions)
         self._cards = {card.id: card for card in cards_for("speak") if card.takes("speak", ["voice"])}
         self._wanted: list[str] = []  # models that were asked for, whose downloads the feed offers
-        with gr.Row(elem_classes="desk"):
+        with gr.Row(elem_classes="columns"):
             with gr.Column(min_width=320):
-                static(html("heading", text="Make a voice"))
+                static_html(render("heading", text="Make a voice"))
                 self.editor = VoiceEditor(services)
                 self._designer = voice_designer.VoiceDesigner()
-                static(html("heading", text="Your voices"))
+                static_html(render("heading", text="Your voices"))
                 self.voices = saved_voices_feed(services)
             with gr.Column(min_width=320):
-                static(html("heading", text="Try it"))
+                static_html(render("heading", text="Try it"))
                 self._lay_out_line()
                 with gr.Accordion("Each model's options", open=False):
                     refresh_on = [tab.select, self.voices.edit]
                     self._own = {name: ModelOptions(services, card, refresh_on) for name, card in self._cards.items()}
-                self._outlook = static("", elem_id="cloning-outlook")
+                self._outlook = static_html("", elem_id="cloning-preview")
                 with gr.Row(elem_classes="make"):
                     self._speak = gr.Button("Speak", variant="primary", scale=3)
                     self._stop = gr.Button("Stop", min_width=90)
@@ -85,9 +84,9 @@ class CloningTab:
         if voice := self._services.voices.get(options["voice"] or ""):
             return self.editor.showing(voice, transcript=options["ref_text"] or voice.transcript)
         if options["voice"] or options["ref_audio"]:
-            warn("The voice that these settings use is not in the library; choose another.")
+            show_warning("The voice that these settings use is not in the library; choose another.")
         elif model == voice_designer.MODEL:
-            inform("This voice was designed; press Design a voice to speak with these settings.")
+            show_info("This voice was designed; press Design a voice to speak with these settings.")
             return self._designer.showing(options["instruct"] or "")
         return self.editor.emptied()
 
@@ -128,15 +127,15 @@ class CloningTab:
                 resolved = self._services.resolver.resolve(self._recipe(model, values, self.editor.chosen(values)))
                 row["wait_s"] = self._services.renderer.estimator.total_s(resolved)
             rows.append(row | {"to_fetch": self._services.models.store.bytes_to_fetch(row["card"])})
-        return html("line_outlook", words=words, rows=rows, voice=self.editor.described(values))
+        return render("cloning_preview", words=words, rows=rows, voice=self.editor.described(values))
 
-    @refusals()
+    @show_errors()
     def _try_each(self, values: Values) -> None:
         if not values[self._models]:
             raise InputError("Tick at least one model.")
         self._submit([self._recipe(model, values, self.editor.chosen(values)) for model in values[self._models]])
 
-    @refusals()
+    @show_errors()
     def _design(self, values: Values) -> None:
         self._submit([self._recipe(voice_designer.MODEL, values, {"instruct": self._designer.instruct(values)})])
 
@@ -149,4 +148,19 @@ class CloningTab:
             try:
                 self._services.renderer.submit(self._services.resolver.resolve(recipe))
             except StudioError as error:
-                warn(error.ui_message)
+                show_warning(error.ui_message)
+
+
+def saved_voices_feed(services: Services) -> gr.HTML:
+    def items(_search: str, _pages: int) -> Iterator[Item]:
+        voices = services.voices.saved()
+        for voice in voices:
+            yield voice.id, render("voice", voice=voice, default=services.resolver.defaults.is_default(voice))
+        if not voices:
+            yield "empty", render("notice", text="Voices that you save work with every model.", kind="empty")
+
+    def delete(voice_id: str) -> str:
+        voice = services.voices.get(voice_id)
+        return services.resolver.defaults.remove_voice(voice) if voice else ""
+
+    return feed("voices", items, {"delete": delete})

@@ -11,14 +11,14 @@ from studio.core.errors import InputError, StudioError
 from studio.core.recipe import Recipe
 from studio.families.ace_step.lyrics.timing import MAX_S
 from studio.library.presets import shipped_presets
-from studio.ui.notices import inform, refusals
+from studio.ui.events import NO_PROGRESS, Values
+from studio.ui.messages import show_errors, show_info
 from studio.ui.saved_forms import SavedForm
 from studio.ui.widgets.form import Form
 from studio.ui.widgets.lora_picker import LoraPicker
 from studio.ui.widgets.make_bar import MakeBar
 from studio.ui.widgets.replaced_texts import ReplacedTexts
-from studio.ui.widgets.session import session_feed
-from studio.ui.wiring import QUIETLY, Values
+from studio.ui.widgets.take_feed import session_feed
 
 DRAFT, FIT, EXACT = "Short draft", "Fit the lyrics", "Set length"
 OWN = "★ "  # marks the user's presets, whose names may be the same as ours
@@ -28,7 +28,7 @@ class MusicTab:
     def __init__(self, services: Services, page: gr.Blocks, tab: gr.Tab) -> None:
         self._services, self._card = services, card_for("music", None)
         self._form = Form(self._card.options("music"))
-        with gr.Row(elem_classes="desk"):
+        with gr.Row(elem_classes="columns"):
             with gr.Column(min_width=320):
                 self._lay_out_form()
                 self._settings = [self._length, *self._form.controls.values()]
@@ -40,9 +40,9 @@ class MusicTab:
         named = self._form.controls | {"length": self._length, "replaced_lyrics": self._replaced.state}
         self.saved = [SavedForm("music", named, self._restore, [self._preset, self._replaced.view])]
         chosen = [self._preset.change, self._preset.select]
-        gr.on(chosen, self._show_preset, {self._preset, *self.inputs}, self.outputs, **QUIETLY)
+        gr.on(chosen, self._show_preset, {self._preset, *self.inputs}, self.outputs, **NO_PROGRESS)
         duration = self._form.controls["duration"]
-        self._length.change(lambda length: gr.update(visible=length == EXACT), self._length, duration, **QUIETLY)
+        self._length.change(lambda length: gr.update(visible=length == EXACT), self._length, duration, **NO_PROGRESS)
         self.loras.refresh_on([page.load, tab.select])
         # The feed submits when a card arrives: a new take has taught the estimate.
         self._bar.connect(self._recipe, self._settings, also_on=[page.load, tab.select, self.feed.submit])
@@ -86,30 +86,30 @@ class MusicTab:
                     gr.Button("Delete the chosen preset", size="md"),
                 )
 
-        @refusals()
+        @show_errors()
         def saving(values: Values) -> Any:
             recipe = self._recipe(values)
             self._services.resolver.resolve(recipe)
             saved = self._services.presets.save(values[name], recipe)
-            inform(f"Saved as {saved}.")
+            show_info(f"Saved as {saved}.")
             return gr.update(choices=list(self._presets()), value=OWN + saved)
 
-        @refusals()
+        @show_errors()
         def removing(chosen: str) -> Any:
             if not (chosen or "").startswith(OWN):
                 raise InputError("Only your own presets can be deleted; choose one under Start from.")
             self._services.presets.remove(chosen.removeprefix(OWN))
             return gr.update(choices=list(self._presets()), value=None)  # its settings stay in the form
 
-        save.click(saving, {name, *self._settings}, self._preset, **QUIETLY)
-        remove.click(removing, self._preset, self._preset, **QUIETLY)
+        save.click(saving, {name, *self._settings}, self._preset, **NO_PROGRESS)
+        remove.click(removing, self._preset, self._preset, **NO_PROGRESS)
 
     def _presets(self) -> dict[str, Recipe]:
         return {OWN + name: recipe for name, recipe in self._services.presets.own("music").items()} | shipped_presets(
             "music"
         )
 
-    @refusals()
+    @show_errors()
     def _show_preset(self, values: Values) -> Any:
         """Apply the chosen preset, except that lyrics which the user typed stay in their box."""
         if not (recipe := self._presets().get(name := values[self._preset])):

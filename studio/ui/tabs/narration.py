@@ -16,16 +16,15 @@ from studio.library.opened_texts import OpenedText, OpenedTexts
 from studio.narration.casting import NOT_FOR_NARRATION
 from studio.narration.service import NARRATE_TASK, NarrationService
 from studio.speech.options import SpeechOptions
-from studio.ui.look import html, static
-from studio.ui.notices import refusals, warn
+from studio.ui.events import NO_PROGRESS, Values, on_upload
+from studio.ui.messages import show_errors, show_warning
+from studio.ui.rendering import render, static_html
 from studio.ui.saved_forms import SavedForm
 from studio.ui.widgets.feed import then_show
 from studio.ui.widgets.form import Form
 from studio.ui.widgets.model_options import ModelOptions, add_language
 from studio.ui.widgets.narration_cast import CHOICE, Cast
 from studio.ui.widgets.narration_feed import NarrationFeed
-from studio.ui.widgets.uploads import on_upload
-from studio.ui.wiring import QUIETLY, Values
 
 EXAMPLE = """\
 # The Last Ferry
@@ -45,13 +44,13 @@ class NarrationTab:
         self._direction, self._speech = Form(NarrationOptions), Form(SpeechOptions)
         self._texts = OpenedTexts(services.paths.library)
         self._opened = gr.Textbox("", visible=False)  # the key of the open file's text; a gr.State dies with the studio
-        with gr.Row(elem_classes="desk"):
+        with gr.Row(elem_classes="columns"):
             with gr.Column(min_width=320):
                 self._lay_out_text()
                 self._cast = Cast(services, tab)
                 self._lay_out_model_options(tab)
                 self._lay_out_options()
-                self._outlook = static("", elem_id="narration-outlook")
+                self._outlook = static_html("", elem_id="narration-preview")
                 with gr.Row(elem_classes="make"):
                     narrate, stop = gr.Button("Narrate", variant="primary", scale=3), gr.Button("Stop", min_width=90)
             with gr.Column(min_width=320):
@@ -63,13 +62,13 @@ class NarrationTab:
         self.outputs = [self._opened, self._text, self._close]
         changes, ahead = [tab.select, *(control.change for control in controls)], [self._outlook, *self._cast.outputs]
         changes.append(self._feed.view.submit)  # a new card may mean a fix, which changes what will be said
-        gr.on(changes, self._look_ahead, inputs, ahead, trigger_mode="always_last", **QUIETLY)
+        gr.on(changes, self._look_ahead, inputs, ahead, trigger_mode="always_last", **NO_PROGRESS)
         music = [self._direction.controls[name] for name in MUSIC]
-        tab.select(self._music_choices, set(music), music, **QUIETLY)
+        tab.select(self._music_choices, set(music), music, **NO_PROGRESS)
         on_upload(self._open, self.opened, self.outputs)
         listing = self._direction.controls["pronunciations"]
         on_upload(self._open_list, self._with_list, listing, [listing])
-        self._close.click(self._closed, None, self.outputs, **QUIETLY)
+        self._close.click(self._closed, None, self.outputs, **NO_PROGRESS)
         then_show(narrate.click(self._narrate, inputs), "narration")
         stop.click(lambda: services.queue.stop(NARRATE_TASK))
         saved = {"text": self._text, "opened": self._opened} | self._cast.saved
@@ -106,7 +105,7 @@ class NarrationTab:
         try:
             return updates | self._showing_file(key, self._texts.get(key).name)
         except StudioError as error:
-            warn(error.ui_message)
+            show_warning(error.ui_message)
             return updates | self._closed()
 
     def _lay_out_text(self) -> None:
@@ -127,7 +126,7 @@ class NarrationTab:
         def shown(chosen: str) -> list[Any]:
             return [gr.update(visible=model == chosen) for model in self._own]
 
-        self._cast.model.change(shown, self._cast.model, panels, **QUIETLY)
+        self._cast.model.change(shown, self._cast.model, panels, **NO_PROGRESS)
 
     def _lay_out_options(self) -> None:
         with gr.Accordion("Pronunciations", open=False):
@@ -187,12 +186,12 @@ class NarrationTab:
             shown = self._cast.showing(values, voices)
             narration_job = self._narration_service.plan(narration)
         except StudioError as error:
-            return shown | {self._outlook: html("notice", text=error.ui_message, kind="warning")}
+            return shown | {self._outlook: render("notice", text=error.ui_message, kind="warning")}
         cards = list({resolved.card.id: resolved.card for resolved in narration_job.orders.values()}.values())
         self._feed.offer(cards)
         facts = {"cards": cards, "wait_s": self._narration_service.expected_s(narration_job), "most": LINES_SHOWN}
-        return shown | {self._outlook: html("narration_outlook", narration_job=narration_job, **facts)}
+        return shown | {self._outlook: render("narration_preview", narration_job=narration_job, **facts)}
 
-    @refusals()
+    @show_errors()
     def _narrate(self, values: Values) -> None:
         self._feed.start(self._narration_service.plan(self._narration(values)[0]))

@@ -14,16 +14,15 @@ from studio.core.formatting import format_timestamp
 from studio.core.recipe import Recipe
 from studio.speech.options import SpeechOptions
 from studio.streaming.recorder import SessionRecorder
-from studio.ui.look import ASSETS, html, static
-from studio.ui.notices import inform, refusals
+from studio.ui.events import NO_PROGRESS, Values, on_changes
+from studio.ui.messages import reword_for_page, show_errors, show_info
+from studio.ui.rendering import ASSETS, render, static_html
 from studio.ui.saved_forms import SavedForm
 from studio.ui.widgets.feed import Item, feed
 from studio.ui.widgets.form import Form
 from studio.ui.widgets.model_card import model_actions, transfer_of
 from studio.ui.widgets.replaced_texts import ReplacedTexts
-from studio.ui.widgets.session import session_feed
-from studio.ui.wiring import QUIETLY, Values, on_changes
-from studio.ui.wording import for_page
+from studio.ui.widgets.take_feed import session_feed
 
 SCRIPTS = ("playout.js", "typing.js", "speaker.js", "realtime.js")
 SAMPLE = "Sound starts while the text is still arriving, and goes on for as long as you type."
@@ -37,14 +36,14 @@ OPEN_CLONING = "() => document.querySelector('[role=tab][data-tab-id=cloning]').
 class RealtimeTab:
     def __init__(self, services: Services, tab: gr.Tab) -> None:
         self._services, self._form = services, Form(SpeechOptions)
-        with gr.Row(elem_classes="desk"):
+        with gr.Row(elem_classes="columns"):
             with gr.Column(min_width=320):
                 box = {"lines": 9, "max_lines": 16, "autoscroll": False, "elem_id": "realtime-text"}
                 text = self._form.add("text", info=None, placeholder=INVITATION, interactive=True, **box)
-                console = _console(SessionRecorder.for_page(services.takes))
+                console = _console(SessionRecorder.reword_for_page(services.takes))
                 self._replaced = ReplacedTexts(text, "Other texts")
                 with gr.Accordion("Use it from a program", open=False):
-                    self._api = static("")
+                    self._api = static_html("")
             with gr.Column(min_width=320):
                 self._lay_out_choice()
                 self.feed = session_feed(services, ["speak"], "Sessions that you save appear here.", models=())
@@ -58,7 +57,7 @@ class RealtimeTab:
         shown = [self._choice, self._api, self._voice, self._speed, self._add_voice, *self._notes.values()]
         changes = [tab.select, *(control.change for control in chosen), *(note.submit for note in self._notes.values())]
         on_changes(changes, self._chosen, chosen, shown)
-        console.select(self._switched, None, self._model, **QUIETLY)
+        console.select(self._switched, None, self._model, **NO_PROGRESS)
         self._add_voice.click(None, js=OPEN_CLONING)
         self._make_default.click(self._keep_as_default, [self._model, self._voice])
 
@@ -83,7 +82,7 @@ class RealtimeTab:
                 # Custom values pass because the library changes under an open page; the order checks them.
                 self._voice = gr.Dropdown([OWN_VOICE], label="Voice", allow_custom_value=True, min_width=150)
             self._speed = self._form.add("speed", control=gr.Slider, info=None, minimum=0.5, maximum=2, step=0.05)
-        self._choice = static("", elem_id="realtime-choice")
+        self._choice = static_html("", elem_id="realtime-choice")
         self._notes = {card.id: _model_note(self._services, card) for card in cards}
         with gr.Row():
             self._add_voice = gr.Button("Add a voice", size="md", visible=False, min_width=120)
@@ -105,8 +104,8 @@ class RealtimeTab:
         corrected: dict[str, Any] = {} if voice == held else {"value": voice}
         origin = str(request.base_url).rstrip("/")
         return {
-            self._choice: html("realtime_choice", choice=self._choice_of(card, voice, speed, deleted)),
-            self._api: html("realtime_api", origin=origin, model=model, voice=saved.get(voice)),
+            self._choice: render("realtime_choice", choice=self._choice_of(card, voice, speed, deleted)),
+            self._api: render("realtime_api", origin=origin, model=model, voice=saved.get(voice)),
             self._voice: gr.update(choices=choices, interactive=bool(saved) or deleted, **corrected),
             self._speed: gr.update(interactive=_speeds(card) != (1, 1)),
             self._add_voice: gr.update(visible=clones),
@@ -140,7 +139,7 @@ class RealtimeTab:
                 self._services.resolver.resolve(_sample(card, voice, options)).bundles
             )
         except StudioError as error:
-            return for_page(error.ui_message)
+            return reword_for_page(error.ui_message)
         return ""
 
     def _quicker_than(self, card: Card, voice: str) -> Card | None:
@@ -164,10 +163,10 @@ class RealtimeTab:
             voice = self._services.resolver.defaults.voice()
         return model, voice or ""
 
-    @refusals()
+    @show_errors()
     def _keep_as_default(self, model: str, voice: str) -> None:
         self._services.resolver.defaults.choose(model, voice or None)
-        inform("Speech that names no model now uses this one, in the API too.")
+        show_info("Speech that names no model now uses this one, in the API too.")
 
 
 def _console(tape: SessionRecorder) -> gr.HTML:
@@ -181,12 +180,12 @@ def _console(tape: SessionRecorder) -> gr.HTML:
             elif action == "clear":
                 tape.clear()
         except StudioError as error:
-            failure = for_page(error.ui_message)
+            failure = reword_for_page(error.ui_message)
         seconds = tape.seconds()
         return {"seconds": seconds, "length": format_timestamp(max(seconds, 1)), "failure": failure}
 
     script = "\n".join((ASSETS / name).read_text(encoding="utf-8") for name in SCRIPTS)
-    return gr.HTML(html("realtime_console"), js_on_load=script, server_functions=[session], apply_default_css=False)
+    return gr.HTML(render("realtime_console"), js_on_load=script, server_functions=[session], apply_default_css=False)
 
 
 def _model_note(services: Services, card: Card) -> gr.HTML:
@@ -195,7 +194,7 @@ def _model_note(services: Services, card: Card) -> gr.HTML:
     def items(_search: str, _pages: int) -> Iterator[Item]:
         size = services.models.store.bytes_to_fetch(card)
         template = "model_needed" if size >= UNASKED_BYTES else "realtime_model"
-        note = html(template, card=card, size=size, job=transfer_of(services, card), paths=services.paths)
+        note = render(template, card=card, size=size, job=transfer_of(services, card), paths=services.paths)
         yield f"{template} {bool(size)}", note
 
     note = feed(f"realtime-{card.id}", items, model_actions(services))

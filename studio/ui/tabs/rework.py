@@ -15,15 +15,14 @@ from studio.families.ace_step.music_options import MusicOptions
 from studio.library.recipe_files import parse_options
 from studio.library.take import Take
 from studio.library.takes import import_audio
-from studio.ui.look import html, static
+from studio.ui.events import NO_PROGRESS, Values, on_upload
+from studio.ui.rendering import render, static_html
 from studio.ui.saved_forms import SavedForm
 from studio.ui.widgets.form import Form
 from studio.ui.widgets.lora_picker import LoraPicker
 from studio.ui.widgets.make_bar import MakeBar
 from studio.ui.widgets.replaced_texts import ReplacedTexts
-from studio.ui.widgets.session import session_feed
-from studio.ui.widgets.uploads import on_upload
-from studio.ui.wiring import QUIETLY, Values
+from studio.ui.widgets.take_feed import session_feed
 
 ADVICE = {
     "repaint": "Drag over the waveform, or type the span. Give the whole song's lyrics, with your change in place. "
@@ -46,8 +45,8 @@ class ReworkTab:
         self._services, self._card = services, card_for("repaint", None)
         self._form = Form(*map(self._card.options, reversed(TASKS)))
         self._source = gr.Textbox("", visible=False)
-        self._deck = static(html("deck", take=None), script="span.js", elem_id="deck")
-        with gr.Row(elem_classes="desk"):
+        self._deck = static_html(render("source_panel", take=None), script="span.js", elem_id="source-panel")
+        with gr.Row(elem_classes="columns"):
             with gr.Column(min_width=320):
                 self._lay_out_form()
             with gr.Column(min_width=320):
@@ -63,10 +62,10 @@ class ReworkTab:
         named = self._form.controls | states | {"source": self._source, "task": self._task}
         self.saved = [SavedForm("rework", named, self._restore, [*views, *of_the_task])]
         self._connect_span_and_task()
-        self._task.change(self._for_task, self._task, of_the_task, **QUIETLY)
+        self._task.change(self._for_task, self._task, of_the_task, **NO_PROGRESS)
         on_upload(self._open, self.uploaded, self.outputs, self.inputs)
         self.loras.refresh_on([page.load, tab.select])
-        gr.on([tab.select, self.feed.edit], self._redraw_deck, [self._source, self._deck], self._deck, **QUIETLY)
+        gr.on([tab.select, self.feed.edit], self._redraw_deck, [self._source, self._deck], self._deck, **NO_PROGRESS)
         self._bar.connect(self._recipe, settings, also_on=[tab.select, self.feed.submit, self._deck.change])
 
     def sending(self, take: Take, values: Values) -> Values:
@@ -94,11 +93,11 @@ class ReworkTab:
         form, slider = self._form, {"control": gr.Slider, "minimum": 0, "maximum": 1, "step": 0.05}
         self._open = gr.UploadButton("Open an audio file", size="md", elem_id="open-source")
         self._task = gr.Radio([(task.capitalize(), task) for task in TASKS], value=TASKS[0], label="What to do")
-        self._advice = static(self._advice_for(TASKS[0]))
+        self._advice = static_html(self._advice_for(TASKS[0]))
         with gr.Row(elem_classes="of-some-tasks"):
             for name in UNSET:  # text boxes, since Gradio puts 0 in an empty number box whenever it draws one
                 box = {"control": gr.Textbox, "value": "", "max_lines": 1, "info": None, "min_width": 120}
-                form.add(name, elem_id=f"deck-{name}", **box)
+                form.add(name, elem_id=f"source-panel-{name}", **box)
         form.add("variance", **slider)
         form.add("strength", info="Right (1) stays closest to the source. Left (0) keeps nothing of it.", **slider)
         form.add("tags", lines=2)
@@ -131,8 +130,8 @@ class ReworkTab:
             return self._lyrics_for(values[self._task], values) or gr.skip()
 
         texts = [control for replaced in self._replaced for control in replaced.outputs]
-        self._deck.select(dragged, self.inputs, [start, end, self._task, *texts], **QUIETLY)
-        self._task.input(switched, self.inputs, texts, trigger_mode="always_last", **QUIETLY)
+        self._deck.select(dragged, self.inputs, [start, end, self._task, *texts], **NO_PROGRESS)
+        self._task.input(switched, self.inputs, texts, trigger_mode="always_last", **NO_PROGRESS)
 
     def _lyrics_for(self, task: str, values: Values) -> Values:
         """Return the updates that fit the lyrics' boxes to a task. Lyrics that the user has edited stay."""
@@ -163,21 +162,21 @@ class ReworkTab:
 
     def _restore(self, values: Values) -> Values:
         updates = self._for_task(values[self._task])
-        updates[self._deck] = html("deck", take=self._services.takes.get(values[self._source]))
+        updates[self._deck] = render("source_panel", take=self._services.takes.get(values[self._source]))
         for replaced in self._replaced:
             updates |= replaced.restore(values)
         return updates
 
     def _redraw_deck(self, source: str, shown: str) -> Any:
         """The source may have been renamed or deleted. An unchanged deck is left alone, since it may be playing."""
-        deck = html("deck", take=self._services.takes.get(source))
+        deck = render("source_panel", take=self._services.takes.get(source))
         return gr.skip() if deck == shown else deck
 
     def _names(self, task: str) -> list[str]:
         return list(RETAKE_CONTROLS if task == "retake" else self._card.options(task).model_fields)
 
     def _advice_for(self, task: str) -> str:
-        return html("notice", text=ADVICE[task], kind="aside")
+        return render("notice", text=ADVICE[task], kind="aside")
 
     def _for_task(self, task: str) -> Values:
         shown = {control: gr.update(visible=name in self._names(task)) for name, control in self._form.controls.items()}
@@ -185,7 +184,7 @@ class ReworkTab:
         return shown | {self._advice: self._advice_for(task), self._bar.button: task.capitalize()}
 
     def _holding(self, take: Take | None) -> Values:
-        return {self._source: take.id if take else "", self._deck: html("deck", take=take)}
+        return {self._source: take.id if take else "", self._deck: render("source_panel", take=take)}
 
     def _recipe(self, values: Values) -> Recipe:
         task = values[self._task]

@@ -13,13 +13,13 @@ from studio.diagnostics.model_status import overview
 from studio.hardware.machine import this_machine
 from studio.library.data_folder import free_bytes, other_drives
 from studio.library.presets import shipped_presets
-from studio.ui.look import html, static
-from studio.ui.notices import refusals
+from studio.ui.events import NO_PROGRESS
+from studio.ui.messages import show_errors
+from studio.ui.rendering import render, static_html
 from studio.ui.saved_forms import SavedForm
 from studio.ui.widgets.feed import Item, feed
 from studio.ui.widgets.model_card import model_actions, transfer_of
-from studio.ui.widgets.session import session_feed
-from studio.ui.wiring import QUIETLY
+from studio.ui.widgets.take_feed import session_feed
 
 
 def welcome_tab(services: Services) -> tuple[gr.HTML, SavedForm]:
@@ -27,34 +27,34 @@ def welcome_tab(services: Services) -> tuple[gr.HTML, SavedForm]:
     sample = shipped_presets("speak")["Welcome"]
     offered = cache(lambda: other_drives(services.paths.home))  # once: asking wakes every disk
 
-    @refusals()
+    @show_errors()
     def speak(text: str) -> None:
         services.renderer.submit(services.resolver.resolve(replace(sample, options={"text": text}, folder=None)))
 
     def computer(_search: str, _pages: int) -> Iterator[Item]:
         music = overview(services, card_for("music", None), in_page=True)  # its plan shows the best chip
-        yield "computer", html("welcome_computer", machine=this_machine(), model=music)
+        yield "computer", render("welcome_computer", machine=this_machine(), model=music)
         yield (
             "folder",
-            html("welcome_folder", paths=services.paths, free=free_bytes(services.paths.home), drives=offered()),
+            render("welcome_folder", paths=services.paths, free=free_bytes(services.paths.home), drives=offered()),
         )
 
     def models(_search: str, _pages: int) -> Iterator[Item]:
         for card in all_cards().values():
             yield (
                 card.id,
-                html("welcome_model", model=overview(services, card, in_page=True), job=transfer_of(services, card)),
+                render("welcome_model", model=overview(services, card, in_page=True), job=transfer_of(services, card)),
             )
 
-    with gr.Row(elem_classes="desk"):
+    with gr.Row(elem_classes="columns"):
         with gr.Column(min_width=320):
             voice = card_for("speak", sample.model)
             text = gr.Textbox(sample.options["text"], label="Try a voice", info=_about(voice.name, voice.size), lines=2)
-            gr.Button("Hear it", variant="primary", elem_id="hear-it").click(speak, text, **QUIETLY)
+            gr.Button("Hear it", variant="primary", elem_id="hear-it").click(speak, text, **NO_PROGRESS)
             takes = session_feed(services, ["speak"], "It will play here.", "welcome", models=(), recent=1)
         with gr.Column(min_width=320):
             feed("computer", computer, {})
-    static(html("heading", text="The models, on this computer"))
+    static_html(render("heading", text="The models, on this computer"))
     feed("costs", models, model_actions(services))
     return takes, SavedForm("welcome", {"text": text})
 

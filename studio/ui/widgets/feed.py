@@ -10,8 +10,8 @@ import gradio as gr
 from gradio.events import Dependency
 
 from studio.core.errors import StudioError
-from studio.ui.look import ASSETS, html
-from studio.ui.wording import for_page
+from studio.ui.messages import reword_for_page
+from studio.ui.rendering import ASSETS, render
 
 Item = tuple[str, str]  # a stable key, and HTML with one root element
 Action = Callable[[str], object]  # given the button's data-subject; text that it returns is shown as a notice
@@ -29,17 +29,17 @@ def feed(
         try:
             return list(items(str(view["search"]), int(view["pages"])))
         except StudioError as error:
-            return [("error", html("notice", text=error.ui_message, kind="failed"))]
+            return [("error", render("notice", text=error.ui_message, kind="failed"))]
 
     def act(button: dict[str, Any]) -> str:
         try:
             notice = actions[button["action"]](str(button["subject"]))
         except StudioError as error:
-            return for_page(error.ui_message)
+            return reword_for_page(error.ui_message)
         return notice if isinstance(notice, str) else ""
 
     return gr.HTML(
-        html_template=html("feed", search=search),
+        html_template=render("feed", search=search),
         js_on_load=(ASSETS / "feed.js").read_text(encoding="utf-8"),
         server_functions=[poll, act],
         apply_default_css=False,

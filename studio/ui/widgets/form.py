@@ -7,8 +7,8 @@ import gradio as gr
 from gradio.components import Component
 
 from studio.core.options import Options
-from studio.ui.wiring import Values
-from studio.ui.wording import for_page, label_of
+from studio.ui.events import Values
+from studio.ui.messages import option_label, reword_for_page
 
 
 class Form:
@@ -19,7 +19,7 @@ class Form:
     def add(self, name: str, **overrides: Any) -> Any:
         """Place the control for an option here. Numbers are boxes: most are left alone, and few suit a slider."""
         field = self._fields[name]
-        settings: dict[str, Any] = {"label": label_of(name), "info": for_page(field.description or "")}
+        settings: dict[str, Any] = {"label": option_label(name), "info": reword_for_page(field.description or "")}
         settings |= {"value": self.default(name)} | overrides
         if control := settings.pop("control", None):
             self.controls[name] = control(**settings)

@@ -10,11 +10,10 @@ import gradio as gr
 from studio.app.services import Services
 from studio.core.errors import InputError
 from studio.jobs.inputs import find_lora
-from studio.ui.look import html, static
-from studio.ui.notices import inform, refusals, warn
+from studio.ui.events import NO_PROGRESS, Values, on_upload
+from studio.ui.messages import show_errors, show_info, show_warning
+from studio.ui.rendering import render, static_html
 from studio.ui.widgets.form import Form
-from studio.ui.widgets.uploads import on_upload
-from studio.ui.wiring import QUIETLY, Values
 
 NONE = "none"
 CONFIRM_REMOVAL = """(name) => name === "none" || confirm(
@@ -37,20 +36,20 @@ class LoraPicker:
                 name = gr.Textbox(label="Hub name", placeholder="owner/name", max_lines=1, scale=3)
                 fetch = gr.Button("Fetch", min_width=90)
             about = f"Or put files in {self._services.paths.loras}."
-            status = static(html("notice", text=about, kind="aside"))
+            status = static_html(render("notice", text=about, kind="aside"))
 
         def fetching(hub_name: str) -> Iterator[tuple[Any, str]]:
             job = self._services.loras.fetch(hub_name)
             while job.active:
-                yield gr.skip(), html("progress", job=job)
+                yield gr.skip(), render("progress", job=job)
                 time.sleep(0.3)
             if job.error:
-                yield gr.skip(), html("notice", text=job.error.ui_message, kind="failed")
+                yield gr.skip(), render("notice", text=job.error.ui_message, kind="failed")
             else:
-                yield self._holding(job.result()), html("notice", text=about, kind="aside")
+                yield self._holding(job.result()), render("notice", text=about, kind="aside")
 
         on_upload(upload, self.uploaded, self.dropdown)
-        gr.on([fetch.click, name.submit], fetching, name, [self.dropdown, status], **QUIETLY)
+        gr.on([fetch.click, name.submit], fetching, name, [self.dropdown, status], **NO_PROGRESS)
         self._lay_out_changing()
 
     def _lay_out_changing(self) -> None:
@@ -59,39 +58,43 @@ class LoraPicker:
             with gr.Row():
                 rename, remove = gr.Button("Rename the LoRA", size="md"), gr.Button("Remove the LoRA", size="md")
 
-        @refusals()
+        @show_errors()
         def renaming(name: str, typed: str) -> tuple[Any, str]:
             kept = self._services.loras.rename(_chosen(name), typed)
-            inform(f"Renamed {name} to {kept}. Its takes and presets follow.")
+            show_info(f"Renamed {name} to {kept}. Its takes and presets follow.")
             return self._holding(kept), ""
 
-        @refusals()
+        @show_errors()
         def removing(name: str) -> Any:
             if not name:  # the user did not confirm
                 return gr.skip()
             self._services.loras.remove(_chosen(name))
-            inform(f"Removed {name}.")
+            show_info(f"Removed {name}.")
             return self._holding(NONE)
 
         fields = [self.dropdown, new_name]
-        gr.on([rename.click, new_name.submit], renaming, fields, fields, **QUIETLY)
-        remove.click(removing, self.dropdown, self.dropdown, js=CONFIRM_REMOVAL, **QUIETLY)
+        gr.on([rename.click, new_name.submit], renaming, fields, fields, **NO_PROGRESS)
+        remove.click(removing, self.dropdown, self.dropdown, js=CONFIRM_REMOVAL, **NO_PROGRESS)
 
     def refresh_on(self, events: Sequence[Any]) -> None:
         gr.on(
-            [*events, self.dropdown.focus], lambda: gr.update(choices=self._choices()), None, self.dropdown, **QUIETLY
+            [*events, self.dropdown.focus],
+            lambda: gr.update(choices=self._choices()),
+            None,
+            self.dropdown,
+            **NO_PROGRESS,
         )
 
     def uploaded(self, file: Path, file_name: str) -> Any:
         name = self._services.loras.add(file, file_name)
-        inform(f"Added the LoRA {name}.")
+        show_info(f"Added the LoRA {name}.")
         return self._holding(name)
 
     def showing(self, options: Mapping[str, Any]) -> Values:
         try:
             name = find_lora(options["lora"], None, self._services.paths).name if options.get("lora") else NONE
         except InputError:
-            warn(f"These settings use the LoRA {options['lora']}, which is not here; add it under Add a LoRA.")
+            show_warning(f"These settings use the LoRA {options['lora']}, which is not here; add it under Add a LoRA.")
             name = NONE
         return {self.dropdown: self._holding(name)}
 

@@ -9,10 +9,10 @@ import gradio as gr
 from studio.app.services import Services
 from studio.core.errors import StudioError
 from studio.core.recipe import Recipe
-from studio.ui.look import html, static
-from studio.ui.notices import refusals
+from studio.ui.events import Values, on_changes
+from studio.ui.messages import show_errors
+from studio.ui.rendering import render, static_html
 from studio.ui.widgets.feed import then_show
-from studio.ui.wiring import Values, on_changes
 
 MAX_TAKES = 4
 
@@ -22,7 +22,7 @@ class MakeBar:
 
     def __init__(self, services: Services, tasks: Sequence[str], label: str) -> None:
         self._services, self._tasks = services, tasks
-        self._outlook = static("", elem_id=f"{tasks[0]}-outlook")
+        self._outlook = static_html("", elem_id=f"{tasks[0]}-preview")
         with gr.Row(elem_classes="make"):
             counts = [(f"{count} take{'s' * (count > 1)}", count) for count in range(1, MAX_TAKES + 1)]
             self._count = gr.Dropdown(counts, label="Takes", container=False, filterable=False, min_width=110)
@@ -37,9 +37,9 @@ class MakeBar:
             try:
                 return self._outlook_of(recipe(values), values[self._count])
             except StudioError as error:
-                return html("notice", text=error.ui_message, kind="warning")
+                return render("notice", text=error.ui_message, kind="warning")
 
-        @refusals()
+        @show_errors()
         def start(values: Values) -> None:
             for resolved in [
                 self._services.resolver.resolve(each) for each in _several(recipe(values), values[self._count])
@@ -54,8 +54,8 @@ class MakeBar:
     def _outlook_of(self, recipe: Recipe, takes: int) -> str:
         resolved = self._services.resolver.resolve(recipe)
         forecast = self._services.renderer.forecast(resolved)
-        return html(
-            "outlook",
+        return render(
+            "music_preview",
             resolved=resolved,
             takes=takes,
             seeds=_fixed_seeds(recipe),

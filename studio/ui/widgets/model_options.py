@@ -13,11 +13,10 @@ from studio.core.options import Options
 from studio.families.omnivoice.languages import language_names
 from studio.jobs.fine_tunes import FineTunes
 from studio.speech.cloning import CloningOptions
-from studio.ui.look import html, static
-from studio.ui.notices import inform, warn
+from studio.ui.events import NO_PROGRESS, Values, on_upload
+from studio.ui.messages import show_info, show_warning
+from studio.ui.rendering import render, static_html
 from studio.ui.widgets.form import Form
-from studio.ui.widgets.uploads import on_upload
-from studio.ui.wiring import QUIETLY, Values
 
 # These are set elsewhere on the tab, or belong to a conversation.
 NOT_HERE = (*CloningOptions.model_fields.keys() - {"speed"}, "instruct", "user_text")
@@ -56,7 +55,7 @@ class ModelOptions:
         if blended := self._form.controls.get("aux_refs"):
             updates[blended] = self._blending(wanted := options.get("aux_refs", ()))
             if len(updates[blended]["value"]) < len(set(wanted)):
-                warn("An extra reference that these settings use is not in the library, and is left out.")
+                show_warning("An extra reference that these settings use is not in the library, and is left out.")
         return updates
 
     def restore(self, values: Values) -> Values:
@@ -75,7 +74,7 @@ class ModelOptions:
         with gr.Row():
             files = {name: self._form.add(name, value="", **choice) for name in self._fine_tunes.options}
         upload = gr.UploadButton("Upload a fine-tuned .ckpt or .pth", size="md")
-        static(html("notice", text=f"Or put them anywhere in {self._services.paths.models}.", kind="aside"))
+        static_html(render("notice", text=f"Or put them anywhere in {self._services.paths.models}.", kind="aside"))
         info = "Saved voices to blend into the timbre, such as more recordings of the same speaker."
         blended = self._form.add("aux_refs", info=info, value=[], multiselect=True, **choice)
 
@@ -85,11 +84,11 @@ class ModelOptions:
 
         def uploaded(file: Path, file_name: str) -> Values:
             option, name = self._fine_tunes.add(file, file_name)
-            inform(f"Added {name}.")
+            show_info(f"Added {name}.")
             return {files[option]: choices()[files[option]] | {"value": name}}
 
-        gr.on(refresh_on, choices, None, list(files.values()), **QUIETLY)
-        gr.on(refresh_on, self._blending, blended, blended, **QUIETLY)
+        gr.on(refresh_on, choices, None, list(files.values()), **NO_PROGRESS)
+        gr.on(refresh_on, self._blending, blended, blended, **NO_PROGRESS)
         on_upload(upload, uploaded, list(files.values()))
 
 

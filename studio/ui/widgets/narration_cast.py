@@ -9,7 +9,7 @@ import gradio as gr
 from studio.app.services import Services
 from studio.catalog.cards import cards_for
 from studio.library.voices import is_voice_id
-from studio.ui.wiring import QUIETLY, Values
+from studio.ui.events import NO_PROGRESS, Values
 
 MAX_SPEAKERS = 12  # that get a control; any more take a saved voice of their own name, or the narrator's
 # Custom values pass because the library changes under an open page; the plan checks them.
@@ -39,7 +39,7 @@ class Cast:
             note = f"(chosen, drawn, voice) => JSON.stringify({{ ...JSON.parse(chosen), {entry} }})"
             control.input(None, [self._chosen, self._drawn, control], self._chosen, js=note)
         voices = [self.narrator, *self._speakers]
-        tab.select(self._choices, set(voices), voices, **QUIETLY)
+        tab.select(self._choices, set(voices), voices, **NO_PROGRESS)
 
     def voices(self, values: Values, speakers: Iterable[str]) -> dict[str, str]:
         """Each speaker's choice, which follows their name when the text changes. It is empty if there is none."""

@@ -14,10 +14,10 @@ from studio.library.narrations import split_version_id
 from studio.narration.fixes import list_fixes
 from studio.narration.job import NarrationJob
 from studio.narration.service import NARRATE_TASK, NarrationService
-from studio.ui.look import html
+from studio.ui.rendering import render
 from studio.ui.widgets.feed import Item, feed
 from studio.ui.widgets.model_card import model_actions
-from studio.ui.widgets.session import job_items, needed_items
+from studio.ui.widgets.take_feed import job_items, needed_items
 
 PAGE, NARRATIONS_A_PAGE = 50, 10
 OFFERED = (".flac", ".m4b", ".mp3", ".wav")
@@ -57,7 +57,7 @@ class NarrationFeed:
         if (job := self._awaited) and job.value:
             self._awaited, self._version = None, job.value.version_id
         if not (narrations := self._library.versions_by_narration()):
-            yield "empty", html("notice", text=EMPTY, kind="empty")
+            yield "empty", render("notice", text=EMPTY, kind="empty")
         ids = sorted(narrations, key=lambda narration_id: narration_id != self._open)
         for place, narration_id in enumerate(ids[: pages * NARRATIONS_A_PAGE]):
             versions = describe_versions(self._library, narrations[narration_id])
@@ -69,7 +69,7 @@ class NarrationFeed:
             if place == 0 and result:
                 yield from _passage_items(result, search, pages)
         if len(ids) > pages * NARRATIONS_A_PAGE:
-            yield "more", html("more", label="Show older narrations")
+            yield "more", render("more", label="Show older narrations")
 
     def _card(
         self, versions: list[VersionSummary], shown: VersionSummary, result: NarrationResult | None, is_open: bool
@@ -77,7 +77,7 @@ class NarrationFeed:
         ids = [one.id for one in versions]
         is_elsewhere = any(one.state == "unfinished" for one in versions) and self._library.is_being_made(shown.id)
         finished = next((place for place, one in enumerate(versions) if one.state == "finished"), len(versions))
-        return html(
+        return render(
             "narration",
             versions=versions,
             shown=shown,
@@ -98,11 +98,11 @@ class NarrationFeed:
             one for one in (list_fixes(latest) if latest else ()) if _has(f"{one.before} {one.after or ''}", search)
         ]
         if fixes:
-            yield "fixes", html("heading", text=f"Fixes ({len(fixes):,})")
+            yield "fixes", render("heading", text=f"Fixes ({len(fixes):,})")
         for fix in fixes[: pages * PAGE]:
-            yield f"fix {fix.id}", html("narration_fix", fix=fix, version_id=shown.id)
+            yield f"fix {fix.id}", render("narration_fix", fix=fix, version_id=shown.id)
         if len(fixes) > pages * PAGE:
-            yield "more fixes", html("more", label="Show more fixes")
+            yield "more fixes", render("more", label="Show more fixes")
 
     def _export(self, subject: str) -> None:
         """As a job, since a long book takes minutes to encode."""
@@ -131,11 +131,11 @@ def _passage_items(result: NarrationResult, search: str, pages: int) -> Iterator
     groups = {"To listen to": [entry for entry in found if entry[1].faults], "Passages": found}
     for heading, entries in groups.items():
         if entries:
-            yield heading, html("heading", text=f"{heading} ({len(entries):,})")
+            yield heading, render("heading", text=f"{heading} ({len(entries):,})")
         for number, passage in entries[: pages * PAGE]:
             facts = {"id": narration_id, "is_a_fix": passage.is_new and is_partly_new}
-            yield f"{narration_id} {heading} {number}", html("passage", passage=passage, number=number, **facts)
+            yield f"{narration_id} {heading} {number}", render("passage", passage=passage, number=number, **facts)
         if len(entries) > pages * PAGE:
-            yield f"more {heading}", html("more", label="Show more passages")
+            yield f"more {heading}", render("more", label="Show more passages")
     if not found:
-        yield "none", html("notice", text="No passage has those words.", kind="empty")
+        yield "none", render("notice", text="No passage has those words.", kind="empty")

@@ -6,8 +6,8 @@ from typing import Any
 
 import gradio as gr
 
-from studio.ui.look import html, static
-from studio.ui.wiring import QUIETLY, Values
+from studio.ui.events import NO_PROGRESS, Values
+from studio.ui.rendering import render, static_html
 
 MAX_KEPT = 20
 
@@ -19,11 +19,11 @@ class ReplacedTexts:
         self._box, self._heading = box, heading
         # A text that the studio filled in, and that nobody has edited since, is not worth keeping.
         self.state = gr.JSON({"texts": [], "filled": _digest(box.value)}, visible=False)
-        self.view = static("", script="replaced.js")
+        self.view = static_html("", script="replaced.js")
         self.view.elem_classes = ["replaced-texts"]
         self.inputs: set[Any] = {box, self.state}
         self.outputs = [box, self.state, self.view]
-        self.view.select(self._pressed, self.inputs, self.outputs, **QUIETLY)
+        self.view.select(self._pressed, self.inputs, self.outputs, **NO_PROGRESS)
 
     def is_typed(self, values: Values) -> bool:
         text = values[self._box] or ""
@@ -58,7 +58,7 @@ class ReplacedTexts:
         kept = list(dict.fromkeys(texts))[:MAX_KEPT]
         return {
             self.state: gr.update(value={"texts": kept, "filled": filled}),
-            self.view: html("replaced", heading=self._heading, texts=kept),
+            self.view: render("replaced", heading=self._heading, texts=kept),
         }
 
 

@@ -3,8 +3,8 @@
 import gradio as gr
 
 from studio.families.omnivoice.design import TRAITS, chosen_traits
-from studio.ui.look import html, static
-from studio.ui.wiring import Values
+from studio.ui.events import Values
+from studio.ui.rendering import render, static_html
 
 MODEL = "omnivoice"
 ANY = "any"
@@ -22,7 +22,7 @@ class VoiceDesigner:
                     group: gr.Dropdown([ANY, *traits], label=group.capitalize(), filterable=False, min_width=150)
                     for group, traits in TRAITS.items()
                 }
-            static(html("notice", text=ADVICE, kind="aside"))
+            static_html(render("notice", text=ADVICE, kind="aside"))
             self.button = gr.Button("Design a voice")
 
     def instruct(self, values: Values) -> str:

@@ -1,8 +1,8 @@
-"""Receiving a file from an upload button."""
+"""Events."""
 
 import os
 import shutil
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -10,8 +10,19 @@ from typing import Any
 import gradio as gr
 
 from studio.core.errors import StudioError
-from studio.ui.notices import refusals
-from studio.ui.wiring import QUIETLY
+from studio.ui.messages import show_errors
+
+NO_PROGRESS: dict[str, Any] = {"show_progress": "hidden"}
+Values = dict[Any, Any]  # by control
+
+
+def on_changes(events: Sequence[Any], handler: Callable[..., Any], inputs: Any, outputs: Any) -> None:
+    """Call the handler once every control of an update is set.
+
+    Gradio sets them one by one, so a handler that ran at once could read a new model beside the old voice.
+    """
+    all_set = gr.on(events, None, js="() => new Promise((resume) => setTimeout(resume))", trigger_mode="multiple")
+    all_set.then(handler, inputs, outputs, trigger_mode="always_last", **NO_PROGRESS)
 
 
 def receive_uploads_in(folder: Path) -> None:
@@ -27,7 +38,7 @@ def on_upload(button: gr.UploadButton, receive: Callable[..., Any], outputs: Any
 
     def received(path: str, name: str, *held: Any) -> Any:
         file, values = Path(path), [dict(zip(controls, held, strict=True))] if controls else []
-        with refusals():
+        with show_errors():
             try:
                 return receive(file, name or file.name, *values)
             except StudioError as error:  # nobody knows the file by where Gradio put it
@@ -40,5 +51,10 @@ def on_upload(button: gr.UploadButton, receive: Callable[..., Any], outputs: Any
     # Gradio strips characters from a file's name, so drop.js keeps the real one.
     named = "(file, _, ...rest) => [file, window.chosenFileName ?? '', ...rest]"
     button.upload(
-        received, [button, gr.Textbox(visible=False), *controls], outputs, js=named, show_progress_on=button, **QUIETLY
+        received,
+        [button, gr.Textbox(visible=False), *controls],
+        outputs,
+        js=named,
+        show_progress_on=button,
+        **NO_PROGRESS,
     )

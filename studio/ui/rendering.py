@@ -10,7 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from studio.core.formatting import format_duration, format_size, format_timestamp
 from studio.core.paths import BUNDLED
 from studio.core.plan import Plan
-from studio.ui.wording import for_page, label_of
+from studio.ui.messages import option_label, reword_for_page
 
 ASSETS = BUNDLED / "assets"
 MESSAGE = re.compile(r'(<p class="notice (?:warning|failed)\b[^>]*>)([^<]*)')
@@ -48,7 +48,7 @@ THEME = gr.themes.Base(
 _TEMPLATES = Environment(loader=PackageLoader("studio.ui"), autoescape=True, undefined=StrictUndefined)
 _TEMPLATES.filters |= {
     "size": format_size,
-    "label": label_of,
+    "label": option_label,
     "wait": format_duration,
     "clock": lambda seconds: format_timestamp(max(round(seconds), 1)),
     "place": format_timestamp,
@@ -57,13 +57,13 @@ _TEMPLATES.filters |= {
 }
 
 
-def html(template: str, **values: Any) -> str:
+def render(template: str, **values: Any) -> str:
     """Render a template. Its warnings and failures, which were written for any front end, are reworded for the page."""
     rendered = _TEMPLATES.get_template(f"{template}.html").render(values).strip()
-    return MESSAGE.sub(lambda found: f"{found[1]}{escape(for_page(unescape(found[2])))}", rendered)
+    return MESSAGE.sub(lambda found: f"{found[1]}{escape(reword_for_page(unescape(found[2])))}", rendered)
 
 
-def static(content: str, script: str = "", elem_id: str | None = None) -> gr.HTML:
+def static_html(content: str, script: str = "", elem_id: str | None = None) -> gr.HTML:
     """Our own HTML, with none of Gradio's styling. `script` is an asset that runs once for it."""
     code = (ASSETS / script).read_text(encoding="utf-8") if script else None
     return gr.HTML(content, js_on_load=code, apply_default_css=False, elem_id=elem_id)
