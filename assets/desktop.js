@@ -1,14 +1,14 @@
-// Quit, the choice of data folder (see studio/server/page_routes.py), and playing the first voice.
+// Handles Quit and the choice of data folder (see studio/server/page_routes.py), and plays the Welcome tab's sample.
 (() => {
   const RETRY_MS = 300;
-  window.SILENT = "The studio is not answering. Start it again; your takes are safe."; // the feeds say it too
-  const read = (path) => fetch(path).then((answer) => answer.json()).catch(() => null);
+  window.NOT_ANSWERING = "The studio is not answering. Start it again; your takes are safe."; // feed.js uses it too
+  const fetchJson = (path) => fetch(path).then((answer) => answer.json()).catch(() => null);
 
   async function quit() {
-    const health = await read("health");
-    const fetching = Object.values(health?.models ?? {}).includes("downloading");
-    if ((health?.jobs || fetching) && !confirm("The studio is still at work. Quit anyway?")) return;
-    await fetch("page/quit", { method: "POST" }).catch(() => {}); // it has gone already
+    const health = await fetchJson("health");
+    const downloading = Object.values(health?.models ?? {}).includes("downloading");
+    if ((health?.jobs || downloading) && !confirm("The studio is still at work. Quit anyway?")) return;
+    await fetch("page/quit", { method: "POST" }).catch(() => {}); // the server may have stopped already
     document.querySelectorAll("audio").forEach((audio) => audio.pause());
     const farewell = Object.assign(document.createElement("p"), { id: "farewell", role: "status" });
     farewell.textContent = "Tonewright is closed, and your takes are saved. You can close this tab.";
@@ -18,21 +18,22 @@
 
   // `move` is undefined until the user has answered the studio's offer to move their work.
   async function chooseFolder(form, move) {
-    const [refusal, offer] = [form.querySelector(".refusal"), form.querySelector(".offer")];
-    const allow = (allowed) => form.querySelectorAll("button").forEach((button) => (button.disabled = !allowed));
+    const refusal = form.querySelector(".refusal");
+    const offer = form.querySelector(".offer");
+    const enableButtons = (enabled) => form.querySelectorAll("button").forEach((button) => (button.disabled = !enabled));
     const request = { headers: { "Content-Type": "application/json" }, body: JSON.stringify({ folder: form.folder.value, move }) };
-    allow(false);
-    const before = await read("page/folder");
+    enableButtons(false);
+    const before = await fetchJson("page/folder");
     const answer = await fetch("page/folder", { method: "POST", ...request }).catch(() => null);
     const content = await answer?.json();
     if (answer?.ok && !content.offer) {
-      while ([before, null].includes(await read("page/folder"))) await new Promise((resume) => setTimeout(resume, RETRY_MS));
+      while ([before, null].includes(await fetchJson("page/folder"))) await new Promise((resume) => setTimeout(resume, RETRY_MS));
       return location.reload();
     }
-    allow(true);
+    enableButtons(true);
     offer.innerHTML = content?.offer ?? "";
     offer.querySelector("button")?.focus();
-    refusal.textContent = content?.error?.message ?? SILENT;
+    refusal.textContent = content?.error?.message ?? NOT_ANSWERING;
     refusal.hidden = Boolean(answer?.ok);
   }
 
@@ -40,18 +41,18 @@
     target.closest?.("#data-folder")?.querySelector(".offer").replaceChildren();
   }
 
-  let watcher;
+  let observer;
   function playNextTake() {
     const feed = document.getElementById("welcome-feed");
     const before = feed.querySelector(".take");
-    watcher?.disconnect();
-    watcher = new MutationObserver(() => {
+    observer?.disconnect();
+    observer = new MutationObserver(() => {
       const take = feed.querySelector(".take");
       if (!take || take === before) return;
-      watcher.disconnect();
+      observer.disconnect();
       take.querySelector(".play").click();
     });
-    watcher.observe(feed, { childList: true, subtree: true });
+    observer.observe(feed, { childList: true, subtree: true });
   }
 
   document.addEventListener("click", ({ target }) => {

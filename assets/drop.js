@@ -1,21 +1,23 @@
-// A file dropped anywhere goes to an upload button. Sound becomes the source or the voice, if it is dropped there.
+// Hands a file that is dropped anywhere to an upload button.
+// Audio becomes the source if it is dropped on the source panel, or the voice if the Voice cloning tab is open.
 (() => {
   const carriesFiles = (event) => event.dataTransfer?.types.includes("Files");
 
-  function inputOf(id) {
+  function findFileInput(id) {
     const button = document.getElementById(id);
     for (let node = button; node; node = node.previousElementSibling) if (node.type === "file") return node;
     return null;
   }
 
   window.uploadTo = (id, file) => {
-    const [input, one] = [inputOf(id), new DataTransfer()];
-    one.items.add(file);
-    input.files = one.files;
+    const input = findFileInput(id);
+    const transfer = new DataTransfer();
+    transfer.items.add(file);
+    input.files = transfer.files;
     input.dispatchEvent(new Event("change", { bubbles: true }));
   };
 
-  // For studio/ui/widgets/uploads.py.
+  // Gradio strips characters from a file's name, so the real one is kept for `on_upload` in studio/ui/events.py.
   document.addEventListener("change", ({ target }) => target.files?.length && (window.chosenFileName = target.files[0].name), true);
 
   document.addEventListener("dragover", (event) => {
@@ -30,8 +32,10 @@
     document.body.classList.remove("dropping");
     const [file] = event.dataTransfer.files;
     if (!file) return;
-    const isSound = !/\.(json|safetensors|txt|md|markdown|epub|srt|vtt)$/i.test(file.name);
-    if (isSound && event.target.closest?.("#source-panel")) uploadTo("open-source", file);
-    else uploadTo(isSound && document.getElementById("open-voice")?.offsetParent ? "open-voice" : "open-anything", file);
+    const isAudio = !/\.(json|safetensors|txt|md|markdown|epub|srt|vtt)$/i.test(file.name);
+    const sourcePanel = event.target.closest?.(".source-panel");
+    if (isAudio && sourcePanel) uploadTo(`${sourcePanel.id}-open`, file);
+    else if (isAudio && document.getElementById("open-voice")?.offsetParent) uploadTo("open-voice", file);
+    else uploadTo("open-anything", file);
   });
 })();

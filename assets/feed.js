@@ -1,17 +1,18 @@
-// Runs once for each feed (see studio/ui/widgets/feed.py). Gradio supplies `element`, `server` and `trigger`.
+// Polls one feed's cards and redraws those that changed (see studio/ui/widgets/feed.py).
+// Gradio runs it once for each feed, and supplies `element`, `server` and `trigger`.
 const POLL_MS = 400;
 const FLASH_MS = 8000;
-const CARRIED = ["reuse", "send", "clone", "use"]; // to a tab, by studio/ui/router.py
+const ROUTED_ACTIONS = ["reuse", "send", "clone", "use"]; // studio/ui/router.py takes these to another tab
 const cards = element.querySelector(".cards");
 const flash = element.querySelector(".flash");
 const search = element.querySelector("input[type=search]");
 const shown = new Map(); // key -> { html, node }
 const sources = new WeakMap(); // a card's part -> its HTML as it was sent
-const when = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
+const dateFormat = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
 let pages = 1;
 let polling = false;
 let outdated = false;
-let drawn;
+let drawnJson;
 let flashTimer;
 
 function parse(html) {
@@ -19,7 +20,7 @@ function parse(html) {
   template.innerHTML = html;
   const node = document.adoptNode(template.content.firstElementChild);
   for (const part of node.children) sources.set(part, part.outerHTML);
-  for (const time of node.querySelectorAll("time")) time.textContent = when.format(new Date(time.dateTime));
+  for (const time of node.querySelectorAll("time")) time.textContent = dateFormat.format(new Date(time.dateTime));
   return node;
 }
 
@@ -49,8 +50,8 @@ function arrange(parent, nodes) {
 
 function draw(items) {
   if (items.some(([key]) => !shown.has(key))) trigger("submit");
-  if (JSON.stringify(items) !== drawn) trigger("edit");
-  drawn = JSON.stringify(items);
+  if (JSON.stringify(items) !== drawnJson) trigger("edit");
+  drawnJson = JSON.stringify(items);
   const nodes = items.map(([key, html]) => {
     const old = shown.get(key);
     const node = !old ? parse(html) : old.html === html ? old.node : update(old.node, parse(html));
@@ -65,23 +66,23 @@ function draw(items) {
   arrange(cards, nodes);
 }
 
-// A pressed button often goes, alone or with its card. The keyboard's place then passes to the card that stands there.
-function keepingFocus(redraw) {
-  const place = [...cards.children].findIndex((card) => card.contains(document.activeElement));
+// A pressed button often disappears, alone or with its card. The focus then passes to the card in the same position.
+function redrawKeepingFocus(redraw) {
+  const focusedIndex = [...cards.children].findIndex((card) => card.contains(document.activeElement));
   redraw();
-  const heir = cards.children[place] ?? cards.lastElementChild;
-  if (place < 0 || !heir || document.activeElement !== document.body) return;
-  Object.assign(heir, { tabIndex: -1 }).focus({ preventScroll: true });
+  const successor = cards.children[focusedIndex] ?? cards.lastElementChild;
+  if (focusedIndex < 0 || !successor || document.activeElement !== document.body) return;
+  Object.assign(successor, { tabIndex: -1 }).focus({ preventScroll: true });
 }
 
-function tell(text) {
+function showFlash(text) {
   clearTimeout(flashTimer);
   flash.textContent = text;
   flash.hidden = !text;
   flashTimer = setTimeout(() => (flash.hidden = true), FLASH_MS);
 }
 
-// One question at a time, so that quick typing queues no searches.
+// Only one request runs at a time, so that quick typing queues no searches.
 async function refresh() {
   outdated = polling;
   if (polling) return;
@@ -89,13 +90,13 @@ async function refresh() {
   const items = await server.poll({ search: search?.value ?? "", pages }).catch(() => null);
   polling = false;
   if (outdated) return refresh();
-  if (items) keepingFocus(() => draw(items));
-  else tell(SILENT);
+  if (items) redrawKeepingFocus(() => draw(items));
+  else showFlash(NOT_ANSWERING);
 }
 
-async function keepFresh() {
+async function pollWhileVisible() {
   if (element.offsetParent && !document.hidden && !polling) await refresh();
-  if (element.isConnected) setTimeout(keepFresh, POLL_MS);
+  if (element.isConnected) setTimeout(pollWhileVisible, POLL_MS);
 }
 
 element.addEventListener("click", async (event) => {
@@ -106,14 +107,14 @@ element.addEventListener("click", async (event) => {
   const answers = request ? [prompt(request, value)] : [];
   if (answers[0] === null) return;
   const subject = [button.dataset.subject, ...answers].join("\n");
-  if (CARRIED.includes(action)) {
+  if (ROUTED_ACTIONS.includes(action)) {
     scrollTo({ top: 0 });
     return trigger("select", { action, subject });
   }
   if (action === "delete") button.closest(".card").querySelectorAll("audio").forEach((audio) => audio.pause());
-  if (action === "copy") return navigator.clipboard?.writeText(subject).then(() => tell("Copied."));
+  if (action === "copy") return navigator.clipboard?.writeText(subject).then(() => showFlash("Copied."));
   if (action === "more") pages += 1;
-  else tell(await server.act({ action, subject }).catch(() => SILENT));
+  else showFlash(await server.act({ action, subject }).catch(() => NOT_ANSWERING));
   refresh();
 });
 search?.addEventListener("input", () => {
@@ -121,4 +122,4 @@ search?.addEventListener("input", () => {
   refresh();
 });
 new IntersectionObserver(([view]) => view.isIntersecting && !polling && refresh()).observe(element);
-keepFresh();
+pollWhileVisible();

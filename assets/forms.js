@@ -1,14 +1,14 @@
 // Sends each form to the studio when it changes (see studio/ui/saved_forms.py). Gradio supplies `props` and `trigger`.
 const SAVE_MS = 300;
-const RESTORE_WITHIN_MS = 30_000; // after which the page is shown all the same
-const KEEPALIVE_CHARS = 15_000; // a request that outlives its page may have 64 kB
+const RESTORE_TIMEOUT_MS = 30_000; // the page is shown after this long, even if the forms are not restored
+const MAX_KEEPALIVE_CHARS = 15_000; // a request that outlives its page may have 64 kB
 const forms = {}; // form -> control -> value
 const saved = {}; // form -> its JSON, as the studio has it
 let started = false;
 let outdated = false;
 let sending = false;
 
-function note(values) {
+function readValues(values) {
   props.layout.forEach(([form, name], index) => ((forms[form] ??= {})[name] = values[index] ?? null));
 }
 
@@ -17,7 +17,7 @@ async function send({ leaving = false } = {}) {
   const changed = Object.keys(forms).map((form) => [form, JSON.stringify(forms[form])]).filter(([form, json]) => json !== saved[form]);
   if (!changed.length) return;
   const body = JSON.stringify(Object.fromEntries(changed.map(([form]) => [form, forms[form]])));
-  const request = { method: "POST", headers: { "Content-Type": "application/json" }, body, keepalive: body.length < KEEPALIVE_CHARS };
+  const request = { method: "POST", headers: { "Content-Type": "application/json" }, body, keepalive: body.length < MAX_KEEPALIVE_CHARS };
   sending = true;
   const answer = await fetch(`page/forms/${WINDOW_ID}`, request).catch(() => null);
   sending = false;
@@ -25,13 +25,13 @@ async function send({ leaving = false } = {}) {
 }
 
 window.startSavingForms = (values) => {
-  note(values);
+  readValues(values);
   for (const form in forms) saved[form] = JSON.stringify(forms[form]);
   started = true;
 };
 
 window.saveForms = (values) => {
-  note(values);
+  readValues(values);
   send();
 };
 
@@ -52,7 +52,7 @@ function save() {
   outdated = false;
 }
 
-setTimeout(showForms, RESTORE_WITHIN_MS);
+setTimeout(showForms, RESTORE_TIMEOUT_MS);
 setInterval(save, SAVE_MS);
 addEventListener("beforeunload", save);
 addEventListener("pagehide", () => send({ leaving: true }));

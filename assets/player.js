@@ -1,24 +1,25 @@
 // Drives every player. The listeners are on the document, so cards can come and go.
-// A player may hold a second audio, its parent's; `.heard` marks the one that is switched in.
+// A player may hold a second audio element for the take's parent. The class `heard` marks the one that is selected.
 (() => {
   const LOOP_CHECK_MS = 20;
-  const [STEP_S, FINE_STEP_S] = [1, 0.1];
+  const STEP_S = 1;
+  const FINE_STEP_S = 0.1;
   const ARROWS = { ArrowLeft: -1, ArrowDown: -1, ArrowRight: 1, ArrowUp: 1 };
-  const playerOf = (event) => event.target.closest?.(".player");
-  const heard = (player) => player.querySelector("audio.heard");
-  const sixtieths = (count) => String(Math.floor(count % 60)).padStart(2, "0");
-  const minutes = (seconds) => (seconds < 3600 ? Math.floor(seconds / 60) : `${Math.floor(seconds / 3600)}:${sixtieths(seconds / 60)}`);
-  const clock = (seconds) => `${minutes(seconds)}:${sixtieths(seconds)}`;
-  const play = (audio) => audio.play().catch(() => {}); // the error event says so
+  const findPlayer = (event) => event.target.closest?.(".player");
+  const activeAudio = (player) => player.querySelector("audio.heard");
+  const twoDigits = (count) => String(Math.floor(count % 60)).padStart(2, "0");
+  const minutes = (seconds) => (seconds < 3600 ? Math.floor(seconds / 60) : `${Math.floor(seconds / 3600)}:${twoDigits(seconds / 60)}`);
+  const clock = (seconds) => `${minutes(seconds)}:${twoDigits(seconds)}`;
+  const play = (audio) => audio.play().catch(() => {}); // the error event shows the failure
 
   // Positions are on the take's own clock. After an extension at the start, its parent's begins later.
   // In an extension the parent has nothing to play, so the position is held for the switch back.
   const held = new WeakMap();
-  const position = (player) => held.get(player)?.seconds ?? heard(player).currentTime + Number(heard(player).dataset.offset);
+  const position = (player) => held.get(player)?.seconds ?? activeAudio(player).currentTime + Number(activeAudio(player).dataset.offset);
 
   function seek(player, seconds) {
     held.delete(player);
-    heard(player).currentTime = Math.max(seconds - heard(player).dataset.offset, 0);
+    activeAudio(player).currentTime = Math.max(seconds - activeAudio(player).dataset.offset, 0);
     show(player);
   }
 
@@ -33,7 +34,7 @@
   }
 
   function show(player) {
-    const audio = heard(player);
+    const audio = activeAudio(player);
     const length = Number(player.dataset.seconds);
     const now = audio.ended && !held.has(player) ? 0 : position(player);
     player.classList.toggle("playing", !audio.paused);
@@ -44,8 +45,10 @@
   }
 
   function switchSide(player, side) {
-    const [from, to] = [heard(player), player.querySelectorAll("audio")[side]];
-    const [now, playing] = [position(player), held.get(player)?.playing ?? !from.paused];
+    const from = activeAudio(player);
+    const to = player.querySelectorAll("audio")[side];
+    const now = position(player);
+    const playing = held.get(player)?.playing ?? !from.paused;
     from.pause();
     from.classList.remove("heard");
     to.classList.add("heard");
@@ -57,9 +60,9 @@
     show(player);
   }
 
-  // Media events do not bubble, so they are caught on their way down.
+  // Media events do not bubble, so they are caught in the capture phase.
   function onMedia(name, handle) {
-    document.addEventListener(name, (event) => playerOf(event) && handle(playerOf(event), event.target), true);
+    document.addEventListener(name, (event) => findPlayer(event) && handle(findPlayer(event), event.target), true);
   }
 
   for (const name of ["play", "pause", "timeupdate", "ended"]) onMedia(name, show);
@@ -81,25 +84,27 @@
   setInterval(() => document.querySelectorAll(".player.playing").forEach(keepInLoop), LOOP_CHECK_MS);
 
   document.addEventListener("click", (event) => {
-    const [player, button] = [playerOf(event), event.target];
+    const player = findPlayer(event);
+    const button = event.target;
     if (!player) return;
     if (button.matches("[data-side]")) switchSide(player, button.dataset.side);
     if (button.matches(".loop")) button.ariaPressed = button.ariaPressed !== "true";
-    if (button.matches(".play") && !heard(player).paused) heard(player).pause();
+    if (button.matches(".play") && !activeAudio(player).paused) activeAudio(player).pause();
     else if (button.matches(".play, .loop[aria-pressed=true]")) {
       keepInLoop(player);
-      play(heard(player));
+      play(activeAudio(player));
     }
   });
 
   // The browser's own step is a hundredth of the whole, which is minutes of a book.
   document.addEventListener("keydown", (event) => {
-    const [player, direction] = [playerOf(event), ARROWS[event.key]];
+    const player = findPlayer(event);
+    const direction = ARROWS[event.key];
     if (!player || !event.target.matches("input") || event.altKey || event.metaKey) return;
     if (direction) seek(player, Math.min(position(player) + direction * (event.shiftKey ? FINE_STEP_S : STEP_S), player.dataset.seconds));
     else if (event.key === " ") player.querySelector(".play").click();
     else return;
     event.preventDefault();
   });
-  document.addEventListener("input", (event) => playerOf(event) && seek(playerOf(event), event.target.valueAsNumber));
+  document.addEventListener("input", (event) => findPlayer(event) && seek(findPlayer(event), event.target.valueAsNumber));
 })();

@@ -1,23 +1,24 @@
-// Schedules arriving PCM on an audio context of the stream's own rate. It has no clock but the context's, and no timer.
+// This jitter buffer schedules arriving PCM on an audio context of the stream's own rate.
+// It uses the context's clock, and no timer.
 // A run is sound that plays without a break: its chunks abut to the sample, and only its two ends are faded.
 class Playout {
-  static LEAST_LEAD_S = 0.04;
-  static MOST_LEAD_S = 2;
+  static MIN_LEAD_S = 0.04;
+  static MAX_LEAD_S = 2;
   static FADE_S = 0.005;
-  static NOTICE_S = 0.015; // the audio thread may already have rendered this far ahead
-  static CAUTION = 1.25; // on what is still to come, whose length is only an estimate
+  static RENDER_AHEAD_S = 0.015; // the audio thread may already have rendered this far ahead
+  static SAFETY_FACTOR = 1.25; // the length of the audio still to come is only an estimate
 
-  rtf = 0; // seconds of work for a second of sound
-  leadS = Playout.LEAST_LEAD_S;
+  rtf = 0; // the real-time factor: seconds of work for a second of audio
+  leadS = Playout.MIN_LEAD_S;
   stalls = 0;
   #context;
   #onRun;
   #run = null;
-  #held = [];
-  #owedS = 0; // asked for, and not yet here
+  #buffers = [];
+  #pendingS = 0; // seconds of audio that were requested and have not arrived
   #longestBurstS = 0;
   #burst = { at: -1, seconds: 0 };
-  #answered = false; // sound has come since the last words went, so a break is not the typist's doing
+  #receivedSinceRequest = false; // if so, a gap is the model's fault and not a pause in typing
   #stalled = false;
 
   // `onRun` is told how many seconds from now a run begins.
@@ -26,39 +27,39 @@ class Playout {
     this.#onRun = onRun;
   }
 
-  get heldS() {
-    return this.#held.reduce((seconds, buffer) => seconds + buffer.duration, 0);
+  get bufferedS() {
+    return this.#buffers.reduce((seconds, buffer) => seconds + buffer.duration, 0);
   }
 
   get aheadS() {
     return this.#run ? Math.max(this.#run.end / this.#context.sampleRate - this.#context.currentTime, 0) : 0;
   }
 
-  // What must be in hand for playing never to catch up with a model that is slower than speech.
+  // Returns the seconds to buffer so that playback never catches up with a model that is slower than real time.
   get neededS() {
     if (this.rtf <= 1) return 0;
-    return Playout.CAUTION * (this.#owedS * (this.rtf - 1) + Math.min(this.#owedS, this.#longestBurstS));
+    return Playout.SAFETY_FACTOR * (this.#pendingS * (this.rtf - 1) + Math.min(this.#pendingS, this.#longestBurstS));
   }
 
   expect(seconds) {
-    this.#owedS += seconds;
-    this.#answered = false;
+    this.#pendingS += seconds;
+    this.#receivedSinceRequest = false;
   }
 
   push(pcm) {
     if (!pcm.length) return;
     const buffer = this.#context.createBuffer(1, pcm.length, this.#context.sampleRate);
     buffer.copyToChannel(Float32Array.from(pcm, (sample) => sample / 32768), 0);
-    if (this.#answered && !this.#held.length && !this.#canJoin()) this.#noteStall();
+    if (this.#receivedSinceRequest && !this.#buffers.length && !this.#canJoin()) this.#noteStall();
     this.#noteArrival(buffer.duration);
-    this.#held.push(buffer);
-    if (this.#canJoin() || this.heldS >= this.neededS) this.#release();
+    this.#buffers.push(buffer);
+    if (this.#canJoin() || this.bufferedS >= this.neededS) this.#release();
   }
 
-  // Nothing more is coming, so what is held can play.
+  // Plays whatever is buffered, since nothing more is coming.
   finish() {
     this.#release();
-    if (!this.#stalled) this.leadS = Math.max(this.leadS / 2, Playout.LEAST_LEAD_S);
+    if (!this.#stalled) this.leadS = Math.max(this.leadS / 2, Playout.MIN_LEAD_S);
     this.#endTurn();
   }
 
@@ -67,42 +68,43 @@ class Playout {
     this.#run?.mute.gain.setTargetAtTime(0, now, Playout.FADE_S);
     this.#run?.sources.forEach((source) => source.stop(now + 10 * Playout.FADE_S));
     this.#run = null;
-    this.#held = [];
+    this.#buffers = [];
     this.#endTurn();
   }
 
   #endTurn() {
-    this.#owedS = this.#longestBurstS = 0;
-    this.#answered = this.#stalled = false;
+    this.#pendingS = this.#longestBurstS = 0;
+    this.#receivedSinceRequest = this.#stalled = false;
   }
 
   #noteArrival(seconds) {
     const now = this.#context.currentTime;
-    const together = now - this.#burst.at < Playout.LEAST_LEAD_S;
+    const together = now - this.#burst.at < Playout.MIN_LEAD_S;
     this.#burst = { at: now, seconds: seconds + (together ? this.#burst.seconds : 0) };
     this.#longestBurstS = Math.max(this.#longestBurstS, this.#burst.seconds);
-    this.#owedS = Math.max(this.#owedS - seconds, 0);
-    this.#answered = true;
+    this.#pendingS = Math.max(this.#pendingS - seconds, 0);
+    this.#receivedSinceRequest = true;
   }
 
   #noteStall() {
     const lateS = this.#context.currentTime - this.#run.end / this.#context.sampleRate;
-    this.leadS = Math.min(2 * this.leadS + Math.max(lateS, 0), Playout.MOST_LEAD_S);
+    this.leadS = Math.min(2 * this.leadS + Math.max(lateS, 0), Playout.MAX_LEAD_S);
     this.#stalled = true;
     this.stalls += 1;
   }
 
   #canJoin() {
-    return this.aheadS > Playout.NOTICE_S + Playout.FADE_S;
+    return this.aheadS > Playout.RENDER_AHEAD_S + Playout.FADE_S;
   }
 
   #release() {
-    if (!this.#held.length) return;
+    if (!this.#buffers.length) return;
     if (!this.#canJoin()) this.#beginRun();
-    const [{ fade }, rate] = [this.#run, this.#context.sampleRate];
+    const { fade } = this.#run;
+    const rate = this.#context.sampleRate;
     if (this.#run.sources.size) fade.gain.cancelScheduledValues(this.#run.end / rate - Playout.FADE_S);
-    for (const buffer of this.#held.splice(0)) this.#append(buffer);
-    // In case nothing follows in time; whatever does follow takes this back.
+    for (const buffer of this.#buffers.splice(0)) this.#append(buffer);
+    // Fade out in case nothing follows in time. The next chunk cancels the fade.
     fade.gain.setValueAtTime(1, this.#run.end / rate - Playout.FADE_S);
     fade.gain.linearRampToValueAtTime(0, this.#run.end / rate);
   }
@@ -110,7 +112,8 @@ class Playout {
   #beginRun() {
     const context = this.#context;
     const start = Math.ceil((context.currentTime + this.leadS) * context.sampleRate);
-    const [fade, mute] = [new GainNode(context, { gain: 0 }), new GainNode(context)];
+    const fade = new GainNode(context, { gain: 0 });
+    const mute = new GainNode(context);
     fade.connect(mute).connect(context.destination);
     fade.gain.setValueAtTime(0, start / context.sampleRate);
     fade.gain.linearRampToValueAtTime(1, start / context.sampleRate + Playout.FADE_S);

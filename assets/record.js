@@ -1,6 +1,6 @@
 // Records from the microphone, and hands the result to the voice's upload button. Gradio supplies `element`.
-const LONGEST_S = 120;
-// These are made for calls, and would change the voice.
+const MAX_RECORDING_S = 120;
+// The browser's filters are made for calls, and would change the voice.
 const UNPROCESSED = { audio: { echoCancellation: false, noiseSuppression: false, autoGainControl: false } };
 const button = element.querySelector("button");
 const failure = element.querySelector(".notice");
@@ -14,7 +14,7 @@ function show(seconds) {
 async function record() {
   const microphone = await navigator.mediaDevices.getUserMedia(UNPROCESSED);
   let seconds = 0;
-  const clock = setInterval(() => (++seconds < LONGEST_S ? show(seconds) : recorder.stop()), 1000);
+  const clock = setInterval(() => (++seconds < MAX_RECORDING_S ? show(seconds) : recorder.stop()), 1000);
   recorder = new MediaRecorder(microphone);
   recorder.ondataavailable = ({ data }) => {
     clearInterval(clock);

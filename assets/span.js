@@ -1,7 +1,8 @@
-// Marks a span on a deck's waveform (see rework_tab.py and voice_editor.py). Gradio supplies `element`, `trigger` and `watch`.
+// Marks a span on the waveform of a source or a voice (see tabs/rework.py and widgets/voice_editor.py in studio/ui).
+// Gradio supplies `element`, `trigger` and `watch`.
 const DRAG_PX = 4;
-const FOLLOW_MS = 100;
-const deck = element.closest(".block").id;
+const POLL_MS = 100;
+const panelId = element.closest(".block").id;
 let typed = null;
 let span = null;
 let pressed = null;
@@ -49,11 +50,12 @@ element.addEventListener("pointerup", (event) => {
 });
 element.addEventListener("pointercancel", () => (pressed = null));
 
-// An end goes to the playhead. If that is beyond the other end, the other goes to its own end of the sound.
+// Start here and End here move one end of the span to the playhead. If that passes the other end, the other is reset.
 element.addEventListener("click", ({ target }) => {
   if (!target.dataset.mark) return;
   const { seconds, start = 0, end = 0 } = element.querySelector(".player").dataset;
-  const [now, last] = [Math.round(10 * element.querySelector("audio").currentTime) / 10, Math.ceil(10 * seconds) / 10];
+  const now = Math.round(10 * element.querySelector("audio").currentTime) / 10;
+  const last = Math.ceil(10 * seconds) / 10;
   const marked = target.dataset.mark === "start" ? [now, end > now ? Number(end) : last] : [start < now ? Number(start) : 0, now];
   if (marked[1] <= marked[0]) return;
   span = marked;
@@ -61,14 +63,14 @@ element.addEventListener("click", ({ target }) => {
   trigger("select", { start: span[0], end: span[1] });
 });
 
-// The boxes are followed, not listened to: Gradio fills, hides and mounts them without a DOM event.
+// The boxes are polled, because Gradio fills, hides and mounts them without a DOM event.
 setInterval(() => {
-  const boxes = ["start", "end"].map((end) => document.querySelector(`#${deck}-${end} input`));
+  const boxes = ["start", "end"].map((end) => document.querySelector(`#${panelId}-${end} input`));
   const now = boxes.every((box) => box?.offsetParent) ? boxes.map((box) => box.value) : null;
   if (pressed || String(now) === String(typed)) return;
   span = typed = now;
   draw();
-}, FOLLOW_MS);
+}, POLL_MS);
 
 // Gradio patches the old source's markup into the new one's, which would leave the old sound loaded.
 watch("value", () => {

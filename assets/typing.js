@@ -3,21 +3,23 @@ class Typing {
   static UNSPACED = "\\p{sc=Han}\\p{sc=Hiragana}\\p{sc=Katakana}ー\\u3000-\\u303f！，：；？";
   static WORD_BREAK = new RegExp(`[\\s${Typing.UNSPACED}]`, "u");
   static UNSPACED_LETTER = new RegExp(`[${Typing.UNSPACED}\\p{sc=Hangul}]`, "gu");
-  // Not the stop of "Dr." or "3.", which needs what follows it to be read rightly.
+  // The full stop of "Dr." or "3." ends no clause, since its reading depends on what follows.
   static CLAUSE_END = /(\p{L}[,;:]|\p{Ll}{4}\.|[!?…])["'”’)]*\s+$|\p{L}[,;!?]$|[。，！？；]$/u;
 
   text = "";
-  #sent = 0; // how much of it has gone
+  #sent = 0; // how many of its characters have been sent
 
   static speakingS(text) {
     return (text.length + 2.5 * (text.match(Typing.UNSPACED_LETTER)?.length ?? 0)) / 14;
   }
 
-  // A correction among words that have gone is not spoken. A change that reaches the last of them takes back the word
-  // that it starts in, so that the word is said whole.
+  // A correction among words that were sent is not spoken. A change that reaches the last of them makes the word in
+  // which it starts count as unsent, so that the word is said whole.
   edit(text) {
-    const [old, shorter] = [this.text, Math.min(this.text.length, text.length)];
-    let [before, after] = [0, 0];
+    const old = this.text;
+    const shorter = Math.min(old.length, text.length);
+    let before = 0; // the length of the common prefix
+    let after = 0; // the length of the common suffix
     while (before < shorter && old[before] === text[before]) before++;
     while (after < shorter - before && old.at(-1 - after) === text.at(-1 - after)) after++;
     this.text = text;
@@ -44,8 +46,8 @@ class Typing {
     return taken;
   }
 
-  #wordStart(position, least) {
-    while (position > least && !Typing.WORD_BREAK.test(this.text[position - 1])) position--;
+  #wordStart(position, minPosition) {
+    while (position > minPosition && !Typing.WORD_BREAK.test(this.text[position - 1])) position--;
     return position;
   }
 }

@@ -24,7 +24,7 @@ from studio.ui.widgets.model_card import model_actions, transfer_of
 from studio.ui.widgets.replaced_texts import ReplacedTexts
 from studio.ui.widgets.take_feed import session_feed
 
-SCRIPTS = ("playout.js", "typing.js", "speaker.js", "realtime.js")
+SCRIPTS = ("playout.js", "typing.js", "speech_client.js", "realtime.js")
 SAMPLE = "Sound starts while the text is still arriving, and goes on for as long as you type."
 INVITATION = "Start typing, and hear it as you go. Or paste some text and press Play."
 OWN_VOICE, NO_VOICE = ("The model's own", ""), ("None yet", "")

@@ -46,6 +46,7 @@ class ReworkTab:
         self._form = Form(*map(self._card.options, reversed(TASKS)))
         self._source = gr.Textbox("", visible=False)
         self._deck = static_html(render("source_panel", take=None), script="span.js", elem_id="source-panel")
+        self._deck.elem_classes = ["source-panel"]
         with gr.Row(elem_classes="columns"):
             with gr.Column(min_width=320):
                 self._lay_out_form()
@@ -91,7 +92,7 @@ class ReworkTab:
 
     def _lay_out_form(self) -> None:
         form, slider = self._form, {"control": gr.Slider, "minimum": 0, "maximum": 1, "step": 0.05}
-        self._open = gr.UploadButton("Open an audio file", size="md", elem_id="open-source")
+        self._open = gr.UploadButton("Open an audio file", size="md", elem_id="source-panel-open")
         self._task = gr.Radio([(task.capitalize(), task) for task in TASKS], value=TASKS[0], label="What to do")
         self._advice = static_html(self._advice_for(TASKS[0]))
         with gr.Row(elem_classes="of-some-tasks"):

@@ -1,7 +1,8 @@
-// One voice on /v1/audio/stream, played aloud. It connects when first needed, and again whenever the line is lost.
-class Speaker {
+// This client speaks text in one voice through the WebSocket at /v1/audio/stream, and plays the audio.
+// It connects when it is first needed, and again whenever the connection is lost.
+class SpeechClient {
   static RETRY_MS = 2000;
-  static PIECE = 2000; // characters in a message
+  static MAX_MESSAGE_CHARS = 2000;
 
   status = ""; // what the model is doing, until it is ready
   ready = false;
@@ -11,7 +12,7 @@ class Speaker {
   rtf = null;
   measured = false; // whether `rtf` is more than the studio's guess
   firstSoundS = null;
-  spoke = false; // since its owner last reset this
+  spoke = false; // whether audio has arrived since the console last reset this
   playout = null;
   #start;
   #onChange;
@@ -21,9 +22,9 @@ class Speaker {
   #retry;
   #turnOpen = false;
   #turnsEnding = 0;
-  #interruptions = 0; // not yet acknowledged; until they are, what arrives is of the old turn
-  #earlyS = 0; // of speech that was asked for before the rate was known
-  #asked = null; // when sound was last asked for in silence, and whether later words leave that as it is
+  #interruptions = 0; // until the server acknowledges these, what arrives belongs to the old turn
+  #earlyS = 0; // seconds of speech that were requested before the sample rate was known
+  #request = null; // when speech was last requested in silence; later words move the time until `isFinal`
 
   constructor(start, onChange) {
     this.#start = { type: "start", ...start };
@@ -34,7 +35,7 @@ class Speaker {
     return this.#turnOpen || this.#turnsEnding > 0;
   }
 
-  // Whether the studio may still add sound to the session.
+  // Tells whether the studio may still add sound to the session.
   get recording() {
     return !this.lost && (this.working || this.#interruptions > 0);
   }
@@ -43,9 +44,9 @@ class Speaker {
     return this.working || this.playout?.aheadS > 0;
   }
 
-  warm() {
+  warmUp() {
     if (!this.#socket) this.#connect();
-    else if (this.ready && !this.busy) this.#send(this.#start); // another model may have taken its place
+    else if (this.ready && !this.busy) this.#send(this.#start); // the model may have been unloaded for another
   }
 
   say(text) {
@@ -56,20 +57,20 @@ class Speaker {
     this.#context?.resume();
     if (this.playout) this.playout.expect(this.#speakingS(text));
     else this.#earlyS += this.#speakingS(text);
-    this.#noteAsking(false);
-    const letters = [...text.toWellFormed()];
-    while (letters.length) this.#send({ type: "text", text: letters.splice(0, Speaker.PIECE).join("") });
+    this.#noteRequest(false);
+    const characters = [...text.toWellFormed()];
+    while (characters.length) this.#send({ type: "text", text: characters.splice(0, SpeechClient.MAX_MESSAGE_CHARS).join("") });
   }
 
   flush() {
     if (!this.#turnOpen) return;
-    this.#noteAsking(true);
+    this.#noteRequest(true);
     this.#send({ type: "flush" });
   }
 
   end() {
     if (!this.#turnOpen) return;
-    this.#noteAsking(true);
+    this.#noteRequest(true);
     this.#turnOpen = false;
     this.#turnsEnding += 1;
     this.#send({ type: "end" });
@@ -91,9 +92,9 @@ class Speaker {
     return Typing.speakingS(text) / (this.#start.options.speed ?? 1);
   }
 
-  #noteAsking(firm) {
-    const silent = !this.playout?.aheadS && !this.playout?.heldS;
-    if (silent && !this.#asked?.firm && (!firm || this.#asked)) this.#asked = { at: performance.now(), firm };
+  #noteRequest(isFinal) {
+    const silent = !this.playout?.aheadS && !this.playout?.bufferedS;
+    if (silent && !this.#request?.isFinal && (!isFinal || this.#request)) this.#request = { at: performance.now(), isFinal };
   }
 
   #abandonTurns() {
@@ -108,7 +109,7 @@ class Speaker {
     this.#outbox = [];
     this.#turnOpen = false;
     this.#turnsEnding = this.#earlyS = 0;
-    this.#asked = null;
+    this.#request = null;
   }
 
   #send(message) {
@@ -129,10 +130,10 @@ class Speaker {
       for (const message of [this.#start, ...this.#outbox.splice(0)]) this.#send(message);
     };
     socket.onmessage = ({ data }) => {
-      this.#hear(typeof data === "string" ? JSON.parse(data) : { type: "audio", data });
+      this.#onMessage(typeof data === "string" ? JSON.parse(data) : { type: "audio", data });
       this.#onChange();
     };
-    socket.onclose = () => this.#lose(opened);
+    socket.onclose = () => this.#onConnectionLost(opened);
     this.status = "Connecting";
   }
 
@@ -146,8 +147,8 @@ class Speaker {
     this.ready = false;
   }
 
-  // Words that never left are kept for the next connection.
-  #lose(wordsWereSent) {
+  // Words that were never sent are kept for the next connection.
+  #onConnectionLost(wordsWereSent) {
     this.#disconnect();
     if (wordsWereSent) {
       if (this.working) this.failure ||= "The connection broke before everything was said; press Play to hear it all.";
@@ -155,11 +156,11 @@ class Speaker {
       this.#forgetTurns();
     }
     this.lost = true;
-    this.#retry = setTimeout(() => this.#connect(), Speaker.RETRY_MS);
+    this.#retry = setTimeout(() => this.#connect(), SpeechClient.RETRY_MS);
     this.#onChange();
   }
 
-  #hear(message) {
+  #onMessage(message) {
     if (this.#interruptions && ["audio", "progress", "done"].includes(message.type)) return;
     switch (message.type) {
       case "audio":
@@ -169,9 +170,9 @@ class Speaker {
       case "status":
         return (this.status = message.message);
       case "ready":
-        return this.#prepare(message);
+        return this.#onReady(message);
       case "progress":
-        return this.#notePace(message);
+        return this.#noteSpeed(message);
       case "warning":
         return this.warnings.add(message.message);
       case "done":
@@ -179,15 +180,15 @@ class Speaker {
       case "interrupted":
         return (this.#interruptions = Math.max(this.#interruptions - 1, 0));
       case "error":
-        return this.#fail(message);
+        return this.#onError(message);
     }
   }
 
-  #prepare({ rate, expected_rtf }) {
+  #onReady({ rate, expected_rtf }) {
     if (this.#context?.sampleRate !== rate) {
       this.#context?.close();
       this.#context = new AudioContext({ sampleRate: rate });
-      this.playout = new Playout(this.#context, (inS) => this.#noteSound(inS));
+      this.playout = new Playout(this.#context, (inS) => this.#noteFirstSound(inS));
       this.playout.expect(this.#earlyS);
     }
     if (!this.measured) this.rtf = this.playout.rtf = expected_rtf;
@@ -195,27 +196,27 @@ class Speaker {
     this.status = "";
   }
 
-  #noteSound(inS) {
-    if (this.#asked) this.firstSoundS = (performance.now() - this.#asked.at) / 1000 + inS + (this.#context.outputLatency ?? 0);
-    this.#asked = null;
+  #noteFirstSound(inS) {
+    if (this.#request) this.firstSoundS = (performance.now() - this.#request.at) / 1000 + inS + (this.#context.outputLatency ?? 0);
+    this.#request = null;
   }
 
-  #notePace({ seconds, rtf }) {
+  #noteSpeed({ seconds, rtf }) {
     if (!seconds || !rtf) return;
     this.rtf = this.playout.rtf = rtf;
     this.measured = true;
   }
 
-  #finishTurn(figures) {
-    this.#notePace(figures);
+  #finishTurn(stats) {
+    this.#noteSpeed(stats);
     this.status = "";
     this.#turnsEnding = Math.max(this.#turnsEnding - 1, 0);
     if (this.working) return;
     this.playout?.finish();
-    this.#asked = null;
+    this.#request = null;
   }
 
-  #fail({ message }) {
+  #onError({ message }) {
     this.failure = message;
     this.status = "";
     if (!this.ready) this.#disconnect(); // so that the next words try again from the start
