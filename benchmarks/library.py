@@ -65,7 +65,7 @@ STEPS = {  # the action, the text that every card must hold, and how many cards
 
 def fill(library: TakeLibrary) -> None:
     """The files are written directly, which saves minutes of waiting for the disk, and then indexed."""
-    options = card_named("ace-step").options("music").checked({"tags": "folk, fiddle, 92 bpm"}).model_dump(mode="json")
+    options = card_named("ace-step").options("music").parse({"tags": "folk, fiddle, 92 bpm"}).model_dump(mode="json")
     words, chance = book(20 * LYRIC_WORDS, 1, seed=0).split(), random.Random(0)
     sound = Audio(np.random.default_rng(0).integers(-99, 99, (1, 800)).astype(np.float32) / 256, 8000)
     facts: dict[str, Any] = {"engine": "torch", "device": "cpu", "precision": "fp32", "timings": {"generate": 60}}

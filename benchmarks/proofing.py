@@ -28,7 +28,7 @@ from studio.core.paths import Paths
 from studio.core.recipe import Recipe
 from studio.hardware.planner import PlanPreference
 from studio.jobs.queue import Job
-from studio.speech.proofing import judged, parts_to_hear
+from studio.speech.proofing import proof_passage, split_for_transcription
 from studio.text.passages import Passage, PassageRules
 from studio.text.reading import prepare_speech
 
@@ -93,7 +93,9 @@ def main(name: str, folder: Path) -> None:
         for number, (fault, text, given) in enumerate(cases(name)):
             file, passage = folder / f"{name}-{number}.flac", passage_of(text)
             audio = recorded(services, file, fault, given, 1000 * SETS[name][1] + number)
-            verdict = judged(audio, passage, 1, heard := transcript(services, file, parts_to_hear(audio, passage, 1)))
+            verdict = proof_passage(
+                audio, passage, 1, heard := transcript(services, file, split_for_transcription(audio, passage, 1))
+            )
             made[fault] += 1
             flagged[fault] += bool(verdict.faults)
             if bool(verdict.faults) == (fault == "clean"):

@@ -2,6 +2,7 @@
 
 import tomllib
 from collections.abc import Collection
+from dataclasses import replace
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -11,9 +12,12 @@ from pydantic import BaseModel, ConfigDict
 
 from studio.core.errors import InputError
 from studio.core.formatting import join_words, shorten
-from studio.core.options import Options
+from studio.core.options import Options, Role
 from studio.core.paths import BUNDLED
 from studio.core.plan import Plan
+from studio.core.tasks import SPEAK, TRANSCRIBE, Task
+from studio.speech.options import SpeechOptions
+from studio.speech.transcription import TranscriptionOptions
 
 
 def set_aside_path(target: Path) -> Path:
@@ -87,6 +91,7 @@ class Card(Bundle):
     family: str
     tasks: tuple[str, ...]
     default: bool = False  # for its tasks, when a recipe names no model
+    transcriber: bool = False  # the studio uses it for voices' transcripts and for proof-listening
     languages: tuple[str, ...]
     engines: tuple[str, ...]
     memory_gb: dict[str, float]
@@ -99,7 +104,7 @@ class Card(Bundle):
     output_version: int = 1  # raised when a request sounds different at the same revision, to outdate kept passages
     usual_parts: tuple[str, ...] = ()  # downloaded with the model; other parts wait until a request needs them
 
-    def needing(self, parts: Collection[str] | None) -> Self:
+    def with_parts(self, parts: Collection[str] | None) -> Self:
         every_file, wanted = self.every_file or self.files, {"", *(self.usual_parts if parts is None else parts)}
         files = tuple(file for file in every_file if file.part in wanted)
         return self.model_copy(update={"files": files, "every_file": every_file})
@@ -109,18 +114,56 @@ class Card(Bundle):
         table = self.memory_gb | self.video_memory_gb if plan.device.startswith("cuda") else self.memory_gb
         return table[plan.precision] + self.longer_gb_a_minute * min(max(seconds / 60 - 2, 0), 2)
 
-    def takes(self, task: str, options: Collection[str]) -> bool:
-        return self.options(task).model_fields.keys() >= set(options)
+    @property
+    def package(self) -> str:
+        """The Python package of the model's family."""
+        return f"studio.families.{self.family}"
 
     def options(self, task: str) -> type[Options]:
-        return import_module(f"studio.families.{self.family}.options").TASKS[task]
+        """Return the class that declares the model's options for a task."""
+        return import_module(f"{self.package}.options").TASKS[task]
+
+    def task(self, name: str) -> Task:
+        """Return a task's record, under the name by which the family lists it."""
+        return replace(self.options(name).TASK, name=name)
+
+    def task_records(self) -> list[Task]:
+        return [self.task(name) for name in self.tasks]
+
+    def accepts(self, task: str, options: Collection[str]) -> bool:
+        """Tell whether the model has all of these options for a task."""
+        return self.options(task).model_fields.keys() >= set(options)
+
+    @property
+    def speech_options(self) -> type[SpeechOptions]:
+        """The options class of a speech model, which says whether it clones, designs voices and so on."""
+        options = self.options(SPEAK.name)
+        assert issubclass(options, SpeechOptions)
+        return options
+
+    @property
+    def transcription_options(self) -> type[TranscriptionOptions]:
+        options = self.options(TRANSCRIBE.name)
+        assert issubclass(options, TranscriptionOptions)
+        return options
+
+    @property
+    def takes_loras(self) -> bool:
+        return any(self.options(task).name_of(Role.LORA) for task in self.tasks)
+
+    def check_lora(self, file: Path, root: Path) -> list[str]:
+        """Refuse a LoRA file that does not fit this model, and return any warnings about one that does."""
+        for options in map(self.options, self.tasks):
+            if options.name_of(Role.LORA):
+                return options.check_lora(file, self.folder(root))
+        raise InputError(f"{self.name} takes no LoRA; choose another model.")
 
 
 @cache
 def all_cards() -> dict[str, Card]:
     files = sorted((BUNDLED / "models").glob("*.toml"))
     cards = (Card(id=file.stem, **tomllib.loads(file.read_text(encoding="utf-8"))) for file in files)
-    return {card.id: card.needing(None) for card in cards}
+    return {card.id: card.with_parts(None) for card in cards}
 
 
 def card_named(model: str) -> Card:
@@ -137,8 +180,27 @@ def cards_for(task: str) -> list[Card]:
     return sorted(able, key=lambda card: not card.default)
 
 
-def card_for(task: str, model: str | None) -> Card:
+def default_card(task: str) -> Card:
+    """Return the model for a recipe that names none: the one whose card says `default`, or the task's only model."""
     able = cards_for(task)
-    if (card := able[0] if model is None else card_named(model)) not in able:
+    candidates = [card for card in able if card.default] or able
+    if len(candidates) > 1:
+        names = join_words((card.id for card in candidates), "or")
+        raise InputError(f"No single model is the default for the task '{task}'; choose {names}.")
+    return candidates[0]
+
+
+def card_for(task: str, model: str | None) -> Card:
+    """Return the named model if it does the task, or the task's default model if none is named."""
+    if model is None:
+        return default_card(task)
+    able = cards_for(task)
+    card = card_named(model)
+    if card not in able:
         raise InputError(f"{card.name} cannot do the task '{task}'; choose {join_words((c.id for c in able), 'or')}.")
     return card
+
+
+def transcriber_card() -> Card:
+    """Return the model that transcribes voices and proof-listens."""
+    return next(card for card in all_cards().values() if card.transcriber)

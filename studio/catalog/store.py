@@ -46,7 +46,7 @@ class ModelStore:
             # Small ones first, so that a bad mirror shows at once; those that no mirror has, last.
             files = sorted(card.missing(self.root), key=lambda file: (bool(file.url), file.size))
             require_space(card.folder(self.root), self.bytes_to_fetch(card))
-            meter = Meter(f"Downloading {card.name}", card, files, report)
+            meter = TransferMeter(f"Downloading {card.name}", card, files, report)
             mismatched = False
             for file in files:
                 try:
@@ -81,7 +81,7 @@ class ModelStore:
         whole, searching = card.with_every_file(), Progress("import", f"Looking for {card.name}'s files")
         with self._alone(card, report):
             found = find_model_files(whole, whole.missing(self.root), folder.resolve(), lambda: report(searching))
-            meter = Meter(f"Importing {card.name}", card, list(found.files), report)
+            meter = TransferMeter(f"Importing {card.name}", card, list(found.files), report)
             for file, source in found.files.items():
                 _link_or_copy(source, target := self._path(card, file), meter)
                 meter.finished += file.size
@@ -181,7 +181,7 @@ class ModelStore:
             lock.release()
 
 
-class Meter:
+class TransferMeter:
     """Bytes, rate and time left over several files."""
 
     WINDOW_S = 10.0
@@ -210,7 +210,7 @@ class Meter:
         self._report(Progress("download", self._label, done / self._total, detail, remaining_s))
 
 
-def _link_or_copy(source: Path, target: Path, meter: Meter) -> None:
+def _link_or_copy(source: Path, target: Path, meter: TransferMeter) -> None:
     with explain_write_errors(target.parent):
         target.parent.mkdir(parents=True, exist_ok=True)
     with suppress(OSError):  # on the same disk, a second name takes no space

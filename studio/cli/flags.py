@@ -10,7 +10,7 @@ import typer
 from studio.catalog.cards import cards_for
 from studio.core.errors import InputError
 from studio.core.files import read_text
-from studio.core.options import Options
+from studio.core.options import Options, Role
 
 Command = Callable[..., None]
 METAVARS = {"source": "TAKE|FILE", "lora": "NAME|FILE", "voice": "NAME", "intro": "TAKE|FILE", "bed": "TAKE|FILE"}
@@ -23,7 +23,7 @@ def option_flags(task: str) -> list[Parameter]:
     declaring: dict[str, dict[str, type[Options]]] = {}  # for each option, the models that have it
     for card in cards:
         options = card.options(task)
-        names = [name for name in options.model_fields if name not in options.RECIPE_ONLY]
+        names = [name for name in options.model_fields if name not in options.names_of(Role.RECIPE_ONLY)]
         for name in sorted(names, key=lambda name: (name != "source", name in Options.model_fields)):
             declaring.setdefault(name, {})[card.id] = options
     flags = []
@@ -85,7 +85,7 @@ def _flag(name: str, models: Mapping[str, type[Options]], is_of_every_model: boo
 
 
 def _metavar(options: type[Options], name: str) -> str:
-    return _range(options, name) or ("FILE" if name in options.FILES else METAVARS.get(name, "TEXT"))
+    return _range(options, name) or ("FILE" if name in options.names_of(Role.ANY_FILE) else METAVARS.get(name, "TEXT"))
 
 
 def _range(options: type[Options], name: str) -> str:
@@ -109,7 +109,7 @@ def _help(options: type[Options], name: str, with_range: bool) -> str:
 
 
 def _is_repeated(options: type[Options], name: str) -> bool:
-    return name in options.FILES and get_origin(options.model_fields[name].annotation) is tuple
+    return name in options.names_of(Role.ANY_FILE) and get_origin(options.model_fields[name].annotation) is tuple
 
 
 def _parameter(name: str, annotation: Any) -> Parameter:

@@ -27,7 +27,7 @@ from studio.narration.casting import NOT_FOR_NARRATION, parse_speakers
 from studio.narration.job import NarrationJob
 from studio.narration.script import NarrationScript
 from studio.narration.service import NarrationService
-from studio.speech.proofing import Verdict
+from studio.speech.proofing import ProofResult
 
 Output = Annotated[
     Path | None, typer.Option("-o", "--output", metavar="FILE", help=f"Save as {join_words(FORMATS, 'or')}.")
@@ -98,7 +98,7 @@ def _report(result: NarrationResult, seed: int, path: Path, as_json: bool) -> No
         split_version_id(result.version_id),
     )
     for one in flagged:
-        say(f"Listen at {format_timestamp(one.start_s)} to {one.written!r}: {Verdict(one.faults, heard=one.heard)}")
+        say(f"Listen at {format_timestamp(one.start_s)} to {one.written!r}: {ProofResult(one.faults, heard=one.heard)}")
     if not as_json:
         say(
             f"Made {format_timestamp(result.seconds)} in {format_duration(result.timings['generate'])} "
@@ -161,7 +161,7 @@ def narrate(
         "speakers": parse_speakers(speaker or ()),
         "pronunciations": read_text(pronunciations) if pronunciations else "",
     }
-    direction = NarrationOptions.checked({"model": model, "speech": speech, **own})
+    direction = NarrationOptions.parse({"model": model, "speech": speech, **own})
     outputs = Outputs(output, captions, not no_recipe)
     outputs.check([path for path in (file, pronunciations, *flags.values()) if isinstance(path, Path)])
     with open_services(engine, device, precision) as services:

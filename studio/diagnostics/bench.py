@@ -78,7 +78,7 @@ class Benchmark:
         with self._scratch(PlanPreference()) as services:
             if task == "speak":
                 options["text"] = SENTENCE
-            if card.takes(task, ["ref_audio"]):
+            if card.accepts(task, ["ref_audio"]):
                 recording = self._take(
                     services, services.resolver.resolve(Recipe("speak", "piper", {"text": REFERENCE, "seed": 1}))
                 )

@@ -66,8 +66,8 @@ def _speed(services: Services, card: Card, plan: Plan) -> str:
     if not card.tasks:
         return ""
     declared, presets = card.options(card.tasks[0]), shipped_presets(card.tasks[0]).values()
-    given = dict(next(preset for preset in presets if card.takes(preset.task, preset.options)).options)
-    options = declared.checked(given | ({"voice": "any"} if "voice" in declared.model_fields else {}))
+    given = dict(next(preset for preset in presets if card.accepts(preset.task, preset.options)).options)
+    options = declared.parse(given | ({"voice": "any"} if "voice" in declared.model_fields else {}))
     seconds = services.renderer.estimator.phase_seconds(this_machine(), card, plan, options.workload())
     minute_s = 60 * sum(seconds.values()) / options.expected_s()
     source = "timed here" if services.renderer.estimator.is_measured(card, plan) else "a guess until the first take"

@@ -24,7 +24,7 @@ def own_weights(options: Options) -> str:
 class FineTunes:
     def __init__(self, paths: Paths, card: Card) -> None:
         self._root, self._card = paths.models, card
-        self.options = [name for name in SUFFIXES if card.takes("speak", [name])]
+        self.options = [name for name in SUFFIXES if card.accepts("speak", [name])]
 
     def names(self, option: str) -> list[str]:
         published = {self._card.path(self._root, file) for file in self._card.every_file}
@@ -36,7 +36,7 @@ class FineTunes:
         suffix = Path(name).suffix.lower()
         if not (option := next((option for option in self.options if SUFFIXES[option] == suffix), None)):
             raise InputError(f"{name} is no fine-tune; choose a {join_words(SUFFIXES.values(), 'or')} file.")
-        options = self._card.options("speak").checked({"text": "Words", "voice": "any", option: str(file)})
+        options = self._card.options("speak").parse({"text": "Words", "voice": "any", option: str(file)})
         options.check_files(self._card.folder(self._root))
         filecmp.clear_cache()  # it would take another file of the same path, size and time for the earlier one
         for known in self.names(option):

@@ -74,9 +74,9 @@ def _foreign_recipe(tag: TaggedRecipe, paths: Paths) -> Recipe:
                 f"open the file on the page, and choose a {name} there."
             )
     card = card_for(tag.task, tag.model)
-    options = card.options(tag.task).checked(tag.options)
+    options = card.options(tag.task).parse(tag.options)
     listens = isinstance(options, SpeechOptions) and options.proof
-    for needed in (card.needing(options.parts()), *[card_named("whisper")] * listens):
+    for needed in (card.with_parts(options.parts()), *[card_named("whisper")] * listens):
         if needed.missing(paths.models):
             raise InputError(
                 f"This file's settings need {needed.name}, which is not on this computer, and a file's tag never "

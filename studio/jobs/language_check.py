@@ -20,7 +20,7 @@ OPENING = 200  # characters of a streamed turn that decide whether it is refused
 def check_options(card: Card, task: str, given: Mapping[str, Any]) -> Options:
     """Check the options. A language that the model lacks is refused in the same words for every model."""
     try:
-        options = card.options(task).checked(given)
+        options = card.options(task).parse(given)
     except FieldError as error:
         if error.field == "options.language":
             with suppress(ValueError):  # it names no language at all, as the error says

@@ -50,7 +50,7 @@ class ResolvedRecipe:
     @property
     def bundles(self) -> list[Bundle]:
         """What must be on disk first."""
-        return [*filter(None, [self.lora_to_fetch]), self.card.needing(self.options.parts())]
+        return [*filter(None, [self.lora_to_fetch]), self.card.with_parts(self.options.parts())]
 
     def with_transcript(self, transcriber: Transcriber, job: Job) -> "ResolvedRecipe":
         if not (self.references and self.references.unheard):
@@ -134,7 +134,7 @@ class RecipeResolver:
 def choose_card(recipe: Recipe, paths: Paths) -> Card:
     card = _best_fitting(recipe, paths) if recipe.model is None else card_for(recipe.task, recipe.model)
     for name in recipe.options:
-        able = [other for other in cards_for(recipe.task) if other.takes(recipe.task, [name])]
+        able = [other for other in cards_for(recipe.task) if other.accepts(recipe.task, [name])]
         if able and card.id not in [other.id for other in able]:
             fault = f"{card.name} has no option '{name}'; leave it out, or use"
             raise InputError(f"{fault} {models_text(able)}.", f"{fault} {models_text(able, in_page=True)}.")
@@ -148,7 +148,7 @@ def _best_fitting(recipe: Recipe, paths: Paths) -> Card:
     """
     default, *others = cards_for(recipe.task)
     others = sorted((card for card in others if card.commercial), key=lambda card: bool(card.missing(paths.models)))
-    return max((default, *others), key=lambda card: sum(card.takes(recipe.task, [name]) for name in recipe.options))
+    return max((default, *others), key=lambda card: sum(card.accepts(recipe.task, [name]) for name in recipe.options))
 
 
 def _voice_files(options: Options, voices: VoiceLibrary) -> list[Path]:

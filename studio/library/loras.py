@@ -8,7 +8,7 @@ from pathlib import Path
 
 from safetensors import SafetensorError, safe_open
 
-from studio.catalog.cards import all_cards
+from studio.catalog.cards import Card, all_cards
 from studio.catalog.hub_loras import PEFT_FILE, PEFT_SETTINGS, USUAL_FILE
 from studio.core.errors import InputError, explain_write_errors
 from studio.core.files import atomic_path, copy_without_overwriting, safe_file_name
@@ -25,9 +25,25 @@ class LoraLibrary:
     def __init__(self, paths: Paths) -> None:
         self._folder, self._models = paths.loras, paths.models
 
-    def names(self) -> list[str]:
-        """As recipes name them. Trainers give every LoRA the same file name, so such a one goes by its folder's."""
-        return sorted(self._places(), key=str.casefold)
+    def names(self, card: Card | None = None) -> list[str]:
+        """List the LoRAs by the names that recipes use. With a card, leave out those that belong to other models.
+
+        Trainers give every LoRA the same file name, so such a one goes by the name of its folder.
+        """
+        places = self._places()
+        names = [name for name, place in places.items() if not (card and self._is_for_another_model(place, card))]
+        return sorted(names, key=str.casefold)
+
+    def require_usable(self, file: Path, name: str, card: Card | None = None) -> None:
+        """Refuse a file that is no LoRA for the given model or, with no card, for any model. Call it `name`."""
+        refusals = []
+        for candidate in [card] if card else _cards_with_loras():
+            try:
+                candidate.check_lora(file, self._models)
+                return
+            except InputError as refusal:
+                refusals.append(str(refusal).replace(str(file), name))
+        raise InputError(refusals[0])
 
     def file(self, name: str) -> Path:
         if not ((place := self._places().get(name)) and (file := lora_file(place))):
@@ -80,6 +96,18 @@ class LoraLibrary:
             with suppress(OSError):
                 file.parent.rmdir()
 
+    def _is_for_another_model(self, place: Path, card: Card) -> bool:
+        """A file that fits no model stays in every list, so that the user can learn why, and remove it."""
+        others = [other for other in _cards_with_loras() if other.id != card.id]
+        return any(self._fits(place, other) for other in others) and not self._fits(place, card)
+
+    def _fits(self, place: Path, card: Card) -> bool:
+        with suppress(InputError):
+            if file := lora_file(place):
+                card.check_lora(file, self._models)
+                return True
+        return False
+
     def _places(self) -> dict[str, Path]:
         own = [
             file.parent
@@ -102,6 +130,10 @@ def lora_file(place: Path) -> Path | None:
     if len(inside) > 1:
         raise InputError(f"{place} holds several LoRAs; name the file that you want.")
     return inside[0] if inside else None
+
+
+def _cards_with_loras() -> list[Card]:
+    return sorted((card for card in all_cards().values() if card.takes_loras), key=lambda card: not card.default)
 
 
 def _settings_of(file: Path) -> Path | None:

@@ -143,7 +143,7 @@ def _cast(narration: Narration, speakers: set[str], readers: list[CastMember]) -
         if (voice := given.get(key) or direction.speech.get("voice")) in all_cards():
             continue
         options = {"voice"} if key in given else {*direction.speech, *(["voice"] if voice else [])}
-        able = [card.id for card in cards_for("speak") if card.takes("speak", options)]
+        able = [card.id for card in cards_for("speak") if card.accepts("speak", options)]
         if reader := next((one for one in (readers if voice else others) if one.model in able), None):
             cast[key] = CastMember(model=reader.model, voice=voice or reader.voice)
         elif len(able) == 1:

@@ -14,7 +14,7 @@ from studio.core.errors import StudioError, explain_write_errors
 from studio.core.events import Audio
 from studio.core.files import delete_if_abandoned, write_atomically
 from studio.library.take import SYNTHETIC_SPEECH
-from studio.speech.proofing import Verdict
+from studio.speech.proofing import ProofResult
 
 FORMAT = 1  # of a verdict. It is only a cache, so any other is made again
 
@@ -54,14 +54,14 @@ class PassageStore:
     def words(self, name: str) -> str:
         return self.recipe(name)["options"]["text"]
 
-    def verdict(self, name: str) -> Verdict | None:
+    def verdict(self, name: str) -> ProofResult | None:
         with suppress(OSError, ValueError, LookupError, TypeError):
             record = json.loads(self._path(name, ".json").read_bytes())
             if record["format"] == FORMAT:
-                return Verdict(tuple(record["faults"]), record["doubt"], record["heard"])
+                return ProofResult(tuple(record["faults"]), record["doubt"], record["heard"])
         return None
 
-    def add_verdict(self, name: str, verdict: Verdict) -> None:
+    def add_verdict(self, name: str, verdict: ProofResult) -> None:
         write_atomically(self._path(name, ".json"), json.dumps({"format": FORMAT} | asdict(verdict)).encode())
 
     def keep_only(self, keys: Collection[str]) -> None:

@@ -9,10 +9,10 @@ from typing import Any
 from studio.audio.decoding import read_comment
 from studio.audio.encoding import SUFFIXES
 from studio.catalog.cards import card_for
+from studio.catalog.tasks import convert_original_settings
 from studio.core.errors import InputError, NewerFormatError
 from studio.core.options import Options
 from studio.core.recipe import Recipe, read_json
-from studio.families.ace_step import original_app
 from studio.library.sharing import without_references
 
 FORMAT = 1  # a recipe with no "format" is of this one
@@ -38,8 +38,8 @@ def read_recipe(path: Path) -> Recipe:
     data = read_json(path)
     if isinstance(data, dict) and isinstance(data.get("format"), int) and data["format"] > FORMAT:
         raise InputError(*NewerFormatError.of("recipe", path).args)
-    if isinstance(data, dict) and original_app.is_input_params(data):
-        data = original_app.as_recipe(data)
+    if isinstance(data, dict):
+        data = convert_original_settings(data) or data
     return Recipe.from_mapping(data, path.parent)
 
 
@@ -68,5 +68,5 @@ def read_tag(path: Path, name: str = "") -> tuple[Recipe, str] | None:
 
 def parse_options(recipe: Recipe) -> Options | None:
     with suppress(InputError):
-        return card_for(recipe.task, recipe.model).options(recipe.task).checked(recipe.options)
+        return card_for(recipe.task, recipe.model).options(recipe.task).parse(recipe.options)
     return None

@@ -23,7 +23,7 @@ def exported_recipe(recipe: Mapping[str, Any]) -> dict[str, Any]:
     if options.get("draft") or options.get("target_lyrics") is not None:
         lyrics = options.pop("lyrics", "")
         with suppress(InputError):
-            song = _declared(recipe).checked(options | {"lyrics": lyrics})
+            song = _declared(recipe).parse(options | {"lyrics": lyrics})
             assert isinstance(song, SongOptions)
             options["lyrics"] = song.sung()[1]
     return exported

@@ -61,14 +61,14 @@ def recipes_for(speakers: list[str], narration: Narration, folder: Path | None) 
     _require_present(direction.speakers, speakers)
     given = {speaker_key(name): voice for name, voice in direction.speakers.items()}
     cards = {card.id: card for card in cards_for("speak")}
-    can_clone = direction.model not in cards or cards[direction.model].takes("speak", ["voice"])
+    can_clone = direction.model not in cards or cards[direction.model].accepts("speak", ["voice"])
     everyone: dict[str, Any] = {**direction.speech, "text": STAND_IN, "seed": direction.seed}
     shared = {name: value for name, value in everyone.items() if name not in OF_ONE_VOICE}
 
     def recipe(key: str) -> Recipe:
         voice = given.get(key) or (narration.namesakes.get(key) if can_clone else None)
         if voice in cards:
-            own = {name: value for name, value in shared.items() if cards[voice].takes("speak", [name])}
+            own = {name: value for name, value in shared.items() if cards[voice].accepts("speak", [name])}
             return Recipe("speak", voice, own, folder)
         options = everyone if voice is None else shared | {"voice": voice}
         if settled := narration.cast.get(key):

@@ -43,7 +43,7 @@ class NarrationJob:
         parts = []
         for speaker, resolved in self.orders.items():
             assert isinstance(resolved.options, SpeechOptions)
-            parts.append(replace(resolved, options=resolved.options.saying(*self.script.passages_of(speaker))))
+            parts.append(replace(resolved, options=resolved.options.with_passages(*self.script.passages_of(speaker))))
         return parts
 
     def input_files(self) -> list[Path]:

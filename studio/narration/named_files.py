@@ -9,6 +9,7 @@ from studio.catalog.cards import cards_for
 from studio.core.errors import InputError
 from studio.core.events import Audio
 from studio.core.formatting import shorten
+from studio.core.options import Role
 from studio.jobs.inputs import SourceAudio, find_file, find_source
 from studio.library.narration_records import NarrationOptions
 from studio.library.voices import is_voice_id
@@ -37,7 +38,9 @@ class NamedFiles:
             role: self._copy(self._source(name).path) for role in ("intro", "bed") if (name := getattr(direction, role))
         }
         speech: dict[str, Any] = dict(direction.speech)
-        for option in {option for card in cards_for("speak") for option in card.options("speak").FILES}:
+        for option in {
+            option for card in cards_for("speak") for option in card.options("speak").names_of(Role.ANY_FILE)
+        }:
             if isinstance(names := speech.get(option), list | tuple):
                 speech[option] = [self._lasting_name(option, str(name)) for name in names]
             elif names:

@@ -99,7 +99,7 @@ class Planning:
         yield from narration_job.script.warnings
         for part in narration_job.speaker_recipes():
             assert isinstance(part.options, SpeechOptions)
-            opening = part.options.saying(*part.options.reading().passages[:PASSAGES_CHECKED])
+            opening = part.options.with_passages(*part.options.reading().passages[:PASSAGES_CHECKED])
             yield from (*part.warnings, *opening.warnings())
             yield from self.services.models.planner.warnings(part.card, part.plan, opening, part.preference)
         for resolved in narration_job.orders.values():
@@ -109,7 +109,7 @@ class Planning:
 
 
 def _options(card: Card, recipe: Recipe) -> SpeechOptions:
-    stand_in = {"voice": "any"} if card.takes("speak", ["voice"]) else {}
+    stand_in = {"voice": "any"} if card.accepts("speak", ["voice"]) else {}
     options = check_options(card, "speak", stand_in | dict(recipe.options))
     assert isinstance(options, SpeechOptions)
     options.require_separable()

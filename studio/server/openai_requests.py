@@ -82,7 +82,7 @@ def speech_recipe(services: Services, model: str | None, voice: str | None, opti
     if not (card := cards.get(model)):
         sentence = f"There is no speech model {shorten(model, 40)!r}; choose {join_words(cards, 'or')}."
         raise NotFoundError.at("model", sentence)
-    if voice and card.takes("speak", ["voice"]):
+    if voice and card.accepts("speak", ["voice"]):
         options = services.resolver.defaults.with_default_voice(options)
     return Recipe("speak", card.id, options, folder=None)
 
@@ -92,8 +92,11 @@ def translated(services: Services, request: SpeechRequest) -> Translation:
     card = card_for("speak", recipe.model)
     declared = card.options("speak")
     assert issubclass(declared, SpeechOptions)
-    slowest, fastest = declared.speeds()
-    speed, instructed = min(max(request.speed, slowest), fastest), declared.instructed(request.instructions)
+    slowest, fastest = declared.speed_range()
+    speed, instructed = (
+        min(max(request.speed, slowest), fastest),
+        declared.options_for_instructions(request.instructions),
+    )
     unheeded = request.instructions.strip() and not instructed
     return Translation(
         replace(recipe, options={"speed": speed, **instructed, **recipe.options, "text": request.input}),

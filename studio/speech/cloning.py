@@ -1,29 +1,35 @@
 """What every model that clones a voice can be asked for."""
 
-from typing import ClassVar
+from typing import Annotated, Any, ClassVar
 
 from pydantic import Field
 
+from studio.core.options import Display, Role
 from studio.speech.options import SpeechOptions
 
 
 class CloningOptions(SpeechOptions):
     """A pipeline sees no `voice`: the studio has put its excerpt and transcript in `ref_audio` and `ref_text`."""
 
-    FILES: ClassVar[tuple[str, ...]] = ("ref_audio",)
+    EXAMPLE: ClassVar[dict[str, Any]] = SpeechOptions.EXAMPLE | {"voice": "any"}
+    CAN_CLONE: ClassVar[bool] = True
     USES_TRANSCRIPT: ClassVar[bool] = True
 
-    voice: str | None = Field(None, max_length=200, description="A voice from the library, by its name or id.")
-    ref_audio: str | None = Field(None, max_length=4096, description="A recording to clone, in place of a voice.")
-    ref_text: str | None = Field(
+    voice: Annotated[str | None, Role.VOICE] = Field(
+        None, max_length=200, description="A voice from the library, by its name or id."
+    )
+    ref_audio: Annotated[str | None, Role.REF_AUDIO, Display("Recording")] = Field(
+        None, max_length=4096, description="A recording to clone, in place of a voice."
+    )
+    ref_text: Annotated[str | None, Role.REF_TEXT, Display("Transcript")] = Field(
         None, max_length=5000, description="What is said in that recording. Transcribed unless given."
     )
 
     def clip_names(self) -> tuple[str, ...]:
-        """The recordings that the pipeline gets as `Clips`."""
+        """The recordings that the pipeline gets as `ReferenceClips`."""
         return (self.ref_audio,) if self.ref_audio else ()
 
-    def is_of_the_voice(self, clip_name: str) -> bool:
+    def is_voice_clip(self, clip_name: str) -> bool:
         """Whether an excerpt of that recording will do. If not, it is context, and is kept whole."""
         return True
 

@@ -11,7 +11,7 @@ from studio.text.passages import Passage
 
 
 @dataclass(frozen=True, eq=False)
-class Cue:
+class TurnChunk:
     text: str  # joins the turn's earlier text as it is, so it may begin or end inside a word
     opens: bool  # a new turn: whatever an interrupted one left unsaid is dropped
     closes: bool  # no more text follows, so all of it is said
@@ -21,7 +21,7 @@ class Cue:
 
 
 class Conversation(Protocol):
-    def say(self, cue: Cue) -> Iterator[Event]:
+    def say(self, cue: TurnChunk) -> Iterator[Event]:
         """Make all the sound that the text so far allows. If this is left unfinished, the next cue `opens`."""
 
 
@@ -33,6 +33,6 @@ class PassageByPassage:
     options: SpeechOptions
     clips: ReferenceClips | None
 
-    def say(self, cue: Cue) -> Iterator[Event]:
+    def say(self, cue: TurnChunk) -> Iterator[Event]:
         assert cue.passage
-        yield from self.pipeline.run(self.options.saying(cue.passage), self.clips)
+        yield from self.pipeline.run(self.options.with_passages(cue.passage), self.clips)

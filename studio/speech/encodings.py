@@ -9,14 +9,14 @@ from safetensors import SafetensorError
 from safetensors.torch import load, save
 from torch import Tensor
 
-from studio.core.clips import ReferenceClips, cache_encoding
+from studio.core.clips import cache_encoding
 from studio.core.log import logger
 from studio.engines.cache import fingerprint
 
 Encoding = dict[str, Tensor]
 
 
-def encoded(
+def load_or_encode(
     clips: ReferenceClips,
     names: Sequence[str],
     encode: Callable[[], Encoding],

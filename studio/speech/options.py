@@ -1,12 +1,15 @@
 """What every speech model can be asked for."""
 
-from typing import Any, ClassVar, Self
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import Field, model_validator
 
 from studio.core.errors import FieldError, InputError
 from studio.core.formatting import shorten
-from studio.core.options import Options
+from studio.core.options import Display, Options, Role
+from studio.core.tasks import SPEAK, Task
 from studio.text.languages import language_code
 from studio.text.passages import Passage, PassageRules, SpokenText
 from studio.text.reading import prepare_speech
@@ -14,20 +17,38 @@ from studio.text.reading import prepare_speech
 NOTHING_TO_SAY = "There is nothing to say; give a text with at least one word."
 
 
+@dataclass(frozen=True)
+class VoiceDesign:
+    """The vocabulary of a model that can invent a voice from a description, which is a list of traits with commas."""
+
+    traits: Mapping[str, Collection[str]]  # by group, such as age; a voice has at most one trait from each
+    parse: Callable[[str], dict[str, str]]  # returns the trait that a description chooses in each group
+
+
 class SpeechOptions(Options):
     """A pipeline speaks `reading().passages`; a raw one takes `text` as it is."""
 
+    TASK: ClassVar[Task] = SPEAK
+    EXAMPLE: ClassVar[dict[str, Any]] = {"text": "Words"}
     READER: ClassVar[PassageRules] = PassageRules()
+    CAN_CLONE: ClassVar[bool] = False
+    NEEDS_VOICE: ClassVar[bool] = False  # the model has no voice of its own
+    VOICE_DESIGN: ClassVar[VoiceDesign | None] = None
     TAKES_DELTAS: ClassVar[bool] = False  # its pipeline can begin a sentence whose end has not arrived
     TRIAL: ClassVar[dict[str, Any]] = {}  # what makes a request short
-    OF_THE_WHOLE: ClassVar[tuple[str, ...]] = ()  # options that no passage can be given on its own
     _passages: tuple[Passage, ...] = ()
 
-    text: str = Field(max_length=20_000, description="What to say.")
-    language: str | None = Field(None, max_length=60, description="Of the text. Detected unless given.")
-    rewrite: bool = Field(True, description="Spell out numbers and abbreviations, and leave out mark-up.")
+    text: Annotated[str, Role.TEXT] = Field(max_length=20_000, description="What to say.")
+    language: Annotated[str | None, Role.LANGUAGE] = Field(
+        None, max_length=60, description="Of the text. Detected unless given."
+    )
+    rewrite: Annotated[bool, Display("Spell out")] = Field(
+        True, description="Spell out numbers and abbreviations, and leave out mark-up."
+    )
     speed: float = Field(1, ge=0.5, le=2, description="1 is the voice's own pace.")
-    proof: bool = Field(False, description="Have Whisper check each passage, and say a doubtful one again.")
+    proof: Annotated[bool, Display("Proof-listen")] = Field(
+        False, description="Have Whisper check each passage, and say a doubtful one again."
+    )
 
     @model_validator(mode="after")
     def _has_something_to_say(self) -> Self:
@@ -37,20 +58,25 @@ class SpeechOptions(Options):
 
     def require_separable(self) -> None:
         """Refuse options that make sense only for a text that is spoken in one go."""
-        if named := [name for name in self.OF_THE_WHOLE if getattr(self, name)]:
+        if named := [name for name in self.names_of(Role.WHOLE_TEXT_ONLY) if getattr(self, name)]:
             raise InputError(
                 f"The option '{named[0]}' is for a text spoken in one go, not passage by passage as in a narration "
                 "or with 'proof'; leave it out."
             )
 
     @classmethod
-    def speeds(cls) -> tuple[float, float]:
+    def speed_range(cls) -> tuple[float, float]:
         """The slowest and fastest that the model itself can speak."""
         return cls.bounds("speed") or (1, 1)
 
     @classmethod
-    def instructed(cls, instructions: str) -> dict[str, str]:
+    def options_for_instructions(cls, instructions: str) -> dict[str, str]:
         """The options that come nearest to instructions in free words."""
+        return {}
+
+    @classmethod
+    def language_names(cls) -> dict[str, str]:
+        """Return the English names, by code, of the languages to offer in the web UI's list."""
         return {}
 
     def text_language(self) -> str | None:
@@ -71,7 +97,7 @@ class SpeechOptions(Options):
             return SpokenText(self._passages)
         return prepare_speech(self.text, self.text_language(), self.reader(), self.rewrite)
 
-    def saying(self, *passages: Passage) -> Self:
+    def with_passages(self, *passages: Passage) -> Self:
         """These options for passages of a stream or a narration, which have been read already."""
         options = self.model_copy(update={"text": " ".join(passage.spoken for passage in passages)})
         options._passages = passages

@@ -32,7 +32,7 @@ ROUGH_SHARE = 0.35
 
 
 @dataclass(frozen=True)
-class Verdict:
+class ProofResult:
     faults: tuple[str, ...] = ()
     doubt: float = 0.0  # for choosing among attempts
     heard: str | None = None
@@ -42,11 +42,11 @@ class Verdict:
         return f"it is flagged as {join_words(self.faults)}{heard}."
 
 
-UNSAID = Verdict(("silent",), 1000.0)
+SILENT_RESULT = ProofResult(("silent",), 1000.0)
 Finding = tuple[str, float]  # a fault, and its measure as a multiple of its threshold
 
 
-def parts_to_hear(audio: Audio, passage: Passage, speed: float) -> list[Audio]:
+def split_for_transcription(audio: Audio, passage: Passage, speed: float) -> list[Audio]:
     """Whisper writes down only once what it hears twice in a row, so a passage that runs long is heard by phrases."""
     edges_s = [0.0]
     if audio.seconds > RUNS_LONG * passage.seconds / speed:
@@ -59,17 +59,17 @@ def parts_to_hear(audio: Audio, passage: Passage, speed: float) -> list[Audio]:
     return [Audio(samples, audio.rate) for samples in np.split(audio.samples, cuts, axis=1)]
 
 
-def judged(audio: Audio, passage: Passage, speed: float, heard: str | None) -> Verdict:
+def proof_passage(audio: Audio, passage: Passage, speed: float, heard: str | None) -> ProofResult:
     """`audio` has no silence at its ends. With nothing `heard`, only the sound is checked."""
     if audio.seconds < MIN_S or peak(audio) < SILENT_PEAK:
-        return UNSAID
+        return SILENT_RESULT
     findings = list(_in_the_sound(audio, passage.seconds / speed, speed))
     if heard is not None:
         # A name that was respelled is still written by Whisper in the usual way.
         readings = [list(_in_the_words(text, heard, passage.language)) for text in (passage.spoken, passage.written)]
         findings += min(readings, key=lambda found: max(measure for _, measure in found))
     faults = [(fault, measure) for fault, measure in findings if measure > 1]
-    return Verdict(tuple(dict(faults)), round(sum(measure for _, measure in faults), 3), heard)
+    return ProofResult(tuple(dict(faults)), round(sum(measure for _, measure in faults), 3), heard)
 
 
 def _in_the_sound(audio: Audio, expected_s: float, speed: float) -> Iterator[Finding]:

@@ -8,7 +8,6 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from studio.core.clips import ReferenceClips
 from studio.core.events import Audio, Event, Pipeline, Progress
 from studio.speech.options import SpeechOptions
 
@@ -16,15 +15,15 @@ PASSAGE_END = Progress("speak", "Speaking")  # known by its identity; to anyone 
 NO_SOUND = Audio(np.zeros((1, 0), np.float32), 16_000)
 
 
-def recited(pipeline: Pipeline, options: SpeechOptions, clips: ReferenceClips) -> Iterator[Event]:
+def recite_passages(pipeline: Pipeline, options: SpeechOptions, clips: ReferenceClips) -> Iterator[Event]:
     if recite := getattr(pipeline, "recite", None):
         yield from recite(options, clips)
         return
     for passage in options.reading().passages:
-        yield from piece_a_passage([*pipeline.run(options.saying(passage), clips), PASSAGE_END])
+        yield from join_passage_audio([*pipeline.run(options.with_passages(passage), clips), PASSAGE_END])
 
 
-def piece_a_passage(events: Iterable[Event]) -> Iterator[Event]:
+def join_passage_audio(events: Iterable[Event]) -> Iterator[Event]:
     """The same events, with all the sound before each `PASSAGE_END` joined."""
     pieces: list[Audio] = []
     for event in events:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from studio.core.events import Audio
-from studio.speech.conversation import Cue
+from studio.speech.conversation import TurnChunk
 from studio.speech.options import SpeechOptions
 from studio.text.passages import UNSPACED, Passage
 from studio.text.reading import PassageSplitter
@@ -15,7 +15,7 @@ MAX_CUE = 200  # characters, so that one stream never holds the model for long
 
 @dataclass(frozen=True, eq=False)
 class Segment:
-    cue: Cue
+    cue: TurnChunk
     written: str
 
 
@@ -43,7 +43,7 @@ class TurnSegmenter:
         yield from self._lines(self._narrator.flush())
         if self._under_way:
             self._under_way, self._gap = False, ""
-            yield Segment(Cue("", opens=False, closes=True), "")
+            yield Segment(TurnChunk("", opens=False, closes=True), "")
 
     def warnings(self) -> tuple[str, ...]:
         return self._narrator.warnings()
@@ -56,7 +56,7 @@ class TurnSegmenter:
                 yield Segment(self._cue(self._gap + passage.spoken, passage), written)
                 self._gap = " " if self._by_delta and not UNSPACED.match(passage.spoken[-1]) else ""
 
-    def _cue(self, text: str, passage: Passage | None = None) -> Cue:
+    def _cue(self, text: str, passage: Passage | None = None) -> TurnChunk:
         opens, self._under_way = not self._under_way, self._by_delta
         answering, self._answering = self._answering, (None, None)
-        return Cue(text, opens, not self._by_delta, passage, *answering)
+        return TurnChunk(text, opens, not self._by_delta, passage, *answering)

@@ -112,7 +112,7 @@ class Stream:
 
     def answer(self, text: str | None, audio: Audio) -> None:
         """Give the turn that is about to begin what the user has just said."""
-        if not self.resolved.card.takes("speak", ["user_audio"]):
+        if not self.resolved.card.accepts("speak", ["user_audio"]):
             raise InputError(f"{self.resolved.card.name} cannot hear what the user said; leave that out.")
         if self._open:
             raise InputError("What the user said must come before the turn's text; end this turn first.")
@@ -258,7 +258,7 @@ class Stream:
             if line.cue.closes and (rest := self._leveller.flush()) and rest.seconds and not turn.over:
                 self._play(turn, rest, 0)
             if line.cue.passage:
-                options = self._speaker.options.saying(line.cue.passage)
+                options = self._speaker.options.with_passages(line.cue.passage)
                 self._warning(turn, [*language_warnings(self.resolved.card, options), *options.warnings()])
 
     def _play(self, turn: Turn, audio: Audio, work_s: float) -> None:

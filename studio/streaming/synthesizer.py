@@ -12,7 +12,7 @@ from studio.jobs.models import ModelService
 from studio.jobs.queue import Job, JobQueue
 from studio.jobs.resolve import ResolvedRecipe
 from studio.jobs.speech.transcriber import Transcriber
-from studio.speech.conversation import Cue
+from studio.speech.conversation import TurnChunk
 from studio.speech.options import SpeechOptions
 from studio.workers.channel import StreamRequest
 from studio.workers.worker import Worker
@@ -71,7 +71,7 @@ class StreamSynthesizer:
     def touch(self) -> None:
         self._touched = time.monotonic()
 
-    def say(self, cue: Cue, unwanted: Callable[[], bool]) -> Iterator[SynthesisEvent]:
+    def say(self, cue: TurnChunk, unwanted: Callable[[], bool]) -> Iterator[SynthesisEvent]:
         return self._call(lambda job, call: self._say(cue, job, call), unwanted)
 
     def load(self, unwanted: Callable[[], bool]) -> Iterator[SynthesisEvent]:
@@ -79,7 +79,7 @@ class StreamSynthesizer:
 
     def rehearse(self, unwanted: Callable[[], bool]) -> Iterator[Progress]:
         """Say something unheard, since a model's first words are slow."""
-        cue = Cue(WARM_UP_TEXT, opens=True, closes=True, passage=self.options.reading().passages[0])
+        cue = TurnChunk(WARM_UP_TEXT, opens=True, closes=True, passage=self.options.reading().passages[0])
         yield from (said for said in self.say(cue, unwanted) if isinstance(said, Progress))
         self._work_s = 0.0
         self._forget()
@@ -121,7 +121,7 @@ class StreamSynthesizer:
         if job.error and not unwanted():
             raise job.error
 
-    def _say(self, cue: Cue | None, job: Job[None], call: Call) -> None:
+    def _say(self, cue: TurnChunk | None, job: Job[None], call: Call) -> None:
         call.preparing = True
         self._fetch(cue, job)
         with self._equipment.loader.load(self.resolved, job, job.report) as loaded:
@@ -131,16 +131,16 @@ class StreamSynthesizer:
             if cue and not call.unwanted():
                 self._follow(loaded.worker, cue, job, call)
 
-    def _fetch(self, cue: Cue | None, job: Job[None]) -> None:
+    def _fetch(self, cue: TurnChunk | None, job: Job[None]) -> None:
         """A passage may be the first in a language whose files are not here yet."""
         resolved = self.resolved = self.resolved.with_transcript(self._equipment.transcriber, job)
         if cue and cue.passage:
-            resolved = replace(resolved, options=self.options.saying(cue.passage))
+            resolved = replace(resolved, options=self.options.with_passages(cue.passage))
         if not self._download:
             self._equipment.models.require_consent(resolved.bundles)
         self._equipment.models.fetch(resolved.bundles, job.report_or_stop)
 
-    def _follow(self, worker: Worker, cue: Cue, job: Job[None], call: Call) -> None:
+    def _follow(self, worker: Worker, cue: TurnChunk, job: Job[None], call: Call) -> None:
         since, converting = time.perf_counter(), False
 
         def hear(event: Event | None) -> None:

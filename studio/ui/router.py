@@ -85,7 +85,7 @@ class Router:
         declared = (card := card_for(recipe.task, recipe.model)).options(recipe.task)
         # Settings are worth having even when their source is on another computer.
         unknown = {"source": "elsewhere"} if "source" in declared.model_fields else {}
-        options = dict(declared.checked(unknown | dict(recipe.options)))
+        options = dict(declared.parse(unknown | dict(recipe.options)))
         if "voice" in options:
             return self._cloning.showing(card.id, options, values) | self._on("cloning")
         if recipe.task == "speak":

@@ -20,7 +20,7 @@ from studio.core.options import Options
 from studio.core.plan import Plan
 from studio.engines.fallbacks import Fallback
 from studio.hardware.verdicts import SelfCheckVerdict
-from studio.speech.conversation import Cue
+from studio.speech.conversation import TurnChunk
 from studio.speech.options import SpeechOptions
 
 
@@ -72,7 +72,7 @@ class StreamRequest:
     stream: str
     options: SpeechOptions
     clips: ReferenceClips | None
-    cue: Cue
+    cue: TurnChunk
 
 
 @dataclass(frozen=True)

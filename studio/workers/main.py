@@ -20,7 +20,7 @@ from studio.core.plan import Plan
 from studio.engines.base import Engine
 from studio.engines.cache import CompiledCache
 from studio.engines.fallbacks import MixedEngine
-from studio.speech.recitation import recited
+from studio.speech.recitation import recite_passages
 from studio.workers.channel import (
     BatchRequest,
     Channel,
@@ -111,7 +111,7 @@ class WorkerServer:
         if isinstance(request, StreamRequest):
             events = self._conversations.say(self._pipeline, request)
         elif isinstance(request, BatchRequest):
-            events = recited(self._pipeline, request.options, request.clips)
+            events = recite_passages(self._pipeline, request.options, request.clips)
         else:
             events = self._pipeline.run(request.options, request.source, request.raw)
         for event in events:

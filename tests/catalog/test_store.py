@@ -7,7 +7,7 @@ import pytest
 from studio.catalog import downloads
 from studio.catalog.cards import ModelFile, all_cards, card_named
 from studio.catalog.hub_loras import USUAL_FILE, lora_on_the_hub
-from studio.catalog.store import Meter, ModelStore
+from studio.catalog.store import ModelStore, TransferMeter
 from studio.cli.main import app
 from studio.core.errors import DiskFullError, InputError, StoppedError, StudioError
 from tests.catalog.small_model import CARD, FILES, on_disk, unheard
@@ -19,8 +19,8 @@ from tests.support.hub import COMMIT, serving
 def hub(monkeypatch):
     monkeypatch.setattr(downloads, "RETRY_WAITS_S", (0,) * len(downloads.RETRY_WAITS_S))
     monkeypatch.setattr("studio.catalog.hub.FIRST_WAIT_S", 0)
-    monkeypatch.setattr(Meter, "EVERY_S", 1e-9)
-    monkeypatch.setattr(Meter, "WINDOW_S", 1e-7)
+    monkeypatch.setattr(TransferMeter, "EVERY_S", 1e-9)
+    monkeypatch.setattr(TransferMeter, "WINDOW_S", 1e-7)
     with serving(dict(FILES)) as server:
         monkeypatch.setenv("HF_ENDPOINT", f"{server.url}/")
         yield server
@@ -188,8 +188,8 @@ def test_stop_is_heard_while_a_download_waits(hub, store, monkeypatch, waits_for
     """Each wait is an hour long, so a download that is deaf to Stop never ends."""
     monkeypatch.setattr(downloads, "RETRY_WAITS_S", (3600,))
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_DOWNLOAD_TIMEOUT", 3600)
-    monkeypatch.setattr(Meter, "WINDOW_S", 1e-6)
-    monkeypatch.setattr(Meter, "STALLED_AFTER_S", 0.2)
+    monkeypatch.setattr(TransferMeter, "WINDOW_S", 1e-6)
+    monkeypatch.setattr(TransferMeter, "STALLED_AFTER_S", 0.2)
     hub.hiccups, hub.retry_after = [None if waits_for == "its next try" else 429], "3600"
 
     def stop_once_it_waits(progress):
@@ -304,4 +304,4 @@ def test_a_card_prices_every_phase_and_pins_every_file(card):
     assert all(len(file.sha256) == 64 for file in card.every_file)
     for options in map(card.options, card.tasks[:1]):
         given = {name: "Hi" for name in ("text", "voice") if name in options.model_fields}
-        assert set(options.checked(given).workload()) <= set(card.pace)
+        assert set(options.parse(given).workload()) <= set(card.pace)

@@ -40,7 +40,7 @@ def test_what_cannot_be_timed_is_refused_before_anything_is(home, subject):
 
 def test_each_cards_request_is_valid():
     for card in filter(lambda card: card.tasks, all_cards().values()):
-        assert card.takes(card.tasks[0], card.bench)
+        assert card.accepts(card.tasks[0], card.bench)
 
 
 def test_the_meter_counts_a_child():

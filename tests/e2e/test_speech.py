@@ -132,4 +132,4 @@ def test_a_spelled_a_is_the_letter():
 
 
 def test_a_regional_english_is_english():
-    assert SpeakOptions.checked({"text": "Hello", "language": "en-GB"}).reading().passages[0].language == "en"
+    assert SpeakOptions.parse({"text": "Hello", "language": "en-GB"}).reading().passages[0].language == "en"

@@ -130,7 +130,7 @@ def test_a_preview_follows_the_rule_only_for_a_model():
 
 def gate():
     card = card_named("piper")
-    return LanguageGate(card, card.options("speak").checked({"text": "Ready"}))
+    return LanguageGate(card, card.options("speak").parse({"text": "Ready"}))
 
 
 def test_a_stream_passes_its_own_language_at_once():

@@ -182,7 +182,7 @@ def test_trimming_the_end_keeps_the_start_and_the_corrected_words(voices, sample
 
 
 @pytest.mark.parametrize(
-    "card", [card for card in cards_for("speak") if card.takes("speak", ["voice"])], ids=lambda card: card.id
+    "card", [card for card in cards_for("speak") if card.accepts("speak", ["voice"])], ids=lambda card: card.id
 )
 def test_a_good_voice_gets_no_warning_from_any_model(services, voices, memo, card):
     voices("add", "Linda", memo, "--transcript", SENTENCE)

@@ -92,7 +92,7 @@ def test_elsewhere_an_export_gives_its_settings_and_what_can_be_heard(elsewhere,
     draft = takes["draft"]
     there = elsewhere.resolver.resolve(read_recipe(draft.export(tmp_path / "a.mp3"))).options
     assert (there.seed, there.tags, there.scheduler, there.draft) == (draft.seed, "folk", "heun", True)
-    assert there.lyrics == there.sung()[1] == type(there).checked(draft.recipe["options"]).sung()[1]
+    assert there.lyrics == there.sung()[1] == type(there).parse(draft.recipe["options"]).sung()[1]
     assert read_recipe(takes["lora"].export(tmp_path / "a.mp3")).options["lora"] == "gritty"
 
 

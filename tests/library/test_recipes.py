@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from studio.core.errors import InputError
 from studio.core.recipe import Recipe
 from studio.families.ace_step.music_options import MusicOptions
-from studio.families.ace_step.original_app import OFFICIAL_LORA, as_recipe
+from studio.families.ace_step.original_app import OFFICIAL_LORA, to_recipe
 from studio.library.presets import Presets, shipped_presets
 from studio.library.recipe_files import parse_options, read_recipe
 from tests.support.checkpoint import write_lora
@@ -65,7 +65,7 @@ def test_a_faulty_recipe_gets_one_sentence(services, recipe, cause):
 )
 def test_any_options_are_accepted_or_refused(options):
     try:
-        outcome = MusicOptions.checked(options).tidied().settled().workload()["decode"]
+        outcome = MusicOptions.parse(options).clean_text().make_repeatable().workload()["decode"]
     except InputError as error:
         outcome = str(error)
     assert outcome
@@ -208,7 +208,7 @@ def test_the_settings_that_ace_steps_own_app_saves(tmp_path, changes, task, expe
 )
 def test_spoilt_app_settings_are_read_or_refused(task, name, value):
     try:
-        outcome = as_recipe(APP_SETTINGS | {"task": task, name: value})
+        outcome = to_recipe(APP_SETTINGS | {"task": task, name: value})
     except InputError as error:
         outcome = str(error)
     assert outcome

@@ -13,7 +13,7 @@ from studio.core.events import Audio
 from studio.core.paths import Paths
 from studio.hardware.planner import PlanPreference
 from studio.jobs.speech.batches import LocalBatchRunner
-from studio.speech.recitation import recited
+from studio.speech.recitation import recite_passages
 from tests.support.helpers import engine_for, error, tone
 from tests.support.narration import babble, narrate
 from tests.support.packs import Pack
@@ -34,7 +34,7 @@ def test_a_passage_in_a_batch_is_what_it_is_alone(model, pack_root, tmp_path, mo
     pipeline = load(card.folder(pack_root(Pack(model))), engine_for("torch", "fp32", tmp_path))
     if model == "omnivoice":
         monkeypatch.setattr(pipeline.predictor, "positions_a_call", 10_000)  # as on a graphics card
-    options = card.options("speak").checked(
+    options = card.options("speak").parse(
         {"text": "Words", "seed": 3, "ref_audio": "a", "ref_text": "Good morning."} | BRIEFLY[model]
     )
     clips = ReferenceClips({"a": tone(3, 16_000, channels=1)}, tmp_path)
@@ -42,7 +42,9 @@ def test_a_passage_in_a_batch_is_what_it_is_alone(model, pack_root, tmp_path, mo
 
     def sounds(*passages):
         return [
-            event.samples for event in recited(pipeline, options.saying(*passages), clips) if isinstance(event, Audio)
+            event.samples
+            for event in recite_passages(pipeline, options.with_passages(*passages), clips)
+            if isinstance(event, Audio)
         ]
 
     together = sounds(*passages)

@@ -14,7 +14,7 @@ from studio.core.errors import StudioError
 from studio.core.events import Audio
 from studio.library.narration_records import LOUDNESS_TARGETS
 from studio.library.narrations import encode_captions
-from studio.speech.proofing import judged, parts_to_hear
+from studio.speech.proofing import proof_passage, split_for_transcription
 from studio.text.passages import PassageRules
 from studio.text.reading import prepare_speech
 from tests.library.faults.writers import FIRST_LIBRARY
@@ -29,7 +29,9 @@ SENTENCE = "The ferry left without us, and we waited until the morning."
 
 
 def faults(audio, heard, text=SENTENCE, language="en"):
-    return judged(trim_silence(audio), prepare_speech(text, language, PassageRules()).passages[0], 1, heard).faults
+    return proof_passage(
+        trim_silence(audio), prepare_speech(text, language, PassageRules()).passages[0], 1, heard
+    ).faults
 
 
 def joined(*parts):
@@ -73,7 +75,10 @@ def test_the_sound_alone_shows_the_worst_faults():
 def test_only_a_passage_that_runs_long_is_heard_by_phrases():
     (passage,) = prepare_speech(SENTENCE, "en", PassageRules()).passages
     for phrase_s, parts in [(1.5, 1), (2.5, 2)]:
-        assert len(parts_to_hear(joined(babble(phrase_s), babble(0.3, level=0), babble(phrase_s)), passage, 1)) == parts
+        assert (
+            len(split_for_transcription(joined(babble(phrase_s), babble(0.3, level=0), babble(phrase_s)), passage, 1))
+            == parts
+        )
 
 
 def test_a_doubtful_passage_is_said_again_a_bounded_number_of_times_and_the_best_is_kept(bare_services):

@@ -169,7 +169,7 @@ def test_text_in_pieces(model, case):
 @pytest.mark.mlx_ported
 @pytest.mark.parametrize("case", PACK.cases("requests"))
 def test_request(placed, case, encodings):
-    options = SpeakOptions.checked(case["options"])
+    options = SpeakOptions.parse(case["options"])
     ours = speech(placed.run(options, clips_of(options, encodings), raw=True))
     assert error(ours, recording(case["expected"]).samples[0]) < case["tolerance"]
 
@@ -177,7 +177,7 @@ def test_request(placed, case, encodings):
 @pytest.mark.parametrize("case", named("requests", "second_turn"))
 def test_the_command_reproduces_a_request(folder, case, home, tmp_path, monkeypatch):
     monkeypatch.setenv("TONEWRIGHT_MODELS", str(folder.parents[1]))
-    for name in SpeakOptions.checked(case["options"]).clip_names():
+    for name in SpeakOptions.parse(case["options"]).clip_names():
         (tmp_path / name).write_bytes(PACK.file(name).read_bytes())
     (recipe := tmp_path / "recipe.json").write_text(
         json.dumps({key: case[key] for key in ("task", "model", "options")})

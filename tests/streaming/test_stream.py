@@ -15,7 +15,7 @@ from studio.audio.excerpts import ExcerptCutter
 from studio.audio.live_levels import LiveLoudnessNormalizer
 from studio.catalog.cards import card_named
 from studio.hardware.planner import PlanPreference
-from studio.speech.conversation import Cue
+from studio.speech.conversation import TurnChunk
 from studio.streaming.stream import STREAM_CEILING
 from studio.workers.channel import StreamRequest
 from studio.workers.conversations import Conversations
@@ -115,11 +115,11 @@ def test_a_killed_worker_fails_one_turn(studio, live):
 
 
 def test_a_conversation_in_mid_turn_is_the_last_to_be_forgotten():
-    conversations, options = Conversations(), card_named("moss-realtime").options("speak").checked({"text": "Hi."})
+    conversations, options = Conversations(), card_named("moss-realtime").options("speak").parse({"text": "Hi."})
     pipeline = SimpleNamespace(converse=lambda *_: SimpleNamespace(say=lambda cue, said=[]: said.append(cue) or said))
 
     def cues_heard(stream, opens, closes):
-        return len(conversations.say(pipeline, StreamRequest(stream, options, None, Cue("", opens, closes))))
+        return len(conversations.say(pipeline, StreamRequest(stream, options, None, TurnChunk("", opens, closes))))
 
     cues_heard("waiting", opens=True, closes=False)
     for other in "abcdef":

@@ -39,14 +39,14 @@ class Hummer:
 
 
 def narration_of(text, name="", **direction):
-    return Narration(manuscript=parse_manuscript(text, name), direction=NarrationOptions.checked(direction))
+    return Narration(manuscript=parse_manuscript(text, name), direction=NarrationOptions.parse(direction))
 
 
 def narrate(services, text, name="", runner=None, **direction):
     """The result, and its sound."""
     narration_service = NarrationService(services, folder=None)
     narration = narration_service.next_version(
-        parse_manuscript(text, name), NarrationOptions.checked({"proof": False} | direction), name
+        parse_manuscript(text, name), NarrationOptions.parse({"proof": False} | direction), name
     )
     result = narration_service.start(narration_service.plan(narration), runner=runner).result()
     return result, decoded(services.narrations.audio_path(result.version_id, result.audio))

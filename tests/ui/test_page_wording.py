@@ -85,10 +85,10 @@ def test_every_option_is_called_what_its_control_is_and_no_help_names_a_field(tm
 
 def test_an_options_error_names_its_control():
     with pytest.raises(gr.Error) as refusal, show_errors():
-        card_named("ace-step").options("music").checked({"lora_weight": 9})
+        card_named("ace-step").options("music").parse({"lora_weight": 9})
     assert refusal.value.message == "“LoRA strength” must be from -3 to 3, not 9."
     with pytest.raises(InputError, match="'lora_weight'"):
-        card_named("ace-step").options("music").checked({"lora_weight": 9})
+        card_named("ace-step").options("music").parse({"lora_weight": 9})
 
 
 @pytest.mark.parametrize(

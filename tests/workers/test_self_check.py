@@ -71,7 +71,7 @@ def song(services):
 @pytest.fixture(scope="module")
 def right(models, tmp_path_factory):
     pipeline = AceStep(models / ACE_STEP, engine_for("torch", "fp32", tmp_path_factory.mktemp("cache")))
-    *_, audio = pipeline.run(CARD.options("music").checked(SONG), raw=True)
+    *_, audio = pipeline.run(CARD.options("music").parse(SONG), raw=True)
     return audio.samples
 
 
@@ -145,7 +145,7 @@ def test_a_fine_tune_that_overflows_rules_a_plan_out_for_itself_alone(start, loa
     card = card_named("gpt-sovits")
 
     def plan_for(**weights):
-        options = card.options("speak").checked({"text": "Hi.", "voice": "any", **weights})
+        options = card.options("speak").parse({"text": "Hi.", "voice": "any", **weights})
         with start() as services:
             resolved = ResolvedRecipe(
                 "speak", card, options, PlanPreference(), services.models.plan(card), raw=False, recipe={}

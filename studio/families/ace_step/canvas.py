@@ -9,6 +9,8 @@ from studio.families.ace_step.schedule import FRAME, FRAME_S, SAMPLE_RATE, WINDO
 MIN_CONTEXT = 323  # frames (30 s) on each side that a window keeps for the song around its new part
 OVERLAP = 64  # frames past a cut that a window hears when the whole song changes
 
+CROSSFADE_S = 0.05
+
 
 @dataclass(frozen=True)
 class Window:

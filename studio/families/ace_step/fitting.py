@@ -8,11 +8,10 @@ from studio.audio.levels import ceiling_for_source, fade_edges, loudness, match_
 from studio.audio.resampling import resample
 from studio.audio.splicing import splice
 from studio.core.events import Audio
-from studio.families.ace_step.canvas import Canvas
+from studio.families.ace_step.canvas import CROSSFADE_S, Canvas
 from studio.families.ace_step.schedule import FRAME_S, SAMPLE_RATE
 from studio.families.ace_step.source_options import ExtendOptions, RepaintOptions, SourceOptions
 
-CROSSFADE_S = 0.05
 MARGIN = 2  # frames decoded on each side of a change, to cover the crossfade and the resampler's edges
 
 

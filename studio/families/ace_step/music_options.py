@@ -2,12 +2,13 @@
 
 import re
 from itertools import pairwise
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from studio.core.errors import InputError
-from studio.core.options import MAX_SEED, Options
+from studio.core.options import MAX_SEED, Options, Role
+from studio.core.tasks import MUSIC, ResultKind, SourceUse, Task
 from studio.families.ace_step import schedule
 from studio.families.ace_step.lyrics import timing
 from studio.families.ace_step.song_options import MAX_STEPS, SampledOptions, Varied
@@ -18,10 +19,14 @@ Share = Annotated[float, Field(ge=0, le=1)]
 
 
 class MusicOptions(SampledOptions):
-    duration: float | None = Field(
+    """The options for a new song."""
+
+    TASK: ClassVar[Task] = MUSIC
+
+    duration: Annotated[float | None, Role.DURATION] = Field(
         None, ge=0.1, le=timing.MAX_S, description="Length in seconds. It follows from the lyrics unless given."
     )
-    draft: bool = Field(
+    draft: Annotated[bool, Role.DRAFT] = Field(
         False, description=f"Only the opening lines: at most {DRAFT_S} s in {DRAFT_STEPS} steps, to judge a style."
     )
     oss_steps: tuple[int, ...] | None = Field(
@@ -51,8 +56,8 @@ class MusicOptions(SampledOptions):
             raise ValueError("The heun scheduler cannot follow 'oss_steps'; use euler or pingpong, or drop the list.")
         return self
 
-    def settled(self) -> Self:
-        return super().settled().model_copy(update={"duration": self.expected_s()})
+    def make_repeatable(self) -> Self:
+        return super().make_repeatable().model_copy(update={"duration": self.expected_s()})
 
     def expected_s(self) -> float:
         return float(min(self.duration or timing.fitting_s(self.lyrics), DRAFT_S if self.draft else timing.MAX_S))
@@ -70,7 +75,17 @@ class MusicOptions(SampledOptions):
 
 
 class RetakeOptions(Varied, MusicOptions):
-    source: str | None = Field(
+    """The options for a variation of a take, which is made again from its own seed with other noise mixed in."""
+
+    TASK: ClassVar[Task] = Task(
+        "retake",
+        "Make a variation of a take, from its settings.",
+        ResultKind.MUSIC,
+        SourceUse.SETTINGS,
+        advice="Makes the take again from its own settings and seed, a little or a lot different.",
+    )
+
+    source: Annotated[str | None, Role.SOURCE] = Field(
         None, description="A take's id, or a file exported from one. It lends its options and seed, not its sound."
     )
 
@@ -85,7 +100,7 @@ class RetakeOptions(Varied, MusicOptions):
         return value if numbers is None else [numbers[n : n + 2] for n in range(0, len(numbers), 2)]
 
     @classmethod
-    def inherited(cls, earlier: Options | None) -> dict[str, Any]:
+    def inherit_from(cls, earlier: Options | None) -> dict[str, Any]:
         if not isinstance(earlier, MusicOptions):
             raise InputError("Only a take made from text can be retaken; to vary any other audio, use audio2audio.")
         chain = earlier.variations() if isinstance(earlier, RetakeOptions) else []

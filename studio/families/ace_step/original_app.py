@@ -33,12 +33,13 @@ RENAMED = {
 }
 
 
-def is_input_params(data: Mapping[str, Any]) -> bool:
-    return "infer_step" in data and "options" not in data
+def to_recipe(params: Mapping[str, Any]) -> dict[str, Any] | None:
+    """Return the recipe for the app's settings, or None if the data is something else.
 
-
-def as_recipe(params: Mapping[str, Any]) -> dict[str, Any]:
-    """The file holds every setting of every task; only those of its own task are kept."""
+    The file holds every setting of every task, and only those of its own task are kept.
+    """
+    if "infer_step" not in params or "options" in params:
+        return None
     restyles = params.get("audio2audio_enable") and params.get("ref_audio_input")
     task = "audio2audio" if restyles else params.get("task", "text2music")
     task = "music" if task == "text2music" else task

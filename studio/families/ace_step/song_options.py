@@ -2,14 +2,14 @@
 
 import re
 from pathlib import Path
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator
 
 from studio.core.errors import InputError
 from studio.core.events import Audio
 from studio.core.formatting import shorten
-from studio.core.options import MAX_SEED, Options, random_seed
+from studio.core.options import MAX_SEED, Display, Options, Role, random_seed
 from studio.families.ace_step import schedule
 from studio.families.ace_step.lora_layout import adaptable_widths, read_layout
 from studio.families.ace_step.lyrics import timing
@@ -26,13 +26,17 @@ Language = Literal[
 
 
 class SongOptions(Options):
-    tags: str = Field("", max_length=MAX_TAGS, description="Genre, instruments, voice, mood and tempo, with commas.")
-    lyrics: str = Field(
+    tags: Annotated[str, Role.STYLE, Display("Style")] = Field(
+        "", max_length=MAX_TAGS, description="Genre, instruments, voice, mood and tempo, with commas."
+    )
+    lyrics: Annotated[str, Role.LYRICS] = Field(
         "",
         max_length=MAX_LYRICS,
         description="Lines to sing, under [verse], [chorus] and the like, or [instrumental].",
     )
-    language: Language = Field("auto", description="The lyrics' language. Auto decides line by line.")
+    language: Annotated[Language, Role.LANGUAGE] = Field(
+        "auto", description="The lyrics' language. Auto decides line by line."
+    )
     steps: int = Field(60, ge=1, le=MAX_STEPS, description="More steps take longer and add detail.")
     guidance_scale: float = Field(
         15, ge=0, le=30, description="How hard the tags and lyrics steer. 0 or 1 turns guidance off."
@@ -40,26 +44,32 @@ class SongOptions(Options):
     sample_rate: int | None = Field(
         None, ge=8000, le=192_000, description="In Hz. The source's, or the model's own 44100, unless given."
     )
-    lora: str | None = Field(None, description="A LoRA: a name in the LoRA folder, a path, a hub name, or none.")
-    lora_weight: float = Field(1, ge=-3, le=3, description="The LoRA's strength.")
+    lora: Annotated[str | None, Role.LORA] = Field(
+        None, description="A LoRA: a name in the LoRA folder, a path, a hub name, or none."
+    )
+    lora_weight: Annotated[float, Role.LORA_WEIGHT, Display("LoRA strength")] = Field(
+        1, ge=-3, le=3, description="The LoRA's strength."
+    )
 
     @field_validator("lora")
     @classmethod
     def _none_is_the_base_model(cls, lora: str | None) -> str | None:
         return lora if lora and lora.lower() != "none" else None
 
-    def tidied(self) -> Self:
+    def clean_text(self) -> Self:
         return self.model_copy(update={"tags": tidy_tags(self.tags), "lyrics": tidy_lyrics(self.lyrics)})
 
-    def check_files(self, model_folder: Path) -> list[str]:
-        if not self.lora:
-            return []
+    @classmethod
+    def check_lora(cls, file: Path, model_folder: Path) -> list[str]:
         config = model_folder / "ace_step_transformer" / "config.json"
         widths = adaptable_widths(read_config(config)) if config.is_file() else adaptable_widths()
-        return read_layout(Path(self.lora), widths).warnings
+        return read_layout(file, widths).warnings
 
     def words(self) -> str:
         return "\n".join(timing.sung_lines(self.sung()[1]))
+
+    def sung_lyrics(self) -> str:
+        return self.sung()[1]
 
     def stated_language(self) -> str | None:
         return None if self.language == "auto" else self.language
@@ -169,17 +179,19 @@ class SampledOptions(GuidedOptions):
 
 
 class SecondSeed(Options):
-    retake_seed: int | None = Field(
+    retake_seed: Annotated[int | None, Role.VARIATION_SEED] = Field(
         None, ge=0, le=MAX_SEED, description="The seed of the new material. Random unless given."
     )
 
-    def settled(self) -> Self:
+    def make_repeatable(self) -> Self:
         seed = random_seed() if self.retake_seed is None else self.retake_seed
-        return super().settled().model_copy(update={"retake_seed": seed})
+        return super().make_repeatable().model_copy(update={"retake_seed": seed})
 
 
 class Varied(SecondSeed):
-    variance: float = Field(0.5, ge=0, le=1, description="0 keeps the take as it is; 1 is something new.")
+    variance: Annotated[float, Display("How different", prominent=True, slider=True)] = Field(
+        0.5, ge=0, le=1, description="0 keeps the take as it is; 1 is something new."
+    )
 
 
 def tidy_lyrics(lyrics: str) -> str:

@@ -1,13 +1,14 @@
 """Options of the tasks that work on existing audio: repaint, extend, audio2audio and edit."""
 
-from typing import Any, Self
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import Field, PrivateAttr, model_validator
 
 from studio.core.errors import InputError
-from studio.core.options import Options
+from studio.core.options import Display, Options, Role
+from studio.core.tasks import ResultKind, SourceUse, Task
 from studio.families.ace_step import schedule
-from studio.families.ace_step.canvas import Canvas
+from studio.families.ace_step.canvas import CROSSFADE_S, Canvas
 from studio.families.ace_step.lyrics import timing
 from studio.families.ace_step.song_options import (
     MAX_LYRICS,
@@ -22,16 +23,19 @@ from studio.families.ace_step.song_options import (
 )
 
 MIN_S = 0.1  # of a span or an extension: just over a frame
+STRENGTH_DISPLAY = Display(
+    help="Right (1) stays closest to the source. Left (0) keeps nothing of it.", prominent=True, slider=True
+)
 
 
 class SourceOptions(SongOptions):
-    source: str = Field(
+    source: Annotated[str, Role.SOURCE] = Field(
         min_length=1, description="A take's id, or any audio file. A take lends its lyrics; a file needs them given."
     )
     _source_s: float = PrivateAttr(0.0)
 
     @classmethod
-    def inherited(cls, earlier: Options | None) -> dict[str, Any]:
+    def inherit_from(cls, earlier: Options | None) -> dict[str, Any]:
         if not isinstance(earlier, SongOptions):
             return {}
         tags, lyrics = earlier.sung()
@@ -70,10 +74,23 @@ class SourceOptions(SongOptions):
 
 
 class RepaintOptions(Varied, GuidedOptions, SourceOptions):
-    start: float | None = Field(
+    """The options for making one span of a song anew."""
+
+    TASK: ClassVar[Task] = Task(
+        "repaint",
+        "Make one span of a song anew, and leave the rest as it is.",
+        ResultKind.MUSIC,
+        SourceUse.AUDIO,
+        advice="Drag over the waveform, or type the span. Give the whole song's lyrics, with your change in place. "
+        f"Nothing outside the span changes; its first and last {1000 * CROSSFADE_S:g} ms cross over.",
+    )
+
+    start: Annotated[float | None, Role.SPAN_START, Display("Start (s)")] = Field(
         None, ge=0, le=86_400, description="Where the new part starts, in seconds. Give a start, an end or both."
     )
-    end: float | None = Field(None, ge=0, le=86_400, description="Where it ends. With the source, unless given.")
+    end: Annotated[float | None, Role.SPAN_END, Display("End (s)")] = Field(
+        None, ge=0, le=86_400, description="Where it ends. With the source, unless given."
+    )
 
     @model_validator(mode="after")
     def _in_order(self) -> Self:
@@ -111,8 +128,23 @@ class RepaintOptions(Varied, GuidedOptions, SourceOptions):
 
 
 class ExtendOptions(SecondSeed, GuidedOptions, SourceOptions):
-    before: float = Field(0, ge=0, le=timing.MAX_S, description="Seconds to add before the song.")
-    after: float = Field(30, ge=0, le=timing.MAX_S, description="Seconds to add after it; 0 if only before is given.")
+    """The options for adding music before or after a song."""
+
+    TASK: ClassVar[Task] = Task(
+        "extend",
+        "Add music before a song, after it, or both.",
+        ResultKind.MUSIC,
+        SourceUse.AUDIO,
+        advice="Give the whole song's lyrics, with the new lines in place. "
+        f"The song stays as it is, but for a crossfade of {1000 * CROSSFADE_S:g} ms at each join.",
+    )
+
+    before: Annotated[float, Role.ADD_BEFORE, Display("Before (s)")] = Field(
+        0, ge=0, le=timing.MAX_S, description="Seconds to add before the song."
+    )
+    after: Annotated[float, Role.ADD_AFTER, Display("After (s)")] = Field(
+        30, ge=0, le=timing.MAX_S, description="Seconds to add after it; 0 if only before is given."
+    )
 
     @model_validator(mode="after")
     def _before_alone_adds_nothing_after(self) -> Self:
@@ -132,7 +164,19 @@ class ExtendOptions(SecondSeed, GuidedOptions, SourceOptions):
 
 
 class Audio2AudioOptions(SampledOptions, SourceOptions):
-    strength: float = Field(0.5, ge=0, le=1, description="1 stays closest to the source; 0 keeps nothing of it.")
+    """The options for restyling a whole recording, by adding noise to it and sampling from there."""
+
+    TASK: ClassVar[Task] = Task(
+        "audio2audio",
+        "Restyle a whole recording.",
+        ResultKind.MUSIC,
+        SourceUse.AUDIO,
+        advice="Plays the whole source again in the style that you describe.",
+    )
+
+    strength: Annotated[float, STRENGTH_DISPLAY] = Field(
+        0.5, ge=0, le=1, description="1 stays closest to the source; 0 keeps nothing of it."
+    )
 
     def noise_levels(self) -> list[float]:
         return schedule.noise_levels(max(int((1 - self.strength) * self.steps), 1), self.added_noise())
@@ -143,10 +187,28 @@ class Audio2AudioOptions(SampledOptions, SourceOptions):
 
 
 class EditOptions(SourceOptions):
-    target_tags: str | None = Field(None, max_length=MAX_TAGS, description="The new tags. The same unless given.")
-    target_lyrics: str | None = Field(None, max_length=MAX_LYRICS, description="The new lyrics. The same unless given.")
-    edit_min: float = Field(0.6, ge=0, le=1, description="Where the edit starts: 0.6 changes words, 0.2 remixes.")
-    edit_max: float = Field(1, ge=0, le=1, description="Where it ends: 1 changes words, 0.4 remixes.")
+    """The options for changing the lyrics or tags of a song while keeping the rest."""
+
+    TASK: ClassVar[Task] = Task(
+        "edit",
+        "Give a song new lyrics or tags.",
+        ResultKind.MUSIC,
+        SourceUse.AUDIO,
+        advice="Keeps the song but changes its words or style. Describe it as it is now, then as it should be.",
+    )
+
+    target_tags: Annotated[str | None, Role.NEW_STYLE, Display("New style")] = Field(
+        None, max_length=MAX_TAGS, description="The new tags. The same unless given."
+    )
+    target_lyrics: Annotated[str | None, Role.NEW_LYRICS, Display("New lyrics")] = Field(
+        None, max_length=MAX_LYRICS, description="The new lyrics. The same unless given."
+    )
+    edit_min: Annotated[float, Display(prominent=True)] = Field(
+        0.6, ge=0, le=1, description="Where the edit starts: 0.6 changes words, 0.2 remixes."
+    )
+    edit_max: Annotated[float, Display(prominent=True)] = Field(
+        1, ge=0, le=1, description="Where it ends: 1 changes words, 0.4 remixes."
+    )
     edit_average: int = Field(1, ge=1, le=8, description="Draws of noise averaged in each step. Each costs as much.")
 
     @model_validator(mode="after")
@@ -155,10 +217,12 @@ class EditOptions(SourceOptions):
             raise ValueError("The option 'edit_min' must be under 1, and no more than 'edit_max'; lower it.")
         return self
 
-    def tidied(self) -> Self:
+    def clean_text(self) -> Self:
         tags, lyrics = self.sung()
         return (
-            super().tidied().model_copy(update={"target_tags": tidy_tags(tags), "target_lyrics": tidy_lyrics(lyrics)})
+            super()
+            .clean_text()
+            .model_copy(update={"target_tags": tidy_tags(tags), "target_lyrics": tidy_lyrics(lyrics)})
         )
 
     def warnings(self) -> list[str]:

@@ -20,5 +20,5 @@ def trial() -> tuple[Audio2AudioOptions, Audio]:
         "language": "en",
         "steps": 2,
     }
-    options = Audio2AudioOptions.checked(given | {"source": "a chord", "seed": 0})
+    options = Audio2AudioOptions.parse(given | {"source": "a chord", "seed": 0})
     return options.with_source(SECONDS), Audio((0.5 * chord + hiss).astype(np.float32), SAMPLE_RATE)

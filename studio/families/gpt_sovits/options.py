@@ -8,12 +8,13 @@ from pydantic import Field, field_validator, model_validator
 
 from studio.core.errors import InputError
 from studio.core.formatting import join_words, shorten
+from studio.core.options import Display, FileSuffix, Role
 from studio.families.gpt_sovits import languages
 from studio.families.gpt_sovits.files import GPT_FILES, SOVITS_FILES, WeightsFile
 from studio.families.gpt_sovits.outlines import gpt_outline, sovits_outline
 from studio.families.gpt_sovits.phonemes import LANGUAGES, has_mandarin, unread
 from studio.speech.cloning import CloningOptions
-from studio.text.passages import Markup, PassageRules
+from studio.text.passages import Markup
 
 MIN_REFERENCE_S, MAX_REFERENCE_S = 3, 10
 TOKENS_PER_S = 25
@@ -23,16 +24,24 @@ FileName = Annotated[str, Field(min_length=1, max_length=4096)]
 
 
 class SpeakOptions(CloningOptions):
-    FILES: ClassVar[tuple[str, ...]] = (*CloningOptions.FILES, "aux_refs", "gpt_weights", "sovits_weights")
+    NEEDS_VOICE: ClassVar[bool] = True
     READER: ClassVar[PassageRules] = PassageRules(max_s=12, markup=Markup.ARPABET)
     TRIAL: ClassVar[dict[str, Any]] = {"max_tokens": 16}
 
     language: str = Field(languages.DETECTED, max_length=60, description=f"Of the text: {join_words(LANGUAGES, 'or')}.")
-    ref_language: str = Field(languages.DETECTED, max_length=60, description="Of the recording's transcript.")
-    aux_refs: tuple[FileName, ...] = Field((), max_length=16, description="More recordings, blended into the timbre.")
+    ref_language: Annotated[str, Role.REF_LANGUAGE] = Field(
+        languages.DETECTED, max_length=60, description="Of the recording's transcript."
+    )
+    aux_refs: Annotated[tuple[FileName, ...], Role.EXTRA_REFS, Display("Extra references")] = Field(
+        (), max_length=16, description="More recordings, blended into the timbre."
+    )
     version: Literal["v2", "v2Pro", "v2ProPlus"] = Field("v2ProPlus", description="Which published models to use.")
-    gpt_weights: str | None = Field(None, max_length=4096, description="A fine-tuned .ckpt, in place of the GPT.")
-    sovits_weights: str | None = Field(None, max_length=4096, description="A fine-tuned .pth, in place of SoVITS.")
+    gpt_weights: Annotated[str | None, Role.FINE_TUNE, FileSuffix(".ckpt")] = Field(
+        None, max_length=4096, description="A fine-tuned .ckpt, in place of the GPT."
+    )
+    sovits_weights: Annotated[str | None, Role.FINE_TUNE, FileSuffix(".pth")] = Field(
+        None, max_length=4096, description="A fine-tuned .pth, in place of SoVITS."
+    )
     speed: float = Field(1, ge=0.6, le=1.65, description="1 is the voice's own pace.")
     top_k: int = Field(15, ge=1, le=100, description="How many of the likeliest tokens may be drawn.")
     top_p: float = Field(1, ge=0, le=1, description="The share of probability that the drawn tokens come from.")

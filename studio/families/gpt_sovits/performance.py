@@ -31,7 +31,7 @@ class Performance:
 
     def __post_init__(self) -> None:
         self._sampling = Sampling.of(self.options)
-        self._seed = self.options.settled().seed or 0
+        self._seed = self.options.make_repeatable().seed or 0
         self._said, self._phonemes_said, self._phonemes = 0, 0, sum(len(line.phonemes) for line in self.lines)
 
     def events(self) -> Iterator[Event]:

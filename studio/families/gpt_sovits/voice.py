@@ -15,7 +15,7 @@ from studio.engines.base import Engine, Spec
 from studio.families.gpt_sovits import signals, stages
 from studio.families.gpt_sovits.outlines import SovitsOutline
 from studio.families.gpt_sovits.script import Features, Line
-from studio.speech.encodings import Encoding, encoded
+from studio.speech.encodings import Encoding, load_or_encode
 
 MIN_CLIP_S = 0.1
 MAX_CLIP_S = 30  # the speaker encoder's memory grows with the clip
@@ -48,7 +48,7 @@ class Listener:
             return {"timbre": torch.stack([stage(*one) for one in zip(*inputs, strict=True)]).mean(0).cpu()}
 
         sources = _sources(style, speaker) if self.sovits.is_pro else _sources(style)
-        return encoded(self.clips, names, encode, sources)["timbre"]
+        return load_or_encode(self.clips, names, encode, sources)["timbre"]
 
     def prompt(self, name: str) -> Tensor:
         hubert, quantiser = stages.hubert(self.folder), stages.quantiser(self.sovits)
@@ -57,12 +57,12 @@ class Listener:
             hidden = self.engine.stage(hubert)(signals.prompt_wave(self.clips[name]))
             return {"prompt": self.engine.stage(quantiser)(hidden).cpu()}
 
-        return encoded(self.clips, [name], encode, _sources(hubert, quantiser))["prompt"]
+        return load_or_encode(self.clips, [name], encode, _sources(hubert, quantiser))["prompt"]
 
     def features(self, transcript: Line, features: Features) -> Tensor:
         if not transcript.has_mandarin:
             return features.of(transcript)
-        encoding = encoded(
+        encoding = load_or_encode(
             self.clips, [], lambda: {"features": features.of(transcript)}, features.sources, transcript.runs
         )
         return encoding["features"]
@@ -74,7 +74,9 @@ class Listener:
         def encode(name: str) -> Encoding:
             return {"speaker": stage()(signals.filter_bank(self._wave(name), rate))}
 
-        return [encoded(self.clips, [name], partial(encode, name), _sources(spec), rate)["speaker"] for name in names]
+        return [
+            load_or_encode(self.clips, [name], partial(encode, name), _sources(spec), rate)["speaker"] for name in names
+        ]
 
     def _wave(self, name: str) -> Tensor:
         if (clip := self.clips[name]).seconds < MIN_CLIP_S:

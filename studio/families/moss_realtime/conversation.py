@@ -18,7 +18,7 @@ from studio.families.moss_realtime.parts import Parts
 from studio.families.moss_realtime.playback import Playback
 from studio.families.moss_realtime.prompt import DELAY
 from studio.families.moss_realtime.script import Line, Script
-from studio.speech.conversation import Cue
+from studio.speech.conversation import TurnChunk
 
 Steps = Generator[Event | None, None, None]  # none: nothing more can be made until there is more text
 SPEAKING = Progress("speak", "Speaking")
@@ -37,7 +37,7 @@ class Conversation:
         """The codes of the cloned voice, or else of the first speech."""
         return self._speaker.memory.voice if self._speaker.memory else None
 
-    def say(self, cue: Cue) -> Iterator[Event]:
+    def say(self, cue: TurnChunk) -> Iterator[Event]:
         if cue.opens or self._turn is None or self._script.closed:
             if self._turn:
                 self._turn.close()
@@ -54,9 +54,9 @@ class _Speaker:
         self._parts, self._options, self._clips = parts, options, clips
         *history, last = options.exchanges()
         self._history, self._first_exchange = deque(history), last
-        self._generator = torch.Generator().manual_seed(options.settled().seed or 0)
+        self._generator = torch.Generator().manual_seed(options.make_repeatable().seed or 0)
 
-    def answer(self, cue: Cue, script: Script) -> Steps:
+    def answer(self, cue: TurnChunk, script: Script) -> Steps:
         if cue.user_text and not cue.user_audio:
             raise InputError(TEXT_NEEDS_AUDIO)
         memory = yield from self._caught_up()

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from studio.core.errors import InputError
 from studio.core.formatting import format_duration
+from studio.core.options import Role
 from studio.speech.cloning import CloningOptions
 from studio.text.passages import PassageRules
 
@@ -30,13 +31,10 @@ class Exchange(BaseModel):
 
 
 class SpeakOptions(CloningOptions):
-    FILES: ClassVar[tuple[str, ...]] = ("ref_audio", "user_audio")
-    RECIPE_ONLY: ClassVar[tuple[str, ...]] = ("history", "text_chunks")
     TAKES_DELTAS: ClassVar[bool] = True
     USES_TRANSCRIPT: ClassVar[bool] = False
     READER: ClassVar[PassageRules] = PassageRules(max_s=30, joins_sentences=True)
     TRIAL: ClassVar[dict[str, Any]] = {"max_frames": 2, "history": (), "user_audio": None, "user_text": None}
-    OF_THE_WHOLE: ClassVar[tuple[str, ...]] = ("history", "user_audio", "user_text")
 
     speed: float = Field(1, description="It has no control of speed, so this must be 1.")
     temperature: float = Field(0.8, ge=0, le=2, description="How much it varies. At 0 it may fall silent.")
@@ -45,10 +43,18 @@ class SpeakOptions(CloningOptions):
     repetition_penalty: float = Field(1.1, ge=1, le=2, description="How firmly it avoids recent sounds; 1 is off.")
     repetition_window: int = Field(50, ge=0, le=10_000, description="Frames that count as recent; 0 is all.")
     max_frames: int = Field(2000, ge=1, le=10_000, description="Frames of 80 ms at which a passage is cut off.")
-    user_text: str | None = Field(None, max_length=MAX_USER_TEXT, description="What is said in user_audio.")
-    user_audio: str | None = Field(None, max_length=4096, description="A recording that the speech answers.")
-    history: tuple[Exchange, ...] = Field((), max_length=100, description="Earlier turns, which are not heard.")
-    text_chunks: tuple[str, ...] | None = Field(None, description="The text in pieces, in place of text.")
+    user_text: Annotated[str | None, Role.USER_TEXT] = Field(
+        None, max_length=MAX_USER_TEXT, description="What is said in user_audio."
+    )
+    user_audio: Annotated[str | None, Role.USER_AUDIO] = Field(
+        None, max_length=4096, description="A recording that the speech answers."
+    )
+    history: Annotated[tuple[Exchange, ...], Role.HISTORY | Role.RECIPE_ONLY] = Field(
+        (), max_length=100, description="Earlier turns, which are not heard."
+    )
+    text_chunks: Annotated[tuple[str, ...] | None, Role.TEXT_CHUNKS | Role.RECIPE_ONLY] = Field(
+        None, description="The text in pieces, in place of text."
+    )
 
     @model_validator(mode="before")
     @classmethod
@@ -83,7 +89,7 @@ class SpeakOptions(CloningOptions):
         return self
 
     @classmethod
-    def speeds(cls) -> tuple[float, float]:
+    def speed_range(cls) -> tuple[float, float]:
         return 1, 1
 
     def exchanges(self) -> tuple[Exchange, ...]:
@@ -96,14 +102,14 @@ class SpeakOptions(CloningOptions):
         names = (self.ref_audio, *(exchange.user_audio for exchange in self.exchanges()))
         return tuple(dict.fromkeys(filter(None, names)))
 
-    def is_of_the_voice(self, clip_name: str) -> bool:
+    def is_voice_clip(self, clip_name: str) -> bool:
         return clip_name == self.ref_audio
 
-    def located(self, find: Callable[[str], str]) -> Self:
+    def resolve_files(self, find: Callable[[str], str]) -> Self:
         history = (
             turn.model_copy(update={"user_audio": turn.user_audio and find(turn.user_audio)}) for turn in self.history
         )
-        return super().located(find).model_copy(update={"history": tuple(history)})
+        return super().resolve_files(find).model_copy(update={"history": tuple(history)})
 
     def files(self) -> list[Path]:
         return [Path(name) for name in self.clip_names()]

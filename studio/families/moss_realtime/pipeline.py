@@ -18,8 +18,8 @@ from studio.families.moss_realtime.generation import Utterance, generate
 from studio.families.moss_realtime.options import FRAMES_PER_S, SpeakOptions
 from studio.families.moss_realtime.parts import Parts
 from studio.families.moss_realtime.playback import Playback
-from studio.speech.conversation import Cue
-from studio.speech.recitation import PASSAGE_END, piece_a_passage
+from studio.speech.conversation import TurnChunk
+from studio.speech.recitation import PASSAGE_END, join_passage_audio
 
 BATCH = 6  # passages that share each reading of the weights
 ENOUGH_VOICE = 38  # frames; with no recording, passages follow on from each other until there are so many to go by
@@ -33,9 +33,9 @@ class MossRealtime:
         return Conversation(self.parts, options, clips or ReferenceClips())
 
     def run(self, options: SpeakOptions, source: ReferenceClips | None = None, raw: bool = False) -> Iterator[Event]:
-        options = options.settled()
+        options = options.make_repeatable()
         conversation = Conversation(self.parts, options, source or ReferenceClips(), whole=True)
-        events = conversation.say(Cue(options.text, True, True)) if raw else self._passages(conversation, options)
+        events = conversation.say(TurnChunk(options.text, True, True)) if raw else self._passages(conversation, options)
         return _reported(events, options.expected_s())
 
     def recite(self, options: SpeakOptions, clips: ReferenceClips) -> Iterator[Event]:
@@ -44,7 +44,7 @@ class MossRealtime:
         passages = options.reading().passages
         for start in range(0, len(passages), BATCH):
             utterances = [self._utterance(options, passage.spoken, 0) for passage in passages[start : start + BATCH]]
-            yield from piece_a_passage(self._together(voice, utterances, [0] * len(utterances)))
+            yield from join_passage_audio(self._together(voice, utterances, [0] * len(utterances)))
 
     def _passages(self, conversation: Conversation, options: SpeakOptions) -> Iterator[Event]:
         """The first goes alone, to be heard soon. Later ones start afresh from the voice, so that it cannot drift."""
@@ -54,7 +54,7 @@ class MossRealtime:
         while waiting and not (waiting[0] and _has_a_voice(conversation, options)):
             if pause_s := pauses_s[index := waiting.popleft()]:
                 yield self.parts.codec.silence(pause_s)
-            yield from conversation.say(Cue(passages[index].spoken, True, True))
+            yield from conversation.say(TurnChunk(passages[index].spoken, True, True))
         while waiting:
             batch = [waiting.popleft() for _ in range(min(BATCH, len(waiting)))]
             utterances = [self._utterance(options, passages[index].spoken, index) for index in batch]

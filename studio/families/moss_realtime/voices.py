@@ -11,7 +11,7 @@ from studio.engines.context import DecoderContext
 from studio.families.moss_realtime.codec import Codec
 from studio.families.moss_realtime.language_model import LanguageModel
 from studio.families.moss_realtime.options import check_recording
-from studio.speech.encodings import encoded
+from studio.speech.encodings import load_or_encode
 
 KEPT_PREFIXES = 3
 ROWS_A_PASS = 256  # between which Stop is heard
@@ -30,7 +30,7 @@ class Voices:
     def enrolled(self, clips: ReferenceClips, name: str) -> Tensor:
         """A voice's codes, which are kept on disk."""
         encode = partial(self._encoding, clips[name])
-        return encoded(clips, [name], encode, self._codec.sources)["codes"]
+        return load_or_encode(clips, [name], encode, self._codec.sources)["codes"]
 
     def after(self, prefix: Tensor, batch: int = 1) -> Generator[Progress, None, DecoderContext]:
         """A context of one's own in which each of a batch has read these rows."""

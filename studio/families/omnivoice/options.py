@@ -1,16 +1,18 @@
 """What OmniVoice can be asked for."""
 
 from dataclasses import replace
-from typing import Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from studio.core.errors import InputError
 from studio.core.formatting import format_duration
-from studio.families.omnivoice.design import chosen_traits, mentioned_traits
-from studio.families.omnivoice.languages import asked_id, known_id, usual_code
+from studio.core.options import Display, Role
+from studio.families.omnivoice.design import TRAITS, chosen_traits, mentioned_traits
+from studio.families.omnivoice.languages import asked_id, known_id, language_names, usual_code
 from studio.families.omnivoice.length import FRAMES_PER_S, Tempo, weight
 from studio.speech.cloning import CloningOptions
+from studio.speech.options import VoiceDesign
 from studio.text.passages import Markup, PassageRules
 
 MAX_REFERENCE_S = 60
@@ -26,12 +28,14 @@ class SpeakOptions(CloningOptions):
         joins_sentences=True, markup=Markup.SOUNDS | Markup.ARPABET | Markup.PINYIN
     )
     TRIAL: ClassVar[dict[str, Any]] = {"steps": 1, "duration": None}
-    OF_THE_WHOLE: ClassVar[tuple[str, ...]] = ("duration",)
+    VOICE_DESIGN: ClassVar[VoiceDesign] = VoiceDesign(TRAITS, chosen_traits)
 
-    instruct: str | None = Field(
+    instruct: Annotated[str | None, Role.VOICE_DESIGN, Display("Description")] = Field(
         None, max_length=300, description="A voice to design, such as 'female, elderly, low pitch, british accent'."
     )
-    duration: float | None = Field(None, ge=0.01, le=7200, description="Seconds for the whole text, in place of speed.")
+    duration: Annotated[float | None, Role.DURATION] = Field(
+        None, ge=0.01, le=7200, description="Seconds for the whole text, in place of speed."
+    )
     steps: int = Field(32, ge=1, le=64, description="More are clearer and slower; 16 is a quick draft.")
     guidance_scale: float = Field(2, ge=0, le=4, description="How firmly it follows the text and the voice; 0 is off.")
     t_shift: float = Field(0.1, ge=0.001, le=10, description="Below 1, early steps settle little and late ones much.")
@@ -68,9 +72,13 @@ class SpeakOptions(CloningOptions):
         return self
 
     @classmethod
-    def instructed(cls, instructions: str) -> dict[str, str]:
+    def options_for_instructions(cls, instructions: str) -> dict[str, str]:
         traits = mentioned_traits(instructions)
         return {"instruct": ", ".join(traits)} if traits else {}
+
+    @classmethod
+    def language_names(cls) -> dict[str, str]:
+        return language_names()
 
     def text_language(self) -> str | None:
         return self.language and usual_code(self.language)

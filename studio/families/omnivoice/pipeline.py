@@ -23,8 +23,8 @@ from studio.families.omnivoice.reference import Reference
 from studio.families.omnivoice.script import Line, raw_lines, studio_lines
 from studio.families.omnivoice.unmasking import INVALID, Grid, unmask, unmask_each
 from studio.families.omnivoice.writing import closed
-from studio.speech.conversation import Conversation, Cue, PassageByPassage
-from studio.speech.encodings import Encoding, encoded
+from studio.speech.conversation import Conversation, PassageByPassage, TurnChunk
+from studio.speech.encodings import Encoding, load_or_encode
 
 POSITIONS_A_FRAME = 3  # with and without the prompt, and about as much again for the prompt
 SPEAKING = Progress("speak", "Speaking")
@@ -61,7 +61,7 @@ class OmniVoice:
         """As `speech.recitation` asks. The lines of all the passages share passes, each with draws of its own."""
         voice = self.listen(options, clips, options.ref_audio, raw=False)[0] if options.ref_audio else None
         lines: list[tuple[Line, SpeakOptions, bool]] = []
-        for own in map(options.saying, options.reading().passages):
+        for own in map(options.with_passages, options.reading().passages):
             *first, last = studio_lines(own, voice.likely_tempo if voice else None)
             lines += [*((line, own, False) for line in first), (last, own, True)]
         pieces = []
@@ -89,7 +89,7 @@ class OmniVoice:
             samples, rms = reference.prepared(clips[name], **steps)
             return {"codes": self.codec.encode(samples), "rms": torch.tensor(rms)}
 
-        encoding = encoded(clips, [name], encode, [*self.codec.encoder_sources, *PREPARATION], steps)
+        encoding = load_or_encode(clips, [name], encode, [*self.codec.encoder_sources, *PREPARATION], steps)
         return Reference(encoding["codes"], closed(text) if trim else text), float(encoding["rms"])
 
     def grid(self, line: Line, voice: Reference | None, options: SpeakOptions) -> Grid:
@@ -135,9 +135,9 @@ class InItsOwnVoice:
         self._model, self._options = model, options
         self._voice: Reference | None = None
 
-    def say(self, cue: Cue) -> Iterator[Event]:
+    def say(self, cue: TurnChunk) -> Iterator[Event]:
         assert cue.passage
-        options = self._options.saying(cue.passage)
+        options = self._options.with_passages(cue.passage)
         events = self._model.speak(studio_lines(options, None), self._voice, options)
         return _line_by_line(map(self._borrowing, events), None, options)
 

@@ -1,9 +1,14 @@
-"""What Whisper can be told about a recording."""
+"""The options of Whisper's one task."""
 
-from studio.core.options import Options
+from typing import ClassVar
 
-WINDOW_S = 30  # the most that it hears at once
+from studio.speech.transcription import TranscriptionOptions
 
 
-class ListenOptions(Options):
-    language: str | None = None  # as its card names it; detected unless given
+class TranscribeOptions(TranscriptionOptions):
+    """The options for transcribing with Whisper, which hears 30 seconds at a time."""
+
+    WINDOW_S: ClassVar[float] = 30
+
+
+TASKS = {"transcribe": TranscribeOptions}

@@ -11,7 +11,7 @@ from transformers import GenerationConfig, WhisperConfig, WhisperFeatureExtracto
 from studio.audio.resampling import resample
 from studio.core.events import Audio, Event, Progress, TranscriptEvent
 from studio.engines.base import Engine, Spec
-from studio.families.whisper.options import ListenOptions
+from studio.families.whisper.options import TranscribeOptions
 from studio.nn.checkpoint import map_safetensors
 from studio.nn.model_files import read_config, translate_read_errors
 
@@ -42,7 +42,7 @@ class Whisper:
         # Its loop cannot be traced, so its card names only torch, which needs no example.
         self._transcribe = engine.stage(Spec("transcriber", lambda: Transcriber(folder), tuple, (), ()))
 
-    def run(self, options: ListenOptions, source: Audio, raw: bool = False) -> Iterator[Event]:
+    def run(self, options: TranscribeOptions, source: Audio, raw: bool = False) -> Iterator[Event]:
         """`source` is mono, and lasts up to 30 s."""
         yield Progress("listen", "Listening to the recording")
         rate = self._features.sampling_rate

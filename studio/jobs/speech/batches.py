@@ -31,7 +31,7 @@ class PassageBatch:
     @property
     def options(self) -> SpeechOptions:
         assert isinstance(self.resolved.options, SpeechOptions)
-        return self.resolved.options.saying(*(replace(passage, pause_s=0) for passage in self.passages.values()))
+        return self.resolved.options.with_passages(*(replace(passage, pause_s=0) for passage in self.passages.values()))
 
     @property
     def bundles(self) -> list[Bundle]:

@@ -45,9 +45,9 @@ class SpeechDefaults:
 
     def choose(self, model: str, voice: str | None) -> None:
         card = card_for("speak", model)
-        if voice and not card.takes("speak", ["voice"]):
+        if voice and not card.accepts("speak", ["voice"]):
             raise InputError(f"{card.name} cannot clone a voice; leave the voice out, or choose another model.")
-        card.options("speak").checked({"text": "Hello."} | ({"voice": voice} if voice else {}))
+        card.options("speak").parse({"text": "Hello."} | ({"voice": voice} if voice else {}))
         change_settings(
             self._path, speech_model=card.id, speech_voice=self._voices.require(voice).id if voice else None
         )
@@ -71,7 +71,7 @@ class SpeechDefaults:
 
     def apply(self, recipe: Recipe) -> Recipe:
         """Options that the default model lacks, such as a voice to clone, leave the choice open."""
-        if recipe.task != "speak" or recipe.model or not (card := self.card()).takes("speak", recipe.options):
+        if recipe.task != "speak" or recipe.model or not (card := self.card()).accepts("speak", recipe.options):
             return recipe
         return replace(recipe, model=card.id, options=self.with_default_voice(recipe.options))
 

@@ -84,7 +84,7 @@ class SpeakerVoice:
             )
 
         # Leaving defaults out keeps the keys when a later release adds an option.
-        options = resolved.options.located(content).model_dump(
+        options = resolved.options.resolve_files(content).model_dump(
             mode="json", exclude={"text", "seed", "proof"}, exclude_defaults=True
         )
         settings = json.dumps(options, sort_keys=True)

@@ -21,7 +21,7 @@ from studio.jobs.resolve import ResolvedRecipe
 from studio.jobs.speech.batches import BatchRunner, ClipToTranscribe, PassageBatch, warn
 from studio.library.passages import PassageStore
 from studio.speech.options import SpeechOptions
-from studio.speech.proofing import SILENT_PEAK, UNSAID, Verdict, judged, parts_to_hear
+from studio.speech.proofing import SILENT_PEAK, SILENT_RESULT, ProofResult, proof_passage, split_for_transcription
 from studio.text.passages import Passage
 
 BATCH = 12  # passages; a model splits them further as its memory needs
@@ -48,7 +48,7 @@ class PassageRequest:
 @dataclass(frozen=True)
 class PassageResult:
     name: str | None  # of the best attempt, if the model made any
-    verdict: Verdict
+    verdict: ProofResult
     is_new: bool
 
 
@@ -58,7 +58,7 @@ class PassageRenderer:
     runner: BatchRunner
     job: Job
     retries: int | None  # none for no proof-listening
-    _verdicts: dict[str, Verdict] = field(default_factory=dict)
+    _verdicts: dict[str, ProofResult] = field(default_factory=dict)
     _new: set[str] = field(default_factory=set)
     _is_deaf: bool = False
 
@@ -86,15 +86,15 @@ class PassageRenderer:
             for key, name in best.items()
         }
 
-    def _verdict(self, name: str | None) -> Verdict:
-        return self._verdicts.get(name, Verdict()) if name else UNSAID
+    def _verdict(self, name: str | None) -> ProofResult:
+        return self._verdicts.get(name, ProofResult()) if name else SILENT_RESULT
 
     def _note_silences(self, requests: list[PassageRequest]) -> None:
         """Even with no proof-listening, a passage that came out silent is missing."""
         for request in requests:
             self.job.end_if_stopped()
             if peak(self.store.audio(request.name(0))) < SILENT_PEAK:
-                self._verdicts[request.name(0)] = UNSAID
+                self._verdicts[request.name(0)] = SILENT_RESULT
 
     def _speak(self, requests: list[PassageRequest], attempt: int) -> None:
         missing = {name: request for request in requests if not self.store.has(name := request.name(attempt))}
@@ -121,7 +121,7 @@ class PassageRenderer:
 
         def judge(name: str, heard: str | None, lasting: bool = True) -> None:
             request = unjudged.pop(name)
-            self._verdicts[name] = judged(self.store.audio(name), request.passage, request.speed, heard)
+            self._verdicts[name] = proof_passage(self.store.audio(name), request.passage, request.speed, heard)
             if lasting:
                 self.store.add_verdict(name, self._verdicts[name])
             step()
@@ -146,7 +146,7 @@ class PassageRenderer:
             judge(name, None, lasting=name not in languages)
 
     def _clip(self, name: str, request: PassageRequest, language: str) -> ClipToTranscribe:
-        return name, parts_to_hear(self.store.audio(name), request.passage, request.speed), language
+        return name, split_for_transcription(self.store.audio(name), request.passage, request.speed), language
 
     def _counter(self, phase: str, label: str, total: int) -> Callable[[], None]:
         """Reports now, and at each call. The pace is taken after the first, which had to wait for the model."""

@@ -16,8 +16,8 @@ def preview(text: str, language: str | None = None, model: str | None = None, re
     card = card_for("speak", model) if model else None
     # Only the language is to be checked, so the text and the voice are stand-ins.
     given = {"text": "Words", "language": language, "rewrite": rewrite}
-    voice = {"voice": "any"} if card and card.takes("speak", ["voice"]) else {}
-    options = check_options(card, "speak", given | voice) if card else SpeechOptions.checked(given)
+    voice = {"voice": "any"} if card and card.accepts("speak", ["voice"]) else {}
+    options = check_options(card, "speak", given | voice) if card else SpeechOptions.parse(given)
     assert isinstance(options, SpeechOptions)
     options = options.model_copy(update={"text": text})
     of_language = require_language(card, options) if card else []

@@ -57,7 +57,7 @@ def references(options: CloningOptions, voices: VoiceLibrary, encodings: Path, r
         unheard = not (options.ref_text and excerpt.whole)
     for name in options.clip_names():
         if name not in audio:
-            audio[name], remarks = _clip(Path(name), raw, options.is_of_the_voice(name))
+            audio[name], remarks = _clip(Path(name), raw, options.is_voice_clip(name))
             warnings += (
                 [] if voices.contains_file(Path(name)) else remarks
             )  # a saved voice's were given when it was added

@@ -1,10 +1,9 @@
 """Having Whisper write down what a clip says."""
 
 from studio.audio.pauses import split_into_windows
-from studio.catalog.cards import card_named
+from studio.catalog.cards import transcriber_card
 from studio.core.errors import StoppedError, StudioError
 from studio.core.events import Audio, Event, Progress, TranscriptEvent
-from studio.families.whisper.options import WINDOW_S, ListenOptions
 from studio.hardware.planner import PlanPreference
 from studio.jobs.models import ModelService
 from studio.jobs.queue import Job
@@ -19,7 +18,7 @@ class Transcriber:
 
     def transcribe(self, clip: Audio, job: Job, language: str | None = None, quietly: bool = False) -> str:
         """`quietly` leaves the job's own progress in view."""
-        card, heard = card_named("whisper"), []
+        card, heard = transcriber_card(), []
 
         def note(event: Event) -> None:
             if isinstance(event, TranscriptEvent):
@@ -35,8 +34,8 @@ class Transcriber:
             if not worker.ready:
                 job.report(Progress("load", f"Loading {card.name}"))
                 worker.load(note)
-            for part in split_into_windows(clip, WINDOW_S):
-                worker.run(RunRequest(ListenOptions.checked({"language": language}), part, raw=False), note)
+            for part in split_into_windows(clip, card.transcription_options.WINDOW_S):
+                worker.run(RunRequest(card.transcription_options.parse({"language": language}), part, raw=False), note)
         return tidy_text(" ".join(heard))
 
     def transcribe_excerpt(self, excerpt: Audio, job: Job, of_the_whole: str = "") -> str:

@@ -31,7 +31,7 @@ LINE = "The 9:15 train to Dover costs $12.50, and it is never late."
 class CloningTab:
     def __init__(self, services: Services, tab: gr.Tab) -> None:
         self._services, self._form = services, Form(CloningOptions)
-        self._cards = {card.id: card for card in cards_for("speak") if card.takes("speak", ["voice"])}
+        self._cards = {card.id: card for card in cards_for("speak") if card.accepts("speak", ["voice"])}
         self._wanted: list[str] = []  # models that were asked for, whose downloads the feed offers
         with gr.Row(elem_classes="columns"):
             with gr.Column(min_width=320):

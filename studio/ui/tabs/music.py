@@ -114,7 +114,7 @@ class MusicTab:
         """Apply the chosen preset, except that lyrics which the user typed stay in their box."""
         if not (recipe := self._presets().get(name := values[self._preset])):
             return gr.skip()
-        options = self._card.options("music").checked(recipe.options).model_dump(exclude_unset=True)
+        options = self._card.options("music").parse(recipe.options).model_dump(exclude_unset=True)
         if not self._replaced.is_typed(values):
             return self.showing(options, values)
         typed, own = values[self._form.controls["lyrics"]], options.get("lyrics", "")

@@ -171,9 +171,9 @@ class NarrationTab:
             speech |= self._own[model].changed(values)
         given = self._direction.options(values) | {"model": model or None, "speech": speech}
         voices = self._cast.voices(
-            values, assign_speakers(manuscript, NarrationOptions.checked(given).read_as, ()).speakers()
+            values, assign_speakers(manuscript, NarrationOptions.parse(given).read_as, ()).speakers()
         )
-        direction = NarrationOptions.checked(
+        direction = NarrationOptions.parse(
             given | {"speakers": {name: voice for name, voice in voices.items() if voice}}
         )
         return self._narration_service.next_version(manuscript, direction), voices

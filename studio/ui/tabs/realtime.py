@@ -92,7 +92,7 @@ class RealtimeTab:
         if not model:  # the form is not restored yet
             return gr.skip()
         card = card_named(model)
-        clones = card.takes("speak", ["voice"])
+        clones = card.accepts("speak", ["voice"])
         saved = {one.id: one.name for one in self._services.voices.saved()} if clones else {}
         held, voice = voice, self._present_id(voice) if clones else ""
         if not voice and _needs_voice(card):
@@ -203,18 +203,18 @@ def _model_note(services: Services, card: Card) -> gr.HTML:
 
 
 def _sample(card: Card, voice: str, options: Mapping[str, Any]) -> Recipe:
-    cloned = {"voice": voice} if voice and card.takes("speak", ["voice"]) else {}
+    cloned = {"voice": voice} if voice and card.accepts("speak", ["voice"]) else {}
     return Recipe("speak", card.id, {"text": SAMPLE, **options, **cloned}, folder=None)
 
 
 def _speeds(card: Card) -> tuple[float, float]:
     declared = card.options("speak")
     assert issubclass(declared, SpeechOptions)
-    return declared.speeds()
+    return declared.speed_range()
 
 
 def _needs_voice(card: Card) -> bool:
     with suppress(StudioError):
-        card.options("speak").checked({"text": SAMPLE})
+        card.options("speak").parse({"text": SAMPLE})
         return False
     return True

@@ -10,7 +10,7 @@ from studio.app.services import Services
 from studio.catalog.cards import card_for
 from studio.core.errors import InputError
 from studio.core.recipe import Recipe
-from studio.families.ace_step.fitting import CROSSFADE_S
+from studio.families.ace_step.canvas import CROSSFADE_S
 from studio.families.ace_step.music_options import MusicOptions
 from studio.library.recipe_files import parse_options
 from studio.library.take import Take
@@ -150,7 +150,7 @@ class ReworkTab:
         """A draft sings only its opening lines, which are all that it lends; but a retake of it keeps the rest too."""
         made_with = parse_options(Recipe.from_mapping(take.recipe))
         whole = {"lyrics": made_with.lyrics} if task == "retake" and isinstance(made_with, MusicOptions) else {}
-        return self._card.options("repaint").inherited(made_with) | whole
+        return self._card.options("repaint").inherit_from(made_with) | whole
 
     def _is_a_version(self, take: Take, previous_id: str) -> bool:
         previous = self._services.takes.get(previous_id)

@@ -9,7 +9,7 @@ import gradio as gr
 from studio.app.services import Services
 from studio.catalog.cards import Card
 from studio.core.errors import InputError
-from studio.core.options import Options
+from studio.core.options import Options, Role
 from studio.families.omnivoice.languages import language_names
 from studio.jobs.fine_tunes import FineTunes
 from studio.speech.cloning import CloningOptions
@@ -36,7 +36,9 @@ class ModelOptions:
             if self._fine_tunes.options:
                 self._lay_out_fine_tunes(refresh_on)
             fixed = [] if _has_speed(declared) else ["speed"]
-            self._form.add_the_rest(but=[*but, *fixed, *NOT_HERE, *declared.FILES, *declared.RECIPE_ONLY])
+            self._form.add_the_rest(
+                but=[*but, *fixed, *NOT_HERE, *declared.names_of(Role.ANY_FILE), *declared.names_of(Role.RECIPE_ONLY)]
+            )
         self.controls = list(self._form.controls.values())
         self.named = {f"{card.id}.{name}": control for name, control in self._form.controls.items()}
 
@@ -94,7 +96,7 @@ class ModelOptions:
 
 def _has_speed(declared: type[Options]) -> bool:
     try:
-        declared.checked({"text": "Words", "voice": "any", "speed": 1.5})
+        declared.parse({"text": "Words", "voice": "any", "speed": 1.5})
     except InputError:
         return False
     return True

@@ -64,7 +64,7 @@ class Cast:
         return updates | self.restored(values)
 
     def _speaker_choices(self, held: str | None) -> list[tuple[str, str]]:
-        own = [(card.name, card.id) for card in cards_for("speak") if not card.takes("speak", ["voice"])]
+        own = [(card.name, card.id) for card in cards_for("speak") if not card.accepts("speak", ["voice"])]
         return [AUTOMATIC, *self._saved_voices(held), *own]
 
     def _saved_voices(self, held: str | None) -> list[tuple[str, str]]:

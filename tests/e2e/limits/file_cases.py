@@ -120,13 +120,13 @@ def case_cue_and_pause(folder):
 def case_pronunciations(folder):
     listing = "".join(f"w{number} = s{number}\n" for number in range(5000))
     assert (
-        Pronunciations(NarrationOptions.checked({"pronunciations": listing}).pronunciations).applied("w4999") == "s4999"
+        Pronunciations(NarrationOptions.parse({"pronunciations": listing}).pronunciations).applied("w4999") == "s4999"
     )
     with refused("5,000 pronunciations"):
         Pronunciations("".join(f"w{number} = s\n" for number in range(1_000_000)))
-    assert NarrationOptions.checked({"pronunciations": "#" * 500_000})
+    assert NarrationOptions.parse({"pronunciations": "#" * 500_000})
     with refused("500,000 characters"):
-        NarrationOptions.checked({"pronunciations": words(200_000_000)})
+        NarrationOptions.parse({"pronunciations": words(200_000_000)})
 
 
 def case_epub_expansion(folder):

@@ -83,7 +83,7 @@ def test_every_recipe_is_valid():
     recipes = [Recipe.from_mapping(json.loads(line)) for line in re.findall(r'(?m)^\{"task".*', text)]
     assert recipes
     for recipe in recipes:
-        card_for(recipe.task, recipe.model).options(recipe.task).checked(recipe.options)
+        card_for(recipe.task, recipe.model).options(recipe.task).parse(recipe.options)
 
 
 def test_the_reference_names_every_command_and_variable():

@@ -41,7 +41,7 @@ def arguments(family, case, root):
     if family == "gpt-sovits":
         return sovits.request(case, root, None)
     helpers = moss if family == "moss-realtime" else omnivoice
-    options = helpers.SpeakOptions.checked(case["options"])
+    options = helpers.SpeakOptions.parse(case["options"])
     return options, helpers.Clips({name: helpers.recording(name) for name in options.clip_names()})
 
 

@@ -64,8 +64,8 @@ def song(seconds, lyric_tokens=1000, task="music"):
         model._prompt = lambda *_: Prompt([5] * 60, [5] * lyric_tokens)
         options = {"tags": "folk", "seed": 1, "steps": 2, "guidance_interval": 1}
         if task == "music":
-            return model.run(TASKS[task].checked(options | {"duration": seconds}), raw=True)
-        options = TASKS[task].checked(options | {"source": "song.wav"}).with_source(seconds)
+            return model.run(TASKS[task].parse(options | {"duration": seconds}), raw=True)
+        options = TASKS[task].parse(options | {"source": "song.wav"}).with_source(seconds)
         return model.run(options, tone(seconds), raw=True)
 
     return job
@@ -74,7 +74,7 @@ def song(seconds, lyric_tokens=1000, task="music"):
 def speech(text, **options):
     def job(model):
         declared = sys.modules[type(model).__module__].SpeakOptions
-        checked = declared.checked({"text": text, "seed": 1, "ref_audio": "voice.wav"} | options)
+        checked = declared.parse({"text": text, "seed": 1, "ref_audio": "voice.wav"} | options)
         return model.run(checked, ReferenceClips({"voice.wav": Audio(tone(10).samples[:1], 44_100)}))
 
     return job

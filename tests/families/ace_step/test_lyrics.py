@@ -86,10 +86,10 @@ def test_a_named_language_overrides_detection_but_not_tags():
 
 
 def test_duration_follows_from_the_lyrics():
-    short, long = (MusicOptions(lyrics=STANZAS * repeats).settled() for repeats in (1, 8))
+    short, long = (MusicOptions(lyrics=STANZAS * repeats).make_repeatable() for repeats in (1, 8))
     assert (short.duration, long.duration) == (30, 170)
     assert not long.warnings()
-    assert MusicOptions(lyrics="[instrumental]").settled().duration == 60
+    assert MusicOptions(lyrics="[instrumental]").make_repeatable().duration == 60
 
 
 def test_lyrics_that_cannot_fit_bring_a_warning():
@@ -105,7 +105,7 @@ def test_every_script_has_syllables(language):
 
 
 def test_a_draft_sings_the_opening_but_keeps_the_lyrics():
-    draft = MusicOptions(lyrics=STANZAS * 8, draft=True).settled()
+    draft = MusicOptions(lyrics=STANZAS * 8, draft=True).make_repeatable()
     assert (draft.duration, len(draft.passes()), draft.lyrics, draft.current_warnings()) == (20, 20, STANZAS * 8, [])
     assert 2 <= len(timing.sung_lines(draft.sung()[1])) <= 4
     assert STANZAS.startswith(draft.sung()[1])
@@ -113,7 +113,7 @@ def test_a_draft_sings_the_opening_but_keeps_the_lyrics():
 
 def test_a_count_in_is_not_read_as_decimals():
     assert (
-        normalise(MusicOptions(lyrics="1,2,3,4 and 1,000").tidied().lyrics, "en")
+        normalise(MusicOptions(lyrics="1,2,3,4 and 1,000").clean_text().lyrics, "en")
         == "one, two, three, four and one thousand"
     )
 
@@ -122,7 +122,7 @@ def test_lyrics_as_people_save_them_equal_a_clean_copy():
     typed = MusicOptions(
         lyrics="\ufeff\r\n[verse] \r\nWe’re\u00a0at the cafe\u0301\u200b\r\n\r\n\r\n\r\n\x1b[32mHome\x1b[0m\r\n"
     )
-    assert typed.tidied().lyrics == "[verse]\nWe're at the café\n\nHome"
+    assert typed.clean_text().lyrics == "[verse]\nWe're at the café\n\nHome"
 
 
 def test_japanese_without_its_library_gets_a_plain_message(monkeypatch):

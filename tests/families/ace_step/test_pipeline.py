@@ -40,13 +40,13 @@ JOBS = {
 
 
 def options(**changes):
-    return MusicOptions.checked(BASE | changes)
+    return MusicOptions.parse(BASE | changes)
 
 
 def latents(model, task="music", **changes):
     given = {name: value for name, value in (BASE | {"source": "any"}).items() if name in TASKS[task].model_fields}
     source = None if task in ("music", "retake") else tone(0.55)
-    return finish(model.compose(TASKS[task].checked(given | changes).with_source(0.55), source))
+    return finish(model.compose(TASKS[task].parse(given | changes).with_source(0.55), source))
 
 
 def network_outputs(stages):

@@ -31,7 +31,7 @@ def encoded(model):
 
 def options(task, audio=SOURCE, **given):
     seeds = {name: 1 + index for index, name in enumerate(("seed", "retake_seed")) if name in TASKS[task].model_fields}
-    return TASKS[task].checked({"source": "any", "steps": 4} | seeds | given).with_source(audio.seconds)
+    return TASKS[task].parse({"source": "any", "steps": 4} | seeds | given).with_source(audio.seconds)
 
 
 def latents(model, task, audio=SOURCE, **given):

@@ -27,6 +27,6 @@ def joined(events):
 
 def request(case, root, encodings):
     """A pack's request, as the studio would hand it to the pipeline."""
-    options = SpeakOptions.checked(case["options"])
-    options = options.located(lambda name: name if name.endswith(".wav") else str(root / name))
+    options = SpeakOptions.parse(case["options"])
+    options = options.resolve_files(lambda name: name if name.endswith(".wav") else str(root / name))
     return options, ReferenceClips({name: recording(name) for name in options.clip_names()}, encodings)

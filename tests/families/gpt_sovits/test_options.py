@@ -19,7 +19,7 @@ GPT, SOVITS = {GPT_SIGN: torch.zeros(732, 2)}, {SOVITS_SIGN: torch.zeros(732, 2)
 
 
 def options(**given):
-    return SpeakOptions.checked({"text": "Hello there.", "ref_audio": "voice.wav"} | given)
+    return SpeakOptions.parse({"text": "Hello there.", "ref_audio": "voice.wav"} | given)
 
 
 def export(path, tensors, stamp=b"PK", config=None):

@@ -57,7 +57,7 @@ def say(folder, engine, tmp_path_factory):
     pipeline, encodings = load(folder, engine), tmp_path_factory.mktemp("encodings")
 
     def say(voice=VOICE, raw=False, **given):
-        return list(pipeline.run(SpeakOptions.checked(USUAL | given), ReferenceClips({"a": voice}, encodings), raw))
+        return list(pipeline.run(SpeakOptions.parse(USUAL | given), ReferenceClips({"a": voice}, encodings), raw))
 
     return say
 
@@ -96,7 +96,7 @@ def test_a_voice_is_encoded_once_and_only_the_current_models_stay(say, engine, f
     say(version="v2Pro", ref_text=None)
     assert engine.alive() - {"bert"} == {"prior_v2Pro", "flow_v2Pro", "vocoder_v2Pro"}
 
-    options, takes = SpeakOptions.checked(USUAL | {"version": "v2Pro", "ref_text": "早上好。"}), []
+    options, takes = SpeakOptions.parse(USUAL | {"version": "v2Pro", "ref_text": "早上好。"}), []
     for _ in range(2):
         fresh = Watched(engine_for("torch", "fp32", converted))
         takes.append(joined(load(folder, fresh).run(options, ReferenceClips({"a": VOICE}, tmp_path))))

@@ -15,7 +15,7 @@ TINY_ONLY = pytest.mark.skipif(SIZE != "tiny", reason="only the tiny pack has re
 
 
 def asking(text="Hello there.", **options):
-    return SpeakOptions.checked({"text": text, "seed": 1} | options)
+    return SpeakOptions.parse({"text": text, "seed": 1} | options)
 
 
 def recording(name):

@@ -12,7 +12,7 @@ from studio.core.errors import InputError
 from studio.core.events import Audio, Progress, WarningEvent
 from studio.families.moss_realtime import memory, prompt, script
 from studio.families.moss_realtime.options import SpeakOptions
-from studio.speech.conversation import Cue
+from studio.speech.conversation import TurnChunk
 from tests.families.moss_realtime.helpers import FRAME, PACK, TINY_ONLY, asking, clips_of, cut, recording, speech
 from tests.support.helpers import error
 
@@ -27,14 +27,14 @@ def requests(*names):
 
 
 def turn(conversation, deltas, **user):
-    yield from conversation.say(Cue("", True, False, **user))
+    yield from conversation.say(TurnChunk("", True, False, **user))
     for delta in deltas:
-        yield from conversation.say(Cue(delta, False, False))
-    yield from conversation.say(Cue("", False, True))
+        yield from conversation.say(TurnChunk(delta, False, False))
+    yield from conversation.say(TurnChunk("", False, True))
 
 
 def whole(conversation, text, **user):
-    return speech(conversation.say(Cue(text, True, True, **user)))
+    return speech(conversation.say(TurnChunk(text, True, True, **user)))
 
 
 def interrupt(events, after):
@@ -44,7 +44,7 @@ def interrupt(events, after):
 
 @pytest.mark.parametrize("case", requests("text_in_pieces", "voice_partial_frame", "max_frames", "second_turn"))
 def test_a_stream_cut_anywhere_gives_the_originals_whole(placed, case, encodings, request):
-    options = SpeakOptions.checked(case["options"])
+    options = SpeakOptions.parse(case["options"])
     conversation = placed.converse(options.model_copy(update={"text": "Unsaid."}), clips_of(options, encodings))
     ours = speech(turn(conversation, cut(options.text, Random(request.node.name))))
     assert error(ours, recording(case["expected"]).samples[0]) < CLOSE
@@ -81,7 +81,7 @@ def test_all_the_sound_that_the_text_allows_comes_at_once(model):
     conversation, text, events = model.converse(asking()), "", []
     for word in LONG.split():
         tokens = len(model.parts.prompter.ids(text))
-        events += conversation.say(Cue(delta := f" {word.strip(',.')}", not text, False))
+        events += conversation.say(TurnChunk(delta := f" {word.strip(',.')}", not text, False))
         assert len(speech(events)) == max(tokens - prompt.DELAY + 1, 0) * FRAME
         text += delta
     assert events.count(Progress("speak", "Speaking")) == len(speech(events)) / FRAME > 0
@@ -97,21 +97,21 @@ def test_an_interrupted_turn_leaves_no_trace_wherever_it_stops(placed, encodings
     calm, harried = (placed.converse(options, clips_of(options, encodings)) for _ in range(2))
     for _ in "in the voice and the history", "in the speech":
         for after in 1, 2, 3, 5:
-            interrupt(harried.say(Cue(ENDLESS, True, True)), after)
-        list(harried.say(Cue("Never mind", True, False)))
+            interrupt(harried.say(TurnChunk(ENDLESS, True, True)), after)
+        list(harried.say(TurnChunk("Never mind", True, False)))
         assert error(whole(harried, SHORT), whole(calm, SHORT)) < CLOSE
 
 
 def test_a_voice_of_its_own_survives_an_interruption(model, read):
     conversation = model.converse(asking())
-    interrupt(conversation.say(Cue(ENDLESS, True, True)), 3)
-    list(conversation.say(Cue("", True, False)))
+    interrupt(conversation.say(TurnChunk(ENDLESS, True, True)), 3)
+    list(conversation.say(TurnChunk("", True, False)))
     assert conversation.voice is None  # too little was heard to be a voice
     read.clear()
-    interrupt(conversation.say(Cue(ENDLESS, True, True)), 20)
+    interrupt(conversation.say(TurnChunk(ENDLESS, True, True)), 20)
     said = torch.cat([rows[0, :, 1:] for rows in read if rows.shape[1] == 1])
     read.clear()
-    list(conversation.say(Cue("", True, False)))
+    list(conversation.say(TurnChunk("", True, False)))
     assert len(conversation.voice) >= memory.MIN_BORROWED
     assert torch.equal(conversation.voice[: len(said)], said)
     assert torch.equal(read[0][0], model.parts.prompter.prefix(conversation.voice))
@@ -120,7 +120,7 @@ def test_a_voice_of_its_own_survives_an_interruption(model, read):
 def test_a_long_turn_is_said_whole_however_it_arrives(model, read, monkeypatch):
     monkeypatch.setattr(script, "LINE_S", 2)
     sentences = [LONG, "We will meet in the red garden at one.", SHORT]
-    events = list(model.converse(asking()).say(Cue(" ".join(sentences), True, True)))
+    events = list(model.converse(asking()).say(TurnChunk(" ".join(sentences), True, True)))
     fed = torch.cat(read, 1)[0]
     assert " ".join(model.parts.prompter._tokenizer.decode(fed[:, 0].tolist()).split("assistant\n")[1:]).split() == (
         " ".join(sentences).split()
@@ -137,7 +137,7 @@ def test_a_long_session_forgets_old_turns_but_not_its_voice(model, monkeypatch):
     for _ in range(2):
         whole(conversation, LONG)
     voice = conversation.voice
-    for event in conversation.say(Cue(ENDLESS * 20, True, True)):
+    for event in conversation.say(TurnChunk(ENDLESS * 20, True, True)):
         if isinstance(event, Audio):
             lengths.append(conversation._speaker.memory._context.length - len(prompter.prefix(voice)))
     assert len(lengths) > 20
@@ -152,7 +152,7 @@ def test_a_long_session_forgets_old_turns_but_not_its_voice(model, monkeypatch):
 
 def test_conversations_that_take_turns_leave_each_other_alone(placed):
     def started(seed):
-        return placed.converse(asking(seed=seed, max_frames=4)).say(Cue(ENDLESS, True, True))
+        return placed.converse(asking(seed=seed, max_frames=4)).say(TurnChunk(ENDLESS, True, True))
 
     alone = [speech(started(seed)) for seed in (1, 2)]
     for events, expected in zip(zip(*zip(started(1), started(2), strict=True), strict=True), alone, strict=True):
@@ -161,7 +161,7 @@ def test_conversations_that_take_turns_leave_each_other_alone(placed):
 
 def test_a_conversation_that_is_dropped_in_mid_turn_frees_its_cache_at_once(model):
     conversation = model.converse(asking())
-    assert len(speech(conversation.say(Cue(ENDLESS[:70], True, False))))
+    assert len(speech(conversation.say(TurnChunk(ENDLESS[:70], True, False))))
     context = weakref.ref(conversation._speaker.memory._context)
     del conversation
     assert context() is None

@@ -13,7 +13,7 @@ PACK = Pack("omnivoice")
 
 
 def asking(text="Hello there.", **options):
-    return SpeakOptions.checked({"text": text, "seed": 1} | options)
+    return SpeakOptions.parse({"text": text, "seed": 1} | options)
 
 
 def reading(monkeypatch, *texts, languages=None):
@@ -37,6 +37,6 @@ def speech(events):
 
 
 def rendered(model, case):
-    options = SpeakOptions.checked(case["options"])
+    options = SpeakOptions.parse(case["options"])
     clips = ReferenceClips({name: recording(name) for name in options.clip_names()})
     return speech(model.run(options, clips, raw=True))

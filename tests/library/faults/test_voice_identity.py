@@ -15,7 +15,7 @@ from studio.core.errors import InputError
 from studio.core.recipe import Recipe
 from studio.core.settings import read_settings
 from studio.library.takes import TakeLibrary
-from studio.speech.encodings import encoded
+from studio.speech.encodings import load_or_encode
 from tests.support.takes import add_voice, draft_voice, make_take, move_excerpt, rename_voice, store_as_first_release
 
 
@@ -113,7 +113,7 @@ def test_a_running_job_writes_nothing_back_for_a_deleted_voice(services, monkeyp
     resolved = services.resolver.resolve(Recipe("speak", "omnivoice", {"text": "Hello.", "voice": "Gran"}))
     services.voices.remove(gran)
     resolved.with_transcript(services.transcriber, None)
-    encoded(resolved.references.clips, [resolved.options.ref_audio], lambda: {"codes": torch.ones(1)}, [])
+    load_or_encode(resolved.references.clips, [resolved.options.ref_audio], lambda: {"codes": torch.ones(1)}, [])
     assert (stored_files(services), gran.folder.exists()) == (before, False)
 
 
@@ -124,7 +124,7 @@ def test_encodings_made_from_an_extra_reference_go_with_that_voice(services):
             Recipe("speak", "gpt-sovits", {"text": "Hi.", "voice": main, "aux_refs": str(extra.path)})
         )
         for names in ([str(bob.path)], resolved.options.clip_names()):
-            encoded(resolved.references.clips, names, lambda: {"timbre": torch.ones(1)}, [])
+            load_or_encode(resolved.references.clips, names, lambda: {"timbre": torch.ones(1)}, [])
     assert len(list(services.paths.home.rglob("*.safetensors"))) >= 3
     services.voices.remove(bob)
     assert stored_files(services) == before
