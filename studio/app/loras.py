@@ -71,7 +71,7 @@ class LoraService:
     def _check(self, file: Path, name: str) -> None:
         card = card_for("music", None)
         try:
-            card.options("music").checked({"lora": str(file)}).check_files(card.folder(self._paths.models))
+            card.options("music").parse({"lora": str(file)}).check_files(card.folder(self._paths.models))
         except InputError as error:
             raise InputError(str(error).replace(str(file), name)) from None
 

@@ -94,9 +94,11 @@ class RecipeResolver:
         listens = "source" in declared.model_fields and declared.model_fields["source"].is_required()
         if "source" in declared.model_fields and isinstance(named := given.get("source"), str) and named:
             source = find_source(named, recipe.folder, paths, library)
-            inherited = {} if raw and listens else declared.inherited(source.made_with())
+            inherited = {} if raw and listens else declared.inherit_from(source.made_with())
             given = inherited | given | {"source": source.name if listens else None}
-        options = check_options(card, recipe.task, given).located(lambda name: find_file(name, recipe.folder, paths))
+        options = check_options(card, recipe.task, given).resolve_files(
+            lambda name: find_file(name, recipe.folder, paths)
+        )
         if isinstance(options, SpeechOptions) and options.proof:
             if raw:
                 raise InputError(
@@ -108,7 +110,7 @@ class RecipeResolver:
         options = options.with_source(sound.audio.seconds) if sound else options
         if not raw:
             options.require_lyrics()
-        options = (options if raw else options.tidied()).settled()
+        options = (options if raw else options.clean_text()).make_repeatable()
         resolved = ResolvedRecipe(
             task=recipe.task,
             card=card,

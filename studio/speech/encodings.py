@@ -9,7 +9,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load, save
 from torch import Tensor
 
-from studio.core.clips import cache_encoding
+from studio.core.clips import ReferenceClips, cache_encoding
 from studio.core.log import logger
 from studio.engines.cache import fingerprint
 

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from studio.core.clips import ReferenceClips
 from studio.core.events import Audio, Event, Pipeline, Progress
 from studio.speech.options import SpeechOptions
 

@@ -14,7 +14,7 @@ from studio.families.gpt_sovits.files import GPT_FILES, SOVITS_FILES, WeightsFil
 from studio.families.gpt_sovits.outlines import gpt_outline, sovits_outline
 from studio.families.gpt_sovits.phonemes import LANGUAGES, has_mandarin, unread
 from studio.speech.cloning import CloningOptions
-from studio.text.passages import Markup
+from studio.text.passages import Markup, PassageRules
 
 MIN_REFERENCE_S, MAX_REFERENCE_S = 3, 10
 TOKENS_PER_S = 25
