@@ -131,7 +131,9 @@ def test_a_faulty_file_names_its_fault(tmp_path, content, cause):
 
 @pytest.mark.parametrize("task", ["music", "speak"])
 def test_every_preset_is_ready_to_run(task):
-    warnings = [parse_options(recipe).tidied().settled().warnings() for recipe in shipped_presets(task).values()]
+    warnings = [
+        parse_options(recipe).clean_text().make_repeatable().warnings() for recipe in shipped_presets(task).values()
+    ]
     assert len(warnings) >= (12 if task == "music" else 1)
     assert not any(warnings)
 
