@@ -11,7 +11,7 @@ PACK = Pack("ace-step")
 def request_of(case, models):
     """The arguments of a raw run."""
     lora = {"lora": str(lora_file(models / case["options"]["lora"]))} if case["options"].get("lora") else {}
-    options = TASKS[case["task"]].checked(case["options"] | lora)
+    options = TASKS[case["task"]].parse(case["options"] | lora)
     if "source" not in case["options"]:
         return options, None, True
     source = read_audio(PACK.file(options.source)).audio
