@@ -4,9 +4,11 @@ from contextlib import suppress
 from pathlib import Path
 from uuid import uuid4
 
-from studio.catalog.cards import card_for
+from studio.catalog.cards import Card
 from studio.catalog.hub_loras import lora_on_the_hub
+from studio.catalog.tasks import option_value
 from studio.core.errors import InputError
+from studio.core.options import Role
 from studio.core.paths import Paths
 from studio.jobs.inputs import find_lora
 from studio.jobs.models import ModelService
@@ -29,17 +31,18 @@ class LoraService:
         self._paths = paths
         self._models = models
         self._queue = queue
-        self._holders = (takes, presets)
+        self._recipe_stores = (takes, presets)
 
-    def names(self) -> list[str]:
-        return self._library.names()
+    def names(self, card: Card | None = None) -> list[str]:
+        """List the LoRAs by the names that recipes use. With a card, leave out those that belong to other models."""
+        return self._library.names(card)
 
-    def add(self, file: Path, name: str) -> str:
-        """Check that a file is a LoRA for the music model, keep a copy, and return the name that recipes use."""
-        self._check(file, name)
+    def add(self, file: Path, name: str, card: Card | None = None) -> str:
+        """Keep a copy of a LoRA that fits the given model, or any model, and return the name that recipes use."""
+        self._library.require_usable(file, name, card)
         return self._library.add(file, name)
 
-    def fetch(self, name: str) -> Job[str]:
+    def fetch(self, name: str, card: Card | None = None) -> Job[str]:
         """Queue the download of a LoRA by its name on the hub."""
         store = self._models.store
 
@@ -47,7 +50,8 @@ class LoraService:
             bundle = lora_on_the_hub(name)
             store.download(bundle, job.report_or_stop)
             try:
-                self._check(bundle.folder(self._paths.models) / bundle.files[0].path, bundle.repository)
+                weights = bundle.folder(self._paths.models) / bundle.files[0].path
+                self._library.require_usable(weights, bundle.repository, card)
             except InputError:
                 store.remove(bundle)
                 raise
@@ -68,13 +72,6 @@ class LoraService:
             self._replace_references(file, name + REMOVED)
         self._library.delete(file)
 
-    def _check(self, file: Path, name: str) -> None:
-        card = card_for("music", None)
-        try:
-            card.options("music").parse({"lora": str(file)}).check_files(card.folder(self._paths.models))
-        except InputError as error:
-            raise InputError(str(error).replace(str(file), name)) from None
-
     def _move(self, name: str, new_name: str) -> str:
         file = self._unused_file(name)
         new_name = self._library.copy(name, new_name)
@@ -85,16 +82,16 @@ class LoraService:
     def _unused_file(self, name: str) -> Path:
         file = self._library.file(name)
         self._library.require_removable(file)
-        names = [job.recipe["options"].get("lora") for job in self._queue.jobs() if job.active and job.recipe]
+        names = [option_value(Role.LORA, job.recipe) for job in self._queue.jobs() if job.active and job.recipe]
         if any(self._refers_to(used, file) for used in names if used):
             raise InputError(f"A take is being made with {name}; wait for it, or stop it.")
         return file
 
     def _replace_references(self, file: Path, new_name: str) -> None:
-        for holder in self._holders:
-            for name in holder.lora_names():
+        for store in self._recipe_stores:
+            for name in store.lora_names():
                 if self._refers_to(name, file):
-                    holder.replace_lora(name, new_name)
+                    store.replace_lora(name, new_name)
 
     def _refers_to(self, name: str, file: Path) -> bool:
         """Return whether a name means this file. A LoRA has several spellings, such as with and without its suffix."""
