@@ -23,7 +23,7 @@ from studio.server.socket_messages import (
 from studio.streaming.adapters import AsyncEventQueue
 from studio.streaming.events import AudioChunk, Failed, Interrupted, Ready, StreamEvent, TurnDone
 from studio.streaming.recorder import SessionRecorder, delete_temporary_sessions
-from studio.streaming.stream import MAX_WAITING, Stream
+from studio.streaming.stream import MAX_BACKLOG_CHARS, Stream
 
 GONE = (WebSocketDisconnect, RuntimeError)  # Starlette raises the second on sending to a closed socket
 TOO_BIG, TRY_AGAIN_LATER = 1009, 1013
@@ -131,12 +131,12 @@ class Client:
         if not (session := self._session):
             raise InputError("No voice is started, since the last 'start' was refused; send another first.")
         stream = session.stream
-        if stream.full or (isinstance(message, TextMessage) and len(message.text) > MAX_WAITING):
-            raise TooLargeError(f"Over {MAX_WAITING:,} characters are waiting; send text as it is spoken.")
+        if stream.full or (isinstance(message, TextMessage) and len(message.text) > MAX_BACKLOG_CHARS):
+            raise TooLargeError(f"Over {MAX_BACKLOG_CHARS:,} characters are waiting; send text as it is spoken.")
         if isinstance(message, TextMessage):
             stream.say(message.text)
         elif isinstance(message, UserMessage):
-            stream.answer(message.text, message.decode_audio())
+            stream.reply_to(message.text, message.decode_audio())
         elif message.type == "interrupt":
             session.interrupt()
         else:

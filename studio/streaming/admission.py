@@ -1,4 +1,4 @@
-"""The open streams, and how they and the takes share the studio."""
+"""Admission control for speech streams: how many may be open or speaking, and how they share the job queue."""
 
 import threading
 import time
@@ -12,86 +12,96 @@ from studio.streaming.synthesizer import StreamSynthesizer
 from studio.workers.conversations import MAX_CACHES
 
 MAX_STREAMS = 64
-MAX_SPEAKING, MAX_SPEAKING_SLOWLY = 16, MAX_CACHES
-QUICK_RTF = 0.25
-MAX_WAIT_S = 10  # of speech, behind takes
-MAX_GIVING_WAY_S = 120  # of a take, to the turns that are under way
-IDLE_S = 10  # after which an open turn keeps nobody waiting
+MAX_TURNS_PER_FAST_MODEL = 16
+MAX_TURNS_PER_SLOW_MODEL = MAX_CACHES
+MAX_FAST_RTF = 0.25  # a model with a lower real-time factor counts as fast
+MAX_SPEECH_WAIT_S = 10  # how long speech may wait behind takes before it is refused
+MAX_TAKE_WAIT_S = 120  # how long a take is held back for turns that are under way
+IDLE_S = 10  # an open turn that has been quiet this long no longer holds anything up
 
 
 @dataclass(eq=False)
 class StreamSlot:
-    admission: "StreamAdmission"
-    speaker: StreamSynthesizer
+    """One open stream's entry in `StreamAdmission`, which tracks whether it is speaking."""
+
+    synthesizer: StreamSynthesizer
     expected_rtf: float
     wait_if_busy: bool
-    hang_up: Callable[[], None] = lambda: None
-    turns: int = 0  # that have begun and not ended
+    close_stream: Callable[[], None] = lambda: None
+    open_turns: int = 0
 
     @property
     def model(self) -> str:
-        return self.speaker.resolved.card.id
+        return self.synthesizer.resolved.card.id
 
     @property
-    def speaking(self) -> bool:
-        return self.turns > 0 and self.speaker.idle_s < IDLE_S
+    def is_speaking(self) -> bool:
+        return self.open_turns > 0 and self.synthesizer.idle_s < IDLE_S
 
 
 class StreamAdmission:
+    """Refuses streams and turns that this computer could not keep up with, by raising `BusyError`.
+
+    It also holds long takes back in the queue while a turn is being spoken, so that the speech has no gap.
+    """
+
     def __init__(self, queue: JobQueue) -> None:
-        self._queue, self._lock = queue, threading.Lock()
-        self._connections: list[StreamSlot] = []
-        queue.should_wait = self._would_silence_speech
+        self._queue = queue
+        self._lock = threading.Lock()
+        self._slots: list[StreamSlot] = []  # replaced, never mutated, so that it can be read without the lock
+        queue.should_wait = self._would_delay_speech
 
     @property
     def open_streams(self) -> int:
-        return len(self._connections)
+        return len(self._slots)
 
-    def connect(self, speaker: StreamSynthesizer, expected_rtf: float, wait_if_busy: bool) -> StreamSlot:
-        connection = StreamSlot(self, speaker, expected_rtf, wait_if_busy)
+    def admit(self, slot: StreamSlot) -> None:
         with self._lock:
-            if len(self._connections) >= MAX_STREAMS:
+            if len(self._slots) >= MAX_STREAMS:
                 raise BusyError(f"The studio is busy with its limit of {MAX_STREAMS} open streams; close one first.")
-            self._connections = [*self._connections, connection]
-        return connection
+            self._slots = [*self._slots, slot]
 
-    def disconnect(self, connection: StreamSlot) -> bool:
-        """Returns whether another stream wants the same model."""
+    def release(self, slot: StreamSlot) -> bool:
+        """Remove a stream, and return whether another stream still uses its model."""
         with self._lock:
-            self._connections = [other for other in self._connections if other is not connection]
-            return any(other.model == connection.model for other in self._connections)
+            self._slots = [other for other in self._slots if other is not slot]
+            return any(other.model == slot.model for other in self._slots)
 
-    def begin_turn(self, connection: StreamSlot) -> None:
+    def begin_turn(self, slot: StreamSlot) -> None:
+        """Count a new turn. It is never refused if the stream is already in a turn, or is willing to wait."""
         with self._lock:
-            if not (connection.wait_if_busy or connection.turns):
-                self.require_no_long_wait(connection)
-                self._require_room(connection)
-            connection.speaker.touch()
-            connection.turns += 1
+            if not (slot.wait_if_busy or slot.open_turns):
+                self.require_short_wait(slot)
+                self._require_capacity(slot)
+            slot.synthesizer.mark_active()
+            slot.open_turns += 1
 
-    def end_turn(self, connection: StreamSlot) -> None:
+    def end_turn(self, slot: StreamSlot) -> None:
         with self._lock:
-            connection.turns -= 1
+            slot.open_turns -= 1
 
-    def require_no_long_wait(self, connection: StreamSlot) -> None:
+    def require_short_wait(self, slot: StreamSlot) -> None:
+        """Refuse speech that would have to wait long behind the takes in the queue."""
         ahead = [job for job in self._queue.jobs() if job.active and not (job.stopping or job.urgent)]
         wait_s = sum(job.remaining_s() or job.expected_s for job in ahead)
-        if wait_s > MAX_WAIT_S and not connection.wait_if_busy:
+        if wait_s > MAX_SPEECH_WAIT_S and not slot.wait_if_busy:
             raise BusyError(
                 f"The studio is busy making a take for about {format_duration(wait_s)}; try again after it."
             )
 
-    def close(self) -> None:
-        for connection in self._connections:
-            connection.hang_up()
+    def close_streams(self) -> None:
+        for slot in self._slots:
+            slot.close_stream()
 
-    def _require_room(self, connection: StreamSlot) -> None:
-        quick = connection.expected_rtf < QUICK_RTF and not connection.speaker.options.TAKES_DELTAS
-        speaking = sum(other.speaking and other.model == connection.model for other in self._connections)
-        if speaking >= (MAX_SPEAKING if quick else MAX_SPEAKING_SLOWLY):
-            name = connection.speaker.resolved.card.name
+    def _require_capacity(self, slot: StreamSlot) -> None:
+        is_fast = slot.expected_rtf < MAX_FAST_RTF and not slot.synthesizer.options.TAKES_DELTAS
+        max_turns = MAX_TURNS_PER_FAST_MODEL if is_fast else MAX_TURNS_PER_SLOW_MODEL
+        speaking = sum(other.is_speaking and other.model == slot.model for other in self._slots)
+        if speaking >= max_turns:
+            name = slot.synthesizer.resolved.card.name
             raise BusyError(f"{name} is busy with {speaking} other streams; try again in a moment.")
 
-    def _would_silence_speech(self, job: Job) -> bool:
-        is_long, has_waited = job.expected_s > MAX_WAIT_S, time.monotonic() - job.queued_at > MAX_GIVING_WAY_S
-        return is_long and not has_waited and any(connection.speaking for connection in self._connections)
+    def _would_delay_speech(self, job: Job) -> bool:
+        is_long = job.expected_s > MAX_SPEECH_WAIT_S
+        has_waited_enough = time.monotonic() - job.queued_at > MAX_TAKE_WAIT_S
+        return is_long and not has_waited_enough and any(slot.is_speaking for slot in self._slots)

@@ -1,10 +1,10 @@
-"""All that a session has said, kept on disk as it is made, for saving as a take."""
+"""The recording of a stream's audio, which is written to disk as it is made and can be saved as a take."""
 
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from itertools import groupby
+from itertools import chain, groupby
 from typing import Any, Self
 from uuid import uuid4
 
@@ -25,17 +25,23 @@ from studio.library.take import Take
 from studio.library.take_records import OUTLINE_BARS
 from studio.library.takes import TakeLibrary
 
-FOLDER, OF_THE_PAGE, TEMPORARY = "sessions", "page", "temporary-"
-SOUND, LOG = "sound.pcm", "pieces.jsonl"
-SAMPLE, FULL_SCALE = np.dtype("<i2"), 2**15
-CHANGED = "The model, voice or speed changed during this session; the settings kept are those of its last part."
+SESSIONS_FOLDER = "sessions"
+PAGE_SESSION = "page"
+TEMPORARY_PREFIX = "temporary-"
+AUDIO_FILE = "sound.pcm"
+LOG_FILE = "pieces.jsonl"
+SAMPLE_TYPE = np.dtype("<i2")
+FULL_SCALE = 2**15
+SETTINGS_CHANGED = (
+    "The model, voice or speed changed during this session; the settings kept are those of its last part."
+)
 
 
-class Piece(BaseModel):
-    """One line of the log."""
+class RecordedChunk(BaseModel):
+    """One line of a session's log, which locates a chunk in the audio file and says how it was made."""
 
-    text: str  # what was written since the piece before
-    offset: int  # in the sound file, in bytes
+    text: str  # the text as written, since the previous chunk
+    offset: int  # in the audio file, in bytes
     frames: int
     rate: int
     work_s: float
@@ -45,34 +51,39 @@ class Piece(BaseModel):
     precision: str
 
     @property
-    def choice(self) -> tuple[object, ...]:
+    def voice_settings(self) -> tuple[object, ...]:
+        """The model, voice and speed that made the chunk."""
         return self.recipe["model"], self.recipe["options"].get("voice"), self.recipe["options"].get("speed")
 
 
 class SessionRecorder:
-    """Both of its files only grow, and a piece's sound is written before its line, so a kill loses one at most."""
+    """Records a streaming session to disk chunk by chunk, and saves the whole as one take on request.
+
+    The audio file and the log are append-only, and audio is written first, so a crash loses one chunk at most.
+    """
 
     def __init__(self, library: TakeLibrary, name: str) -> None:
-        self._library, self._folder = library, library.folder.with_name(FOLDER) / name
+        self._library = library
+        self._folder = library.folder.with_name(SESSIONS_FOLDER) / name
 
     @classmethod
     def for_page(cls, library: TakeLibrary) -> Self:
-        """The Realtime tab's session, which lasts until it is saved or cleared."""
-        return cls(library, OF_THE_PAGE)
+        """Return the web UI's session, which lasts until it is saved or cleared."""
+        return cls(library, PAGE_SESSION)
 
     @classmethod
     def temporary(cls, library: TakeLibrary) -> Self:
-        """A program's session, which ends with its stream."""
-        return cls(library, TEMPORARY + uuid4().hex)
+        """Return a new session for an API client, which is deleted when its stream closes."""
+        return cls(library, TEMPORARY_PREFIX + uuid4().hex)
 
     def record(self, text: str, audio: Audio, work_s: float, resolved: ResolvedRecipe) -> None:
-        samples = np.rint(audio.samples[0] * FULL_SCALE).clip(-FULL_SCALE, FULL_SCALE - 1).astype(SAMPLE)
-        with self._locked():
+        samples = np.rint(audio.samples[0] * FULL_SCALE).clip(-FULL_SCALE, FULL_SCALE - 1).astype(SAMPLE_TYPE)
+        with self._lock():
             self._folder.mkdir(exist_ok=True)
-            with (self._folder / SOUND).open("ab") as sound:
-                offset = sound.tell()
-                sound.write(samples.tobytes())
-            piece = Piece(
+            with (self._folder / AUDIO_FILE).open("ab") as audio_file:
+                offset = audio_file.tell()
+                audio_file.write(samples.tobytes())
+            chunk = RecordedChunk(
                 text=replace_surrogates(text),
                 offset=offset,
                 frames=len(samples),
@@ -83,88 +94,98 @@ class SessionRecorder:
                 device=resolved.plan.device,
                 precision=resolved.plan.precision,
             )
-            with (self._folder / LOG).open("ab") as log:
-                log.write(b"\n" + piece.model_dump_json().encode())  # it cannot join a line that was cut short
+            with (self._folder / LOG_FILE).open("ab") as log:
+                # The newline comes first, so that this line cannot join one that a crash cut short.
+                log.write(b"\n" + chunk.model_dump_json().encode())
 
     def seconds(self) -> float:
-        return sum(piece.frames / piece.rate for piece in self._pieces())
+        return sum(chunk.frames / chunk.rate for chunk in self._read_log())
 
     def save(self, *, then_clear: bool = False) -> Take:
-        with self._locked():
-            take = self._add_to_library()
+        with self._lock():
+            take = self._save_take()
             if then_clear:
                 shutil.rmtree(self._folder)
         return take
 
     def clear(self) -> None:
-        with self._locked(), suppress(FileNotFoundError):
+        with self._lock(), suppress(FileNotFoundError):
             shutil.rmtree(self._folder)
 
     def close(self) -> None:
-        """Delete a program's session. The page's stays."""
-        if self._folder.name != OF_THE_PAGE:
+        """Delete the session if it is temporary. The web UI's session is kept."""
+        if self._folder.name != PAGE_SESSION:
             shutil.rmtree(self._folder, ignore_errors=True)
             with suppress(OSError):
                 self._folder.with_suffix(".lock").unlink()
 
-    def _add_to_library(self) -> Take:
-        texts, choices, rate, work_s, last = [], set(), 0, 0.0, None
-        for last in self._pieces():
+    def _save_take(self) -> Take:
+        # The log is read a line at a time, and the audio a block at a time, so that a long session needs little memory.
+        texts = []
+        settings = set()
+        rate = 0
+        work_s = 0.0
+        last = None
+        for last in self._read_log():
             texts.append(last.text)
-            choices.add(last.choice)
-            rate, work_s = max(rate, last.rate), work_s + last.work_s
+            settings.add(last.voice_settings)
+            rate = max(rate, last.rate)
+            work_s += last.work_s
         if not last:
             raise InputError("Nothing has been said yet; say something, then save it.")
-        text, frames = "".join(texts).strip(), sum(block.samples.shape[1] for block in self._blocks(rate))
+        text = "".join(texts).strip()
+        frames = sum(block.samples.shape[1] for block in self._read_blocks(rate))
         draft = self._library.draft(
-            round_to_24_bits(next(self._blocks(rate))),
+            round_to_24_bits(next(self._read_blocks(rate))),
             title=shorten(text, 60),
             recipe=last.recipe | {"options": last.recipe["options"] | {"text": text}},
             engine=last.engine,
             device=last.device,
             precision=last.precision,
-            warnings=[CHANGED] if len(choices) > 1 else [],
+            warnings=[SETTINGS_CHANGED] if len(settings) > 1 else [],
             timings={"load": 0.0, "compile": 0.0, "generate": round(work_s, 3), "first_audio": 0.0},
             realtime=True,
         )
-        outline = waveform_bars_of_blocks(self._blocks(rate), frames, OUTLINE_BARS)
+        outline = waveform_bars_of_blocks(self._read_blocks(rate), frames, OUTLINE_BARS)
         take = self._library.assign_title(replace(draft, seconds=frames / rate, outline=outline))
-        gain = db_to_amplitude(min(SPEECH_LUFS - measure_blocks(self._blocks(rate))[0], MAX_BOOST_DB))
+        gain = db_to_amplitude(min(SPEECH_LUFS - measure_blocks(self._read_blocks(rate))[0], MAX_BOOST_DB))
         self._library.save_blocks(
-            take, limit_blocks((apply_gain(one, gain) for one in self._blocks(rate)), PEAK_CEILING)
+            take, limit_blocks((apply_gain(block, gain) for block in self._read_blocks(rate)), PEAK_CEILING)
         )
         return take
 
-    def _blocks(self, rate: int) -> Iterator[Audio]:
-        runs = groupby(self._sounds(), lambda audio: audio.rate)
-        return split_into_blocks(piece for own_rate, run in runs for piece in resample_stream(run, own_rate, rate))
+    def _read_blocks(self, rate: int) -> Iterator[Audio]:
+        """Return the session's audio in blocks, resampled to one rate."""
+        runs = groupby(self._read_audio(), lambda audio: audio.rate)
+        resampled = (resample_stream(run, run_rate, rate) for run_rate, run in runs)
+        return split_into_blocks(chain.from_iterable(resampled))
 
-    def _sounds(self) -> Iterator[Audio]:
-        with (self._folder / SOUND).open("rb") as sound:
-            for piece in self._pieces():
-                sound.seek(piece.offset)
-                samples = np.frombuffer(sound.read(piece.frames * SAMPLE.itemsize), SAMPLE)
-                yield Audio(samples[None] / np.float32(FULL_SCALE), piece.rate)
+    def _read_audio(self) -> Iterator[Audio]:
+        with (self._folder / AUDIO_FILE).open("rb") as audio_file:
+            for chunk in self._read_log():
+                audio_file.seek(chunk.offset)
+                samples = np.frombuffer(audio_file.read(chunk.frames * SAMPLE_TYPE.itemsize), SAMPLE_TYPE)
+                yield Audio(samples[None] / np.float32(FULL_SCALE), chunk.rate)
 
-    def _pieces(self) -> Iterator[Piece]:
-        """A kill, a power cut or a full disk may have left half a line, or a line without its sound."""
-        with suppress(FileNotFoundError), (self._folder / LOG).open("rb") as log:
-            size = (self._folder / SOUND).stat().st_size
+    def _read_log(self) -> Iterator[RecordedChunk]:
+        """Yield the log's intact entries. A crash or a full disk may leave half a line, or one with no audio."""
+        with suppress(FileNotFoundError), (self._folder / LOG_FILE).open("rb") as log:
+            size = (self._folder / AUDIO_FILE).stat().st_size
             for line in log:
                 try:
-                    piece = Piece.model_validate_json(line)
+                    chunk = RecordedChunk.model_validate_json(line)
                 except ValidationError:
                     continue
-                if piece.offset + piece.frames * SAMPLE.itemsize <= size:
-                    yield piece
+                if chunk.offset + chunk.frames * SAMPLE_TYPE.itemsize <= size:
+                    yield chunk
 
     @contextmanager
-    def _locked(self) -> Iterator[None]:
+    def _lock(self) -> Iterator[None]:
         with explain_write_errors(self._folder), FileLock(self._folder.with_suffix(".lock")):
             yield
 
 
 def delete_temporary_sessions(library: TakeLibrary) -> None:
-    """Delete the programs' sessions that a killed server left. Only one server has a home at a time."""
-    for path in library.folder.with_name(FOLDER).glob(f"{TEMPORARY}*"):
+    """Delete the temporary sessions that a killed server left. A data folder has only one server at a time."""
+    for path in library.folder.with_name(SESSIONS_FOLDER).glob(f"{TEMPORARY_PREFIX}*"):
         SessionRecorder(library, path.stem).close()

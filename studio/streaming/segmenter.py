@@ -1,62 +1,87 @@
-"""A turn's deltas as the cues that its model is given."""
+"""The segmenter, which cuts a turn's text deltas into the pieces that a speech model is given."""
 
 import codecs
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from studio.core.events import Audio
-from studio.speech.conversation import TurnChunk
+from studio.speech.conversation import Cue
 from studio.speech.options import SpeechOptions
 from studio.text.passages import UNSPACED, Passage
 from studio.text.reading import PassageSplitter
 
-MAX_CUE = 200  # characters, so that one stream never holds the model for long
+MAX_FEED_CHARS = 200  # so that one stream never holds the model for long
 
 
 @dataclass(frozen=True, eq=False)
-class Segment:
-    cue: TurnChunk
+class TurnSegment:
+    """One input for the model, with the text as the user wrote it, which the recording keeps."""
+
+    cue: Cue
     written: str
 
 
 class TurnSegmenter:
+    """Buffers one turn's deltas and cuts them into segments, which do not depend on where the deltas were cut.
+
+    Most models get each passage as a complete utterance. A model that takes deltas gets one utterance in pieces.
+    """
+
     def __init__(self, options: SpeechOptions) -> None:
-        self._by_delta = options.TAKES_DELTAS
-        self._verbatim = options.TAKES_DELTAS and not options.rewrite
-        self._narrator = PassageSplitter(options.text_language(), options.reader(), options.rewrite)
-        self._under_way, self._gap, self._unspoken = False, "", ""
+        self._takes_deltas = options.TAKES_DELTAS
+        self._is_verbatim = options.TAKES_DELTAS and not options.rewrite
+        self._splitter = PassageSplitter(options.text_language(), options.reader(), options.rewrite)
         self._utf16 = codecs.getincrementaldecoder("utf-16-le")("ignore")
-        self._answering: tuple[str | None, Audio | None] = None, None
+        self._in_utterance = False
+        self._separator = ""  # what joins the next passage to the utterance so far
+        self._unspoken_text = ""
+        self._user_text: str | None = None
+        self._user_audio: Audio | None = None
 
-    def answer(self, text: str | None, audio: Audio) -> None:
-        self._answering = text, audio
+    def reply_to(self, text: str | None, audio: Audio) -> None:
+        """Attach what the user said to the next segment."""
+        self._user_text = text
+        self._user_audio = audio
 
-    def feed(self, delta: str) -> Iterator[Segment]:
-        delta = self._utf16.decode(delta.encode("utf-16-le", "surrogatepass"))  # JavaScript may cut a character in two
-        for piece in (delta[start : start + MAX_CUE] for start in range(0, len(delta), MAX_CUE)):
-            if self._verbatim:
-                yield Segment(self._cue(piece), piece)
+    def feed(self, delta: str) -> Iterator[TurnSegment]:
+        # JavaScript may split a surrogate pair between two deltas.
+        delta = self._utf16.decode(delta.encode("utf-16-le", "surrogatepass"))
+        for start in range(0, len(delta), MAX_FEED_CHARS):
+            piece = delta[start : start + MAX_FEED_CHARS]
+            if self._is_verbatim:
+                yield TurnSegment(self._next_cue(piece), piece)
             else:
-                yield from self._lines(self._narrator.feed(piece))
+                yield from self._segments(self._splitter.feed(piece))
 
-    def flush(self) -> Iterator[Segment]:
-        yield from self._lines(self._narrator.flush())
-        if self._under_way:
-            self._under_way, self._gap = False, ""
-            yield Segment(TurnChunk("", opens=False, closes=True), "")
+    def flush(self) -> Iterator[TurnSegment]:
+        """Yield the buffered text, and close the utterance if one is open."""
+        yield from self._segments(self._splitter.flush())
+        if self._in_utterance:
+            self._in_utterance = False
+            self._separator = ""
+            yield TurnSegment(Cue("", opens=False, closes=True), "")
 
     def warnings(self) -> tuple[str, ...]:
-        return self._narrator.warnings()
+        return self._splitter.warnings()
 
-    def _lines(self, passages: list[Passage]) -> Iterator[Segment]:
+    def _segments(self, passages: list[Passage]) -> Iterator[TurnSegment]:
         for passage in passages:
-            self._unspoken += passage.written
+            self._unspoken_text += passage.written
             if passage.spoken:
-                written, self._unspoken = self._unspoken, ""
-                yield Segment(self._cue(self._gap + passage.spoken, passage), written)
-                self._gap = " " if self._by_delta and not UNSPACED.match(passage.spoken[-1]) else ""
+                written = self._unspoken_text
+                self._unspoken_text = ""
+                yield TurnSegment(self._next_cue(self._separator + passage.spoken, passage), written)
+                self._separator = " " if self._takes_deltas and not UNSPACED.match(passage.spoken[-1]) else ""
 
-    def _cue(self, text: str, passage: Passage | None = None) -> TurnChunk:
-        opens, self._under_way = not self._under_way, self._by_delta
-        answering, self._answering = self._answering, (None, None)
-        return TurnChunk(text, opens, not self._by_delta, passage, *answering)
+    def _next_cue(self, text: str, passage: Passage | None = None) -> Cue:
+        cue = Cue(
+            text,
+            opens=not self._in_utterance,
+            closes=not self._takes_deltas,
+            passage=passage,
+            user_text=self._user_text,
+            user_audio=self._user_audio,
+        )
+        self._in_utterance = self._takes_deltas
+        self._user_text = self._user_audio = None
+        return cue

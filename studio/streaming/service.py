@@ -9,10 +9,10 @@ from studio.jobs.loading import ModelLoader
 from studio.jobs.queue import JobQueue
 from studio.jobs.resolve import RecipeResolver, ResolvedRecipe
 from studio.jobs.speech.transcriber import Transcriber
-from studio.streaming.admission import StreamAdmission
+from studio.streaming.admission import StreamAdmission, StreamSlot
 from studio.streaming.events import EventHandler
 from studio.streaming.stream import Stream
-from studio.streaming.synthesizer import WARM_UP_TEXT, StreamSynthesizer, SynthesisServices
+from studio.streaming.synthesizer import WARM_UP_TEXT, StreamSynthesizer
 
 
 class StreamService:
@@ -29,7 +29,9 @@ class StreamService:
         self._resolver = resolver
         self._models = loader.models
         self._estimator = estimator
-        self._synthesis = SynthesisServices(loader.models, loader, transcriber, queue)
+        self._loader = loader
+        self._transcriber = transcriber
+        self._queue = queue
         self._admission = StreamAdmission(queue)
 
     @property
@@ -41,7 +43,7 @@ class StreamService:
     ) -> Stream:
         """Open a stream in the recipe's model and voice, leaving its text aside.
 
-        With `wait_if_busy`, it waits where it would otherwise be refused.
+        With `wait_if_busy`, a turn waits for the queue instead of failing with `BusyError`.
         """
         recipe = self._resolver.restore(recipe)
         if recipe.task != "speak":
@@ -55,13 +57,14 @@ class StreamService:
         resolved = replace(resolved, warnings=(*resolved.warnings, *self._resolver.plan_warnings(resolved)))
         if not download:
             self._models.require_consent(resolved.bundles)
-        synthesizer = StreamSynthesizer(resolved, self._synthesis, download)
-        slot = self._admission.connect(synthesizer, self.real_time_factor(resolved), wait_if_busy)
-        return Stream(synthesizer, slot, on_event)
+        synthesizer = StreamSynthesizer(resolved, self._loader, self._transcriber, self._queue, download)
+        slot = StreamSlot(synthesizer, self.real_time_factor(resolved), wait_if_busy)
+        self._admission.admit(slot)
+        return Stream(slot, self._admission, on_event)
 
     def real_time_factor(self, resolved: ResolvedRecipe) -> float:
         """Return the seconds of work to expect for one second of audio."""
         return self._estimator.total_s(resolved) / resolved.options.expected_s()
 
     def close(self) -> None:
-        self._admission.close()
+        self._admission.close_streams()

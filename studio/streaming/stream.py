@@ -1,4 +1,4 @@
-"""A stream's sound at the loudness of a take of speech."""
+"""The speech stream, which turns text deltas into levelled audio, one turn at a time."""
 
 import threading
 import time
@@ -17,83 +17,85 @@ from studio.core.log import logger
 from studio.jobs.language_check import LanguageGate, language_warnings
 from studio.jobs.postprocess import SPEECH_LUFS, require_finite
 from studio.jobs.resolve import ResolvedRecipe
+from studio.speech.conversation import Cue
 from studio.speech.options import SpeechOptions
-from studio.streaming.admission import StreamSlot
+from studio.streaming.admission import StreamAdmission, StreamSlot
 from studio.streaming.events import AudioChunk, EventHandler, Failed, Interrupted, Ready, Saved, TurnDone, TurnStats
 from studio.streaming.recorder import SessionRecorder
-from studio.streaming.segmenter import Segment, TurnSegmenter
-from studio.streaming.synthesizer import GeneratedAudio, StreamSynthesizer
+from studio.streaming.segmenter import TurnSegment, TurnSegmenter
+from studio.streaming.synthesizer import GeneratedAudio
 
-# It is under a take's ceiling by what a lossy codec adds, since a stream cannot be encoded a second time.
+MAX_BACKLOG_CHARS = 100_000  # a step that has neither text nor audio counts as one character
+BACKLOG_CHARS_PER_S = 100  # what a second of the user's audio counts as
+MAX_WARNINGS_PER_TURN = 20
+# This is below a take's peak ceiling by what a lossy codec adds, since a stream cannot be encoded a second time.
 STREAM_CEILING = db_to_amplitude(-2.5)
-
-
-class PassageLeveller:
-    """Levels a model that gives a whole clause or sentence at a time, which can be measured before it is sent."""
-
-    def add(self, audio: Audio) -> Audio:
-        return master(audio, SPEECH_LUFS, STREAM_CEILING)
-
-    def flush(self) -> None:
-        """Nothing is held back."""
-
-
-def make_leveller(options: SpeechOptions) -> PassageLeveller | LiveLoudnessNormalizer:
-    # SciPy takes about a second to import, which passes while the model loads.
-    threading.Thread(target=import_module, args=["pyloudnorm"], name="import").start()
-    return LiveLoudnessNormalizer(SPEECH_LUFS, STREAM_CEILING) if options.TAKES_DELTAS else PassageLeveller()
-
-
-MAX_WAITING = 100_000  # characters; any other request counts as one
-CHARACTERS_PER_S = 100  # what the user's audio counts as
-MAX_WARNINGS = 20  # a turn
 
 
 @dataclass(eq=False)
 class Turn:
-    gate: LanguageGate
-    script: TurnSegmenter
+    """The state of one utterance in a stream, from its first text until it ends, fails or is interrupted."""
+
+    language_gate: LanguageGate
+    segmenter: TurnSegmenter
     stats: TurnStats
-    began: float = field(default_factory=time.perf_counter)
+    started_at: float = field(default_factory=time.perf_counter)
     warnings: set[str] = field(default_factory=set)
-    unrecorded: str = ""  # its text since its last sound
-    over: bool = False
+    unrecorded_text: str = ""  # the text since its last audio
+    is_over: bool = False
 
 
-@dataclass
-class Step:
-    do: Callable[..., None]
+@dataclass(frozen=True)
+class PendingStep:
+    """A piece of work that waits for the stream's thread. It is skipped if its turn is over by then."""
+
+    run: Callable[[], None]
     turn: Turn | None = None
-    text: str | None = None
-    held_s: float = 0  # of audio
+    text: str = ""
+    audio_s: float = 0
 
     @property
-    def size(self) -> int:
-        return len(self.text or "") or round(self.held_s * CHARACTERS_PER_S) or 1
+    def backlog_chars(self) -> int:
+        return len(self.text) or round(self.audio_s * BACKLOG_CHARS_PER_S) or 1
 
 
 class Stream:
-    def __init__(self, speaker: StreamSynthesizer, connection: StreamSlot, on_event: EventHandler) -> None:
-        self.expected_rtf = connection.expected_rtf
-        self._speaker, self._connection, self._on_event = speaker, connection, on_event
-        self._tape: SessionRecorder | None = None
-        self._leveller = make_leveller(speaker.options)
-        self._steps: deque[Step] = deque()
-        self._changed, self._waiting, self._closed = threading.Condition(), 0, False
-        self._open: Turn | None = None  # the one that more text joins
-        self._unfinished: list[Turn] = []
-        self._numbers, self._spoken_to = count(1), False
-        connection.hang_up = self.close
-        self._add(Step(self._warning_about_the_order))
-        threading.Thread(target=self._work, name="stream", daemon=True).start()
+    """Speaks text as it arrives, in one model and voice, and reports the audio and other events to `on_event`.
+
+    Its public methods return at once. They queue steps, which a thread of its own carries out in order.
+    """
+
+    def __init__(self, slot: StreamSlot, admission: StreamAdmission, on_event: EventHandler) -> None:
+        self.expected_rtf = slot.expected_rtf
+        self._slot = slot
+        self._admission = admission
+        self._on_event = on_event
+        self._synthesizer = slot.synthesizer
+        self._normalizer = _create_normalizer(slot.synthesizer.options)
+        self._recorder: SessionRecorder | None = None
+
+        self._changed = threading.Condition()
+        self._steps: deque[PendingStep] = deque()
+        self._backlog_chars = 0
+        self._closed = False
+
+        self._open_turn: Turn | None = None  # the turn that further text joins
+        self._unfinished_turns: list[Turn] = []
+        self._turn_numbers = count(1)
+        self._has_received_text = False
+
+        slot.close_stream = self.close
+        self._enqueue(PendingStep(self._report_recipe_warnings))
+        threading.Thread(target=self._run_steps, name="stream", daemon=True).start()
 
     @property
     def resolved(self) -> ResolvedRecipe:
-        return self._speaker.resolved
+        return self._synthesizer.resolved
 
     @property
     def full(self) -> bool:
-        return self._waiting > MAX_WAITING
+        """Whether so much text is waiting to be spoken that the caller should send no more."""
+        return self._backlog_chars > MAX_BACKLOG_CHARS
 
     @property
     def closed(self) -> bool:
@@ -103,183 +105,233 @@ class Stream:
         with self._changed:
             self._changed.wait_for(lambda: self._closed or not self.full)
 
-    def record_to(self, tape: SessionRecorder) -> None:
-        """Keep what is said from now on, so that it can be saved."""
-        self._tape = tape
+    def record_to(self, recorder: SessionRecorder) -> None:
+        """Record the audio that follows, so that it can be saved as a take."""
+        self._recorder = recorder
 
     def warm_up(self) -> None:
-        self._add(Step(self._warm))
+        """Load the model if necessary, then report `Ready`."""
+        self._enqueue(PendingStep(self._warm_up))
 
-    def answer(self, text: str | None, audio: Audio) -> None:
+    def reply_to(self, text: str | None, audio: Audio) -> None:
         """Give the turn that is about to begin what the user has just said."""
-        if not self.resolved.card.accepts("speak", ["user_audio"]):
+        if not self.resolved.card.takes("speak", ["user_audio"]):
             raise InputError(f"{self.resolved.card.name} cannot hear what the user said; leave that out.")
-        if self._open:
+        if self._open_turn:
             raise InputError("What the user said must come before the turn's text; end this turn first.")
-        self._add(Step(lambda turn: turn.script.answer(text, audio), self._turn(), held_s=audio.seconds))
+        turn = self._current_turn()
+        self._enqueue(PendingStep(partial(turn.segmenter.reply_to, text, audio), turn, audio_s=audio.seconds))
 
     def say(self, delta: str) -> None:
+        """Add text to the current turn, or begin a turn with it."""
         if not delta:
             return
-        self._speaker.touch()
-        self._add(Step(self._say, self._turn(), delta))
-        if not self._spoken_to:  # real words take the place of a rehearsal
-            self._spoken_to = True
-            self._speaker.hush()
+        self._synthesizer.mark_active()
+        self._enqueue(self._text_step(self._current_turn(), delta))
+        if not self._has_received_text:  # real words make the warm-up unnecessary
+            self._has_received_text = True
+            self._synthesizer.stop_cancelled_jobs()
 
     def flush(self) -> None:
-        """Say what is held back, as if a sentence ended here."""
-        if self._open:
-            self._add(Step(self._flush, self._open))
+        """Speak the text that is buffered, as if a sentence ended here."""
+        if turn := self._open_turn:
+            self._enqueue(PendingStep(partial(self._flush, turn), turn))
 
     def end_turn(self) -> None:
-        self._add(Step(self._end, self._turn()))
-        self._open = None
+        """Speak the rest of the turn, then report `TurnDone`."""
+        turn = self._current_turn()
+        self._enqueue(PendingStep(partial(self._end_turn, turn), turn))
+        self._open_turn = None
 
     def interrupt(self) -> None:
+        """Drop every unfinished turn, then report `Interrupted`."""
         self._drop_turns()
-        self._speaker.hush()
-        self._add(Step(partial(self._on_event, Interrupted())))
+        self._synthesizer.stop_cancelled_jobs()
+        self._enqueue(PendingStep(partial(self._on_event, Interrupted())))
 
     def save(self) -> None:
-        self._add(Step(self._save))
+        """Save the recording as a take, then report `Saved`."""
+        self._enqueue(PendingStep(self._save))
 
     def close(self) -> None:
         with self._changed:
             self._closed = True
             self._changed.notify_all()
         self._drop_turns()
-        self._speaker.close(abandon_loading=not self._connection.admission.disconnect(self._connection))
+        is_model_in_use = self._admission.release(self._slot)
+        self._synthesizer.close(abandon_loading=not is_model_in_use)
 
-    def _turn(self) -> Turn:
-        """A turn that is refused stays open, so that the rest of its text does not begin another."""
-        with self._changed:
-            if not self._open:
-                options = self._speaker.options
-                self._open = Turn(
-                    LanguageGate(self.resolved.card, options), TurnSegmenter(options), TurnStats(next(self._numbers))
-                )
-                try:
-                    self._connection.admission.begin_turn(self._connection)
-                    self._unfinished.append(self._open)
-                except BusyError as error:
-                    self._open.over = True
-                    self._add(Step(partial(self._on_event, Failed(error, self._open.stats.turn))))
-            return self._open
+    def _current_turn(self) -> Turn:
+        """Return the open turn, beginning one if there is none.
 
-    def _finish(self, turn: Turn) -> None:
+        A turn that is refused stays open, so that the rest of its text does not begin another.
+        """
         with self._changed:
-            if not turn.over:
-                turn.over = True
-                self._unfinished.remove(turn)
-                self._connection.admission.end_turn(self._connection)
+            if self._open_turn:
+                return self._open_turn
+            options = self._synthesizer.options
+            number = next(self._turn_numbers)
+            turn = Turn(LanguageGate(self.resolved.card, options), TurnSegmenter(options), TurnStats(number))
+            self._open_turn = turn
+            try:
+                self._admission.begin_turn(self._slot)
+                self._unfinished_turns.append(turn)
+            except BusyError as error:
+                turn.is_over = True
+                self._enqueue(PendingStep(partial(self._on_event, Failed(error, number))))
+            return turn
+
+    def _finish_turn(self, turn: Turn) -> None:
+        with self._changed:
+            if not turn.is_over:
+                turn.is_over = True
+                self._unfinished_turns.remove(turn)
+                self._admission.end_turn(self._slot)
 
     def _drop_turns(self) -> None:
         with self._changed:
-            self._open = None
-            for turn in self._unfinished.copy():
-                self._finish(turn)
+            self._open_turn = None
+            for turn in self._unfinished_turns.copy():
+                self._finish_turn(turn)
 
-    def _add(self, step: Step) -> None:
+    def _text_step(self, turn: Turn, text: str) -> PendingStep:
+        return PendingStep(partial(self._speak_text, turn, text), turn, text)
+
+    def _enqueue(self, step: PendingStep) -> None:
         with self._changed:
-            self._waiting += step.size
+            self._backlog_chars += step.backlog_chars
             self._steps.append(step)
             self._changed.notify_all()
 
-    def _next(self) -> Step | None:
-        """Deltas that have piled up are taken as one."""
+    def _next_step(self) -> PendingStep | None:
+        """Wait for a step, or return None once the stream is closed. Deltas that have piled up become one step."""
         with self._changed:
             self._changed.wait_for(lambda: self._steps or self._closed)
             if self._closed:
                 return None
-            steps = [self._steps.popleft()]
-            while steps[0].text and self._steps and self._steps[0].text and self._steps[0].turn is steps[0].turn:
-                steps.append(self._steps.popleft())
-            self._waiting -= sum(step.size for step in steps)
+            step = self._steps.popleft()
+            if step.turn and step.text:
+                deltas = [step.text]
+                while self._steps and self._steps[0].text and self._steps[0].turn is step.turn:
+                    deltas.append(self._steps.popleft().text)
+                step = self._text_step(step.turn, "".join(deltas))
+            self._backlog_chars -= step.backlog_chars
             self._changed.notify_all()
-        return Step(steps[0].do, steps[0].turn, "".join(step.text or "" for step in steps)) if steps[1:] else steps[0]
+        return step
 
-    def _work(self) -> None:
-        while step := self._next():
+    # The methods below run on the stream's own thread.
+
+    def _run_steps(self) -> None:
+        while step := self._next_step():
+            if step.turn and step.turn.is_over:
+                continue
             try:
-                if not (step.turn and step.turn.over):
-                    step.do(*(given for given in (step.turn, step.text) if given is not None))
+                step.run()
             except Exception as error:  # noqa: BLE001
                 logger.opt(exception=not isinstance(error, StudioError)).warning("A stream failed: {}", error)
                 if step.turn:
-                    self._finish(step.turn)
-                self._speaker.hush()
+                    self._finish_turn(step.turn)
+                self._synthesizer.stop_cancelled_jobs()
                 self._on_event(Failed(to_studio_error(error), step.turn.stats.turn if step.turn else None))
-        if self._tape:
-            self._tape.close()
+        if self._recorder:
+            self._recorder.close()
 
-    def _warning_about_the_order(self) -> None:
+    def _report_recipe_warnings(self) -> None:
         for warning in self.resolved.warnings:
             self._on_event(WarningEvent(warning))
 
-    def _warm(self) -> None:
-        if not self._speaker.loaded:
-            self._connection.admission.require_no_long_wait(self._connection)
-            loading = self._speaker.load(lambda: self._closed)
-            for said in chain(loading, self._speaker.rehearse(lambda: self._closed or self._spoken_to)):
-                if not isinstance(said, GeneratedAudio):
-                    self._on_event(said)
+    def _warm_up(self) -> None:
+        if not self._synthesizer.is_loaded:
+            self._admission.require_short_wait(self._slot)
+            loading = self._synthesizer.load(lambda: self._closed)
+            warming = self._synthesizer.warm_up(lambda: self._closed or self._has_received_text)
+            for event in chain(loading, warming):
+                if not isinstance(event, GeneratedAudio):
+                    self._on_event(event)
         self._on_event(Ready())
 
-    def _say(self, turn: Turn, delta: str) -> None:
-        self._perform(turn, turn.script.feed(turn.gate.feed(delta)))
+    def _speak_text(self, turn: Turn, text: str) -> None:
+        self._speak_segments(turn, turn.segmenter.feed(turn.language_gate.feed(text)))
 
     def _flush(self, turn: Turn) -> None:
-        self._perform(turn, turn.script.feed(turn.gate.flush()))
-        self._perform(turn, turn.script.flush())
+        self._speak_segments(turn, turn.segmenter.feed(turn.language_gate.flush()))
+        self._speak_segments(turn, turn.segmenter.flush())
 
-    def _end(self, turn: Turn) -> None:
+    def _end_turn(self, turn: Turn) -> None:
         self._flush(turn)
-        self._warning(turn, turn.script.warnings())
-        if not turn.over:
-            self._finish(turn)
+        self._warn(turn, turn.segmenter.warnings())
+        if not turn.is_over:
+            self._finish_turn(turn)
             self._on_event(TurnDone(turn.stats))
 
-    def _perform(self, turn: Turn, lines: Iterable[Segment]) -> None:
-        for line in lines:
-            if turn.over:
+    def _speak_segments(self, turn: Turn, segments: Iterable[TurnSegment]) -> None:
+        for segment in segments:
+            if turn.is_over:
                 return
-            turn.unrecorded += line.written
-            if line.cue.opens:
-                self._leveller.flush()  # what an interrupted turn left is dropped
-            for said in self._speaker.say(line.cue, lambda: turn.over):
-                if isinstance(said, GeneratedAudio):
-                    require_finite(said.audio, self.resolved)
-                    self._play(turn, self._leveller.add(said.audio), said.work_s)
-                elif isinstance(said, WarningEvent):
-                    self._warning(turn, [said.text])
-                else:
-                    self._on_event(said)
-            if line.cue.closes and (rest := self._leveller.flush()) and rest.seconds and not turn.over:
-                self._play(turn, rest, 0)
-            if line.cue.passage:
-                options = self._speaker.options.with_passages(line.cue.passage)
-                self._warning(turn, [*language_warnings(self.resolved.card, options), *options.warnings()])
+            turn.unrecorded_text += segment.written
+            self._speak_cue(turn, segment.cue)
 
-    def _play(self, turn: Turn, audio: Audio, work_s: float) -> None:
-        so_far = turn.stats
-        first_audio = so_far.first_audio_s or time.perf_counter() - turn.began
-        turn.stats = TurnStats(so_far.turn, so_far.seconds + audio.seconds, so_far.work_s + work_s, first_audio)
+    def _speak_cue(self, turn: Turn, cue: Cue) -> None:
+        if cue.opens:
+            self._normalizer.flush()  # drop what an interrupted turn left behind
+        for event in self._synthesizer.say(cue, lambda: turn.is_over):
+            match event:
+                case GeneratedAudio():
+                    require_finite(event.audio, self.resolved)
+                    self._emit_audio(turn, self._normalizer.add(event.audio), event.work_s)
+                case WarningEvent():
+                    self._warn(turn, [event.text])
+                case _:
+                    self._on_event(event)
+        if cue.closes:
+            tail = self._normalizer.flush()
+            if tail and tail.seconds and not turn.is_over:
+                self._emit_audio(turn, tail, work_s=0)
+        if cue.passage:
+            options = self._synthesizer.options.saying(cue.passage)
+            self._warn(turn, [*language_warnings(self.resolved.card, options), *options.warnings()])
+
+    def _emit_audio(self, turn: Turn, audio: Audio, work_s: float) -> None:
+        before = turn.stats
+        turn.stats = TurnStats(
+            turn=before.turn,
+            seconds=before.seconds + audio.seconds,
+            work_s=before.work_s + work_s,
+            first_audio_s=before.first_audio_s or time.perf_counter() - turn.started_at,
+        )
         self._on_event(AudioChunk(audio, turn.stats))
-        text, turn.unrecorded = turn.unrecorded if so_far.first_audio_s else f"\n{turn.unrecorded.lstrip()}", ""
-        if self._tape:
+        # Each turn starts a new line in the recording's text.
+        text = turn.unrecorded_text if before.first_audio_s else f"\n{turn.unrecorded_text.lstrip()}"
+        turn.unrecorded_text = ""
+        if self._recorder:
             try:
-                self._tape.record(text, audio, work_s, self.resolved)
-            except StudioError as error:  # the speech goes on
-                self._warning(turn, [str(error.with_note("until then, what is said is not kept for saving"))])
+                self._recorder.record(text, audio, work_s, self.resolved)
+            except StudioError as error:  # the speech goes on without the recording
+                self._warn(turn, [str(error.with_note("until then, what is said is not kept for saving"))])
 
-    def _warning(self, turn: Turn, warnings: Iterable[str]) -> None:
+    def _warn(self, turn: Turn, warnings: Iterable[str]) -> None:
         for warning in warnings:
-            if not turn.over and warning not in turn.warnings and len(turn.warnings) < MAX_WARNINGS:
+            if not turn.is_over and warning not in turn.warnings and len(turn.warnings) < MAX_WARNINGS_PER_TURN:
                 turn.warnings.add(warning)
                 self._on_event(WarningEvent(warning))
 
     def _save(self) -> None:
-        if not self._tape:
+        if not self._recorder:
             raise InputError("This stream keeps no sound; start it with 'keep' to be able to save it.")
-        self._on_event(Saved(self._tape.save()))
+        self._on_event(Saved(self._recorder.save()))
+
+
+class PassageNormalizer:
+    """Normalizes the loudness of a model that returns whole passages, each of which is measured before it is sent."""
+
+    def add(self, audio: Audio) -> Audio:
+        return master(audio, SPEECH_LUFS, STREAM_CEILING)
+
+    def flush(self) -> None:
+        """Do nothing, since no audio is buffered."""
+
+
+def _create_normalizer(options: SpeechOptions) -> PassageNormalizer | LiveLoudnessNormalizer:
+    # The loudness meter imports SciPy, which takes about a second. Let that pass while the model loads.
+    threading.Thread(target=import_module, args=["pyloudnorm"], name="import").start()
+    return LiveLoudnessNormalizer(SPEECH_LUFS, STREAM_CEILING) if options.TAKES_DELTAS else PassageNormalizer()

@@ -1,4 +1,4 @@
-"""A stream's use of its model. Each cue is a short job, so streams take turns, and one that waits holds nothing."""
+"""The link between a stream and its model's worker process."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -8,51 +8,58 @@ from uuid import uuid4
 
 from studio.core.events import Audio, Event, Progress, WarningEvent
 from studio.jobs.loading import ModelLoader
-from studio.jobs.models import ModelService
 from studio.jobs.queue import Job, JobQueue
 from studio.jobs.resolve import ResolvedRecipe
 from studio.jobs.speech.transcriber import Transcriber
-from studio.speech.conversation import TurnChunk
+from studio.speech.conversation import Cue
 from studio.speech.options import SpeechOptions
 from studio.workers.channel import StreamRequest
 from studio.workers.worker import Worker
 
-KIND = "stream"
+JOB_KIND = "stream"
 WARM_UP_TEXT = "Ready to speak."
 
 
 @dataclass(frozen=True, eq=False)
 class GeneratedAudio:
+    """Audio as the model produced it, before loudness normalization."""
+
     audio: Audio
-    work_s: float  # since the piece before, without loading or compiling
+    work_s: float  # the time spent since the previous audio, not counting loading or compiling
 
 
 SynthesisEvent = Progress | WarningEvent | GeneratedAudio
-
-
-@dataclass(frozen=True)
-class SynthesisServices:
-    models: ModelService
-    loader: ModelLoader
-    transcriber: Transcriber
-    queue: JobQueue
+CancelCheck = Callable[[], bool]
 
 
 @dataclass(eq=False)
-class Call:
-    """One job, as its caller follows it."""
+class SynthesisCall:
+    """Connects one queued job to the stream's thread, which reads its events until it gets None."""
 
-    unwanted: Callable[[], bool]
+    is_cancelled: CancelCheck
     events: SimpleQueue[SynthesisEvent | None] = field(default_factory=SimpleQueue)
-    preparing: bool = False
+    is_loading: bool = False
 
 
 class StreamSynthesizer:
-    def __init__(self, resolved: ResolvedRecipe, equipment: SynthesisServices, download: bool) -> None:
-        self.resolved, self._equipment, self._download = resolved, equipment, download
-        self._id, self._work_s = uuid4().hex, 0.0
-        self._calls: dict[Call, Job[None]] = {}
-        self.touch()
+    """Runs one stream's text through its model, downloading and loading the model when necessary.
+
+    Each piece of text is a short, urgent job, so streams take turns and an idle stream does not occupy the queue.
+    """
+
+    def __init__(
+        self, resolved: ResolvedRecipe, loader: ModelLoader, transcriber: Transcriber, queue: JobQueue, download: bool
+    ) -> None:
+        self.resolved = resolved
+        self._loader = loader
+        self._models = loader.models
+        self._transcriber = transcriber
+        self._queue = queue
+        self._download = download
+        self._stream_id = uuid4().hex
+        self._work_s = 0.0
+        self._calls: dict[SynthesisCall, Job[None]] = {}
+        self._last_active_at = time.monotonic()
 
     @property
     def options(self) -> SpeechOptions:
@@ -60,93 +67,112 @@ class StreamSynthesizer:
         return self.resolved.options
 
     @property
-    def loaded(self) -> bool:
-        worker = self._equipment.models.pool.loaded_workers().get(self.resolved.card.id)
+    def is_loaded(self) -> bool:
+        worker = self._loaded_worker()
         return bool(worker and worker.ready)
 
     @property
     def idle_s(self) -> float:
-        return 0 if self._calls else time.monotonic() - self._touched
+        return 0 if self._calls else time.monotonic() - self._last_active_at
 
-    def touch(self) -> None:
-        self._touched = time.monotonic()
+    def mark_active(self) -> None:
+        self._last_active_at = time.monotonic()
 
-    def say(self, cue: TurnChunk, unwanted: Callable[[], bool]) -> Iterator[SynthesisEvent]:
-        return self._call(lambda job, call: self._say(cue, job, call), unwanted)
+    def say(self, cue: Cue, is_cancelled: CancelCheck) -> Iterator[SynthesisEvent]:
+        return self._submit(cue, is_cancelled)
 
-    def load(self, unwanted: Callable[[], bool]) -> Iterator[SynthesisEvent]:
-        return self._call(lambda job, call: self._say(None, job, call), unwanted)
+    def load(self, is_cancelled: CancelCheck) -> Iterator[SynthesisEvent]:
+        return self._submit(None, is_cancelled)
 
-    def rehearse(self, unwanted: Callable[[], bool]) -> Iterator[Progress]:
-        """Say something unheard, since a model's first words are slow."""
-        cue = TurnChunk(WARM_UP_TEXT, opens=True, closes=True, passage=self.options.reading().passages[0])
-        yield from (said for said in self.say(cue, unwanted) if isinstance(said, Progress))
+    def warm_up(self, is_cancelled: CancelCheck) -> Iterator[Progress]:
+        """Synthesize a few words and discard them, since a model's first words are slow."""
+        cue = Cue(WARM_UP_TEXT, opens=True, closes=True, passage=self.options.reading().passages[0])
+        yield from (event for event in self.say(cue, is_cancelled) if isinstance(event, Progress))
         self._work_s = 0.0
-        self._forget()
+        self._forget_conversation()
 
-    def hush(self, abandon_loading: bool = False) -> None:
-        """From any thread: end the calls that have become unwanted. The model stays loaded, or goes on loading."""
+    def stop_cancelled_jobs(self, abandon_loading: bool = False) -> None:
+        """End the calls that have been cancelled. Any thread may call this.
+
+        The model stays loaded, and one that is still loading carries on unless `abandon_loading` is set.
+        """
         for call, job in self._calls.copy().items():
-            if call.unwanted():
+            if call.is_cancelled():
                 call.events.put(None)
-                if abandon_loading or not call.preparing:
+                if abandon_loading or not call.is_loading:
                     job.stop()
 
     def close(self, abandon_loading: bool) -> None:
-        self.hush(abandon_loading)
-        self._forget()
+        self.stop_cancelled_jobs(abandon_loading)
+        self._forget_conversation()
 
-    def _forget(self) -> None:
-        if worker := self._equipment.models.pool.loaded_workers().get(self.resolved.card.id):
-            worker.forget_stream(self._id)
+    def _loaded_worker(self) -> Worker | None:
+        return self._models.pool.loaded_workers().get(self.resolved.card.id)
 
-    def _call(self, work: Callable[[Job[None], Call], None], unwanted: Callable[[], bool]) -> Iterator[SynthesisEvent]:
-        call, queue = Call(unwanted), self._equipment.queue
-        job = Job[None](KIND, self.resolved.card.name, lambda job: work(job, call), call.events.put)
-        job.model, job.urgent = self.resolved.card.id, True
+    def _forget_conversation(self) -> None:
+        if worker := self._loaded_worker():
+            worker.forget_stream(self._stream_id)
 
-        def ended() -> None:
-            self.touch()
+    def _submit(self, cue: Cue | None, is_cancelled: CancelCheck) -> Iterator[SynthesisEvent]:
+        """Queue a job that loads the model and speaks the cue, if there is one, and yield the job's events."""
+        call = SynthesisCall(is_cancelled)
+        job = Job[None](JOB_KIND, self.resolved.card.name, lambda job: self._run_job(cue, job, call), call.events.put)
+        job.model = self.resolved.card.id
+        job.urgent = True
+
+        def on_end() -> None:
+            self.mark_active()
             del self._calls[call]
-            queue.forget(job.id)
+            self._queue.forget(job.id)
             call.events.put(None)
 
-        job.on_end, self._calls[call] = ended, job
-        if any(other.state == "running" and not other.urgent for other in queue.jobs()):
-            call.events.put(job.progress)
-        queue.add(job)
-        self.hush()  # in case it came too early to see this call
-        while (said := call.events.get()) and not unwanted():
-            yield said
-        if job.error and not unwanted():
+        job.on_end = on_end
+        self._calls[call] = job
+        if any(other.state == "running" and not other.urgent for other in self._queue.jobs()):
+            call.events.put(job.progress)  # report that it is waiting behind a take
+        self._queue.add(job)
+        self.stop_cancelled_jobs()  # a cancellation may have come before this call was registered
+        while (event := call.events.get()) and not is_cancelled():
+            yield event
+        if job.error and not is_cancelled():
             raise job.error
 
-    def _say(self, cue: TurnChunk | None, job: Job[None], call: Call) -> None:
-        call.preparing = True
-        self._fetch(cue, job)
-        with self._equipment.loader.load(self.resolved, job, job.report) as loaded:
-            self.resolved, call.preparing = loaded.resolved, False
+    def _run_job(self, cue: Cue | None, job: Job[None], call: SynthesisCall) -> None:
+        call.is_loading = True
+        self.resolved = self.resolved.with_transcript(self._transcriber, job)
+        self._fetch_files(cue, job)
+        with self._loader.load(self.resolved, job, job.report) as loaded:
+            self.resolved = loaded.resolved
+            call.is_loading = False
             for warning in job.warnings:
                 call.events.put(WarningEvent(warning))
-            if cue and not call.unwanted():
-                self._follow(loaded.worker, cue, job, call)
+            if cue and not call.is_cancelled():
+                self._generate(loaded.worker, cue, job, call)
 
-    def _fetch(self, cue: TurnChunk | None, job: Job[None]) -> None:
-        """A passage may be the first in a language whose files are not here yet."""
-        resolved = self.resolved = self.resolved.with_transcript(self._equipment.transcriber, job)
+    def _fetch_files(self, cue: Cue | None, job: Job[None]) -> None:
+        """Download what the cue needs. It may be the first in a language whose files are not here yet."""
+        resolved = self.resolved
         if cue and cue.passage:
-            resolved = replace(resolved, options=self.options.with_passages(cue.passage))
+            resolved = replace(resolved, options=self.options.saying(cue.passage))
         if not self._download:
-            self._equipment.models.require_consent(resolved.bundles)
-        self._equipment.models.fetch(resolved.bundles, job.report_or_stop)
+            self._models.require_consent(resolved.bundles)
+        self._models.fetch(resolved.bundles, job.report_or_stop)
 
-    def _follow(self, worker: Worker, cue: TurnChunk, job: Job[None], call: Call) -> None:
-        since, converting = time.perf_counter(), False
+    def _generate(self, worker: Worker, cue: Cue, job: Job[None], call: SynthesisCall) -> None:
+        last_event_at = time.perf_counter()
+        is_compiling = False
 
-        def hear(event: Event | None) -> None:
-            nonlocal since, converting
-            self._work_s += 0 if converting else time.perf_counter() - since
-            since, converting = time.perf_counter(), isinstance(event, Progress) and event.phase == "convert"
+        def add_work_time() -> None:
+            nonlocal last_event_at
+            now = time.perf_counter()
+            if not is_compiling:
+                self._work_s += now - last_event_at
+            last_event_at = now
+
+        def on_event(event: Event) -> None:
+            nonlocal is_compiling
+            add_work_time()
+            is_compiling = isinstance(event, Progress) and event.phase == "convert"
             match event:
                 case Progress(phase="convert"):
                     job.report(event)
@@ -159,5 +185,6 @@ class StreamSynthesizer:
                     self._work_s = 0.0
 
         references = self.resolved.references
-        worker.run(StreamRequest(self._id, self.options, references.clips if references else None, cue), hear)
-        hear(None)
+        clips = references.clips if references else None
+        worker.run(StreamRequest(self._stream_id, self.options, clips, cue), on_event)
+        add_work_time()

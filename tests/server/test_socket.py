@@ -160,7 +160,9 @@ def test_a_turn_past_the_limit_is_busy_at_once(address, live, monkeypatch):
     monkeypatch.setattr(live.streams, "real_time_factor", lambda order: 0.1)  # however slow this machine is
     monkeypatch.setattr(admission, "IDLE_S", 999)
     with ExitStack() as sockets:
-        *speaking, last = (sockets.enter_context(opened(address)) for _ in range(admission.MAX_SPEAKING + 1))
+        *speaking, last = (
+            sockets.enter_context(opened(address)) for _ in range(admission.MAX_TURNS_PER_FAST_MODEL + 1)
+        )
         for socket in speaking:
             send(socket, "text", text="Hm")
             send(socket, "flush")

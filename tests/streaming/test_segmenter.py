@@ -25,8 +25,11 @@ MODELS = {card.id: card.options("speak") for card in cards_for("speak")}
 
 def cues(model, deltas, **options):
     voice = {"voice": "any"} if "voice" in MODELS[model].model_fields else {}
-    script = TurnSegmenter(MODELS[model].parse({"text": "Hello.", **voice, **options}))
-    return [line.cue for line in (*(line for delta in deltas for line in script.feed(delta)), *script.flush())]
+    segmenter = TurnSegmenter(MODELS[model].parse({"text": "Hello.", **voice, **options}))
+    return [
+        segment.cue
+        for segment in (*(segment for delta in deltas for segment in segmenter.feed(delta)), *segmenter.flush())
+    ]
 
 
 def words(said):
@@ -47,8 +50,10 @@ def test_any_cuts_give_the_same_cues(model, text, data):
 
 
 def test_the_first_clause_goes_alone_before_its_sentence_ends():
-    script = TurnSegmenter(MODELS["piper"].parse({"text": "Hello."}))
-    assert words(line.cue for line in script.feed("When the tide went out, we walked")) == ["When the tide went out,"]
+    segmenter = TurnSegmenter(MODELS["piper"].parse({"text": "Hello."}))
+    assert words(segment.cue for segment in segmenter.feed("When the tide went out, we walked")) == [
+        "When the tide went out,"
+    ]
 
 
 def test_a_model_that_takes_deltas_gets_one_turn():

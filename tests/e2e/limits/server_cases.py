@@ -64,7 +64,7 @@ def closing_code(line):
 
 
 def wait_for_rest():
-    while shared_services().admission.open_streams:
+    while shared_services().streams.open_streams:
         time.sleep(0.01)
 
 
@@ -174,7 +174,7 @@ def case_open_streams(folder):
         with opened() as line:
             line.send('{"type": "start"}')
             assert next_error(line)["code"] == "busy"
-    assert not shared_services().admission.open_streams
+    assert not shared_services().streams.open_streams
 
 
 def case_speaking_streams(folder):
