@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from studio.core.events import Audio
-from studio.speech.conversation import Cue
+from studio.speech.conversation import TurnChunk
 from studio.speech.options import SpeechOptions
 from studio.text.passages import UNSPACED, Passage
 from studio.text.reading import PassageSplitter
@@ -17,7 +17,7 @@ MAX_FEED_CHARS = 200  # so that one stream never holds the model for long
 class TurnSegment:
     """One input for the model, with the text as the user wrote it, which the recording keeps."""
 
-    cue: Cue
+    cue: TurnChunk
     written: str
 
 
@@ -59,7 +59,7 @@ class TurnSegmenter:
         if self._in_utterance:
             self._in_utterance = False
             self._separator = ""
-            yield TurnSegment(Cue("", opens=False, closes=True), "")
+            yield TurnSegment(TurnChunk("", opens=False, closes=True), "")
 
     def warnings(self) -> tuple[str, ...]:
         return self._splitter.warnings()
@@ -73,8 +73,8 @@ class TurnSegmenter:
                 yield TurnSegment(self._next_cue(self._separator + passage.spoken, passage), written)
                 self._separator = " " if self._takes_deltas and not UNSPACED.match(passage.spoken[-1]) else ""
 
-    def _next_cue(self, text: str, passage: Passage | None = None) -> Cue:
-        cue = Cue(
+    def _next_cue(self, text: str, passage: Passage | None = None) -> TurnChunk:
+        cue = TurnChunk(
             text,
             opens=not self._in_utterance,
             closes=not self._takes_deltas,

@@ -17,7 +17,7 @@ from studio.core.log import logger
 from studio.jobs.language_check import LanguageGate, language_warnings
 from studio.jobs.postprocess import SPEECH_LUFS, require_finite
 from studio.jobs.resolve import ResolvedRecipe
-from studio.speech.conversation import Cue
+from studio.speech.conversation import TurnChunk
 from studio.speech.options import SpeechOptions
 from studio.streaming.admission import StreamAdmission, StreamSlot
 from studio.streaming.events import AudioChunk, EventHandler, Failed, Interrupted, Ready, Saved, TurnDone, TurnStats
@@ -115,7 +115,7 @@ class Stream:
 
     def reply_to(self, text: str | None, audio: Audio) -> None:
         """Give the turn that is about to begin what the user has just said."""
-        if not self.resolved.card.takes("speak", ["user_audio"]):
+        if not self.resolved.card.accepts("speak", ["user_audio"]):
             raise InputError(f"{self.resolved.card.name} cannot hear what the user said; leave that out.")
         if self._open_turn:
             raise InputError("What the user said must come before the turn's text; end this turn first.")
@@ -271,7 +271,7 @@ class Stream:
             turn.unrecorded_text += segment.written
             self._speak_cue(turn, segment.cue)
 
-    def _speak_cue(self, turn: Turn, cue: Cue) -> None:
+    def _speak_cue(self, turn: Turn, cue: TurnChunk) -> None:
         if cue.opens:
             self._normalizer.flush()  # drop what an interrupted turn left behind
         for event in self._synthesizer.say(cue, lambda: turn.is_over):
@@ -288,7 +288,7 @@ class Stream:
             if tail and tail.seconds and not turn.is_over:
                 self._emit_audio(turn, tail, work_s=0)
         if cue.passage:
-            options = self._synthesizer.options.saying(cue.passage)
+            options = self._synthesizer.options.with_passages(cue.passage)
             self._warn(turn, [*language_warnings(self.resolved.card, options), *options.warnings()])
 
     def _emit_audio(self, turn: Turn, audio: Audio, work_s: float) -> None:

@@ -11,7 +11,7 @@ from studio.jobs.loading import ModelLoader
 from studio.jobs.queue import Job, JobQueue
 from studio.jobs.resolve import ResolvedRecipe
 from studio.jobs.speech.transcriber import Transcriber
-from studio.speech.conversation import Cue
+from studio.speech.conversation import TurnChunk
 from studio.speech.options import SpeechOptions
 from studio.workers.channel import StreamRequest
 from studio.workers.worker import Worker
@@ -78,7 +78,7 @@ class StreamSynthesizer:
     def mark_active(self) -> None:
         self._last_active_at = time.monotonic()
 
-    def say(self, cue: Cue, is_cancelled: CancelCheck) -> Iterator[SynthesisEvent]:
+    def say(self, cue: TurnChunk, is_cancelled: CancelCheck) -> Iterator[SynthesisEvent]:
         return self._submit(cue, is_cancelled)
 
     def load(self, is_cancelled: CancelCheck) -> Iterator[SynthesisEvent]:
@@ -86,7 +86,7 @@ class StreamSynthesizer:
 
     def warm_up(self, is_cancelled: CancelCheck) -> Iterator[Progress]:
         """Synthesize a few words and discard them, since a model's first words are slow."""
-        cue = Cue(WARM_UP_TEXT, opens=True, closes=True, passage=self.options.reading().passages[0])
+        cue = TurnChunk(WARM_UP_TEXT, opens=True, closes=True, passage=self.options.reading().passages[0])
         yield from (event for event in self.say(cue, is_cancelled) if isinstance(event, Progress))
         self._work_s = 0.0
         self._forget_conversation()
@@ -113,7 +113,7 @@ class StreamSynthesizer:
         if worker := self._loaded_worker():
             worker.forget_stream(self._stream_id)
 
-    def _submit(self, cue: Cue | None, is_cancelled: CancelCheck) -> Iterator[SynthesisEvent]:
+    def _submit(self, cue: TurnChunk | None, is_cancelled: CancelCheck) -> Iterator[SynthesisEvent]:
         """Queue a job that loads the model and speaks the cue, if there is one, and yield the job's events."""
         call = SynthesisCall(is_cancelled)
         job = Job[None](JOB_KIND, self.resolved.card.name, lambda job: self._run_job(cue, job, call), call.events.put)
@@ -137,7 +137,7 @@ class StreamSynthesizer:
         if job.error and not is_cancelled():
             raise job.error
 
-    def _run_job(self, cue: Cue | None, job: Job[None], call: SynthesisCall) -> None:
+    def _run_job(self, cue: TurnChunk | None, job: Job[None], call: SynthesisCall) -> None:
         call.is_loading = True
         self.resolved = self.resolved.with_transcript(self._transcriber, job)
         self._fetch_files(cue, job)
@@ -149,16 +149,16 @@ class StreamSynthesizer:
             if cue and not call.is_cancelled():
                 self._generate(loaded.worker, cue, job, call)
 
-    def _fetch_files(self, cue: Cue | None, job: Job[None]) -> None:
+    def _fetch_files(self, cue: TurnChunk | None, job: Job[None]) -> None:
         """Download what the cue needs. It may be the first in a language whose files are not here yet."""
         resolved = self.resolved
         if cue and cue.passage:
-            resolved = replace(resolved, options=self.options.saying(cue.passage))
+            resolved = replace(resolved, options=self.options.with_passages(cue.passage))
         if not self._download:
             self._models.require_consent(resolved.bundles)
         self._models.fetch(resolved.bundles, job.report_or_stop)
 
-    def _generate(self, worker: Worker, cue: Cue, job: Job[None], call: SynthesisCall) -> None:
+    def _generate(self, worker: Worker, cue: TurnChunk, job: Job[None], call: SynthesisCall) -> None:
         last_event_at = time.perf_counter()
         is_compiling = False
 
