@@ -332,7 +332,7 @@ def test_a_session_lasts_until_it_is_saved_or_cleared(studio, page):
     home = studio[1].folder.parents[1]
     with closing(Services(Paths(home, home / "models"), PlanPreference())) as services:
         resolved = services.resolver.resolve(Recipe("speak", "piper", {"text": "Any."}))
-        (tape := SessionRecorder.reword_for_page(services.takes)).record(
+        (tape := SessionRecorder.for_page(services.takes)).record(
             "Before the restart.", tone(3, channels=1), 1, resolved
         )
 

@@ -40,7 +40,7 @@ class RealtimeTab:
             with gr.Column(min_width=320):
                 box = {"lines": 9, "max_lines": 16, "autoscroll": False, "elem_id": "realtime-text"}
                 text = self._form.add("text", info=None, placeholder=INVITATION, interactive=True, **box)
-                console = _console(SessionRecorder.reword_for_page(services.takes))
+                console = _console(SessionRecorder.for_page(services.takes))
                 self._replaced = ReplacedTexts(text, "Other texts")
                 with gr.Accordion("Use it from a program", open=False):
                     self._api = static_html("")
