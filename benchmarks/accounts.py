@@ -71,8 +71,8 @@ class TimedCache:
         shape = (*x.shape[:2], mask.shape[3])
         return self.engine.timed(self.name, shape[1] == 1, shape, self.cache.step, x, positions, mask)
 
-    def copied(self, *rows_and_span: Any) -> "TimedCache":
-        return TimedCache(self.engine, self.name, self.cache.copied(*rows_and_span))
+    def copy_rows(self, *rows_and_span: Any) -> "TimedCache":
+        return TimedCache(self.engine, self.name, self.cache.copy_rows(*rows_and_span))
 
 
 class Loaded:

@@ -9,7 +9,7 @@ from studio.catalog.cards import card_named
 from studio.cli.common import AsJson, open_services
 from studio.cli.terminal import say
 from studio.core.formatting import format_size
-from studio.engines.cache import LIMIT_SWITCH
+from studio.engines.environment import CACHE_LIMIT_VARIABLE
 
 app = typer.Typer(help="List and clear the cache of compiled models.")
 
@@ -29,7 +29,9 @@ def listing(as_json: AsJson = False) -> None:
             print(json.dumps({"model": model, "size": size}) if as_json else f"{model:<14} {format_size(size):>8}")
         if not as_json:
             print(f"{'in all':<14} {format_size(sum(sizes.values())):>8}  {services.models.cache.root}")
-            print(f"{'limit':<14} {format_size(services.models.cache.limit):>8}  set {LIMIT_SWITCH} to change it")
+            print(
+                f"{'limit':<14} {format_size(services.models.cache.limit):>8}  set {CACHE_LIMIT_VARIABLE} to change it"
+            )
 
 
 @app.command()

@@ -1,4 +1,8 @@
-"""The boundary between a family's networks and whatever runs them."""
+"""This module defines the interface between a family's networks and the engines that run them.
+
+A family describes each network with a `Spec`, a `DecoderSpec` or a `GraphSpec`, and the engine returns something to
+call.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -12,21 +16,26 @@ if TYPE_CHECKING:
 
     from studio.engines.context import Decoder
 
-Stage = Callable[..., Any]  # tensors in; a tensor or a tuple of tensors out, wherever the engine keeps them
-Lora = Mapping[str, tuple["Tensor", "Tensor", float]]  # a Linear's module path to (A, B, scale): W += scale * B @ A
+# A stage takes tensors, and returns a tensor or a tuple of tensors on whichever device the engine uses.
+Stage = Callable[..., Any]
+# A LoRA maps the module path of a Linear layer to (A, B, scale), meaning W += scale * B @ A.
+Lora = Mapping[str, tuple["Tensor", "Tensor", float]]
 
 
 class Numerics(Enum):
-    """How far a stage may fall below float32 when the plan's precision is lower."""
+    """This says how far below float32 a stage may run when the plan has a lower precision."""
 
-    EXACT = auto()  # not at all: it is cheap, or everything after it inherits its error
-    HALF = auto()  # to bf16: convolutions gain nothing from integer weights, and these overflow fp16
-    QUANTISED = auto()  # all the way: large matrices
+    EXACT = auto()  # always float32: the stage is cheap, or everything after it inherits its error
+    HALF = auto()  # down to bf16: convolutions gain nothing from integer weights, and these overflow fp16
+    QUANTISED = auto()  # down to the plan's precision, integers included: for large matrices
 
 
 @dataclass(frozen=True)
 class MlxPort:
-    """A network written again for MLX, as `network(weights, config)`. It is named, so only that engine imports it."""
+    """A reference to a network's MLX implementation, which is built as `network(weights, config)`.
+
+    The class is given by name so that only the MLX engine imports it.
+    """
 
     network: str  # "module:class"
     config: Any
@@ -34,44 +43,51 @@ class MlxPort:
 
 @dataclass(frozen=True)
 class Padding:
-    """How to lengthen every input along its first axis, the only one that varies, without changing the result."""
+    """This tells an engine how to pad a stage's inputs to a fixed length without changing the result.
 
-    fills: Sequence[int]  # for each input
-    output_follows: int  # the input whose length the outputs have
+    Every input is padded along its first axis, which must be the only one that varies.
+    """
+
+    fills: Sequence[int]  # the padding value of each input
+    output_follows: int  # the index of the input whose length the outputs have
 
 
 @dataclass(frozen=True)
 class DeviceHints:
-    """What decides whether a traced stage suits a device that wants fp16 or fixed shapes."""
+    """These facts decide whether a traced stage can run on a device that needs fp16 or fixed shapes."""
 
     padding: Padding | None = None
-    needs_float32_sums: bool = False  # it turns autocast off somewhere, which tracing does not record
+    needs_float32_sums: bool = False  # the stage turns autocast off somewhere, which tracing does not record
 
 
 @dataclass(frozen=True)
 class Spec:
+    """This describes one stateless network, so that any engine can build, convert, cache and check it."""
+
     name: str
     module: Callable[[], "nn.Module"]  # not called when the engine has the stage cached
-    example: Callable[[], tuple["Tensor", ...]]
-    shapes: Sequence[Sequence[int]]  # of the inputs; -1 marks an axis that varies
+    example: Callable[[], tuple["Tensor", ...]]  # returns small inputs for tracing
+    shapes: Sequence[Sequence[int]]  # the shapes of the inputs; -1 marks an axis that varies
     sources: Sequence[Path]  # the weights, configs and code that a cached conversion depends on
     numerics: Numerics = Numerics.EXACT
     lora_targets: Sequence[str] = ()  # module paths that a LoRA may change
     once_per_job: bool = False  # its weights need not stay in memory, or on the device
     mlx_port: MlxPort | None = None
-    evictable: bool = False  # it leaves a graphics card while a stage that needs the room runs
-    working_bytes: Callable[..., int] | None = None  # from its inputs, at any precision, if that can fill a card
+    evictable: bool = False  # it is moved off the GPU while a stage that needs the memory runs
+    # For a stage that can fill a GPU, this estimates the working memory from the inputs, at any precision.
+    working_bytes: Callable[..., int] | None = None
     device_hints: DeviceHints = DeviceHints()
-    avoids_mps: bool = False  # beside MLX, it runs on the CPU
-    gives_waveform: bool = False  # its errors are heard as they are, so the self-check allows it less
-    variant_of: str = ""  # the stage's name, where `name` also says whose weights it has
+    avoids_mps: bool = False  # under an MLX plan, it runs on the CPU rather than on MPS
+    gives_waveform: bool = False  # its errors are directly audible, so the self-check has a tighter bound
+    variant_of: str = ""  # the stage's plain name, if `name` also identifies a version or a fine-tune
 
 
 @dataclass(frozen=True)
 class DecoderSpec:
-    """A network that remembers what it was fed: `module(x, positions, attend)` gives one tensor.
+    """This describes a network that runs step by step with a KV cache.
 
-    x is [B, T, width] and positions [B, T]. Each layer calls `attend` once (`nn/attention.py`), which holds the cache.
+    `module(x, positions, attend)` returns one tensor, where x is [B, T, width] and positions is [B, T]. Each layer
+    calls `attend` once (see `nn/attention.py`). The engine supplies `attend`, which holds the cache.
     """
 
     name: str
@@ -82,39 +98,48 @@ class DecoderSpec:
     key_heads: int
     head_dim: int
     numerics: Numerics = Numerics.EXACT
-    window: int | None = None  # a step sees this many, itself included, and older ones leave the cache
+    window: int | None = None  # sliding-window attention: the steps that a step sees, itself included
     mlx_port: MlxPort | None = None
     gives_waveform: bool = False
     variant_of: str = ""
-    may_overflow_fp16: bool = False  # so it computes in fp16 only when that is the plan's precision
+    may_overflow_fp16: bool = False  # if so, it computes in fp16 only when that is the plan's precision
 
 
 @dataclass(frozen=True)
 class GraphSpec:
-    """A network published as an ONNX graph. Each of its random draws becomes one more input: a flat pool of noise."""
+    """This describes a network published as an ONNX graph.
+
+    Each random draw in the graph becomes one more input, which is a flat array of noise.
+    """
 
     name: str
     path: Path
 
 
 class Engine(Protocol):
+    """An engine turns the descriptions of networks into callables that run on one device at one precision."""
+
     @property
     def compile_s(self) -> float:
-        """Spent so far on stages that were not cached."""
+        """Return the seconds spent so far on converting and compiling stages that were not cached."""
 
-    def stage(self, spec: Spec) -> Stage: ...
+    def stage(self, spec: Spec) -> Stage:
+        """Build a stateless network, and return the function that runs it."""
 
-    def decoder(self, spec: DecoderSpec) -> "Decoder": ...
+    def decoder(self, spec: DecoderSpec) -> "Decoder":
+        """Build a network that has a KV cache."""
 
-    def graph(self, spec: GraphSpec) -> Callable[..., "np.ndarray"]: ...
+    def graph(self, spec: GraphSpec) -> Callable[..., "np.ndarray"]:
+        """Build an ONNX graph, and return a function that runs it on NumPy arrays."""
 
     def set_lora(self, lora: Lora) -> None:
-        """Replace the LoRA on every stage. An empty one gives exactly the base model."""
+        """Replace the LoRA on every stage. An empty one restores the base model exactly."""
 
     def capture(self, step: Stage) -> Stage:
-        """`step` as a CUDA graph for each shape of its inputs; on an engine that has no graphs, `step` itself.
+        """Wrap `step` in a CUDA graph for each input shape. An engine without graphs returns `step` itself.
 
-        It gets its inputs on the device. It must read no value back, and give the same if it is run twice.
+        The step gets its inputs on the device. It must not read a value back to the CPU, and it must give the same
+        result when it is run twice.
         """
 
 
@@ -123,7 +148,10 @@ def stage_name(spec: Spec | DecoderSpec) -> str:
     return spec.variant_of or spec.name
 
 
-def bucket_length(length: int, least: int, an_octave: int) -> int:
-    """The length to pad to, so that few shapes serve all: a multiple of `least`, and at most so many a doubling."""
-    unit = max(least, 2 ** length.bit_length() // (2 * an_octave))
+def bucket_length(length: int, min_unit: int, buckets_per_octave: int) -> int:
+    """Round a length up, so that a few padded shapes serve all inputs.
+
+    The result is a multiple of `min_unit`, and takes at most `buckets_per_octave` values as the length doubles.
+    """
+    unit = max(min_unit, 2 ** length.bit_length() // (2 * buckets_per_octave))
     return -(-length // unit) * unit

@@ -1,8 +1,10 @@
-"""The cache of converted and compiled models: `<root>/<model>/<stage>.<variant>.<fingerprint>/`."""
+"""This module keeps converted and compiled models on disk, in `<root>/<model>/<stage>.<variant>.<fingerprint>/`.
+
+Each such folder is an entry. The part of its name before the fingerprint is its slot, and a new entry replaces the
+others in its slot.
+"""
 
 import hashlib
-import math
-import os
 import shutil
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -12,22 +14,24 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from studio.core.errors import InputError, StudioError, explain_write_errors
+from studio.core.errors import StudioError, explain_write_errors
 from studio.core.events import Progress, ProgressCallback
 from studio.core.files import folder_size
-from studio.core.formatting import shorten
 from studio.core.log import logger
 from studio.engines import cache_manifest as manifest
+from studio.engines.environment import read_cache_limit_bytes
 
 SMALL_FILE_BYTES = 1_000_000
-LIMIT_SWITCH, DEFAULT_LIMIT_GB = "TONEWRIGHT_CACHE_GB", 40
-NEARLY_FULL_BYTES = 1_000_000
-SCRATCH = ".building"
+MIN_FREE_BYTES = 1_000_000
+SCRATCH_FOLDER = ".building"
 MODULE_LIBRARIES = ("torch", "transformers", "diffusers")  # they define the networks that are converted
 
 
 def fingerprint(sources: Iterable[Path], *settings: object) -> str:
-    """Changes when any source does. Code and configs count by content; weights by size, date and first bytes."""
+    """Return a short hash that changes when any source file or setting does.
+
+    Code and configs are hashed whole. Weights count by their size, modification time and first bytes.
+    """
     digest = hashlib.sha256(repr(settings).encode())
     for source in sources:
         with source.open("rb") as file:
@@ -39,33 +43,43 @@ def fingerprint(sources: Iterable[Path], *settings: object) -> str:
 
 @cache
 def library_versions(*libraries: str) -> tuple[str | None, ...]:
-    """Ours and theirs, without importing them."""
+    """Return the versions of the studio and of the named libraries, without importing them."""
     return tuple(map(_version, ("tonewright", *libraries)))
 
 
 class CompiledCache:
-    """A model's folder is read and written only under its lock, which the system releases if the holder dies."""
+    """The on-disk cache of converted and compiled stages, which several processes may share.
+
+    A model's folder is read and written only under its file lock, which the system releases if the holder dies. When
+    the cache outgrows its limit, the least recently used entries are removed.
+    """
 
     def __init__(self, root: Path) -> None:
-        self.root, self.limit = root, _limit()
+        self.root = root
+        self.limit = read_cache_limit_bytes()
         self._in_use: set[Path] = set()
 
     def entry(self, model: str, slot: str, key: str) -> Path:
         return self.root / model / f"{slot}.{key}"
 
     @contextmanager
-    def opened(self, entry: Path, build: Callable[[Path], None], report: ProgressCallback) -> Iterator[None]:
-        """Inside, the entry is whole and no other process touches it. `build` fills a folder if it was not whole."""
+    def open_entry(self, entry: Path, build: Callable[[Path], None], on_progress: ProgressCallback) -> Iterator[None]:
+        """Hold a complete entry for the duration of the block, during which no other process touches it.
+
+        If the entry is missing or damaged, `build` is first called to fill an empty folder.
+        """
         self._in_use.add(entry)
-        with self._turn(entry.parent.name, report):
+        with self._hold_lock(entry.parent.name, on_progress):
             before = folder_size(entry)
-            if not manifest.matches(entry):
+            if not manifest.is_intact(entry):
                 if entry.is_dir():
                     logger.warning("Rebuilding {}, which is damaged.", entry)
-                part = entry.name.partition(".")[0].replace("_", " ")
-                report(Progress("convert", "Converting the model for this computer (happens once)", detail=part))
+                stage_label = entry.name.partition(".")[0].replace("_", " ")
+                on_progress(
+                    Progress("convert", "Converting the model for this computer (happens once)", detail=stage_label)
+                )
                 with explain_write_errors(self.root):
-                    _fill(entry, build)
+                    _build_entry(entry, build)
             manifest.mark_used(entry)
             yield
             has_grown = folder_size(entry) > before
@@ -73,13 +87,13 @@ class CompiledCache:
             self._trim()
 
     def sizes(self) -> dict[str, int]:
-        """Bytes held for each model."""
+        """Return the bytes that the cache holds for each model."""
         return {folder.name: folder_size(folder) for folder in sorted(self.root.glob("*/"))}
 
     def clear(self, model: str | None = None) -> int:
-        """Remove one model's entries, or all of them. Returns the bytes freed."""
-        doomed = {name: size for name, size in self.sizes().items() if model in (None, name)}
-        for name in doomed:
+        """Remove one model's entries, or every model's, and return the bytes freed."""
+        sizes_to_clear = {name: size for name, size in self.sizes().items() if model in (None, name)}
+        for name in sizes_to_clear:
             try:
                 with self._lock(name).acquire(timeout=0), suppress(FileNotFoundError):
                     shutil.rmtree(self.root / name)
@@ -88,10 +102,10 @@ class CompiledCache:
             except OSError as error:
                 advice = "close other studios, and check the folder's permissions"
                 raise StudioError(f"Cannot clear {self.root / name} ({error.strerror}); {advice}.") from None
-        return sum(doomed.values())
+        return sum(sizes_to_clear.values())
 
     def _trim(self) -> None:
-        """Only folders are entries: a file that lies beside them stays."""
+        """Remove the least recently used entries until the cache is within its limit. Loose files stay."""
         excess = sum(self.sizes().values()) - self.limit
         for entry in sorted(set(self.root.glob("*/*/")) - self._in_use, key=manifest.last_used):
             if excess <= 0:
@@ -103,13 +117,13 @@ class CompiledCache:
                 logger.info("Removed {} to keep the cache within its limit.", entry)
 
     @contextmanager
-    def _turn(self, model: str, report: ProgressCallback) -> Iterator[None]:
+    def _hold_lock(self, model: str, on_progress: ProgressCallback) -> Iterator[None]:
         lock = self._lock(model)
         while not lock.is_locked:
             with explain_write_errors(self.root), suppress(Timeout):
                 lock.acquire(timeout=1)
-            if not lock.is_locked:  # reporting is also how Stop is heard
-                report(Progress("load", "Waiting for another studio, which is preparing this model"))
+            if not lock.is_locked:  # reporting progress also lets a Stop interrupt the wait
+                on_progress(Progress("load", "Waiting for another studio, which is preparing this model"))
         try:
             yield
         finally:
@@ -121,29 +135,31 @@ class CompiledCache:
 
 @contextmanager
 def lend_folder(folder: Path) -> Iterator[None]:
-    """Lend a folder of an opened entry to a library that writes in place, and reads whatever it finds.
+    """Let a library use a folder inside an open entry as its own cache.
 
-    It finds only files that were whole when it last returned.
+    Such a library writes in place and trusts whatever it finds. So files are recorded after it returns, and any that
+    are unrecorded or damaged are removed before it is called again.
     """
     with explain_write_errors(folder):
-        manifest.discard_unsound(folder)
+        manifest.discard_damaged(folder)
         for outdated in _others_in_slot(folder):
             shutil.rmtree(outdated, ignore_errors=True)
     yield
-    with suppress(OSError, StudioError):  # what is not recorded is made again
-        if shutil.disk_usage(folder).free > NEARLY_FULL_BYTES:  # or a write may have been cut short in silence
-            manifest.record(folder)
+    with suppress(OSError, StudioError):  # an unrecorded file is simply built again
+        # On a full disk, a write may have been truncated silently.
+        if shutil.disk_usage(folder).free > MIN_FREE_BYTES:
+            manifest.record_files(folder)
 
 
-def _fill(entry: Path, build: Callable[[Path], None]) -> None:
-    """Build an entry whole or not at all, in place of its slot's outdated ones."""
-    scratch = entry.with_name(SCRATCH)
+def _build_entry(entry: Path, build: Callable[[Path], None]) -> None:
+    """Build an entry atomically, and remove the outdated entries in its slot."""
+    scratch = entry.with_name(SCRATCH_FOLDER)
     for leftover in (scratch, entry, *_others_in_slot(entry)):
         shutil.rmtree(leftover, ignore_errors=True)
     scratch.mkdir(parents=True)
     try:
         build(scratch)
-        manifest.record(scratch)
+        manifest.record_files(scratch)
         scratch.rename(entry)
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
@@ -154,19 +170,11 @@ def _others_in_slot(folder: Path) -> list[Path]:
 
 
 def _remove(entry: Path) -> None:
-    """By way of a rename, which Windows refuses while a file is open, and so leaves the entry whole."""
-    scratch = entry.with_name(SCRATCH)
+    """Remove an entry by renaming it first. Windows refuses that while a file is open, so the entry stays whole."""
+    scratch = entry.with_name(SCRATCH_FOLDER)
     shutil.rmtree(scratch, ignore_errors=True)
     if entry != scratch:
         shutil.rmtree(entry.rename(scratch))
-
-
-def _limit() -> int:
-    wanted = os.environ.get(LIMIT_SWITCH) or str(DEFAULT_LIMIT_GB)
-    with suppress(ValueError):
-        if 0 <= (limit := float(wanted) * 1e9) < math.inf:
-            return round(limit)
-    raise InputError(f"{LIMIT_SWITCH} cannot be {shorten(wanted, 40)!r}; set it to a number of gigabytes, such as 20.")
 
 
 def _version(library: str) -> str | None:

@@ -1,4 +1,4 @@
-"""The record of a cached folder's files, which tells a whole one from a damaged one before a library reads it."""
+"""A manifest lists the files of a cached folder, so that damage is detected before a library reads them."""
 
 import json
 import os
@@ -11,73 +11,77 @@ from typing import NamedTuple
 
 from studio.core.files import sync_file, write_atomically
 
-NAME = "manifest.json"
-ALWAYS_READ_BYTES = 16_000_000  # a larger file is read through only if its date has changed
+MANIFEST_FILE = "manifest.json"
+MAX_ALWAYS_CHECKED_BYTES = 16_000_000  # a larger file is checksummed only if its modification time has changed
 
 
-class Record(NamedTuple):
+class FileStamp(NamedTuple):
+    """The size, modification time and CRC-32 that a cached file had when it was recorded."""
+
     size: int
     modified_ns: int
     checksum: int
 
 
-def record(folder: Path) -> None:
-    """Vouch for the files now in the folder. Nothing is written if none has changed."""
-    old = _records(folder)
-    new = {file.name: _current(file, old.get(file.name)) for file in _files(folder)}
+def record_files(folder: Path) -> None:
+    """Record the folder's current files in its manifest. Nothing is written if none has changed."""
+    old = _read_manifest(folder)
+    new = {file.name: _stamp_file(file, old.get(file.name)) for file in _list_files(folder)}
     if new != old:
-        write_atomically(folder / NAME, json.dumps(new).encode())
+        write_atomically(folder / MANIFEST_FILE, json.dumps(new).encode())
 
 
-def matches(folder: Path) -> bool:
-    records = _records(folder)
-    return bool(records) and all(_is_sound(folder / name, known) for name, known in records.items())
+def is_intact(folder: Path) -> bool:
+    """Return whether the folder has a manifest, and every file in it is undamaged."""
+    stamps = _read_manifest(folder)
+    return bool(stamps) and all(_is_undamaged(folder / name, known) for name, known in stamps.items())
 
 
-def discard_unsound(folder: Path) -> None:
+def discard_damaged(folder: Path) -> None:
     """Remove the files that are damaged, or were never recorded."""
-    records = _records(folder)
-    for file in _files(folder):
-        if file.name not in records or not _is_sound(file, records[file.name]):
+    stamps = _read_manifest(folder)
+    for file in _list_files(folder):
+        if file.name not in stamps or not _is_undamaged(file, stamps[file.name]):
             _make_writable(file)
             file.unlink()
 
 
 def mark_used(folder: Path) -> None:
-    """In the time of access, so that a warm start modifies nothing."""
+    """Set the manifest's access time to now. Its modification time stays, so a warm start modifies nothing."""
     with suppress(OSError):
-        os.utime(folder / NAME, ns=(time.time_ns(), (folder / NAME).stat().st_mtime_ns))
+        os.utime(folder / MANIFEST_FILE, ns=(time.time_ns(), (folder / MANIFEST_FILE).stat().st_mtime_ns))
 
 
 def last_used(folder: Path) -> int:
+    """Return the time of the last `mark_used` in nanoseconds, or 0 if there is no manifest."""
     with suppress(OSError):
-        return (folder / NAME).stat().st_atime_ns
+        return (folder / MANIFEST_FILE).stat().st_atime_ns
     return 0
 
 
-def _files(folder: Path) -> list[Path]:
-    return [file for file in folder.glob("*") if file.is_file() and file.name != NAME]
+def _list_files(folder: Path) -> list[Path]:
+    return [file for file in folder.glob("*") if file.is_file() and file.name != MANIFEST_FILE]
 
 
-def _records(folder: Path) -> dict[str, Record]:
+def _read_manifest(folder: Path) -> dict[str, FileStamp]:
     with suppress(OSError, ValueError, TypeError, AttributeError):
-        return {name: Record(*fields) for name, fields in json.loads((folder / NAME).read_bytes()).items()}
+        return {name: FileStamp(*fields) for name, fields in json.loads((folder / MANIFEST_FILE).read_bytes()).items()}
     return {}
 
 
-def _current(file: Path, known: Record | None) -> Record:
+def _stamp_file(file: Path, known: FileStamp | None) -> FileStamp:
     status = file.stat()
     if known and (known.size, known.modified_ns) == (status.st_size, status.st_mtime_ns):
         return known
     _make_writable(file)
     sync_file(file)
-    return Record(status.st_size, status.st_mtime_ns, _checksum(file))
+    return FileStamp(status.st_size, status.st_mtime_ns, _checksum(file))
 
 
-def _is_sound(file: Path, known: Record) -> bool:
+def _is_undamaged(file: Path, known: FileStamp) -> bool:
     with suppress(OSError):
         status = file.stat()
-        trusted = status.st_size > ALWAYS_READ_BYTES and status.st_mtime_ns == known.modified_ns
+        trusted = status.st_size > MAX_ALWAYS_CHECKED_BYTES and status.st_mtime_ns == known.modified_ns
         return status.st_size == known.size and (trusted or _checksum(file) == known.checksum)
     return False
 
@@ -91,5 +95,5 @@ def _checksum(file: Path) -> int:
 
 
 def _make_writable(file: Path) -> None:
-    """OpenVINO leaves its blobs read-only, and Windows neither flushes nor deletes such a file."""
+    """Clear a file's read-only flag. OpenVINO sets it on blobs, and Windows cannot sync or delete such a file."""
     file.chmod(file.stat().st_mode | stat.S_IWUSR)

@@ -1,4 +1,4 @@
-"""An engine that measures another against float32 torch, on the first inputs that each stage gets."""
+"""This module measures an engine against float32 PyTorch, on the first inputs that each stage gets."""
 
 import math
 from collections.abc import Callable
@@ -17,67 +17,81 @@ from studio.engines.context import Decoder
 from studio.engines.torch.engine import TorchEngine
 
 T = TypeVar("T")
-HALVES = (torch.float16, torch.bfloat16)
-MAX_STEPS = 24  # of a decoder's input
-MUCH_LARGER = 8  # an input so many times the last compared is compared too: one position shows no fault of attention
+HALF_DTYPES = (torch.float16, torch.bfloat16)
+MAX_COMPARED_STEPS = 24  # of a decoder's input, only the last steps are compared
+# An input this many times larger than the last one compared is compared too, since a short one hides attention faults.
+RECOMPARE_SIZE_RATIO = 8
 
 
-class Widened(TorchFunctionMode):
-    """Each 16-bit weight becomes float32 only for the operation that reads it, so the rest stay in the mapped file."""
+class Float32Mode(TorchFunctionMode):
+    """This mode upcasts each 16-bit weight to float32 only for the operation that reads it.
+
+    The other weights stay in the memory-mapped file, so the reference needs little memory.
+    """
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if getattr(func, "__name__", "") == "__get__":  # a module that asks its weights' type casts to the answer
+        # A module that reads its weights' dtype casts its inputs to it.
+        if getattr(func, "__name__", "") == "__get__":
             found = func(*args)
-            return torch.float32 if isinstance(found, torch.dtype) and found in HALVES else found
+            return torch.float32 if isinstance(found, torch.dtype) and found in HALF_DTYPES else found
         if func in (F.embedding, Tensor.__getitem__):
-            return _widened(func(*args, **kwargs or {}))
-        args, kwargs = tree_map_only(Tensor, _widened, (args, kwargs or {}))
+            return _upcast(func(*args, **kwargs or {}))
+        args, kwargs = tree_map_only(Tensor, _upcast, (args, kwargs or {}))
         return func(*args, **kwargs)
 
 
 class Float32Reference(nn.Module):
+    """This wrapper runs a module in float32 without converting all of its weights at once."""
+
     def __init__(self, module: nn.Module) -> None:
         super().__init__()
-        self._run: Callable[..., Any] = module.__call__  # not a submodule, which the engine would convert whole
+        self._run: Callable[..., Any] = module.__call__  # the engine would convert a registered submodule whole
 
-    def forward(self, *inputs: Any, **named: Any) -> Any:
-        with Widened():
-            return self._run(*inputs, **named)
+    def forward(self, *inputs: Any, **kwargs: Any) -> Any:
+        with Float32Mode():
+            return self._run(*inputs, **kwargs)
 
 
 @dataclass
-class Watched:
-    """A decoder or one of its contexts, whose steps go through `step`."""
+class WatchedDecoder:
+    """This proxy for a decoder, or for one of its contexts, routes every step through the function `step`."""
 
     inner: Any
-    step: Callable[[Callable[[], Tensor], Tensor], Tensor]  # from the call that makes a step, and its input
+    step: Callable[[Callable[[], Tensor], Tensor], Tensor]  # takes the call that runs a step, and that step's input
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.inner, name)
 
-    def __call__(self, x: Tensor, *more: Any, **named: Any) -> Tensor:
-        return self.step(lambda: self.inner(x, *more, **named), x)
+    def __call__(self, x: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+        return self.step(lambda: self.inner(x, *args, **kwargs), x)
 
-    def open(self, *sizes: Any, **named: Any) -> "Watched":
-        return Watched(self.inner.open(*sizes, **named), self.step)
+    def open(self, *sizes: Any, **kwargs: Any) -> "WatchedDecoder":
+        return WatchedDecoder(self.inner.open(*sizes, **kwargs), self.step)
 
-    def fork(self, *rows: Any) -> "Watched":
-        return Watched(self.inner.fork(*rows), self.step)
+    def fork(self, *rows: Any) -> "WatchedDecoder":
+        return WatchedDecoder(self.inner.fork(*rows), self.step)
 
 
 class CheckingEngine:
+    """This wraps an engine, and records how far each stage's output is from the float32 reference."""
+
     def __init__(
         self,
         engine: Engine,
         on_comparison: Callable[[str], None],
         on_running: Callable[[Spec | DecoderSpec | None], None],
-        counts: Callable[[], bool],
+        should_compare: Callable[[], bool],
     ) -> None:
-        """`on_running` is told which stage the engine is working on, if any. Nothing is compared unless `counts`."""
-        self.distances: dict[str, float] = {}  # relative L2; NaN for a stage that gave one
-        self.has_run, self.sound_weights = False, True
-        self._engine, self._on_comparison, self._on_running, self._counts = engine, on_comparison, on_running, counts
-        self._torch, self._compared = TorchEngine(Plan("torch", "cpu", "fp32")), dict[str, int]()
+        """`on_running` is called with the stage that the engine starts to work on, and with None when it finishes."""
+        self.distances: dict[str, float] = {}  # the relative L2 error of each stage, or NaN if it gave NaN
+        self.has_run = False
+        self.reference_is_finite = True  # if not, the weights are at fault rather than the engine
+        self._engine = engine
+        self._on_comparison = on_comparison
+        self._on_running = on_running
+        self._should_compare = should_compare
+        self._torch = TorchEngine(Plan("torch", "cpu", "fp32"))
+        self._compared_sizes: dict[str, int] = {}
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._engine, name)
@@ -88,15 +102,16 @@ class CheckingEngine:
     def stage(self, spec: Spec) -> Stage:
         stage = self._work_on(spec, lambda: self._engine.stage(spec))
 
-        def expected(*inputs: Tensor) -> Any:
+        def reference_outputs(*inputs: Tensor) -> Any:
             return self._torch.stage(replace(spec, module=lambda: Float32Reference(spec.module()), lora_targets=()))(
                 *inputs
             )
 
         def run(*inputs: Tensor) -> Any:
             outputs = self._work_on(spec, lambda: stage(*inputs))
-            size, on_the_cpu = inputs[0].numel(), (_widened(tensor.cpu()) for tensor in inputs)
-            self._note(stage_name(spec), size, outputs, lambda: (outputs, expected(*on_the_cpu)))
+            size = inputs[0].numel()
+            on_the_cpu = (_upcast(tensor.cpu()) for tensor in inputs)
+            self._check_outputs(stage_name(spec), size, outputs, lambda: (outputs, reference_outputs(*on_the_cpu)))
             return outputs
 
         return run
@@ -104,59 +119,62 @@ class CheckingEngine:
     def decoder(self, spec: DecoderSpec) -> Any:
         decoder = self._work_on(spec, lambda: self._engine.decoder(spec))
 
-        def both(x: Tensor) -> tuple[Any, Any]:
+        def run_both(x: Tensor) -> tuple[Any, Any]:
             reference = self._torch.decoder(replace(spec, module=lambda: Float32Reference(spec.module())))
             return self._work_on(spec, lambda: _prompt_and_step(decoder, x)), _prompt_and_step(reference, x)
 
         def step(call: Callable[[], Tensor], x: Tensor) -> Tensor:
             output = self._work_on(spec, call)
-            self._note(stage_name(spec), 1, output, lambda: both(x))
+            self._check_outputs(stage_name(spec), 1, output, lambda: run_both(x))
             return output
 
-        return Watched(decoder, step)
+        return WatchedDecoder(decoder, step)
 
     def _work_on(self, spec: Spec | DecoderSpec, work: Callable[[], T]) -> T:
-        """If the work raises or crashes, the stage stays the last one named, and so takes the blame."""
+        """Announce the stage and do the work. If the work raises or crashes, that stage takes the blame."""
         self._on_running(spec)
         result = work()
         self._on_running(None)
         return result
 
-    def _note(self, name: str, size: int, outputs: Any, ours_and_expected: Callable[[], tuple[Any, Any]]) -> None:
+    def _check_outputs(self, name: str, size: int, outputs: Any, run_both: Callable[[], tuple[Any, Any]]) -> None:
+        """Check a stage's outputs for NaN, and compare them with the reference if this input calls for it."""
         self.has_run = True
-        if not self._counts():
+        if not self._should_compare():
             return
-        if size > MUCH_LARGER * self._compared.get(name, 0):
+        if size > RECOMPARE_SIZE_RATIO * self._compared_sizes.get(name, 0):
             self._on_comparison(name)
-            self._compared[name] = size
-            ours, expected = map(_floats, ours_and_expected())
-            self.sound_weights &= all(one.isfinite().all() for one in expected)
-            if self.sound_weights and expected:
-                distances = [self.distances.get(name, 0), *map(_distance, ours, expected)]
-                self.distances[name] = max(distances, key=_nan_last)
-        if self.sound_weights and not all(one.isfinite().all() for one in _floats(outputs)):
+            self._compared_sizes[name] = size
+            ours, reference_outputs = map(_float_tensors, run_both())
+            self.reference_is_finite &= all(tensor.isfinite().all() for tensor in reference_outputs)
+            if self.reference_is_finite and reference_outputs:
+                distances = [self.distances.get(name, 0), *map(_relative_distance, ours, reference_outputs)]
+                self.distances[name] = max(distances, key=_nan_as_infinity)
+        if self.reference_is_finite and not all(tensor.isfinite().all() for tensor in _float_tensors(outputs)):
             self.distances[name] = math.nan
-            raise FloatingPointError(f"{name} gave NaN")  # or the next stage's reference would get it, and give it too
+            # Stop here, or the next stage's reference would receive the NaN and return it too.
+            raise FloatingPointError(f"{name} gave NaN")
 
 
 def _prompt_and_step(decoder: Decoder, x: Tensor) -> list[Tensor]:
-    """The second call reads the cache that the first one wrote, and the third a copy of it, as a batch."""
-    x, context = x[:1, -MAX_STEPS:].cpu().float(), decoder.open(1, 2 * MAX_STEPS)
+    """Exercise a decoder's KV cache: feed a prompt, then one step, then one step on a copy with two rows."""
+    x = x[:1, -MAX_COMPARED_STEPS:].cpu().float()
+    context = decoder.open(1, 2 * MAX_COMPARED_STEPS)
     outputs = [context(x).clone(), context(x[:, -1:]).clone()]
     return [*outputs, context.fork([0, 0])(torch.cat([x[:, :1], x[:, -1:]])).clone()]
 
 
-def _widened(tensor: Tensor) -> Tensor:
-    return tensor.float() if tensor.dtype in HALVES else tensor
+def _upcast(tensor: Tensor) -> Tensor:
+    return tensor.float() if tensor.dtype in HALF_DTYPES else tensor
 
 
-def _floats(outputs: Any) -> list[Tensor]:
+def _float_tensors(outputs: Any) -> list[Tensor]:
     return [leaf.cpu().float() for leaf in tree_leaves(outputs) if leaf.is_floating_point()]
 
 
-def _nan_last(distance: float) -> float:
+def _nan_as_infinity(distance: float) -> float:
     return math.inf if math.isnan(distance) else distance
 
 
-def _distance(ours: Tensor, expected: Tensor) -> float:
-    return float((ours - expected).norm() / expected.norm().clamp(min=1e-6))
+def _relative_distance(ours: Tensor, reference_outputs: Tensor) -> float:
+    return float((ours - reference_outputs).norm() / reference_outputs.norm().clamp(min=1e-6))

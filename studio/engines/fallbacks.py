@@ -1,4 +1,7 @@
-"""Where one stage may run when it fails under a plan, and the engine that runs it there beside the others."""
+"""This module lists the safer plans for a stage that fails its self-check, and runs such stages on them.
+
+Moving one stage to a safer plan is called stepping down. The model's other stages keep the original plan.
+"""
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -17,11 +20,11 @@ AnySpec = TypeVar("AnySpec", Spec, DecoderSpec)
 
 @dataclass(frozen=True)
 class Fallback:
-    """Another way to run one stage."""
+    """A safer plan for one stage, with what it would cost."""
 
     plan: Plan
     swaps: tuple[str, ...] = ()  # which of the model's engine, device and precision the stage would give up
-    extra_gb: float = 0.0
+    extra_gb: float = 0.0  # the memory that it needs beyond the stage's original plan
 
 
 def stage_plan(plan: Plan, spec: Spec | DecoderSpec) -> Plan:
@@ -39,41 +42,46 @@ def list_fallbacks(plan: Plan, spec: Spec | DecoderSpec, current: Plan | None = 
     """Return what is left to try for a stage, best first. `current` is the fallback that it already runs on."""
     own = stage_plan(plan, spec)
     targets = list(_safer_plans(plan, own, spec.numerics))
-    targets = targets[targets.index(current) + 1 :] if current in targets else targets
+    if current in targets:
+        targets = targets[targets.index(current) + 1 :]
     is_large = bool(targets) and spec.numerics is Numerics.QUANTISED
-    weights = sum(tensor.numel() for tensor in spec.module().parameters()) if is_large else 0
+    weight_count = sum(tensor.numel() for tensor in spec.module().parameters()) if is_large else 0
     shared = [name for name in ("engine", "device", "precision") if getattr(own, name) == getattr(plan, name)]
-    return tuple(
-        Fallback(
-            target,
-            tuple(name for name in shared if getattr(target, name) != getattr(plan, name)),
-            weights * (BYTES_PER_WEIGHT[target.precision] - BYTES_PER_WEIGHT[own.precision]) / 1e9,
-        )
-        for target in targets
-    )
+    fallbacks = []
+    for target in targets:
+        swaps = tuple(name for name in shared if getattr(target, name) != getattr(plan, name))
+        extra_bytes = weight_count * (BYTES_PER_WEIGHT[target.precision] - BYTES_PER_WEIGHT[own.precision])
+        fallbacks.append(Fallback(target, swaps, extra_bytes / 1e9))
+    return tuple(fallbacks)
 
 
 def _safer_plans(plan: Plan, own: Plan, numerics: Numerics) -> Iterator[Plan]:
     if own.precision == "int4":
-        yield (own := replace(own, precision="int8"))
+        own = replace(own, precision="int8")
+        yield own
     if own.engine == "openvino" and own.device != "cpu":
-        yield (own := Plan("openvino", "cpu", "int8" if own.precision == "int8" else "fp32"))
+        own = Plan("openvino", "cpu", "int8" if own.precision == "int8" else "fp32")
+        yield own
     if own.precision != "fp32":
-        yield (own := replace(own, precision="fp32"))
-    # Most of the time goes on the quantised stages, so the next plan beats running one of those on the reference.
-    # A CUDA graph cannot hold a stage on the CPU.
+        own = replace(own, precision="fp32")
+        yield own
+    # Quantised stages take most of the time, so the model's next plan is faster than running one of them on the
+    # reference. The torch engine is left out because a CUDA graph cannot contain a stage on the CPU.
     if numerics is not Numerics.QUANTISED and plan.engine != "torch" and own != REFERENCE_PLAN:
         yield REFERENCE_PLAN
 
 
 class MixedEngine:
-    """Runs the stages that have stepped down on their own plans, and all others on the model's."""
+    """This engine runs the stages that have stepped down on their own plans, and all others on the model's plan."""
 
-    def __init__(self, plan: Plan, stages: Mapping[str, Plan], new_engine: Callable[[Plan], Engine]) -> None:
-        self._plan, self._stages, self._new_engine = plan, stages, new_engine
+    def __init__(self, plan: Plan, stage_plans: Mapping[str, Plan], new_engine: Callable[[Plan], Engine]) -> None:
+        self._plan = plan
+        self._stage_plans = stage_plans
+        self._new_engine = new_engine
         self._engines = {plan: new_engine(plan)}
-        self._lora_targets: dict[str, Engine] = {}
-        self.graph, self.capture = self._engines[plan].graph, self._engines[plan].capture
+        self._engine_by_lora_target: dict[str, Engine] = {}
+        self.graph = self._engines[plan].graph
+        self.capture = self._engines[plan].capture
 
     @property
     def compile_s(self) -> float:
@@ -81,12 +89,12 @@ class MixedEngine:
 
     def stage(self, spec: Spec) -> Stage:
         engine, spec = self._route(spec)
-        self._lora_targets |= dict.fromkeys(spec.lora_targets, engine)
+        self._engine_by_lora_target |= dict.fromkeys(spec.lora_targets, engine)
         stage = engine.stage(spec)
-        if stage_name(spec) not in self._stages:
+        if stage_name(spec) not in self._stage_plans:
             return stage
 
-        def run(*inputs: Any) -> Any:  # the stage before it may give 16 bits
+        def run(*inputs: Any) -> Any:  # the previous stage may return 16-bit floats
             return stage(*(tensor.float() if tensor.is_floating_point() else tensor for tensor in inputs))
 
         return run
@@ -97,11 +105,13 @@ class MixedEngine:
 
     def set_lora(self, lora: Lora) -> None:
         for engine in self._engines.values():
-            engine.set_lora({path: factors for path, factors in lora.items() if self._lora_targets.get(path) is engine})
+            engine.set_lora(
+                {path: factors for path, factors in lora.items() if self._engine_by_lora_target.get(path) is engine}
+            )
 
     def _route(self, spec: AnySpec) -> tuple[Engine, AnySpec]:
-        plan = self._stages.get(stage_name(spec), self._plan)
-        # The model's own engine does float32 too, and so goes on sharing out the memory among all its stages.
+        plan = self._stage_plans.get(stage_name(spec), self._plan)
+        # The model's own engine can run float32 too, and using it lets one engine manage the memory of all stages.
         if plan != self._plan and (plan.engine, plan.precision) == (self._plan.engine, "fp32"):
             return self._engines[self._plan], replace(spec, numerics=Numerics.EXACT)
         if plan not in self._engines:

@@ -13,7 +13,7 @@ from studio.core.files import write_atomically
 from studio.core.paths import PACKAGE, Paths
 from studio.core.plan import Plan
 from studio.engines.cache import fingerprint
-from studio.engines.switches import forced_vnni
+from studio.engines.environment import read_vnni_override
 from studio.hardware.machine import Machine, installed_versions
 from studio.hardware.verdicts import SelfCheckVerdict
 
@@ -100,7 +100,9 @@ class VerdictStore:
                 stat = card.path(self._paths.models, file).stat()
                 files.append((stat.st_size, stat.st_mtime_ns))
         hardware = machine.model_dump(exclude={"memory_gb", "cores"})
-        return fingerprint([], files, installed_versions(), hardware, forced_vnni(), _code_fingerprint(card.family))
+        return fingerprint(
+            [], files, installed_versions(), hardware, read_vnni_override(), _code_fingerprint(card.family)
+        )
 
 
 @cache

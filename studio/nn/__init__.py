@@ -1,1 +1,1 @@
-"""Layers and loading that families share."""
+"""This package holds the layers and the weight loading that several families share."""

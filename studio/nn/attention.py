@@ -1,4 +1,7 @@
-"""Attention as something a network is handed, so that the same layers run with any engine's cache, or with none."""
+"""This module holds attention and rotary embeddings for torch networks.
+
+A network is passed its attention function, so the same layers run with any engine's KV cache, or with none.
+"""
 
 from collections.abc import Callable
 
@@ -6,19 +9,20 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-# Queries [B, heads, T, D], then keys and values [B, key heads, T, D], to [B, heads, T, D]. One call a layer.
+# This maps queries [B, heads, T, D] and keys and values [B, key heads, T, D] to [B, heads, T, D]. Each layer calls it
+# once.
 Attend = Callable[[Tensor, Tensor, Tensor], Tensor]
 Rotation = tuple[Tensor, Tensor]  # cosines and sines, [B, 1, T, D]
 
 
 def attend(queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None = None) -> Tensor:
-    """With no cache. `mask` is added to the scores."""
+    """Compute attention without a KV cache. `mask` is added to the scores."""
     heads = int(queries.shape[1])
-    return F.scaled_dot_product_attention(queries, _repeated(keys, heads), _repeated(values, heads), mask)
+    return F.scaled_dot_product_attention(queries, _repeat_heads(keys, heads), _repeat_heads(values, heads), mask)
 
 
 def split_heads(x: Tensor, head_dim: int) -> Tensor:
-    """[B, T, heads * D] to [B, heads, T, D]."""
+    """Reshape [B, T, heads * D] to [B, heads, T, D]."""
     return x.reshape(x.shape[0], x.shape[1], int(x.shape[2]) // head_dim, head_dim).transpose(1, 2)
 
 
@@ -27,9 +31,10 @@ def join_heads(x: Tensor) -> Tensor:
 
 
 def rotary_tables(positions: Tensor, head_dim: int, base: float) -> Rotation:
-    """The rotary embedding of positions [B, T].
+    """Return the cosines and sines of the rotary embedding for positions [B, T].
 
-    Both halves are spelt out: OpenVINO fuses half-width tables into a node that gives garbage once it has been cached.
+    The tables have the full width, because OpenVINO fuses half-width tables into a node that gives garbage once it has
+    been cached.
     """
     exponents = torch.arange(0, head_dim, 2, device=positions.device).float() / head_dim
     angles = positions[:, None, :, None].float() * (1 / base**exponents)
@@ -38,14 +43,18 @@ def rotary_tables(positions: Tensor, head_dim: int, base: float) -> Rotation:
 
 
 def apply_rotary(x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
-    """Channel i pairs with channel i + D / 2."""
+    """Apply the rotary embedding, in which channel i pairs with channel i + D / 2."""
     half = int(x.shape[3]) // 2
     return x * cos + torch.cat([-x[..., half:], x[..., :half]], -1) * sin
 
 
-def _repeated(x: Tensor, heads: int) -> Tensor:
-    """Each key head once for every query head that shares it. OpenVINO fuses this spelling and no other."""
-    batch, own, length, head_dim = x.shape[0], int(x.shape[1]), x.shape[2], int(x.shape[3])
-    if own == heads:
+def _repeat_heads(x: Tensor, heads: int) -> Tensor:
+    """Repeat each key head for every query head that shares it. OpenVINO fuses only this exact formulation."""
+    batch = x.shape[0]
+    length = x.shape[2]
+    key_heads = int(x.shape[1])
+    head_dim = int(x.shape[3])
+    if key_heads == heads:
         return x
-    return x[:, :, None].expand(batch, own, heads // own, length, head_dim).reshape(batch, heads, length, head_dim)
+    repeated = x[:, :, None].expand(batch, key_heads, heads // key_heads, length, head_dim)
+    return repeated.reshape(batch, heads, length, head_dim)

@@ -1,7 +1,8 @@
-"""Tensors that lie in a model's file, which is mapped once and read-only.
+"""This module loads published safetensors files into modules without copying the weights.
 
-The libraries' loaders map copy-on-write at every call, and Windows charges each such mapping in full against its
-memory. Torch has no read-only tensors, so writing to one of these in place crashes the process: clone it first.
+Each file is memory-mapped once, read-only. The usual loaders map copy-on-write at every call, and Windows charges each
+such mapping in full against its memory. Torch has no read-only tensors, so writing to one of these in place crashes the
+process: clone it first.
 """
 
 import json
@@ -20,7 +21,7 @@ from torch import Tensor, nn
 from studio.nn.model_files import translate_read_errors
 
 HEADER_START = 8  # a safetensors file begins with its header's length
-MAX_HEADER = 100_000_000  # the format's own limit
+MAX_HEADER_BYTES = 100_000_000  # the format's own limit
 DTYPES = {
     "F64": torch.float64,
     "F32": torch.float32,
@@ -35,11 +36,12 @@ DTYPES = {
     "U8": torch.uint8,
     "BOOL": torch.bool,
 }
+M = TypeVar("M", bound=nn.Module)
 _mappings = WeakValueDictionary[tuple[Path, int, int, int], mmap.mmap]()
 
 
 def map_file(path: Path) -> mmap.mmap:
-    """Returns the file's one mapping, which lasts while a tensor lies in it. A changed file gets a new one."""
+    """Return the file's shared mapping, which lives as long as a tensor uses it. A changed file gets a new one."""
     with path.open("rb") as file:
         stat = os.fstat(file.fileno())
         key = (path.resolve(), stat.st_ino, stat.st_size, stat.st_mtime_ns)
@@ -49,18 +51,19 @@ def map_file(path: Path) -> mmap.mmap:
 
 
 def view_tensor(buffer: mmap.mmap | bytes, dtype: torch.dtype, start: int, count: int) -> Tensor:
-    """Returns `count` values from byte `start` on, without copying them."""
+    """Return a tensor of `count` values from byte `start` on, without copying them."""
     if not count:
         return torch.empty(0, dtype=dtype)
-    with warnings.catch_warnings(action="ignore", category=UserWarning):  # that the buffer is not writable
+    # Torch warns that the buffer is not writable.
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
         return torch.frombuffer(buffer, dtype=dtype, offset=start, count=count)
 
 
 def map_safetensors(path: Path) -> dict[str, Tensor]:
-    """Returns every tensor of the file. None of their values is read until it is used."""
+    """Return every tensor in a safetensors file. No value is read from disk until it is used."""
     mapping = map_file(path)
     data_start = HEADER_START + int.from_bytes(mapping[:HEADER_START], "little")
-    if data_start > min(len(mapping), MAX_HEADER):
+    if data_start > min(len(mapping), MAX_HEADER_BYTES):
         raise ValueError("it has no safetensors header")
     try:
         header = json.loads(mapping[HEADER_START:data_start])
@@ -70,15 +73,14 @@ def map_safetensors(path: Path) -> dict[str, Tensor]:
 
 
 def _view(mapping: mmap.mmap, data_start: int, entry: dict) -> Tensor:
-    dtype, count, (start, end) = DTYPES[entry["dtype"]], math.prod(entry["shape"]), entry["data_offsets"]
+    dtype = DTYPES[entry["dtype"]]
+    count = math.prod(entry["shape"])
+    start, end = entry["data_offsets"]
     if data_start + end > len(mapping):
         raise ValueError("it is cut short")
     if not 0 <= start <= end or end - start != count * dtype.itemsize:
         raise ValueError("its header gives a tensor the wrong size")
     return view_tensor(mapping, dtype, data_start + start, count).view(entry["shape"])
-
-
-M = TypeVar("M", bound=nn.Module)
 
 
 def load_module(build: Callable[[], M], path: Path, prefix: str = "") -> M:
@@ -93,7 +95,7 @@ def load_module(build: Callable[[], M], path: Path, prefix: str = "") -> M:
 
 
 def read_tensor(path: Path, name: str, rows: list[int] | slice = slice(None)) -> Tensor:
-    """One tensor, or a few rows of a large one, as float32."""
+    """Return one tensor, or a few rows of a large one, as float32."""
     with translate_read_errors(path):
         return find_tensor(map_safetensors(path), name)[rows].float()
 
@@ -105,8 +107,10 @@ def find_tensor(tensors: dict[str, Tensor], name: str) -> Tensor:
 
 
 def _fit_tensor(tensors: dict[str, Tensor], name: str, slot: Tensor) -> Tensor:
-    if name not in tensors and f"{name}_v" in tensors:  # weight norm, folded once
-        direction, length = tensors[f"{name}_v"].float(), find_tensor(tensors, f"{name}_g").float()
+    """Return the tensor that belongs in a module's `slot`, folding weight norm and checking its shape."""
+    if name not in tensors and f"{name}_v" in tensors:  # weight norm
+        direction = tensors[f"{name}_v"].float()
+        length = find_tensor(tensors, f"{name}_g").float()
         tensor = direction * length / direction.flatten(1).norm(dim=1).view_as(length)
     else:
         tensor = find_tensor(tensors, name)

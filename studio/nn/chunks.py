@@ -1,4 +1,4 @@
-"""Running a local network over a long input a piece at a time, with the same result."""
+"""This module runs a network with a limited receptive field over a long input in chunks, with the same result."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -9,12 +9,15 @@ from torch import Tensor
 def run_in_chunks(
     network: Callable[[Tensor], Tensor], x: Tensor, max_size: int, reach: float, unit: int = 1
 ) -> Iterator[tuple[Tensor, float]]:
-    """Yield the output along the last axis, on the CPU, with the share done. A piece sees `reach` past its ends.
+    """Yield each chunk's output along the last axis, on the CPU, with the fraction of the input done so far.
 
-    `max_size` and `reach` count in units, each of which gives a whole number of outputs.
+    A chunk is given `reach` of context past each end. `max_size` and `reach` are counted in multiples of `unit`, and
+    each unit must give a whole number of outputs.
     """
-    length, margin = x.shape[-1] // unit, math.ceil(reach)
-    size = math.ceil(length / math.ceil(length / max_size))  # even pieces: a short last one would be mostly margin
+    length = x.shape[-1] // unit
+    margin = math.ceil(reach)
+    # Equal chunks, since a short last one would be mostly margin.
+    size = math.ceil(length / math.ceil(length / max_size))
     for start in range(0, length, size):
         end = min(start + size, length)
         first, last = max(start - margin, 0), min(end + margin, length)

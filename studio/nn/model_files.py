@@ -1,4 +1,4 @@
-"""Reading a model's files, with a plain message when one is damaged."""
+"""This module reads a model's files, and gives a plain message when one is damaged. It does not import torch."""
 
 import json
 from collections.abc import Iterator
@@ -13,6 +13,7 @@ from studio.core.errors import DamagedFileError, is_out_of_memory
 
 @contextmanager
 def translate_read_errors(path: Path) -> Iterator[None]:
+    """Turn an error from reading or parsing `path` into a `DamagedFileError`, unless memory ran out."""
     try:
         yield
     except (SafetensorError, OSError, ValueError) as error:

@@ -1,4 +1,4 @@
-"""Qwen3's stack of layers under its published tensor names, from embeddings to normed hidden states."""
+"""This module implements Qwen3's transformer layers under their published tensor names, for any engine's KV cache."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -15,6 +15,8 @@ from studio.nn.attention import Attend, Rotation, apply_rotary, join_heads, spli
 
 @dataclass(frozen=True)
 class Qwen3Config:
+    """The sizes and constants of a Qwen3 network."""
+
     layers: int
     width: int
     mlp_width: int
@@ -26,7 +28,7 @@ class Qwen3Config:
 
     @classmethod
     def read(cls, config: Mapping[str, Any]) -> Self:
-        """From a config as transformers 4 or 5 saves it."""
+        """Read the sizes from a config as transformers 4 or 5 saves it."""
         return cls(
             layers=config["num_hidden_layers"],
             width=config["hidden_size"],
@@ -40,9 +42,12 @@ class Qwen3Config:
 
 
 class RmsNorm(nn.Module):
+    """Root-mean-square normalisation with a learned scale, which is always computed in float32."""
+
     def __init__(self, width: int, epsilon: float) -> None:
         super().__init__()
-        self.weight, self.epsilon = nn.Parameter(torch.ones(width)), epsilon
+        self.weight = nn.Parameter(torch.ones(width))
+        self.epsilon = epsilon
 
     def forward(self, x: Tensor) -> Tensor:
         x = x.float()
@@ -50,6 +55,8 @@ class RmsNorm(nn.Module):
 
 
 class Attention(nn.Module):
+    """Qwen3's grouped-query attention, with normalised queries and keys and rotary positions."""
+
     def __init__(self, config: Qwen3Config) -> None:
         super().__init__()
         self.head_dim = config.head_dim
@@ -57,17 +64,23 @@ class Attention(nn.Module):
         self.k_proj = nn.Linear(config.width, config.key_heads * config.head_dim, bias=False)
         self.v_proj = nn.Linear(config.width, config.key_heads * config.head_dim, bias=False)
         self.o_proj = nn.Linear(config.heads * config.head_dim, config.width, bias=False)
-        self.q_norm, self.k_norm = RmsNorm(config.head_dim, config.epsilon), RmsNorm(config.head_dim, config.epsilon)
+        self.q_norm = RmsNorm(config.head_dim, config.epsilon)
+        self.k_norm = RmsNorm(config.head_dim, config.epsilon)
 
     def forward(self, x: Tensor, rotation: Rotation, attend: Attend, wanted: Tensor | None) -> Tensor:
         cos, sin = rotation
-        queries = self.q_norm(split_heads(self.q_proj(_at(x, wanted)), self.head_dim))
+        queries = self.q_norm(split_heads(self.q_proj(_select_steps(x, wanted)), self.head_dim))
         keys = self.k_norm(split_heads(self.k_proj(x), self.head_dim))
-        queries, keys = apply_rotary(queries, _at(cos, wanted), _at(sin, wanted)), apply_rotary(keys, cos, sin)
+        queries, keys = (
+            apply_rotary(queries, _select_steps(cos, wanted), _select_steps(sin, wanted)),
+            apply_rotary(keys, cos, sin),
+        )
         return self.o_proj(join_heads(attend(queries, keys, split_heads(self.v_proj(x), self.head_dim))))
 
 
 class Mlp(nn.Module):
+    """Qwen3's gated feed-forward block (SwiGLU)."""
+
     def __init__(self, config: Qwen3Config) -> None:
         super().__init__()
         self.gate_proj = nn.Linear(config.width, config.mlp_width, bias=False)
@@ -79,18 +92,22 @@ class Mlp(nn.Module):
 
 
 class Layer(nn.Module):
+    """One Qwen3 transformer layer: attention and an MLP, each with a norm and a residual."""
+
     def __init__(self, config: Qwen3Config) -> None:
         super().__init__()
-        self.input_layernorm, self.self_attn = RmsNorm(config.width, config.epsilon), Attention(config)
-        self.post_attention_layernorm, self.mlp = RmsNorm(config.width, config.epsilon), Mlp(config)
+        self.input_layernorm = RmsNorm(config.width, config.epsilon)
+        self.self_attn = Attention(config)
+        self.post_attention_layernorm = RmsNorm(config.width, config.epsilon)
+        self.mlp = Mlp(config)
 
     def forward(self, x: Tensor, rotation: Rotation, attend: Attend, wanted: Tensor | None = None) -> Tensor:
-        x = _at(x, wanted) + self.self_attn(self.input_layernorm(x), rotation, attend, wanted)
+        x = _select_steps(x, wanted) + self.self_attn(self.input_layernorm(x), rotation, attend, wanted)
         return x + self.mlp(self.post_attention_layernorm(x))
 
 
 class Qwen3(nn.Module):
-    """Embeddings are [B, T, width], and positions [B, T]."""
+    """Qwen3's stack of layers, from embeddings [B, T, width] and positions [B, T] to normalised hidden states."""
 
     def __init__(self, config: Qwen3Config) -> None:
         super().__init__()
@@ -99,23 +116,25 @@ class Qwen3(nn.Module):
         self.norm = RmsNorm(config.width, config.epsilon)
 
     def forward(self, x: Tensor, positions: Tensor, attend: Attend) -> Tensor:
-        """As a decoder: `attend` holds the cache and the mask."""
+        """Run as a decoder, with the KV cache and the mask held by `attend`."""
         rotation = self.rotation(positions)
         for layer in self.layers:
             x = layer(x, rotation, attend)
         return self.norm(x)
 
     def run_bidirectional(self, x: Tensor, positions: Tensor, wanted: Tensor, mask: Tensor | None = None) -> Tensor:
-        """With no cache and no order, giving only the `wanted` indices along T, which is all the last layer computes.
+        """Run without a cache or a causal mask, and return only the `wanted` indices along T.
 
-        `mask` [B, 1, T, T] is added to the scores, to keep apart sequences that are packed into one row.
+        The last layer computes only those. `mask` [B, 1, T, T] is added to the scores, to separate sequences that are
+        packed into one row.
         """
-        rotation, (*earlier, last) = self.rotation(positions), self.layers
+        rotation = self.rotation(positions)
+        *earlier, last = self.layers
         for layer in earlier:
             x = layer(x, rotation, partial(attention.attend, mask=mask))
-        last_mask = None if mask is None else _at(mask, wanted)
+        last_mask = None if mask is None else _select_steps(mask, wanted)
         return self.norm(last(x, rotation, partial(attention.attend, mask=last_mask), wanted))
 
 
-def _at(x: Tensor, wanted: Tensor | None) -> Tensor:
+def _select_steps(x: Tensor, wanted: Tensor | None) -> Tensor:
     return x if wanted is None else x.index_select(x.ndim - 2, wanted)

@@ -1,4 +1,4 @@
-"""One result, kept for as long as the requests that follow are the same."""
+"""This module caches one large result for as long as consecutive requests need the same one."""
 
 from collections.abc import Callable, Hashable
 from typing import Generic, TypeVar
@@ -7,7 +7,7 @@ T = TypeVar("T")
 
 
 class SingleEntryCache(Generic[T]):
-    """Keeps what was built for one key, and lets it go before building for another."""
+    """This keeps the value for the latest key, and releases it before building a value for another key."""
 
     def __init__(self) -> None:
         self._built: dict[Hashable, T] = {}

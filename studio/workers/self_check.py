@@ -78,7 +78,7 @@ class SelfCheck:
             tripped = not self._running and self._judge(checking.distances).fault
             if not ((rejected and checking.has_run) or tripped):
                 raise
-        return self._judge(checking.distances).model_copy(update={"lasting": checking.sound_weights})
+        return self._judge(checking.distances).model_copy(update={"lasting": checking.reference_is_finite})
 
     def _report_comparison(self, name: str) -> None:
         sentence = f"Checking that {self.plan} is right (happens once)"

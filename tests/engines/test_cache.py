@@ -38,7 +38,7 @@ def compiles(spec, cache):
 def use(compiled, name, model="model", report=lambda progress: None):
     """Open an entry of a megabyte."""
     entry = compiled.entry(model, f"{name}.float", "key")
-    with compiled.opened(entry, lambda folder: (folder / "weights").write_bytes(bytes(MB)), report):
+    with compiled.open_entry(entry, lambda folder: (folder / "weights").write_bytes(bytes(MB)), report):
         return entry
 
 
@@ -90,13 +90,13 @@ def test_a_damaged_blob_costs_no_conversion(compiles, tmp_path):
 
 
 def test_a_large_file_is_checked_by_its_size_and_read_once_its_date_changes(tmp_path, monkeypatch):
-    monkeypatch.setattr(cache_manifest, "ALWAYS_READ_BYTES", 0)
+    monkeypatch.setattr(cache_manifest, "MAX_ALWAYS_CHECKED_BYTES", 0)
     entry = use(CompiledCache(tmp_path), "net")
     file, written_ns = entry / "weights", (entry / "weights").stat().st_mtime_ns
     for content, date_ns, is_whole in (bytes(MB), 1, True), (b"x" * MB, 1, False), (bytes(MB - 1), written_ns, False):
         file.write_bytes(content)
         os.utime(file, ns=(date_ns, date_ns))
-        assert cache_manifest.matches(entry) == is_whole
+        assert cache_manifest.is_intact(entry) == is_whole
 
 
 def test_a_library_never_finds_what_it_was_stopped_from_writing(tmp_path, monkeypatch):
@@ -119,7 +119,7 @@ def test_a_failed_build_leaves_nothing(tmp_path):
         raise OSError(28, "No space left on device")
 
     compiled = CompiledCache(tmp_path)
-    with pytest.raises(DiskFullError), compiled.opened(compiled.entry("model", "net", "key"), fill_the_disk, print):
+    with pytest.raises(DiskFullError), compiled.open_entry(compiled.entry("model", "net", "key"), fill_the_disk, print):
         pass
     assert compiled.sizes() == {"model": 0}
 

@@ -54,7 +54,7 @@ def test_a_lora_equals_merged_weights(spec, cache, name):
 
 
 def test_outputs_outlive_later_calls_and_a_stage_that_was_let_go(spec, cache, monkeypatch):
-    monkeypatch.setattr("studio.engines.openvino.engine.WORTH_DROPPING_BYTES", 0)
+    monkeypatch.setattr("studio.engines.openvino.engine.MIN_DROPPED_WEIGHT_BYTES", 0)
     engine = engine_for("openvino", "fp32", cache)
     passing, other = engine.stage(Spec(**vars(spec) | {"once_per_job": True})), engine.stage(spec)
     first = passing(X)

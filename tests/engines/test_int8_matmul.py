@@ -7,7 +7,7 @@ from torch import nn
 
 from studio.core.errors import InputError
 from studio.engines.base import Numerics, Spec
-from studio.engines.switches import forced_vnni
+from studio.engines.environment import read_vnni_override
 from tests.support.checkpoint import noise
 from tests.support.helpers import engine_for, error
 
@@ -86,4 +86,4 @@ def test_a_lora_is_added_to_a_large_product(started):
 def test_an_unknown_setting_of_the_switch_is_refused(monkeypatch):
     monkeypatch.setenv("TONEWRIGHT_VNNI", "yes")
     with pytest.raises(InputError, match="set it to 0 or 1"):
-        forced_vnni()
+        read_vnni_override()

@@ -7,8 +7,8 @@ import pytest
 from studio.catalog.cards import card_named
 from studio.core.clips import ReferenceClips
 from studio.core.plan import Plan
+from studio.engines.environment import VNNI_VARIABLE
 from studio.engines.openvino import engine, int8_matmul, placement
-from studio.engines.switches import VNNI_SWITCH
 from studio.workers.channel import LoadRequest, RunRequest
 from studio.workers.main import _pipeline
 from studio.workers.self_check import SelfCheck
@@ -39,10 +39,10 @@ def check_int8_as_at_full_size(root, model, cache, is_recent):
         return engine
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv(VNNI_SWITCH, str(int(is_recent)))
+        patch.setenv(VNNI_VARIABLE, str(int(is_recent)))
         patch.setattr(int8_matmul, "MIN_WEIGHTS", 0)
-        patch.setattr(engine, "WORTH_DROPPING_BYTES", 0)
-        patch.setattr(placement, "ACTIVATION_GROUP", 32)
+        patch.setattr(engine, "MIN_DROPPED_WEIGHT_BYTES", 0)
+        patch.setattr(placement, "ACTIVATION_GROUP_SIZE", 32)
         verdict = self_check(root, model, new_engine, plan=INT8)
     assert verdict.fault is None, f"{verdict}\n{verdict.cause}"
     return verdict.distances

@@ -23,7 +23,7 @@ from studio.diagnostics.doctor import collect_report, format_report
 from studio.engines.base import stage_name
 from studio.engines.checking import Float32Reference
 from studio.engines.torch import engine
-from studio.engines.torch.decoder import TorchCache
+from studio.engines.torch.decoder import TorchKVCache
 from studio.engines.torch.engine import TorchEngine
 from studio.families.ace_step.pipeline import AceStep
 from studio.hardware import machine
@@ -235,16 +235,16 @@ def test_what_is_judged_is_the_model_as_it_comes_back_from_the_cache(check):
 
 
 def test_a_fault_in_copying_a_cache_is_found(check, monkeypatch):
-    class Forgetful(TorchCache):
-        def copied(self, *rows_and_span):
-            twin = super().copied(*rows_and_span)
-            twin._buffer.normal_(0, 9)
-            return twin
+    class Forgetful(TorchKVCache):
+        def copy_rows(self, *rows_and_span):
+            other = super().copy_rows(*rows_and_span)
+            other._buffer.normal_(0, 9)
+            return other
 
     class Engine(TorchEngine):
         def decoder(self, spec):
             with monkeypatch.context() as patch:
-                patch.setattr(engine, "TorchCache", Forgetful)
+                patch.setattr(engine, "TorchKVCache", Forgetful)
                 return super().decoder(spec)
 
     assert check("moss-realtime", partial(Engine, FP32)).fault == "diverged"

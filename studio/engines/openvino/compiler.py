@@ -1,4 +1,4 @@
-"""From a stage's conversion, by way of the cache, to a model on its device."""
+"""This module compiles a stage for a device, converting it first unless the conversion is cached."""
 
 import shutil
 import time
@@ -15,111 +15,132 @@ from studio.core.events import ProgressCallback
 from studio.core.files import require_space
 from studio.core.log import logger
 from studio.engines.cache import CompiledCache, fingerprint, lend_folder
-from studio.engines.openvino.convert import Converted
+from studio.engines.openvino.convert import ConvertedModels
 from studio.engines.openvino.placement import ConversionFormat, Placement
 
 GRAPH_BYTES = 5_000_000  # room for the XML and the compiled blob, beside the weights
-IDENTITY = ("FULL_DEVICE_NAME", "DEVICE_ARCHITECTURE", "NPU_DRIVER_VERSION", "NPU_COMPILER_VERSION")
+DEVICE_PROPERTIES = ("FULL_DEVICE_NAME", "DEVICE_ARCHITECTURE", "NPU_DRIVER_VERSION", "NPU_COMPILER_VERSION")
 Inputs = dict[int | str, np.ndarray]
 
 
 @dataclass
-class Conversion:
-    """One stage's entry, how to make it, and where it runs, which changes if the device refuses it."""
+class StageConversion:
+    """This holds one stage's cache entry, the function that converts it, and where it runs.
+
+    The placement changes to the CPU if the device refuses the stage.
+    """
 
     name: str
     entry: Path
-    convert: Callable[[], Converted]
+    convert: Callable[[], ConvertedModels]
     placement: Placement
 
 
 @dataclass(frozen=True)
-class Network:
+class CompiledNetwork:
+    """A compiled OpenVINO model, with the helper model that computes its sine and cosine tables if it has one."""
+
     model: ov.CompiledModel
     device: str
-    tables: ov.CompiledModel | None  # on the CPU
-    taken: Sequence[int] | None = None  # the arrays that a static model still reads
+    tables: ov.CompiledModel | None  # always runs on the CPU
+    used_inputs: Sequence[int] | None = None  # the indices of the inputs that a fixed-shape model still reads
 
-    def inputs(self, arrays: Sequence[np.ndarray]) -> Inputs:
+    def prepare_inputs(self, arrays: Sequence[np.ndarray]) -> Inputs:
+        """Return the model's inputs for these arrays, including the tables that are computed from them."""
         arrays = [np.ascontiguousarray(array) for array in arrays]
-        taken = arrays if self.taken is None else [arrays[index] for index in self.taken]
-        return dict(enumerate(taken)) | _tables(self.tables, arrays)
+        used = arrays if self.used_inputs is None else [arrays[index] for index in self.used_inputs]
+        return dict(enumerate(used)) | _compute_tables(self.tables, arrays)
 
 
-class Compiler:
-    def __init__(self, core: ov.Core, cache: CompiledCache, report: ProgressCallback) -> None:
+class StageCompiler:
+    """This converts and compiles stages through the on-disk cache, and counts the time that it spends on misses."""
+
+    def __init__(self, core: ov.Core, cache: CompiledCache, on_progress: ProgressCallback) -> None:
         self.spent_s = 0.0
-        self._core, self._cache, self._report = core, cache, report
+        self._core = core
+        self._cache = cache
+        self._on_progress = on_progress
 
-    def dynamic(self, stage: Conversion) -> Network:
-        """For inputs of any shape, on the stage's device if it takes those, and else on the CPU."""
-        with self._cache.opened(stage.entry, partial(self._convert, stage), self._report):
-            xml, model = stage.entry / "model.xml", None
+    def compile_dynamic(self, stage: StageConversion) -> CompiledNetwork:
+        """Compile a stage for inputs of any shape, on its device if that supports them and otherwise on the CPU."""
+        with self._cache.open_entry(stage.entry, partial(self._convert, stage), self._on_progress):
+            xml = stage.entry / "model.xml"
+            model = None
             if stage.placement.device != "CPU" and not stage.placement.is_static:
-                model = self._on_device(stage, xml)
+                model = self._try_device(stage, xml)
             placement = stage.placement.on_cpu() if stage.placement.is_static else stage.placement
             if model is None:
-                model = self._compiled(xml, stage.entry, placement)
-            return Network(model, placement.device, self._tables(stage.entry))
+                model = self._compile(xml, stage.entry, placement)
+            return CompiledNetwork(model, placement.device, self._compile_tables(stage.entry))
 
-    def static(self, stage: Conversion, example: Sequence[np.ndarray], length: int) -> Network | None:
-        """For inputs shaped like these, unless the device refuses."""
-        with self._cache.opened(stage.entry, partial(self._convert, stage), self._report):
-            model, tables = self._core.read_model(stage.entry / "model.xml"), self._tables(stage.entry)
-            inputs = dict(enumerate(example)) | _tables(tables, example)
+    def compile_static(
+        self, stage: StageConversion, example: Sequence[np.ndarray], length: int
+    ) -> CompiledNetwork | None:
+        """Compile a stage for inputs shaped like `example`, or return None if the device refuses it."""
+        with self._cache.open_entry(stage.entry, partial(self._convert, stage), self._on_progress):
+            model = self._core.read_model(stage.entry / "model.xml")
+            tables = self._compile_tables(stage.entry)
+            inputs = dict(enumerate(example)) | _compute_tables(tables, example)
             model.reshape({model.input(key): ov.PartialShape(list(array.shape)) for key, array in inputs.items()})
-            taken = _drop_unread_inputs(model, len(example))
-            compiled = self._on_device(stage, model, str(length))
-            return None if compiled is None else Network(compiled, stage.placement.device, tables, taken)
+            used_inputs = _drop_unread_inputs(model, len(example))
+            compiled = self._try_device(stage, model, str(length))
+            return None if compiled is None else CompiledNetwork(compiled, stage.placement.device, tables, used_inputs)
 
-    def _on_device(self, stage: Conversion, model: Path | ov.Model, shape: str = "any") -> ov.CompiledModel | None:
+    def _try_device(
+        self, stage: StageConversion, model: Path | ov.Model, shape: str = "any"
+    ) -> ov.CompiledModel | None:
         try:
-            return self._compiled(model, stage.entry, stage.placement, shape)
+            return self._compile(model, stage.entry, stage.placement, shape)
         except RuntimeError as error:
             logger.warning("{} runs on the CPU, as the {} refused it: {}", stage.name, stage.placement.device, error)
             stage.placement = stage.placement.on_cpu()
             return None
 
-    def _compiled(
+    def _compile(
         self, model: Path | ov.Model, entry: Path, placement: Placement, shape: str = "any"
     ) -> ov.CompiledModel:
-        device, settings, started = placement.device, placement.settings(), time.perf_counter()
-        key = fingerprint([], self._identity(device), settings)
+        device = placement.device
+        settings = placement.settings()
+        started = time.perf_counter()
+        key = fingerprint([], self._describe_device(device), settings)
         blobs = entry / f"{device}-{placement.arithmetic}-{shape}.{key}"
         build = partial(self._core.compile_model, model, device, settings | {"CACHE_DIR": str(blobs)})
         with lend_folder(blobs):
-            found = set(blobs.glob("*.blob"))
+            cached_blobs = set(blobs.glob("*.blob"))
             try:
                 compiled = build()
             except RuntimeError:
-                if not found:
+                if not cached_blobs:
                     raise
-                # The conversion is sound and took minutes, so only the blob goes. A fault of the device shows now.
+                # The conversion is intact and took minutes, so only the cached blob is dropped. If the device itself is
+                # at fault, the second attempt raises.
                 shutil.rmtree(blobs, ignore_errors=True)
-                compiled, found = build(), set()
-        if not found or set(blobs.glob("*.blob")) != found:
+                compiled = build()
+                cached_blobs = set()
+        if not cached_blobs or set(blobs.glob("*.blob")) != cached_blobs:
             self.spent_s += time.perf_counter() - started
         return compiled
 
-    def _identity(self, device: str) -> list[Any]:
+    def _describe_device(self, device: str) -> list[Any]:
         supported = self._core.get_property(device, "SUPPORTED_PROPERTIES")
-        return [self._core.get_property(device, name) for name in IDENTITY if name in supported]
+        return [self._core.get_property(device, name) for name in DEVICE_PROPERTIES if name in supported]
 
-    def _tables(self, entry: Path) -> ov.CompiledModel | None:
+    def _compile_tables(self, entry: Path) -> ov.CompiledModel | None:
         if not (xml := entry / "tables.xml").is_file():
             return None
         return self._core.compile_model(xml, "CPU", Placement("CPU", "f32", ConversionFormat()).settings())
 
-    def _convert(self, stage: Conversion, folder: Path) -> None:
+    def _convert(self, stage: StageConversion, folder: Path) -> None:
         started = time.perf_counter()
         for name, model in stage.convert().items():
             weights = sum(node.get_byte_size() for node in model.get_ops() if node.get_type_name() == "Constant")
-            require_space(folder, weights + GRAPH_BYTES)  # a full disk reaches us from OpenVINO as an iostream error
+            # Check first, because OpenVINO reports a full disk only as an iostream error.
+            require_space(folder, weights + GRAPH_BYTES)
             ov.save_model(model, folder / f"{name}.xml", compress_to_fp16=False)
         self.spent_s += time.perf_counter() - started
 
 
-def _tables(tables: ov.CompiledModel | None, arrays: Sequence[np.ndarray]) -> Inputs:
+def _compute_tables(tables: ov.CompiledModel | None, arrays: Sequence[np.ndarray]) -> Inputs:
     if tables is None:
         return {}
     outputs = tables(list(arrays[: len(tables.inputs)]), share_inputs=True).to_tuple()
@@ -127,8 +148,11 @@ def _tables(tables: ov.CompiledModel | None, arrays: Sequence[np.ndarray]) -> In
 
 
 def _drop_unread_inputs(model: ov.Model, count: int) -> list[int]:
-    """Of the first `count`, such as positions that only the tables read. Returns the indices of the others."""
-    live = {node.get_name() for op in model.get_ops() for node in (value.get_node() for value in op.input_values())}
+    """Remove those of the first `count` inputs that nothing reads, and return the indices of the others.
+
+    For example, positions may be read only by the tables.
+    """
+    live = {value.get_node().get_name() for op in model.get_ops() for value in op.input_values()}
     parameters = model.get_parameters()[:count]
     for parameter in parameters:
         if parameter.get_name() not in live:

@@ -1,4 +1,4 @@
-"""A decoder as a stateful OpenVINO model, whose attention is fused with its cache."""
+"""This module converts a decoder to a stateful OpenVINO model, whose attention is fused with its KV cache."""
 
 from collections.abc import Sequence
 from typing import Self
@@ -11,50 +11,53 @@ from openvino._offline_transformations import apply_make_stateful_transformation
 from torch import Tensor, nn
 
 from studio.engines.base import DecoderSpec, Spec
-from studio.engines.openvino.compiler import Network
-from studio.engines.openvino.convert import Converted, convert_module, with_tables
+from studio.engines.openvino.compiler import CompiledNetwork
+from studio.engines.openvino.convert import ConvertedModels, convert_module, split_off_tables
 from studio.engines.openvino.placement import ConversionFormat
 from studio.nn import attention
 
-FIRST_CACHE = 3  # among the inputs, after x, positions and mask
+FIRST_CACHE_INPUT = 3  # the caches follow x, positions and mask
 
 
-class OpenVinoCache:
-    """An infer request, whose state is the cache."""
+class OpenVinoKVCache:
+    """A KV cache that is kept in the state of an OpenVINO infer request."""
 
-    def __init__(self, network: Network) -> None:
-        self._network, self._model = network, network.model
-        self._request, self._length = self._model.create_infer_request(), 0
+    def __init__(self, network: CompiledNetwork) -> None:
+        self._network = network
+        self._model = network.model
+        self._request = self._model.create_infer_request()
+        self._length = 0
 
     def step(self, x: Tensor, positions: Tensor, mask: Tensor) -> Tensor:
-        # Given a mask that does not fit, the fused attention raises nothing and returns its last output.
+        # With a mask of the wrong size, the fused attention silently returns its previous output.
         if mask.shape[3] != self._length + x.shape[1]:
             raise RuntimeError(f"a mask over {mask.shape[3]} keys met {self._length} cached and {x.shape[1]} new")
-        inputs = self._network.inputs([tensor.numpy() for tensor in (x, positions, mask)])
+        inputs = self._network.prepare_inputs([tensor.numpy() for tensor in (x, positions, mask)])
         output = self._request.infer(inputs | {"beam_idx": np.arange(len(x), dtype=np.int32)}, share_inputs=True)[0]
         self._length += x.shape[1]
         return torch.from_numpy(output)
 
-    def copied(self, rows: Sequence[int], start: int, end: int) -> Self:
-        twin = type(self)(self._network)
-        twin._length = end - start
-        if twin._length and rows:
+    def copy_rows(self, rows: Sequence[int], start: int, end: int) -> Self:
+        other = type(self)(self._network)
+        other._length = end - start
+        if other._length and rows:
             states = {state.name: state for state in self._request.query_state()}
-            for state in twin._request.query_state():
+            for state in other._request.query_state():
                 cached = states[state.name].state
                 state.state = ov.Tensor(np.ascontiguousarray(cached.data[list(rows), :, start:end]))
-        return twin
+        return other
 
 
-class _Unrolled(nn.Module):
-    """A decoder with its caches as inputs and outputs, which is what can be traced."""
+class _TraceableDecoder(nn.Module):
+    """This wraps a decoder so that its KV caches are explicit inputs and outputs, which can be traced."""
 
     def __init__(self, network: nn.Module) -> None:
         super().__init__()
         self.network = network
 
     def forward(self, x: Tensor, positions: Tensor, mask: Tensor, *caches: Tensor) -> tuple[Tensor, ...]:
-        past, grown = iter(caches), list[Tensor]()
+        past = iter(caches)
+        grown = list[Tensor]()
 
         def attend(queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
             grown.extend(torch.cat([next(past), new], 2) for new in (keys, values))
@@ -64,7 +67,7 @@ class _Unrolled(nn.Module):
         return output, *grown
 
 
-def convert_decoder(spec: DecoderSpec, form: ConversionFormat) -> Converted:
+def convert_decoder(spec: DecoderSpec, form: ConversionFormat) -> ConvertedModels:
     shapes = [
         (-1, -1, spec.width),
         (-1, -1),
@@ -74,25 +77,33 @@ def convert_decoder(spec: DecoderSpec, form: ConversionFormat) -> Converted:
 
     def example() -> tuple[Tensor, ...]:
         batch, steps, cached = 2, 3, 4
-        caches = (torch.ones(batch, spec.key_heads, cached, spec.head_dim) for _ in shapes[FIRST_CACHE:])
-        positions, mask = torch.arange(steps).repeat(batch, 1), torch.zeros(batch, 1, steps, cached + steps)
+        caches = (torch.ones(batch, spec.key_heads, cached, spec.head_dim) for _ in shapes[FIRST_CACHE_INPUT:])
+        positions = torch.arange(steps).repeat(batch, 1)
+        mask = torch.zeros(batch, 1, steps, cached + steps)
         return torch.ones(batch, steps, spec.width), positions, mask, *caches
 
-    model = convert_module(Spec(spec.name, lambda: _Unrolled(spec.module()), example, shapes, spec.sources), form)
+    model = convert_module(
+        Spec(spec.name, lambda: _TraceableDecoder(spec.module()), example, shapes, spec.sources), form
+    )
     _make_stateful(model)
     _start_empty(model, spec)
-    return with_tables(model, form, FIRST_CACHE)
+    return split_off_tables(model, form, FIRST_CACHE_INPUT)
 
 
 def _make_stateful(model: ov.Model) -> None:
-    """Attention is fused only if each cache is read through a gather of rows, as for a beam search."""
-    caches, rows = list(zip(model.inputs[FIRST_CACHE:], model.outputs[1:], strict=True)), op.parameter([-1], np.int32)
+    """Turn the cache inputs and outputs into model state.
+
+    OpenVINO fuses attention only if each cache is read through a gather of rows, as for a beam search.
+    """
+    caches = list(zip(model.inputs[FIRST_CACHE_INPUT:], model.outputs[1:], strict=True))
+    rows = op.parameter([-1], np.int32)
     rows.output(0).set_names({"beam_idx"})
     model.add_parameters([rows])
     for index, (past, grown) in enumerate(caches):
         past.set_names({f"past{index}"})
         grown.set_names({f"grown{index}"})
-        readers, gathered = past.get_target_inputs(), op.gather(past, rows, np.int64(0))
+        readers = past.get_target_inputs()
+        gathered = op.gather(past, rows, np.int64(0))
         for reader in readers:
             reader.replace_source_output(gathered.output(0))
     model.validate_nodes_and_infer_types()
@@ -100,6 +111,7 @@ def _make_stateful(model: ov.Model) -> None:
 
 
 def _start_empty(model: ov.Model, spec: DecoderSpec) -> None:
+    """Give every cache an initial state of zero steps, with the batch size of the first input."""
     batch = op.gather(op.shape_of(model.input(0)), np.array([0]), np.int64(0))
     shape = op.concat([batch, op.constant(np.array([spec.key_heads, 0, spec.head_dim], np.int64))], 0)
     for node in model.get_ops():

@@ -1,4 +1,4 @@
-"""Converts each stage once, caches it, and runs it with OpenVINO on the CPU, an Intel GPU or an NPU."""
+"""This module holds the OpenVINO engine."""
 
 import weakref
 from collections.abc import Callable, Sequence
@@ -15,29 +15,36 @@ from studio.core.files import folder_size
 from studio.core.plan import Plan
 from studio.engines.base import DecoderSpec, GraphSpec, Lora, Spec, Stage
 from studio.engines.cache import MODULE_LIBRARIES, CompiledCache, fingerprint, library_versions
+from studio.engines.environment import read_vnni_override
 from studio.engines.openvino import convert as openvino_convert
 from studio.engines.openvino import int8_matmul, placement, rewrites
-from studio.engines.openvino.compiler import Compiler, Conversion
-from studio.engines.openvino.convert import Converted
+from studio.engines.openvino.compiler import StageCompiler, StageConversion
+from studio.engines.openvino.convert import ConvertedModels
 from studio.engines.openvino.placement import ConversionFormat, place_stage
 from studio.engines.openvino.stages import CompiledStage, StaticStage
-from studio.engines.switches import forced_vnni
 
 if TYPE_CHECKING:
     from studio.engines.context import Decoder
 
-WORTH_DROPPING_BYTES = 50_000_000  # of weights; a smaller stage costs more to reload than to keep
+# A stage with fewer bytes of weights than this costs more to reload than to keep.
+MIN_DROPPED_WEIGHT_BYTES = 50_000_000
 
 
 class OpenVinoEngine:
-    def __init__(self, plan: Plan, model: str, cache: CompiledCache, report: ProgressCallback) -> None:
-        self._plan, self._model, self._cache, core = plan, model, cache, ov.Core()
+    """This engine converts each stage once, caches it, and runs it on the CPU, an Intel GPU or an NPU."""
+
+    def __init__(self, plan: Plan, model: str, cache: CompiledCache, on_progress: ProgressCallback) -> None:
+        self._plan = plan
+        self._model = model
+        self._cache = cache
+        core = ov.Core()
         if plan.device != "cpu" and not any(name.startswith(plan.device.upper()) for name in core.available_devices):
             raise StudioError(f"OpenVINO finds no {plan.device.upper()}; install Intel's driver, or use --device cpu.")
         self._cpu_has_bf16 = "BF16" in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
-        self._compiler, self._conversions = Compiler(core, cache, report), dict[str, Conversion]()
-        self._stages = weakref.WeakSet[CompiledStage]()  # one that its pipeline drops is freed
-        self._working: Callable[[], CompiledStage | StaticStage | None] = lambda: None
+        self._compiler = StageCompiler(core, cache, on_progress)
+        self._conversions = dict[str, StageConversion]()
+        self._stages = weakref.WeakSet[CompiledStage]()  # weak, so that a stage is freed when its pipeline drops it
+        self._last_stage: Callable[[], CompiledStage | StaticStage | None] = lambda: None
 
     @property
     def compile_s(self) -> float:
@@ -45,20 +52,20 @@ class OpenVinoEngine:
 
     @property
     def devices(self) -> dict[str, str]:
-        """Where each stage runs by now."""
+        """Return the device on which each stage currently runs."""
         return {name: conversion.placement.device for name, conversion in self._conversions.items()}
 
     def stage(self, spec: Spec) -> Stage:
-        import torch  # not at the top: a graph runs without it
+        import torch  # imported late, so that an ONNX graph runs without torch
 
         convert = partial(openvino_convert.convert_stage, spec)
-        conversion = self._conversion(spec, convert, spec.sources, spec.shapes, spec.lora_targets)
+        conversion = self._prepare_conversion(spec, convert, spec.sources, spec.shapes, spec.lora_targets)
         compiled: CompiledStage | StaticStage
         if conversion.placement.is_static and spec.device_hints.padding:
             compiled = StaticStage(self._compiler, conversion, spec.device_hints.padding)
         else:
-            compiled = CompiledStage(partial(self._compiler.dynamic, conversion), spec.lora_targets)
-            compiled.keep = not spec.once_per_job or folder_size(conversion.entry) < WORTH_DROPPING_BYTES
+            compiled = CompiledStage(partial(self._compiler.compile_dynamic, conversion), spec.lora_targets)
+            compiled.keeps_weights = not spec.once_per_job or folder_size(conversion.entry) < MIN_DROPPED_WEIGHT_BYTES
             self._stages.add(compiled)
 
         def run(*inputs: torch.Tensor) -> Any:
@@ -68,21 +75,21 @@ class OpenVinoEngine:
         return run
 
     def decoder(self, spec: DecoderSpec) -> "Decoder":
-        """Decoders take turns with each other and with stages many times a second, so they never rest or cause one."""
+        """Build a decoder. Decoders alternate with other stages many times a second, so they release no memory."""
         from studio.engines import context
         from studio.engines.openvino import decoder
         from studio.nn import attention
 
         sources = [*spec.sources, Path(decoder.__file__), Path(attention.__file__)]
-        conversion = self._conversion(spec, partial(decoder.convert_decoder, spec), sources)
-        network = self._compiler.dynamic(conversion)
-        return context.Decoder(lambda capacity: decoder.OpenVinoCache(network), spec.window)
+        conversion = self._prepare_conversion(spec, partial(decoder.convert_decoder, spec), sources)
+        network = self._compiler.compile_dynamic(conversion)
+        return context.Decoder(lambda capacity: decoder.OpenVinoKVCache(network), spec.window)
 
     def graph(self, spec: GraphSpec) -> Callable[..., np.ndarray]:
         if self._plan.device.startswith("npu"):
             raise InputError(f"{spec.path.name} has no fixed shapes, which an NPU needs; use --device cpu.")
-        conversion = self._conversion(spec, lambda form: openvino_convert.convert_graph(spec.path), [spec.path])
-        compiled = CompiledStage(partial(self._compiler.dynamic, conversion))
+        conversion = self._prepare_conversion(spec, lambda form: openvino_convert.convert_graph(spec.path), [spec.path])
+        compiled = CompiledStage(partial(self._compiler.compile_dynamic, conversion))
         return lambda *inputs: self._run(compiled, inputs)[0]
 
     def capture(self, step: Stage) -> Stage:
@@ -93,30 +100,32 @@ class OpenVinoEngine:
             stage.set_lora(lora)
 
     def _run(self, stage: CompiledStage | StaticStage, inputs: Sequence[np.ndarray]) -> tuple[np.ndarray, ...]:
-        if (last := self._working()) and last is not stage:  # so the peak is one stage's, not the sum
-            last.rest()
-        self._working = weakref.ref(stage)
+        if (last := self._last_stage()) and last is not stage:  # so that the peak memory is one stage's, not the sum
+            last.release_memory()
+        self._last_stage = weakref.ref(stage)
         return stage(inputs)
 
-    def _conversion(
+    def _prepare_conversion(
         self,
         spec: Spec | DecoderSpec | GraphSpec,
-        convert: Callable[[ConversionFormat], Converted],
+        convert: Callable[[ConversionFormat], ConvertedModels],
         sources: Sequence[Path],
         *settings: object,
-    ) -> Conversion:
-        lacks_vnni = isinstance(spec, Spec) and _lacks_vnni()  # which imports torch
+    ) -> StageConversion:
+        lacks_vnni = isinstance(spec, Spec) and _lacks_vnni()  # asking imports torch
         placement = place_stage(spec, self._plan, self._cpu_has_bf16, lacks_vnni)
         libraries = library_versions() if isinstance(spec, GraphSpec) else library_versions("nncf", *MODULE_LIBRARIES)
-        writers = [openvino_convert, rewrites, *[int8_matmul] * placement.form.rotated]
-        code = [Path(str(module.__file__)) for module in writers]
-        rewritten_from = placement.form.rotated and int8_matmul.MIN_WEIGHTS
-        key = fingerprint([*sources, *code], ov.get_version(), libraries, rewritten_from, *settings)
+        converter_modules = [openvino_convert, rewrites]
+        if placement.form.rotated:
+            converter_modules.append(int8_matmul)
+        code = [Path(str(module.__file__)) for module in converter_modules]
+        min_rewritten_weights = placement.form.rotated and int8_matmul.MIN_WEIGHTS
+        key = fingerprint([*sources, *code], ov.get_version(), libraries, min_rewritten_weights, *settings)
         entry = self._cache.entry(self._model, f"{spec.name}.{placement.form}", key)
-        self._conversions[spec.name] = Conversion(spec.name, entry, partial(convert, placement.form), placement)
+        self._conversions[spec.name] = StageConversion(spec.name, entry, partial(convert, placement.form), placement)
         return self._conversions[spec.name]
 
 
 def _lacks_vnni() -> bool:
-    forced = forced_vnni()
+    forced = read_vnni_override()
     return placement.lacks_vnni() if forced is None else not forced

@@ -1,78 +1,88 @@
-"""Large matrix products in int8 arithmetic, for a CPU without VNNI, where OpenVINO would widen the weights instead.
+"""This module rewrites large matrix multiplications in int8 arithmetic, for a CPU without VNNI.
 
-Its one quick kernel there is the pointwise convolution, which takes a single scale for all of its input. So each row is
-scaled to fit beforehand. A few huge channels would leave the others no bits, so rows and weights alike are first
-rotated, which spreads those channels and leaves the product as it is.
+On such a CPU, OpenVINO would widen int8 weights to floats. Its only fast int8 kernel is the pointwise convolution,
+which takes a single scale for its whole input, so each row is scaled to fit beforehand. A few outlier channels would
+leave the others no bits, so both the rows and the weights first get a Hadamard rotation. That spreads the outliers and
+leaves the product unchanged.
 """
 
 import numpy as np
 import openvino as ov
 import openvino.opset13 as op
 
-from studio.engines.openvino.rewrites import constant_of
+from studio.engines.openvino.rewrites import find_constant
 
 MIN_WEIGHTS = 2**20  # a smaller matrix does not repay the steps around it
-BLOCK = 32  # channels that are rotated together
-TOP = 127
-PAIR_TOP = 128  # the kernel adds neighbours' products in 16 bits, which saturate past 254 * 129
+ROTATION_BLOCK = 32  # channels that are rotated together
+MAX_VALUE = 127  # the largest magnitude of one quantised value
+MAX_PAIR_SUM = 128  # the kernel adds neighbours' products in 16 bits, which saturate past 254 * 129
 
 
-def large_products(model: ov.Model) -> list[ov.Node]:
+def find_large_matmuls(model: ov.Model) -> list[ov.Node]:
+    """Return the matrix multiplications whose constant weights are large enough to be rewritten."""
+
     def is_large(node: ov.Node) -> bool:
         is_layer = node.get_type_name() == "MatMul" and node.get_transpose_b()
-        weights = constant_of(node.input_value(1)) if is_layer else None
+        weights = find_constant(node.input_value(1)) if is_layer else None
         shape = list(weights.get_output_shape(0)) if weights else []
-        return len(shape) == 2 and shape[0] * shape[1] >= MIN_WEIGHTS and shape[1] % BLOCK == 0
+        return len(shape) == 2 and shape[0] * shape[1] >= MIN_WEIGHTS and shape[1] % ROTATION_BLOCK == 0
 
     return [node for node in model.get_ordered_ops() if is_large(node)]
 
 
 def multiply_in_integers(model: ov.Model) -> None:
-    prepared = dict[tuple[str, int, bool], tuple[ov.Node, ov.Node]]()  # once for all products that read the same rows
-    for product in large_products(model):
-        x, weights = product.input_value(0), constant_of(product.input_value(1))
+    """Replace each large matrix multiplication with an int8 pointwise convolution."""
+    # Multiplications that read the same rows share one quantised copy of them.
+    prepared = dict[tuple[str, int, bool], tuple[ov.Node, ov.Node]]()
+    for layer in find_large_matmuls(model):
+        x = layer.input_value(0)
+        weights = find_constant(layer.input_value(1))
         assert weights
         outputs, inputs = weights.get_output_shape(0)
-        key = x.get_node().get_name(), x.get_index(), product.get_transpose_a()
-        if product.get_transpose_a():  # the converter folds a transpose that precedes a layer into its product
-            x = _transposed(x)
+        key = x.get_node().get_name(), x.get_index(), layer.get_transpose_a()
+        if layer.get_transpose_a():  # the converter folds a preceding transpose into the MatMul
+            x = _transpose(x)
         if key not in prepared:
-            prepared[key] = _image_and_scales(x, inputs)
+            prepared[key] = _quantise_rows(x, inputs)
         image, scales = prepared[key]
-        filters = _filters(weights.get_data(dtype=np.float32, copy=True))
+        filters = _quantise_weights(weights.get_data(dtype=np.float32, copy=True))
         convolved = op.convolution(image, filters, [1, 1], [0, 0], [0, 0], [1, 1])
         rows = op.transpose(convolved, np.array([3, 1, 2, 0]))  # of all orders, only this one is a plain copy
         leading = op.gather(op.shape_of(x), np.arange(len(x.get_partial_shape()) - 1), np.int64(0))
         rows = op.reshape(rows, op.concat([leading, op.constant(np.array([outputs], np.int64))], 0), False)
-        product.output(0).replace(op.multiply(rows, scales).output(0))
+        layer.output(0).replace(op.multiply(rows, scales).output(0))
     model.validate_nodes_and_infer_types()
 
 
-def _transposed(x: ov.Output) -> ov.Output:
+def _transpose(x: ov.Output) -> ov.Output:
     *leading, rows, columns = range(len(x.get_partial_shape()))
     return op.transpose(x, np.array([*leading, columns, rows])).output(0)
 
 
-def _rotation() -> np.ndarray:
-    """Hadamard's matrix, scaled to be its own inverse."""
+def _hadamard_matrix() -> np.ndarray:
+    """Return the Hadamard matrix, scaled to be its own inverse."""
     signs = np.ones((1, 1), np.float32)
-    while len(signs) < BLOCK:
+    while len(signs) < ROTATION_BLOCK:
         signs = np.block([[signs, signs], [signs, -signs]])
-    return signs * np.float32(BLOCK**-0.5)
+    return signs * np.float32(ROTATION_BLOCK**-0.5)
 
 
-def _image_and_scales(x: ov.Output, width: int) -> tuple[ov.Node, ov.Node]:
-    """[..., width] to bytes [1, width, 1, rows], and each row's scale [..., 1]."""
-    blocks = op.matmul(op.reshape(x, np.array([-1, BLOCK]), False), _rotation(), False, True)
+def _quantise_rows(x: ov.Output, width: int) -> tuple[ov.Node, ov.Node]:
+    """Rotate and quantise x [..., width]. Return it as an image [1, width, 1, rows], with row scales [..., 1]."""
+    blocks = op.matmul(op.reshape(x, np.array([-1, ROTATION_BLOCK]), False), _hadamard_matrix(), False, True)
     rotated = op.reshape(blocks, op.shape_of(x), False)
     scales = op.maximum(op.reduce_max(op.abs(rotated), np.array([-1]), True), np.float32(1e-20))
-    span = np.float32(-1), np.float32((TOP + 1) / TOP)  # lopsided, so that it is read as unsigned, with 0 at 127
+    span = (
+        np.float32(-1),
+        np.float32((MAX_VALUE + 1) / MAX_VALUE),
+    )  # asymmetric, so that it is read as unsigned, with 0 at 127
     quantised = op.fake_quantize(op.divide(rotated, scales), *span, *span, 256)
     return op.transpose(op.reshape(quantised, np.array([1, 1, -1, width]), False), np.array([0, 3, 1, 2])), scales
 
 
-def _filters(weights: np.ndarray) -> ov.Node:
-    rotated = (weights.reshape(-1, BLOCK) @ _rotation()).reshape(*weights.shape, 1, 1)
+def _quantise_weights(weights: np.ndarray) -> ov.Node:
+    """Rotate and quantise a weight matrix, and return it as the filters of a pointwise convolution."""
+    rotated = (weights.reshape(-1, ROTATION_BLOCK) @ _hadamard_matrix()).reshape(*weights.shape, 1, 1)
     singles, pairs = (np.abs(part).max(1, keepdims=True) for part in (rotated, rotated[:, ::2] + rotated[:, 1::2]))
-    scales = np.maximum(singles / TOP, pairs / PAIR_TOP).clip(min=1e-20)
+    scales = np.maximum(singles / MAX_VALUE, pairs / MAX_PAIR_SUM).clip(min=1e-20)
     return op.multiply(op.convert(op.constant(np.rint(rotated / scales).astype(np.int8)), "f32"), scales)

@@ -1,4 +1,4 @@
-"""Where each stage runs under a plan, and with which settings. `place` asks no device."""
+"""This module decides the device, the weight format and the OpenVINO settings of each stage under a plan."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -6,58 +6,65 @@ from typing import Any
 from studio.core.plan import Plan
 from studio.engines.base import DecoderSpec, GraphSpec, Numerics, Spec
 
-ACTIVATION_GROUP = 128  # values that share a scale when a CPU multiplies in int8; the fastest for long inputs
-KERNELS_KEPT = 128  # of a kind, for a stage. Left alone, those of every length met stay: 12 MB for a Piper sentence
+ACTIVATION_GROUP_SIZE = 128  # values that share a scale when a CPU multiplies in int8; the fastest for long inputs
+# This limits a stage's cached kernels of each kind. By default OpenVINO keeps those for every input length that it has
+# met, which is 12 MB for each Piper sentence.
+MAX_CACHED_KERNELS = 128
 NPU_WIDE_LAYERS = "compute-layers-with-higher-precision=Sqrt,Power,ReduceMean,Add_RMSNorm"  # squares overflow fp16
 
 
 @dataclass(frozen=True)
 class ConversionFormat:
-    """What a stage is converted to."""
+    """The format that a stage is converted to: its type of weights, and the graph rewrites that apply."""
 
     weights: str = "float"  # or int8, or int4
     symmetric: bool = False  # integers with no zero point
-    tables_apart: bool = False  # sines and cosines are inputs, since fp16 cannot hold a late position's angle
-    rotated: bool = False  # large products are rewritten by `openvino_products`
+    separate_tables: bool = False  # sines and cosines are inputs, since fp16 cannot hold a late position's angle
+    rotated: bool = False  # large matrix multiplications are rewritten by `int8_matmul.py`
 
     def __str__(self) -> str:
-        return self.weights + "-symmetric" * self.symmetric + "-tables" * self.tables_apart + "-rotated" * self.rotated
+        flags = {"symmetric": self.symmetric, "tables": self.separate_tables, "rotated": self.rotated}
+        return "-".join([self.weights, *(name for name, is_set in flags.items() if is_set)])
 
 
 @dataclass(frozen=True)
 class Placement:
+    """This says where and how one stage runs: its OpenVINO device, its arithmetic and its conversion format."""
+
     device: str
-    arithmetic: str  # always stated: left alone, OpenVINO computes in 16 bits wherever the chip can
+    arithmetic: str  # always stated, since by default OpenVINO computes in 16 bits wherever the chip can
     form: ConversionFormat
-    kernels_kept: int | None = KERNELS_KEPT  # none for no limit of ours
+    max_cached_kernels: int | None = MAX_CACHED_KERNELS  # None leaves OpenVINO's default
 
     @property
     def is_static(self) -> bool:
+        """Return whether the device supports only fixed shapes."""
         return self.device.startswith("NPU")
 
     def on_cpu(self) -> "Placement":
-        """For what the device cannot take. The form stays, so nothing is converted again."""
+        """Return this placement moved to the CPU. The format stays, so nothing is converted again."""
         return replace(self, device="CPU", arithmetic="f32")
 
     def settings(self) -> dict[str, Any]:
-        if self.is_static:  # it computes in fp16 whatever it is told
+        """Return the properties to pass to `compile_model`."""
+        if self.is_static:  # an NPU always computes in fp16
             return {"PERFORMANCE_HINT": "LATENCY", "NPU_COMPILATION_MODE_PARAMS": NPU_WIDE_LAYERS}
-        # Left alone, a decoder's cache is 8-bit at every precision.
+        # By default, OpenVINO keeps a KV cache in 8 bits at every precision.
         settings: dict[str, Any] = {"INFERENCE_PRECISION_HINT": self.arithmetic, "KV_CACHE_PRECISION": self.arithmetic}
         settings["DYNAMIC_QUANTIZATION_GROUP_SIZE"] = 0
         if self.device == "CPU":
             settings["CACHE_MODE"] = "OPTIMIZE_SIZE"  # keeps a second copy of the weights out of the compiled blob
-            settings["ENABLE_CPU_PINNING"] = False  # or every worker's main thread takes the first core
-            if self.kernels_kept is not None:
-                settings["CPU_RUNTIME_CACHE_CAPACITY"] = self.kernels_kept
+            settings["ENABLE_CPU_PINNING"] = False  # with pinning, every worker's main thread takes the first core
+            if self.max_cached_kernels is not None:
+                settings["CPU_RUNTIME_CACHE_CAPACITY"] = self.max_cached_kernels
             if self.form.weights != "float":
-                group = 0 if self.form.rotated else ACTIVATION_GROUP  # only VNNI makes use of one
+                group = 0 if self.form.rotated else ACTIVATION_GROUP_SIZE  # only VNNI makes use of one
                 settings |= {"DYNAMIC_QUANTIZATION_GROUP_SIZE": group, "KV_CACHE_PRECISION": "f16"}
         return settings
 
 
 def lacks_vnni() -> bool:
-    """Whether this is an x86 CPU that has AVX2, but no instruction for int8 products. OpenVINO does not tell."""
+    """Return whether this is an x86 CPU with AVX2 but no int8 dot product. OpenVINO does not report that."""
     import torch
 
     has = torch.cpu.get_capabilities().get
@@ -67,28 +74,33 @@ def lacks_vnni() -> bool:
 def place_stage(
     spec: Spec | DecoderSpec | GraphSpec, plan: Plan, cpu_has_bf16: bool, cpu_lacks_vnni: bool = False
 ) -> Placement:
+    """Return a stage's placement under a plan. This is a pure function, which queries no device."""
     device = plan.device.upper()
-    if isinstance(spec, GraphSpec):  # a whole model, so it is never left behind for being exact
-        return Placement(device if device.startswith("GPU") else "CPU", "f32", ConversionFormat(), kernels_kept=0)
+    if isinstance(spec, GraphSpec):  # an ONNX graph is a whole model, so it goes to the GPU even in float32
+        return Placement(device if device.startswith("GPU") else "CPU", "f32", ConversionFormat(), max_cached_kernels=0)
     lowered = spec.numerics is Numerics.QUANTISED and plan.precision != "fp32"
     weights = plan.precision if lowered and plan.precision in ("int8", "int4") else "float"
     takes_fp16 = lowered and not _needs_float32(spec, plan)
     if device.startswith("GPU") and spec.numerics is not Numerics.EXACT:
-        return Placement(device, "f16" if takes_fp16 else "f32", ConversionFormat(weights, tables_apart=takes_fp16))
+        return Placement(device, "f16" if takes_fp16 else "f32", ConversionFormat(weights, separate_tables=takes_fp16))
     if device.startswith("NPU") and takes_fp16 and isinstance(spec, Spec) and spec.device_hints.padding:
-        return Placement(device, "f16", ConversionFormat(weights, symmetric=weights != "float", tables_apart=True))
-    if isinstance(spec, DecoderSpec):  # it waits on reading weights; with no zero point, a tenth to a third less
-        form, kernels_kept = (
-            ConversionFormat(weights, symmetric=weights == "int8"),
-            None,
-        )  # its kernels are small, and recur
+        return Placement(device, "f16", ConversionFormat(weights, symmetric=weights != "float", separate_tables=True))
+    if isinstance(spec, DecoderSpec):
+        # A decoder is bound by reading its weights, which takes a tenth to a third less time with no zero point.
+        form = ConversionFormat(weights, symmetric=weights == "int8")
+        max_cached_kernels = None  # its kernels are small, and recur
     else:
-        form, kernels_kept = ConversionFormat(weights, rotated=weights == "int8" and cpu_lacks_vnni), KERNELS_KEPT
-    return Placement("CPU", _cpu_arithmetic(spec.numerics, plan.precision, cpu_has_bf16), form, kernels_kept)
+        form = ConversionFormat(weights, rotated=weights == "int8" and cpu_lacks_vnni)
+        max_cached_kernels = MAX_CACHED_KERNELS
+    return Placement("CPU", _cpu_arithmetic(spec.numerics, plan.precision, cpu_has_bf16), form, max_cached_kernels)
 
 
 def _needs_float32(spec: Spec | DecoderSpec, plan: Plan) -> bool:
-    """Tables cannot be cut from a stage with a LoRA, since the converter may read their length off an adapted layer."""
+    """Return whether a stage must not compute in fp16.
+
+    A stage with a LoRA must not, because its tables cannot be split off: the converter may read their length from an
+    adapted layer.
+    """
     if isinstance(spec, DecoderSpec):
         return spec.may_overflow_fp16 and plan.precision != "fp16"
     return spec.device_hints.needs_float32_sums or bool(spec.lora_targets)

@@ -1,1 +1,1 @@
-"""This engine runs stages with PyTorch, on the CPU or an NVIDIA card."""
+"""This engine runs stages with PyTorch, on the CPU or a CUDA GPU."""

@@ -1,7 +1,6 @@
-"""Steps of fixed shape, recorded once and then replayed with a single launch."""
+"""This module captures fixed-shape steps as CUDA graphs, which are then replayed with a single kernel launch."""
 
 import gc
-import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -13,116 +12,121 @@ from weakref import WeakSet
 import torch
 from torch import Tensor
 
-from studio.core.errors import InputError
-from studio.core.formatting import shorten
 from studio.core.log import logger
 from studio.engines.base import Stage
 
-SWITCH = "TONEWRIGHT_CUDA_GRAPHS"
-MAX_GRAPHS = 12  # of one step
+MAX_GRAPHS = 12  # for each captured step
 
-# From some work to a function that repeats its kernels, and the tensors that each repeat writes its results to.
-Record = Callable[[Callable[[], Any]], tuple[Callable[[], None], Any]]
-
-
-def graphs_are_wanted() -> bool:
-    if (setting := os.environ.get(SWITCH, "")) not in ("", "0", "1"):
-        raise InputError(f"{SWITCH} cannot be {shorten(setting, 40)!r}; set it to 0 or 1, or unset it.")
-    return setting != "0"
+# A recorder captures a function. It returns a function that replays its kernels, and the tensors that each replay
+# writes its results to.
+Recorder = Callable[[Callable[[], Any]], tuple[Callable[[], None], Any]]
 
 
 class CudaRecorder:
-    """Its graphs share their working memory, so results must be copied before any other is replayed."""
+    """This records CUDA graphs on one device.
+
+    The graphs share a memory pool, so one graph's results must be copied before another is replayed.
+    """
 
     def __init__(self, device: torch.device) -> None:
-        self._device, self._living = device, WeakSet[torch.cuda.CUDAGraph]()
+        self._device = device
+        self._live_graphs = WeakSet[torch.cuda.CUDAGraph]()
         self._stream: torch.cuda.Stream | None = None
 
     def __call__(self, work: Callable[[], Any]) -> tuple[Callable[[], None], Any]:
         stream = self._stream = self._stream or torch.cuda.Stream(self._device)
-        sibling = next(iter(self._living), None)  # a pool cannot be used again once its last graph is gone
-        graph, pool = torch.cuda.CUDAGraph(), sibling.pool() if sibling else None
+        sibling = next(iter(self._live_graphs), None)  # a pool cannot be used again once its last graph is gone
+        graph = torch.cuda.CUDAGraph()
+        pool = sibling.pool() if sibling else None
         stream.wait_stream(torch.cuda.current_stream(self._device))
         try:
             # `torch.cuda.graph` enters the stream too, but does not leave it if the capture fails.
             with torch.cuda.device(self._device), torch.cuda.stream(stream):
-                work()  # libraries set themselves up for each stream, which a capture does not allow
+                work()  # a warm-up: libraries initialise for each stream, which a capture forbids
                 capture = torch.cuda.graph(graph, pool, stream, capture_error_mode="thread_local")
-                with _no_collection(), _own_workspace(), capture:
+                with _pause_gc(), _use_private_workspace(), capture:
                     outputs = work()
         finally:
             torch.cuda.current_stream(self._device).wait_stream(stream)
-        self._living.add(graph)
+        self._live_graphs.add(graph)
         return graph.replay, outputs
 
 
 @dataclass(frozen=True)
-class Recording:
+class CapturedGraph:
+    """One captured graph with its static tensors. A call copies the inputs in, replays, and clones the outputs."""
+
     inputs: Sequence[Tensor]
     replay: Callable[[], None]
     outputs: Any
 
     def __call__(self, inputs: Sequence[Tensor]) -> Any:
-        for own, given in zip(self.inputs, inputs, strict=True):
-            own.copy_(given, non_blocking=True)
+        for static, given in zip(self.inputs, inputs, strict=True):
+            static.copy_(given, non_blocking=True)
         self.replay()
         return tuple(map(torch.clone, self.outputs)) if isinstance(self.outputs, tuple) else self.outputs.clone()
 
 
-class Graphs:
-    """All of one engine's graphs."""
+class CudaGraphs:
+    """This manages all of one engine's CUDA graphs, and turns them off for good if a capture fails."""
 
-    def __init__(self, device: torch.device, record: Record) -> None:
-        self.device, self.failed = device, False
-        self._record, self._steps = record, WeakSet[Captured]()
+    def __init__(self, device: torch.device, record: Recorder) -> None:
+        self.device = device
+        self.failed = False
+        self._record = record
+        self._steps = WeakSet[CapturedStep]()
 
-    def capture(self, step: Stage, most: int = MAX_GRAPHS) -> "Captured":
-        self._steps.add(captured := Captured(self, step, most))
+    def capture(self, step: Stage, max_graphs: int = MAX_GRAPHS) -> "CapturedStep":
+        self._steps.add(captured := CapturedStep(self, step, max_graphs))
         return captured
 
-    def forget(self) -> None:
-        """A graph holds addresses and kernels, so none outlives a change to the weights or to the layers."""
+    def clear(self) -> None:
+        """Drop every graph. A graph holds addresses and kernels, so it is invalid once weights or layers change."""
         for step in self._steps:
-            step.recordings.clear()
+            step.graphs_by_shape.clear()
 
-    def recorded(self, step: Stage, inputs: Sequence[Tensor]) -> Recording | None:
+    def record_step(self, step: Stage, inputs: Sequence[Tensor]) -> CapturedGraph | None:
+        """Capture a step for inputs of these shapes, or return None if that fails."""
         try:
-            own = [tensor.to(self.device, copy=True, memory_format=torch.contiguous_format) for tensor in inputs]
-            return Recording(own, *self._record(partial(step, *own)))
+            static = [tensor.to(self.device, copy=True, memory_format=torch.contiguous_format) for tensor in inputs]
+            return CapturedGraph(static, *self._record(partial(step, *static)))
         except RuntimeError as error:
             cause = str(error.__context__ or error).strip().partition("\n")[0]
             logger.warning("Going on without CUDA graphs, since one could not be captured: {}", cause)
             self.failed = True
-            self.forget()
+            self.clear()
             return None
 
 
-class Captured:
-    """A step with a graph for each of the shapes that it met last. Shapes that come only once get none."""
+class CapturedStep:
+    """A step that keeps a CUDA graph for each recent input shape. A shape is captured when it comes a second time."""
 
-    def __init__(self, graphs: Graphs, step: Stage, most: int) -> None:
-        self.recordings: dict[object, Recording] = {}  # the latest last
-        self._graphs, self._step, self._most, self._met = graphs, step, most, deque[object](maxlen=most)
+    def __init__(self, graphs: CudaGraphs, step: Stage, max_graphs: int) -> None:
+        self.graphs_by_shape: dict[object, CapturedGraph] = {}  # least recently used first
+        self._graphs = graphs
+        self._step = step
+        self._max_graphs = max_graphs
+        self._seen_shapes = deque[object](maxlen=max_graphs)
 
     def __call__(self, *inputs: Tensor) -> Any:
         shapes = tuple((tensor.shape, tensor.dtype) for tensor in inputs)
-        if recording := self.recordings.pop(shapes, None) or self._new(shapes, inputs):
-            self.recordings[shapes] = recording
-            return recording(inputs)
+        if captured_graph := self.graphs_by_shape.pop(shapes, None) or self._capture_if_seen(shapes, inputs):
+            self.graphs_by_shape[shapes] = captured_graph
+            return captured_graph(inputs)
         return self._step(*(tensor.to(self._graphs.device, non_blocking=True) for tensor in inputs))
 
-    def _new(self, shapes: object, inputs: Sequence[Tensor]) -> Recording | None:
-        if self._graphs.failed or shapes not in self._met:
-            self._met.append(shapes)
+    def _capture_if_seen(self, shapes: object, inputs: Sequence[Tensor]) -> CapturedGraph | None:
+        if self._graphs.failed or shapes not in self._seen_shapes:
+            self._seen_shapes.append(shapes)
             return None
-        if len(self.recordings) == self._most:
-            del self.recordings[next(iter(self.recordings))]
-        return self._graphs.recorded(self._step, inputs)
+        if len(self.graphs_by_shape) == self._max_graphs:
+            del self.graphs_by_shape[next(iter(self.graphs_by_shape))]
+        return self._graphs.record_step(self._step, inputs)
 
 
 @contextmanager
-def _own_workspace() -> Iterator[None]:
-    """cuBLAS then takes its workspace from the graphs' own memory, where nothing can free it under them."""
+def _use_private_workspace() -> Iterator[None]:
+    """Make cuBLAS allocate its workspace from the graphs' memory pool, where nothing can free it under them."""
     torch._C._cuda_clearCublasWorkspaces()
     try:
         yield
@@ -131,12 +135,12 @@ def _own_workspace() -> Iterator[None]:
 
 
 @contextmanager
-def _no_collection() -> Iterator[None]:
-    """Destroying an old graph during a capture would spoil it."""
-    was_on = gc.isenabled()
+def _pause_gc() -> Iterator[None]:
+    """Pause the garbage collector, since destroying an old graph during a capture would invalidate it."""
+    was_enabled = gc.isenabled()
     gc.disable()
     try:
         yield
     finally:
-        if was_on:
+        if was_enabled:
             gc.enable()

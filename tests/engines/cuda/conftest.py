@@ -2,13 +2,13 @@ import pytest
 import torch
 
 from studio.core.log import logger
-from studio.engines.torch.cuda_graphs import SWITCH
+from studio.engines.environment import CUDA_GRAPHS_VARIABLE
 
 
 @pytest.fixture(autouse=True)
 def _graphs_on_and_one_thread(monkeypatch):
     """On a busy machine, threads wait for each other at every small step."""
-    monkeypatch.delenv(SWITCH, raising=False)
+    monkeypatch.delenv(CUDA_GRAPHS_VARIABLE, raising=False)
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     yield

@@ -9,8 +9,9 @@ from torch import nn
 from studio.core.errors import InputError
 from studio.core.plan import Plan
 from studio.engines.base import Spec, bucket_length
+from studio.engines.environment import CUDA_GRAPHS_VARIABLE
 from studio.engines.torch import cuda_decoder
-from studio.engines.torch.cuda_graphs import MAX_GRAPHS, SWITCH
+from studio.engines.torch.cuda_graphs import MAX_GRAPHS
 from studio.engines.torch.engine import TorchEngine
 from studio.families.moss_realtime import sampling, whole_frame
 from tests.engines.cuda.tape import Recorder
@@ -66,7 +67,7 @@ def test_only_the_latest_shapes_that_came_twice_keep_a_graph(engine, recorder):
     for length in range(2, 3 * MAX_GRAPHS):
         for own in length, length, 1:
             assert step(torch.ones(own)).sum() == -own
-    assert len(step.recordings) == MAX_GRAPHS
+    assert len(step.graphs_by_shape) == MAX_GRAPHS
     assert len(recorder.tapes) == 3 * MAX_GRAPHS - 1  # the shape in steady use was never dropped
 
 
@@ -83,7 +84,7 @@ def test_a_graph_follows_a_switch_of_lora(engine):
 def test_a_dropped_step_frees_its_graphs_at_once(engine):
     step = engine.capture(torch.neg)
     step(X), step(X)
-    (recording,) = map(weakref.ref, step.recordings.values())
+    (recording,) = map(weakref.ref, step.graphs_by_shape.values())
     del step
     assert recording() is None
 
@@ -105,13 +106,13 @@ def test_a_failed_capture_is_logged_once_and_the_work_goes_on(recorder, captures
 
 
 def test_the_switch_turns_graphs_off(recorder, monkeypatch):
-    monkeypatch.setenv(SWITCH, "0")
+    monkeypatch.setenv(CUDA_GRAPHS_VARIABLE, "0")
     engine = TorchEngine(CPU, recorder)
     assert engine.capture(torch.neg) is torch.neg
     assert error(fed(engine.decoder(SPEC).open(3, 40), X, 1), uncached(X)) < CLOSE
     assert not recorder.tapes
-    monkeypatch.setenv(SWITCH, "off")
-    with pytest.raises(InputError, match=SWITCH) as refusal:
+    monkeypatch.setenv(CUDA_GRAPHS_VARIABLE, "off")
+    with pytest.raises(InputError, match=CUDA_GRAPHS_VARIABLE) as refusal:
         TorchEngine(CPU, recorder)
     assert is_one_sentence(refusal.value)
 

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from studio.core.plan import Plan
-from studio.engines.torch.cuda_graphs import SWITCH
+from studio.engines.environment import CUDA_GRAPHS_VARIABLE
 from studio.engines.torch.engine import TorchEngine
 from tests.engines.cuda.families import CASES, arguments, distance, load, sound
 from tests.engines.cuda.full_size import hollow_checkpoint, song
@@ -31,7 +31,7 @@ def replays(monkeypatch):
 @pytest.mark.parametrize("graphs", ["0", "1"])
 @pytest.mark.parametrize(("family", "case"), CASES)
 def test_a_request_gives_what_the_original_does(family, case, graphs, pack_root, replays, logged, monkeypatch):
-    monkeypatch.setenv(SWITCH, graphs)
+    monkeypatch.setenv(CUDA_GRAPHS_VARIABLE, graphs)
     root = pack_root(Pack(family))
     assert distance(family, case, root, load(family, root, on_the_card())) < case["tolerance"]
     assert bool(replays) == (graphs == "1")

@@ -21,7 +21,7 @@ PR_CAPBSET_DROP, CAP_DAC_OVERRIDE = 24, 1
 
 def compiled_model(paths, name):
     cache = CompiledCache(paths.compiled)
-    with cache.opened(cache.entry("model", name, "key"), lambda to: (to / "a").write_bytes(bytes(999)), id):
+    with cache.open_entry(cache.entry("model", name, "key"), lambda to: (to / "a").write_bytes(bytes(999)), id):
         pass
 
 
