@@ -1,0 +1,1 @@
+"""A toy family that plays one steady note."""
