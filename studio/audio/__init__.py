@@ -1,1 +1,1 @@
-"""Sound as arrays and as files."""
+"""This package decodes, measures, edits and encodes audio."""

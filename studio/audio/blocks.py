@@ -1,4 +1,4 @@
-"""Sound of any length, made a block at a time so that memory stays flat."""
+"""Limiting and measuring audio of any length a block at a time, so that memory use stays flat."""
 
 import math
 from collections.abc import Iterable, Iterator
@@ -10,24 +10,27 @@ from studio.audio.levels import GATE_S, LIMITER_S, TRUE_PEAK_RADIUS, limit_peaks
 from studio.core.events import Audio
 
 BLOCK_S = 10
-SILENT_LUFS, RELATIVE_GATE_LU = -70.0, 10.0
+SILENT_LUFS, RELATIVE_GATE_LU = -70.0, 10.0  # the two gates of ITU-R BS.1770
 
 
 class StreamingLimiter:
-    """Limits sound that comes in pieces as `limited` would the whole. It holds back the last few milliseconds."""
+    """Limits audio that arrives in pieces, with the same result as `limit_peaks` on the whole."""
 
     def __init__(self, ceiling: float) -> None:
         self._ceiling = ceiling
         self._tail: Audio | None = None  # what is held back, after enough of what came before to shape its gain
-        self._held = 0
+        self._held_frames = 0
 
     def add(self, audio: Audio, last: bool = False) -> Audio:
-        reach = 2 * round(LIMITER_S * audio.rate) + TRUE_PEAK_RADIUS
-        whole = np.concatenate([self._tail.samples, audio.samples], axis=1) if self._tail else audio.samples
-        start = whole.shape[1] - audio.samples.shape[1] - self._held
-        end = whole.shape[1] if last else max(whole.shape[1] - reach, start)
-        self._tail, self._held = Audio(whole[:, max(end - reach, 0) :], audio.rate), whole.shape[1] - end
-        return Audio(limit_peaks(Audio(whole, audio.rate), self._ceiling).samples[:, start:end], audio.rate)
+        """Return the limited audio. Its last few milliseconds wait for the next piece, unless this is the `last`."""
+        context = 2 * round(LIMITER_S * audio.rate) + TRUE_PEAK_RADIUS
+        joined = np.concatenate([self._tail.samples, audio.samples], axis=1) if self._tail else audio.samples
+        length = joined.shape[1]
+        start = length - audio.samples.shape[1] - self._held_frames
+        end = length if last else max(length - context, start)
+        self._tail = Audio(joined[:, max(end - context, 0) :], audio.rate)
+        self._held_frames = length - end
+        return Audio(limit_peaks(Audio(joined, audio.rate), self._ceiling).samples[:, start:end], audio.rate)
 
 
 def limit_blocks(blocks: Iterable[Audio], ceiling: float) -> Iterator[Audio]:
@@ -39,43 +42,48 @@ def limit_blocks(blocks: Iterable[Audio], ceiling: float) -> Iterator[Audio]:
 
 
 def split_into_blocks(pieces: Iterable[Audio]) -> Iterator[Audio]:
-    """Cut or join pieces of any length into blocks of the usual one."""
+    """Cut or join pieces of any length into blocks of `BLOCK_S` seconds. The last may be shorter."""
     waiting: list[np.ndarray] = []
     count = 0
     for piece in pieces:
         size = BLOCK_S * piece.rate
         for start in range(0, piece.samples.shape[1], size):
             waiting.append(piece.samples[:, start : start + size])
-            if (count := count + waiting[-1].shape[1]) >= size:
+            count += waiting[-1].shape[1]
+            if count >= size:
                 joined = np.concatenate(waiting, axis=1)
-                waiting, count = [joined[:, size:]], count - size
+                waiting = [joined[:, size:]]
+                count -= size
                 yield Audio(joined[:, :size], piece.rate)
     if count:
         yield Audio(np.concatenate(waiting, axis=1), piece.rate)
 
 
 def waveform_bars_of_blocks(blocks: Iterable[Audio], frames: int, bars: int) -> list[int]:
-    """Return what `levels.outline` would for the whole sound, which has that many frames."""
-    energies, first = np.zeros(bars), 0
+    """Return what `levels.waveform_bars` would for the whole audio, which has `frames` frames."""
+    energies = np.zeros(bars)
+    first = 0
     for block in blocks:
-        places = (first + np.arange(block.samples.shape[1], dtype=np.int64)) * bars // frames
-        energies += np.bincount(places, np.square(block.samples).sum(0), bars)
-        first += len(places)
+        bar_of_frame = (first + np.arange(block.samples.shape[1], dtype=np.int64)) * bars // frames
+        energies += np.bincount(bar_of_frame, np.square(block.samples).sum(0), bars)
+        first += len(bar_of_frame)
     return np.rint(100 * np.sqrt(energies / max(energies.max(), 1e-12))).astype(int).tolist()
 
 
 class LoudnessMeter:
-    """The integrated loudness of the blocks that pass through it, as a meter reads the file: mono counts once."""
+    """Measures the integrated loudness of the blocks that pass through it. Mono counts as one channel."""
 
     def __init__(self) -> None:
         self._levels: list[np.ndarray] = [np.zeros(0, np.float32)]
 
-    def passing(self, blocks: Iterable[Audio]) -> Iterator[Audio]:
+    def measure(self, blocks: Iterable[Audio]) -> Iterator[Audio]:
+        """Yield the blocks unchanged, and record their loudness on the way."""
         import pyloudnorm
 
         for block in blocks:
-            meter, least = pyloudnorm.Meter(block.rate), math.ceil(GATE_S * block.rate)
-            meter.integrated_loudness(np.pad(block.samples, ((0, 0), (0, max(least - block.samples.shape[1], 0)))).T)
+            meter = pyloudnorm.Meter(block.rate)
+            padding = max(math.ceil(GATE_S * block.rate) - block.samples.shape[1], 0)  # it refuses a shorter block
+            meter.integrated_loudness(np.pad(block.samples, ((0, 0), (0, padding))).T)
             self._levels.append(np.array(meter.blockwise_loudness, np.float32))
             yield block
 

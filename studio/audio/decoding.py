@@ -1,4 +1,4 @@
-"""Any audio file that a person has, by its content and not its name, as samples."""
+"""Decoding a user's audio file. Its format is told from its content, not its name."""
 
 import math
 from collections.abc import Iterator
@@ -11,40 +11,46 @@ import av
 import numpy as np
 from av.container import InputContainer
 
-from studio.audio.completeness import PacketLog, missing_sound
-from studio.audio.levels import apply_gain, peak
+from studio.audio.completeness import PacketLog, check_completeness
+from studio.audio.levels import amplitude_to_db, apply_gain, peak
 from studio.core.errors import InputError
 from studio.core.events import Audio
 
 MIN_AUDIO_S, MAX_AUDIO_S = 0.3, 20 * 60
-PADDING_S = 1.0  # more than any codec adds
+MAX_CODEC_PADDING_S = 1.0
 MIN_RATE, MAX_RATE = 4000, 192_000
 DULL_BELOW_RATE = 16_000
 SILENT_PEAK, QUIET_PEAK = 10 ** (-80 / 20), 10 ** (-36 / 20)
-CLIPPED_SHARE = 0.005
+MAX_CLIPPED_SHARE = 0.005
 # Containers that hold their own sound. Playlists, which would open other files, are left out.
 CONTAINERS = "aac,ac3,aiff,amr,ape,asf,au,avi,caf,flac,matroska,mov,mp3,mpeg,mpegts,ogg,w64,wav,wv"
 
 
 @dataclass(frozen=True)
 class DecodedAudio:
+    """The samples of a user's audio file, with warnings about its quality."""
+
     audio: Audio  # mono or stereo, at the file's rate
     warnings: tuple[str, ...]
 
 
 def read_audio(path: Path, name: str = "", *, min_s: float = MIN_AUDIO_S, fix_level: bool = True) -> DecodedAudio:
-    """`name` is what the user calls the file. Unless `fix_level`, a level that is hardly usable is left as it is."""
+    """Decode a file, or raise InputError if it is unreadable, silent, too short or too long.
+
+    Messages call the file `name`. With `fix_level`, audio that is very quiet or over full scale is rescaled.
+    """
     name = name or path.name
-    with _opened(path, name) as (container, file):
+    with _open_container(path, name) as (container, file):
         if not container.streams.audio:
             raise InputError(f"{name} has no sound track; choose a file with sound.")
         stream = container.streams.audio[0]
-        promised_s = float(stream.duration * stream.time_base) if stream.duration and stream.time_base else 0
-        if not 0 < promised_s <= MAX_AUDIO_S:
-            _require_few_packets(path, name)
+        stated_s = float(stream.duration * stream.time_base) if stream.duration and stream.time_base else 0
+        if not 0 < stated_s <= MAX_AUDIO_S:
+            _require_short_packets(path, name)
         channels = stream.codec_context.channels if stream.codec_context else 0
-        audio = _decoded(container, log := PacketLog(), name)
-        warnings = missing_sound(container, file, log, audio, name)
+        log = PacketLog()
+        audio = _decode(container, log, name)
+        warnings = check_completeness(container, file, log, audio, name)
     if audio.seconds < min_s:
         raise InputError(f"{name} lasts only {audio.seconds:.2f} s; choose one of at least {min_s:g} s.")
     if peak(audio) < SILENT_PEAK:
@@ -53,18 +59,20 @@ def read_audio(path: Path, name: str = "", *, min_s: float = MIN_AUDIO_S, fix_le
         warnings.append(f"{name} has {channels} channels, which were mixed down.")
     if audio.rate < DULL_BELOW_RATE:
         warnings.append(f"{name} was recorded at only {audio.rate} Hz, so it will sound dull.")
-    audio, remarks = _at_a_usable_level(audio, name) if fix_level else (audio, [])
-    return DecodedAudio(audio, (*warnings, *remarks))
+    audio, level_warnings = _fix_level(audio, name) if fix_level else (audio, [])
+    return DecodedAudio(audio, (*warnings, *level_warnings))
 
 
 def read_comment(path: Path, name: str = "") -> str:
-    with _opened(path, name or path.name) as (container, _):
+    """Return the file's comment tag, or an empty string if it has none."""
+    with _open_container(path, name or path.name) as (container, _):
         tags = [container.metadata, *(stream.metadata for stream in container.streams.audio)]
         return next((value for each in tags for key, value in each.items() if key.lower() == "comment"), "")
 
 
 @contextmanager
-def _opened(path: Path, name: str) -> Iterator[tuple[InputContainer, IO[bytes]]]:
+def _open_container(path: Path, name: str) -> Iterator[tuple[InputContainer, IO[bytes]]]:
+    """Open a file with FFmpeg, and turn any failure inside the block into an InputError."""
     try:
         with path.open("rb") as file:
             if not (start := file.read(12)):
@@ -81,12 +89,13 @@ def _opened(path: Path, name: str) -> Iterator[tuple[InputContainer, IO[bytes]]]
         raise InputError(f"Cannot read {name} ({error.strerror}); check the path.") from None
 
 
-def _require_few_packets(path: Path, name: str) -> None:
-    """A header's length may be a guess. The packets' own add up without being decoded or kept."""
-    with _opened(path, name) as (container, _):
-        seconds = -PADDING_S
+def _require_short_packets(path: Path, name: str) -> None:
+    """Refuse a long file by adding up its packets' durations, without decoding. A header's length may be a guess."""
+    with _open_container(path, name) as (container, _):
+        seconds = -MAX_CODEC_PADDING_S
         for packet in container.demux(container.streams.audio[0]):
-            _require_short(seconds := seconds + float((packet.duration or 0) * (packet.time_base or 0)), name)
+            seconds += float((packet.duration or 0) * (packet.time_base or 0))
+            _require_short(seconds, name)
 
 
 def _require_short(seconds: float, name: str) -> None:
@@ -94,45 +103,51 @@ def _require_short(seconds: float, name: str) -> None:
         raise InputError(f"{name} is over the limit of {MAX_AUDIO_S // 60} minutes; cut out the part to work on.")
 
 
-def _decoded(container: InputContainer, log: PacketLog, name: str) -> Audio:
+def _decode(container: InputContainer, log: PacketLog, name: str) -> Audio:
     blocks: list[np.ndarray] = []
-    rate, layout, count, kind = 0, "", 0, None
-    for frame in _frames(container, log):
+    rate = count = 0
+    previous_format = None
+    for frame in _decode_frames(container, log):
         if not rate:
-            rate, layout = frame.sample_rate, "mono" if frame.layout.nb_channels == 1 else "stereo"
+            rate = frame.sample_rate
+            layout = "mono" if frame.layout.nb_channels == 1 else "stereo"
             if not MIN_RATE <= rate <= MAX_RATE:
                 raise InputError(f"{name} is at {rate} Hz; resample it to between {MIN_RATE} and {MAX_RATE} Hz.")
-        if kind != (kind := (frame.sample_rate, frame.layout.name, frame.format.name)):  # joined files change midway
+        frame_format = (frame.sample_rate, frame.layout.name, frame.format.name)
+        if frame_format != previous_format:  # files that were joined may change it midway
+            previous_format = frame_format
             converter = av.AudioResampler("fltp", layout, rate)
         for converted in converter.resample(frame):
             blocks.append(converted.to_ndarray())
-            _require_short((count := count + converted.samples) / rate, name)
+            count += converted.samples
+            _require_short(count / rate, name)
     if not blocks:
         raise InputError(f"{name} holds no sound; choose another file.")
     return Audio(np.nan_to_num(np.concatenate(blocks, axis=1), copy=False, posinf=0, neginf=0), rate)
 
 
-def _frames(container: InputContainer, log: PacketLog) -> Iterator[av.AudioFrame]:
-    """A damaged packet is passed over, as a player would, and noted in the log."""
+def _decode_frames(container: InputContainer, log: PacketLog) -> Iterator[av.AudioFrame]:
+    """Yield the decoded frames. A damaged packet is skipped, as a player would skip it, and recorded in the log."""
     for packet in container.demux(container.streams.audio[0]):
         try:
             frames = packet.decode()
         except av.InvalidDataError:
-            log.note(packet, decoded=False)
+            log.record(packet, decoded=False)
         else:
-            log.note(packet, decoded=True)
+            log.record(packet, decoded=True)
             yield from frames
 
 
-def _at_a_usable_level(audio: Audio, name: str) -> tuple[Audio, list[str]]:
-    if (highest := peak(audio)) < QUIET_PEAK:
-        gain = 2 ** math.floor(math.log2(0.7 / highest))  # a power of two rounds nothing
-        return apply_gain(audio, gain), [f"{name} is very quiet, so it was raised by {20 * math.log10(gain):.0f} dB."]
+def _fix_level(audio: Audio, name: str) -> tuple[Audio, list[str]]:
+    """Return the audio at a usable level, with a warning if it was rescaled or is clipped."""
+    highest = peak(audio)
+    if highest < QUIET_PEAK:
+        gain = 2 ** math.floor(math.log2(0.7 / highest))  # a power of two adds no rounding error
+        warning = f"{name} is very quiet, so it was raised by {amplitude_to_db(gain):.0f} dB."
+        return apply_gain(audio, gain), [warning]
     if highest > 1:
-        lowered_db = 20 * math.log10(highest / 0.99)
-        return apply_gain(audio, 0.99 / highest), [
-            f"{name} peaks over full scale, so it was lowered by {lowered_db:.1f} dB."
-        ]
-    if np.mean(np.abs(audio.samples) >= 0.999) > CLIPPED_SHARE:
+        warning = f"{name} peaks over full scale, so it was lowered by {amplitude_to_db(highest / 0.99):.1f} dB."
+        return apply_gain(audio, 0.99 / highest), [warning]
+    if np.mean(np.abs(audio.samples) >= 0.999) > MAX_CLIPPED_SHARE:
         return audio, [f"{name} is clipped, and the distortion may carry over."]
     return audio, []

@@ -1,4 +1,7 @@
-"""Loudness, fades and outlines. SciPy is imported where it is used, so that the page need not wait for it."""
+"""Measuring and changing levels: loudness, true peaks, limiting and fades.
+
+SciPy and pyloudnorm are imported where they are used, so that the web UI starts without waiting for them.
+"""
 
 import math
 from collections.abc import Callable
@@ -16,17 +19,45 @@ MAX_BOOST_DB = 20.0  # beyond this, a quiet take would be mostly noise
 MAX_LIMITING_DB = 12.0  # beyond this, a take is left quieter than its target
 EDGE_FADE_S = 0.005
 LIMITER_S = 0.003  # the gain eases over twice this time, before a peak and after it
-MATCHING_ROUNDS, MATCHED_WITHIN_DB = 6, 0.1
+MAX_MATCHING_ROUNDS = 6
+MATCHING_TOLERANCE_DB = 0.1
 
-Measure = Callable[[Audio], float]  # in decibels; minus infinity for silence
+TRUE_PEAK_RADIUS = 16  # samples on each side of a point that its level is interpolated from
+OVERSAMPLING = 8
+MAX_TRUE_PEAK_RATIO = 2  # how many times higher than both its neighbouring samples a peak may be
+TRUE_PEAK_BATCH = 2**14  # samples that are interpolated at once
+# Windowed sinc filters [points, taps], which interpolate the points from the sample before to the sample after.
+_DISTANCES = np.arange(-TRUE_PEAK_RADIUS, TRUE_PEAK_RADIUS + 1) - np.linspace(-1, 1, 2 * OVERSAMPLING + 1)[:, None]
+_TAPS = (np.sinc(_DISTANCES) * np.cos(np.pi / 2 * _DISTANCES / (TRUE_PEAK_RADIUS + 1)) ** 2).astype(np.float32)
+
+LevelMeter = Callable[[Audio], float]  # in decibels; minus infinity for silence
 
 
 def peak(audio: Audio) -> float:
+    """Return the largest absolute sample value."""
     return float(max(audio.samples.max(initial=0), -audio.samples.min(initial=0)))
 
 
+def true_peak_levels(audio: Audio, threshold: float) -> np.ndarray:
+    """Return the highest level of any channel around each sample, between samples too (ITU-R BS.1770).
+
+    Levels below `threshold` may read low, because quiet samples are not interpolated.
+    """
+    levels = np.abs(audio.samples).max(0, initial=0)
+    for channel in audio.samples:
+        loud = np.flatnonzero(np.abs(channel) > threshold / MAX_TRUE_PEAK_RATIO)
+        if not loud.size:
+            continue
+        windows = sliding_window_view(np.pad(channel, TRUE_PEAK_RADIUS), 2 * TRUE_PEAK_RADIUS + 1)
+        for batch in np.split(loud, range(TRUE_PEAK_BATCH, len(loud), TRUE_PEAK_BATCH)):
+            # A matrix multiplication in BLAS rounds differently for each thread count, so a mix would not repeat.
+            interpolated = np.einsum("wt,pt->pw", windows[batch], _TAPS)
+            levels[batch] = np.maximum(levels[batch], np.abs(interpolated).max(0))
+    return levels
+
+
 def power_db(audio: Audio) -> float:
-    """Unweighted, so that it suits spans of any length."""
+    """Return the mean power in decibels. Unlike loudness it is unweighted, and suits spans of any length."""
     mean_square = float(np.mean(np.square(audio.samples), dtype=np.float64)) if audio.samples.size else 0
     return 10 * math.log10(mean_square) if mean_square else -math.inf
 
@@ -49,7 +80,7 @@ def db_to_amplitude(level_db: float) -> float:
 
 
 def ceiling_for_source(source: Audio) -> float:
-    """New sound may peak as high as its source does, short of full scale."""
+    """Return the highest peak allowed in audio made from `source`: the source's own, short of full scale."""
     return min(max(peak(source), PEAK_CEILING), 0.99)
 
 
@@ -58,28 +89,29 @@ def apply_gain(audio: Audio, gain: float) -> Audio:
 
 
 def normalize_loudness(audio: Audio, target_lufs: float) -> Audio:
-    """One gain for the whole take: to the target loudness, or less if a peak would pass the ceiling."""
+    """Apply one gain that reaches the target loudness, or a lower gain if a peak would pass the ceiling."""
     if not math.isfinite(lufs := loudness(audio)):
         return limit_peaks(audio)
-    return apply_gain(audio, min(10 ** (min(target_lufs - lufs, MAX_BOOST_DB) / 20), PEAK_CEILING / peak(audio)))
+    gain = db_to_amplitude(min(target_lufs - lufs, MAX_BOOST_DB))
+    return apply_gain(audio, min(gain, PEAK_CEILING / peak(audio)))
 
 
 def master(audio: Audio, target_lufs: float, ceiling: float = PEAK_CEILING) -> Audio:
     """Bring sound to the target loudness with its true peak under the ceiling, unless it is only noise or clicks."""
-    most_gain_db = min(MAX_BOOST_DB, amplitude_to_db(ceiling) - amplitude_to_db(peak(audio)) + MAX_LIMITING_DB)
-    return match_level(audio, target_lufs, loudness, ceiling, most_gain_db)
+    max_gain_db = min(MAX_BOOST_DB, amplitude_to_db(ceiling) - amplitude_to_db(peak(audio)) + MAX_LIMITING_DB)
+    return match_level(audio, target_lufs, loudness, ceiling, max_gain_db)
 
 
 def match_level(
-    audio: Audio, target_db: float, measure: Measure, ceiling: float, most_gain_db: float = math.inf
+    audio: Audio, target_db: float, measure: LevelMeter, ceiling: float, max_gain_db: float = math.inf
 ) -> Audio:
-    """Brought to a level, with peaks limited rather than clipped. Limiting loses level, so it takes a few rounds."""
+    """Bring audio to a level, limiting its peaks. Limiting lowers the level, so this takes a few rounds."""
     if not math.isfinite(gain_db := target_db - measure(audio)):
         return limit_peaks(audio, ceiling)
-    for _ in range(MATCHING_ROUNDS):
-        result = limit_peaks(apply_gain(audio, db_to_amplitude(min(gain_db, most_gain_db))), ceiling)
+    for _ in range(MAX_MATCHING_ROUNDS):
+        result = limit_peaks(apply_gain(audio, db_to_amplitude(min(gain_db, max_gain_db))), ceiling)
         shortfall = target_db - measure(result)
-        if gain_db >= most_gain_db or not MATCHED_WITHIN_DB < abs(shortfall) < math.inf:
+        if gain_db >= max_gain_db or not MATCHING_TOLERANCE_DB < abs(shortfall) < math.inf:
             break
         gain_db += shortfall
     return result
@@ -108,34 +140,12 @@ def fade_edges(audio: Audio) -> Audio:
 
 
 def round_to_24_bits(audio: Audio) -> Audio:
-    """Rounded to what a 24-bit file holds. Samples that came from one are unchanged."""
+    """Round to the values that a 24-bit file holds. Samples that came from such a file are unchanged."""
     full = np.float32(2**23)
     return Audio(np.rint(audio.samples * full).clip(-full, full - 1) / full, audio.rate)
 
 
 def waveform_bars(audio: Audio, bars: int) -> list[int]:
-    """The level of each of `bars` equal spans, from 0 to 100, for drawing a waveform."""
+    """Return the level of each of `bars` equal spans, from 0 to 100, for drawing a waveform."""
     levels = np.array([np.sqrt(np.mean(span**2)) for span in np.array_split(audio.samples, bars, axis=1) if span.size])
     return np.rint(100 * levels / max(levels.max(), 1e-9)).astype(int).tolist()
-
-
-TRUE_PEAK_RADIUS = 16  # samples on each side of a point that its height is interpolated from
-POINTS_PER_SAMPLE = 8
-MAX_OVERSHOOT = 2  # how many times higher than both its neighbouring samples a peak may be
-BATCH = 2**14  # samples that are interpolated at once
-
-_DISTANCES = np.arange(-TRUE_PEAK_RADIUS, TRUE_PEAK_RADIUS + 1)[:, None] - np.linspace(-1, 1, 2 * POINTS_PER_SAMPLE + 1)
-_TAPS = (np.sinc(_DISTANCES) * np.cos(np.pi / 2 * _DISTANCES / (TRUE_PEAK_RADIUS + 1)) ** 2).astype(np.float32)
-
-
-def true_peak_levels(audio: Audio, of_interest: float) -> np.ndarray:
-    """Return the highest level of any channel around each sample. Levels below `of_interest` may read low."""
-    result = np.abs(audio.samples).max(0, initial=0)
-    for channel in audio.samples:
-        if (loud := np.flatnonzero(np.abs(channel) > of_interest / MAX_OVERSHOOT)).size:
-            windows = sliding_window_view(np.pad(channel, TRUE_PEAK_RADIUS), 2 * TRUE_PEAK_RADIUS + 1)
-            for batch in np.split(loud, range(BATCH, len(loud), BATCH)):
-                # BLAS would round differently with each number of threads, so the same mix would not repeat.
-                between = np.einsum("wt,pt->pw", windows[batch], _TAPS.T.copy())
-                result[batch] = np.maximum(result[batch], np.abs(between).max(0))
-    return result

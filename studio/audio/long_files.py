@@ -1,115 +1,109 @@
-"""Files that last hours, written and read a block at a time."""
+"""Audio files that last hours, such as audiobooks. They are written and read a block at a time."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from fractions import Fraction
 from functools import partial
-from itertools import chain
 from pathlib import Path
 
 import av
 import soundfile
 
 from studio.audio.blocks import BLOCK_S
-from studio.audio.encoding import as_tag, codec_options, layout_of, mux_blocks
-from studio.audio.lossy import Allowance, Source, encode_to_level
+from studio.audio.encoder import AudioFormat, clean_tag, encode_blocks
+from studio.audio.lossy import BlockSource, CodecAllowance, encode_to_level
 from studio.core.errors import InputError
 from studio.core.events import Audio
 from studio.core.files import atomic_path
 from studio.core.formatting import join_words
 
 MILLISECOND = Fraction(1, 1000)
-MAX_CHAPTER_BYTES = 255  # of a title; MP4 would cut a longer one in the middle of a character
+MAX_CHAPTER_TITLE_BYTES = 255  # MP4 would cut a longer title in the middle of a character
 
-
-@dataclass(frozen=True)
-class Format:
-    container: str
-    codec: str
-    bits_per_s: int = 0  # of mono; stereo gets `stereo_share` times as many
-    stereo_share: int = 1
-    rate: int | None = None  # the sound's own, unless given
-    options: dict[str, str] = field(default_factory=dict)
-    samples: str = "s16"  # of a lossless format
-    allowance: Allowance | None = None  # of a lossy one
-
-
-FLAC_24 = Format("flac", "flac", samples="s32")
-AAC = Format("ipod", "aac", 64_000, stereo_share=2, allowance=Allowance(0.4, 1.3))
-MP3 = Format("mp3", "libmp3lame", 192_000, rate=44_100, options={"id3v2_version": "3"}, allowance=Allowance(0.4, 0.4))
+FLAC_24_BITS = AudioFormat("flac", "flac", sample_format="s32")
+AAC = AudioFormat("ipod", "aac", 64_000, 128_000)
 FORMATS = {
     ".m4b": AAC,
-    ".mp3": MP3,  # as retailers ask
-    ".flac": Format("flac", "flac"),
-    ".wav": Format("wav", "pcm_s16le", options={"rf64": "auto"}),
+    # Audiobook retailers ask for these settings.
+    ".mp3": AudioFormat("mp3", "libmp3lame", 192_000, 192_000, rate=44_100, container_options={"id3v2_version": "3"}),
+    ".flac": AudioFormat("flac", "flac", sample_format="s16"),
+    ".wav": AudioFormat("wav", "pcm_s16le", container_options={"rf64": "auto"}),
     ".m4a": AAC,
+}
+LOSSY_ALLOWANCES = {
+    "aac": CodecAllowance(loss_db=0.4, overshoot_db=1.3),
+    "libmp3lame": CodecAllowance(loss_db=0.4, overshoot_db=0.4),
 }
 
 
 @dataclass(frozen=True)
 class ChapterMarker:
+    """The title of a chapter, and where it lies in an audio file."""
+
     title: str
     start_s: float
     end_s: float
 
 
-def format_of(path: Path) -> Format:
-    if not (form := FORMATS.get(path.suffix.lower())):
+def format_of(path: Path) -> AudioFormat:
+    """Return the format that the path's suffix names, or raise InputError."""
+    if not (audio_format := FORMATS.get(path.suffix.lower())):
         raise InputError(f"Cannot tell an audio format from {path.name!r}; end it in {join_words(FORMATS, 'or')}.")
-    return form
+    return audio_format
 
 
 def write_blocks(
     path: Path, blocks: Iterable[Audio], tags: Mapping[str, str], chapters: Sequence[ChapterMarker] = ()
 ) -> None:
-    """In 16 bits where the format is lossless. WAV and FLAC have no place for chapters."""
+    """Write the blocks at the level that they have. WAV and FLAC get 16 bits, and cannot hold the chapters."""
     with atomic_path(path) as scratch:
-        _write(scratch, format_of(path), tags, chapters, iter(blocks))
+        _write_file(scratch, format_of(path), tags, chapters, blocks)
 
 
 def export_blocks(
-    path: Path, blocks: Source, tags: Mapping[str, str], chapters: Sequence[ChapterMarker], ceiling_db: float
+    path: Path, blocks: BlockSource, tags: Mapping[str, str], chapters: Sequence[ChapterMarker], ceiling_db: float
 ) -> None:
-    """Write finished sound in any format. A lossy file gets its loudness, and no true peak over the ceiling."""
-    form = format_of(path)
-    if not form.allowance:
+    """Write mastered audio in any format. A lossy file keeps its loudness, and has no true peak over the ceiling."""
+    audio_format = format_of(path)
+    if not (allowance := LOSSY_ALLOWANCES.get(audio_format.codec)):
         write_blocks(path, blocks(), tags, chapters)
         return
     with atomic_path(path) as scratch, scratch.open("w+b", buffering=0) as file:
-        encode_to_level(file, blocks, partial(_write, scratch, form, tags, chapters), ceiling_db, form.allowance)
+        write = partial(_write_file, scratch, audio_format, tags, chapters)
+        encode_to_level(file, blocks, write, ceiling_db, allowance)
 
 
 def write_flac(path: Path, blocks: Iterable[Audio], title: str, comment: str, genre: str = "") -> None:
     """Write a take that is too long for memory, in 24 bits."""
     with atomic_path(path) as scratch:
-        _write(scratch, FLAC_24, {"title": title, "comment": comment, "genre": genre}, (), iter(blocks))
-
-
-def _write(
-    path: Path, form: Format, tags: Mapping[str, str], chapters: Sequence[ChapterMarker], blocks: Iterator[Audio]
-) -> None:
-    first = next(blocks)
-    # FFmpeg opens the file itself, since PyAV prints a traceback whenever a Python file fails to write.
-    with av.open(f"file:{path}", "w", format=form.container, container_options=form.options) as container:
-        container.metadata.update({name: as_tag(text) for name, text in tags.items() if text})
-        container.set_chapters([_marker(number, chapter) for number, chapter in enumerate(chapters)])
-        rate, options = form.rate or first.rate, codec_options(form.codec)
-        stream = container.add_stream(form.codec, rate, options, layout=layout_of(first))
-        assert isinstance(stream, av.AudioStream)
-        if form.bits_per_s:
-            stream.bit_rate = form.bits_per_s * (1 if len(first.samples) == 1 else form.stereo_share)
-        else:
-            stream.format = form.samples
-        mux_blocks(container, stream, chain([first], blocks))
+        _write_file(scratch, FLAC_24_BITS, {"title": title, "comment": comment, "genre": genre}, (), blocks)
 
 
 def read_blocks(path: Path) -> Iterator[Audio]:
+    """Yield the audio of a WAV or FLAC file in blocks."""
     with path.open("rb") as file, soundfile.SoundFile(file) as sound:
         for samples in sound.blocks(BLOCK_S * sound.samplerate, dtype="float32", always_2d=True):
             yield Audio(samples.T, sound.samplerate)
 
 
-def _marker(number: int, chapter: ChapterMarker) -> "av.container.Chapter":
-    start, end = round(chapter.start_s / MILLISECOND), round(chapter.end_s / MILLISECOND)
-    title = as_tag(chapter.title).encode()[:MAX_CHAPTER_BYTES].decode(errors="ignore")
-    return {"id": number, "start": start, "end": end, "time_base": MILLISECOND, "metadata": {"title": title}}
+def _write_file(
+    path: Path,
+    audio_format: AudioFormat,
+    tags: Mapping[str, str],
+    chapters: Sequence[ChapterMarker],
+    blocks: Iterable[Audio],
+) -> None:
+    ffmpeg_chapters = [_to_ffmpeg_chapter(number, chapter) for number, chapter in enumerate(chapters)]
+    # FFmpeg opens the file itself, since PyAV prints a traceback whenever a Python file fails to write.
+    encode_blocks(f"file:{path}", audio_format, tags, blocks, ffmpeg_chapters)
+
+
+def _to_ffmpeg_chapter(number: int, chapter: ChapterMarker) -> "av.container.Chapter":
+    title = clean_tag(chapter.title).encode()[:MAX_CHAPTER_TITLE_BYTES].decode(errors="ignore")
+    return {
+        "id": number,
+        "start": round(chapter.start_s / MILLISECOND),
+        "end": round(chapter.end_s / MILLISECOND),
+        "time_base": MILLISECOND,
+        "metadata": {"title": title},
+    }

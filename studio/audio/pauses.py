@@ -1,4 +1,4 @@
-"""Finding where a recording has speech, whatever its level and its noise."""
+"""Finding the speech and the pauses in a recording, whatever its level and background noise."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,13 +11,15 @@ FRAME_S = 0.01
 MIN_PAUSE_S = 0.12  # the silence inside a "p" or "t" is shorter
 MIN_PHRASE_S = 0.08  # anything less is a click
 LOUD_FRAMES = 30  # the speech's level is that of its loudest 0.3 s, or more: a slammed door does not set it
-BELOW_SPEECH_DB = (12.0, 38.0)  # the least and most that quiet lies under speech
+BELOW_SPEECH_DB = (12.0, 38.0)  # the threshold for silence lies this far under the speech, at least and at most
 ABOVE_NOISE_DB = 8.0
 TRIMMED_BELOW_DB = 40.0  # under the speech
 
 
 @dataclass(frozen=True)
 class Span:
+    """A stretch of time in a recording."""
+
     start_s: float
     end_s: float
 
@@ -27,7 +29,7 @@ class Span:
 
 
 def frame_levels(audio: Audio) -> np.ndarray:
-    """In decibels under the speech's own level."""
+    """Return the level of each 10 ms frame of mono audio, in decibels relative to the level of the speech."""
     count = int(audio.seconds / FRAME_S)
     edges = np.rint(np.arange(count + 1) * FRAME_S * audio.rate).astype(int)
     energy = np.add.reduceat(np.square(audio.samples[0, : edges[-1]]), edges[:-1]) / np.diff(edges)
@@ -37,7 +39,7 @@ def frame_levels(audio: Audio) -> np.ndarray:
 
 
 def find_phrases(levels: np.ndarray) -> list[Span]:
-    """The stretches of sound between pauses."""
+    """Return the stretches of sound between pauses, given the result of `frame_levels`."""
     quiet_db = np.clip(np.percentile(levels, 5) + ABOVE_NOISE_DB, -BELOW_SPEECH_DB[1], -BELOW_SPEECH_DB[0])
     sounding = np.flatnonzero(levels > quiet_db)
     runs = np.split(sounding, np.flatnonzero(np.diff(sounding) > MIN_PAUSE_S / FRAME_S) + 1)
@@ -46,7 +48,7 @@ def find_phrases(levels: np.ndarray) -> list[Span]:
 
 
 def trim_silence(audio: Audio) -> Audio:
-    """Mono speech without the silence at its ends. Silence alone comes back as it is."""
+    """Return mono speech without the silence at its ends. Audio that is all silence is returned unchanged."""
     if audio.seconds < MIN_PHRASE_S:
         return audio
     sounding = np.flatnonzero(frame_levels(audio) > -TRIMMED_BELOW_DB)
@@ -54,10 +56,10 @@ def trim_silence(audio: Audio) -> Audio:
     return Audio(audio.samples[:, first:last], audio.rate)
 
 
-def split_into_windows(audio: Audio, longest_s: float) -> Iterator[Audio]:
-    """Mono sound in parts, each cut at the quietest moment of its last third."""
-    while audio.seconds > longest_s:
-        levels = frame_levels(Audio(audio.samples[:, : round(longest_s * audio.rate)], audio.rate))
+def split_into_windows(audio: Audio, max_s: float) -> Iterator[Audio]:
+    """Yield mono audio in parts of at most `max_s`, each cut at the quietest moment of its last third."""
+    while audio.seconds > max_s:
+        levels = frame_levels(Audio(audio.samples[:, : round(max_s * audio.rate)], audio.rate))
         earliest = 2 * len(levels) // 3
         cut = round((earliest + int(levels[earliest:].argmin())) * FRAME_S * audio.rate)
         yield Audio(audio.samples[:, :cut], audio.rate)

@@ -1,4 +1,4 @@
-"""Putting new sound into a song without touching the rest of it."""
+"""Splicing generated audio into a song, without changing the rest of the song."""
 
 from itertools import pairwise, takewhile
 
@@ -9,18 +9,19 @@ from studio.core.events import Audio
 
 CONTEXT_S = 10.0  # on each side, whose level the new part takes
 MAX_FADE_S, FADE_DB_PER_S = 30, 0.5
-HUSH_DB = 30.0  # surroundings this far below the song are a pause, not a level to match
+PAUSE_BELOW_DB = 30.0  # surroundings this far below the song are a pause, not a level to match
 
 
 def splice(song: Audio, new: np.ndarray, first: int, fade: int) -> Audio:
-    """`new` replaces the song from sample `first` on, and lengthens it if it reaches past either end.
+    """Return the song with `new` in place from sample `first` on. The song grows if `new` reaches past either end.
 
-    Where it meets the song, its own first or last `fade` samples cross over, so no sample outside it changes.
+    The crossfades use the first and last `fade` samples of `new`, so no sample outside it changes.
     """
-    length, last = song.samples.shape[1], first + new.shape[1]
+    length = song.samples.shape[1]
+    last = first + new.shape[1]
     ceiling = ceiling_for_source(song)
     part = fade_edges(match_level(Audio(new, song.rate), _level_around(song, first, last), power_db, ceiling)).samples
-    # Equal power, since the two sounds are unrelated in phase.
+    # The crossfade keeps the power constant, since the two sounds are unrelated in phase.
     fade = min(fade, new.shape[1] // 2)
     angles = (np.arange(fade, dtype=np.float32) + 0.5) / fade * np.pi / 2
     rising, falling = np.sin(angles), np.cos(angles)
@@ -33,22 +34,20 @@ def splice(song: Audio, new: np.ndarray, first: int, fade: int) -> Audio:
 
 
 def _level_around(song: Audio, first: int, last: int) -> float:
-    before, after = song.samples[:, : max(first, 0)][:, ::-1], song.samples[:, last:]  # each running away from the join
-    if first < 0 or last > song.samples.shape[1]:  # an extension carries on the song, not its fade
-        before, after = (_past_the_fade(side, song.rate) for side in (before, after))
-    reach = round(CONTEXT_S * song.rate)
-    around, whole = (
-        power_db(Audio(np.concatenate([before[:, :reach], after[:, :reach]], axis=1), song.rate)),
-        power_db(song),
-    )
-    return around if around > whole - HUSH_DB else whole
+    """Return the power, in decibels, of the song on either side of the samples from `first` to `last`."""
+    before = song.samples[:, : max(first, 0)][:, ::-1]  # reversed, so that both sides start at the join
+    after = song.samples[:, last:]
+    if first < 0 or last > song.samples.shape[1]:  # an extension should match the song, not its fade
+        before, after = _skip_fade(before, song.rate), _skip_fade(after, song.rate)
+    context = round(CONTEXT_S * song.rate)
+    around_db = power_db(Audio(np.concatenate([before[:, :context], after[:, :context]], axis=1), song.rate))
+    song_db = power_db(song)
+    return around_db if around_db > song_db - PAUSE_BELOW_DB else song_db
 
 
-def _past_the_fade(samples: np.ndarray, rate: int) -> np.ndarray:
-    """Without its first seconds, for as long as each is clearly quieter than the next."""
-    levels = [
-        power_db(Audio(samples[:, n * rate : (n + 1) * rate], rate))
-        for n in range(samples.shape[1] // rate)[:MAX_FADE_S]
-    ]
-    seconds = sum(1 for _ in takewhile(lambda pair: pair[0] <= pair[1] - FADE_DB_PER_S, pairwise(levels)))
-    return samples[:, seconds * rate :]
+def _skip_fade(samples: np.ndarray, rate: int) -> np.ndarray:
+    """Drop whole seconds from the start for as long as each is clearly quieter than the next."""
+    seconds = min(samples.shape[1] // rate, MAX_FADE_S)
+    levels = [power_db(Audio(samples[:, second * rate : (second + 1) * rate], rate)) for second in range(seconds)]
+    rising = list(takewhile(lambda pair: pair[0] <= pair[1] - FADE_DB_PER_S, pairwise(levels)))
+    return samples[:, len(rising) * rate :]

@@ -1,29 +1,62 @@
-"""Speaking faster at the same pitch."""
+"""Changing the speed of speech without changing its pitch."""
 
+import math
+from collections.abc import Iterator
 from fractions import Fraction
 
 import av
 import av.filter
 import numpy as np
 
-from studio.audio.live_encoding import pulled_frames
+from studio.audio.encoder import to_frame
 from studio.core.events import Audio
 
-RUN_OUT_S = 0.2  # of silence, so that the filter's last window holds no speech
+MAX_TEMPO_PER_PASS = 2  # FFmpeg's atempo filter skips samples beyond this
+PADDING_S = 0.2  # of silence at the end, so that the filter's last window holds no speech
+
+
+class TempoFilter:
+    """Changes the tempo and the sample rate of mono audio that arrives in pieces."""
+
+    def __init__(self, tempo: float, input_rate: int, output_rate: int) -> None:
+        passes = math.ceil(abs(math.log(tempo, MAX_TEMPO_PER_PASS)))
+        graph = av.filter.Graph()
+        graph.link_nodes(
+            graph.add_abuffer(sample_rate=input_rate, format="fltp", layout="mono", time_base=Fraction(1, input_rate)),
+            *(graph.add("atempo", f"{tempo ** (1 / passes):f}") for _ in range(passes)),
+            graph.add("aresample", str(output_rate)),
+            graph.add("abuffersink"),
+        ).configure()
+        self._graph = graph
+        self._position = 0
+
+    def add(self, audio: Audio) -> list[av.AudioFrame]:
+        """Add audio, and return the frames that are ready."""
+        self._graph.push(to_frame(audio, self._position))
+        self._position += audio.samples.shape[1]
+        return list(self._pull_frames())
+
+    def flush(self) -> list[av.AudioFrame]:
+        """End the input, and return the remaining frames."""
+        self._graph.push(None)
+        return list(self._pull_frames())
+
+    def _pull_frames(self) -> Iterator[av.AudioFrame]:
+        while True:
+            try:
+                frame = self._graph.pull()
+            except (av.BlockingIOError, av.EOFError):
+                return
+            assert isinstance(frame, av.AudioFrame)
+            yield frame
 
 
 def speed_up(audio: Audio, tempo: float) -> Audio:
-    """Mono sound, `tempo` times as fast, for a tempo from 1 to 2."""
+    """Return mono audio played `tempo` times as fast, followed by a little silence."""
     if tempo == 1:
         return audio
-    graph, tick = av.filter.Graph(), Fraction(1, audio.rate)
-    source = graph.add_abuffer(sample_rate=audio.rate, format="flt", layout="mono", time_base=tick)
-    graph.link_nodes(source, graph.add("atempo", f"{tempo:f}"), graph.add("abuffersink")).configure()
-    frame = av.AudioFrame.from_ndarray(
-        np.pad(audio.samples, ((0, 0), (0, round(RUN_OUT_S * audio.rate)))), "flt", "mono"
-    )
-    frame.sample_rate, frame.pts, frame.time_base = audio.rate, 0, tick
-    graph.push(frame)
-    graph.push(None)
-    # It strays from the exact length by part of a window, so the run-out stays: it is silent, and cuts off nothing.
-    return Audio(np.concatenate([frame.to_ndarray() for frame in pulled_frames(graph)], axis=1), audio.rate)
+    padded = np.pad(audio.samples, ((0, 0), (0, round(PADDING_S * audio.rate))))
+    tempo_filter = TempoFilter(tempo, audio.rate, audio.rate)
+    frames = tempo_filter.add(Audio(padded, audio.rate)) + tempo_filter.flush()
+    # The filter's output is not of an exact length, so trimming the padding could cut off speech.
+    return Audio(np.concatenate([frame.to_ndarray() for frame in frames], axis=1), audio.rate)

@@ -59,7 +59,7 @@ class Master:
         level = target = LOUDNESS_TARGETS[self.preset][0]
         for _ in range(MAX_PASSES):
             meter = LoudnessMeter()
-            write_blocks(path, self._watched(meter.passing(self._blocks(level)), report), tags)
+            write_blocks(path, self._watched(meter.measure(self._blocks(level)), report), tags)
             if abs(shortfall := target - meter.lufs()) <= CLOSE_ENOUGH_LU or meter.lufs() <= SILENT_LUFS:
                 break
             level += shortfall

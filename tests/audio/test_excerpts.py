@@ -28,7 +28,7 @@ def sounds_at(audio, seconds):
 @given(st.lists(st.tuples(st.floats(0.2, 3), st.floats(1.1, 6)), min_size=1, max_size=12), st.sampled_from([0, 0.01]))
 def test_an_excerpt_suits_every_model_and_is_cut_at_pauses(turns, noise):
     audio = recording(*(seconds for turn in turns for seconds in turn), 0.5, noise=noise)
-    excerpt = ExcerptCutter(audio, "memo").best()
+    excerpt = ExcerptCutter(audio, "memo").cut_best()
     assert 3 <= excerpt.audio.seconds <= 10
     assert not sounds_at(audio, excerpt.span.start_s)
     assert not sounds_at(audio, excerpt.span.end_s)
@@ -36,12 +36,12 @@ def test_an_excerpt_suits_every_model_and_is_cut_at_pauses(turns, noise):
 
 
 def test_a_sentence_is_preferred_to_a_clause():
-    excerpt = ExcerptCutter(recording(0.3, 6, 0.7, 2, 0.15, 6, 0.7), "memo").best()
+    excerpt = ExcerptCutter(recording(0.3, 6, 0.7, 2, 0.15, 6, 0.7), "memo").cut_best()
     assert excerpt.span.end_s == pytest.approx(6.6, abs=0.05) or excerpt.span.start_s == pytest.approx(6.85, abs=0.05)
 
 
 def test_speech_with_no_pause_is_cut_with_a_warning_and_ends_in_silence():
-    excerpt = ExcerptCutter(recording(0.1, 40), "memo").best()
+    excerpt = ExcerptCutter(recording(0.1, 40), "memo").cut_best()
     assert (7 <= excerpt.audio.seconds <= 10, excerpt.whole) == (True, False)
     assert "not cut at a pause" in excerpt.warnings[0]
     assert not excerpt.audio.samples[0, -400:].any()
@@ -51,23 +51,23 @@ def test_a_slammed_door_neither_hides_the_speech_nor_sets_its_level():
     audio = recording(12, 5, 1)
     audio.samples[0] *= 0.01
     audio.samples[0, 8000:8400] = 0.9
-    excerpt = ExcerptCutter(audio, "memo").best()
+    excerpt = ExcerptCutter(audio, "memo").cut_best()
     assert (excerpt.span.start_s, excerpt.span.end_s) == pytest.approx((11.85, 17.3), abs=0.05)
     assert loudness(excerpt.audio) == pytest.approx(-21, abs=1)
 
 
 def test_a_chosen_span_snaps_to_pauses_and_is_held_to_ten_seconds():
     cutter = ExcerptCutter(recording(1, 4, 1, 4, 1, 4, 1), "memo")
-    snapped, held = cutter.at(6.1, 10.1).span, cutter.at(1, 16).span
+    snapped, held = cutter.cut_span(6.1, 10.1).span, cutter.cut_span(1, 16).span
     assert (snapped.start_s, snapped.end_s, held.end_s) == pytest.approx((5.85, 10.3, 10.3), abs=0.05)
 
 
 def test_a_chosen_span_says_when_it_is_shortened_and_may_give_only_its_end():
     cutter = ExcerptCutter(recording(1, 4, 1, 4, 1, 4, 1), "memo")
-    assert cutter.at(1, 16).warnings == ("An excerpt lasts up to 10 s, so this one ends at 10.3 s.",)
-    last = cutter.at(None, 15.1)
+    assert cutter.cut_span(1, 16).warnings == ("An excerpt lasts up to 10 s, so this one ends at 10.3 s.",)
+    last = cutter.cut_span(None, 15.1)
     assert (last.span.start_s, last.span.end_s) == pytest.approx((5.85, 15.3), abs=0.05)
-    assert last.warnings == cutter.at(11, 99).warnings == cutter.at(6.7, 9.5, snap_s=1).warnings == ()
+    assert last.warnings == cutter.cut_span(11, 99).warnings == cutter.cut_span(6.7, 9.5, snap_s=1).warnings == ()
 
 
 @pytest.mark.parametrize(
@@ -75,7 +75,7 @@ def test_a_chosen_span_says_when_it_is_shortened_and_may_give_only_its_end():
 )
 def test_a_span_without_speech_is_refused(span):
     with pytest.raises(InputError):
-        ExcerptCutter(recording(1, 4, 1, 4, 1), "memo").at(*span)
+        ExcerptCutter(recording(1, 4, 1, 4, 1), "memo").cut_span(*span)
 
 
 @pytest.mark.parametrize("audio", [recording(2, 0.5, 2), Audio(np.full((2, 3 * RATE), 0.4, np.float32), RATE)])

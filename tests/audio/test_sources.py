@@ -7,7 +7,8 @@ import soundfile
 
 from studio.audio import decoding
 from studio.audio.decoding import read_audio
-from studio.audio.encoding import encode, mux_blocks
+from studio.audio.encoder import to_frame
+from studio.audio.encoding import encode
 from studio.audio.levels import peak
 from studio.core.errors import InputError
 from studio.core.events import Audio
@@ -66,7 +67,8 @@ def written(path, codec, **options):
     with av.open(path, "w", container_options=options) as container:
         stream = container.add_stream(codec, 24_000, {"abr": "1"} if codec == "mp3" else {}, layout="mono")
         stream.bit_rate = 48_000
-        mux_blocks(container, stream, [Audio(samples, 24_000)])
+        container.mux(stream.encode(to_frame(Audio(samples, 24_000), 0)))
+        container.mux(stream.encode(None))
     return path.read_bytes()
 
 

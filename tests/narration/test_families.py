@@ -68,7 +68,7 @@ def test_each_speaker_keeps_one_recording_throughout(pack_root, tmp_path, monkey
     ) as services:
         memo = babble(4)
         services.voices.save(
-            services.voices.draft(memo, ExcerptCutter(memo, "memo").best(), "memo", []),
+            services.voices.draft(memo, ExcerptCutter(memo, "memo").cut_best(), "memo", []),
             "Ann",
             "Good morning, all of you.",
             "",

@@ -75,7 +75,7 @@ def latest_result(services):
 
 def add_voice(services, name, pitch):
     memo = babble(4, pitch=pitch)
-    draft = services.voices.draft(memo, ExcerptCutter(memo, "memo").best(), "memo", [])
+    draft = services.voices.draft(memo, ExcerptCutter(memo, "memo").cut_best(), "memo", [])
     return services.voices.save(draft, name, f"This is the private memo of {name}.", "", True)
 
 

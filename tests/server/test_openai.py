@@ -14,7 +14,7 @@ import pytest
 import soundfile
 
 from studio.audio.excerpts import ExcerptCutter
-from studio.audio.live_encoding import FORMATS, LiveEncoder
+from studio.audio.live_encoding import FORMATS, MEDIA_TYPES, LiveEncoder
 from studio.core.errors import StudioError
 from studio.core.events import Audio
 from studio.core.recipe import Recipe
@@ -39,7 +39,7 @@ def speak(client, text=KETTLE, **fields):
 def test_each_format_is_real_speech_at_the_loudness_of_a_take(client, live, tmp_path, form):
     answer = speak(client, response_format=form)
     audio = pcm(answer.content) if form == "pcm" else decoded(answer.content)
-    assert answer.response.headers["content-type"] == FORMATS[form][2]
+    assert answer.response.headers["content-type"] == MEDIA_TYPES[form]
     assert audio.seconds == pytest.approx(pcm(speak(client).content).seconds, abs=0.12)
     assert word_errors(live, audio, KETTLE) <= 0.1
     (file := tmp_path / f"speech.{form}").write_bytes(answer.content)
@@ -214,7 +214,7 @@ def test_errors_have_openais_shape(address, body, status, cause):
 @pytest.fixture
 def ada(services):
     sound = tone(4, channels=1)
-    draft = services.voices.draft(sound, ExcerptCutter(sound, "a.wav").at(0, 4), "a.wav", [])
+    draft = services.voices.draft(sound, ExcerptCutter(sound, "a.wav").cut_span(0, 4), "a.wav", [])
     yield (voice := services.voices.save(draft, "Ada", "Words.", "", True))
     services.paths.settings.unlink(missing_ok=True)
     if services.voices.saved():

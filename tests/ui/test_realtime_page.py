@@ -178,7 +178,7 @@ def visit(page, studio):
 
 def add_voice(voices, name):
     recording = tone(5, channels=1)
-    draft = voices.draft(recording, ExcerptCutter(recording, "a.wav").at(0, 5), "a.wav", [])
+    draft = voices.draft(recording, ExcerptCutter(recording, "a.wav").cut_span(0, 5), "a.wav", [])
     return voices.save(draft, name, "Words.", "", True)
 
 

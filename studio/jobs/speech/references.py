@@ -88,7 +88,7 @@ def _excerpt(path: Path) -> tuple[Excerpt, tuple[str, ...]]:
 @lru_cache(maxsize=8)  # recipes are checked before they run, and many share a recording
 def _cut(path: Path, _size: int, _modified: int) -> tuple[Excerpt, tuple[str, ...]]:
     recording, warnings = read_recording(path, path.name)
-    excerpt = ExcerptCutter(recording, path.name).best()
+    excerpt = ExcerptCutter(recording, path.name).cut_best()
     if not excerpt.whole:
         warnings.append(
             f"Of {path.name}, the part from {excerpt.span.start_s:.1f} to {excerpt.span.end_s:.1f} s is used."

@@ -54,14 +54,14 @@ class VoiceBuilder:
         """`said` is what the user says that the whole recording says."""
         recording, warnings = read_recording(file, name)
         cutter = ExcerptCutter(recording, name)
-        excerpt = cutter.best() if start_s is None and end_s is None else cutter.at(start_s, end_s)
+        excerpt = cutter.cut_best() if start_s is None and end_s is None else cutter.cut_span(start_s, end_s)
         voice = self._voices.draft(recording, excerpt, name, warnings)
         return VoiceDraft(voice, (ExcerptPart(voice.audio(), tidy_text(said), excerpt.whole),))
 
     def move(self, voice: Voice, start_s: float | None, end_s: float | None, snap_s: float = SNAP_S) -> VoiceDraft:
         """Cut another excerpt. The transcript may have been corrected, so it serves for what the two have in common."""
         cutter = ExcerptCutter(voice.recording(), voice.source)
-        excerpt = cutter.best() if start_s is None and end_s is None else cutter.at(start_s, end_s, snap_s)
+        excerpt = cutter.cut_best() if start_s is None and end_s is None else cutter.cut_span(start_s, end_s, snap_s)
         return reuse_transcript(voice, self._voices.recut(voice, excerpt))
 
     def transcribe(self, draft: VoiceDraft, on_progress: ProgressCallback | None = None) -> Job[DraftTranscript]:
