@@ -28,6 +28,7 @@ from studio.core.paths import Paths
 from studio.core.recipe import Recipe
 from studio.hardware.planner import PlanPreference
 from studio.jobs.queue import Job
+from studio.jobs.speech.batches import ClipToTranscribe
 from studio.speech.proofing import proof_passage, split_for_transcription
 from studio.text.passages import Passage, PassageRules
 from studio.text.reading import prepare_speech
@@ -78,7 +79,7 @@ def recorded(services: Services, file: Path, fault: str, given: str, seed: int) 
 def transcript(services: Services, file: Path, parts: list[Audio]) -> str:
     def listen(job: Job[None]) -> None:
         services.renderer.batch_runner(job).transcribe(
-            [("", parts, "en")], lambda _, heard: write_atomically(kept, heard.encode())
+            [ClipToTranscribe("", parts, "en")], lambda _, heard: write_atomically(kept, heard.encode())
         )
 
     if not (kept := file.with_suffix(f".{len(parts)}.txt")).exists():

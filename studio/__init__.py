@@ -1,4 +1,4 @@
-"""Tonewright: music and speech on your own computer. The names in `__all__` are the public interface."""
+"""Tonewright makes music and speech on your own computer. The names in `__all__` are its public interface."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -20,7 +20,7 @@ _LAZY = {"Studio": "studio.app.studio", "Take": "studio.library.take"}
 
 
 def __getattr__(name: str) -> Any:
-    """Import on first use, so that a worker pays for nothing above it."""
+    """Import a name on first use, so that a worker process does not load the layers above it."""
     if name not in _LAZY:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(_LAZY[name]), name)

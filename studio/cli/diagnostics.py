@@ -25,7 +25,7 @@ def doctor(
 ) -> None:
     """Report this computer, and how each model runs on it. Paste it into a bug report."""
     with open_services(engine, device, precision) as services:
-        found = collect_report(services)
+        found = collect_report(services.models, services.paths)
     print(json.dumps(found) if as_json else format_report(found))
 
 

@@ -13,7 +13,7 @@ from studio.catalog.cards import Card, all_cards, card_named
 from studio.cli.common import AsJson, Device, Engine, Precision, Yes, open_services
 from studio.cli.terminal import follow, say
 from studio.core.formatting import format_size, join_words
-from studio.diagnostics.model_status import ModelOverview, overview
+from studio.diagnostics.model_status import ModelOverview, describe_model
 from studio.hardware.machine import this_machine
 from studio.hardware.planner import PlanPreference
 
@@ -39,7 +39,7 @@ def listing(
 ) -> None:
     """Each model's size, licence and files, and how it would run here; then the LoRAs."""
     with open_services(engine, device, precision) as services:
-        models = [overview(services, card) for card in all_cards().values()]
+        models = [describe_model(card, services.models, services.renderer.estimator) for card in all_cards().values()]
         if as_json:
             print(*(json.dumps(asdict(model)) for model in models), sep="\n")
             return
@@ -118,7 +118,7 @@ def prefer(
     with open_services() as services:
         services.models.planner.save_preference(card, PlanPreference(engine, device, precision))
         print(
-            json.dumps(asdict(overview(services, card)))
+            json.dumps(asdict(describe_model(card, services.models, services.renderer.estimator)))
             if as_json
             else f"{card.name} runs on {services.models.plan(card)}."
         )
@@ -133,7 +133,7 @@ def _tell_state(services: Services, card: Card, as_json: bool) -> None:
     else:
         say(f"{card.name} is ready in {card.folder(services.paths.models)}.")
     if as_json:
-        print(json.dumps(asdict(overview(services, card))))
+        print(json.dumps(asdict(describe_model(card, services.models, services.renderer.estimator))))
 
 
 def _described(model: ModelOverview) -> str:

@@ -1,70 +1,79 @@
-"""What a Ray actor does: the same work as a studio on that node would, with its own models, cache and plan."""
+"""This module holds the code that runs on a cluster's nodes."""
 
-from dataclasses import replace
+from typing import NamedTuple
 
 from studio.app.services import Services
+from studio.catalog.cards import Bundle
 from studio.core.errors import StudioError
 from studio.core.events import Audio
 from studio.core.log import log_to
 from studio.core.paths import Paths
 from studio.core.plan import Plan
 from studio.hardware.planner import PlanPreference
-from studio.jobs.estimates import PhaseTimer
 from studio.jobs.queue import Job
 from studio.jobs.render import RenderResult, TakeRenderer
 from studio.jobs.resolve import ResolvedRecipe
-from studio.jobs.speech.batches import ClipToTranscribe, PassageBatch
+from studio.jobs.speech.batches import ClipToTranscribe, LocalBatchRunner, PassageBatch
 from studio.workers.worker import WorkerDiedError
 
 
+class BatchReply(NamedTuple):
+    """What a node sends back for a batch of passages."""
+
+    audio: dict[str, Audio]  # by the passages' names
+    plan: Plan | None
+    warnings: list[str]
+
+
+class RenderReply(NamedTuple):
+    """What a node sends back for a recipe: its audio, or the error that ended it."""
+
+    number: int  # the recipe's position in the request
+    outcome: RenderResult | StudioError
+    warnings: list[str]
+
+
 class RayActor:
-    """It is given work for one model, which stays loaded. It keeps no result, so any call can be made again."""
+    """Renders and transcribes on one node of a Ray cluster, with that node's own models, cache and plan.
+
+    It is given work for one model, which stays loaded. It stores no result, so Ray can repeat any call. It caches no
+    encoding of a voice either, since deleting the voice could not reach this node's disk.
+    """
 
     def __init__(self, download: bool) -> None:
-        self._services, self._download = Services(Paths.from_environment(), PlanPreference()), download
+        self._services = Services(Paths.from_environment(), PlanPreference())
+        self._download = download
         log_to(self._services.paths.log)
 
-    def speak(self, batch: PassageBatch) -> tuple[dict[str, Audio], Plan | None, list[str]]:
-        runner, sounds = self._services.renderer.batch_runner(unqueued_job()), dict[str, Audio]()
-        self._require_consent(replace(batch.resolved, options=batch.options))
-        runner.speak([PassageBatch(self._here(batch.resolved), batch.passages)], sounds.__setitem__)
-        return sounds, runner.stats.plan, runner.job.warnings
+    def speak(self, batch: PassageBatch) -> BatchReply:
+        self._require_consent(batch.bundles)
+        runner = self._new_runner()
+        audio: dict[str, Audio] = {}
+        runner.speak([PassageBatch(batch.resolved.with_encodings(None), batch.passages)], audio.__setitem__)
+        return BatchReply(audio, runner.stats.plan, runner.job.warnings)
 
     def transcribe(self, clips: list[ClipToTranscribe]) -> dict[str, str]:
         transcripts: dict[str, str] = {}
-        self._services.renderer.batch_runner(unqueued_job()).transcribe(clips, transcripts.__setitem__)
+        self._new_runner().transcribe(clips, transcripts.__setitem__)
         return transcripts
 
-    def perform(self, numbered: tuple[int, ResolvedRecipe]) -> tuple[int, RenderResult | StudioError, list[str]]:
-        """A recipe's failure is its own result, so that the others go on."""
-        (number, resolved), job = numbered, unqueued_job()
+    def render(self, numbered: tuple[int, ResolvedRecipe]) -> RenderReply:
+        """Render a recipe. Its failure is returned rather than raised, so that the other recipes go on."""
+        number, resolved = numbered
+        runner = self._new_runner()
         try:
-            self._require_consent(resolved)
-            return (
-                number,
-                TakeRenderer(self._here(resolved), job, PhaseTimer({})).perform(
-                    self._services.renderer.batch_runner(job)
-                ),
-                job.warnings,
-            )
+            self._require_consent(resolved.bundles)
+            result = TakeRenderer(resolved.with_encodings(None), runner).render()
         except WorkerDiedError:
-            raise
+            raise  # Ray retries the call
         except StudioError as error:
-            return number, error, job.warnings
+            return RenderReply(number, error, runner.job.warnings)
+        return RenderReply(number, result, runner.job.warnings)
 
-    def _require_consent(self, resolved: ResolvedRecipe) -> None:
+    def _require_consent(self, bundles: list[Bundle]) -> None:
         if not self._download:
-            self._services.models.require_consent(resolved.bundles)
+            self._services.models.require_consent(bundles)
 
-    @staticmethod
-    def _here(resolved: ResolvedRecipe) -> ResolvedRecipe:
-        """Keep no encoding of a voice on this node's disk, where deleting the voice could not reach it."""
-        if not resolved.references:
-            return resolved
-        clips = replace(resolved.references.clips, encodings=None)
-        return replace(resolved, references=replace(resolved.references, clips=clips))
-
-
-def unqueued_job() -> Job:
-    """Only to hold one piece of work's warnings."""
-    return Job[None]("cluster", "", lambda job: None)
+    def _new_runner(self) -> LocalBatchRunner:
+        job = Job[None]("cluster", "", lambda job: None)  # it is never queued, and only collects the warnings
+        return self._services.renderer.batch_runner(job)

@@ -1,1 +1,1 @@
-"""The studio, its queue, and what surrounds a pipeline."""
+"""This package turns recipes into takes: it resolves a recipe, queues it, loads its model, renders it and saves it."""

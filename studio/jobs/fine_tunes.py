@@ -15,7 +15,7 @@ SUFFIXES = {"gpt_weights": ".ckpt", "sovits_weights": ".pth"}  # by the option t
 UPLOADED = "fine-tunes"
 
 
-def own_weights(options: Options) -> str:
+def fine_tune_fingerprint(options: Options) -> str:
     """A fingerprint of the fine-tunes that the options name, if any."""
     files = [Path(file) for name in SUFFIXES if (file := getattr(options, name, None))]
     return fingerprint(files) if files else ""

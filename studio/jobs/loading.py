@@ -1,4 +1,4 @@
-"""Getting a model into a worker, on a plan that has proved itself on this computer."""
+"""This module loads a model into a worker process, on a plan that has passed its self-check on this computer."""
 
 import time
 from collections.abc import Iterator, Mapping
@@ -12,102 +12,130 @@ from studio.core.formatting import join_words
 from studio.core.log import logger
 from studio.core.plan import Plan
 from studio.engines.fallbacks import REFERENCE_PLAN
+from studio.hardware.planner import PlanPreference
 from studio.hardware.verdicts import SelfCheckVerdict, StepDown
-from studio.jobs.fine_tunes import own_weights
+from studio.jobs.fine_tunes import fine_tune_fingerprint
 from studio.jobs.models import ModelService
 from studio.jobs.queue import Job
 from studio.jobs.resolve import ResolvedRecipe
 from studio.workers.channel import RunRequest
 from studio.workers.worker import OnEvent, Worker
 
+Failures = dict[Plan, SelfCheckVerdict]
+
 
 @dataclass(frozen=True)
 class LoadedModel:
+    """A worker that has a recipe's model ready, and the time that it took to get there."""
+
     worker: Worker
-    resolved: ResolvedRecipe  # with the plan that it has come to
+    resolved: ResolvedRecipe  # with the plan that the worker really uses
     load_s: float = 0.0
-    compile_s: float = 0.0  # with the self-check
+    compile_s: float = 0.0  # including the self-check
 
 
 class ModelLoader:
+    """Loads a recipe's model into a worker, running the self-check first if the plan is new on this computer."""
+
     def __init__(self, models: ModelService) -> None:
         self.models = models
         self._pool = models.pool
         self._planner = models.planner
 
     @contextmanager
-    def load(self, resolved: ResolvedRecipe, job: Job, report: ProgressCallback) -> Iterator[LoadedModel]:
-        """A stage that fails its self-check steps down alone; where it cannot, the plan gives way to the next.
+    def load(self, resolved: ResolvedRecipe, job: Job, on_progress: ProgressCallback) -> Iterator[LoadedModel]:
+        """Lease a worker with the model loaded, for the length of the block.
 
-        The job gets one warning for them all. If that job ends early, the next one gets the warning too.
+        A stage that fails its self-check steps down alone. Where it cannot, the next plan is tried. The job gets one
+        warning for all the failures, and if that job ends early, the next one gets the warning too.
         """
-        card, weights, failures, checking_s = (
-            resolved.card,
-            own_weights(resolved.options),
-            dict[Plan, SelfCheckVerdict](),
-            0.0,
-        )
-        named = self._planner.explicit_choices(card, resolved.preference)
+        card = resolved.card
+        weights = fine_tune_fingerprint(resolved.options)
+        explicit = self._planner.explicit_choices(card, resolved.preference)
+        failures: Failures = {}
+        checking_s = 0.0
 
-        def hear(event: Event) -> None:
+        def on_event(event: Event) -> None:
             if isinstance(event, Progress):
-                report(event)
+                on_progress(event)
 
         while True:
+            # The resolved plan is only a forecast: a self-check, here or in an earlier job, may have ruled it out.
             plan = self._planner.plan(card, resolved.preference, weights, resolved.options)
-            verdicts = self._planner.verdicts(card, weights, named)
-            verdict, started = verdicts.get(plan), time.perf_counter()
+            verdicts = self._planner.verdicts(card, weights, explicit)
+            verdict = verdicts.get(plan)
             if plan in failures and verdict and verdict.fatal:
                 raise StudioError(
                     f"{card.name} on {plan} {verdict}; name another engine, device or precision, or none.",
                     f"{card.name} on {plan} {verdict}; choose another way to run it on the Models tab.",
                 )
-            is_unproved = _can_be_checked(resolved, plan) and (verdict is None or verdict.fatal)
-            if is_unproved and not self._pool.is_ready(card, plan, verdict):
-                verdict = self._check(resolved, plan, job, hear)
-                self._planner.record(card, plan, verdict.model_copy(update={"told": not verdict.failures}), weights)
-                failures |= {plan: verdict} if verdict.failures else {}
-                checking_s += time.perf_counter() - started
-                continue
-            with self._pool.lease(card, plan, verdict) as worker, job.interrupted_by(worker.stop):
-                started = time.perf_counter()
-                if not worker.ready:
-                    report(Progress("load", f"Loading {card.name} on {plan}"))
-                compile_s = 0.0 if (was_ready := worker.ready) else worker.load(hear)
-                load_s = 0.0 if was_ready else time.perf_counter() - started - compile_s
-                untold = {other: one for other, one in verdicts.items() if not one.told}
-                if plan in untold and not untold[plan].fault:
-                    failures[plan] = untold[plan]
-                if not resolved.preference.explicit_choices():
-                    failures |= {other: one for other, one in untold.items() if one.fault and other != plan}
-                if failures:
-                    job.warnings.append(_notice(card, plan, failures))
-                if plan != resolved.plan and (warning := self._planner.memory_warning(card, plan, resolved.options)):
-                    job.warnings.append(warning)
-                yield LoadedModel(worker, replace(resolved, plan=plan), load_s, compile_s + checking_s)
-            for failed in failures:
-                self._planner.mark_reported(card, failed, weights)
-            return
+            if not self._needs_check(card, plan, verdict):
+                break
+            started = time.perf_counter()
+            verdict = self._self_check(resolved, plan, job, on_event)
+            self._planner.record(card, plan, verdict.model_copy(update={"told": not verdict.failures}), weights)
+            if verdict.failures:
+                failures[plan] = verdict
+            checking_s += time.perf_counter() - started
 
-    def _check(self, resolved: ResolvedRecipe, plan: Plan, job: Job, hear: OnEvent) -> SelfCheckVerdict:
+        with self._pool.lease(card, plan, verdict) as worker, job.interrupted_by(worker.stop):
+            load_s = compile_s = 0.0
+            if not worker.ready:
+                started = time.perf_counter()
+                on_progress(Progress("load", f"Loading {card.name} on {plan}"))
+                compile_s = worker.load(on_event)
+                load_s = time.perf_counter() - started - compile_s
+            failures |= _unreported_failures(verdicts, plan, resolved.preference)
+            if failures:
+                job.warnings.append(_describe_failures(card, plan, failures))
+            if plan != resolved.plan and (warning := self._planner.memory_warning(card, plan, resolved.options)):
+                job.warnings.append(warning)
+            yield LoadedModel(worker, replace(resolved, plan=plan), load_s, compile_s + checking_s)
+        for failed in failures:
+            self._planner.mark_reported(card, failed, weights)
+
+    def _needs_check(self, card: Card, plan: Plan, verdict: SelfCheckVerdict | None) -> bool:
+        has_reference = "torch" in card.engines and plan != REFERENCE_PLAN
+        is_unproved = verdict is None or verdict.fatal
+        return has_reference and is_unproved and not self._pool.is_ready(card, plan, verdict)
+
+    def _self_check(self, resolved: ResolvedRecipe, plan: Plan, job: Job, on_event: OnEvent) -> SelfCheckVerdict:
         """Check the plan, and again after each stage that steps down, until it passes or no step is left."""
-        card, so_far = resolved.card, SelfCheckVerdict()
-        named, spare_gb = self._planner.explicit_choices(card, resolved.preference), self._planner.spare_gb(card, plan)
+        card = resolved.card
+        explicit = self._planner.explicit_choices(card, resolved.preference)
+        spare_gb = self._planner.spare_gb(card, plan)
+        so_far = SelfCheckVerdict()
         while True:
             with self._pool.lease(card, plan, so_far) as worker, job.interrupted_by(worker.stop):
-                hear(Progress("load", f"Loading {card.name} on {plan}"))
-                found = worker.check(_trial(resolved), hear)
+                on_event(Progress("load", f"Loading {card.name} on {plan}"))
+                found = worker.check(_trial_request(resolved), on_event)
             logger.info("{} on {} {}", card.id, plan, found)
             failure = found.model_copy(update={"fallbacks": ()})
-            steps = {one: (*so_far.step_downs, StepDown(failure=failure, fallback=one)) for one in found.fallbacks}
-            fitting = tuple(one for one in steps if SelfCheckVerdict(step_downs=steps[one]).extra_gb <= spare_gb)
+            next_tries = {
+                fallback: SelfCheckVerdict(
+                    step_downs=(*so_far.step_downs, StepDown(failure=failure, fallback=fallback))
+                )
+                for fallback in found.fallbacks
+            }
+            fitting = tuple(fallback for fallback, next_try in next_tries.items() if next_try.extra_gb <= spare_gb)
             verdict = found.model_copy(update={"fallbacks": fitting, "step_downs": so_far.step_downs})
-            if not (fallback := verdict.allowed_fallback(named)):
+            if not (fallback := verdict.allowed_fallback(explicit)):
                 return verdict
-            so_far = SelfCheckVerdict(step_downs=steps[fallback])
+            so_far = next_tries[fallback]
 
 
-def _notice(card: Card, plan: Plan, failures: Mapping[Plan, SelfCheckVerdict]) -> str:
+def _unreported_failures(verdicts: Mapping[Plan, SelfCheckVerdict], plan: Plan, preference: PlanPreference) -> Failures:
+    """Return the failures that earlier jobs found, but ended too early to tell the user of."""
+    unreported = {other: verdict for other, verdict in verdicts.items() if not verdict.told}
+    failures: Failures = {}
+    if plan in unreported and not unreported[plan].fault:
+        failures[plan] = unreported[plan]
+    if not preference.explicit_choices():
+        failures |= {other: verdict for other, verdict in unreported.items() if verdict.fault and other != plan}
+    return failures
+
+
+def _describe_failures(card: Card, plan: Plan, failures: Mapping[Plan, SelfCheckVerdict]) -> str:
     if plan not in failures:
         outcome = f"{card.name} now runs on {plan}"
     elif failures[plan].fault:
@@ -117,13 +145,8 @@ def _notice(card: Card, plan: Plan, failures: Mapping[Plan, SelfCheckVerdict]) -
     return f"{join_words(f'{failed} {verdict}' for failed, verdict in failures.items())}; {outcome}."
 
 
-def _can_be_checked(resolved: ResolvedRecipe, plan: Plan) -> bool:
-    return "torch" in resolved.card.engines and plan != REFERENCE_PLAN
-
-
-def _trial(resolved: ResolvedRecipe) -> RunRequest:
-    """In the order's own voice. What an unproved engine makes of that voice is not kept."""
-    options, sound = resolved.options.trial()
-    return RunRequest(
-        options, replace(resolved.references.clips, encodings=None) if resolved.references else sound, raw=False
-    )
+def _trial_request(resolved: ResolvedRecipe) -> RunRequest:
+    """Return the self-check's request, in the recipe's own voice. An unproved engine's encoding of it is not cached."""
+    options, source = resolved.options.trial()
+    references = resolved.with_encodings(None).references
+    return RunRequest(options, references.clips if references else source, raw=False)

@@ -4,9 +4,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from studio.catalog.cards import Bundle, Card, all_cards
-from studio.catalog.store import ModelStore
+from studio.catalog.store import UNASKED_BYTES, ModelStore
 from studio.core.events import ProgressCallback
-from studio.core.options import Options
 from studio.core.paths import Paths
 from studio.core.plan import Plan
 from studio.engines.cache import CompiledCache
@@ -26,9 +25,13 @@ class ModelService:
         self.pool = WorkerPool(paths)
         self.transfers = JobQueue(width=len(all_cards()) + 1)  # every model, and a LoRA, can download at once
 
-    def plan(self, card: Card, options: Options | None = None) -> Plan:
+    def plan(self, card: Card) -> Plan:
         """Return the engine, device and precision that a model would run on."""
-        return self.planner.plan(card, self.preference, options=options)
+        return self.planner.plan(card, self.preference)
+
+    def needs_consent(self, bundle: Bundle) -> bool:
+        """Return whether so much is left to download that the user must ask for it."""
+        return self.store.bytes_to_fetch(bundle) >= UNASKED_BYTES
 
     def require_consent(self, bundles: Iterable[Bundle]) -> None:
         """Refuse work that needs a large download. Callers skip this when the user has allowed downloads."""

@@ -1,4 +1,4 @@
-"""From a pipeline's pieces of audio to a take's."""
+"""This module turns a pipeline's pieces of audio into a take's: it joins, checks, fades and levels them."""
 
 from collections.abc import Sequence
 
@@ -9,21 +9,24 @@ from studio.core.errors import StudioError
 from studio.core.events import Audio
 from studio.jobs.resolve import ResolvedRecipe
 
-SPEECH_LUFS, MUSIC_LUFS = -16.0, -14.0
+SPEECH_LUFS = -16.0
+MUSIC_LUFS = -14.0
 
 
 def require_finite(audio: Audio, resolved: ResolvedRecipe) -> None:
+    """Refuse audio that holds NaN or infinite samples."""
     if not np.isfinite(audio.samples).all():
-        way_out = "download the model again" if resolved.plan.precision == "fp32" else "try --precision fp32"
+        advice = "download the model again" if resolved.plan.precision == "fp32" else "try --precision fp32"
         raise StudioError(
             f"{resolved.card.name} gave invalid samples (NaN) on {resolved.plan}, "
-            f"so its sound was thrown away; {way_out}."
+            f"so its sound was thrown away; {advice}."
         )
 
 
 def finish_audio(pieces: Sequence[Audio], resolved: ResolvedRecipe) -> Audio:
+    """Join the pieces, and master them to the usual loudness unless the take is raw or has a source."""
     audio = Audio(np.concatenate([piece.samples for piece in pieces], axis=1), pieces[0].rate)
     require_finite(audio, resolved)
-    if resolved.raw or resolved.source:  # what is made from a source has that source's level
+    if resolved.raw or resolved.source:  # a reworked take keeps its source's level
         return audio
     return round_to_24_bits(master(fade_edges(audio), SPEECH_LUFS if resolved.task == "speak" else MUSIC_LUFS))

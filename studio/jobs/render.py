@@ -1,9 +1,10 @@
-"""Making one take: fetch the model, load it, run it, finish the audio and save it."""
+"""This module makes a take: it downloads and loads the model, runs it, finishes the audio and saves it."""
 
 import tempfile
 import time
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from studio.core.errors import StudioError
@@ -12,130 +13,147 @@ from studio.core.files import require_space, write_atomically
 from studio.core.log import logger
 from studio.core.plan import Plan
 from studio.jobs.estimates import PhaseTimer, TimeEstimator
-from studio.jobs.loading import ModelLoader
+from studio.jobs.loading import LoadedModel, ModelLoader
 from studio.jobs.postprocess import finish_audio
 from studio.jobs.queue import Job, JobQueue
 from studio.jobs.resolve import RecipeResolver, ResolvedRecipe
 from studio.jobs.speech.batches import LocalBatchRunner
-from studio.jobs.speech.proofed_take import proofed_pieces
+from studio.jobs.speech.speaker_voice import render_proofed_speech
 from studio.jobs.speech.transcriber import Transcriber
 from studio.library.take import Take, encode_take, exported_tags
 from studio.library.takes import TakeLibrary
+from studio.speech.options import SpeechOptions
 from studio.workers.channel import RunRequest
-from studio.workers.worker import Worker
 
-BYTES_PER_S = 400_000  # of float stereo at 48 kHz
+MAX_BYTES_PER_S = 400_000  # float32 stereo at 48 kHz
 
 
 @dataclass(frozen=True)
 class RenderResult:
+    """The finished audio of a take that is not saved yet, with the plan that made it and its timings in seconds."""
+
     audio: Audio
     plan: Plan
     timings: dict[str, float]
 
 
-@dataclass
 class TakeRenderer:
-    resolved: ResolvedRecipe
-    job: Job[Take]
-    countdown: PhaseTimer
-    rescue: Path | None = None  # where the audio goes if the library cannot take it
-    rescue_recipe: bool = True  # whether that file's tag has the recipe
+    """Runs one resolved recipe on this computer and returns its finished audio, reporting to a job as it goes."""
 
-    def __post_init__(self) -> None:
+    def __init__(self, resolved: ResolvedRecipe, runner: LocalBatchRunner, timer: PhaseTimer | None = None) -> None:
+        self._resolved = resolved
+        self._runner = runner
+        self._job = runner.job
+        self._timer = timer
         self._pieces: list[Audio] = []
-        self._timings = dict.fromkeys(("load", "compile", "generate", "first_audio"), 0.0)
-        self._started = 0.0
+        self._first_audio_at: float | None = None
 
-    def make(self, runner: LocalBatchRunner, library: TakeLibrary) -> Take:
-        require_space(library.folder, round(self.resolved.options.expected_s() * BYTES_PER_S))
-        library.check()
-        return self.save(self.perform(runner), library)
+    def render(self) -> RenderResult:
+        self._fetch_model()
+        options = self._resolved.options
+        if isinstance(options, SpeechOptions) and options.proof:
+            return self._render_with_proofing()
+        with self._runner.loader.load(self._resolved, self._job, self._on_event) as loaded:
+            timings = self._generate(loaded)
+        self._on_event(Progress("save", "Saving"))
+        return RenderResult(finish_audio(self._pieces, loaded.resolved), loaded.resolved.plan, timings)
 
-    def perform(self, runner: LocalBatchRunner) -> RenderResult:
-        resolved, store = self.resolved, runner.loader.models.store
-        runner.loader.models.fetch(resolved.bundles, self._report_download)
-        checked = resolved.options.check_files(
-            resolved.card.folder(store.root)
-        )  # again: they may only now have arrived
-        self.job.warnings += [warning for warning in checked if warning not in self.job.warnings]
-        if getattr(resolved.options, "proof", False):
-            self.job.remaining_s = lambda: self.job.progress.remaining_s
-            audio = finish_audio(proofed_pieces(resolved, runner, self.job), resolved)
-            return RenderResult(audio, runner.stats.plan or resolved.plan, runner.stats.timings())
-        with runner.loader.load(resolved, self.job, self._hear) as loaded:
-            resolved = self.resolved = loaded.resolved
-            logger.info("{} with {} on {}: {}", resolved.task, resolved.card.id, resolved.plan, resolved.plan.reason)
-            self._timings |= {"load": loaded.load_s, "compile": loaded.compile_s}
-            self._generate(loaded.worker)
-        self._hear(Progress("save", "Saving"))
-        return RenderResult(finish_audio(self._pieces, resolved), resolved.plan, self._timings)
+    def _fetch_model(self) -> None:
+        def on_progress(progress: Progress) -> None:
+            self._job.end_if_stopped()
+            self._on_event(progress)
 
-    def _generate(self, worker: Worker) -> None:
-        self._started = time.perf_counter()
-        resolved = self.resolved
-        compile_s = worker.run(
-            RunRequest(
-                resolved.options, resolved.references.clips if resolved.references else resolved.source, resolved.raw
-            ),
-            self._hear,
-        )
-        self._timings["compile"] += compile_s
-        self._timings["generate"] = time.perf_counter() - self._started - compile_s
-        self._timings["first_audio"] = max(self._timings["first_audio"] - compile_s, 0)
+        models = self._runner.loader.models
+        models.fetch(self._resolved.bundles, on_progress)
+        # The resolver could not check the options against files that have only now arrived.
+        warnings = self._resolved.options.check_files(self._resolved.card.folder(models.store.root))
+        self._job.warnings += [warning for warning in warnings if warning not in self._job.warnings]
 
-    def _report_download(self, progress: Progress) -> None:
-        self.job.end_if_stopped()
-        self._hear(progress)
+    def _render_with_proofing(self) -> RenderResult:
+        job, stats = self._job, self._runner.stats
+        job.remaining_s = lambda: job.progress.remaining_s
+        audio = finish_audio(render_proofed_speech(self._resolved, self._runner, job), self._resolved)
+        return RenderResult(audio, stats.plan or self._resolved.plan, stats.timings())
 
-    def _hear(self, event: Event) -> None:
+    def _generate(self, loaded: LoadedModel) -> dict[str, float]:
+        """Run the model's pipeline, collecting its audio, and return the timings."""
+        resolved = loaded.resolved
+        logger.info("{} with {} on {}: {}", resolved.task, resolved.card.id, resolved.plan, resolved.plan.reason)
+        input_audio = resolved.references.clips if resolved.references else resolved.source
+        started = time.perf_counter()
+        compile_s = loaded.worker.run(RunRequest(resolved.options, input_audio, resolved.raw), self._on_event)
+        return {
+            "load": loaded.load_s,
+            "compile": loaded.compile_s + compile_s,
+            "generate": time.perf_counter() - started - compile_s,
+            "first_audio": max((self._first_audio_at or started) - started - compile_s, 0),
+        }
+
+    def _on_event(self, event: Event) -> None:
         match event:
             case Progress():
-                self.countdown.note(event)
-                self.job.report(event)
+                if self._timer:
+                    self._timer.note(event)
+                self._job.report(event)
             case WarningEvent():
-                self.job.warnings.append(event.text)
+                self._job.warnings.append(event.text)
             case Audio():
-                if not self._pieces:
-                    self._timings["first_audio"] = time.perf_counter() - self._started
+                self._first_audio_at = self._first_audio_at or time.perf_counter()
                 self._pieces.append(event)
 
-    def save(self, performance: RenderResult, library: TakeLibrary) -> Take:
-        resolved, audio = replace(self.resolved, plan=performance.plan), performance.audio
-        take = library.draft(
-            audio,
-            raw=resolved.raw,
-            title=resolved.options.title(),
-            recipe=resolved.recipe,
-            engine=resolved.plan.engine,
-            device=resolved.plan.device,
-            precision=resolved.plan.precision,
-            warnings=list(self.job.warnings),
-            timings={name: round(seconds, 3) for name, seconds in performance.timings.items()},
-            parent=resolved.parent,
-        )
-        try:
-            library.save(take := library.assign_title(take), audio)
-        except StudioError as error:
-            raise self._rescued(take, audio, error) from error
-        logger.info("Saved {} in {}", take.id, take.timings)
-        return take
 
-    def _rescued(self, take: Take, audio: Audio, error: StudioError) -> StudioError:
-        """The library has failed, but the wait should not be lost: any other disk will do."""
-        if take.path.exists():  # only its record is missing
-            return error.with_note(f"the take is safe at {take.path}")
-        tags = exported_tags(take, recipe=self.rescue_recipe)
-        for path in filter(None, [self.rescue, Path(tempfile.gettempdir(), take.path.name)]):
-            with suppress(StudioError):
-                write_atomically(path, encode_take(take, audio, path.suffix.lower(), tags))
-                return error.with_note(f"the take is safe at {path}")
-        return error
+def save_take(
+    takes: TakeLibrary,
+    resolved: ResolvedRecipe,
+    result: RenderResult,
+    warnings: Sequence[str],
+    *,
+    rescue: Path | None = None,
+    rescue_recipe: bool = True,
+) -> Take:
+    """Save rendered audio in the library as a take.
+
+    If the library fails, the audio goes to `rescue` or the temporary folder, and the error says where it is.
+    `rescue_recipe` says whether that file's tag holds the recipe.
+    """
+    take = takes.draft(
+        result.audio,
+        raw=resolved.raw,
+        title=resolved.options.title(),
+        recipe=resolved.recipe,
+        engine=result.plan.engine,
+        device=result.plan.device,
+        precision=result.plan.precision,
+        warnings=list(warnings),
+        timings={name: round(seconds, 3) for name, seconds in result.timings.items()},
+        parent=resolved.parent,
+    )
+    try:
+        take = takes.assign_title(take)
+        takes.save(take, result.audio)
+    except StudioError as error:
+        if path := _rescue_audio(take, result.audio, rescue, rescue_recipe):
+            raise error.with_note(f"the take is safe at {path}") from error
+        raise
+    logger.info("Saved {} in {}", take.id, take.timings)
+    return take
+
+
+def _rescue_audio(take: Take, audio: Audio, preferred: Path | None, with_recipe: bool) -> Path | None:
+    """Write a take's audio wherever it can be written, and return its path."""
+    if take.path.exists():  # only its record is missing
+        return take.path
+    tags = exported_tags(take, recipe=with_recipe)
+    for path in filter(None, [preferred, Path(tempfile.gettempdir(), take.path.name)]):
+        with suppress(StudioError):
+            write_atomically(path, encode_take(take, audio, path.suffix.lower(), tags))
+            return path
+    return None
 
 
 @dataclass(frozen=True)
 class Forecast:
-    """What can be told about a take before it starts."""
+    """The warnings and the expected wait that the user is shown before a take starts."""
 
     warnings: list[str]
     wait_s: float  # for generating; loading the model comes on top
@@ -193,9 +211,11 @@ class RenderService:
                 models.require_consent(ready.bundles)  # the model may have been removed while the job waited
             timer = PhaseTimer(self.estimator.seconds_by_phase(ready))  # the jobs before it have refined the estimate
             job.remaining_s = timer.remaining_s
-            take = TakeRenderer(ready, job, timer, rescue, rescue_recipe).make(self.batch_runner(job), self._takes)
-            plan = Plan(take.engine, take.device, take.precision)
-            self.estimator.learn(resolved.card, plan, resolved.options.workload(), timer.spent_s())
+            require_space(self._takes.folder, round(ready.options.expected_s() * MAX_BYTES_PER_S))
+            self._takes.check()
+            result = TakeRenderer(ready, self.batch_runner(job), timer).render()
+            take = save_take(self._takes, ready, result, job.warnings, rescue=rescue, rescue_recipe=rescue_recipe)
+            self.estimator.learn(resolved.card, result.plan, resolved.options.workload(), timer.spent_s())
             return take
 
         job = Job(resolved.task, resolved.options.title(), work, on_progress)

@@ -52,6 +52,13 @@ class ResolvedRecipe:
         """What must be on disk first."""
         return [*filter(None, [self.lora_to_fetch]), self.card.with_parts(self.options.parts())]
 
+    def with_encodings(self, folder: Path | None) -> "ResolvedRecipe":
+        """Return a copy whose voice encodings are cached in another folder, or nowhere."""
+        if not self.references:
+            return self
+        clips = replace(self.references.clips, encodings=folder)
+        return replace(self, references=replace(self.references, clips=clips))
+
     def with_transcript(self, transcriber: Transcriber, job: Job) -> "ResolvedRecipe":
         if not (self.references and self.references.unheard):
             return self
@@ -85,7 +92,8 @@ class RecipeResolver:
         """Return the warnings about a failed self-check or too little memory."""
         return self._models.planner.warnings(resolved.card, resolved.plan, resolved.options, resolved.preference)
 
-    def resolve(self, recipe: Recipe, *, raw: bool = False) -> ResolvedRecipe:
+    def resolve(self, recipe: Recipe, *, raw: bool = False, preference: PlanPreference | None = None) -> ResolvedRecipe:
+        preference = preference or self._models.preference
         paths, library, voices = self._paths, self._takes, self._voices
         recipe = self.defaults.apply(self.restore(recipe))
         card = choose_card(recipe, paths)
@@ -115,8 +123,8 @@ class RecipeResolver:
             task=recipe.task,
             card=card,
             options=options,
-            preference=self._models.preference,
-            plan=self._models.plan(card, options),
+            preference=preference,
+            plan=self._models.planner.plan(card, preference, options=options),
             raw=raw,
             recipe=Recipe(recipe.task, card.id, options.model_dump(mode="json")).as_dict(),
             source=sound.audio if sound else None,

@@ -13,8 +13,8 @@ from studio.engines.cache import library_versions
 from studio.jobs.queue import Job
 from studio.jobs.resolve import ResolvedRecipe
 from studio.jobs.speech.batches import BatchRunner
-from studio.jobs.speech.narrator_voice import SpeakerVoice
 from studio.jobs.speech.passages import PassageRenderer, PassageRequest, PassageResult
+from studio.jobs.speech.speaker_voice import SpeakerVoice
 from studio.jobs.speech.transcriber import Transcriber
 from studio.library.narration_records import Narration, NarrationResult, SpokenPassage, digest, exported_tag
 from studio.library.narrations import NarrationLibrary

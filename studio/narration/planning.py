@@ -13,7 +13,7 @@ from studio.documents.speakers import speaker_key
 from studio.hardware.planner import PlanPreference
 from studio.jobs.language_check import check_options, require_language
 from studio.jobs.resolve import ResolvedRecipe
-from studio.jobs.speech.narrator_voice import SpeakerVoice
+from studio.jobs.speech.speaker_voice import SpeakerVoice
 from studio.library.narration_records import CastMember, Narration, blocks_by_key
 from studio.narration.casting import named, namesakes_of, recipes_for, require_voices
 from studio.narration.fixes import apply_fixes, title_of

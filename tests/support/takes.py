@@ -8,18 +8,17 @@ from studio.audio.excerpts import Excerpt
 from studio.audio.pauses import Span
 from studio.catalog.cards import card_named
 from studio.core.recipe import Recipe
-from studio.jobs.queue import Job
-from studio.jobs.render import RenderResult, TakeRenderer
+from studio.jobs.render import RenderResult, save_take
 from tests.support.helpers import tone
 
 TIMINGS = {"load": 0, "compile": 0, "generate": 1, "first_audio": 1}
 
 
 def make_take(services, task, model=None, *, audio=None, rescue=None, **options):
-    """Place the order and save its take as a job does, with a tone for the model's sound."""
+    """Resolve a recipe and save its take as a job does, with a tone for the model's sound."""
     resolved = services.resolver.resolve(Recipe(task, model, options))
-    recording = TakeRenderer(resolved, Job(task, "", None), None, rescue)
-    return recording.save(RenderResult(audio or tone(0.5), resolved.plan, TIMINGS), services.takes)
+    result = RenderResult(audio or tone(0.5), resolved.plan, TIMINGS)
+    return save_take(services.takes, resolved, result, [], rescue=rescue)
 
 
 def pretend_downloaded(model, root):

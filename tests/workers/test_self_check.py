@@ -87,13 +87,15 @@ def test_a_faulty_stage_steps_down_alone(start, fault, right, monkeypatch, kind,
     assert notice.endswith("runs on OpenVINO · CPU · fp32; the rest of ACE-Step runs on OpenVINO · CPU · int8.")
     assert (take.precision, again.warnings, again.timings["compile"], tries()) == ("int8", [], 0, 1)
     with start() as services:
-        assert told in format_report(collect_report(services))
-        assert ("The driver gives up" in format_report(collect_report(services))) == (kind == "crash")
+        assert told in format_report(collect_report(services.models, services.paths))
+        assert ("The driver gives up" in format_report(collect_report(services.models, services.paths))) == (
+            kind == "crash"
+        )
         assert (INT8 in services.models.planner.verdicts(CARD)) == (
             kind == "wrong"
         )  # one crash or hang is not held against it
         services.models.clear_cache(CARD)
-        assert told not in format_report(collect_report(services))
+        assert told not in format_report(collect_report(services.models, services.paths))
 
 
 def test_a_named_plan_with_wrong_numbers_only_warns(start, fault):

@@ -144,7 +144,11 @@ def test_a_stage_steps_down_alone_and_that_is_told_once_and_remembered(load, sta
     assert (first.plan, first.stages, len(first.warnings)) == (INT8, {"dit": FP32}, 1)
     assert (later.plan, later.stages, later.warnings, later.checks) == (INT8, {"dit": FP32}, [], 0)
     with start() as services:
-        for text in (first.warnings[0], services.models.plan(CARD).reason, format_report(collect_report(services))):
+        for text in (
+            first.warnings[0],
+            services.models.plan(CARD).reason,
+            format_report(collect_report(services.models, services.paths)),
+        ):
             assert "self-check (dit" in text
             assert f"so that stage runs on {FP32}" in text
 
@@ -227,7 +231,7 @@ def test_the_doctor_has_an_errors_whole_cause(load, start):
     loaded = load({"dit openvino cpu int8": RuntimeError(LONG_CAUSE)})
     assert "conflicts with the reshape pattern (-1.2048.2560)" in loaded.warnings[0]
     with start() as services:
-        text = format_report(collect_report(services))
+        text = format_report(collect_report(services.models, services.paths))
     assert all(line in text for line in LONG_CAUSE.splitlines())
 
 

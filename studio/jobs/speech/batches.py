@@ -1,9 +1,9 @@
-"""Whoever speaks passages and listens to them: this computer's own workers, or a cluster's."""
+"""This module defines the runners that speak and transcribe batches of passages, and the one for this computer."""
 
 import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from studio.catalog.cards import Bundle
 from studio.core.clips import ReferenceClips
@@ -20,27 +20,37 @@ from studio.speech.options import SpeechOptions
 from studio.text.passages import Passage
 from studio.workers.channel import BatchRequest
 
-MAX_WARNINGS = 50
-
 
 @dataclass(frozen=True)
 class PassageBatch:
-    resolved: ResolvedRecipe  # with the voice and the seed
-    passages: dict[str, Passage]  # by the names that they are kept under
+    """Passages that one model speaks in one request, with the same voice and seed."""
+
+    resolved: ResolvedRecipe
+    passages: dict[str, Passage]  # by the names that their audio is stored under
 
     @property
     def options(self) -> SpeechOptions:
+        """The recipe's options, with these passages as their text and no pauses."""
         assert isinstance(self.resolved.options, SpeechOptions)
         return self.resolved.options.with_passages(*(replace(passage, pause_s=0) for passage in self.passages.values()))
 
     @property
     def bundles(self) -> list[Bundle]:
+        """The files that these passages need, which may depend on their languages."""
         return replace(self.resolved, options=self.options).bundles
+
+
+class ClipToTranscribe(NamedTuple):
+    """A passage's audio, cut into parts that are transcribed one by one."""
+
+    name: str
+    parts: list[Audio]
+    language: str
 
 
 @dataclass
 class RunStats:
-    """What the work ran on, and the seconds that went on getting models ready."""
+    """The plan that a job's batches ran on, and the seconds that went on loading, compiling and generating."""
 
     plan: Plan | None = None
     load_s: float = 0.0
@@ -49,78 +59,84 @@ class RunStats:
     first_audio_s: float = 0.0
 
     def note_audio(self) -> None:
+        """Record when the first audio arrived. Later calls change nothing."""
         self.first_audio_s = self.first_audio_s or self._generating_s()
 
     def timings(self) -> dict[str, float]:
-        seconds = (self.load_s, self.compile_s, self._generating_s(), self.first_audio_s)
         return {
-            name: round(s, 3) for name, s in zip(("load", "compile", "generate", "first_audio"), seconds, strict=True)
+            "load": round(self.load_s, 3),
+            "compile": round(self.compile_s, 3),
+            "generate": round(self._generating_s(), 3),
+            "first_audio": round(self.first_audio_s, 3),
         }
 
     def _generating_s(self) -> float:
         return max(time.perf_counter() - self.started - self.load_s - self.compile_s, 0)
 
 
-ClipToTranscribe = tuple[str, list[Audio], str]  # its name, its sound in parts, and its language
+OnAudio = Callable[[str, Audio], None]  # it gets a passage's name and its audio
+OnTranscript = Callable[[str, str], None]  # it gets a clip's name and its words
 
 
 class BatchRunner(Protocol):
+    """Speaks and transcribes passages for one job, either on this computer or on a Ray cluster."""
+
     stats: RunStats
 
-    def speak(self, batches: Sequence[PassageBatch], keep: Callable[[str, Audio], None]) -> None:
-        """A passage that the model refuses is left out, and the job is warned."""
+    def speak(self, batches: Sequence[PassageBatch], on_audio: OnAudio) -> None:
+        """Speak the passages. One that the model refuses is left out, and the job is warned."""
 
-    def transcribe(self, clips: Iterable[ClipToTranscribe], keep: Callable[[str, str], None]) -> None: ...
+    def transcribe(self, clips: Iterable[ClipToTranscribe], on_transcript: OnTranscript) -> None:
+        """Transcribe the clips, reading each from `clips` only when its turn comes."""
 
 
 @dataclass
 class LocalBatchRunner:
+    """Speaks and transcribes passages in this computer's own worker processes."""
+
     loader: ModelLoader
     transcriber: Transcriber
     job: Job
     stats: RunStats = field(default_factory=RunStats)
 
-    def speak(self, batches: Sequence[PassageBatch], keep: Callable[[str, Audio], None]) -> None:
+    def speak(self, batches: Sequence[PassageBatch], on_audio: OnAudio) -> None:
         for batch in batches:
             self.loader.models.fetch(batch.bundles, self.job.report_or_stop)
-            self._speak(batch, keep)
+            self._speak_batch(batch, on_audio)
 
-    def transcribe(self, clips: Iterable[ClipToTranscribe], keep: Callable[[str, str], None]) -> None:
+    def transcribe(self, clips: Iterable[ClipToTranscribe], on_transcript: OnTranscript) -> None:
         for name, parts, language in clips:
-            keep(name, " ".join(self.transcriber.transcribe(part, self.job, language, quietly=True) for part in parts))
+            texts = [self.transcriber.transcribe(part, self.job, language, quietly=True) for part in parts]
+            on_transcript(name, " ".join(texts))
 
-    def _speak(self, batch: PassageBatch, keep: Callable[[str, Audio], None]) -> None:
-        unsaid, refusal = list(batch.passages), None
-        with self.loader.load(batch.resolved, self.job, self._hear) as loaded:
+    def _speak_batch(self, batch: PassageBatch, on_audio: OnAudio) -> None:
+        pending = list(batch.passages)
+        refusal = None
+        with self.loader.load(batch.resolved, self.job, self._report) as loaded:
 
-            def hear(event: Event) -> None:
+            def on_event(event: Event) -> None:
                 if isinstance(event, Audio):
                     require_finite(event, loaded.resolved)
-                    keep(unsaid.pop(0), event)
-                self._hear(event)
+                    on_audio(pending.pop(0), event)
+                self._report(event)
 
             self.stats.plan = loaded.resolved.plan
             self.stats.load_s += loaded.load_s
             self.stats.compile_s += loaded.compile_s
             clips = batch.resolved.references.clips if batch.resolved.references else ReferenceClips()
             try:
-                self.stats.compile_s += loaded.worker.run(BatchRequest(batch.options, clips), hear)
+                self.stats.compile_s += loaded.worker.run(BatchRequest(batch.options, clips), on_event)
             except InputError as error:
                 refusal = error
-        # One sentence that a model cannot say must not end a book.
+        # One sentence that a model cannot say must not end a book, so the rest are tried one at a time.
         if refusal and len(batch.passages) == 1:
-            warn(self.job, f"{shorten(batch.options.text, 40)!r} could not be spoken. {refusal.ui_message}")
+            self.job.warn(f"{shorten(batch.options.text, 40)!r} could not be spoken. {refusal.ui_message}")
         elif refusal:
-            for name in unsaid:
-                self._speak(PassageBatch(batch.resolved, {name: batch.passages[name]}), keep)
+            for name in pending:
+                self._speak_batch(PassageBatch(batch.resolved, {name: batch.passages[name]}), on_audio)
 
-    def _hear(self, event: Event) -> None:
+    def _report(self, event: Event) -> None:
         if isinstance(event, WarningEvent):
-            warn(self.job, event.text)
-        elif isinstance(event, Progress) and event.phase not in ("speak", "listen"):
+            self.job.warn(event.text)
+        elif isinstance(event, Progress) and event.phase not in ("speak", "listen"):  # the caller counts passages
             self.job.report(event)
-
-
-def warn(job: Job, text: str) -> None:
-    if text not in job.warnings and len(job.warnings) < MAX_WARNINGS:
-        job.warnings.append(text)

@@ -1,10 +1,10 @@
-"""Getting each passage spoken well: say what is missing, listen, and say the doubtful ones again.
+"""This module renders passages of speech: it speaks the missing ones, proof-listens, and retries the doubtful ones.
 
-The work goes in rounds over all the passages, so that two models that share a graphics card seldom change places.
-Every step is kept as it ends, and what comes next follows from what is kept, so a job that is killed loses nothing.
+The work goes in rounds over all the passages, so that two models that share a GPU are seldom swapped. Each step is
+stored as it ends, and the next step follows from what is stored, so a job that is killed loses nothing.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -18,20 +18,23 @@ from studio.core.events import Audio, Progress
 from studio.core.options import MAX_SEED
 from studio.jobs.queue import Job
 from studio.jobs.resolve import ResolvedRecipe
-from studio.jobs.speech.batches import BatchRunner, ClipToTranscribe, PassageBatch, warn
+from studio.jobs.speech.batches import BatchRunner, ClipToTranscribe, OnTranscript, PassageBatch
 from studio.library.passages import PassageStore
 from studio.speech.options import SpeechOptions
 from studio.speech.proofing import SILENT_PEAK, SILENT_RESULT, ProofResult, proof_passage, split_for_transcription
 from studio.text.passages import Passage
 
-BATCH = 12  # passages; a model splits them further as its memory needs
-MIN_S = 0.05  # of a file
+MAX_BATCH_PASSAGES = 12  # a model splits a batch further if its memory needs that
+MIN_PASSAGE_S = 0.05
+MAX_PEAK = 0.99
 WHISPER_NAMES = {"jv": "jw", "fil": "tl"}
 
 
 @dataclass(frozen=True)
 class PassageRequest:
-    key: str  # of everything that decides its sound
+    """A request to speak one passage in one voice with one seed."""
+
+    key: str  # a digest of everything that decides its sound
     resolved: ResolvedRecipe
     passage: Passage
     seed: int
@@ -42,144 +45,159 @@ class PassageRequest:
         return self.resolved.options.speed
 
     def name(self, attempt: int) -> str:
+        """Return the name under which an attempt's audio is stored."""
         return f"{self.key}-{attempt}"
 
 
 @dataclass(frozen=True)
 class PassageResult:
-    name: str | None  # of the best attempt, if the model made any
+    """The best attempt at a passage, and what proof-listening made of it."""
+
+    name: str | None  # in the passage store; None if the model refused the passage
     verdict: ProofResult
-    is_new: bool
+    is_new: bool  # this job made an attempt, rather than only reusing stored ones
 
 
 @dataclass
 class PassageRenderer:
+    """Renders passages into a passage store, reusing what is there and retrying those that fail proof-listening."""
+
     store: PassageStore
     runner: BatchRunner
     job: Job
-    retries: int | None  # none for no proof-listening
+    retries: int | None  # None turns proof-listening off
     _verdicts: dict[str, ProofResult] = field(default_factory=dict)
-    _new: set[str] = field(default_factory=set)
-    _is_deaf: bool = False
+    _new_names: set[str] = field(default_factory=set)
+    _transcriber_failed: bool = False
 
     def render(self, requests: Sequence[PassageRequest]) -> dict[str, PassageResult]:
-        """By key."""
-        wanted = list({request.key: request for request in requests}.values())
-        tried: dict[str, list[str]] = {request.key: [] for request in wanted}
+        """Render the requests, and return each one's best attempt under the request's key."""
+        pending = list({request.key: request for request in requests}.values())
+        attempts: dict[str, list[str]] = {request.key: [] for request in pending}
         for attempt in range(1 + (self.retries or 0)):
-            self._speak(wanted, attempt)
-            wanted = [request for request in wanted if self.store.has(request.name(attempt))]
-            for request in wanted:
-                tried[request.key].append(request.name(attempt))
-            if self.retries is not None:
-                self._listen({request.name(attempt): request for request in wanted})
+            self._speak(pending, attempt)
+            spoken = {request.name(attempt): request for request in pending if self.store.has(request.name(attempt))}
+            for name, request in spoken.items():
+                attempts[request.key].append(name)
+            if self.retries is None:
+                self._mark_silent(spoken)
             else:
-                self._note_silences(wanted)
-            wanted = [request for request in wanted if self._verdict(request.name(attempt)).faults]
-        if not any(tried.values()):
+                self._proof_listen(spoken)
+            pending = [request for name, request in spoken.items() if self._verdict(name).faults]
+        if not any(attempts.values()):
             raise InputError(self.job.warnings[-1])
-        best = {
-            key: min(names, key=lambda name: self._verdict(name).doubt, default=None) for key, names in tried.items()
-        }
-        return {
-            key: PassageResult(name, self._verdict(name), bool(self._new.intersection(tried[key])))
-            for key, name in best.items()
-        }
+        return {key: self._best_attempt(names) for key, names in attempts.items()}
+
+    def _best_attempt(self, names: list[str]) -> PassageResult:
+        best = min(names, key=lambda name: self._verdict(name).doubt, default=None)
+        return PassageResult(best, self._verdict(best), is_new=not self._new_names.isdisjoint(names))
 
     def _verdict(self, name: str | None) -> ProofResult:
         return self._verdicts.get(name, ProofResult()) if name else SILENT_RESULT
 
-    def _note_silences(self, requests: list[PassageRequest]) -> None:
-        """Even with no proof-listening, a passage that came out silent is missing."""
-        for request in requests:
+    def _mark_silent(self, names: Iterable[str]) -> None:
+        """Mark the passages that came out silent as missing, which needs no proof-listening."""
+        for name in names:
             self.job.end_if_stopped()
-            if peak(self.store.audio(request.name(0))) < SILENT_PEAK:
-                self._verdicts[request.name(0)] = SILENT_RESULT
+            if peak(self.store.audio(name)) < SILENT_PEAK:
+                self._verdicts[name] = SILENT_RESULT
 
     def _speak(self, requests: list[PassageRequest], attempt: int) -> None:
-        missing = {name: request for request in requests if not self.store.has(name := request.name(attempt))}
+        """Speak and store this attempt at each request, unless the store has it already."""
+        missing = {request.name(attempt) for request in requests if not self.store.has(request.name(attempt))}
         if not missing:
             return
-        batches = [batch for batch in _batches(requests, attempt, missing.__contains__) if batch.passages]
-        orders = {name: batch.resolved for batch in batches for name in batch.passages}
-        step = self._counter("speak", "Saying doubtful passages again" if attempt else "Speaking", len(missing))
+        batches = [batch for batch in _group_into_batches(requests, attempt, missing) if batch.passages]
+        batch_of = {name: batch for batch in batches for name in batch.passages}
+        count = self._start_count("speak", "Saying doubtful passages again" if attempt else "Speaking", len(missing))
 
-        def keep(name: str, audio: Audio) -> None:
-            recipe, own = orders[name].recipe, {"text": missing[name].passage.spoken, "seed": orders[name].options.seed}
-            self.store.add(name, _storable(audio), recipe | {"options": recipe["options"] | own})
+        def on_audio(name: str, audio: Audio) -> None:
+            batch = batch_of[name]
+            recipe = batch.resolved.recipe
+            options = recipe["options"] | {"text": batch.passages[name].spoken, "seed": batch.resolved.options.seed}
+            self.store.add(name, _prepare_for_store(audio), recipe | {"options": options})
             self.runner.stats.note_audio()
-            self._new.add(name)
-            step()
+            self._new_names.add(name)
+            count()
 
-        self.runner.speak(batches, keep)
+        self.runner.speak(batches, on_audio)
 
-    def _listen(self, requests: dict[str, PassageRequest]) -> None:
+    def _proof_listen(self, requests: dict[str, PassageRequest]) -> None:
+        """Judge each attempt that has no stored verdict, by its words where possible and otherwise by its sound."""
         self._verdicts |= {name: verdict for name in requests if (verdict := self.store.verdict(name))}
-        if not (unjudged := {name: request for name, request in requests.items() if name not in self._verdicts}):
+        unjudged = {name: request for name, request in requests.items() if name not in self._verdicts}
+        if not unjudged:
             return
-        step = self._counter("proof", "Proof-listening", len(unjudged))
+        count = self._start_count("proof", "Proof-listening", len(unjudged))
 
-        def judge(name: str, heard: str | None, lasting: bool = True) -> None:
+        def judge(name: str, transcript: str | None, is_final: bool = True) -> None:
             request = unjudged.pop(name)
-            self._verdicts[name] = proof_passage(self.store.audio(name), request.passage, request.speed, heard)
-            if lasting:
+            self._verdicts[name] = proof_passage(self.store.audio(name), request.passage, request.speed, transcript)
+            if is_final:
                 self.store.add_verdict(name, self._verdicts[name])
-            step()
+            count()
 
-        languages = {
-            name: code for name, request in unjudged.items() if (code := _in_whisper(request.passage.language))
-        }
+        languages = {name: code for name in unjudged if (code := _in_whisper(requests[name].passage.language))}
+        if languages and not self._transcriber_failed:
+            self._transcribe((self._clip(name, requests[name], code) for name, code in languages.items()), judge)
+        for name in list(unjudged):
+            self.job.end_if_stopped()
+            judge(name, None, is_final=name not in languages)  # a later job may manage to transcribe the others
+
+    def _transcribe(self, clips: Iterable[ClipToTranscribe], on_transcript: OnTranscript) -> None:
         try:
-            if languages and not self._is_deaf:
-                self.runner.transcribe(
-                    (self._clip(name, requests[name], code) for name, code in languages.items()), judge
-                )
+            self.runner.transcribe(clips, on_transcript)
         except StoppedError:
             raise
         except StudioError as error:
-            self._is_deaf = True
-            warn(
-                self.job, f"Whisper could not listen, so only the sound was checked, not the words. {error.ui_message}"
-            )
-        for name in list(unjudged):
-            self.job.end_if_stopped()
-            judge(name, None, lasting=name not in languages)
+            self._transcriber_failed = True
+            self.job.warn(f"Whisper could not listen, so only the sound was checked, not the words. {error.ui_message}")
 
     def _clip(self, name: str, request: PassageRequest, language: str) -> ClipToTranscribe:
-        return name, split_for_transcription(self.store.audio(name), request.passage, request.speed), language
+        return ClipToTranscribe(
+            name, split_for_transcription(self.store.audio(name), request.passage, request.speed), language
+        )
 
-    def _counter(self, phase: str, label: str, total: int) -> Callable[[], None]:
-        """Reports now, and at each call. The pace is taken after the first, which had to wait for the model."""
-        done, first_at = 0, 0.0
+    def _start_count(self, phase: str, label: str, total: int) -> Callable[[], None]:
+        """Report that a phase has begun, and return a function that reports one more passage as done."""
+        done = 0
+        first_done_at = 0.0  # the rate is measured from here, since the first passage had to wait for the model
 
-        def step() -> None:
-            nonlocal done, first_at
-            done, first_at = done + 1, first_at or running_clock().now_s()
-            remaining_s = (running_clock().now_s() - first_at) / (done - 1) * (total - done) if done > 3 else None
+        def count() -> None:
+            nonlocal done, first_done_at
+            done += 1
+            now = running_clock().now_s()
+            first_done_at = first_done_at or now
+            remaining_s = (now - first_done_at) / (done - 1) * (total - done) if done > 3 else None
             self.job.report(Progress(phase, label, done / total, f"{done} of {total} passages", remaining_s))
 
         self.job.report(Progress(phase, label, 0, f"0 of {total} passages"))
-        return step
+        return count
 
 
-def _batches(requests: list[PassageRequest], attempt: int, is_missing: Callable[[str], bool]) -> Iterator[PassageBatch]:
-    """By model, then by voice. They are cut before finished passages are left out, so a resumed job has the same."""
+def _group_into_batches(requests: list[PassageRequest], attempt: int, missing: set[str]) -> Iterator[PassageBatch]:
+    """Group the requests by model, then by voice and seed.
+
+    The batches are cut before finished passages are left out, so that a resumed job gets the same ones.
+    """
     groups: dict[tuple[int, int], list[PassageRequest]] = {}
     for request in sorted(requests, key=lambda request: request.resolved.card.id):
         groups.setdefault((id(request.resolved), request.seed), []).append(request)
     for group in groups.values():
-        resolved, seed = group[0].resolved, (group[0].seed + attempt) % (MAX_SEED + 1)
-        resolved = replace(resolved, options=resolved.options.model_copy(update={"seed": seed}))
-        for start in range(0, len(group), BATCH):
-            named = {request.name(attempt): request.passage for request in group[start : start + BATCH]}
-            yield PassageBatch(resolved, {name: passage for name, passage in named.items() if is_missing(name)})
+        first = group[0]
+        options = first.resolved.options.model_copy(update={"seed": (first.seed + attempt) % (MAX_SEED + 1)})
+        resolved = replace(first.resolved, options=options)
+        for start in range(0, len(group), MAX_BATCH_PASSAGES):
+            passages = {request.name(attempt): request.passage for request in group[start : start + MAX_BATCH_PASSAGES]}
+            yield PassageBatch(resolved, {name: passage for name, passage in passages.items() if name in missing})
 
 
-def _storable(audio: Audio) -> Audio:
-    """Without the model's own silences at its ends, so that pauses are exact."""
+def _prepare_for_store(audio: Audio) -> Audio:
+    """Trim the model's own silence from both ends, so that pauses are exact, and keep the peak below full scale."""
     audio = trim_silence(audio)
-    lacking = max(round(MIN_S * audio.rate) - audio.samples.shape[1], 0)
-    return apply_gain(Audio(np.pad(audio.samples, ((0, 0), (0, lacking))), audio.rate), 0.99 / max(peak(audio), 0.99))
+    padding = max(round(MIN_PASSAGE_S * audio.rate) - audio.samples.shape[1], 0)
+    padded = Audio(np.pad(audio.samples, ((0, 0), (0, padding))), audio.rate)
+    return apply_gain(padded, MAX_PEAK / max(peak(audio), MAX_PEAK))
 
 
 def _in_whisper(language: str) -> str | None:

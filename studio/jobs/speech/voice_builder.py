@@ -1,4 +1,4 @@
-"""Making a voice from a recording: cutting its excerpt and finding its words."""
+"""This module makes a voice from a recording, by cutting an excerpt and finding its transcript."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,82 +17,95 @@ from studio.library.voices import VoiceLibrary
 from studio.text.cleanup import tidy_text
 
 MIN_WORD_S = 0.15
+TRANSCRIPT_JOB = "listen"  # the kind of the job that transcribes a draft
 
 
 @dataclass(frozen=True, eq=False)
 class ExcerptPart:
-    """A stretch of an excerpt that is transcribed on its own."""
+    """A stretch of a voice's excerpt that is transcribed on its own."""
 
     audio: Audio
-    said: str = ""  # the user's words for it, or for a stretch around it
-    fits: bool = False  # those words are of this part alone
+    known_text: str = ""  # the user's words for this part, or for a longer stretch around it
+    is_exact: bool = False  # `known_text` covers this part and nothing more
 
 
 @dataclass(frozen=True, eq=False)
 class VoiceDraft:
+    """A voice that is not saved yet, with its excerpt split into the parts that need a transcript."""
+
     voice: Voice
     parts: tuple[ExcerptPart, ...]
 
 
 class DraftTranscript(NamedTuple):
+    """The transcript of a draft's excerpt, and any warnings about how it was found."""
+
     text: str
-    remarks: list[str]  # on how it was come by
+    warnings: list[str]
 
 
 def read_recording(file: Path, name: str) -> tuple[Audio, list[str]]:
-    sound = read_audio(file, name, min_s=MIN_SPEECH_S)
-    return to_mono(sound.audio), list(sound.warnings)
+    """Return a recording of a voice in mono, with the warnings about its file."""
+    decoded = read_audio(file, name, min_s=MIN_SPEECH_S)
+    return to_mono(decoded.audio), list(decoded.warnings)
 
 
 class VoiceBuilder:
+    """Prepares a voice for the library: it cuts an excerpt from the user's recording, and transcribes it."""
+
     def __init__(self, voices: VoiceLibrary, transcriber: Transcriber, queue: JobQueue) -> None:
-        self._voices, self._transcriber, self._queue = voices, transcriber, queue
+        self._voices = voices
+        self._transcriber = transcriber
+        self._queue = queue
 
     def draft(
-        self, file: Path, name: str, said: str = "", start_s: float | None = None, end_s: float | None = None
+        self, file: Path, name: str, transcript: str = "", start_s: float | None = None, end_s: float | None = None
     ) -> VoiceDraft:
-        """`said` is what the user says that the whole recording says."""
+        """Cut the given span, or else the best one. `transcript` is the user's text for the whole recording."""
         recording, warnings = read_recording(file, name)
         cutter = ExcerptCutter(recording, name)
         excerpt = cutter.cut_best() if start_s is None and end_s is None else cutter.cut_span(start_s, end_s)
         voice = self._voices.draft(recording, excerpt, name, warnings)
-        return VoiceDraft(voice, (ExcerptPart(voice.audio(), tidy_text(said), excerpt.whole),))
+        return VoiceDraft(voice, (ExcerptPart(voice.audio(), tidy_text(transcript), excerpt.whole),))
 
     def move(self, voice: Voice, start_s: float | None, end_s: float | None, snap_s: float = SNAP_S) -> VoiceDraft:
-        """Cut another excerpt. The transcript may have been corrected, so it serves for what the two have in common."""
+        """Cut another excerpt. Where the two overlap, the old transcript is kept, since the user may have fixed it."""
         cutter = ExcerptCutter(voice.recording(), voice.source)
         excerpt = cutter.cut_best() if start_s is None and end_s is None else cutter.cut_span(start_s, end_s, snap_s)
         return reuse_transcript(voice, self._voices.recut(voice, excerpt))
 
     def transcribe(self, draft: VoiceDraft, on_progress: ProgressCallback | None = None) -> Job[DraftTranscript]:
-        """Whisper is not needed for a part that the user's words fit as they are."""
+        """Queue a job that finds the excerpt's transcript. No model is needed for a part whose text is known."""
 
         def work(job: Job[DraftTranscript]) -> DraftTranscript:
-            texts = [
-                (part.fits and part.said) or self._transcriber.transcribe_excerpt(part.audio, job, part.said)
-                for part in draft.parts
-            ]
+            texts = [self._transcribe_part(part, job) for part in draft.parts]
             return DraftTranscript(" ".join(filter(None, texts)), list(dict.fromkeys(job.warnings)))
 
-        return self._queue.add(Job("listen", draft.voice.source, work, on_progress))
+        return self._queue.add(Job(TRANSCRIPT_JOB, draft.voice.source, work, on_progress))
+
+    def _transcribe_part(self, part: ExcerptPart, job: Job) -> str:
+        if part.is_exact and part.known_text:
+            return part.known_text
+        return self._transcriber.transcribe_excerpt(part.audio, job, part.known_text)
 
 
 def reuse_transcript(earlier: Voice, voice: Voice) -> VoiceDraft:
     """Split an excerpt into what an earlier excerpt's transcript covers, and the speech before and after that."""
-    audio, speech = voice.audio(), find_phrases(frame_levels(voice.recording()))
+    audio = voice.audio()
+    phrases = find_phrases(frame_levels(voice.recording()))
 
     def has_speech(start_s: float, end_s: float) -> bool:
-        return any(min(one.end_s, end_s) - max(one.start_s, start_s) >= MIN_WORD_S for one in speech)
+        return any(min(phrase.end_s, end_s) - max(phrase.start_s, start_s) >= MIN_WORD_S for phrase in phrases)
 
-    def position(seconds: float) -> int:
+    def sample_at(seconds: float) -> int:
         return round((seconds - voice.start_s) * audio.rate)
 
     start_s, end_s = max(earlier.start_s, voice.start_s), min(earlier.end_s, voice.end_s)
     if not (earlier.transcript and has_speech(start_s, end_s)):
         return VoiceDraft(voice, (ExcerptPart(audio),))
-    first = position(start_s) if has_speech(voice.start_s, start_s) else 0
-    last = position(end_s) if has_speech(end_s, voice.end_s) else audio.samples.shape[1]
+    first = sample_at(start_s) if has_speech(voice.start_s, start_s) else 0
+    last = sample_at(end_s) if has_speech(end_s, voice.end_s) else audio.samples.shape[1]
     before, common, after = (Audio(samples, audio.rate) for samples in np.split(audio.samples, [first, last], axis=1))
-    fits = not (has_speech(earlier.start_s, start_s) or has_speech(end_s, earlier.end_s))
-    parts = (ExcerptPart(before), ExcerptPart(common, earlier.transcript, fits), ExcerptPart(after))
+    is_exact = not (has_speech(earlier.start_s, start_s) or has_speech(end_s, earlier.end_s))
+    parts = (ExcerptPart(before), ExcerptPart(common, earlier.transcript, is_exact), ExcerptPart(after))
     return VoiceDraft(voice, tuple(part for part in parts if part.audio.seconds))

@@ -12,7 +12,7 @@ from studio.app.services import Services
 from studio.catalog.cards import all_cards, card_named
 from studio.core.errors import InputError
 from studio.diagnostics.doctor import collect_report, format_report
-from studio.diagnostics.model_status import overview
+from studio.diagnostics.model_status import describe_model
 from studio.hardware.machine import this_machine
 from studio.hardware.planner import PlanPreference
 from studio.hardware.ranking import rank_plans
@@ -33,7 +33,10 @@ def models_tab(services: Services) -> None:
                 "loaded": card.id in services.models.pool.loaded_workers(),
                 "to_fetch": services.models.store.bytes_to_fetch(card),
             }
-            model, missing = overview(services, card, in_page=True), card.missing_by_folder(services.paths.models)
+            model, missing = (
+                describe_model(card, services.models, services.renderer.estimator, for_ui=True),
+                card.missing_by_folder(services.paths.models),
+            )
             yield card.id, render("model", model=model, missing=missing, job=transfer_of(services, card), **state)
         yield "machine", render("machine", machine=this_machine(), paths=services.paths)
         names = {card.id: card.name for card in all_cards().values()}
@@ -41,7 +44,7 @@ def models_tab(services: Services) -> None:
             "cache",
             render("cache", sizes=services.models.cache.sizes(), limit=services.models.cache.limit, names=names),
         )
-        yield "doctor", render("doctor", report=format_report(collect_report(services)))
+        yield "doctor", render("doctor", report=format_report(collect_report(services.models, services.paths)))
 
     imports: deque[Job[None]] = deque(maxlen=1)
 

@@ -9,7 +9,7 @@ import gradio as gr
 from studio.app.services import Services
 from studio.catalog.cards import all_cards, card_for
 from studio.core.formatting import format_size
-from studio.diagnostics.model_status import overview
+from studio.diagnostics.model_status import describe_model
 from studio.hardware.machine import this_machine
 from studio.library.data_folder import free_bytes, other_drives
 from studio.library.presets import shipped_presets
@@ -32,7 +32,9 @@ def welcome_tab(services: Services) -> tuple[gr.HTML, SavedForm]:
         services.renderer.submit(services.resolver.resolve(replace(sample, options={"text": text}, folder=None)))
 
     def computer(_search: str, _pages: int) -> Iterator[Item]:
-        music = overview(services, card_for("music", None), in_page=True)  # its plan shows the best chip
+        music = describe_model(
+            card_for("music", None), services.models, services.renderer.estimator, for_ui=True
+        )  # its plan shows the best chip
         yield "computer", render("welcome_computer", machine=this_machine(), model=music)
         yield (
             "folder",
@@ -43,7 +45,11 @@ def welcome_tab(services: Services) -> tuple[gr.HTML, SavedForm]:
         for card in all_cards().values():
             yield (
                 card.id,
-                render("welcome_model", model=overview(services, card, in_page=True), job=transfer_of(services, card)),
+                render(
+                    "welcome_model",
+                    model=describe_model(card, services.models, services.renderer.estimator, for_ui=True),
+                    job=transfer_of(services, card),
+                ),
             )
 
     with gr.Row(elem_classes="columns"):

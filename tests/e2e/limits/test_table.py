@@ -55,7 +55,7 @@ ROWS = [  # words of the row, the limit, and its case
     ("`user` message", socket_messages.MAX_USER_AUDIO_S, "audio_waiting_on_a_socket"),
     ("waits to be spoken", stream.MAX_BACKLOG_CHARS, "text_waiting_on_a_socket"),
     ("jobs from the API", job_routes.MAX_WAITING, "queue_depth_of_the_api"),
-    ("jobs from anywhere", queue.MAX_WAITING, "queue_depth"),
+    ("jobs from anywhere", queue.MAX_WAITING_JOBS, "queue_depth"),
     ("Open streams", admission.MAX_STREAMS, "open_streams"),
     ("speak with one model", admission.MAX_TURNS_PER_FAST_MODEL, "speaking_streams"),
     ("MOSS", admission.MAX_TURNS_PER_SLOW_MODEL, "speaking_streams"),
