@@ -1,4 +1,4 @@
-"""Choosing the folder that holds the library, the models and the cache."""
+"""This module chooses the data folder, which holds the library, models and cache, and tracks who has it open."""
 
 import json
 import os
@@ -16,34 +16,39 @@ from studio.core.files import sync_folder, write_atomically
 from studio.core.formatting import shorten
 from studio.core.paths import DATA_FOLDER_POINTER, DATA_FOLDER_POINTER_FORMAT, Paths, default_home
 
-NAME = "Tonewright"
-MIN_ROOM_BYTES = 4_000_000_000  # which also leaves out boot partitions
+FOLDER_NAME = "Tonewright"
+MIN_FREE_BYTES = 4_000_000_000  # a drive with less is not offered, which also leaves out boot partitions
+LOCKS_FOLDER = "in-use"
+THIS_PROCESS = uuid4().hex  # not the process id, which containers that share a folder may have in common
 
 
 def choose_data_folder(typed: str) -> Path:
     """Switch to a folder without moving anything, and return the one that later starts will use."""
-    create_data_folder(folder := resolve_data_folder(typed))
+    folder = resolve_data_folder(typed)
+    create_data_folder(folder)
     use_data_folder(folder)
     return folder
 
 
 def resolve_data_folder(typed: str) -> Path:
-    """Return the folder that was typed, or one of our own inside it if it holds other things."""
+    """Return the folder that was typed, or a subfolder of it if it already holds unrelated files."""
     folder = Path(os.path.expanduser(typed.strip().strip("\"'")))  # "Copy as path" adds quotes
     if not folder.is_absolute() or not str(folder).isprintable():
-        raise InputError(f"Type a folder's whole path, such as {Path.home() / NAME}.")
-    with _refusing(folder := Path(os.path.realpath(folder))):
-        return folder / NAME if _holds_other_things(folder) else folder
+        raise InputError(f"Type a folder's whole path, such as {Path.home() / FOLDER_NAME}.")
+    folder = Path(os.path.realpath(folder))
+    with _explain_unusable_folder(folder):
+        return folder / FOLDER_NAME if _has_unrelated_files(folder) else folder
 
 
 def create_data_folder(folder: Path) -> None:
-    with _refusing(folder):
-        (log := Paths(folder, folder).log).parent.mkdir(parents=True, exist_ok=True)
-        log.touch()  # which shows that we may write there, and marks it as ours
+    with _explain_unusable_folder(folder):
+        log = Paths(folder, folder).log
+        log.parent.mkdir(parents=True, exist_ok=True)
+        log.touch()  # this proves that the folder is writable, and marks it as a data folder
 
 
 def use_data_folder(folder: Path) -> None:
-    """Make later starts use the folder. This is one rename or deletion, so a kill leaves one or the other."""
+    """Make later starts use the folder. This is one rename or deletion, so a crash leaves one folder or the other."""
     if folder == default_home():
         with explain_write_errors(folder):
             (folder / DATA_FOLDER_POINTER).unlink(missing_ok=True)
@@ -55,15 +60,16 @@ def use_data_folder(folder: Path) -> None:
         )
 
 
-def other_drives(present: Path) -> dict[Path, int]:
-    """A folder to offer on each, with the bytes that are free there."""
-    offered = {}
-    for root in (Path(partition.mountpoint) for partition in psutil.disk_partitions()):
-        with suppress(OSError):  # a reader with no card in it
-            is_usable = root.is_dir() and os.access(root, os.W_OK) and free_bytes(root) >= MIN_ROOM_BYTES
-            if is_usable and root.stat().st_dev != existing_parent(present).stat().st_dev:
-                offered[root / NAME] = free_bytes(root)
-    return offered
+def other_drives(current: Path) -> dict[Path, int]:
+    """Suggest a data folder on each usable drive but the current folder's, with the bytes that are free there."""
+    suggestions = {}
+    for partition in psutil.disk_partitions():
+        root = Path(partition.mountpoint)
+        with suppress(OSError):  # a card reader may have no card in it
+            is_usable = root.is_dir() and os.access(root, os.W_OK) and free_bytes(root) >= MIN_FREE_BYTES
+            if is_usable and root.stat().st_dev != existing_parent(current).stat().st_dev:
+                suggestions[root / FOLDER_NAME] = free_bytes(root)
+    return suggestions
 
 
 def free_bytes(folder: Path) -> int:
@@ -76,28 +82,28 @@ def existing_parent(folder: Path) -> Path:
 
 
 @contextmanager
-def _refusing(folder: Path) -> Iterator[None]:
+def _explain_unusable_folder(folder: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
         raise InputError(f"Cannot use {shorten(str(folder), 120)} ({error.strerror}); choose another.") from None
 
 
-def _holds_other_things(folder: Path) -> bool:
+def _has_unrelated_files(folder: Path) -> bool:
     paths = Paths(folder, folder)
     is_ours = folder == default_home() or paths.log.exists() or (paths.library / "takes").exists()
     return not is_ours and folder.is_dir() and (os.path.ismount(folder) or any(folder.iterdir()))
 
 
-FOLDER = "in-use"
-THIS_PROCESS = uuid4().hex  # containers that share a folder may also share a process id
-
-
 class DataFolderLock:
-    """Marks a data folder as in use until it is closed."""
+    """Marks a data folder as in use until it is closed, so that the folder is not moved in the meantime.
+
+    Each instance holds a lock file of its own, so any number of processes can share the folder. The system releases the
+    lock of a process that was killed.
+    """
 
     def __init__(self, home: Path) -> None:
-        self._path = home / FOLDER / f"{THIS_PROCESS}-{uuid4().hex}.lock"
+        self._path = home / LOCKS_FOLDER / f"{THIS_PROCESS}-{uuid4().hex}.lock"
         self._lock = FileLock(self._path, thread_local=False)
         _delete_released_locks(home)
         with suppress(OSError):  # a folder that is full or read-only must still open
@@ -110,18 +116,18 @@ class DataFolderLock:
 
 
 def is_used_by_another_process(home: Path) -> bool:
-    return any(_is_held(path) for path in _others_locks(home))
+    return any(_is_held(path) for path in _other_processes_locks(home))
 
 
 def _delete_released_locks(home: Path) -> None:
-    for path in _others_locks(home):
+    for path in _other_processes_locks(home):
         with suppress(OSError):
             if not _is_held(path):
                 path.unlink()
 
 
-def _others_locks(home: Path) -> list[Path]:
-    return [path for path in (home / FOLDER).glob("*.lock") if not path.name.startswith(THIS_PROCESS)]
+def _other_processes_locks(home: Path) -> list[Path]:
+    return [path for path in (home / LOCKS_FOLDER).glob("*.lock") if not path.name.startswith(THIS_PROCESS)]
 
 
 def _is_held(path: Path) -> bool:

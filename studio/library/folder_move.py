@@ -1,7 +1,7 @@
-"""Moving the library, models and settings to another data folder, so that a kill at any point loses nothing.
+"""This module moves the library, models and settings to another data folder. A crash at any point loses nothing.
 
-Everything is copied while the old folder is still the one in use. One rename then switches to the new folder, and only
-after that are the originals deleted. A journal in the first home lets the next start carry on from wherever it stopped.
+Everything is copied while the old folder is still in use. One rename then switches to the new folder, and only after
+that are the originals deleted. A journal in the default data folder lets the next start resume an interrupted move.
 """
 
 import filecmp
@@ -21,76 +21,79 @@ from studio.core.formatting import format_size
 from studio.core.log import logger
 from studio.core.paths import Paths, default_home
 from studio.library.data_files import (
-    Stamp,
+    FileStamp,
     copy_file,
-    delete,
     delete_empty_folders,
+    delete_file,
     has_user_data,
-    is_rebuilt,
+    is_regenerated,
     list_files,
     scratch_path,
 )
 from studio.library.data_folder import existing_parent, free_bytes, is_used_by_another_process, use_data_folder
 
-JOURNAL, JOURNAL_FORMAT = "data-folder-move.json", 1
-SPARE_BYTES = 100_000_000  # a drive that the move fills to the brim could not take the next take
+JOURNAL_FILE = "data-folder-move.json"
+JOURNAL_FORMAT = 1
+MIN_SPARE_BYTES = 100_000_000  # must stay free after the move, so that the next take can be saved
 MOVE_LABEL = "Moving your library, models and settings"
-WAIT_S = 0.2  # between looks at whether another process has finished
+POLL_INTERVAL_S = 0.2  # between checks of whether another process has finished
 
 
 class FolderMove(BaseModel):
-    """The fields are the journal."""
+    """A resumable move from one data folder to another. Its fields are saved as the move's journal."""
 
     format: int = JOURNAL_FORMAT
     source: Path
     destination: Path
-    entries: list[str]  # of the source; the library is last, so that an abandoned copy seldom looks like one
-    files: dict[str, Stamp] = {}  # each as it was when its copy was begun
-    existing: set[str] = set()  # those that the destination had before, which undoing the move must leave
+    entries: list[str]  # top-level names to move; the library is last, so that a partial copy seldom looks like one
+    files: dict[str, FileStamp] = {}  # each file's size and date when its copy began
+    existing: set[str] = set()  # the files that the destination already had, which undoing the move must leave
 
     @classmethod
     def of(cls, paths: Paths, destination: Path) -> Self:
+        """Plan a move of the current data folder. A models root that is set by the environment stays where it is."""
         models = [] if os.environ.get("TONEWRIGHT_MODELS") else ["models"]
         others = [path.name for path in (paths.compiled, paths.timings, paths.settings, paths.forms, paths.library)]
         return cls(source=paths.home, destination=destination, entries=[*models, *others])
 
     @classmethod
     def unfinished(cls) -> Self | None:
-        """Return the move that a kill or a power cut interrupted, if there is one."""
-        if not os.path.isfile(journal := default_home() / JOURNAL):
+        """Return the move that a crash or a power cut interrupted, if there is one."""
+        journal = default_home() / JOURNAL_FILE
+        if not os.path.isfile(journal):
             return None
         try:
             move = cls.model_validate_json(journal.read_bytes())
-        except (OSError, ValueError) as error:  # the folder in use is whole, whichever of the two it is
-            logger.warning("Passing over {}: {!r}", journal, error)
+        except (OSError, ValueError) as error:  # the folder in use is complete, whichever of the two it is
+            logger.warning("Skipping {}: {!r}", journal, error)
             return None
         if move.format > JOURNAL_FORMAT:
             raise NewerFormatError.of("file", journal)
         return move if Paths.from_environment().home in (move.source, move.destination) else None
 
     def has_anything_to_move(self) -> bool:
-        return has_user_data(self.source) or any(name.startswith(("models", "settings")) for name in self._listing())
+        return has_user_data(self.source) or any(name.startswith(("models", "settings")) for name in self._list_files())
 
     def size(self) -> int:
-        return sum(size for size, _ in self._listing().values())
+        return sum(size for size, _ in self._list_files().values())
 
     def check(self) -> None:
         """Refuse a move that cannot succeed, before anything is changed."""
         for entry in self.entries:
-            ours, theirs = self.source / entry, self.destination / entry
-            if self.destination.is_relative_to(ours) or self.source.is_relative_to(theirs):
+            is_inside_source = self.destination.is_relative_to(self.source / entry)
+            if is_inside_source or self.source.is_relative_to(self.destination / entry):
                 raise InputError(f"One of these folders lies within the other's {entry}; choose another folder.")
         if has_user_data(self.destination):
             raise InputError(
                 f"{self.destination} already holds a library, and two libraries are never mixed; "
                 "switch to that one, or choose another folder."
             )
-        listing = self._listing()
+        listing = self._list_files()
         absent = {name for name in listing if not os.path.lexists(self.destination / name)}
         for name in listing.keys() - absent:
             self._require_no_conflict(name, compare=False)
         is_one_drive = self.source.stat().st_dev == existing_parent(self.destination).stat().st_dev
-        needed = SPARE_BYTES + (0 if is_one_drive else sum(listing[name][0] for name in absent))
+        needed = MIN_SPARE_BYTES + (0 if is_one_drive else sum(listing[name][0] for name in absent))
         if (free := free_bytes(self.destination)) < needed:
             raise InputError(
                 f"The move needs {format_size(needed)}, "
@@ -100,8 +103,8 @@ class FolderMove(BaseModel):
         if is_used_by_another_process(self.source):
             raise BusyError("Another Tonewright is using the present folder; let it finish, or close it.")
 
-    def run(self, report: ProgressCallback) -> None:
-        """Make the move, or finish it. If it fails or `report` raises before the switch, it is undone."""
+    def run(self, on_progress: ProgressCallback) -> None:
+        """Make the move, or finish it. If it fails or `on_progress` raises before the switch, it is undone."""
         with explain_write_errors(default_home()):
             try:
                 held = FileLock(default_home() / ".move.lock").acquire(timeout=0)
@@ -110,7 +113,7 @@ class FolderMove(BaseModel):
         with held:
             if Paths.from_environment().home == self.source:
                 try:
-                    self._copy_all(report)
+                    self._copy_all(on_progress)
                     use_data_folder(self.destination)
                 except Exception:
                     if Paths.from_environment().home == self.source:
@@ -118,35 +121,37 @@ class FolderMove(BaseModel):
                     raise
             self._delete_originals()
 
-    def _listing(self) -> dict[str, Stamp]:
+    def _list_files(self) -> dict[str, FileStamp]:
         try:
             files = list_files(self.source, self.entries)
         except OSError as error:
             raise StudioError(f"Cannot read {error.filename} ({error.strerror}); check its permissions.") from None
-        return {name: stamp for name, stamp in files.items() if not is_rebuilt(name)}
+        return {name: stamp for name, stamp in files.items() if not is_regenerated(name)}
 
-    def _settled_listing(self, report: ProgressCallback) -> dict[str, Stamp]:
-        """Wait for any command that was started during the move, since it would go on writing to the old folder."""
+    def _list_files_when_idle(self, on_progress: ProgressCallback) -> dict[str, FileStamp]:
+        """List the files once no other process has the old folder open, since it might go on writing there."""
         while is_used_by_another_process(self.source):
-            report(Progress("move", MOVE_LABEL, detail="Waiting for another Tonewright, which is using the old folder"))
-            time.sleep(WAIT_S)
-        listing = self._listing()
+            on_progress(
+                Progress("move", MOVE_LABEL, detail="Waiting for another Tonewright, which is using the old folder")
+            )
+            time.sleep(POLL_INTERVAL_S)
+        listing = self._list_files()
         if not self.source.is_dir():  # its files would all seem to have been deleted
             raise StudioError(f"{self.source} is not there; connect its drive, and start the studio again.")
         return listing
 
     def _require_no_conflict(self, name: str, *, compare: bool) -> None:
-        """The destination's cache and settings may be replaced, but a model file there may be someone's only copy."""
-        ours, theirs = self.source / name, self.destination / name
-        is_precious = name.startswith("models/") and not name.endswith((".partial", ".unverified"))
-        if self._is_shared(name) or not (is_precious or ours.is_dir() or theirs.is_dir()):
+        """Refuse to replace a different model file, which may be the only copy. Cache and settings may be replaced."""
+        original, copy = self.source / name, self.destination / name
+        is_model_file = name.startswith("models/") and not name.endswith((".partial", ".unverified"))
+        if self._is_shared(name) or not (is_model_file or original.is_dir() or copy.is_dir()):
             return
-        is_alike = ours.is_file() and theirs.is_file() and ours.stat().st_size == theirs.stat().st_size
-        if not is_alike or (compare and not filecmp.cmp(ours, theirs, shallow=False)):
-            raise InputError(f"{theirs} is already there and differs from yours; remove it, or choose another folder.")
+        is_alike = original.is_file() and copy.is_file() and original.stat().st_size == copy.stat().st_size
+        if not is_alike or (compare and not filecmp.cmp(original, copy, shallow=False)):
+            raise InputError(f"{copy} is already there and differs from yours; remove it, or choose another folder.")
 
     def _require_distinct(self, name: str, other: str) -> None:
-        """On a drive that ignores case, one file's copy would pass for the other's, and that one would be lost."""
+        """Refuse two names that differ only in case if the new drive ignores case, since one file would be lost."""
         target = self.destination / name
         if name != other and target.exists() and target.samefile(self.destination / other):
             raise InputError(
@@ -155,24 +160,26 @@ class FolderMove(BaseModel):
             )
 
     def _is_shared(self, name: str) -> bool:
-        """Whether a link makes the two folders' files one and the same."""
+        """Tell whether a link makes the source's file and the destination's the same file."""
         return os.path.realpath(self.source / name) == os.path.realpath(self.destination / name)
 
-    def _copy_all(self, report: ProgressCallback) -> None:
+    def _copy_all(self, on_progress: ProgressCallback) -> None:
         if not self.destination.is_dir():
             raise StudioError(f"{self.destination} is not there; connect its drive, and choose it again.")
-        copied: dict[str, Stamp] | None = None
-        while (listing := self._settled_listing(report)) != copied:  # a command may have added a take meanwhile
+        copied: dict[str, FileStamp] | None = None
+        while (
+            listing := self._list_files_when_idle(on_progress)
+        ) != copied:  # a command may have added a take meanwhile
             with explain_write_errors(self.destination):
                 for name in (copied or {}).keys() - listing.keys() - self.existing:  # or deleted one
-                    delete(self.destination / name)
-            self._record(listing)
-            self._copy(listing, report)
+                    delete_file(self.destination / name)
+            self._update_journal(listing)
+            self._copy_files(listing, on_progress)
             copied = listing
         for folder in {self.destination / parent for name in listing for parent in Path(name).parents}:
             sync_folder(folder)
 
-    def _record(self, listing: dict[str, Stamp]) -> None:
+    def _update_journal(self, listing: dict[str, FileStamp]) -> None:
         """Write the journal, and drop the copies of files that have changed since it was last written."""
         with explain_write_errors(self.destination):
             for name, stamp in listing.items():
@@ -180,66 +187,70 @@ class FolderMove(BaseModel):
                     if os.path.lexists(self.destination / name):
                         self.existing.add(name)
                 elif self.files[name] != stamp and name not in self.existing and not self._is_shared(name):
-                    delete(self.destination / name)
+                    delete_file(self.destination / name)
         self.files |= listing
-        write_atomically(default_home() / JOURNAL, self.model_dump_json().encode())
+        write_atomically(default_home() / JOURNAL_FILE, self.model_dump_json().encode())
 
-    def _copy(self, listing: dict[str, Stamp], report: ProgressCallback) -> None:
+    def _copy_files(self, listing: dict[str, FileStamp], on_progress: ProgressCallback) -> None:
         moved = {self.source / entry: self.destination / entry for entry in self.entries}
-        total, started = sum(size for size, _ in listing.values()), time.monotonic()
+        total = sum(size for size, _ in listing.values())
+        started = time.monotonic()
         done = written = 0
         first_spellings: dict[str, str] = {}
 
-        def show(of_this_file: int) -> None:
-            so_far, rate = done + of_this_file, (written + of_this_file) / (time.monotonic() - started + 1e-3)
+        def report_bytes(file_bytes: int) -> None:
+            so_far = done + file_bytes
+            rate = (written + file_bytes) / (time.monotonic() - started + 1e-3)
             detail = f"{format_size(so_far)} of {format_size(total)}"
-            report(
+            on_progress(
                 Progress("move", MOVE_LABEL, so_far / (total or 1), detail, (total - so_far) / rate if rate else None)
             )
 
         for name, (size, _) in listing.items():
-            show(0)
+            report_bytes(0)
             source, target = self.source / name, self.destination / name
             try:
                 self._require_distinct(name, first_spellings.setdefault(name.casefold(), name))
                 if name in self.existing:
                     self._require_no_conflict(name, compare=True)
                 if (name in self.existing and not self._is_shared(name)) or not os.path.lexists(target):
-                    copy_file(source, target, moved, show)
+                    copy_file(source, target, moved, report_bytes)
                     written += size
             except OSError as error:
                 if os.path.lexists(source):  # otherwise a command has just deleted it
                     advice = "free some space" if is_disk_full(error) else "check the drive and its permissions"
                     raise StudioError(f"Cannot copy {source} to {target} ({error.strerror}); {advice}.") from error
             done += size
-        show(0)
+        report_bytes(0)
 
     def _delete_copies(self) -> None:
         for name in self.files:
             with suppress(OSError):
-                delete(scratch_path(self.destination / name))
-                if name not in self.existing and self._is_in_both(name, spare=self.destination):
-                    delete(self.destination / name)
+                delete_file(scratch_path(self.destination / name))
+                if name not in self.existing and self._is_redundant(name, folder=self.destination):
+                    delete_file(self.destination / name)
         self._finish(self.destination)
 
     def _delete_originals(self) -> None:
-        """What cannot be deleted, or was changed after it was copied, stays in the old folder."""
+        """Delete the moved files from the old folder, except those that changed after they were copied."""
         with suppress(OSError):
             for name, stamp in list_files(self.source, self.entries).items():
-                is_copied = self.files.get(name) == stamp and self._is_in_both(name, spare=self.source)
+                is_copied = self.files.get(name) == stamp and self._is_redundant(name, folder=self.source)
                 # Records may still name a file by way of a link that stands in for the whole library.
-                if is_rebuilt(name) or (is_copied and not (name == "library" and (self.source / name).is_symlink())):
+                if is_regenerated(name) or (
+                    is_copied and not (name == "library" and (self.source / name).is_symlink())
+                ):
                     with suppress(OSError):
-                        delete(self.source / name)
+                        delete_file(self.source / name)
         self._finish(self.source)
 
-    def _is_in_both(self, name: str, spare: Path) -> bool:
-        """Whether the file in the folder `spare` can go, because the other folder has its own."""
+    def _is_redundant(self, name: str, folder: Path) -> bool:
+        """Tell whether a file can be deleted from `folder`, because the other folder has its own copy."""
         is_in_both = os.path.lexists(self.source / name) and os.path.lexists(self.destination / name)
-        return is_in_both and ((spare / name).is_symlink() or not self._is_shared(name))
+        return is_in_both and ((folder / name).is_symlink() or not self._is_shared(name))
 
     def _finish(self, emptied: Path) -> None:
         for entry in self.entries:
             delete_empty_folders(emptied / entry)
         with explain_write_errors(default_home()):
-            (default_home() / JOURNAL).unlink(missing_ok=True)
+            (default_home() / JOURNAL_FILE).unlink(missing_ok=True)

@@ -20,7 +20,7 @@ from studio.library.narration_records import (
     Rereading,
     blocks_by_key,
     digest,
-    exported_tag,
+    exported_comment,
 )
 from studio.library.passages import PassageStore
 from studio.library.voices import VoiceLibrary, is_voice_id, with_voice
@@ -59,7 +59,7 @@ def read_result(path: Path) -> NarrationResult:
     with suppress(ValueError, LookupError, TypeError):
         recipe = json.loads(result.tags["comment"])
         direction = NarrationOptions.model_validate(recipe["options"])
-        tags["comment"], loudness = exported_tag(recipe["model"], direction, direction.speech), direction.loudness
+        tags["comment"], loudness = exported_comment(recipe["model"], direction, direction.speech), direction.loudness
         is_clean = json.loads(tags["comment"])["options"]["speech"] == direction.speech
         is_private = bool(direction.speakers or direction.intro or direction.bed or not is_clean)
     return result.model_copy(update={"tags": tags, "loudness": loudness, "has_private_tag": is_private})
@@ -88,12 +88,12 @@ def _as_fix(key: str, old: str, new: str) -> Fix:
     before, after = "".join(ours), "".join(theirs)
     if after.endswith(space := before[len(before.rstrip()) :]):
         before, after = before.removesuffix(space), after.removesuffix(space)
-    return Fix.of(key, start, before, after)
+    return Fix.create(key, start, before, after)
 
 
 def _as_lapsed_fix(key: str, text: str) -> Fix:
     """Its block had already left the file, so the words that it replaced are not known."""
-    return Fix.of(key, 0, "", text).model_copy(update={"applies": False})
+    return Fix.create(key, 0, "", text).model_copy(update={"applies": False})
 
 
 @dataclass

@@ -1,6 +1,7 @@
-"""The narrations on disk. Each version of one is a folder, whose sound is never replaced once it is finished.
+"""This module saves, finds, exports and deletes narrations.
 
-Passages and the copies of music and recordings are shared, so an edited book reuses what did not change.
+Each version of a narration is a folder, whose audio is never replaced once it is finished. All versions share the
+cached passages and the copies of music and recordings, so an edited book reuses whatever did not change.
 """
 
 import re
@@ -22,45 +23,54 @@ from studio.core.files import delete_if_abandoned, write_atomically
 from studio.core.log import logger
 from studio.documents.captions import Caption, format_captions
 from studio.library import narration_format_1
-from studio.library.narration_files import NarrationFiles
+from studio.library.narration_inputs import NarrationFiles
 from studio.library.narration_records import FORMAT, LOUDNESS_TARGETS, Narration, NarrationResult, VersionedRecord
-from studio.library.passages import PassageStore, seconds_of
+from studio.library.passages import PassageStore, read_duration_s
 
-ASKED, MADE, KEYS, UNFINISHED, SOUND = "narration.json", "result.json", "passages.txt", "unfinished", "sound"
+# The contents of a version's folder:
+REQUEST_FILE = "narration.json"
+RESULT_FILE = "result.json"
+PASSAGE_KEYS_FILE = "passages.txt"
+UNFINISHED_MARKER = "unfinished"
+AUDIO_FOLDER = "sound"
+
 VERSION_ID = re.compile(r"([0-9a-f]{32})(?:-([2-9]|[1-9][0-9]{1,8}))?")
-DELETED = ".deleted"
+DELETED_SUFFIX = ".deleted"
 
 
 class NarrationLibrary:
+    """Stores every version of every narration on disk, along with the passages and files that they share."""
+
     def __init__(self, library: Path) -> None:
-        self.folder, self.passages = library / "narrations", PassageStore(library / "passages")
+        self.folder = library / "narrations"
+        self.passages = PassageStore(library / "passages")
         self.files = NarrationFiles(library)
 
     def version_ids(self) -> list[str]:
-        """List the ids of all versions, damaged ones included. The one that was last asked for comes first."""
-        changed = {}
-        for folder in self.folder.glob("*/"):
-            if VERSION_ID.fullmatch(folder.name):  # and not a copy that someone made of it
-                for file in (folder / SOUND, folder / MADE, folder / ASKED):
-                    with suppress(OSError):
-                        changed[folder.name] = file.stat().st_mtime_ns
-        return sorted(changed, key=changed.__getitem__, reverse=True)
+        """List the ids of all versions, including damaged ones, with the most recently requested first."""
+        # The pattern leaves out copies that the user made of a folder.
+        names = [folder.name for folder in self.folder.glob("*/") if VERSION_ID.fullmatch(folder.name)]
+        times = {name: time for name in names if (time := self._requested_at(name)) is not None}
+        return sorted(times, key=times.__getitem__, reverse=True)
 
     def versions_by_narration(self) -> dict[str, list[str]]:
         """Map each narration's id to the ids of its versions. Both are listed newest first."""
         grouped: dict[str, list[str]] = {}
         for version_id in self.version_ids():
-            grouped.setdefault(split_version_id(version_id)[0], []).append(version_id)
+            narration_id, _ = split_version_id(version_id)
+            grouped.setdefault(narration_id, []).append(version_id)
         return {name: sorted(versions, key=split_version_id, reverse=True) for name, versions in grouped.items()}
 
     def versions(self, narration_id: str) -> list[str]:
+        """List the ids of one narration's versions, with the highest number first."""
         return self.versions_by_narration().get(narration_id, [])
 
     def get(self, version_id: str) -> Narration | None:
-        """Return what was asked for, or None if that record is missing or damaged."""
-        return _read(self._file(version_id, ASKED))
+        """Return a version's request, or None if its record is missing or damaged."""
+        return _read_record(self._file(version_id, REQUEST_FILE))
 
     def require(self, version_id: str) -> Narration:
+        """Return a version's request, or raise an error that says why it cannot be read."""
         self._refuse_if_newer(version_id)
         if narration := self.get(version_id):
             return narration
@@ -69,97 +79,107 @@ class NarrationLibrary:
         raise InputError("That narration is no longer in the library; choose another.")
 
     def latest(self, version_ids: Collection[str]) -> Narration | None:
-        """Return the first of these that can be read. A narration's fixes are those of its latest version."""
+        """Return the first readable one of these versions. A narration's fixes are those of its latest version."""
         for version_id in version_ids:
             with suppress(NewerFormatError):
                 if narration := self.get(version_id):
                     return narration
         return None
 
+    def current_version(self, version_ids: list[str]) -> str | None:
+        """Return the finished version that was requested last.
+
+        It need not have the highest number, since a request that repeats an earlier version reuses that version.
+        """
+        for version_id in sorted(version_ids, key=lambda one: self._requested_at(one) or 0, reverse=True):
+            with suppress(NewerFormatError):
+                if self.is_playable(version_id):
+                    return version_id
+        return None
+
     def superseded(self, version_ids: list[str]) -> list[str]:
-        """Return those of a narration's versions that are older than its latest finished one."""
-        latest = next((place for place, one in enumerate(version_ids) if self.is_playable(one)), len(version_ids))
-        return version_ids[latest + 1 :]
+        """Return the versions that are older than a narration's latest finished one, apart from its current one."""
+        current = self.current_version(version_ids)
+        for index, version_id in enumerate(version_ids):
+            if self.is_playable(version_id):
+                return [earlier for earlier in version_ids[index + 1 :] if earlier != current]
+        return []
 
     def result(self, version_id: str) -> NarrationResult | None:
-        return _read(self._file(version_id, MADE))
+        """Return a version's result, or None if it has none or the record is damaged."""
+        return _read_record(self._file(version_id, RESULT_FILE))
 
     def is_unfinished(self, version_id: str) -> bool:
-        return self._file(version_id, UNFINISHED).exists()
+        return self._file(version_id, UNFINISHED_MARKER).exists()
 
     def is_playable(self, version_id: str) -> bool:
-        """Tell whether it has a result whose sound is whole."""
+        """Tell whether the version has a result and a complete audio file."""
         result = self.result(version_id)
-        return result is not None and seconds_of(self.audio_path(version_id, result.audio)) is not None
+        return result is not None and read_duration_s(self.audio_path(version_id, result.audio)) is not None
 
     def add(self, narration: Narration, busy: Collection[str] = ()) -> Narration:
-        """Save it as its narration's next version, and return it with its number.
+        """Save a request as a version of its narration, and return it with its version number.
 
-        It continues a version that asked for the same and has no sound, or takes the place of the latest one if that
-        was interrupted and differs only in its words. `busy` versions are left alone.
+        `busy` lists the versions that jobs are working on, which are never replaced.
         """
-        versions = self.versions(narration.id)
-        for version_id in versions:
-            self._refuse_if_newer(version_id)
-            if version_id in busy or self.is_playable(version_id) or not (earlier := self.get(version_id)):
-                continue
-            is_replaceable = version_id == versions[0] and self._was_never_finished(version_id)
-            if narration.asks_the_same_as(earlier) or (is_replaceable and narration.has_settings_of(earlier)):
-                number = earlier.version
-                break
-        else:
-            number = split_version_id(versions[0])[1] + 1 if versions else 1
-        self.save(narration := narration.model_copy(update={"version": number, "format": FORMAT}))
+        narration = narration.model_copy(update={"version": self._choose_number(narration, busy), "format": FORMAT})
+        self.save(narration)
         return narration
 
     def save(self, narration: Narration) -> None:
+        """Write a version's request, and mark the version as unfinished."""
         self._refuse_if_newer(narration.version_id)
-        write_atomically(self._file(narration.version_id, UNFINISHED), b"")
-        write_atomically(self._file(narration.version_id, ASKED), narration.model_dump_json().encode())
+        write_atomically(self._file(narration.version_id, UNFINISHED_MARKER), b"")
+        write_atomically(self._file(narration.version_id, REQUEST_FILE), narration.model_dump_json().encode())
 
-    def claim(self, version_id: str, keys: Collection[str]) -> None:
-        """Note the passages that it needs, which removing another narration must leave."""
-        write_atomically(self._file(version_id, KEYS), "\n".join(keys).encode())
+    def claim_passages(self, version_id: str, keys: Collection[str]) -> None:
+        """Record which passages a version needs, so that deleting another version leaves them in the cache."""
+        write_atomically(self._file(version_id, PASSAGE_KEYS_FILE), "\n".join(keys).encode())
 
-    def twin(self, narration: Narration, audio: str) -> NarrationResult | None:
-        """Find the result of an earlier version that has this very sound, and can stand for this version.
+    def find_identical_result(self, narration: Narration, audio_name: str) -> NarrationResult | None:
+        """Find an earlier version with exactly this audio, which can be reused in place of a new version.
 
-        It cannot if the latest version would then have other fixes than this one.
+        A version cannot be reused if that would leave the latest version with other fixes than the request's.
         """
         earlier = [one for one in self.versions(narration.id) if split_version_id(one)[1] < narration.version]
         latest = self.latest(earlier[:1])
-        has_its_fixes = latest and (latest.fixes, latest.redos) == (narration.fixes, narration.redos)
-        for version_id in earlier if has_its_fixes else earlier[:1]:
-            if self.audio_path(version_id, audio).exists() and self.is_playable(version_id):
-                return result if (result := self.result(version_id)) and result.audio == audio else None
+        has_same_fixes = latest and (latest.fixes, latest.redos) == (narration.fixes, narration.redos)
+        for version_id in earlier if has_same_fixes else earlier[:1]:
+            if self.audio_path(version_id, audio_name).exists() and self.is_playable(version_id):
+                result = self.result(version_id)
+                return result if result and result.audio == audio_name else None
         return None
 
-    def finish(self, narration: Narration, result: NarrationResult) -> None:
-        """Keep the result. If it is in a twin's folder, the version that was started for it is dropped."""
-        if is_repeat := result.version_id != narration.version_id:
-            twin = narration.model_copy(update={"version": split_version_id(result.version_id)[1]})
-            write_atomically(self._file(result.version_id, ASKED), twin.model_dump_json().encode())
-        write_atomically(self._file(result.version_id, MADE), result.model_dump_json().encode())
+    def save_result(self, narration: Narration, result: NarrationResult) -> None:
+        """Save the result, which finishes its version. If it reuses an earlier version, the new one is deleted."""
+        reuses_earlier = result.version_id != narration.version_id
+        if reuses_earlier:
+            renumbered = narration.model_copy(update={"version": split_version_id(result.version_id)[1]})
+            write_atomically(self._file(result.version_id, REQUEST_FILE), renumbered.model_dump_json().encode())
+        write_atomically(self._file(result.version_id, RESULT_FILE), result.model_dump_json().encode())
         with explain_write_errors(self.folder):
-            self._file(result.version_id, UNFINISHED).unlink(missing_ok=True)
-            if is_repeat and self._was_never_finished(narration.version_id):
-                self._discard(narration.version_id)
-        for scratch in self._file(result.version_id, SOUND).glob("*.part"):
+            self._file(result.version_id, UNFINISHED_MARKER).unlink(missing_ok=True)
+            if reuses_earlier and self._was_never_finished(narration.version_id):
+                self._delete_folder(narration.version_id)
+        for scratch in self._file(result.version_id, AUDIO_FOLDER).glob("*.part"):
             delete_if_abandoned(scratch)
 
     def audio_path(self, version_id: str, name: str, suffix: str = ".flac") -> Path:
-        return self._file(version_id, SOUND) / f"{Path(name).stem}{suffix}"
+        return self._file(version_id, AUDIO_FOLDER) / f"{Path(name).stem}{suffix}"
 
     def audio_files(self, version_id: str) -> list[Path]:
-        """List its lossless files, which outlast a damaged record."""
-        return sorted(self._file(version_id, SOUND).glob("*.flac"))
+        """List a version's lossless files. This works even if its records are damaged."""
+        return sorted(self._file(version_id, AUDIO_FOLDER).glob("*.flac"))
 
     def export_path(self, result: NarrationResult, suffix: str) -> Path:
-        """Return where the copy that the page offers is, once it has been made."""
+        """Return the path in the library of the exported copy that the web UI offers for download."""
         path = self.audio_path(result.version_id, result.audio, suffix)
         return path.parent / "exports" / path.name if result.has_private_tag else path
 
-    def export(self, result: NarrationResult, path: Path, report: ProgressCallback, *, recipe: bool = True) -> None:
+    def export(
+        self, result: NarrationResult, path: Path, on_progress: ProgressCallback, *, recipe: bool = True
+    ) -> None:
+        """Write a copy in the format that the suffix names. Its tag has the settings, unless `recipe` is false."""
         source = self.audio_path(result.version_id, result.audio)
         if not source.is_file():
             raise InputError(
@@ -169,13 +189,14 @@ class NarrationLibrary:
         def blocks() -> Iterator[Audio]:
             done_s = 0.0
             for block in read_blocks(source):
-                report(Progress("save", f"Writing {path.suffix[1:].upper()}", done_s / result.seconds))
+                on_progress(Progress("save", f"Writing {path.suffix[1:].upper()}", done_s / result.seconds))
                 done_s += block.seconds
                 yield block
 
         tags = result.tags if recipe else result.tags | {"comment": ""}
+        _, max_peak_db = LOUDNESS_TARGETS[result.loudness]
         try:
-            export_blocks(path, blocks, tags, result.chapters, LOUDNESS_TARGETS[result.loudness][1])
+            export_blocks(path, blocks, tags, result.chapters, max_peak_db)
         except LibsndfileError:
             raise StudioError(
                 f"The narration's audio at {source} is damaged; narrate it again, which reuses its passages."
@@ -190,20 +211,17 @@ class NarrationLibrary:
         with self.lock(version_ids[0]), explain_write_errors(self.folder):
             self._pass_on_claims(version_ids)
             for version_id in version_ids:
-                self._discard(version_id)
-            with suppress(NewerFormatError):  # what such a one needs is not ours to say
-                others = self.version_ids()
-                self.passages.keep_only({key for other in others for key in self._claimed(other)})
-                if self.files.folder.exists() and all(records := [self.get(other) for other in others]):
-                    self.files.keep_only([record.direction for record in records if record])
+                self._delete_folder(version_id)
+            with suppress(NewerFormatError):  # we cannot tell what a version in a newer format needs
+                self._delete_unused_files()
 
     @contextmanager
     def lock(self, version_id: str) -> Iterator[None]:
-        """Hold the lock of its whole narration. The system drops the lock of a process that is killed."""
-        lock = self._lock(version_id)
+        """Lock the whole narration that this version belongs to. The system releases a killed process's lock."""
+        lock = self._file_lock(version_id)
         with explain_write_errors(self.folder):
             try:
-                lock.acquire(timeout=1)  # the page may be looking at it
+                lock.acquire(timeout=1)  # the web UI takes it briefly in `is_being_made`
             except Timeout:
                 raise StudioError("That narration is being made right now; stop it, or let it finish.") from None
         try:
@@ -212,43 +230,73 @@ class NarrationLibrary:
             lock.release()
 
     def is_being_made(self, version_id: str) -> bool:
-        """Tell whether any process is making a version of its narration."""
+        """Tell whether any process is making any version of this version's narration."""
         try:
-            with self._lock(version_id).acquire(blocking=False):
+            with self._file_lock(version_id).acquire(blocking=False):
                 return False
         except OSError as error:  # in a folder that cannot be written to, nobody is making anything
             return isinstance(error, Timeout)
 
+    def _requested_at(self, version_id: str) -> int | None:
+        """Return when a version was last requested, in nanoseconds, or None if its folder has none of our files."""
+        for name in (REQUEST_FILE, RESULT_FILE, AUDIO_FOLDER):
+            with suppress(OSError):
+                return self._file(version_id, name).stat().st_mtime_ns
+        return None
+
+    def _choose_number(self, narration: Narration, busy: Collection[str]) -> int:
+        """Return the next version number, unless the request can take over a version that has no audio.
+
+        That is a version with the same request, or the latest one if it was interrupted and differs only in its words.
+        """
+        versions = self.versions(narration.id)
+        for version_id in versions:
+            self._refuse_if_newer(version_id)
+            if version_id in busy or self.is_playable(version_id) or not (earlier := self.get(version_id)):
+                continue
+            is_replaceable = version_id == versions[0] and self._was_never_finished(version_id)
+            if narration.is_same_request(earlier) or (is_replaceable and narration.has_same_settings(earlier)):
+                return earlier.version
+        return split_version_id(versions[0])[1] + 1 if versions else 1
+
+    def _delete_unused_files(self) -> None:
+        version_ids = self.version_ids()
+        self.passages.delete_unused({key for version_id in version_ids for key in self._claimed_passages(version_id)})
+        if self.files.folder.exists():
+            requests = [self.get(version_id) for version_id in version_ids]
+            if all(requests):  # a damaged request might refer to any of the files
+                self.files.delete_unused([request.direction for request in requests if request])
+
     def _pass_on_claims(self, removed: tuple[str, ...]) -> None:
-        """A version that was stopped before it noted its passages may need any of those of the versions that go."""
-        keys = {key for version_id in removed for key in self._claimed(version_id)}
+        """Give the removed versions' passages to any version that was stopped before it could claim its own."""
+        keys = {key for version_id in removed for key in self._claimed_passages(version_id)}
         for version_id in set(self.versions(split_version_id(removed[0])[0])) - set(removed):
             with suppress(NewerFormatError):
-                if keys and not self._claimed(version_id):
-                    self.claim(version_id, keys)
+                if keys and not self._claimed_passages(version_id):
+                    self.claim_passages(version_id, keys)
 
     def _was_never_finished(self, version_id: str) -> bool:
-        return self.is_unfinished(version_id) and not self._file(version_id, MADE).exists()
+        return self.is_unfinished(version_id) and not self._file(version_id, RESULT_FILE).exists()
 
-    def _discard(self, version_id: str) -> None:
-        """Rename the folder first, so that a kill cannot leave what looks like a damaged narration."""
+    def _delete_folder(self, version_id: str) -> None:
+        """Delete a version's folder. It is renamed first, so that a crash cannot leave a half-deleted narration."""
         with suppress(FileNotFoundError):
-            self._file(version_id, "").rename(self.folder / f"{uuid4().hex}{DELETED}")
-        for folder in self.folder.glob(f"*{DELETED}"):
+            self._file(version_id, "").rename(self.folder / f"{uuid4().hex}{DELETED_SUFFIX}")
+        for folder in self.folder.glob(f"*{DELETED_SUFFIX}"):
             shutil.rmtree(folder, ignore_errors=True)
 
     def _refuse_if_newer(self, version_id: str) -> None:
-        for name in (ASKED, MADE):
+        for name in (REQUEST_FILE, RESULT_FILE):
             path = self._file(version_id, name)
             with suppress(OSError):
-                if _format_of(path, *_stamp(path)) > FORMAT:
+                if _read_format_number(path, *_stamp(path)) > FORMAT:
                     raise NewerFormatError.of("narration", path.parent)
 
-    def _claimed(self, version_id: str) -> list[str]:
+    def _claimed_passages(self, version_id: str) -> list[str]:
         self._refuse_if_newer(version_id)
-        return _keys(self._file(version_id, KEYS))
+        return _read_passage_keys(self._file(version_id, PASSAGE_KEYS_FILE))
 
-    def _lock(self, version_id: str) -> FileLock:
+    def _file_lock(self, version_id: str) -> FileLock:
         return FileLock(self.folder / f"{split_version_id(version_id)[0]}.lock")
 
     def _file(self, version_id: str, name: str) -> Path:
@@ -264,11 +312,12 @@ def split_version_id(version_id: str) -> tuple[str, int]:
 
 
 def encode_captions(result: NarrationResult, suffix: str) -> bytes:
+    """Return the narration's captions as the content of an SRT or VTT file."""
     captions = (Caption(one.written, one.start_s, one.end_s, one.speaker) for one in result.passages)
     return format_captions((caption for caption in captions if caption.end_s > caption.start_s), suffix).encode()
 
 
-def _keys(path: Path) -> list[str]:
+def _read_passage_keys(path: Path) -> list[str]:
     return path.read_text(errors="replace").split() if path.exists() else []
 
 
@@ -277,39 +326,48 @@ def _stamp(path: Path) -> tuple[int, int, int]:
     return stat.st_ino, stat.st_mtime_ns, stat.st_size
 
 
-def _read(path: Path) -> Any:
+def _read_record(path: Path) -> Any:
+    """Read a request or a result, according to the file's name. Return None if it is missing or damaged."""
     try:
-        return _parse(path, *_stamp(path))
+        return _parse_record(path, *_stamp(path))
     except OSError:
         return None
 
 
 @lru_cache(maxsize=4096)
-def _format_of(path: Path, *_stamp: int) -> int:
+def _read_format_number(path: Path, *_stamp: int) -> int:
     try:
         return VersionedRecord.model_validate_json(path.read_bytes()).format
     except ValueError:
         return FORMAT
 
 
-@lru_cache(maxsize=32)  # the page asks several times a second, and a book has megabytes
-def _parse(path: Path, *stamp: int) -> Narration | NarrationResult | None:
-    if (number := _format_of(path, *stamp)) > FORMAT:
+@lru_cache(maxsize=32)  # the web UI asks several times a second, and a book's records have megabytes
+def _parse_record(path: Path, *stamp: int) -> Narration | NarrationResult | None:
+    format_number = _read_format_number(path, *stamp)
+    if format_number > FORMAT:
         raise NewerFormatError.of("narration", path.parent)
     try:
-        if path.name == MADE:
-            result = (
-                narration_format_1.read_result(path)
-                if number == 1
-                else NarrationResult.model_validate_json(path.read_bytes())
-            )
-            return result.model_copy(update={"version_id": path.parent.name})
-        if number == 1:
-            result, keys = _read(path.with_name(MADE)), _keys(path.with_name(KEYS))
-            narration = narration_format_1.read_narration(path, result, keys, path.parents[2])
-        else:
-            narration = Narration.model_validate_json(path.read_bytes())
+        return _parse_result(path, format_number) if path.name == RESULT_FILE else _parse_request(path, format_number)
     except (ValueError, LookupError, TypeError) as error:
         logger.warning("{} is damaged: {!r}", path, error)
         return None
-    return narration.model_copy(update=dict(zip(("id", "version"), split_version_id(path.parent.name), strict=True)))
+
+
+def _parse_result(path: Path, format_number: int) -> NarrationResult:
+    if format_number == 1:
+        result = narration_format_1.read_result(path)
+    else:
+        result = NarrationResult.model_validate_json(path.read_bytes())
+    return result.model_copy(update={"version_id": path.parent.name})
+
+
+def _parse_request(path: Path, format_number: int) -> Narration:
+    if format_number == 1:
+        result = _read_record(path.with_name(RESULT_FILE))
+        passage_keys = _read_passage_keys(path.with_name(PASSAGE_KEYS_FILE))
+        narration = narration_format_1.read_narration(path, result, passage_keys, library=path.parents[2])
+    else:
+        narration = Narration.model_validate_json(path.read_bytes())
+    narration_id, version = split_version_id(path.parent.name)
+    return narration.model_copy(update={"id": narration_id, "version": version})

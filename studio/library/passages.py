@@ -1,4 +1,4 @@
-"""Passages that have been spoken, each under the key of its recipe and the number of the attempt."""
+"""This module caches the audio of spoken passages, so that a narration never speaks the same passage twice."""
 
 import json
 from collections.abc import Collection, Mapping
@@ -16,11 +16,15 @@ from studio.core.files import delete_if_abandoned, write_atomically
 from studio.library.take import SYNTHETIC_SPEECH
 from studio.speech.proofing import ProofResult
 
-FORMAT = 1  # of a verdict. It is only a cache, so any other is made again
+VERDICT_FORMAT = 1  # verdicts are only a cache, so one in another format is computed again
 
 
 class PassageStore:
-    """A name is `<key>-<attempt>`. Its audio is renamed into place, so it is either finished or not there."""
+    """Stores each spoken passage as a FLAC file, with the result of proof-listening to it in a JSON file beside it.
+
+    A passage's name is `<key>-<attempt>`, where the key is a digest of its words, voice and settings. Files are written
+    atomically, so a passage is either complete or missing.
+    """
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -29,18 +33,21 @@ class PassageStore:
         return self.seconds(name) is not None
 
     def add(self, name: str, audio: Audio, recipe: Mapping[str, Any]) -> None:
-        with explain_write_errors(self.folder):  # first, or a kill would leave the new sound with a lost one's verdict
+        # Delete the old verdict first, or a crash could leave it beside the new audio.
+        with explain_write_errors(self.folder):
             self._path(name, ".json").unlink(missing_ok=True)
         write_atomically(self._path(name), encode(audio, ".flac", "", json.dumps(recipe), genre=SYNTHETIC_SPEECH))
 
     def seconds(self, name: str) -> float | None:
-        return seconds_of(self._path(name))
+        """Return the passage's duration, or None if it is missing or truncated."""
+        return read_duration_s(self._path(name))
 
     def rate(self, name: str) -> int:
         with self._path(name).open("rb") as file:
             return soundfile.info(file).samplerate
 
     def audio(self, name: str) -> Audio:
+        """Read the passage's audio. A damaged file is deleted, so that the next run speaks the passage again."""
         try:
             return read_lossless(self._path(name))
         except (OSError, RuntimeError):
@@ -48,6 +55,7 @@ class PassageStore:
             raise StudioError(f"The passage {self._path(name)} was damaged; narrate again to say it anew.") from None
 
     def recipe(self, name: str) -> dict[str, Any]:
+        """Read the recipe that made the passage from its file's comment tag."""
         with self._path(name).open("rb") as file, soundfile.SoundFile(file) as sound:
             return json.loads(sound.comment)
 
@@ -57,18 +65,19 @@ class PassageStore:
     def verdict(self, name: str) -> ProofResult | None:
         with suppress(OSError, ValueError, LookupError, TypeError):
             record = json.loads(self._path(name, ".json").read_bytes())
-            if record["format"] == FORMAT:
+            if record["format"] == VERDICT_FORMAT:
                 return ProofResult(tuple(record["faults"]), record["doubt"], record["heard"])
         return None
 
     def add_verdict(self, name: str, verdict: ProofResult) -> None:
-        write_atomically(self._path(name, ".json"), json.dumps({"format": FORMAT} | asdict(verdict)).encode())
+        write_atomically(self._path(name, ".json"), json.dumps({"format": VERDICT_FORMAT} | asdict(verdict)).encode())
 
-    def keep_only(self, keys: Collection[str]) -> None:
+    def delete_unused(self, keys_in_use: Collection[str]) -> None:
+        """Delete every attempt at the passages whose keys are not in use."""
         for file in self.folder.glob("*/*"):
             if file.suffix == ".part":
                 delete_if_abandoned(file)
-            elif file.name.partition("-")[0] not in keys:
+            elif file.name.partition("-")[0] not in keys_in_use:
                 with suppress(OSError):
                     file.unlink()
 
@@ -76,8 +85,8 @@ class PassageStore:
         return self.folder / name[:2] / f"{name}{suffix}"
 
 
-def seconds_of(path: Path) -> float | None:
-    """Return None if the file is missing, or was cut short and so has only a header that tells of more."""
+def read_duration_s(path: Path) -> float | None:
+    """Return an audio file's duration, or None if the file is missing or shorter than its header says."""
     with suppress(OSError, RuntimeError), path.open("rb") as file, soundfile.SoundFile(file) as sound:
         sound.seek(-1, soundfile.SEEK_END)
         return sound.frames / sound.samplerate

@@ -228,4 +228,4 @@ def _merge(key: str, original: str, fixes: list[Fix], span: tuple[int, int], wor
             first, last = min(first, fix_start), max(last, fix_end)
     length = last - first - sum(len(fix.after) - len(fix.before) for fix in merged)
     text, place = _fixed_text(original, fixes), first - growth_before
-    return Fix.of(key, place, original[place : place + length], text[first:start] + words + text[end:last]), merged
+    return Fix.create(key, place, original[place : place + length], text[first:start] + words + text[end:last]), merged

@@ -16,12 +16,12 @@ from studio.jobs.speech.batches import BatchRunner
 from studio.jobs.speech.passages import PassageRenderer, PassageRequest, PassageResult
 from studio.jobs.speech.speaker_voice import SpeakerVoice
 from studio.jobs.speech.transcriber import Transcriber
-from studio.library.narration_records import Narration, NarrationResult, SpokenPassage, digest, exported_tag
+from studio.library.checksums import find_model_changes
+from studio.library.narration_records import Narration, NarrationResult, SpokenPassage, digest, exported_comment
 from studio.library.narrations import NarrationLibrary
 from studio.library.passages import PassageStore
 from studio.library.take import SYNTHETIC_SPEECH
 from studio.narration.mastering import BED_TAIL_S, Master, Music
-from studio.narration.model_changes import model_changes
 from studio.narration.script import NarrationScript, ScriptLine
 from studio.narration.timeline import Placement, chapters_of, in_sequence, on_cue
 from studio.speech.options import SpeechOptions
@@ -57,7 +57,7 @@ class NarrationJob:
         redos = {key: redo.count for key, redo in self.narration.redos.items()}
         with library.lock(version_id):
             stored = library.get(version_id)
-            if not (stored and stored.asks_the_same_as(self.narration)) or library.is_playable(version_id):
+            if not (stored and stored.is_same_request(self.narration)) or library.is_playable(version_id):
                 raise StudioError("Another command made, changed or deleted that narration while this one waited.")
             renderer = PassageRenderer(library.passages, runner, job, direction.retries if direction.proof else None)
             roles = self._roles(transcriber, paths, job)
@@ -66,11 +66,11 @@ class NarrationJob:
                 name: roles[name].with_cloned_sample(one, renderer, paths.encodings) for name, one in auditions.items()
             }
             requests = [roles[line.speaker].request(line.passage, redos.get(line.redo_key, 0)) for line in lines]
-            library.claim(version_id, {request.key for request in (*auditions.values(), *requests)})
+            library.claim_passages(version_id, {request.key for request in (*auditions.values(), *requests)})
             require_space(library.folder, _bytes_needed(requests, library.passages))
             outcomes = renderer.render(requests)
             result = self._mastered([outcomes[request.key] for request in requests], library, runner, job)
-            library.finish(self.narration, result)
+            library.save_result(self.narration, result)
         return result
 
     def _roles(self, transcriber: Transcriber, paths: Paths, job: Job) -> dict[str, SpeakerVoice]:
@@ -79,7 +79,7 @@ class NarrationJob:
         for speaker, resolved in self.orders.items():
             if id(resolved) not in shared:
                 plan = self.narration.cast[speaker_key(speaker)].plan
-                changes = model_changes(resolved.card, paths, job.report_or_stop)
+                changes = find_model_changes(resolved.card, paths, job.report_or_stop)
                 shared[id(resolved)] = SpeakerVoice(resolved.with_transcript(transcriber, job), plan, changes)
         return {speaker: shared[id(resolved)] for speaker, resolved in self.orders.items()}
 
@@ -110,7 +110,7 @@ class NarrationJob:
         words = [(passage.written, passage.speaker) for passage in passages]
         key = digest(sounds, seconds, direction.intro, direction.bed, words, chapters, tags, library_versions())
         name = f"{key}.flac"
-        if twin := library.twin(self.narration, name):
+        if twin := library.find_identical_result(self.narration, name):
             version_id, lufs, outline = twin.version_id, twin.lufs, twin.outline
         else:
             version_id = self.narration.version_id
@@ -137,7 +137,7 @@ class NarrationJob:
     def _tags(self) -> dict[str, str]:
         resolved, title = self.orders.get(NARRATOR) or next(iter(self.orders.values())), self.script.title
         speech = resolved.options.model_dump(mode="json", exclude={"text", "seed"}, exclude_defaults=True)
-        comment = exported_tag(resolved.card.id, self.narration.direction, speech)
+        comment = exported_comment(resolved.card.id, self.narration.direction, speech)
         named = {"title": title, "album": title, "artist": self.narration.manuscript.author}
         return named | {"genre": SYNTHETIC_SPEECH, "comment": comment}
 

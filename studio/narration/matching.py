@@ -13,7 +13,7 @@ from studio.core.errors import NewerFormatError
 from studio.documents.manuscript import Manuscript
 from studio.library.checksums import file_stamp
 from studio.library.narration_records import Narration
-from studio.library.narrations import ASKED, NarrationLibrary
+from studio.library.narrations import REQUEST_FILE, NarrationLibrary
 from studio.narration.fixes import carried_fixes, fixes_of_kept_paragraphs
 
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"
@@ -75,7 +75,7 @@ def _continues(new: Candidate, earlier: Candidate, of_new: float, of_earlier: fl
 def _latest_readable(library: NarrationLibrary, versions: list[str]) -> Candidate | None:
     for version_id in versions:
         with suppress(OSError, NewerFormatError):
-            if candidate := _candidate(library, version_id, *file_stamp(library.folder / version_id / ASKED)):
+            if candidate := _candidate(library, version_id, *file_stamp(library.folder / version_id / REQUEST_FILE)):
                 return candidate
     return None
 

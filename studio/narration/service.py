@@ -108,14 +108,14 @@ class NarrationService:
         narration = narration_job.narration
         for version_id, job in self.active_jobs(narration.id).items():
             other = self._jobs[version_id][0]
-            if narration.asks_the_same_as(other) and not job.stopping:
+            if narration.is_same_request(other) and not job.stopping:
                 raise InputError("That narration is already under way.")
-            if job.state == "queued" and narration.has_settings_of(other):
+            if job.state == "queued" and narration.has_same_settings(other):
                 job.stop()
                 self._services.queue.forget(job.id)
         busy = self.active_jobs(narration.id)
         # If another process is making it, this is refused before anything is written.
         with nullcontext() if busy else self.library.lock(narration.id):
             for file, name in narration_job.copies.items():
-                self.library.files.keep(file, name)
+                self.library.files.save_copy(file, name)
             return self.library.add(narration, busy)

@@ -209,7 +209,7 @@ def test_the_move_waits_for_a_command_that_starts_meanwhile_and_follows_what_it_
             (old / take).unlink()
             commands[0].close()
 
-    monkeypatch.setattr(folder_move, "WAIT_S", 0)
+    monkeypatch.setattr(folder_move, "POLL_INTERVAL_S", 0)
     move_to(new, run_command_once)
     assert ("library/presets/Late.json" in work_in(new), take in work_in(new), work_in(old)) == (True, False, {})
 

@@ -100,7 +100,7 @@ def stored(services, text, name=""):
 
 def test_a_short_text_is_no_version_of_a_book_that_has_its_words(services):
     paragraphs = [" ".join(f"word{number}x{place}" for place in range(30)) for number in range(200)]
-    book, request = stored(services, "\n\n".join(paragraphs)), NarrationService(services, None).request
+    book, request = stored(services, "\n\n".join(paragraphs)), NarrationService(services, None).next_version
     for text in (paragraphs[0], *(f"{one[:40]} and other words entirely" for one in paragraphs[:20])):
         assert request(parse_manuscript(text), NarrationOptions()).id != book.id
     assert stored(services, "\n\n".join(paragraphs[20:])).id == book.id

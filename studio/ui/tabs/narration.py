@@ -11,8 +11,8 @@ from studio.core.errors import StudioError
 from studio.core.files import read_text
 from studio.core.formatting import replace_surrogates
 from studio.documents.loading import SUFFIXES, assign_speakers, parse_manuscript, read_manuscript
+from studio.library.narration_inputs import OpenedText, OpenedTexts
 from studio.library.narration_records import LOUDNESS_TARGETS, Narration, NarrationOptions
-from studio.library.opened_texts import OpenedText, OpenedTexts
 from studio.narration.casting import NOT_FOR_NARRATION
 from studio.narration.service import NARRATE_TASK, NarrationService
 from studio.speech.options import SpeechOptions
