@@ -1,4 +1,4 @@
-"""Flags and set-up that several commands have in common."""
+"""The flags and the set-up that several commands share."""
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -7,16 +7,16 @@ from typing import Annotated
 import typer
 
 from studio.app.services import Services
-from studio.cli.terminal import say
-from studio.core.errors import InputError, StudioError
 from studio.core.paths import Paths
 from studio.core.plan import ENGINES, PRECISIONS
 from studio.hardware.planner import PlanPreference
 
-Engine = Annotated[str, typer.Option(metavar="|".join(ENGINES), help="What you name is used or refused.")]
+Engine = Annotated[
+    str, typer.Option(metavar="|".join(ENGINES), help="A named engine is used or refused, never swapped.")
+]
 Device = Annotated[str, typer.Option(metavar="auto|cpu|cuda[:N]|gpu|npu", help="gpu is Intel graphics, or Apple's.")]
 Precision = Annotated[str, typer.Option(metavar="|".join(PRECISIONS), help="Lower is smaller and faster.")]
-ModelId = Annotated[str | None, typer.Option(metavar="ID", help="One from `tonewright models`.")]
+ModelId = Annotated[str | None, typer.Option(metavar="ID", help="A model from `tonewright models`.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object a line, and nothing else.")]
 Ray = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Spread the work over a Ray cluster: HOST:PORT or auto.")
@@ -29,24 +29,12 @@ Yes = Annotated[bool, typer.Option("--yes", "-y", help="Allow a download of 1 GB
 
 @contextmanager
 def open_services(engine: str = "auto", device: str = "auto", precision: str = "auto") -> Iterator[Services]:
-    with closing(Services(Paths.from_environment(), PlanPreference(engine, device, precision))) as opened:
-        yield opened
+    """Open the user's data folder for the length of one command."""
+    with closing(Services(Paths.from_environment(), PlanPreference(engine, device, precision))) as services:
+        yield services
 
 
-class Failures:
-    """Of a command with several things to do, where those after one that fails still get their turn."""
-
-    def __init__(self) -> None:
-        self._errors: list[StudioError] = []
-
-    @contextmanager
-    def noting(self) -> Iterator[None]:
-        try:
-            yield
-        except StudioError as error:
-            say(str(error))
-            self._errors.append(error)
-
-    def exit_if_any(self) -> None:
-        if self._errors:
-            raise typer.Exit(2 if all(isinstance(error, InputError) for error in self._errors) else 1)
+def pass_json_flag_down(context: typer.Context, as_json: bool) -> None:
+    """Let --json be given before a subcommand as well as after it."""
+    if as_json and context.invoked_subcommand:
+        context.default_map = {context.invoked_subcommand: {"as_json": True}}

@@ -1,4 +1,4 @@
-"""A task's options as command-line flags, derived from their one declaration."""
+"""Command-line flags, derived from the options that each model declares for a task."""
 
 from collections.abc import Callable, Iterable, Mapping
 from inspect import Parameter, Signature, signature
@@ -13,102 +13,136 @@ from studio.core.files import read_text
 from studio.core.options import Options, Role
 
 Command = Callable[..., None]
-METAVARS = {"source": "TAKE|FILE", "lora": "NAME|FILE", "voice": "NAME", "intro": "TAKE|FILE", "bed": "TAKE|FILE"}
-FROM_FILE = ("lyrics", "target_lyrics", "text", "ref_text")  # these also get --NAME-file
+METAVARS = {Role.ANY_FILE: "FILE", Role.SOURCE: "TAKE|FILE", Role.LORA: "NAME|FILE", Role.VOICE: "NAME"}
+FILE_FLAG_SUFFIX = "_file"  # a long text's option NAME also gets the flag --NAME-file
 
 
-def option_flags(task: str) -> list[Parameter]:
-    """Every option of every model that does the task. Values stay text: the options check them, as for any recipe."""
+def task_flags(task: str) -> list[Parameter]:
+    """Return a flag for every option of every model that does the task.
+
+    Values stay strings, so that the options validate them as they do for any recipe.
+    """
     cards = cards_for(task)
-    declaring: dict[str, dict[str, type[Options]]] = {}  # for each option, the models that have it
+    models_by_option: dict[str, dict[str, type[Options]]] = {}
     for card in cards:
         options = card.options(task)
-        names = [name for name in options.model_fields if name not in options.names_of(Role.RECIPE_ONLY)]
-        for name in sorted(names, key=lambda name: (name != "source", name in Options.model_fields)):
-            declaring.setdefault(name, {})[card.id] = options
+        for name in _names_in_help_order(options):
+            models_by_option.setdefault(name, {})[card.id] = options
     flags = []
-    for name, models in declaring.items():
-        flags.append(_flag(name, models, len(models) == len(cards)))
-        if name in FROM_FILE:
-            option = typer.Option(
-                metavar="FILE", help=f"Read the {name.replace('_', ' ')} from a file.", readable=False
-            )
-            flags.append(_parameter(f"{name}_file", Annotated[Path | None, option]))
+    for name, models in models_by_option.items():
+        flags.append(_option_flag(name, models, is_on_every_model=len(models) == len(cards)))
+        if any(options.role_of(name) & Role.LONG_TEXT for options in models.values()):
+            flags.append(_file_flag(name))
     return flags
 
 
-def flags_of(options: type[Options], names: Iterable[str]) -> list[Parameter]:
-    return [_flag(name, {"": options}, is_of_every_model=True) for name in names]
+def option_flags(options: type[Options], names: Iterable[str]) -> list[Parameter]:
+    """Return the flags for some of the options of one class."""
+    return [_option_flag(name, {"": options}, is_on_every_model=True) for name in names]
 
 
 def with_flags(flags: list[Parameter]) -> Callable[[Command], Command]:
-    """Declares flags for a command that gathers them in `**flags`."""
+    """Return a decorator that shows Typer these flags on a command, which receives them in `**flags`."""
 
-    def declared(command: Command) -> Command:
-        own = [one for one in signature(command).parameters.values() if one.kind is not Parameter.VAR_KEYWORD]
-        parameters = sorted([*flags, *own], key=lambda parameter: parameter.kind)
+    def add_flags(command: Command) -> Command:
+        declared = signature(command).parameters.values()
+        named = [parameter for parameter in declared if parameter.kind is not Parameter.VAR_KEYWORD]
+        parameters = sorted([*flags, *named], key=lambda parameter: parameter.kind)
         command.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
         command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
         return command
 
-    return declared
+    return add_flags
 
 
-def given_options(flags: dict[str, Any]) -> dict[str, Any]:
+def options_from_flags(flags: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the options that the user gave, with the file of each --NAME-file flag read."""
     given = {name: value for name, value in flags.items() if value is not None}
-    for name in FROM_FILE:
-        if file := given.pop(f"{name}_file", None):
-            if name in given:
-                flag = f"--{name.replace('_', '-')}"
-                raise InputError(f"Both {flag} and {flag}-file were given; use one of them.")
-            given[name] = read_text(file)
-            if not given[name].strip():
-                raise InputError(f"{file} is empty; put the words in it, or leave the flag out.")
+    for file_flag, file in text_files(flags).items():
+        del given[file_flag]
+        name = file_flag.removesuffix(FILE_FLAG_SUFFIX)
+        if name in given:
+            flag = f"--{name.replace('_', '-')}"
+            raise InputError(f"Both {flag} and {flag}-file were given; use one of them.")
+        given[name] = read_words(file)
     return given
 
 
-def _flag(name: str, models: Mapping[str, type[Options]], is_of_every_model: bool) -> Parameter:
-    """Where models differ, or only some have the option, the help has a paragraph for each, under their ids."""
+def text_files(flags: Mapping[str, Any]) -> dict[str, Path]:
+    """Return the --NAME-file flags that the user gave. No other derived flag has a `Path` as its value."""
+    return {name: value for name, value in flags.items() if isinstance(value, Path)}
+
+
+def read_words(file: Path) -> str:
+    """Read a text that the user gave as a file, and refuse an empty one."""
+    text = read_text(file)
+    if not text.strip():
+        raise InputError(f"{file} is empty; put the words in it, or leave the flag out.")
+    return text
+
+
+def _names_in_help_order(options: type[Options]) -> list[str]:
+    """Return the options that get a flag, with the source first and those that every model shares last."""
+    names = [name for name in options.model_fields if not options.role_of(name) & Role.RECIPE_ONLY]
+    return sorted(names, key=lambda name: (name != options.name_of(Role.SOURCE), name in Options.model_fields))
+
+
+def _option_flag(name: str, models: Mapping[str, type[Options]], is_on_every_model: bool) -> Parameter:
+    """Return an option's flag. Where its models differ, or only some have it, the help has a paragraph for each."""
     metavars = {_metavar(options, name) for options in models.values()}
-    alike: dict[str, list[str]] = {}
+    models_by_help: dict[str, list[str]] = {}
     for model, options in models.items():
-        alike.setdefault(_help(options, name, with_range=len(metavars) > 1), []).append(model)
-    is_uniform = is_of_every_model and len(alike) == 1
-    text = "\n\n".join(words if is_uniform else f"{', '.join(ids)}: {words}" for words, ids in alike.items())
-    options = next(iter(models.values()))
-    if options.model_fields[name].annotation is bool:
-        return _parameter(name, Annotated[bool | None, typer.Option(help=text)])
-    option = typer.Option(metavar=metavars.pop() if len(metavars) == 1 else "VALUE", help=text)
-    if _is_repeated(options, name):
+        models_by_help.setdefault(_help(options, name, with_range=len(metavars) > 1), []).append(model)
+    if is_on_every_model and len(models_by_help) == 1:
+        (help_text,) = models_by_help
+    else:
+        help_text = "\n\n".join(f"{', '.join(ids)}: {text}" for text, ids in models_by_help.items())
+
+    first = next(iter(models.values()))
+    if first.model_fields[name].annotation is bool:
+        return _parameter(name, Annotated[bool | None, typer.Option(help=help_text)])
+    option = typer.Option(metavar=metavars.pop() if len(metavars) == 1 else "VALUE", help=help_text)
+    if _is_repeatable(first, name):
         return _parameter(name, Annotated[list[str] | None, option])
     return _parameter(name, Annotated[str | None, option])
 
 
+def _file_flag(name: str) -> Parameter:
+    option = typer.Option(metavar="FILE", help=f"Read the {name.replace('_', ' ')} from a file.", readable=False)
+    return _parameter(name + FILE_FLAG_SUFFIX, Annotated[Path | None, option])
+
+
 def _metavar(options: type[Options], name: str) -> str:
-    return _range(options, name) or ("FILE" if name in options.names_of(Role.ANY_FILE) else METAVARS.get(name, "TEXT"))
+    by_role = (metavar for roles, metavar in METAVARS.items() if options.role_of(name) & roles)
+    return _allowed_values(options, name) or next(by_role, "TEXT")
 
 
-def _range(options: type[Options], name: str) -> str:
+def _allowed_values(options: type[Options], name: str) -> str:
+    """Describe an option's choices or range, or return "" if it has neither."""
     field = options.model_fields[name]
     if get_origin(field.annotation) is Literal:
-        return "|".join(get_args(field.annotation))
-    if ends := options.bounds(name):
-        return f"{ends[0]}..{ends[1]}"
+        return "|".join(map(str, get_args(field.annotation)))
+    if bounds := options.bounds(name):
+        return f"{bounds[0]}..{bounds[1]}"
     return next((f"{limit.ge} or more" for limit in field.metadata if hasattr(limit, "ge")), "")
 
 
 def _help(options: type[Options], name: str, with_range: bool) -> str:
     field = options.model_fields[name]
-    facts = [_range(options, name)] if with_range else []
+    notes = []
+    if with_range and (allowed := _allowed_values(options, name)):
+        notes.append(allowed)
     if field.annotation is bool:
-        facts.append(f"default: {'on' if field.default else 'off'}")
+        notes.append(f"default: {'on' if field.default else 'off'}")
     elif not (field.is_required() or field.default in (None, "", ())):
-        facts.append(f"default: {field.default}")
-    text = f"{field.description} May be repeated." if _is_repeated(options, name) else str(field.description)
-    return f"{text} [{'; '.join(filter(None, facts))}]" if any(facts) else text
+        notes.append(f"default: {field.default}")
+    text = field.description or ""
+    if _is_repeatable(options, name):
+        text += " May be repeated."
+    return f"{text} [{'; '.join(notes)}]" if notes else text
 
 
-def _is_repeated(options: type[Options], name: str) -> bool:
+def _is_repeatable(options: type[Options], name: str) -> bool:
     return name in options.names_of(Role.ANY_FILE) and get_origin(options.model_fields[name].annotation) is tuple
 
 

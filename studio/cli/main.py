@@ -1,4 +1,4 @@
-"""The `tonewright` command."""
+"""The `tonewright` command's entry point, which registers the commands and turns errors into exit codes."""
 
 import io
 import sys
@@ -6,27 +6,20 @@ from typing import NoReturn
 
 import typer
 
+from studio.catalog.tasks import all_tasks
 from studio.cli import cache, diagnostics, models, narrate, narrations, render, serve, text, voices
-from studio.cli.terminal import say
+from studio.cli.terminal import exit_code, print_status
 from studio.core.errors import InputError, StudioError, to_studio_error
 from studio.core.log import log_to, logger
 from studio.core.paths import Paths
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, context_settings={"help_option_names": ["-h", "--help"]})
 app.callback(invoke_without_command=True)(serve.open_studio)
-for task, summary in {
-    "music": "Make a song or an instrumental from tags and lyrics.",
-    "retake": "Make a variation of a take, from its settings.",
-    "repaint": "Make one span of a song anew, and leave the rest as it is.",
-    "extend": "Add music before a song, after it, or both.",
-    "audio2audio": "Restyle a whole recording.",
-    "edit": "Give a song new lyrics or tags.",
-    "speak": "Read a text aloud.",
-}.items():
-    app.command(task, help=summary)(render.task_command(task))
+for task in all_tasks():
+    app.command(task.name, help=task.summary)(render.create_task_command(task.name))
 app.command("render")(render.render)
 app.command("narrate")(narrate.narrate)
-app.command("text")(text.show)
+app.command("text")(text.print_spoken_text)
 app.command("doctor")(diagnostics.doctor)
 app.command("bench")(diagnostics.bench)
 app.add_typer(narrations.app, name="narrations")
@@ -42,11 +35,17 @@ def main() -> NoReturn:
         log_to(Paths.from_environment().log)
         sys.exit(app(prog_name="tonewright", standalone_mode=False, windows_expand_args=False))
     except typer.TyperException as error:
-        first_sentence, _, suggestion = " ".join(error.format_message().split()).partition(". Did you mean ")
-        way_out = f"did you mean {suggestion}" if suggestion else "add --help to see what it takes."
-        failure: StudioError = InputError(f"{first_sentence.rstrip('.')}; {way_out}")
+        failure: StudioError = _usage_error(error)
     except Exception as error:  # noqa: BLE001
         logger.opt(exception=not isinstance(error, StudioError)).error("{}", error)
         failure = to_studio_error(error)
-    say(str(failure))
-    sys.exit(2 if isinstance(failure, InputError) else 1)
+    print_status(str(failure))
+    sys.exit(exit_code(failure))
+
+
+def _usage_error(error: typer.TyperException) -> InputError:
+    """Reword Typer's complaint about the arguments as one sentence that says what to do."""
+    message = " ".join(error.format_message().split())
+    problem, _, suggestion = message.partition(". Did you mean ")
+    advice = f"did you mean {suggestion}" if suggestion else "add --help to see what it takes."
+    return InputError(f"{problem.rstrip('.')}; {advice}")

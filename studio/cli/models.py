@@ -1,4 +1,4 @@
-"""`tonewright models`: list, download, import and remove."""
+"""The `models` commands, which list, download, import and remove models, and choose how they run."""
 
 import json
 from dataclasses import asdict
@@ -8,21 +8,22 @@ from typing import Annotated
 
 import typer
 
-from studio.app.services import Services
 from studio.catalog.cards import Card, all_cards, card_named
 from studio.cli.common import AsJson, Device, Engine, Precision, Yes, open_services
-from studio.cli.terminal import follow, say
+from studio.cli.terminal import print_status, print_warnings, run_with_progress
 from studio.core.formatting import format_size, join_words
 from studio.diagnostics.model_status import ModelOverview, describe_model
 from studio.hardware.machine import this_machine
 from studio.hardware.planner import PlanPreference
+from studio.jobs.estimates import TimeEstimator
+from studio.jobs.models import ModelService
 
 app = typer.Typer(help="List, download, import and remove models, and choose the default for speech.")
-Model = Annotated[str, typer.Argument(metavar="MODEL", help="Its id, such as ace-step or piper.")]
+ModelArgument = Annotated[str, typer.Argument(metavar="MODEL", help="Its id, from `tonewright models`.")]
 
 
 @app.callback(invoke_without_command=True)
-def listing_by_default(
+def list_by_default(
     context: typer.Context,
     engine: Engine = "auto",
     device: Device = "auto",
@@ -30,61 +31,65 @@ def listing_by_default(
     as_json: AsJson = False,
 ) -> None:
     if context.invoked_subcommand is None:
-        listing(engine, device, precision, as_json)
+        list_models(engine, device, precision, as_json)
 
 
 @app.command("list")
-def listing(
+def list_models(
     engine: Engine = "auto", device: Device = "auto", precision: Precision = "auto", as_json: AsJson = False
 ) -> None:
-    """Each model's size, licence and files, and how it would run here; then the LoRAs."""
+    """List each model's size, licence and files, and how it would run here, followed by the LoRAs."""
     with open_services(engine, device, precision) as services:
         models = [describe_model(card, services.models, services.renderer.estimator) for card in all_cards().values()]
         if as_json:
             print(*(json.dumps(asdict(model)) for model in models), sep="\n")
             return
-        print(f"This computer: {this_machine()}", *map(_described, models), sep="\n")
-        print(f"\nLoRAs (add files to {services.paths.loras}):", *services.loras.names() or ["none yet"], sep="\n  ")
+        print(f"This computer: {this_machine()}", *map(_format_overview, models), sep="\n")
+        loras = services.loras.names() or ["none yet"]
+        print(f"\nLoRAs (add files to {services.paths.loras}):", *loras, sep="\n  ")
 
 
 @app.command()
-def download(model: Model, yes: Yes = False, as_json: AsJson = False) -> None:
+def download(model: ModelArgument, yes: Yes = False, as_json: AsJson = False) -> None:
     """Fetch a model's missing files, resuming any that were begun."""
     card = card_named(model)
     with open_services() as services:
         if not yes:
-            services.models.store.require_consent(card)
-        follow(partial(services.models.download, card))
-        _tell_state(services, card, as_json)
+            services.models.require_consent([card])
+        run_with_progress(partial(services.models.download, card))
+        _report_files(card, services.models, services.renderer.estimator, as_json)
 
 
 @app.command()
-def accept(model: Model, as_json: AsJson = False) -> None:
+def accept(model: ModelArgument, as_json: AsJson = False) -> None:
     """Use the downloaded files that were set aside because their checksums differ from the expected ones."""
     card = card_named(model)
     with open_services() as services:
-        say(f"Accepted {join_words(map(card.label, services.models.store.accept(card)))}.")
-        _tell_state(services, card, as_json)
+        accepted = services.models.store.accept(card)
+        print_status(f"Accepted {join_words(map(card.label, accepted))}.")
+        _report_files(card, services.models, services.renderer.estimator, as_json)
 
 
 @app.command("import")
 def import_folder(
-    model: Model, folder: Annotated[Path, typer.Argument(metavar="FOLDER", readable=False)], as_json: AsJson = False
+    model: ModelArgument,
+    folder: Annotated[Path, typer.Argument(metavar="FOLDER", readable=False)],
+    as_json: AsJson = False,
 ) -> None:
-    """Take a model's files from a folder that you already have. It is left as it is."""
+    """Import a model's files from a folder that you already have. The folder is left as it is."""
     card = card_named(model)
     with open_services() as services:
-        follow(partial(services.models.import_folder, card, folder))
-        _tell_state(services, card, as_json)
+        run_with_progress(partial(services.models.import_folder, card, folder))
+        _report_files(card, services.models, services.renderer.estimator, as_json)
 
 
 @app.command()
-def remove(model: Model, as_json: AsJson = False) -> None:
+def remove(model: ModelArgument, as_json: AsJson = False) -> None:
     """Delete a model's files and what was compiled from them. Takes are kept."""
     card = card_named(model)
     with open_services() as services:
         freed = services.models.remove(card)
-    say(f"Removed {card.name}, freeing {format_size(freed)}.")
+    print_status(f"Removed {card.name}, freeing {format_size(freed)}.")
     if as_json:
         print(json.dumps({"freed": freed}))
 
@@ -97,17 +102,22 @@ def default(
 ) -> None:
     """Choose the model and voice of speech that names none, and of OpenAI's names in the API."""
     with open_services() as services:
+        defaults = services.resolver.defaults
         if model or voice:
-            services.resolver.defaults.choose(model or services.resolver.defaults.card().id, voice)
-        card, voice_id = services.resolver.defaults.card(), services.resolver.defaults.voice()
-        voice = services.voices.require(voice_id).name if voice_id else None
-    told = f"Speech uses {card.name}{f' in the voice {voice!r}' if voice else ''} by default."
-    print(json.dumps({"model": card.id, "voice": voice}) if as_json else told)
+            defaults.choose(model or defaults.card().id, voice)
+        card = defaults.card()
+        voice_id = defaults.voice()
+        voice_name = services.voices.require(voice_id).name if voice_id else None
+    if as_json:
+        print(json.dumps({"model": card.id, "voice": voice_name}))
+    else:
+        in_voice = f" in the voice {voice_name!r}" if voice_name else ""
+        print(f"Speech uses {card.name}{in_voice} by default.")
 
 
 @app.command()
 def prefer(
-    model: Model,
+    model: ModelArgument,
     engine: Engine = "auto",
     device: Device = "auto",
     precision: Precision = "auto",
@@ -117,26 +127,29 @@ def prefer(
     card = card_named(model)
     with open_services() as services:
         services.models.planner.save_preference(card, PlanPreference(engine, device, precision))
-        print(
-            json.dumps(asdict(describe_model(card, services.models, services.renderer.estimator)))
-            if as_json
-            else f"{card.name} runs on {services.models.plan(card)}."
-        )
+        if as_json:
+            print(json.dumps(asdict(describe_model(card, services.models, services.renderer.estimator))))
+        else:
+            print(f"{card.name} runs on {services.models.plan(card)}.")
 
 
-def _tell_state(services: Services, card: Card, as_json: bool) -> None:
-    if odd := services.models.store.odd_sized(card):
-        say(f"Warning: the size of {join_words(odd)} is not the published one; if a copy was cut short, remove it.")
-    if missing := card.missing(services.paths.models):
+def _report_files(card: Card, models: ModelService, estimator: TimeEstimator, as_json: bool) -> None:
+    """Say whether a model now has all its files."""
+    if wrong_sized := models.store.odd_sized(card):
+        names = join_words(wrong_sized)
+        print_warnings([f"the size of {names} is not the published one; if a copy was cut short, remove it."])
+    if missing := card.missing(models.store.root):
         names = join_words(map(card.label, missing))
-        say(f"{card.name} still lacks {names}; import another folder, or run: tonewright models download {card.id}")
+        print_status(
+            f"{card.name} still lacks {names}; import another folder, or run: tonewright models download {card.id}"
+        )
     else:
-        say(f"{card.name} is ready in {card.folder(services.paths.models)}.")
+        print_status(f"{card.name} is ready in {card.folder(models.store.root)}.")
     if as_json:
-        print(json.dumps(asdict(describe_model(card, services.models, services.renderer.estimator))))
+        print(json.dumps(asdict(describe_model(card, models, estimator))))
 
 
-def _described(model: ModelOverview) -> str:
+def _format_overview(model: ModelOverview) -> str:
     rows = {
         "Files": f"{format_size(model.size)}, {'missing from' if model.missing else 'ready in'} {model.folder}",
         "Needs": "\n           ".join(model.missing),

@@ -1,44 +1,71 @@
-"""The commands that make audio: one for each task, and `render`."""
+"""The commands that make takes: one for each task that a model declares, and `render` for recipe files."""
 
 import json
 import os
 import sys
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, TextIO
 
 import typer
 
-from studio.app.services import Services
 from studio.audio.encoding import check_suffix
-from studio.cli.common import AsJson, Device, Engine, Failures, ModelId, NoRecipe, Precision, Ray, Yes, open_services
-from studio.cli.flags import given_options, option_flags, with_flags
-from studio.cli.terminal import follow, say
-from studio.cluster.pool import Cluster, connect_to_cluster
+from studio.catalog.tasks import option_value
+from studio.cli.common import AsJson, Device, Engine, ModelId, NoRecipe, Precision, Ray, Yes, open_services
+from studio.cli.flags import options_from_flags, task_flags, text_files, with_flags
+from studio.cli.terminal import FailureCollector, print_status, print_warnings, run_with_progress
+from studio.cluster.pool import connect_to_cluster
 from studio.cluster.takes import render_on_cluster
 from studio.core.errors import InputError, StudioError
 from studio.core.files import require_writable
 from studio.core.formatting import format_duration
+from studio.core.options import Role
 from studio.core.plan import Plan
 from studio.core.recipe import Recipe
-from studio.jobs.resolve import ResolvedRecipe
+from studio.jobs.models import ModelService
+from studio.jobs.render import RenderService
+from studio.jobs.resolve import RecipeResolver, ResolvedRecipe
 from studio.library.recipe_files import read_recipe, read_tagged_recipe
 from studio.library.take import Take
+
+MIN_ANNOUNCED_WAIT_S = 30
+JSON_FIELDS = ("id", "seconds", "engine", "device", "precision", "seed", "warnings", "timings")
 
 Output = Annotated[
     Path | None,
     typer.Option("-o", "--output", metavar="FILE", help="Also save here: .wav, .flac, .mp3, .m4a, .opus or .ogg."),
 ]
 Raw = Annotated[bool, typer.Option("--raw", help="The model's own output as float32 WAV: no clean-up, no levelling.")]
-Wave = list[tuple[Path, Path | None]]  # recipes that can run side by side, with their outputs
-LONG_WAIT_S = 30
+RecipeBatch = list[tuple[Path, Path | None]]  # recipe files that can run in parallel, each with its output
 
 
-def task_command(task: str) -> Callable[..., None]:
-    """A command with a flag for each of the task's options."""
+@dataclass(frozen=True)
+class TakeReporter:
+    """Exports a finished take if the user asked for a file, and prints its path or its JSON."""
 
-    @with_flags(option_flags(task))
+    as_json: bool
+    with_recipe: bool  # whether an exported file's tag holds the recipe
+    # Ray and the progress bar replace `sys.stdout`, so it is captured before they start.
+    stdout: TextIO = field(default_factory=lambda: sys.stdout)
+
+    def report(self, take: Take, output: Path | None) -> None:
+        path = take.export(output, recipe=self.with_recipe).absolute() if output else take.path
+        if self.as_json:
+            line = json.dumps({"path": str(path)} | {name: getattr(take, name) for name in JSON_FIELDS})
+        else:
+            plan = Plan(take.engine, take.device, take.precision)
+            elapsed = format_duration(take.timings["generate"])
+            print_status(f"Made {take.seconds:.1f} s in {elapsed} on {plan}, seed {take.seed}.")
+            line = str(path)
+        print(line, file=self.stdout, flush=True)
+
+
+def create_task_command(task: str) -> Callable[..., None]:
+    """Return the command for a task, which has a flag for each of the task's options."""
+
+    @with_flags(task_flags(task))
     def command(
         *,
         model: ModelId = None,
@@ -52,12 +79,12 @@ def task_command(task: str) -> Callable[..., None]:
         yes: Yes = False,
         **flags: Any,
     ) -> None:
+        reporter = TakeReporter(as_json, with_recipe=not no_recipe)
         with open_services(engine, device, precision) as services:
-            resolved = services.resolver.resolve(Recipe(task, model, given_options(flags)), raw=raw)
-            text_files = [value for value in flags.values() if isinstance(value, Path)]
-            _require_inputs_kept([output], [*resolved.input_files, *text_files])
-            _check(services, resolved, output, yes)
-            _make(services, resolved, output, as_json, yes, tagged=not no_recipe)
+            resolved = services.resolver.resolve(Recipe(task, model, options_from_flags(flags)), raw=raw)
+            _check_outputs([output], [*resolved.input_files, *text_files(flags).values()])
+            _check_request(services.models, resolved, output, download=yes)
+            _render_here(services.renderer, services.models, resolved, output, reporter, download=yes)
 
     return command
 
@@ -78,121 +105,139 @@ def render(
 
     A recipe may also be an exported take, or an *_input_params.json from ACE-Step's own app.
     """
-    outputs = [output] * len(recipes)
-    if output and (len(recipes) > 1 or output.is_dir()):
-        outputs = [output / f"{recipe.stem}.wav" for recipe in recipes]
-        if len({str(path).casefold() for path in outputs}) < len(outputs):
-            raise InputError(f"Two recipes have the same name and would overwrite each other in {output}; rename one.")
-    _require_inputs_kept(outputs, recipes)
+    outputs = _output_paths(recipes, output)
+    _check_outputs(outputs, recipes)
+    reporter = TakeReporter(as_json, with_recipe=not no_recipe)
+    failures = FailureCollector()
     with open_services(engine, device, precision) as services:
-        for number, file in enumerate(recipes):  # all are checked before the first one runs
-            recipe = read_recipe(file)
-            if not _builds_on(recipe, outputs[:number]):
-                resolved = _resolve_file(file, services, raw)
-                _require_inputs_kept(outputs, resolved.input_files)
-                _check(services, resolved, outputs[number], yes or bool(ray))
-                continue
-            # The source may be replaced only if an earlier run wrote it, and only before this recipe reads it.
-            source = _source_path(recipe)
-            is_an_export = os.path.isfile(source) and read_tagged_recipe(source) is not None
-            _require_inputs_kept(outputs[number:] if is_an_export else outputs, [source])
-        failures = Failures()
+        resolve_file = partial(_resolve_file, services.resolver, raw=raw)
+        _check_recipe_files(services.models, resolve_file, recipes, outputs, download=yes or bool(ray))
         if ray:
-            # Ray and the progress bar replace sys.stdout, so it is taken before they start.
-            deliver = partial(_deliver, as_json=as_json, stdout=sys.stdout, tagged=not no_recipe)
             with connect_to_cluster(ray, yes) as cluster:
-                for wave in _waves(recipes, outputs):
-                    _make_on(cluster, services, wave, raw, deliver, failures)
+                for batch in _parallel_batches(recipes, outputs):
+                    start = partial(render_on_cluster, services, cluster)
+                    _render_batch(start, resolve_file, batch, reporter, failures)
         else:
-            for file, target in zip(recipes, outputs, strict=True):
-                with failures.noting():
-                    _make(services, _resolve_file(file, services, raw), target, as_json, yes, tagged=not no_recipe)
+            for file, path in zip(recipes, outputs, strict=True):
+                with failures.collect():
+                    _render_here(services.renderer, services.models, resolve_file(file), path, reporter, download=yes)
     failures.exit_if_any()
 
 
-def _waves(recipes: Sequence[Path], outputs: Sequence[Path | None]) -> list[Wave]:
-    """A recipe that builds on another waits for it."""
-    waves: list[Wave] = [[]]
-    for file, output in zip(recipes, outputs, strict=True):
-        if _builds_on(read_recipe(file), [earlier for _, earlier in waves[-1]]):
-            waves.append([])
-        waves[-1].append((file, output))
-    return waves
+def _output_paths(recipes: Sequence[Path], output: Path | None) -> list[Path | None]:
+    """Return each recipe's output. With several recipes, -o names a folder."""
+    if not output or (len(recipes) == 1 and not output.is_dir()):
+        return [output] * len(recipes)
+    outputs: list[Path | None] = [output / f"{recipe.stem}.wav" for recipe in recipes]
+    if len({str(path).casefold() for path in outputs}) < len(outputs):
+        raise InputError(f"Two recipes have the same name and would overwrite each other in {output}; rename one.")
+    return outputs
 
 
-def _make_on(
-    cluster: Cluster, services: Services, wave: Wave, raw: bool, deliver: Callable[..., None], failures: Failures
-) -> None:
-    placed: list[tuple[ResolvedRecipe, Path | None]] = []
-    for file, output in wave:
-        with failures.noting():
-            placed.append((_resolve_file(file, services, raw), output))
-
-    def arrived(number: int, take: Take | StudioError) -> None:
-        with failures.noting():
-            if isinstance(take, StudioError):
-                raise take
-            deliver(take, take.warnings, placed[number][1])
-
-    follow(partial(render_on_cluster, services, cluster, [resolved for resolved, _ in placed], arrived))
-
-
-def _builds_on(recipe: Recipe, outputs: Sequence[Path | None]) -> bool:
-    """Whether its source is one that an earlier recipe has yet to write."""
-    return any(output and Path(os.path.abspath(output)) == _source_path(recipe) for output in outputs)
-
-
-def _source_path(recipe: Recipe) -> Path:
-    return Path(os.path.abspath(Path(recipe.folder or "", str(recipe.options.get("source")))))
-
-
-def _require_inputs_kept(outputs: Sequence[Path | None], inputs: Sequence[Path]) -> None:
-    for output in filter(None, outputs):
-        require_writable(output, inputs)
-
-
-def _resolve_file(file: Path, services: Services, raw: bool) -> ResolvedRecipe:
+def _resolve_file(resolver: RecipeResolver, file: Path, raw: bool) -> ResolvedRecipe:
     recipe = read_recipe(file)
     try:
-        return services.resolver.resolve(recipe, raw=raw)
+        return resolver.resolve(recipe, raw=raw)
     except InputError as error:
         raise InputError(f"{file}: {error}") from None
 
 
-def _check(services: Services, resolved: ResolvedRecipe, output: Path | None, yes: bool) -> None:
+def _check_outputs(outputs: Sequence[Path | None], inputs: Sequence[Path]) -> None:
+    """Refuse an output that cannot be written, or that would replace one of the inputs."""
+    for output in filter(None, outputs):
+        require_writable(output, inputs)
+
+
+def _check_request(models: ModelService, resolved: ResolvedRecipe, output: Path | None, download: bool) -> None:
     if output and check_suffix(output) != ".wav" and resolved.raw:
         raise InputError(f"--raw writes float32 WAV, so {output.name!r} will not do; end the name in .wav.")
-    if not yes:
-        services.models.require_consent(resolved.bundles)
+    if not download:
+        models.require_consent(resolved.bundles)
 
 
-def _make(
-    services: Services, resolved: ResolvedRecipe, output: Path | None, as_json: bool, yes: bool, *, tagged: bool
+def _check_recipe_files(
+    models: ModelService,
+    resolve_file: Callable[[Path], ResolvedRecipe],
+    files: Sequence[Path],
+    outputs: Sequence[Path | None],
+    download: bool,
 ) -> None:
-    forecast = services.renderer.forecast(resolved)
-    for warning in forecast.warnings:
-        say(f"Warning: {warning}")
-    if (wait_s := forecast.wait_s) > LONG_WAIT_S and not resolved.card.missing(services.paths.models):
+    """Check every recipe before the first one runs, as far as is possible for one whose source is yet to be made."""
+    for index, file in enumerate(files):
+        if source := _source_among(read_recipe(file), outputs[:index]):
+            # The source may be replaced only if an earlier run wrote it, and only before this recipe reads it.
+            is_export = os.path.isfile(source) and read_tagged_recipe(source) is not None
+            _check_outputs(outputs[index:] if is_export else outputs, [source])
+        else:
+            resolved = resolve_file(file)
+            _check_outputs(outputs, resolved.input_files)
+            _check_request(models, resolved, outputs[index], download)
+
+
+def _source_among(recipe: Recipe, outputs: Sequence[Path | None]) -> Path | None:
+    """Return the path of the recipe's source if it is one of these outputs."""
+    name = option_value(Role.SOURCE, recipe.as_dict())
+    if name is None:
+        return None
+    source = Path(os.path.abspath(Path(recipe.folder or "", str(name))))
+    return source if source in [Path(os.path.abspath(output)) for output in outputs if output] else None
+
+
+def _parallel_batches(files: Sequence[Path], outputs: Sequence[Path | None]) -> list[RecipeBatch]:
+    """Split recipes into batches, so that one whose source is another's output runs in a later batch."""
+    batches: list[RecipeBatch] = [[]]
+    for file, output in zip(files, outputs, strict=True):
+        if _source_among(read_recipe(file), [earlier for _, earlier in batches[-1]]):
+            batches.append([])
+        batches[-1].append((file, output))
+    return batches
+
+
+def _render_here(
+    renderer: RenderService,
+    models: ModelService,
+    resolved: ResolvedRecipe,
+    output: Path | None,
+    reporter: TakeReporter,
+    download: bool,
+) -> None:
+    forecast = renderer.forecast(resolved)
+    print_warnings(forecast.warnings)
+    if forecast.wait_s > MIN_ANNOUNCED_WAIT_S and not resolved.card.missing(models.store.root):
         audio_s = resolved.options.expected_s()
-        say(f"Making {audio_s:.0f} s on {resolved.plan} should take about {format_duration(wait_s)}.")
-    take = follow(
-        partial(
-            services.renderer.submit, resolved, download=yes, forecast=forecast, rescue=output, rescue_recipe=tagged
-        )
+        print_status(f"Making {audio_s:.0f} s on {resolved.plan} should take about {format_duration(forecast.wait_s)}.")
+    submit = partial(
+        renderer.submit,
+        resolved,
+        download=download,
+        forecast=forecast,
+        rescue=output,
+        rescue_recipe=reporter.with_recipe,
     )
-    _deliver(take, take.warnings[len(forecast.warnings) :], output, as_json, sys.stdout, tagged=tagged)
+    take = run_with_progress(submit)
+    print_warnings(take.warnings[len(forecast.warnings) :])
+    reporter.report(take, output)
 
 
-def _deliver(
-    take: Take, untold: list[str], output: Path | None, as_json: bool, stdout: TextIO, *, tagged: bool
+def _render_batch(
+    start_on_cluster: Callable[..., Any],
+    resolve_file: Callable[[Path], ResolvedRecipe],
+    batch: RecipeBatch,
+    reporter: TakeReporter,
+    failures: FailureCollector,
 ) -> None:
-    for warning in untold:
-        say(f"Warning: {warning}")
-    path = take.export(output, recipe=tagged).absolute() if output else take.path
-    if as_json:
-        facts = ("id", "seconds", "engine", "device", "precision", "seed", "warnings", "timings")
-        print(json.dumps({"path": str(path)} | {name: getattr(take, name) for name in facts}), file=stdout, flush=True)
-    else:
-        plan = Plan(take.engine, take.device, take.precision)
-        say(f"Made {take.seconds:.1f} s in {format_duration(take.timings['generate'])} on {plan}, seed {take.seed}.")
-        print(path, file=stdout, flush=True)
+    recipes = []
+    outputs = []
+    for file, output in batch:
+        with failures.collect():
+            recipes.append(resolve_file(file))
+            outputs.append(output)
+
+    def on_result(index: int, result: Take | StudioError) -> None:
+        with failures.collect():
+            if isinstance(result, StudioError):
+                raise result
+            print_warnings(result.warnings)
+            reporter.report(result, outputs[index])
+
+    run_with_progress(partial(start_on_cluster, recipes, on_result))

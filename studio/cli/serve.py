@@ -1,4 +1,4 @@
-"""`tonewright` with no command: open the studio."""
+"""What `tonewright` does with no command: it starts the server and opens the web UI in a browser."""
 
 import webbrowser
 from collections.abc import Iterator
@@ -9,23 +9,25 @@ import typer
 
 from studio.app.services import Services
 from studio.cli.common import Device, Engine, Precision, open_services
-from studio.cli.terminal import say
+from studio.cli.terminal import print_status
 from studio.core.errors import InputError
 from studio.core.log import log_to
 from studio.core.paths import default_home
 from studio.core.recipe import Recipe
+from studio.core.tasks import SPEAK
 from studio.server.lifecycle import SingleInstanceLock
 from studio.server.serving import serve
 from studio.streaming.events import Failed, Ready, StreamEvent
+from studio.streaming.service import StreamService
 
 LOOPBACK = "127.0.0.1"
 
 
 def open_studio(
     context: typer.Context,
-    host: Annotated[str, typer.Option(metavar="ADDRESS", help="Any but loopback needs a token.")] = LOOPBACK,
+    host: Annotated[str, typer.Option(metavar="ADDRESS", help="Any address but loopback needs a token.")] = LOOPBACK,
     port: Annotated[int | None, typer.Option(min=0, max=65535, help="[default: the first free one from 7860]")] = None,
-    no_browser: Annotated[bool, typer.Option("--no-browser", help="Do not open the page.")] = False,
+    no_browser: Annotated[bool, typer.Option("--no-browser", help="Do not open a browser.")] = False,
     warm: Annotated[bool, typer.Option("--warm", help="Load the default speech model now.")] = False,
     engine: Engine = "auto",
     device: Device = "auto",
@@ -37,37 +39,39 @@ def open_studio(
             raise InputError("--engine, --device and --precision go after the command that takes them.")
         return
 
-    def show(address: str, event: str) -> None:
-        say(event)
+    def open_browser(address: str, message: str) -> None:
+        print_status(message)
         if not no_browser:
             webbrowser.open(address)
 
-    def ready(address: str) -> None:
-        show(address, f"Tonewright is open at {address} (Quit in the page, or Ctrl-C, closes it).")
+    def on_ready(address: str) -> None:
+        open_browser(address, f"Tonewright is open at {address} (Quit in the page, or Ctrl-C, closes it).")
 
     @contextmanager
-    def opened() -> Iterator[Services]:
+    def open_data_folder() -> Iterator[Services]:
         with open_services(engine, device, precision) as services:
             log_to(services.paths.log)
             if warm:
-                _warm(services)
+                _warm_up_speech(services.streams)
             yield services
 
-    # Flags ask for a studio that is set up their way, which the running one may not be.
-    is_plain = (host, port, warm) == (LOOPBACK, None, False) and {engine, device, precision} == {"auto"}
+    # With flags, start a new server, since one that is already running may be set up differently.
+    has_no_flags = (host, port, warm) == (LOOPBACK, None, False) and {engine, device, precision} == {"auto"}
     with closing(SingleInstanceLock(default_home())) as instance_lock:
-        if is_plain and (address := instance_lock.find_running_instance()):
-            show(address, f"Tonewright is already open at {address}")
+        if has_no_flags and (address := instance_lock.find_running_instance()):
+            open_browser(address, f"Tonewright is already open at {address}")
         else:
-            serve(opened, host, port, instance_lock, ready)
+            serve(open_data_folder, host, port, instance_lock, on_ready)
 
 
-def _warm(services: Services) -> None:
+def _warm_up_speech(streams: StreamService) -> None:
+    """Load the default speech model in the background."""
+
     def on_event(event: StreamEvent) -> None:
         if isinstance(event, Failed):
-            say(str(event.error))
+            print_status(str(event.error))
         if isinstance(event, Ready | Failed):
             stream.close()
 
-    stream = services.streams.open(Recipe("speak"), on_event, wait_if_busy=True)
+    stream = streams.open(Recipe(SPEAK.name), on_event, wait_if_busy=True)
     stream.warm_up()

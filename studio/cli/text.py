@@ -1,4 +1,4 @@
-"""`tonewright text`: the words that would be spoken."""
+"""The `text` command, which prints the words that would be spoken without loading a model."""
 
 import json
 from dataclasses import asdict
@@ -8,15 +8,17 @@ from typing import Annotated
 import typer
 
 from studio.cli.common import AsJson
-from studio.cli.terminal import say
+from studio.cli.terminal import print_warnings
 from studio.core.errors import InputError
 from studio.core.files import read_text
 from studio.jobs.speech.preview import preview
 
 
-def show(
+def print_spoken_text(
     text: Annotated[str | None, typer.Argument(metavar="[TEXT]", help="Put -- before one that starts with -.")] = None,
-    file: Annotated[Path | None, typer.Option("--file", metavar="FILE", help="Read this.", readable=False)] = None,
+    file: Annotated[
+        Path | None, typer.Option("--file", metavar="FILE", help="Read the text from a file.", readable=False)
+    ] = None,
     language: Annotated[str | None, typer.Option(metavar="CODE|NAME", help="Detected unless given.")] = None,
     model: Annotated[str | None, typer.Option(metavar="ID", help="Use its passage length and its tags.")] = None,
     rewrite: Annotated[bool, typer.Option(help="Spell out numbers and abbreviations, and leave out mark-up.")] = True,
@@ -25,8 +27,7 @@ def show(
     """Print the words that would be spoken, a passage a line."""
     if (text is None) == (file is None):
         raise InputError("Give either a text or --file FILE, and not both.")
-    reading = preview(read_text(file) if file else text or "", language, model, rewrite)
-    for warning in reading.warnings:
-        say(f"Warning: {warning}")
-    for passage in reading.passages:
+    spoken_text = preview(read_text(file) if file else text or "", language, model, rewrite)
+    print_warnings(spoken_text.warnings)
+    for passage in spoken_text.passages:
         print(json.dumps(asdict(passage)) if as_json else passage.spoken)

@@ -1,4 +1,4 @@
-"""`tonewright voices`: add, list, edit and remove."""
+"""The `voices` commands, which add, list, edit and remove the voices in the library."""
 
 import json
 import os
@@ -10,142 +10,148 @@ from typing import Annotated
 
 import typer
 
-from studio.app.services import Services
 from studio.audio.excerpts import MAX_EXCERPT_S
-from studio.cli.common import AsJson, open_services
-from studio.cli.terminal import follow, say
+from studio.cli.common import AsJson, open_services, pass_json_flag_down
+from studio.cli.flags import read_words
+from studio.cli.terminal import print_status, print_warnings, run_with_progress
 from studio.core.errors import InputError
-from studio.core.files import read_text
 from studio.jobs.speech.voice_builder import VoiceDraft
 from studio.library.voice import Voice
+from studio.library.voices import VoiceLibrary
 
 app = typer.Typer(help="Add, list, edit and remove the voices that models clone.")
-Name = Annotated[str, typer.Argument(metavar="NAME")]
+VoiceName = Annotated[str, typer.Argument(metavar="NAME")]
 Transcript = Annotated[str | None, typer.Option(metavar="TEXT", help="What is said. Whisper fills it in unless given.")]
 TranscriptFile = Annotated[Path | None, typer.Option(metavar="FILE", help="Read it from a file.", readable=False)]
-Start = Annotated[float | None, typer.Option(metavar="SECONDS", help="Where the excerpt starts, if you choose it.")]
-End = Annotated[float | None, typer.Option(metavar="SECONDS", help="Where it ends, up to 10 s later.")]
+ExcerptStart = Annotated[
+    float | None, typer.Option(metavar="SECONDS", help="Where the excerpt starts, if you choose it.")
+]
+ExcerptEnd = Annotated[float | None, typer.Option(metavar="SECONDS", help="Where it ends, up to 10 s later.")]
 Owner = Annotated[str | None, typer.Option(metavar="TEXT", help="Whose voice it is.")]
 Consent = Annotated[bool | None, typer.Option(help="Record that the speaker agreed to be cloned.")]
-FACTS = ("id", "name", "seconds", "transcript", "owner", "consent")
+JSON_FIELDS = ("id", "name", "seconds", "transcript", "owner", "consent")
 
 
 @app.callback(invoke_without_command=True)
-def listing_by_default(context: typer.Context, as_json: AsJson = False) -> None:
+def list_by_default(context: typer.Context, as_json: AsJson = False) -> None:
     if context.invoked_subcommand is None:
-        listing(as_json)
-    elif as_json:  # it was given before the command
-        context.default_map = {context.invoked_subcommand: {"as_json": True}}
+        list_voices(as_json)
+    pass_json_flag_down(context, as_json)
 
 
 @app.command()
 def add(
-    name: Name,
+    name: VoiceName,
     file: Annotated[Path, typer.Argument(metavar="FILE", readable=False)],
     transcript: Transcript = None,
     transcript_file: TranscriptFile = None,
-    start: Start = None,
-    end: End = None,
+    start: ExcerptStart = None,
+    end: ExcerptEnd = None,
     owner: Owner = None,
     consent: Consent = None,
     as_json: AsJson = False,
 ) -> None:
     """Make a voice from any recording of one person speaking."""
-    said = _given(transcript, transcript_file) or ""
+    transcript = _read_transcript(transcript, transcript_file) or ""
     with open_services() as services:
         services.voices.check_name(name)
-        with _unless_it_fails(services, draft := services.voice_builder.draft(file, file.name, said, start, end)):
-            said, remarks = follow(partial(services.voice_builder.transcribe, draft))
-            voice = services.voices.save(draft.voice, name, said, owner or "", bool(consent))
-    _tell(voice, remarks, as_json)
+        draft = services.voice_builder.draft(file, file.name, transcript, start, end)
+        with _discard_on_failure(services.voices, draft):
+            transcript, warnings = run_with_progress(partial(services.voice_builder.transcribe, draft))
+            voice = services.voices.save(draft.voice, name, transcript, owner or "", bool(consent))
+    _report_saved(voice, warnings, as_json)
 
 
 @app.command()
 def edit(
-    name: Name,
+    name: VoiceName,
     transcript: Transcript = None,
     transcript_file: TranscriptFile = None,
-    start: Start = None,
-    end: End = None,
+    start: ExcerptStart = None,
+    end: ExcerptEnd = None,
     owner: Owner = None,
     consent: Consent = None,
     as_json: AsJson = False,
 ) -> None:
     """Correct a voice's transcript, move its excerpt, or record its owner and consent."""
-    said = _given(transcript, transcript_file)
-    if all(change is None for change in (said, start, end, owner, consent)):
+    transcript = _read_transcript(transcript, transcript_file)
+    if all(change is None for change in (transcript, start, end, owner, consent)):
         raise InputError("There is nothing to change; give --transcript, --start, --end, --owner or --consent.")
+    warnings: list[str] = []
     with open_services() as services:
-        voice, remarks = services.voices.require(name), list[str]()
-        details = voice.owner if owner is None else owner, bool(voice.consent) if consent is None else consent
+        voice = services.voices.require(name)
+        owner = voice.owner if owner is None else owner
+        consent = bool(voice.consent) if consent is None else consent
         if start is None and end is None:
-            voice = services.voices.save(voice, voice.name, voice.transcript if said is None else said, *details)
+            transcript = voice.transcript if transcript is None else transcript
+            voice = services.voices.save(voice, voice.name, transcript, owner, consent)
         else:
             if start is None and end is not None and 0 < end - voice.start_s <= MAX_EXCERPT_S:
                 start = voice.start_s
-            with _unless_it_fails(services, draft := services.voice_builder.move(voice, start, end)):
-                said, remarks = (said, remarks) if said else follow(partial(services.voice_builder.transcribe, draft))
-                voice = services.voices.save(draft.voice, voice.name, said, *details)
-    _tell(voice, remarks, as_json)
+            draft = services.voice_builder.move(voice, start, end)
+            with _discard_on_failure(services.voices, draft):
+                if not transcript:
+                    transcript, warnings = run_with_progress(partial(services.voice_builder.transcribe, draft))
+                voice = services.voices.save(draft.voice, voice.name, transcript, owner, consent)
+    _report_saved(voice, warnings, as_json)
 
 
 @app.command("list")
-def listing(as_json: AsJson = False) -> None:
-    """Each voice, with its transcript."""
+def list_voices(as_json: AsJson = False) -> None:
+    """List each voice, with its transcript."""
     with open_services() as services:
         voices = services.voices.saved()
         for recording in services.voices.orphaned_recordings():
-            say(f"Warning: A voice's record is damaged; add the voice again from {recording}, then delete that folder.")
+            print_warnings(
+                [f"A voice's record is damaged; add the voice again from {recording}, then delete that folder."]
+            )
     for voice in voices:
-        print(_as_json(voice) if as_json else _described(voice))
+        print(_format_json(voice) if as_json else _format_voice(voice))
     if not voices:
-        say("There are no voices yet; add one with: tonewright voices add NAME FILE")
+        print_status("There are no voices yet; add one with: tonewright voices add NAME FILE")
 
 
 @app.command()
-def remove(name: Name, as_json: AsJson = False) -> None:
+def remove(name: VoiceName, as_json: AsJson = False) -> None:
     """Delete a voice, with its recording. Takes that were made with it are kept."""
     with open_services() as services:
-        say(services.resolver.defaults.remove_voice(voice := services.voices.require(name)))
+        voice = services.voices.require(name)
+        print_status(services.resolver.defaults.remove_voice(voice))
     if as_json:
-        print(_as_json(voice))
+        print(_format_json(voice))
 
 
-def _given(transcript: str | None, file: Path | None) -> str | None:
+def _read_transcript(transcript: str | None, file: Path | None) -> str | None:
     if transcript and Path(transcript).suffix and os.path.isfile(transcript):
         raise InputError(f"--transcript takes the words themselves; give {transcript} with --transcript-file.")
     if file is None:
         return transcript
     if transcript is not None:
         raise InputError("Both --transcript and --transcript-file were given; use one of them.")
-    if not (text := read_text(file)).strip():
-        raise InputError(f"{file} is empty; put the words in it, or leave the flag out.")
-    return text
+    return read_words(file)
 
 
 @contextmanager
-def _unless_it_fails(services: Services, draft: VoiceDraft) -> Iterator[None]:
+def _discard_on_failure(voices: VoiceLibrary, draft: VoiceDraft) -> Iterator[None]:
     try:
         yield
     except BaseException:
-        services.voices.remove(draft.voice)
+        voices.remove(draft.voice)
         raise
 
 
-def _tell(voice: Voice, remarks: Sequence[str], as_json: bool) -> None:
-    for warning in [*remarks, *voice.current_warnings()]:
-        say(f"Warning: {warning}")
-    say(f"Saved {voice.name}, using {voice.start_s:.1f} to {voice.end_s:.1f} s of {voice.source}.")
-    print(_as_json(voice, remarks) if as_json else _described(voice))
+def _report_saved(voice: Voice, warnings: Sequence[str], as_json: bool) -> None:
+    print_warnings([*warnings, *voice.current_warnings()])
+    print_status(f"Saved {voice.name}, using {voice.start_s:.1f} to {voice.end_s:.1f} s of {voice.source}.")
+    print(_format_json(voice, warnings) if as_json else _format_voice(voice))
 
 
-def _as_json(voice: Voice, remarks: Sequence[str] = ()) -> str:
-    span = {"path": str(voice.path), "start": voice.start_s, "end": voice.end_s}
-    return json.dumps(
-        {name: getattr(voice, name) for name in FACTS} | span | {"warnings": [*remarks, *voice.current_warnings()]}
-    )
+def _format_json(voice: Voice, warnings: Sequence[str] = ()) -> str:
+    fields = {name: getattr(voice, name) for name in JSON_FIELDS}
+    excerpt = {"path": str(voice.path), "start": voice.start_s, "end": voice.end_s}
+    return json.dumps(fields | excerpt | {"warnings": [*warnings, *voice.current_warnings()]})
 
 
-def _described(voice: Voice) -> str:
-    facts = [f"{voice.seconds:.1f} s", voice.owner, voice.consent and f"consent recorded {voice.consent[:10]}"]
-    return f"{voice.name} ({', '.join(filter(None, facts))}): {voice.transcript or 'no transcript'}"
+def _format_voice(voice: Voice) -> str:
+    details = [f"{voice.seconds:.1f} s", voice.owner, voice.consent and f"consent recorded {voice.consent[:10]}"]
+    return f"{voice.name} ({', '.join(filter(None, details))}): {voice.transcript or 'no transcript'}"

@@ -7,14 +7,14 @@ JSON files, so renaming a field changes the stored format.
 import hashlib
 import json
 from collections import Counter
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 from uuid import uuid4
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from studio.audio.long_files import ChapterMarker
 from studio.core.formatting import shorten
-from studio.core.options import MAX_SEED, Options
+from studio.core.options import MAX_SEED, Options, Role
 from studio.documents.loading import ReadAs, assign_speakers
 from studio.documents.manuscript import Manuscript, TextBlock
 from studio.documents.speakers import speaker_key
@@ -50,8 +50,10 @@ class NarrationOptions(Options):
         DEFAULT_RETRIES, ge=0, le=MAX_RETRIES, description="How often a doubtful passage is said again."
     )
     loudness: Loudness = Field("audiobook", description="-19, -16 or -23 LUFS.")
-    intro: str | None = Field(None, max_length=4096, description="Music that plays first.")
-    bed: str | None = Field(None, max_length=4096, description="Music that plays underneath, ducked for the speech.")
+    intro: Annotated[str | None, Role.SOURCE] = Field(None, max_length=4096, description="Music that plays first.")
+    bed: Annotated[str | None, Role.SOURCE] = Field(
+        None, max_length=4096, description="Music that plays underneath, ducked for the speech."
+    )
     max_speedup: float = Field(1.3, ge=1, le=2, description="How far a subtitle's cue may be sped up to fit its time.")
 
 

@@ -3,6 +3,7 @@
 import pytest
 import typer
 
+from studio.cli.diagnostics import default_bench_models
 from studio.cli.main import app
 from studio.core.errors import InputError
 from studio.core.paths import Paths
@@ -31,6 +32,12 @@ def test_no_option_picks_a_model_that_forbids_commercial_use(tmp_path, options):
 )
 def test_a_voice_goes_to_an_unrestricted_model_and_to_a_downloaded_one_first(tmp_path, option, downloaded, expected):
     assert chosen(tmp_path, {option: "Gran"}, downloaded) == expected
+
+
+def test_bench_with_no_arguments_needs_no_large_download(tmp_path):
+    assert default_bench_models(tmp_path) == ["piper"]
+    pretend_downloaded("omnivoice", tmp_path)
+    assert default_bench_models(tmp_path) == ["omnivoice", "piper"]
 
 
 @pytest.mark.parametrize("command", ["speak", "narrate"])

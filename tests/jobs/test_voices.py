@@ -51,7 +51,7 @@ def memo(services):
 @pytest.fixture
 def voices(services, monkeypatch, capsys):
     """The command, in this process, so that Whisper loads once."""
-    monkeypatch.setattr(commands, "services", lambda: nullcontext(services))
+    monkeypatch.setattr(commands, "open_services", lambda: nullcontext(services))
 
     def run(command, *arguments):
         app(["voices", command, "--json", *map(str, arguments)], standalone_mode=False)

@@ -86,7 +86,7 @@ def test_an_extra_reference_outlasts_a_move_of_its_excerpt(services, first_relea
 
 @pytest.mark.parametrize(("model", "afterwards"), [("omnivoice", "omnivoice"), ("gpt-sovits", "piper")])
 def test_deleting_the_default_voice_says_so_and_clears_it(services, monkeypatch, capsys, model, afterwards):
-    monkeypatch.setattr(commands, "services", lambda: nullcontext(services))
+    monkeypatch.setattr(commands, "open_services", lambda: nullcontext(services))
     services.resolver.defaults.choose(model, "Ferry")
     add_voice(services, "Bob")
     for name, is_default in (("Bob", False), ("Ferry", True)):
