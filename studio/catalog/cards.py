@@ -1,4 +1,4 @@
-"""A card says what a model is, which files it has and what it needs. There is one for each model in `models/`."""
+"""Model cards, which say what each model is, which files it has and what it needs. They are the files in `models/`."""
 
 import tomllib
 from collections.abc import Collection
@@ -16,8 +16,7 @@ from studio.core.options import Options, Role
 from studio.core.paths import BUNDLED
 from studio.core.plan import Plan
 from studio.core.tasks import SPEAK, TRANSCRIBE, Task
-from studio.speech.options import SpeechOptions
-from studio.speech.transcription import TranscriptionOptions
+from studio.speech.options import SpeechOptions, TranscriptionOptions
 
 
 def set_aside_path(target: Path) -> Path:
@@ -26,11 +25,13 @@ def set_aside_path(target: Path) -> Path:
 
 
 class ModelFile(BaseModel):
+    """One file of a model or a LoRA, with the size and checksum that its download must have."""
+
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     path: str  # within the repository
     size: int
-    sha256: str | None  # none only where a mirror does not tell a LoRA's
+    sha256: str | None  # None only for a LoRA whose mirror does not state one
     url: str | None = None  # for a file that is not on the hub
     repository: str | None = None  # with its revision, for a file that is not in the model's own
     revision: str | None = None
@@ -38,7 +39,7 @@ class ModelFile(BaseModel):
 
 
 class Bundle(BaseModel):
-    """Files that are fetched together: a model's, or a LoRA."""
+    """A set of files that are downloaded together, for a model or a LoRA. `root` is always the models root."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
@@ -48,7 +49,7 @@ class Bundle(BaseModel):
     repository: str
     revision: str
     files: tuple[ModelFile, ...]
-    every_file: tuple[ModelFile, ...] = ()  # where `files` leaves out parts that are not needed
+    every_file: tuple[ModelFile, ...] = ()  # including the optional parts that `files` leaves out
 
     @property
     def size(self) -> int:
@@ -61,7 +62,7 @@ class Bundle(BaseModel):
         return root / (file.repository or self.repository) / file.path
 
     def missing(self, root: Path) -> list[ModelFile]:
-        """Files that are there are used as they are; only downloads are checked against the card."""
+        """Return the files that are not on disk. One that is there is used as it is, without a check."""
         return [file for file in self.files if not self.path(root, file).is_file()]
 
     def missing_by_folder(self, root: Path) -> dict[Path, list[str]]:
@@ -72,6 +73,7 @@ class Bundle(BaseModel):
         return folders
 
     def with_every_file(self) -> Self:
+        """Return this bundle with all of its optional parts."""
         return self.model_copy(update={"files": self.every_file or self.files})
 
     def set_aside(self, root: Path) -> list[ModelFile]:
@@ -85,32 +87,39 @@ class Bundle(BaseModel):
 
 
 class Card(Bundle):
+    """The description of one model, from `models/<id>.toml`, and the way to what its family declares.
+
+    The rest of the studio learns a model's tasks and options here, and never imports a family.
+    """
+
     summary: str
     credit: str = ""  # what its licence asks to be shown
     commercial: bool = True  # its licence allows commercial use
-    family: str
+    family: str  # its folder in studio/families
     tasks: tuple[str, ...]
-    default: bool = False  # for its tasks, when a recipe names no model
+    default: bool = False  # it does its tasks when a recipe names no model
     transcriber: bool = False  # the studio uses it for voices' transcripts and for proof-listening
     languages: tuple[str, ...]
     engines: tuple[str, ...]
-    memory_gb: dict[str, float]
+    memory_gb: dict[str, float]  # for each precision that it offers
     video_memory_gb: dict[str, float] = {}  # on a CUDA card, where that differs
     longer_gb_a_minute: float = 0  # more, for each minute of a song from its second to its fourth
-    fp16: bool = False  # its makers run it so
+    fp16: bool = False  # its makers run it at fp16
     npu: bool = False  # it has a stage that an NPU can take
-    pace: dict[str, float] = {}
+    pace: dict[str, float] = {}  # seconds on one core for a unit of each phase of its options' `workload`
     bench: dict[str, str | int] = {}  # options that keep its benchmark short
     output_version: int = 1  # raised when a request sounds different at the same revision, to outdate kept passages
     usual_parts: tuple[str, ...] = ()  # downloaded with the model; other parts wait until a request needs them
 
     def with_parts(self, parts: Collection[str] | None) -> Self:
-        every_file, wanted = self.every_file or self.files, {"", *(self.usual_parts if parts is None else parts)}
+        """Return this card with only the files of these optional parts, or of the usual ones for None."""
+        every_file = self.every_file or self.files
+        wanted = {"", *(self.usual_parts if parts is None else parts)}
         files = tuple(file for file in every_file if file.part in wanted)
         return self.model_copy(update={"files": files, "every_file": every_file})
 
     def needs_gb(self, plan: Plan, seconds: float = 0) -> float:
-        """Longer songs than four minutes are worked on through a window."""
+        """Return the memory that a take of this length needs. Past four minutes a window keeps it from growing."""
         table = self.memory_gb | self.video_memory_gb if plan.device.startswith("cuda") else self.memory_gb
         return table[plan.precision] + self.longer_gb_a_minute * min(max(seconds / 60 - 2, 0), 2)
 
@@ -161,6 +170,7 @@ class Card(Bundle):
 
 @cache
 def all_cards() -> dict[str, Card]:
+    """Return every card by its id."""
     files = sorted((BUNDLED / "models").glob("*.toml"))
     cards = (Card(id=file.stem, **tomllib.loads(file.read_text(encoding="utf-8"))) for file in files)
     return {card.id: card.with_parts(None) for card in cards}
@@ -173,7 +183,7 @@ def card_named(model: str) -> Card:
 
 
 def cards_for(task: str) -> list[Card]:
-    """The models that do a task, its default first."""
+    """Return the models that do a task, with the default one first."""
     if not (able := [card for card in all_cards().values() if task in card.tasks]):
         tasks = sorted({task for card in all_cards().values() for task in card.tasks})
         raise InputError(f"There is no task {shorten(task, 40)!r}; choose {join_words(tasks, 'or')}.")

@@ -1,4 +1,4 @@
-"""Fetching one file: resumed if it was begun, verified, and only then given its name.
+"""The download of one file, which is resumed if it was begun and gets its name only once it is verified.
 
 `hf_hub_download` is not used, because it deletes what it has fetched when it is stopped.
 """
@@ -19,10 +19,10 @@ from studio.core.errors import explain_write_errors
 from studio.core.files import sync_file
 
 RETRY_WAITS_S: tuple[float, ...] = (1, 2, 4, 8, 15)
-LATER_WAITS_S: tuple[float, ...] = (30,) * 9  # a download that was under way outlasts a router's restart
-HEADWAY_BYTES = 1_000_000  # a try that brings this much starts the waits afresh
-TICK_S = 0.1  # how soon Stop is heard while nothing arrives
-QUEUED_BLOCKS = 64
+LATER_RETRY_WAITS_S: tuple[float, ...] = (30,) * 9  # a download that was under way outlasts a router's restart
+MIN_PROGRESS_BYTES = 1_000_000  # a try that downloads this much resets the retries
+POLL_S = 0.1  # how soon Stop takes effect while nothing arrives
+MAX_QUEUED_BLOCKS = 64
 
 OnBytes = Callable[[int], None]  # told how much of the file is on disk; it raises to stop the download
 Block = tuple[int, bytes]  # where in the file the bytes belong, and the bytes
@@ -32,21 +32,22 @@ def partial_path(target: Path) -> Path:
     return target.with_name(f"{target.name}.partial")
 
 
-def bytes_begun(target: Path) -> int:
+def partial_size(target: Path) -> int:
     partial = partial_path(target)
     return partial.stat().st_size if partial.is_file() else 0
 
 
 def download(bundle: Bundle, file: ModelFile, target: Path, on_bytes: OnBytes) -> bool:
-    """Return whether the file matched its checksum. One that did not is set aside, and `target` stays missing."""
+    """Download a file, and return whether it matched its checksum. If not, it is set aside."""
     partial = partial_path(target)
     with explain_write_errors(target.parent):
         target.parent.mkdir(parents=True, exist_ok=True)
-        begun = bytes_begun(target)
-        if not (matches := begun == file.size and _matches(partial, file, on_bytes)):
-            _complete(bundle, file, target, on_bytes)
-            matches = _matches(partial, file, on_bytes)
-        if begun and not matches:  # the fault may lie in what an earlier download left
+        earlier_bytes = partial_size(target)
+        matches = earlier_bytes == file.size and _verify(partial, file, on_bytes)
+        if not matches:
+            _fetch_with_retries(bundle, file, target, on_bytes)
+            matches = _verify(partial, file, on_bytes)
+        if earlier_bytes and not matches:  # the fault may lie in what an earlier download left
             partial.unlink()
             return download(bundle, file, target, on_bytes)
         sync_file(partial)
@@ -56,26 +57,28 @@ def download(bundle: Bundle, file: ModelFile, target: Path, on_bytes: OnBytes) -
     return matches
 
 
-def _complete(bundle: Bundle, file: ModelFile, target: Path, on_bytes: OnBytes) -> None:
-    waits, most = iter(RETRY_WAITS_S), bytes_begun(target)
+def _fetch_with_retries(bundle: Bundle, file: ModelFile, target: Path, on_bytes: OnBytes) -> None:
+    waits = iter(RETRY_WAITS_S)
+    most_bytes = partial_size(target)
     while True:
         try:
-            return _append(bundle, file, target, on_bytes)
+            return _fetch_rest(bundle, file, target, on_bytes)
         except ConnectionLostError:
-            if (have := bytes_begun(target)) - most >= HEADWAY_BYTES:
-                waits = iter(RETRY_WAITS_S + LATER_WAITS_S)
-            most = max(most, have)
+            if (have := partial_size(target)) - most_bytes >= MIN_PROGRESS_BYTES:
+                waits = iter(RETRY_WAITS_S + LATER_RETRY_WAITS_S)
+            most_bytes = max(most_bytes, have)
             if (wait_s := next(waits, None)) is None:
                 raise
         deadline = time.monotonic() + wait_s
         while time.monotonic() < deadline:
             on_bytes(have)
-            time.sleep(TICK_S)
+            time.sleep(POLL_S)
 
 
-def _append(bundle: Bundle, file: ModelFile, target: Path, on_bytes: OnBytes) -> None:
-    on_bytes(have := bytes_begun(target))
-    with closing(_in_background(_blocks(bundle, file, have))) as blocks:
+def _fetch_rest(bundle: Bundle, file: ModelFile, target: Path, on_bytes: OnBytes) -> None:
+    have = partial_size(target)
+    on_bytes(have)
+    with closing(_read_in_background(_read_blocks(bundle, file, have))) as blocks:
         partial_path(target).touch()
         try:
             with partial_path(target).open("rb+") as partial:
@@ -93,7 +96,7 @@ def _append(bundle: Bundle, file: ModelFile, target: Path, on_bytes: OnBytes) ->
             raise
 
 
-def _blocks(bundle: Bundle, file: ModelFile, start: int) -> Generator[Block]:
+def _read_blocks(bundle: Bundle, file: ModelFile, start: int) -> Generator[Block]:
     """Yield the rest of the file as the server has it, which may be of another size than the card says."""
     try:
         with open_file(bundle, file, start) as response:
@@ -105,7 +108,8 @@ def _blocks(bundle: Bundle, file: ModelFile, start: int) -> Generator[Block]:
                 raise not_the_file
             for content in response.iter_bytes():
                 yield offset, content
-                if (offset := offset + len(content)) > 2 * file.size + HEADWAY_BYTES:  # it could fill the disk
+                offset += len(content)
+                if offset > 2 * file.size + MIN_PROGRESS_BYTES:  # it could fill the disk
                     raise not_the_file
             if offset < file.size and not stated and "Transfer-Encoding" not in response.headers:
                 raise ConnectionLostError(f"the connection to {response.url.host} was interrupted")
@@ -114,35 +118,35 @@ def _blocks(bundle: Bundle, file: ModelFile, start: int) -> Generator[Block]:
             raise
 
 
-def _in_background(blocks: Generator[Block]) -> Generator[Block | None]:
-    """Read `blocks` on another thread, and yield None at each tick for which none is ready.
+def _read_in_background(blocks: Generator[Block]) -> Generator[Block | None]:
+    """Read `blocks` on another thread, and yield None at each poll for which none is ready.
 
     A silent server and the hub client's waits cannot be interrupted, so a download that is stopped leaves that thread
     to end by itself.
     """
-    ready: queue.Queue[Block | Exception] = queue.Queue(QUEUED_BLOCKS)
+    ready: queue.Queue[Block | Exception] = queue.Queue(MAX_QUEUED_BLOCKS)
     abandoned = threading.Event()
 
-    def hand_over(item: Block | Exception) -> bool:
+    def put(item: Block | Exception) -> bool:
         while not abandoned.is_set():
             with suppress(queue.Full):
-                ready.put(item, timeout=TICK_S)
+                ready.put(item, timeout=POLL_S)
                 return True
         return False
 
     def read() -> None:
         try:
             with closing(blocks):
-                while hand_over(next(blocks)):
+                while put(next(blocks)):
                     pass
-        except Exception as ending:  # noqa: BLE001 (StopIteration too)
-            hand_over(ending)
+        except Exception as error:  # noqa: BLE001 (StopIteration too)
+            put(error)
 
     threading.Thread(target=read, daemon=True).start()
     try:
         while True:
             try:
-                item = ready.get(timeout=TICK_S)
+                item = ready.get(timeout=POLL_S)
             except queue.Empty:
                 item = None
             if isinstance(item, StopIteration):
@@ -154,7 +158,7 @@ def _in_background(blocks: Generator[Block]) -> Generator[Block | None]:
         abandoned.set()
 
 
-def _matches(partial: Path, file: ModelFile, on_bytes: OnBytes) -> bool:
+def _verify(partial: Path, file: ModelFile, on_bytes: OnBytes) -> bool:
     digest = hashlib.sha256()
     with partial.open("rb") as content:
         while block := content.read(1 << 24):

@@ -1,6 +1,6 @@
-"""Requests to the model hub, and what their failures mean to a user.
+"""Requests to the Hugging Face hub or a mirror, and what their failures mean to a user.
 
-`huggingface_hub` builds the addresses, finds the token and waits out rate limits. Its client trusts the system's
+`huggingface_hub` builds the URLs, finds the token and waits out rate limits. Its client trusts the system's
 certificates (through `truststore` on Windows and macOS), and drops the token when it is redirected to another host.
 """
 
@@ -32,17 +32,17 @@ REFUSALS = {  # by the hub's own code, or else by status
 
 
 class FetchError(StudioError):
-    """Holds only the cause, as a clause for the caller's sentence."""
+    """A request to the hub failed. The message is only the cause, as a clause for the caller's sentence."""
 
     status: int | None = None  # of the server's answer, if it gave one
 
 
 class ConnectionLostError(FetchError):
-    """The same request may succeed in a moment."""
+    """The connection failed or broke off, so the same request may succeed in a moment."""
 
 
 def endpoint() -> str:
-    """The hub's client reads this variable only once, on import."""
+    """Return the hub's URL, or the mirror's. The hub's own client reads HF_ENDPOINT only once, on import."""
     return (os.environ.get("HF_ENDPOINT") or HUB).rstrip("/")
 
 
@@ -62,7 +62,7 @@ def file_url(bundle: Bundle, file: ModelFile) -> str:
 @contextmanager
 def open_file(bundle: Bundle, file: ModelFile, start: int) -> Iterator[httpx2.Response]:
     """Request a file from the byte `start` on. Only a file on the hub is requested with the user's token."""
-    with explaining_failures(file.url or endpoint()), ExitStack() as responses:
+    with explain_fetch_errors(file.url or endpoint()), ExitStack() as responses:
         url = file_url(bundle, file)
         response = responses.enter_context(_get(url, start, False if file.url else token_argument()))
         if _is_token_refused(response) and not _has_token_variable():  # an expired login must not bar a public file
@@ -72,7 +72,7 @@ def open_file(bundle: Bundle, file: ModelFile, start: int) -> Iterator[httpx2.Re
 
 
 @contextmanager
-def explaining_failures(url: str) -> Iterator[None]:
+def explain_fetch_errors(url: str) -> Iterator[None]:
     """Turn whatever a request to `url` raises into a `FetchError`."""
     try:
         host = httpx2.URL(url).host
@@ -84,7 +84,7 @@ def explaining_failures(url: str) -> Iterator[None]:
         raise FetchError("HF_HUB_OFFLINE or TRANSFORMERS_OFFLINE forbids downloads") from None
     except (httpx2.HTTPError, SOCKSError) as error:
         logger.warning("A request to {} failed: {!r}", host, error)
-        raise _failure(error, host) from error
+        raise _to_fetch_error(error, host) from error
 
 
 def _get(url: str, start: int, token: bool | None) -> AbstractContextManager[httpx2.Response]:
@@ -116,12 +116,12 @@ def _require_usable_proxy() -> None:
         raise FetchError("the proxy in this computer's settings is not an HTTP or SOCKS 5 address") from None
 
 
-def _failure(error: Exception, host: str) -> FetchError:
+def _to_fetch_error(error: Exception, host: str) -> FetchError:
     if isinstance(error, HfHubHTTPError):
-        refusal = FetchError(_refusal_text(error.response))
+        refusal = FetchError(_describe_refusal(error.response))
         refusal.status = error.response.status_code
         return refusal
-    if rejection := _certificate_error(error):
+    if rejection := _find_certificate_error(error):
         return FetchError(
             f"this computer does not trust the certificate of {host} ({rejection.verify_message.rstrip('.')}), "
             "so check its clock, or add your network's certificate to the system's"
@@ -134,7 +134,7 @@ def _failure(error: Exception, host: str) -> FetchError:
     return ConnectionLostError(f"the connection to {host} was interrupted")
 
 
-def _refusal_text(response: httpx2.Response) -> str:
+def _describe_refusal(response: httpx2.Response) -> str:
     status, code = response.status_code, response.headers.get("X-Error-Code", "")
     meaning = REFUSALS.get(code) or REFUSALS.get(str(status))
     if _is_token_refused(response):
@@ -142,7 +142,7 @@ def _refusal_text(response: httpx2.Response) -> str:
     return f"{response.url.host} answered {status}" + (f" ({meaning})" if meaning else "")
 
 
-def _certificate_error(error: BaseException | None) -> ssl.SSLCertVerificationError | None:
+def _find_certificate_error(error: BaseException | None) -> ssl.SSLCertVerificationError | None:
     if error is None or isinstance(error, ssl.SSLCertVerificationError):
         return error
-    return _certificate_error(error.__cause__ or error.__context__)
+    return _find_certificate_error(error.__cause__ or error.__context__)

@@ -1,4 +1,4 @@
-"""Finding a LoRA on the hub by its repository's name."""
+"""This module finds a LoRA's files on the hub from the name of its repository."""
 
 import re
 from contextlib import suppress
@@ -8,24 +8,25 @@ import huggingface_hub
 from huggingface_hub.errors import HfHubHTTPError, HFValidationError
 
 from studio.catalog.cards import Bundle, ModelFile
-from studio.catalog.hub import FetchError, endpoint, explaining_failures, token_argument
+from studio.catalog.hub import FetchError, endpoint, explain_fetch_errors, token_argument
 from studio.core.errors import InputError, StudioError
 from studio.core.formatting import join_words, shorten
 
 HUB_NAME = re.compile(r"(?!.*(?:\.\.|\.safetensors$))\w[\w.-]{0,95}/\w[\w.-]{0,95}", re.ASCII)
 USUAL_FILE = "pytorch_lora_weights.safetensors"
 PEFT_FILE, PEFT_SETTINGS = "adapter_model.safetensors", "adapter_config.json"
-TIMEOUT_S = 10.0  # these requests are made while an order is checked, where nothing can stop them
+TIMEOUT_S = 10.0  # these requests are made while a recipe is resolved, where nothing can stop them
 
 
 def lora_on_the_hub(name: str) -> Bundle:
-    """Its weights are the bundle's first file."""
-    if not HUB_NAME.fullmatch(name := name.strip().removeprefix("https://huggingface.co/").rstrip("/")):
+    """Ask the hub for the files of a LoRA. Its weights are the first file of the bundle."""
+    name = name.strip().removeprefix("https://huggingface.co/").rstrip("/")
+    if not HUB_NAME.fullmatch(name):
         raise InputError(f"{shorten(name, 80)!r} is not a hub name; write it as owner/name.")
     try:
-        with explaining_failures(endpoint()):
-            usual = _described(name, USUAL_FILE)
-            files = [usual] if usual else [_described(name, path) for path in _listed(name)]
+        with explain_fetch_errors(endpoint()):
+            usual = _fetch_metadata(name, USUAL_FILE)
+            files = [usual] if usual else [_fetch_metadata(name, path) for path in _list_lora_files(name)]
     except HFValidationError:
         raise InputError(f"{name!r} is not a hub name; write it as owner/name.") from None
     except FetchError as cause:
@@ -38,7 +39,8 @@ def lora_on_the_hub(name: str) -> Bundle:
     )
 
 
-def _listed(name: str) -> list[str]:
+def _list_lora_files(name: str) -> list[str]:
+    """Return the repository's one weights file, and PEFT's settings if it has them."""
     paths = []
     with suppress(ValueError, LookupError, TypeError):  # a mirror may answer with anything
         api = huggingface_hub.HfApi(endpoint(), token=token_argument(), library_name="tonewright")
@@ -50,7 +52,8 @@ def _listed(name: str) -> list[str]:
     return [*weights, *([PEFT_SETTINGS] if weights == [PEFT_FILE] and PEFT_SETTINGS in paths else [])]
 
 
-def _described(name: str, path: str) -> ModelFile | None:
+def _fetch_metadata(name: str, path: str) -> ModelFile | None:
+    """Return a file's size, checksum and commit, or None if the repository lacks it."""
     url = huggingface_hub.hf_hub_url(name, path, endpoint=endpoint())
     try:
         stated = huggingface_hub.get_hf_file_metadata(

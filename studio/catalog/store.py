@@ -1,4 +1,4 @@
-"""The models root: downloading, importing and removing a model's files."""
+"""The models root, which is the folder that holds every model's files."""
 
 import os
 import time
@@ -11,9 +11,9 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from studio.catalog.cards import Bundle, Card, ModelFile, set_aside_path
-from studio.catalog.downloads import bytes_begun, download, partial_path
+from studio.catalog.downloads import download, partial_path, partial_size
 from studio.catalog.hub import FetchError
-from studio.catalog.model_search import Findings, find_model_files
+from studio.catalog.model_search import FoundFiles, find_model_files
 from studio.core.errors import InputError, StudioError, explain_write_errors
 from studio.core.events import Progress, ProgressCallback
 from studio.core.files import atomic_path, require_space
@@ -23,99 +23,108 @@ UNASKED_BYTES = 1_000_000_000  # a larger download needs the user's consent
 
 
 class ModelStore:
+    """Downloads, imports and removes models' files. A lock file keeps two processes from changing one model at once."""
+
     def __init__(self, root: Path) -> None:
         self.root = root
 
     def bytes_to_fetch(self, card: Bundle) -> int:
-        return sum(max(file.size - bytes_begun(self._path(card, file)), 0) for file in card.missing(self.root))
+        return sum(max(file.size - partial_size(self._path(card, file)), 0) for file in card.missing(self.root))
 
     def require_consent(self, card: Bundle) -> None:
+        """Refuse a missing model that is too large to download without asking."""
         if (size := self.bytes_to_fetch(card)) >= UNASKED_BYTES:
             if set(card.set_aside(self.root)) & set(card.files):
-                raise InputError(*self._mismatch(card).args)
+                raise InputError(*self._checksum_error(card).args)
             raise InputError(
                 f"{card.name} ({card.licence}) is missing: allow its {format_size(size)} download with --yes, "
-                f"{self._by_hand(card)}.",
+                f"{self._manual_steps(card)}.",
                 f"{card.name} is not on this computer yet; download it ({format_size(size)}) or import it first.",
             )
 
-    def download(self, card: Bundle, report: ProgressCallback) -> None:
+    def download(self, card: Bundle, on_progress: ProgressCallback) -> None:
+        """Download the missing files, resuming any that were begun."""
         if not card.missing(self.root):
             return
-        with self._alone(card, report):
+        with self._lock_or_wait(card, on_progress):
             # Small ones first, so that a bad mirror shows at once; those that no mirror has, last.
             files = sorted(card.missing(self.root), key=lambda file: (bool(file.url), file.size))
             require_space(card.folder(self.root), self.bytes_to_fetch(card))
-            meter = TransferMeter(f"Downloading {card.name}", card, files, report)
+            meter = TransferMeter(f"Downloading {card.name}", card, files, on_progress)
             mismatched = False
             for file in files:
                 try:
-                    mismatched |= not download(card, file, self._path(card, file), meter.show)
+                    mismatched |= not download(card, file, self._path(card, file), meter.update)
                 except FetchError as cause:
                     if mismatched:
-                        raise self._mismatch(card).with_note(f"the rest did not arrive, because {cause}") from cause
-                    raise self._stopped(card, file, cause) from cause
+                        raise self._checksum_error(card).with_note(
+                            f"the rest did not arrive, because {cause}"
+                        ) from cause
+                    raise self._download_error(card, file, cause) from cause
                 if mismatched and not isinstance(card, Card):  # a LoRA's checksum is the hub's own, so this is damage
                     set_aside_path(self._path(card, file)).unlink()
-                    raise self._stopped(card, file, FetchError(f"{file.path} did not match the hub's checksum"))
+                    raise self._download_error(card, file, FetchError(f"{file.path} did not match the hub's checksum"))
                 meter.finished += file.size
             if mismatched:
-                raise self._mismatch(card)
+                raise self._checksum_error(card)
 
     def accept(self, card: Bundle) -> list[ModelFile]:
         """Put the files that were set aside to use, and return them."""
-        with self._idle(card, "accepting its files"):
+        with self._lock_or_refuse(card, "accepting its files"):
             if not (files := card.set_aside(self.root)):
                 raise InputError(f"No file of {card.name} has been set aside, so there is nothing to accept.")
             for file in files:
-                set_aside_path(target := self._path(card, file)).replace(target)
+                target = self._path(card, file)
+                set_aside_path(target).replace(target)
         return files
 
-    def import_folder(self, card: Bundle, folder: Path, report: ProgressCallback) -> None:
+    def import_folder(self, card: Bundle, folder: Path, on_progress: ProgressCallback) -> None:
         """Bring in whichever missing files the folder holds, and fail if the model still lacks any.
 
         The folder is left as it is.
         """
         if not os.path.isdir(folder):
             raise InputError(f"{folder} is not a folder; name the one that holds {card.name}'s files.")
-        whole, searching = card.with_every_file(), Progress("import", f"Looking for {card.name}'s files")
-        with self._alone(card, report):
-            found = find_model_files(whole, whole.missing(self.root), folder.resolve(), lambda: report(searching))
-            meter = TransferMeter(f"Importing {card.name}", card, list(found.files), report)
+        whole = card.with_every_file()
+        searching = Progress("import", f"Looking for {card.name}'s files")
+        with self._lock_or_wait(card, on_progress):
+            found = find_model_files(whole, whole.missing(self.root), folder.resolve(), lambda: on_progress(searching))
+            meter = TransferMeter(f"Importing {card.name}", card, list(found.files), on_progress)
             for file, source in found.files.items():
-                _link_or_copy(source, target := self._path(card, file), meter)
+                target = self._path(card, file)
+                _link_or_copy(source, target, meter)
                 meter.finished += file.size
                 with explain_write_errors(target):
                     for superseded in (partial_path(target), set_aside_path(target)):
                         superseded.unlink(missing_ok=True)
         if card.missing(self.root):
-            raise self._incomplete(card, folder, found)
+            raise self._import_error(card, folder, found)
 
     def odd_sized(self, card: Bundle) -> list[str]:
-        """Weights that are not the published size: another build of the model, or a copy that was cut short."""
+        """List the weights that are not the published size, being another build or a copy that was cut short."""
         present = (file for file in card.files if file.size > 1_000_000 and self._path(card, file).is_file())
         return [card.label(file) for file in present if self._path(card, file).stat().st_size != file.size]
 
     def remove(self, card: Bundle) -> int:
-        """Delete the card's own files, and no others. Returns the bytes freed."""
+        """Delete the card's own files and no others, and return the bytes freed."""
         targets = [self._path(card, file) for file in card.with_every_file().files]
         paths = [path for target in targets for path in (target, partial_path(target), set_aside_path(target))]
         freed = sum(path.stat().st_size for path in paths if path.is_file())
-        with self._idle(card, "removing it"):
+        with self._lock_or_refuse(card, "removing it"):
             for path in paths:
                 path.unlink(missing_ok=True)
         return freed
 
-    def _stopped(self, card: Bundle, file: ModelFile, cause: FetchError) -> StudioError:
+    def _download_error(self, card: Bundle, file: ModelFile, cause: FetchError) -> StudioError:
         start = f"The download of {card.name} stopped because {cause}"
         elsewhere = f"fetch {file.url} by other means" if file.url else "set HF_ENDPOINT to a mirror"
         in_page = ", or import a folder on the Models tab, which lists the files" if isinstance(card, Card) else ""
         return StudioError(
-            f"{start}: try again to resume it, {elsewhere}, {self._by_hand(card)}.",
+            f"{start}: try again to resume it, {elsewhere}, {self._manual_steps(card)}.",
             f"{start}; try again to resume it{in_page}.",
         )
 
-    def _mismatch(self, card: Bundle) -> StudioError:
+    def _checksum_error(self, card: Bundle) -> StudioError:
         files = card.set_aside(self.root)
         start = f"{card.name}'s {join_words(map(card.label, files))} did not match the expected checksum"
         places = join_words(set_aside_path(self._path(card, file)) for file in files)
@@ -126,8 +135,9 @@ class ModelStore:
             "or download it again.",
         )
 
-    def _incomplete(self, card: Bundle, folder: Path, found: Findings) -> InputError:
-        names = join_words(map(card.label, missing := card.missing(self.root)))
+    def _import_error(self, card: Bundle, folder: Path, found: FoundFiles) -> InputError:
+        missing = card.missing(self.root)
+        names = join_words(map(card.label, missing))
         if found.files:
             start = f"{card.name} is incomplete: {len(found.files)} of its files came from {folder}, but not {names}"
         else:
@@ -145,7 +155,8 @@ class ModelStore:
             f"{start}{cause}; import another folder, or press Download on the model's card to fetch {rest}.",
         )
 
-    def _by_hand(self, card: Bundle) -> str:
+    def _manual_steps(self, card: Bundle) -> str:
+        """Describe how to get the missing files without a download, as a clause."""
         places = (f"{join_words(paths)} in {folder}" for folder, paths in card.missing_by_folder(self.root).items())
         importing = f"import a folder (tonewright models import {card.id} FOLDER), " if isinstance(card, Card) else ""
         return f"{importing}or put {', and '.join(places)}"
@@ -157,7 +168,7 @@ class ModelStore:
         return FileLock(self.root / f".{card.id}.lock")
 
     @contextmanager
-    def _idle(self, card: Bundle, action: str) -> Iterator[None]:
+    def _lock_or_refuse(self, card: Bundle, action: str) -> Iterator[None]:
         """Hold the model's lock, and refuse rather than wait if a download has it."""
         with explain_write_errors(self.root):
             try:
@@ -167,14 +178,14 @@ class ModelStore:
                 raise StudioError(f"{card.name} is being downloaded; stop that before {action}.") from None
 
     @contextmanager
-    def _alone(self, card: Bundle, report: ProgressCallback) -> Iterator[None]:
+    def _lock_or_wait(self, card: Bundle, on_progress: ProgressCallback) -> Iterator[None]:
         lock = self._lock(card)
         with explain_write_errors(self.root):
             while not lock.is_locked:
                 try:
                     lock.acquire(timeout=0.5)
                 except Timeout:
-                    report(Progress("download", f"Waiting for another download of {card.name}"))
+                    on_progress(Progress("download", f"Waiting for another download of {card.name}"))
         try:
             yield
         finally:
@@ -182,32 +193,37 @@ class ModelStore:
 
 
 class TransferMeter:
-    """Bytes, rate and time left over several files."""
+    """Reports the bytes done, the rate and the time left of a download or an import of several files."""
 
     WINDOW_S = 10.0
-    EVERY_S = 0.1
+    REPORT_EVERY_S = 0.1
     STALLED_AFTER_S = 3.0
 
-    def __init__(self, label: str, card: Bundle, files: list[ModelFile], report: ProgressCallback) -> None:
-        self.finished = 0
-        self._total, self._report = sum(file.size for file in files), report
+    def __init__(self, label: str, card: Bundle, files: list[ModelFile], on_progress: ProgressCallback) -> None:
+        self.finished = 0  # bytes, in the files that are complete
+        self._total = sum(file.size for file in files)
+        self._on_progress = on_progress
         self._file_ends = set(accumulate(file.size for file in files))
         self._label = f"{label} ({format_size(self._total)}; licence: {card.licence})"
-        self._history: deque[tuple[float, int]] = deque(maxlen=round(self.WINDOW_S / self.EVERY_S))
+        self._history: deque[tuple[float, int]] = deque(maxlen=round(self.WINDOW_S / self.REPORT_EVERY_S))
 
-    def show(self, of_this_file: int) -> None:
-        now, done = time.monotonic(), min(self.finished + of_this_file, self._total)
-        if self._history and now - self._history[-1][0] < self.EVERY_S and done < self._total:
+    def update(self, file_bytes: int) -> None:
+        """Report progress, given how much of the current file is done."""
+        now = time.monotonic()
+        done = min(self.finished + file_bytes, self._total)
+        if self._history and now - self._history[-1][0] < self.REPORT_EVERY_S and done < self._total:
             return
         self._history.append((now, done))
         since, earlier = self._history[0]
-        detail, remaining_s = f"{format_size(done)} of {format_size(self._total)}", None
+        detail = f"{format_size(done)} of {format_size(self._total)}"
+        remaining_s = None
         if done > earlier and now > since:
             rate = (done - earlier) / (now - since)
-            detail, remaining_s = f"{detail} at {format_size(rate)}/s", (self._total - done) / rate
+            detail = f"{detail} at {format_size(rate)}/s"
+            remaining_s = (self._total - done) / rate
         elif now - since > self.STALLED_AFTER_S:
-            detail = f"{detail}, {'checking' if of_this_file and done in self._file_ends else 'waiting'}"
-        self._report(Progress("download", self._label, done / self._total, detail, remaining_s))
+            detail = f"{detail}, {'checking' if file_bytes and done in self._file_ends else 'waiting'}"
+        self._on_progress(Progress("download", self._label, done / self._total, detail, remaining_s))
 
 
 def _link_or_copy(source: Path, target: Path, meter: TransferMeter) -> None:
@@ -222,4 +238,4 @@ def _link_or_copy(source: Path, target: Path, meter: TransferMeter) -> None:
     with atomic_path(target) as scratch, source.open("rb") as original, scratch.open("wb") as copy:
         while block := original.read(1 << 24):
             copy.write(block)
-            meter.show(copy.tell())
+            meter.update(copy.tell())

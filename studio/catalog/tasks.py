@@ -44,7 +44,7 @@ def option_names(roles: Role, recipe: StoredRecipe | None = None) -> tuple[str, 
 
     With no recipe, or with one whose model or task is unknown, the names come from every model.
     """
-    card = all_cards().get(recipe.get("model") or "") if recipe else None
+    card = all_cards().get(str(recipe.get("model"))) if recipe else None
     if recipe and card and recipe["task"] in card.tasks:
         return card.options(recipe["task"]).names_of(roles)
     return tuple(dict.fromkeys(name for options in all_option_classes() for name in options.names_of(roles)))

@@ -10,26 +10,34 @@ from studio.core.errors import InputError
 from studio.core.files import read_text
 from studio.core.formatting import shorten
 
-SHAPE = '{"task": "music", "model": "ace-step", "options": {…}}'
+RECIPE_EXAMPLE = '{"task": "music", "model": "ace-step", "options": {…}}'
 
 
 @dataclass(frozen=True)
 class Recipe:
+    """A request for one take, as the web UI, the command line, Python and HTTP all write it.
+
+    Its options are not validated until it is resolved. A preset is a recipe, and a take stores the one that made it.
+    """
+
     task: str
-    model: str | None = None  # the task's default
+    model: str | None = None  # None means the task's default model
     options: Mapping[str, Any] = field(default_factory=dict)
     # Where its relative paths are looked for first. None confines it to the library and the models root.
     folder: Path | None = Path()
 
     @classmethod
     def from_mapping(cls, data: object, folder: Path | None = Path()) -> "Recipe":
+        """Build a recipe from parsed JSON, checking only its shape."""
         if not isinstance(data, Mapping):
-            raise InputError(f"A recipe is one JSON object, like {SHAPE}.")
+            raise InputError(f"A recipe is one JSON object, like {RECIPE_EXAMPLE}.")
         if unknown := [key for key in data if key not in ("task", "model", "options")]:
-            raise InputError(f"A recipe has no key {shorten(str(unknown[0]), 40)!r}; write it like {SHAPE}.")
-        task, model, options = data.get("task"), data.get("model"), data.get("options", {})
+            raise InputError(f"A recipe has no key {shorten(str(unknown[0]), 40)!r}; write it like {RECIPE_EXAMPLE}.")
+        task = data.get("task")
+        model = data.get("model")
+        options = data.get("options", {})
         if not (isinstance(task, str) and isinstance(model, str | None) and isinstance(options, Mapping)):
-            raise InputError(f"A recipe needs a task's name, and its options as an object, like {SHAPE}.")
+            raise InputError(f"A recipe needs a task's name, and its options as an object, like {RECIPE_EXAMPLE}.")
         return cls(task, model, options, folder)
 
     def as_dict(self) -> dict[str, Any]:
@@ -37,8 +45,9 @@ class Recipe:
 
 
 def read_json(path: Path) -> object:
+    """Parse a JSON file, with errors that tell the user what to correct."""
     try:
-        return json.loads(read_text(path), object_pairs_hook=_without_repeats)
+        return json.loads(read_text(path), object_pairs_hook=_reject_conflicting_keys)
     except json.JSONDecodeError as error:
         where = f"line {error.lineno}, column {error.colno}"
         raise InputError(f"{path} is not valid JSON ({error.msg}: {where}); correct it there.") from None
@@ -46,7 +55,7 @@ def read_json(path: Path) -> object:
         raise InputError(f"{path} holds a number or nesting too large for a recipe; check the file.") from None
 
 
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _reject_conflicting_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     merged: dict[str, Any] = {}
     for key, value in pairs:
         if merged.setdefault(key, value) is not value and merged[key] != value:

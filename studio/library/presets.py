@@ -1,4 +1,4 @@
-"""Ready recipes to start from: those that ship with the studio, and the user's own."""
+"""Presets are ready recipes to start from. Some ship with the studio, and the user can save more."""
 
 import json
 from contextlib import suppress
@@ -36,7 +36,7 @@ class Presets:
         return _select(_read_all(self._folder), task, card)
 
     def save(self, name: str, recipe: Recipe) -> str:
-        """Returns the name that it got: an earlier preset is never overwritten."""
+        """Save a preset and return the name that it got. An earlier preset is never overwritten."""
         if not (stem := safe_file_name(name)):
             raise InputError("A preset needs a name; type one with a letter or digit in it.")
         file = unused_path(self._folder / f"{stem}.json")
@@ -85,6 +85,6 @@ def _read_shipped() -> dict[str, Recipe]:
 def _read_all(folder: Path) -> dict[str, Recipe]:
     recipes = {}
     for file in sorted(folder.glob("*.json")):
-        with suppress(InputError):  # one spoilt by hand must not hide the others; `render` says what is wrong with it
+        with suppress(InputError):  # a damaged file must not hide the others; `render` says what is wrong with it
             recipes[file.stem] = read_recipe(file)
     return recipes

@@ -1,1 +1,1 @@
-"""What the speech models have in common."""
+"""This package holds what the speech models share: their base options, streaming, batching and proof-listening."""

@@ -1,4 +1,4 @@
-"""What every model that clones a voice can be asked for."""
+"""The base options of every model that clones a voice."""
 
 from typing import Annotated, Any, ClassVar
 
@@ -9,7 +9,10 @@ from studio.speech.options import SpeechOptions
 
 
 class CloningOptions(SpeechOptions):
-    """A pipeline sees no `voice`: the studio has put its excerpt and transcript in `ref_audio` and `ref_text`."""
+    """The options of a speech model that clones a saved voice or a recording.
+
+    A pipeline never sees `voice`: the studio has put its excerpt and transcript in `ref_audio` and `ref_text`.
+    """
 
     EXAMPLE: ClassVar[dict[str, Any]] = SpeechOptions.EXAMPLE | {"voice": "any"}
     CAN_CLONE: ClassVar[bool] = True
@@ -26,11 +29,11 @@ class CloningOptions(SpeechOptions):
     )
 
     def clip_names(self) -> tuple[str, ...]:
-        """The recordings that the pipeline gets as `ReferenceClips`."""
+        """Return the names of the recordings that the pipeline gets as `ReferenceClips`."""
         return (self.ref_audio,) if self.ref_audio else ()
 
     def is_voice_clip(self, clip_name: str) -> bool:
-        """Whether an excerpt of that recording will do. If not, it is context, and is kept whole."""
+        """Tell whether a recording is a sample of the voice, which may be cut to an excerpt. Others are kept whole."""
         return True
 
     def check_reference(self, seconds: float) -> None:

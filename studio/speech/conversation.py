@@ -1,4 +1,7 @@
-"""What a stream asks of a pipeline: the next stretch of a turn, in the voice of the ones before."""
+"""The interface between a speech stream and a pipeline.
+
+A pipeline that remembers earlier text and sound has `converse(options, clips)`, which returns a `Conversation`.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,6 +15,8 @@ from studio.text.passages import Passage
 
 @dataclass(frozen=True, eq=False)
 class TurnChunk:
+    """The next piece of text in a turn of streamed speech."""
+
     text: str  # joins the turn's earlier text as it is, so it may begin or end inside a word
     opens: bool  # a new turn: whatever an interrupted one left unsaid is dropped
     closes: bool  # no more text follows, so all of it is said
@@ -21,18 +26,20 @@ class TurnChunk:
 
 
 class Conversation(Protocol):
-    def say(self, cue: TurnChunk) -> Iterator[Event]:
-        """Make all the sound that the text so far allows. If this is left unfinished, the next cue `opens`."""
+    """The state that a pipeline keeps for one stream, so that each chunk continues the voice of the ones before."""
+
+    def say(self, chunk: TurnChunk) -> Iterator[Event]:
+        """Yield all the sound that the text so far allows. If this is interrupted, the next chunk opens a new turn."""
 
 
 @dataclass
 class PassageByPassage:
-    """The conversation of a pipeline that has no `converse(options, clips)`, since it needs to remember nothing."""
+    """The conversation for a pipeline that has no `converse`. It speaks each passage alone, and remembers nothing."""
 
     pipeline: Pipeline
     options: SpeechOptions
     clips: ReferenceClips | None
 
-    def say(self, cue: TurnChunk) -> Iterator[Event]:
-        assert cue.passage
-        yield from self.pipeline.run(self.options.with_passages(cue.passage), self.clips)
+    def say(self, chunk: TurnChunk) -> Iterator[Event]:
+        assert chunk.passage
+        yield from self.pipeline.run(self.options.with_passages(chunk.passage), self.clips)

@@ -1,4 +1,4 @@
-"""A model's encoding of a voice, computed once."""
+"""A disk cache for a model's encoding of a voice, so that it is computed only once."""
 
 import hashlib
 from collections.abc import Callable, Sequence
@@ -23,7 +23,7 @@ def load_or_encode(
     sources: Sequence[Path],
     *settings: object,
 ) -> Encoding:
-    """What `encode` gives for the named clips. It runs again only if their sound, a source or a setting changes.
+    """Return what `encode` gives for the named clips, from the cache unless their sound, a source or a setting changed.
 
     `sources` are the weights and code that it depends on. It should use exact stages, since every engine shares it.
     """

@@ -1,4 +1,4 @@
-"""What every speech model can be asked for."""
+"""The base options of every text-to-speech model, and of every speech-to-text model."""
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 from studio.core.errors import FieldError, InputError
 from studio.core.formatting import shorten
 from studio.core.options import Display, Options, Role
-from studio.core.tasks import SPEAK, Task
+from studio.core.tasks import SPEAK, TRANSCRIBE, Task
 from studio.text.languages import language_code
 from studio.text.passages import Passage, PassageRules, SpokenText
 from studio.text.reading import prepare_speech
@@ -26,16 +26,19 @@ class VoiceDesign:
 
 
 class SpeechOptions(Options):
-    """A pipeline speaks `reading().passages`; a raw one takes `text` as it is."""
+    """The options that every text-to-speech model takes. Its class variables declare what the model can do.
+
+    A pipeline speaks `reading().passages`, or in raw mode takes `text` as it is.
+    """
 
     TASK: ClassVar[Task] = SPEAK
     EXAMPLE: ClassVar[dict[str, Any]] = {"text": "Words"}
-    READER: ClassVar[PassageRules] = PassageRules()
+    READER: ClassVar[PassageRules] = PassageRules()  # how to split the text into passages, and which markup to keep
     CAN_CLONE: ClassVar[bool] = False
     NEEDS_VOICE: ClassVar[bool] = False  # the model has no voice of its own
     VOICE_DESIGN: ClassVar[VoiceDesign | None] = None
-    TAKES_DELTAS: ClassVar[bool] = False  # its pipeline can begin a sentence whose end has not arrived
-    TRIAL: ClassVar[dict[str, Any]] = {}  # what makes a request short
+    TAKES_DELTAS: ClassVar[bool] = False  # the pipeline can begin a sentence whose end has not arrived
+    TRIAL: ClassVar[dict[str, Any]] = {}  # values that keep the self-check's request short
     _passages: tuple[Passage, ...] = ()
 
     text: Annotated[str, Role.TEXT] = Field(max_length=20_000, description="What to say.")
@@ -51,7 +54,7 @@ class SpeechOptions(Options):
     )
 
     @model_validator(mode="after")
-    def _has_something_to_say(self) -> Self:
+    def _require_words(self) -> Self:
         if not self.reading().passages:
             raise FieldError.at("options.text", NOTHING_TO_SAY)
         return self
@@ -66,12 +69,12 @@ class SpeechOptions(Options):
 
     @classmethod
     def speed_range(cls) -> tuple[float, float]:
-        """The slowest and fastest that the model itself can speak."""
+        """Return the model's slowest and fastest speed, which are equal if it has no control of speed."""
         return cls.bounds("speed") or (1, 1)
 
     @classmethod
     def options_for_instructions(cls, instructions: str) -> dict[str, str]:
-        """The options that come nearest to instructions in free words."""
+        """Return the options that come nearest to instructions in free words, as OpenAI's API takes them."""
         return {}
 
     @classmethod
@@ -80,7 +83,7 @@ class SpeechOptions(Options):
         return {}
 
     def text_language(self) -> str | None:
-        """`language` as an ISO 639 code, or none if it is to be detected."""
+        """Return `language` as an ISO 639 code, or None if it is to be detected."""
         return language_code(self.language)
 
     def words(self) -> str:
@@ -90,15 +93,17 @@ class SpeechOptions(Options):
         return self.text_language()
 
     def reader(self) -> PassageRules:
+        """Return the rules by which this request is split into passages."""
         return self.READER
 
     def reading(self) -> SpokenText:
+        """Return the text as it will be spoken: normalised, and split into passages."""
         if self._passages:
             return SpokenText(self._passages)
         return prepare_speech(self.text, self.text_language(), self.reader(), self.rewrite)
 
     def with_passages(self, *passages: Passage) -> Self:
-        """These options for passages of a stream or a narration, which have been read already."""
+        """Return these options for passages that a stream or a narration has already prepared."""
         options = self.model_copy(update={"text": " ".join(passage.spoken for passage in passages)})
         options._passages = passages
         return options
@@ -114,3 +119,12 @@ class SpeechOptions(Options):
 
     def expected_s(self) -> float:
         return sum(passage.seconds + passage.pause_s for passage in self.reading().passages) / self.speed
+
+
+class TranscriptionOptions(Options):
+    """The options for writing down what a recording says. The pipeline gets the recording as its source."""
+
+    TASK: ClassVar[Task] = TRANSCRIBE
+    WINDOW_S: ClassVar[float]  # the longest recording that the model hears at once
+
+    language: Annotated[str | None, Role.LANGUAGE] = None  # as the model's card names it; detected unless given

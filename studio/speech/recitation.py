@@ -1,7 +1,7 @@
-"""What a narration asks of a pipeline: one piece of sound for each passage, whatever else is in the batch.
+"""The interface between a narration and a pipeline, which returns one piece of audio for each passage of a batch.
 
 A pipeline that can share work between passages has `recite(options, clips)`. Each passage must start from the seed
-itself, so that it sounds the same wherever it stands.
+itself, so that it sounds the same in any batch.
 """
 
 from collections.abc import Iterable, Iterator
@@ -12,11 +12,12 @@ from studio.core.clips import ReferenceClips
 from studio.core.events import Audio, Event, Pipeline, Progress
 from studio.speech.options import SpeechOptions
 
-PASSAGE_END = Progress("speak", "Speaking")  # known by its identity; to anyone else it is ordinary progress
+PASSAGE_END = Progress("speak", "Speaking")  # compared by identity; other readers see ordinary progress
 NO_SOUND = Audio(np.zeros((1, 0), np.float32), 16_000)
 
 
 def recite_passages(pipeline: Pipeline, options: SpeechOptions, clips: ReferenceClips) -> Iterator[Event]:
+    """Yield one `Audio` for each passage, through the pipeline's `recite` if it has one."""
     if recite := getattr(pipeline, "recite", None):
         yield from recite(options, clips)
         return
@@ -25,7 +26,7 @@ def recite_passages(pipeline: Pipeline, options: SpeechOptions, clips: Reference
 
 
 def join_passage_audio(events: Iterable[Event]) -> Iterator[Event]:
-    """The same events, with all the sound before each `PASSAGE_END` joined."""
+    """Yield the same events, with all the audio before each `PASSAGE_END` joined into one piece."""
     pieces: list[Audio] = []
     for event in events:
         if isinstance(event, Audio):

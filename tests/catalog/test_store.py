@@ -19,7 +19,7 @@ from tests.support.hub import COMMIT, serving
 def hub(monkeypatch):
     monkeypatch.setattr(downloads, "RETRY_WAITS_S", (0,) * len(downloads.RETRY_WAITS_S))
     monkeypatch.setattr("studio.catalog.hub.FIRST_WAIT_S", 0)
-    monkeypatch.setattr(TransferMeter, "EVERY_S", 1e-9)
+    monkeypatch.setattr(TransferMeter, "REPORT_EVERY_S", 1e-9)
     monkeypatch.setattr(TransferMeter, "WINDOW_S", 1e-7)
     with serving(dict(FILES)) as server:
         monkeypatch.setenv("HF_ENDPOINT", f"{server.url}/")
@@ -171,8 +171,8 @@ def test_a_download_waits_as_long_as_the_hub_asks(hub, store, waits):
 
 
 def test_a_download_that_was_under_way_outlasts_a_longer_outage(hub, store, monkeypatch):
-    monkeypatch.setattr(downloads, "HEADWAY_BYTES", 100_000)
-    monkeypatch.setattr(downloads, "LATER_WAITS_S", (0,) * len(downloads.LATER_WAITS_S))
+    monkeypatch.setattr(downloads, "MIN_PROGRESS_BYTES", 100_000)
+    monkeypatch.setattr(downloads, "LATER_RETRY_WAITS_S", (0,) * len(downloads.LATER_RETRY_WAITS_S))
     hub.cut_at = 250_000
 
     def lose_the_connection(progress):

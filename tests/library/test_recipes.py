@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from studio.core.errors import InputError
 from studio.core.recipe import Recipe
-from studio.families.ace_step.music_options import MusicOptions
+from studio.families.ace_step.options import MusicOptions
 from studio.families.ace_step.original_app import OFFICIAL_LORA, to_recipe
 from studio.library.presets import Presets, shipped_presets
 from studio.library.recipe_files import parse_options, read_recipe

@@ -9,8 +9,8 @@ from studio.audio.resampling import resample
 from studio.audio.splicing import splice
 from studio.core.events import Audio
 from studio.families.ace_step.canvas import CROSSFADE_S, Canvas
+from studio.families.ace_step.options import ExtendOptions, RepaintOptions, SourceOptions
 from studio.families.ace_step.schedule import FRAME_S, SAMPLE_RATE
-from studio.families.ace_step.source_options import ExtendOptions, RepaintOptions, SourceOptions
 
 MARGIN = 2  # frames decoded on each side of a change, to cover the crossfade and the resampler's edges
 

@@ -17,16 +17,16 @@ from studio.families.ace_step import codec, tasks
 from studio.families.ace_step.conditioning import AlwaysGuided, Guided, Prompt
 from studio.families.ace_step.fitting import fitted, frames_to_decode
 from studio.families.ace_step.lora import read_lora
-from studio.families.ace_step.music_options import MusicOptions
-from studio.families.ace_step.schedule import SAMPLE_RATE, frame_count
-from studio.families.ace_step.song_options import SongOptions
-from studio.families.ace_step.source_options import (
+from studio.families.ace_step.options import (
     Audio2AudioOptions,
     EditOptions,
     ExtendOptions,
+    MusicOptions,
     RepaintOptions,
     SourceOptions,
 )
+from studio.families.ace_step.schedule import SAMPLE_RATE, frame_count
+from studio.families.ace_step.song_options import SongOptions
 from studio.families.ace_step.stages import Stages
 from studio.families.ace_step.tokens import MAX_TAG_IDS, LyricTokenizer, TagTokenizer
 

@@ -1,4 +1,4 @@
-"""Options that ACE-Step's tasks share."""
+"""The options that ACE-Step's tasks share."""
 
 import re
 from pathlib import Path
@@ -7,7 +7,6 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, field_validator
 
 from studio.core.errors import InputError
-from studio.core.events import Audio
 from studio.core.formatting import shorten
 from studio.core.options import MAX_SEED, Display, Options, Role, random_seed
 from studio.families.ace_step import schedule
@@ -19,19 +18,21 @@ from studio.text.cleanup import tidy_text
 from studio.text.languages import language_name
 
 MAX_STEPS = 200
-MAX_TAGS, MAX_LYRICS = 5000, 10_000  # characters
+MAX_TAGS_CHARS, MAX_LYRICS_CHARS = 5000, 10_000
 Language = Literal[
     "auto", "ar", "cs", "de", "en", "es", "fr", "hi", "hu", "it", "ja", "ko", "nl", "pl", "pt", "ru", "tr", "zh"
 ]
 
 
 class SongOptions(Options):
+    """The options of every ACE-Step task: the tags, the lyrics, the number of steps and the LoRA."""
+
     tags: Annotated[str, Role.STYLE, Display("Style")] = Field(
-        "", max_length=MAX_TAGS, description="Genre, instruments, voice, mood and tempo, with commas."
+        "", max_length=MAX_TAGS_CHARS, description="Genre, instruments, voice, mood and tempo, with commas."
     )
     lyrics: Annotated[str, Role.LYRICS] = Field(
         "",
-        max_length=MAX_LYRICS,
+        max_length=MAX_LYRICS_CHARS,
         description="Lines to sing, under [verse], [chorus] and the like, or [instrumental].",
     )
     language: Annotated[Language, Role.LANGUAGE] = Field(
@@ -53,7 +54,7 @@ class SongOptions(Options):
 
     @field_validator("lora")
     @classmethod
-    def _none_is_the_base_model(cls, lora: str | None) -> str | None:
+    def _parse_none(cls, lora: str | None) -> str | None:
         return lora if lora and lora.lower() != "none" else None
 
     def clean_text(self) -> Self:
@@ -66,7 +67,7 @@ class SongOptions(Options):
         return read_layout(file, widths).warnings
 
     def words(self) -> str:
-        return "\n".join(timing.sung_lines(self.sung()[1]))
+        return "\n".join(timing.sung_lines(self.sung_lyrics()))
 
     def sung_lyrics(self) -> str:
         return self.sung()[1]
@@ -75,26 +76,27 @@ class SongOptions(Options):
         return None if self.language == "auto" else self.language
 
     def require_lyrics(self) -> None:
-        if self.language != "auto" and 2 * len("".join(self._unread())) > sum(map(str.isalpha, self.words())):
+        if self.language != "auto" and 2 * len("".join(self._unread_words())) > sum(map(str.isalpha, self.words())):
             raise InputError(
                 f"Most of these lyrics cannot be read as {language_name(self.language)}, and would be left out; "
                 "set 'language' to auto."
             )
 
     def warnings(self) -> list[str]:
-        return [*self._warnings_about_length(), *self._warnings_about_unread_words()]
+        return [*self._length_warnings(), *self._unread_word_warnings()]
 
-    def _unread(self) -> list[str]:
-        return unread(timing.sung_lines(self.sung()[1]), self.language)
+    def _unread_words(self) -> list[str]:
+        return unread(timing.sung_lines(self.sung_lyrics()), self.language)
 
-    def _warnings_about_unread_words(self) -> list[str]:
-        if not (words := self._unread()):
+    def _unread_word_warnings(self) -> list[str]:
+        if not (words := self._unread_words()):
             return []
         way_out = "give them a line of their own" if self.language == "auto" else "set 'language' to auto"
         return [f"Words such as {shorten(words[0], 20)!r} are not in their line's language and go unsung; {way_out}."]
 
-    def _warnings_about_length(self) -> list[str]:
-        lyrics, seconds = self.sung()[1], self.expected_s()
+    def _length_warnings(self) -> list[str]:
+        lyrics = self.sung_lyrics()
+        seconds = self.expected_s()
         if timing.can_fit(lyrics, seconds):
             return []
         advice = "shorten them"
@@ -102,29 +104,26 @@ class SongOptions(Options):
             advice += f" or allow about {timing.fitting_s(lyrics):g} s"
         return [f"These lyrics cannot fit in {seconds:.3g} s, so lines will go unsung; {advice}."]
 
-    def trial(self) -> tuple[Options, Audio]:
-        from studio.families.ace_step.trial import trial  # it builds on these classes
-
-        return trial()
-
     def title(self) -> str:
         tags, lyrics = self.sung()
         return shorten(next(iter(timing.sung_lines(lyrics)), tags), 60) or "Instrumental"
 
     def sung(self) -> tuple[str, str]:
-        """The tags and lyrics of the result."""
+        """Return the tags and the lyrics of the result."""
         return self.tags, self.lyrics
 
     def noise_levels(self) -> list[float]:
-        """Of the steps that run, ending in 0."""
+        """Return the noise level of each step that runs, ending in 0."""
         return schedule.noise_levels(self.steps)
 
     def passes(self) -> list[int]:
-        """For each call of the sampler, how many branches the network runs: none, the prompt's, or guidance's too."""
+        """Return how many passes of the network each call of the sampler takes, which is more with guidance."""
         raise NotImplementedError
 
 
 class GuidedOptions(SongOptions):
+    """The options for classifier-free guidance, which every task but `edit` takes."""
+
     guidance: Literal["apg", "cfg", "cfg_star"] = Field("apg", description="How the tags and lyrics steer the song.")
     guidance_interval: float = Field(0.5, ge=0, le=1, description="The middle share of the steps that is guided.")
     guidance_interval_decay: float = Field(
@@ -148,26 +147,33 @@ class GuidedOptions(SongOptions):
         return super().warnings()
 
     def calls(self) -> range:
-        """The sampler's calls, numbered as in the whole schedule."""
+        """Return the sampler's calls, numbered as in the whole schedule."""
         return range(len(self.noise_levels()) - 1)
 
     def scales(self) -> list[float | None]:
-        """The guidance scale at each call, or none where it is unguided."""
-        scale, decay = self.guidance_scale, self.guidance_interval_decay
+        """Return the guidance scale at each call, or None where it is unguided."""
         steps = self.calls().start + len(self.noise_levels()) - 1
-        guided = schedule.guidance_scales(steps, scale, self.guidance_interval, decay, self.min_guidance_scale)
+        guided = schedule.guidance_scales(
+            steps, self.guidance_scale, self.guidance_interval, self.guidance_interval_decay, self.min_guidance_scale
+        )
         return [guided.get(call) for call in self.calls()]
 
     def passes(self) -> list[int]:
         separate = self.guidance_scale_text > 1 and self.guidance_scale_lyric > 1
         zeroed = self.zero_steps if self.guidance == "cfg_star" and not separate else 0
-        return [
-            1 if scale is None else 0 if call < zeroed else 3 if separate else 2
-            for call, scale in zip(self.calls(), self.scales(), strict=True)
-        ]
+        guided_passes = 3 if separate else 2
+        passes = []
+        for call, scale in zip(self.calls(), self.scales(), strict=True):
+            if scale is None:
+                passes.append(1)
+            else:
+                passes.append(0 if call < zeroed else guided_passes)
+        return passes
 
 
 class SampledOptions(GuidedOptions):
+    """The options of the tasks that let the user choose the scheduler."""
+
     scheduler: Literal["euler", "heun", "pingpong"] = Field(
         "euler", description="How each step is taken. Heun takes twice as long; pingpong adds fresh noise."
     )
@@ -178,7 +184,9 @@ class SampledOptions(GuidedOptions):
         return range(2 * steps - 1 if self.scheduler == "heun" else steps)
 
 
-class SecondSeed(Options):
+class VariationSeedOptions(Options):
+    """The second seed of a task that adds new material to a take."""
+
     retake_seed: Annotated[int | None, Role.VARIATION_SEED] = Field(
         None, ge=0, le=MAX_SEED, description="The seed of the new material. Random unless given."
     )
@@ -188,14 +196,16 @@ class SecondSeed(Options):
         return super().make_repeatable().model_copy(update={"retake_seed": seed})
 
 
-class Varied(SecondSeed):
+class VariationOptions(VariationSeedOptions):
+    """The options that say how far a task departs from its source."""
+
     variance: Annotated[float, Display("How different", prominent=True, slider=True)] = Field(
         0.5, ge=0, le=1, description="0 keeps the take as it is; 1 is something new."
     )
 
 
 def tidy_lyrics(lyrics: str) -> str:
-    """A count-in typed without spaces would be read as decimals."""
+    """Clean up lyrics, and put spaces in a count-in such as 1,2,3,4, which would be read as decimals."""
     return re.sub(r"\b\d(?:,\d){2,}\b", lambda count: count[0].replace(",", ", "), tidy_text(lyrics))
 
 

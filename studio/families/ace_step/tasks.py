@@ -9,9 +9,15 @@ from torch import Tensor
 from studio.families.ace_step import sampling
 from studio.families.ace_step.canvas import Canvas
 from studio.families.ace_step.conditioning import AlwaysGuided, Guided
-from studio.families.ace_step.music_options import MusicOptions, RetakeOptions
+from studio.families.ace_step.options import (
+    Audio2AudioOptions,
+    EditOptions,
+    ExtendOptions,
+    MusicOptions,
+    RepaintOptions,
+    RetakeOptions,
+)
 from studio.families.ace_step.song_options import SampledOptions
-from studio.families.ace_step.source_options import Audio2AudioOptions, EditOptions, ExtendOptions, RepaintOptions
 
 
 def seeded(seed: int | None) -> torch.Generator:

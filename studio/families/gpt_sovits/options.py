@@ -1,4 +1,4 @@
-"""What GPT-SoVITS can be asked for."""
+"""The options of GPT-SoVITS's one task."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -24,6 +24,8 @@ FileName = Annotated[str, Field(min_length=1, max_length=4096)]
 
 
 class SpeakOptions(CloningOptions):
+    """The options for speaking with GPT-SoVITS, which always clones a voice and can load fine-tunes."""
+
     NEEDS_VOICE: ClassVar[bool] = True
     READER: ClassVar[PassageRules] = PassageRules(max_s=12, markup=Markup.ARPABET)
     TRIAL: ClassVar[dict[str, Any]] = {"max_tokens": 16}
@@ -53,16 +55,16 @@ class SpeakOptions(CloningOptions):
 
     @field_validator("language", "ref_language", mode="before")
     @classmethod
-    def _is_spoken(cls, language: Any) -> Any:
+    def _parse_language(cls, language: Any) -> Any:
         return languages.mode_named(language or "") if isinstance(language, str | None) else language
 
     @field_validator("aux_refs", mode="before")
     @classmethod
-    def _one_or_several(cls, names: Any) -> Any:
+    def _parse_references(cls, names: Any) -> Any:
         return (names,) if isinstance(names, str) else names or ()
 
     @model_validator(mode="after")
-    def _has_a_voice(self) -> Self:
+    def _require_voice(self) -> Self:
         if not (self.voice or self.ref_audio):
             raise ValueError("GPT-SoVITS needs a voice to clone; give a saved 'voice', or a recording as 'ref_audio'.")
         return self
@@ -71,7 +73,7 @@ class SpeakOptions(CloningOptions):
         return languages.code_of(self.language)
 
     def passages(self) -> list[tuple[str, str, float]]:
-        """The words of each passage, the mode that reads them, and the pause after them."""
+        """Return the words of each passage, the language mode that reads them, and the pause after them."""
         passages = self.reading().passages
         return [(p.spoken, languages.mode_for(p.spoken, self.language, p.language), p.pause_s) for p in passages]
 
@@ -119,9 +121,11 @@ class SpeakOptions(CloningOptions):
     def warnings(self) -> list[str]:
         warnings = super().warnings()
         if words := [word for text, mode, _ in self.passages() for word in unread(text, mode)]:
-            warnings.append(f"GPT-SoVITS will not pronounce {_named(words)}; check the language, or respell.")
+            warnings.append(f"GPT-SoVITS will not pronounce {_quote_words(words)}; check the language, or respell.")
         if words := unread(self.ref_text or "", self.ref_language):
-            warnings.append(f"GPT-SoVITS cannot read {_named(words)} in the transcript, so the clone may be poor.")
+            warnings.append(
+                f"GPT-SoVITS cannot read {_quote_words(words)} in the transcript, so the clone may be poor."
+            )
         return warnings
 
     def workload(self) -> dict[str, float]:
@@ -135,7 +139,7 @@ class SpeakOptions(CloningOptions):
         return self.version != "v2"
 
 
-def _named(words: list[str]) -> str:
+def _quote_words(words: list[str]) -> str:
     names = [repr(shorten(word, 20)) for word in dict.fromkeys(words)]
     more = len(names) - MAX_WORDS_NAMED
     return join_words([*names[:MAX_WORDS_NAMED], f"{more} more"] if more > 0 else names)

@@ -1,4 +1,4 @@
-"""What MOSS-TTS-Realtime can be asked for."""
+"""The options of MOSS-TTS-Realtime's one task."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -14,23 +14,25 @@ from studio.text.passages import PassageRules
 
 FRAMES_PER_S = 12.5
 MAX_RECORDING_S = 120
-MAX_USER_TEXT = 2000
+MAX_USER_TEXT_CHARS = 2000
 CHARACTERS_PER_S = 15
 TEXT_NEEDS_AUDIO = "The model reads 'user_text' only beside its recording; give 'user_audio' too, or neither."
 HISTORY_FORM = "Give 'history' as up to 100 turns, each with a 'text' and, if wanted, 'user_audio' and 'user_text'."
 
 
 class Exchange(BaseModel):
-    """What the user said, if anything, and the answer."""
+    """One turn of a conversation: what the user said, if anything, and the answer."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     text: str = Field(max_length=20_000, pattern=r"\S")
-    user_text: str | None = Field(None, max_length=MAX_USER_TEXT)
+    user_text: str | None = Field(None, max_length=MAX_USER_TEXT_CHARS)
     user_audio: str | None = Field(None, max_length=4096)
 
 
 class SpeakOptions(CloningOptions):
+    """The options for speaking with MOSS-TTS-Realtime, which takes text as it arrives and remembers earlier turns."""
+
     TAKES_DELTAS: ClassVar[bool] = True
     USES_TRANSCRIPT: ClassVar[bool] = False
     READER: ClassVar[PassageRules] = PassageRules(max_s=30, joins_sentences=True)
@@ -44,7 +46,7 @@ class SpeakOptions(CloningOptions):
     repetition_window: int = Field(50, ge=0, le=10_000, description="Frames that count as recent; 0 is all.")
     max_frames: int = Field(2000, ge=1, le=10_000, description="Frames of 80 ms at which a passage is cut off.")
     user_text: Annotated[str | None, Role.USER_TEXT] = Field(
-        None, max_length=MAX_USER_TEXT, description="What is said in user_audio."
+        None, max_length=MAX_USER_TEXT_CHARS, description="What is said in user_audio."
     )
     user_audio: Annotated[str | None, Role.USER_AUDIO] = Field(
         None, max_length=4096, description="A recording that the speech answers."
@@ -58,7 +60,7 @@ class SpeakOptions(CloningOptions):
 
     @model_validator(mode="before")
     @classmethod
-    def _text_from_chunks(cls, values: Any) -> Any:
+    def _join_chunks(cls, values: Any) -> Any:
         if not isinstance(values, dict) or (chunks := values.get("text_chunks")) is None:
             return values
         if not isinstance(chunks, list | tuple) or not all(isinstance(chunk, str) for chunk in chunks):
@@ -69,7 +71,7 @@ class SpeakOptions(CloningOptions):
 
     @field_validator("history", mode="wrap")
     @classmethod
-    def _turns(cls, history: Any, validate: Callable[[Any], Any]) -> Any:
+    def _parse_history(cls, history: Any, validate: Callable[[Any], Any]) -> Any:
         try:
             return validate(history or ())
         except ValueError:
@@ -77,13 +79,13 @@ class SpeakOptions(CloningOptions):
 
     @field_validator("speed")
     @classmethod
-    def _own_pace(cls, speed: float) -> float:
+    def _require_normal_speed(cls, speed: float) -> float:
         if speed != 1:
             raise ValueError("MOSS-TTS-Realtime has no control of speed; leave it at 1, or choose another model.")
         return speed
 
     @model_validator(mode="after")
-    def _user_is_heard(self) -> Self:
+    def _require_user_audio(self) -> Self:
         if any(exchange.user_text and not exchange.user_audio for exchange in self.exchanges()):
             raise ValueError(TEXT_NEEDS_AUDIO)
         return self
@@ -93,7 +95,7 @@ class SpeakOptions(CloningOptions):
         return 1, 1
 
     def exchanges(self) -> tuple[Exchange, ...]:
-        """The earlier turns, and then this one."""
+        """Return the earlier turns, and then this one."""
         return *self.history, Exchange.model_construct(
             text=self.text, user_text=self.user_text, user_audio=self.user_audio
         )
@@ -131,6 +133,7 @@ class SpeakOptions(CloningOptions):
 
 
 def check_recording(seconds: float) -> None:
+    """Refuse a recording that is too short or too long for the model."""
     if seconds < 1 / FRAMES_PER_S:
         raise InputError("The recording is too short for the model to hear; give a few seconds of speech.")
     if seconds > MAX_RECORDING_S:

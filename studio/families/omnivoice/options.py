@@ -1,4 +1,4 @@
-"""What OmniVoice can be asked for."""
+"""The options of OmniVoice's one task."""
 
 from dataclasses import replace
 from typing import Annotated, Any, ClassVar, Self
@@ -18,12 +18,14 @@ from studio.text.passages import Markup, PassageRules
 MAX_REFERENCE_S = 60
 FEW_WORDS = 12  # in Latin letters' worth of speech
 FITTING_STRETCH = (0.6, 1.7)  # of a text's own length, within which `duration` draws no warning
-MAX_STRETCH, FREE_DURATION_S = 4, 60  # a `duration` past both is refused
+MAX_STRETCH, MAX_UNCHECKED_DURATION_S = 4, 60  # a `duration` past both is refused
 # What a job costs beside its own frames, in seconds of speech passed once through the generator.
 USUAL_REFERENCE_S, TEXT_SHARE, DECODING_PASSES = 7, 0.15, 3
 
 
 class SpeakOptions(CloningOptions):
+    """The options for speaking with OmniVoice, which clones a voice or designs one from a description."""
+
     READER: ClassVar[PassageRules] = PassageRules(
         joins_sentences=True, markup=Markup.SOUNDS | Markup.ARPABET | Markup.PINYIN
     )
@@ -54,20 +56,24 @@ class SpeakOptions(CloningOptions):
 
     @field_validator("language")
     @classmethod
-    def _as_an_id(cls, language: str | None) -> str | None:
+    def _parse_language(cls, language: str | None) -> str | None:
         return asked_id(language or "")
 
     @field_validator("instruct")
     @classmethod
-    def _in_the_vocabulary(cls, instruct: str | None) -> str | None:
+    def _check_traits(cls, instruct: str | None) -> str | None:
         return instruct if chosen_traits(instruct or "") else None
 
     @model_validator(mode="after")
-    def _text_can_fill_duration(self) -> Self:
-        if self.duration and self.duration > FREE_DURATION_S and self.duration > MAX_STRETCH * self._own_s():
+    def _require_enough_text(self) -> Self:
+        if (
+            self.duration
+            and self.duration > MAX_UNCHECKED_DURATION_S
+            and self.duration > MAX_STRETCH * self._natural_s()
+        ):
             raise ValueError(
-                f"The text takes about {format_duration(self._own_s())} to say and cannot fill {self.duration:g} s; "
-                "give a shorter duration or more text."
+                f"The text takes about {format_duration(self._natural_s())} to say and cannot fill "
+                f"{self.duration:g} s; give a shorter duration or more text."
             )
         return self
 
@@ -101,32 +107,33 @@ class SpeakOptions(CloningOptions):
             )
 
     def warnings(self) -> list[str]:
-        warnings, own_s = super().warnings(), self._own_s()
+        warnings = super().warnings()
+        natural_s = self._natural_s()
         if weight(self.text) < FEW_WORDS and not self._clones():
             warnings.append("OmniVoice often garbles a word or two on their own; choose a voice, or give more text.")
-        if self.duration and not FITTING_STRETCH[0] <= self.duration / own_s <= FITTING_STRETCH[1]:
+        if self.duration and not FITTING_STRETCH[0] <= self.duration / natural_s <= FITTING_STRETCH[1]:
             warnings.append(
-                f"The text takes about {own_s:.1f} s to say, so in {self.duration:g} s words may be "
-                f"{'skipped' if self.duration < own_s else 'repeated'}; leave out the duration to let it fit."
+                f"The text takes about {natural_s:.1f} s to say, so in {self.duration:g} s words may be "
+                f"{'skipped' if self.duration < natural_s else 'repeated'}; leave out the duration to let it fit."
             )
         return warnings
 
     def expected_s(self) -> float:
         if self.duration:
             return self.duration
-        return (self._own_s() + sum(passage.pause_s for passage in self.reading().passages)) / self.speed
+        return (self._natural_s() + sum(passage.pause_s for passage in self.reading().passages)) / self.speed
 
     def workload(self) -> dict[str, float]:
         seconds = self.expected_s()
         prompted = len(self.reading().passages) - (not self._clones())
-        a_step = seconds * (1 + TEXT_SHARE + bool(self.guidance_scale)) + prompted * USUAL_REFERENCE_S
-        return {"speak": self.steps * a_step + DECODING_PASSES * seconds}
+        step_s = seconds * (1 + TEXT_SHARE + bool(self.guidance_scale)) + prompted * USUAL_REFERENCE_S
+        return {"speak": self.steps * step_s + DECODING_PASSES * seconds}
 
     def _clones(self) -> bool:
         return bool(self.voice or self.ref_audio)
 
-    def _own_s(self) -> float:
-        """How long the words take at the usual tempo."""
+    def _natural_s(self) -> float:
+        """Return how long the words take at the usual tempo."""
         return sum(Tempo().frames(passage.spoken) for passage in self.reading().passages) / FRAMES_PER_S
 
 

@@ -1,4 +1,4 @@
-"""What Piper can be asked for."""
+"""The options of Piper's one task."""
 
 from pydantic import Field, field_validator
 
@@ -9,12 +9,14 @@ ENGLISH = "en"
 
 
 class SpeakOptions(SpeechOptions):
+    """The options for speaking with Piper, which has one English voice."""
+
     noise_scale: float = Field(0.667, ge=0, le=1.5, description="How much the tone varies.")
     noise_w: float = Field(0.333, ge=0, le=1.5, description="How much the rhythm varies.")
 
     @field_validator("language")
     @classmethod
-    def _is_a_language(cls, language: str | None) -> str | None:
+    def _check_language(cls, language: str | None) -> str | None:
         language_code(language)
         return language
 

@@ -2,7 +2,7 @@
 
 from typing import ClassVar
 
-from studio.speech.transcription import TranscriptionOptions
+from studio.speech.options import TranscriptionOptions
 
 
 class TranscribeOptions(TranscriptionOptions):

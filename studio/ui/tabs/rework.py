@@ -11,7 +11,7 @@ from studio.catalog.cards import card_for
 from studio.core.errors import InputError
 from studio.core.recipe import Recipe
 from studio.families.ace_step.canvas import CROSSFADE_S
-from studio.families.ace_step.music_options import MusicOptions
+from studio.families.ace_step.options import MusicOptions
 from studio.library.recipe_files import parse_options
 from studio.library.take import Take
 from studio.library.takes import import_audio

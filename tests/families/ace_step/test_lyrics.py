@@ -9,7 +9,7 @@ from studio.core.errors import InputError
 from studio.families.ace_step.lyrics import spelling, timing
 from studio.families.ace_step.lyrics.languages import detect
 from studio.families.ace_step.lyrics.spelling import normalise
-from studio.families.ace_step.music_options import MusicOptions
+from studio.families.ace_step.options import MusicOptions
 from studio.families.ace_step.tokens import lines_with_languages
 
 LINES = {  # a line in each language, and the model's spelling of it

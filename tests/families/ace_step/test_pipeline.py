@@ -14,8 +14,7 @@ import torch
 from studio.core.errors import InputError
 from studio.core.events import Progress, WarningEvent
 from studio.families.ace_step import codec
-from studio.families.ace_step.music_options import MusicOptions
-from studio.families.ace_step.options import TASKS
+from studio.families.ace_step.options import TASKS, MusicOptions
 from studio.families.ace_step.pipeline import AceStep
 from tests.support.checkpoint import noise, write_checkpoint
 from tests.support.helpers import ACE_STEP, engine_for, error, finish, tone
