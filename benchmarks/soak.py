@@ -37,7 +37,7 @@ WORDS = ("the", "ferry", "leaves", "at", "dawn", "so", "pack", "your", "warmest"
 VOICE, SAID = "Ferry", "The ferry leaves at dawn, so pack your warmest coat."
 STUDIOS_SHARE = 0.2  # of the kills
 MAX_GROWTH = 0.1
-GLANCE_S, GLANCES_TO_LEAVE = 0.02, 1500
+POLL_INTERVAL_S, GLANCES_TO_LEAVE = 0.02, 1500
 Json = dict[str, Any]
 
 
@@ -86,7 +86,7 @@ class Server:
         """It asks ever less often, since each answer takes the processor from the job."""
         started = time.monotonic()
         while job["state"] in ("queued", "running") and (waited_s := time.monotonic() - started) < for_s:
-            time.sleep(min(GLANCE_S * 5 + waited_s / 10, for_s - waited_s, 2))
+            time.sleep(min(POLL_INTERVAL_S * 5 + waited_s / 10, for_s - waited_s, 2))
             job = self._client.get(f"/v1/jobs/{job['id']}").json()
         return job
 
@@ -129,7 +129,7 @@ class Server:
         for _ in range(GLANCES_TO_LEAVE):
             if not (children := list(filter(is_alive, children))):
                 break
-            time.sleep(GLANCE_S)
+            time.sleep(POLL_INTERVAL_S)
         return [f"Process {child.pid} was left behind." for child in children]
 
 

@@ -1,4 +1,4 @@
-"""A description of this computer."""
+"""This module describes the computer's hardware. The facts come from `probe.py`, which runs once in a subprocess."""
 
 import json
 import platform
@@ -19,16 +19,18 @@ from studio.core.processes import start_module
 PROBE_TIMEOUT_S = 120
 PACKAGES = ("tonewright", "torch", "openvino", "nncf", "mlx", "transformers", "diffusers", "gradio")
 AMD_WITH_BF16 = re.compile(r"gfx(908|90a|9[45]|1[1-9])")  # CDNA, and RDNA from its third generation
-_probing = threading.Lock()
+_probe_lock = threading.Lock()
 
 
 class CudaGpu(BaseModel):
+    """A GPU that PyTorch reaches as a "cuda" device, which is an NVIDIA card or an AMD card under ROCm."""
+
     model_config = ConfigDict(frozen=True)
 
     name: str
     memory_gb: float
-    capability: float
-    amd_architecture: str = ""  # such as gfx1100; a ROCm build of PyTorch calls an AMD card "cuda" too
+    capability: float  # the CUDA compute capability
+    amd_architecture: str = ""  # such as gfx1100; empty for NVIDIA
     integrated: bool = False
 
     @property
@@ -37,14 +39,18 @@ class CudaGpu(BaseModel):
 
 
 class IntelGpu(BaseModel):
+    """An Intel GPU that OpenVINO can use, either integrated or discrete."""
+
     model_config = ConfigDict(frozen=True)
 
     name: str
     device: str = "gpu"
-    memory_gb: float | None = None  # none if it shares the computer's
+    memory_gb: float | None = None  # None if it shares main memory
 
 
 class Machine(BaseModel):
+    """This lists a computer's CPU, memory, GPUs and drivers, and the engines that work on it."""
+
     model_config = ConfigDict(frozen=True)
 
     cpu: str
@@ -63,18 +69,19 @@ class Machine(BaseModel):
     def __str__(self) -> str:
         graphics = [f"{gpu.name} ({gpu.memory_gb:.0f} GB)" for gpu in self.cuda]
         graphics += [*(gpu.name for gpu in self.intel_gpus), self.intel_npu or ""]
-        return ", ".join(
-            filter(None, [self.cpu, f"{self.cores} cores", f"{self.memory_gb:.0f} GB of memory", *graphics])
-        )
+        parts = [self.cpu, f"{self.cores} cores", f"{self.memory_gb:.0f} GB of memory", *graphics]
+        return ", ".join(filter(None, parts))
 
 
 def this_machine() -> Machine:
-    with _probing:
-        return _probed()
+    """Return the description of this computer. The first call probes the hardware, which can take seconds."""
+    with _probe_lock:
+        return _probe_machine()
 
 
 @cache
 def installed_versions() -> dict[str, str]:
+    """Return the installed versions of the studio and of the libraries that it mainly depends on."""
     installed = {}
     for package in PACKAGES:
         with suppress(PackageNotFoundError):
@@ -87,22 +94,22 @@ def free_memory_gb() -> float:
 
 
 @cache
-def _probed() -> Machine:
+def _probe_machine() -> Machine:
     with start_module("studio.hardware.probe") as probe:
         try:
-            output, complaints = probe.communicate(timeout=PROBE_TIMEOUT_S)
+            output, errors = probe.communicate(timeout=PROBE_TIMEOUT_S)
         except subprocess.TimeoutExpired:
             probe.kill()
-            output, complaints = probe.communicate()
-    if complaints:
-        logger.warning("Probing the hardware: {}", complaints.decode(errors="replace"))
+            output, errors = probe.communicate()
+    if errors:
+        logger.warning("Probing the hardware: {}", errors.decode(errors="replace"))
     facts: dict[str, Any] = {
         "cpu": platform.processor() or platform.machine(),
         "cores": max(psutil.cpu_count(logical=False) or 0, min(psutil.cpu_count() or 1, 2)),
         "memory_gb": psutil.virtual_memory().total / 1e9,
     }
     for line in output.splitlines():
-        if line.startswith(b"{"):  # drivers print, too
+        if line.startswith(b"{"):  # drivers may print other lines
             found = json.loads(line)
             facts |= found | {"drivers": facts.get("drivers", {}) | found.get("drivers", {})}
     return Machine(**facts)

@@ -1,4 +1,7 @@
-"""Asks the frameworks what they can run on. A process of its own, so that a bad driver cannot take the studio down."""
+"""This program asks each framework which devices it can use, and prints the answers as JSON lines.
+
+It runs as a separate process so that a faulty driver cannot crash the studio.
+"""
 
 import json
 import runpy
@@ -18,10 +21,10 @@ def openvino_devices() -> dict[str, Any]:
     gpus = [device for device, name in names.items() if device.startswith("GPU") and "Intel" in name]
     drivers = {}
     for device in [*gpus, *(device for device in names if device.startswith("NPU"))]:
-        with suppress(RuntimeError):  # a GPU answers this, although it is not among its supported properties
+        with suppress(RuntimeError):  # a GPU supports this property without listing it
             drivers[f"Intel {device}"] = str(core.get_property(device, f"{device[:3]}_DRIVER_VERSION"))
 
-    def described(device: str) -> dict[str, Any]:
+    def describe_gpu(device: str) -> dict[str, Any]:
         discrete = core.get_property(device, "DEVICE_TYPE") == openvino.properties.device.Type.DISCRETE
         memory_gb = core.get_property(device, "GPU_DEVICE_TOTAL_MEM_SIZE") / 1e9 if discrete else None
         return {"name": names[device], "device": device.lower().removesuffix(".0"), "memory_gb": memory_gb}
@@ -30,7 +33,7 @@ def openvino_devices() -> dict[str, Any]:
         "openvino": True,
         "cpu": core.get_property("CPU", "FULL_DEVICE_NAME").strip(),
         "cpu_bf16": "BF16" in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES"),
-        "intel_gpus": [described(device) for device in gpus],
+        "intel_gpus": [describe_gpu(device) for device in gpus],
         "intel_npu": names.get("NPU"),
         "drivers": dict(sorted(drivers.items())),
     }
@@ -38,10 +41,10 @@ def openvino_devices() -> dict[str, Any]:
 
 def cuda_devices() -> dict[str, Any]:
     if _hip_version() or not (shutil.which("nvidia-smi") or Path("/dev/nvidiactl").exists()):
-        return {}  # and torch, which is slow to import, is left alone
+        return {}  # this avoids importing torch, which is slow
     import torch
 
-    gpus = [_describe(card) for card in _torch_cards()]
+    gpus = [_describe(gpu) for gpu in _list_torch_gpus()]
     drivers = {"CUDA in PyTorch": torch.version.cuda or "none"}
     with suppress(OSError, subprocess.SubprocessError):
         query = ["nvidia-smi", "--query-gpu=driver_version", "--format=csv,noheader"]
@@ -53,27 +56,28 @@ def rocm_devices() -> dict[str, Any]:
     if not (hip := _hip_version()):
         return {}
     gpus = [
-        _describe(card) | {"amd_architecture": card.gcnArchName, "integrated": bool(card.is_integrated)}
-        for card in _torch_cards()
+        _describe(gpu) | {"amd_architecture": gpu.gcnArchName, "integrated": bool(gpu.is_integrated)}
+        for gpu in _list_torch_gpus()
     ]
     return {"cuda": gpus, "drivers": {"ROCm in PyTorch": hip}}
 
 
 def _hip_version() -> str | None:
-    """Reads it from torch's own record of its build, since importing torch takes seconds."""
+    """Return the ROCm version from torch's `version.py`, since importing torch takes seconds."""
     spec = find_spec("torch")
     return runpy.run_path(str(Path(spec.origin).with_name("version.py")))["hip"] if spec and spec.origin else None
 
 
-def _torch_cards() -> list[Any]:
+def _list_torch_gpus() -> list[Any]:
     import torch
 
-    usable = torch.cuda.device_count() if torch.cuda.is_available() else 0  # it counts cards whose driver is too old
+    # `device_count` alone would include the cards whose driver is too old.
+    usable = torch.cuda.device_count() if torch.cuda.is_available() else 0
     return [torch.cuda.get_device_properties(index) for index in range(usable)]
 
 
-def _describe(card: Any) -> dict[str, Any]:
-    return {"name": card.name, "memory_gb": card.total_memory / 1e9, "capability": card.major + card.minor / 10}
+def _describe(gpu: Any) -> dict[str, Any]:
+    return {"name": gpu.name, "memory_gb": gpu.total_memory / 1e9, "capability": gpu.major + gpu.minor / 10}
 
 
 def mlx_devices() -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""The self-check's verdicts, remembered until the model's files, our code, a library, a driver or a chip changes."""
+"""This module stores self-check verdicts until the model's files, our code, a library, a driver or a chip changes."""
 
 import time
 from contextlib import suppress
@@ -17,73 +17,88 @@ from studio.engines.environment import read_vnni_override
 from studio.hardware.machine import Machine, installed_versions
 from studio.hardware.verdicts import SelfCheckVerdict
 
-CRASHES_TO_REMEMBER = 2  # checks in a row; one crash or hang may come from whatever else the computer was doing
-CRASH_REMEMBERED_S = 7 * 24 * 3600
+# A single crash or hang may come from another program, so only repeated ones outlast a restart.
+MIN_REMEMBERED_CRASHES = 2
+MAX_CRASH_AGE_S = 7 * 24 * 3600
+# A change to any of these source files, relative to the package, invalidates a family's verdicts.
+CHECKED_CODE = ("engines/**/*.py", "nn/*.py", "families/{family}/**/*.py", "workers/self_check.py")
 
 
 class StoredVerdict(BaseModel):
-    circumstances: str
+    """A self-check verdict as it is written to disk, with the conditions under which it was reached."""
+
+    circumstances: str  # a fingerprint of the model's files, the code, the libraries and the hardware
     plan: Plan
     verdict: SelfCheckVerdict
-    weights: str = ""  # the fingerprint of the fine-tune that alone it speaks of
-    crashes: int = 0  # checks in a row, up to this one, that met a crash or a hang
+    weights: str = ""  # the fingerprint of a fine-tune, if the verdict applies only to that
+    crashes: int = 0  # the consecutive checks, up to this one, that crashed or hung
     checked_at: float = 0.0
 
     @property
     def holds_after_restart(self) -> bool:
-        is_recent = 0 <= time.time() - self.checked_at < CRASH_REMEMBERED_S
-        return self.verdict.lasting and (not self.crashes or (self.crashes >= CRASHES_TO_REMEMBER and is_recent))
+        is_recent = 0 <= time.time() - self.checked_at < MAX_CRASH_AGE_S
+        return self.verdict.lasting and (not self.crashes or (self.crashes >= MIN_REMEMBERED_CRASHES and is_recent))
 
 
 class VerdictStore:
-    """They lie among the model's compiled files, so clearing those gives every plan another chance."""
+    """This reads and writes self-check verdicts, with one JSON file for each model and plan.
+
+    The files are in the model's folder of the compiled cache, so clearing that gives every plan another chance. A
+    verdict that is temporary, or cannot be written, is kept in memory.
+    """
 
     def __init__(self, paths: Paths) -> None:
         self._paths = paths
         self._unwritten: dict[Path, StoredVerdict] = {}
-        self._checked_now: set[float] = set()  # the `checked_at` of the records made since this studio started
+        self._checked_since_start: set[float] = set()  # the `checked_at` of the records made since this studio started
 
-    def of(self, machine: Machine, card: Card, weights: str = "") -> dict[Plan, SelfCheckVerdict]:
-        """Return the verdicts that are in force."""
-        records = self._records(machine, card).values()
-        valid = [one for one in records if one.holds_after_restart or one.checked_at in self._checked_now]
-        return {one.plan: one.verdict for whose in ("", weights) for one in valid if one.weights == whose}
+    def read_current(self, machine: Machine, card: Card, weights: str = "") -> dict[Plan, SelfCheckVerdict]:
+        """Return the verdicts that still apply. A fine-tune's own verdict overrides that of the published weights."""
+        records = self._read_records(machine, card).values()
+        valid = [one for one in records if one.holds_after_restart or one.checked_at in self._checked_since_start]
+        published = {one.plan: one.verdict for one in valid if not one.weights}
+        return published | {one.plan: one.verdict for one in valid if one.weights == weights}
 
-    def latest(self, machine: Machine, card: Card) -> dict[Plan, SelfCheckVerdict]:
-        """Return the last verdicts on the published weights, with the crashes that no longer rule anything out."""
-        return {one.plan: one.verdict for one in self._records(machine, card).values() if not one.weights}
+    def read_latest(self, machine: Machine, card: Card) -> dict[Plan, SelfCheckVerdict]:
+        """Return the latest verdicts on the published weights, including crashes that no longer rule a plan out."""
+        return {one.plan: one.verdict for one in self._read_records(machine, card).values() if not one.weights}
 
     def record(self, machine: Machine, card: Card, plan: Plan, verdict: SelfCheckVerdict, weights: str = "") -> None:
-        """A fine-tune may overflow where the published weights do not, so its failure is its own."""
+        """Store a verdict. A fine-tune's pass also counts for the published weights, but its failure does not.
+
+        A fine-tune may overflow where the published weights do not.
+        """
         if weights and not verdict.failures:
             self.record(machine, card, plan, verdict)
         name = "-".join(filter(None, ["check", plan.engine, plan.device.replace(":", ""), plan.precision, weights]))
         path = self._paths.compiled / card.id / f"{name}.json"
-        earlier = self._records(machine, card).get(path)
+        earlier = self._read_records(machine, card).get(path)
+        earlier_crashes = earlier.crashes if earlier else 0
         record = StoredVerdict(
-            circumstances=self._circumstances(machine, card),
+            circumstances=self._fingerprint_conditions(machine, card),
             plan=plan,
             verdict=verdict,
             weights=weights,
-            crashes=1 + (earlier.crashes if earlier else 0) if verdict.crashed else 0,
+            crashes=earlier_crashes + 1 if verdict.crashed else 0,
             checked_at=time.time(),
         )
-        self._checked_now.add(record.checked_at)
+        self._checked_since_start.add(record.checked_at)
         self._write(path, record)
 
     def mark_reported(self, machine: Machine, card: Card, plan: Plan, weights: str = "") -> None:
-        for path, record in self._records(machine, card).items():
+        for path, record in self._read_records(machine, card).items():
             if record.plan == plan and record.weights in ("", weights) and not record.verdict.told:
                 told = record.verdict.model_copy(update={"told": True})
                 self._write(path, record.model_copy(update={"verdict": told}))
 
-    def _records(self, machine: Machine, card: Card) -> dict[Path, StoredVerdict]:
-        folder, records = self._paths.compiled / card.id, {}
+    def _read_records(self, machine: Machine, card: Card) -> dict[Path, StoredVerdict]:
+        folder = self._paths.compiled / card.id
+        records = {}
         for path in folder.glob("check-*.json"):
             with suppress(OSError, ValueError):
                 records[path] = StoredVerdict.model_validate_json(path.read_bytes())
         records |= {path: record for path, record in self._unwritten.copy().items() if path.parent == folder}
-        now = self._circumstances(machine, card)
+        now = self._fingerprint_conditions(machine, card)
         return {path: record for path, record in records.items() if record.circumstances == now}
 
     def _write(self, path: Path, record: StoredVerdict) -> None:
@@ -93,7 +108,7 @@ class VerdictStore:
                 write_atomically(path, record.model_dump_json().encode())
                 del self._unwritten[path]
 
-    def _circumstances(self, machine: Machine, card: Card) -> str:
+    def _fingerprint_conditions(self, machine: Machine, card: Card) -> str:
         files = []
         for file in card.files:
             with suppress(OSError):
@@ -107,6 +122,8 @@ class VerdictStore:
 
 @cache
 def _code_fingerprint(family: str) -> str:
-    """A checkout's version number stays the same when a fault in it is fixed, so the code itself counts."""
-    patterns = ("engines/**/*.py", "nn/*.py", f"families/{family}/*.py", "workers/self_check.py")
-    return fingerprint(path for pattern in patterns for path in sorted(PACKAGE.glob(pattern)))
+    """Hash the code that a self-check tests, since a checkout's version number does not change with a bug fix."""
+    files = []
+    for pattern in CHECKED_CODE:
+        files += sorted(PACKAGE.glob(pattern.format(family=family)))
+    return fingerprint(files)

@@ -1,4 +1,7 @@
-"""What the self-check found for a model on a plan."""
+"""This module defines the result of a self-check, which compares a model's stages on one plan with float32 PyTorch.
+
+These classes are stored as JSON by `verdict_store.py`, under their field names.
+"""
 
 from collections.abc import Collection
 from typing import Literal
@@ -11,31 +14,35 @@ from studio.engines.fallbacks import Fallback
 
 
 class SelfCheckVerdict(BaseModel):
+    """The result of checking a model on one plan: whether a stage failed, how, and which stages stepped down."""
+
     model_config = ConfigDict(frozen=True)
 
     fault: Literal["diverged", "nan", "error", "crash", "hang", "memory"] | None = None
-    stage: str = ""  # the one at fault; with no fault, the furthest from float32
-    distance: float = 0.0
-    distances: dict[str, float] = {}  # of every stage that was compared
+    stage: str = ""  # the stage at fault, or the one furthest from float32 if none failed
+    distance: float = 0.0  # that stage's relative L2 error
+    distances: dict[str, float] = {}  # the error of every stage that was compared
     cause: str = ""  # an error's whole text, or what a worker printed before it crashed
-    fallbacks: tuple[Fallback, ...] = ()  # those of the stage at fault that have not been tried
-    step_downs: "tuple[StepDown, ...]" = ()  # made before this verdict was reached, in order
-    lasting: bool = True  # false if it says more about this moment, or these weights, than about the plan
-    told: bool = True  # false until a job has said that it stepped down for this
+    fallbacks: tuple[Fallback, ...] = ()  # the untried fallbacks of the stage at fault
+    step_downs: "tuple[StepDown, ...]" = ()  # those made before this verdict was reached, in order
+    lasting: bool = True  # false if the cause is temporary or lies in the weights, so it is not saved
+    told: bool = True  # false until a job has warned the user of it
 
     @property
     def fatal(self) -> bool:
-        """Wrong numbers may still be wanted, by someone who names the plan."""
+        """Return whether the plan is unusable. One that only diverged still runs if the user asks for it."""
         return self.fault not in (None, "diverged")
 
     @property
     def severity(self) -> int:
+        """Return 0 for a pass, 1 for wrong numbers and 2 for a fatal fault."""
         return bool(self.fault) + self.fatal
 
     @property
     def failures(self) -> "list[SelfCheckVerdict]":
-        """Every fault that was met, in order."""
-        return [step.failure for step in self.step_downs] + [self] * bool(self.fault)
+        """Return every failure in order, including those that a step-down cured."""
+        earlier = [step.failure for step in self.step_downs]
+        return [*earlier, self] if self.fault else earlier
 
     @property
     def crashed(self) -> bool:
@@ -43,23 +50,27 @@ class SelfCheckVerdict(BaseModel):
 
     @property
     def stage_plans(self) -> dict[str, Plan]:
-        """The plans of the stages that have stepped down."""
+        """Return the plan of each stage that has stepped down."""
         return {step.failure.stage: step.fallback.plan for step in self.step_downs}
 
     @property
     def extra_gb(self) -> float:
-        """The memory that the stages which have stepped down take beyond the plan's."""
+        """Return the extra memory that the stages which have stepped down need."""
         return sum({step.failure.stage: step.fallback.extra_gb for step in self.step_downs}.values())
 
     def allowed_fallback(self, named: Collection[str]) -> Fallback | None:
-        """Return the next fallback that swaps nothing which the user named."""
+        """Return the next fallback that keeps the `named` parts of the plan, which the user chose."""
         return next((one for one in self.fallbacks if set(one.swaps).isdisjoint(named)), None)
 
-    def given(self, named: Collection[str]) -> "SelfCheckVerdict | None":
-        """Return what holds for a user who named these parts of the plan, or None if that needs another check."""
-        if self.allowed_fallback(named):  # it was left untried for someone who named more
+    def adjust_for_choices(self, named: Collection[str]) -> "SelfCheckVerdict | None":
+        """Return this verdict without the step-downs that would change the `named` parts of the plan.
+
+        A stage that may not step down has failed. The result is None if a new check is needed to tell.
+        """
+        if self.allowed_fallback(named):  # it was skipped because the user had then chosen more parts
             return None
-        kept, stuck = list[StepDown](), dict[str, SelfCheckVerdict]()
+        kept = list[StepDown]()
+        stuck = dict[str, SelfCheckVerdict]()
         for step in self.step_downs:
             if step.failure.stage in stuck or not set(step.fallback.swaps).isdisjoint(named):
                 stuck.setdefault(step.failure.stage, step.failure)
@@ -67,16 +78,18 @@ class SelfCheckVerdict(BaseModel):
                 kept.append(step)
         if not stuck:
             return self
-        gravest = max(({self.stage: self} | stuck).values(), key=lambda one: one.severity)
-        return gravest.model_copy(update={"step_downs": tuple(kept), "told": True})
+        worst = max(({self.stage: self} | stuck).values(), key=lambda one: one.severity)
+        return worst.model_copy(update={"step_downs": tuple(kept), "told": True})
 
     def __str__(self) -> str:
-        steps = [f"{step.failure._finding()}, so that stage runs on {step.fallback.plan}" for step in self.step_downs]
-        return ", and ".join(steps + [self._finding()] * (bool(self.fault) or not steps))
+        steps = [f"{step.failure._describe()}, so that stage runs on {step.fallback.plan}" for step in self.step_downs]
+        if self.fault or not steps:
+            steps.append(self._describe())
+        return ", and ".join(steps)
 
-    def _finding(self) -> str:
+    def _describe(self) -> str:
         stage = self.stage.replace("_", " ")
-        # OpenVINO begins with the source files that an error passed through, and gives the cause last.
+        # An OpenVINO error lists the source files that it passed through, and gives the cause on its last line.
         cause = shorten(self.cause.strip().rpartition("\n")[2], 200)
         where = f" ({stage})" if stage else ""
         return {
@@ -91,7 +104,7 @@ class SelfCheckVerdict(BaseModel):
 
 
 class StepDown(BaseModel):
-    """One stage's failure, and where it runs because of it."""
+    """This records that one stage failed its self-check, and the safer plan on which it runs instead."""
 
     model_config = ConfigDict(frozen=True)
 

@@ -1,7 +1,7 @@
-"""The two-way channel between the studio and a worker: pickled messages over a pair of pipes.
+"""This module defines the messages between the studio and a worker, which are pickled over a pair of pipes.
 
 Both ends are our own code. A full pipe blocks the worker, which bounds the memory between them. It never blocks the
-studio, which sends one request at a time and has to stay free to end a worker that no longer reads.
+studio, which sends one request at a time and must stay free to kill a worker that has stopped reading.
 """
 
 import pickle
@@ -26,16 +26,20 @@ from studio.speech.options import SpeechOptions
 
 @dataclass(frozen=True)
 class LoadRequest:
+    """This asks a worker to load a model on a plan."""
+
     model: str
     family: str
     folder: Path
     plan: Plan
-    cache: Path
-    stage_plans: Mapping[str, Plan] = field(default_factory=dict)  # of the stages that have stepped down
+    cache: Path  # the root of the compiled cache
+    stage_plans: Mapping[str, Plan] = field(default_factory=dict)  # for the stages that have stepped down
 
 
 @dataclass(frozen=True)
 class RunRequest:
+    """This asks a worker to run its model's pipeline once, and to send back the events."""
+
     options: Options | None
     source: Audio | ReferenceClips | None
     raw: bool
@@ -43,7 +47,7 @@ class RunRequest:
 
 @dataclass(frozen=True)
 class BatchRequest:
-    """A run that answers with one piece of sound for each of the options' passages."""
+    """This asks a worker to speak several passages together, and to send back the audio of each separately."""
 
     options: SpeechOptions
     clips: ReferenceClips
@@ -51,7 +55,10 @@ class BatchRequest:
 
 @dataclass(frozen=True)
 class CheckRequest:
-    """Load the model beside its float32 reference, and run a trial. The worker is of no use afterwards."""
+    """This asks a worker to run a self-check: a short trial that is compared with float32 PyTorch.
+
+    The worker cannot be used afterwards.
+    """
 
     load: LoadRequest
     trial: RunRequest
@@ -59,7 +66,10 @@ class CheckRequest:
 
 @dataclass(frozen=True)
 class CurrentStage:
-    """During a Check, the stage to blame if the worker dies now. Between stages, it has no name."""
+    """During a self-check, a worker sends this to say which stage to blame if it dies.
+
+    The name is empty between stages.
+    """
 
     stage: str = ""
     fallbacks: tuple[Fallback, ...] = ()
@@ -67,7 +77,7 @@ class CurrentStage:
 
 @dataclass(frozen=True)
 class StreamRequest:
-    """A run that goes on from the stream's earlier ones."""
+    """This asks a worker to speak the next piece of a stream, continuing from the earlier ones."""
 
     stream: str
     options: SpeechOptions
@@ -77,29 +87,33 @@ class StreamRequest:
 
 @dataclass(frozen=True)
 class ForgetStream:
-    """The stream has closed. This has no answer."""
+    """This tells a worker that a stream has closed, so that it can drop its state. There is no reply."""
 
     stream: str
 
 
 @dataclass(frozen=True)
 class StopRequest:
-    """Ends the run in hand at its next event. Harmless if none is."""
+    """This tells a worker to end the current run at its next event. It is ignored if nothing is running."""
 
 
 @dataclass(frozen=True)
 class FinalReply:
-    """The last answer to a Load, a Check, a Run, a Recite or a Say."""
+    """A worker's last message in answer to a request, which says how the request ended."""
 
     error: StudioError | None = None
     compile_s: float = 0.0
-    healthy: bool = True  # false after an error that we did not foresee, when the worker's state is unknown
+    healthy: bool = True  # false after an unexpected error, when the worker's state is unknown
     verdict: SelfCheckVerdict | None = None
 
 
 class Channel:
+    """One end of the connection between the studio and a worker, which sends and receives pickled messages."""
+
     def __init__(self, incoming: IO[bytes], outgoing: IO[bytes]) -> None:
-        self._incoming, self._outgoing, self._sending = incoming, outgoing, threading.Lock()
+        self._incoming = incoming
+        self._outgoing = outgoing
+        self._sending = threading.Lock()
 
     def send(self, message: object) -> None:
         with self._sending:
@@ -107,7 +121,7 @@ class Channel:
             self._outgoing.flush()
 
     def receive(self) -> Any:
-        """The next message, or None once the other end has gone."""
+        """Wait for the next message, and return None if the other end has closed."""
         try:
             return pickle.load(self._incoming)
         except (EOFError, OSError, ValueError, pickle.UnpicklingError):
@@ -115,7 +129,7 @@ class Channel:
 
 
 class Outbox:
-    """Writes messages to a pipe in order, on a thread of its own, so that sending never waits for the reader."""
+    """This writes messages to a pipe in order, on its own thread, so that sending never waits for the reader."""
 
     def __init__(self, outgoing: IO[bytes]) -> None:
         self._waiting = SimpleQueue[bytes]()
@@ -129,7 +143,7 @@ class Outbox:
 
     def _write(self, outgoing: IO[bytes]) -> None:
         while message := self._waiting.get():
-            with suppress(OSError, ValueError):  # a dead worker shows when we next listen
+            with suppress(OSError, ValueError):  # a dead worker is noticed at the next receive
                 outgoing.write(message)
                 outgoing.flush()
             del message  # it may hold a whole song

@@ -1,11 +1,11 @@
-"""The process that holds one loaded model. It exits when its channel closes."""
+"""This is the worker process, which holds one loaded model and exits when its channel closes."""
 
 import ctypes
 import os
 import platform
 import threading
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 from importlib import import_module
@@ -20,6 +20,7 @@ from studio.core.plan import Plan
 from studio.engines.base import Engine
 from studio.engines.cache import CompiledCache
 from studio.engines.fallbacks import MixedEngine
+from studio.speech.conversation import Conversation, PassageByPassage
 from studio.speech.recitation import recite_passages
 from studio.workers.channel import (
     BatchRequest,
@@ -32,14 +33,15 @@ from studio.workers.channel import (
     StopRequest,
     StreamRequest,
 )
-from studio.workers.conversations import Conversations
 from studio.workers.self_check import SelfCheck
 
-IDLE_S = 2  # after which the next request is not taken to be on its way
+MAX_CACHES = 4  # a model that streams text in keeps hundreds of megabytes for each conversation
+IDLE_S = 2  # after this long without a request, freed memory goes back to the system
 Request = LoadRequest | CheckRequest | RunRequest | BatchRequest | StreamRequest | ForgetStream
 
 
-def make_engine(plan: Plan, model: str, cache: CompiledCache, report: ProgressCallback) -> Engine:
+def make_engine(plan: Plan, model: str, cache: CompiledCache, on_progress: ProgressCallback) -> Engine:
+    """Create the plan's engine, importing only the framework that it needs."""
     if plan.engine == "torch":
         from studio.engines.torch.engine import TorchEngine
 
@@ -47,13 +49,46 @@ def make_engine(plan: Plan, model: str, cache: CompiledCache, report: ProgressCa
     if plan.engine == "mlx":
         from studio.engines.mlx.engine import MlxEngine
 
-        return MlxEngine(plan, model, cache, report)
+        return MlxEngine(plan, model, cache, on_progress)
     from studio.engines.openvino.engine import OpenVinoEngine
 
-    return OpenVinoEngine(plan, model, cache, report)
+    return OpenVinoEngine(plan, model, cache, on_progress)
+
+
+class Conversations:
+    """This keeps a worker's state for each open stream, such as its KV cache, between requests."""
+
+    def __init__(self) -> None:
+        self._by_stream: dict[str, Conversation] = {}  # least recently used first
+        self._mid_turn: set[str] = set()
+
+    def say(self, pipeline: Pipeline, request: StreamRequest) -> Iterator[Event]:
+        """Speak the next piece of a stream. A stream that was evicted between turns starts again from its voice."""
+        if (conversation := self._by_stream.pop(request.stream, None)) is None:
+            if not request.cue.opens:
+                raise StudioError("The model was needed for other work in the middle of this turn; send it again.")
+            converse = getattr(pipeline, "converse", None)
+            arguments = request.options, request.clips
+            conversation = converse(*arguments) if converse else PassageByPassage(pipeline, *arguments)
+        self._by_stream[request.stream] = conversation
+        if request.options.TAKES_DELTAS and len(self._by_stream) > MAX_CACHES:
+            others = list(self._by_stream)[:-1]
+            # Evict the oldest stream that is between turns, or else the oldest of all.
+            self.forget(min(others, key=lambda stream: stream in self._mid_turn))
+        if request.cue.closes:
+            self._mid_turn.discard(request.stream)
+        else:
+            self._mid_turn.add(request.stream)
+        return conversation.say(request.cue)
+
+    def forget(self, stream: str) -> None:
+        self._by_stream.pop(stream, None)
+        self._mid_turn.discard(stream)
 
 
 class WorkerServer:
+    """The main loop of a worker process, which serves the studio's requests one at a time."""
+
     def __init__(self, channel: Channel) -> None:
         self._channel = channel
         self._requests: SimpleQueue[Request] = SimpleQueue()
@@ -69,11 +104,11 @@ class WorkerServer:
                 case ForgetStream():
                     self._conversations.forget(request.stream)
                 case LoadRequest():
-                    self._channel.send(_outcome(partial(self._load, request)))
+                    self._channel.send(_catch_errors(partial(self._load, request)))
                 case CheckRequest():
-                    self._channel.send(_outcome(partial(self._check, request.load, request.trial)))
+                    self._channel.send(_catch_errors(partial(self._check, request.load, request.trial)))
                 case _:
-                    self._channel.send(_outcome(partial(self._run, request)))
+                    self._channel.send(_catch_errors(partial(self._run, request)))
 
     def _next_request(self) -> Request:
         try:
@@ -83,6 +118,7 @@ class WorkerServer:
         return self._requests.get()
 
     def _listen(self) -> None:
+        """Queue incoming requests on a separate thread, so that a stop is noticed during a run."""
         while message := self._channel.receive():
             if isinstance(message, StopRequest):
                 self._stop.set()
@@ -90,24 +126,27 @@ class WorkerServer:
             if not isinstance(message, ForgetStream):
                 self._stop.clear()
             self._requests.put(message)
-        os._exit(0)  # even in the middle of a step: nobody is left to hear the result
+        os._exit(0)  # even in the middle of a step, since the studio is gone
 
     def _load(self, request: LoadRequest) -> FinalReply:
         self._engine = self._new_engine(request)
-        self._pipeline = _pipeline(request, self._engine)
+        self._pipeline = _load_pipeline(request, self._engine)
         return FinalReply(compile_s=self._engine.compile_s)
 
     def _check(self, load: LoadRequest, trial: RunRequest) -> FinalReply:
-        pipeline, engine = partial(_pipeline, load), partial(self._new_engine, load)
-        check = SelfCheck(pipeline, engine, load.plan, load.stage_plans, self._tell, self._channel.send)
+        load_pipeline = partial(_load_pipeline, load)
+        new_engine = partial(self._new_engine, load)
+        check = SelfCheck(load_pipeline, new_engine, load.plan, load.stage_plans, self._send_event, self._channel.send)
         return FinalReply(verdict=check.run(trial))
 
     def _new_engine(self, load: LoadRequest) -> Engine:
-        new = partial(make_engine, model=load.model, cache=CompiledCache(load.cache), report=self._tell)
-        return MixedEngine(load.plan, load.stage_plans, new) if load.stage_plans else new(load.plan)
+        new_engine = partial(
+            make_engine, model=load.model, cache=CompiledCache(load.cache), on_progress=self._send_event
+        )
+        return MixedEngine(load.plan, load.stage_plans, new_engine) if load.stage_plans else new_engine(load.plan)
 
     def _run(self, request: RunRequest | BatchRequest | StreamRequest) -> FinalReply:
-        before_s = self._engine.compile_s  # a stage that few requests need is built when one does
+        before_s = self._engine.compile_s  # a rarely used stage is built when a request first needs it
         if isinstance(request, StreamRequest):
             events = self._conversations.say(self._pipeline, request)
         elif isinstance(request, BatchRequest):
@@ -115,20 +154,20 @@ class WorkerServer:
         else:
             events = self._pipeline.run(request.options, request.source, request.raw)
         for event in events:
-            self._tell(event)
+            self._send_event(event)
         return FinalReply(compile_s=self._engine.compile_s - before_s)
 
-    def _tell(self, event: Event) -> None:
+    def _send_event(self, event: Event) -> None:
         if self._stop.is_set():
             raise StoppedError
         self._channel.send(event)
 
 
-def _pipeline(request: LoadRequest, engine: Engine) -> Pipeline:
+def _load_pipeline(request: LoadRequest, engine: Engine) -> Pipeline:
     return import_module(f"studio.families.{request.family}.pipeline").load(request.folder, engine)
 
 
-def _outcome(work: Callable[[], FinalReply]) -> FinalReply:
+def _catch_errors(work: Callable[[], FinalReply]) -> FinalReply:
     try:
         return work()
     except StudioError as error:
@@ -138,8 +177,8 @@ def _outcome(work: Callable[[], FinalReply]) -> FinalReply:
         return FinalReply(to_studio_error(error), healthy=False)
 
 
-def _private_channel() -> Channel:
-    """Take over the standard pipes. Whatever a library prints then goes to stderr, which the studio logs."""
+def _open_channel() -> Channel:
+    """Take over stdin and stdout as the channel. What a library prints then goes to stderr, which is logged."""
     channel = Channel(os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb"))
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
@@ -147,13 +186,13 @@ def _private_channel() -> Channel:
 
 
 def _return_freed_memory() -> None:
-    """glibc keeps what a job freed, wherever a cached kernel lies beyond it."""
+    """Return freed heap to the system. glibc keeps any that lies below a live block, such as a cached kernel."""
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)
 
 
-def _yield_to_the_desktop() -> None:
-    """The computer stays usable while every core is busy."""
+def _lower_priority() -> None:
+    """Lower this process's priority, so that the computer stays usable while every core is busy."""
     with suppress(psutil.Error):
         process = psutil.Process()
         process.nice(getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", None) or max(process.nice(), 5))
@@ -161,5 +200,5 @@ def _yield_to_the_desktop() -> None:
 
 if __name__ == "__main__":
     logger.enable("studio")
-    _yield_to_the_desktop()
-    WorkerServer(_private_channel()).serve()
+    _lower_priority()
+    WorkerServer(_open_channel()).serve()

@@ -1,4 +1,4 @@
-"""The models that are loaded, each in its worker."""
+"""This module keeps track of the loaded models, each of which has its own worker process."""
 
 import threading
 from collections.abc import Callable, Iterator
@@ -14,37 +14,42 @@ from studio.hardware.verdicts import SelfCheckVerdict
 from studio.workers.channel import LoadRequest
 from studio.workers.worker import Worker
 
-SPARE_GB = 1.0  # left for the rest of the desktop
+SPARE_GB = 1.0  # the memory that is left for other programs
 
 
 class WorkerPool:
+    """This keeps at most one worker for each model, and unloads idle ones when another needs the memory."""
+
     def __init__(self, paths: Paths, free_gb: Callable[[], float] = free_memory_gb) -> None:
-        self._paths, self._free_gb = paths, free_gb
+        self._paths = paths
+        self._free_gb = free_gb
         self._workers: dict[str, Worker] = {}  # least recently used first
         self._busy: set[str] = set()
         self._lock = threading.RLock()
 
     def loaded_workers(self) -> dict[str, Worker]:
+        """Return the live workers by model id, least recently used first."""
         with self._lock:
             return {model: worker for model, worker in self._workers.items() if worker.alive}
 
     @property
     def stalled(self) -> bool:
-        """Whether a job is waiting for a worker that has stopped doing anything."""
+        """Return whether a job is waiting for a worker that has stopped using the CPU."""
         return any(worker.stalled for worker in self.loaded_workers().values())
 
     def is_ready(self, card: Card, plan: Plan, verdict: SelfCheckVerdict | None = None) -> bool:
         """Return whether a lease would give a worker that is already loaded."""
         worker = self.loaded_workers().get(card.id)
-        return worker is not None and worker.ready and worker.request == self._request(card, plan, verdict)
+        return worker is not None and worker.ready and worker.request == self._make_load_request(card, plan, verdict)
 
     @contextmanager
     def lease(self, card: Card, plan: Plan, verdict: SelfCheckVerdict | None = None) -> Iterator[Worker]:
-        """The model's worker, which is new, and so not yet loaded, unless one already follows this plan.
+        """Reserve the model's worker for the duration of the block.
 
-        The stages that have stepped down in `verdict` run on their own plans.
+        Unless one is already running on this plan, the worker is new and the caller must load it. The stages that have
+        stepped down in `verdict` run on their own plans.
         """
-        request = self._request(card, plan, verdict)
+        request = self._make_load_request(card, plan, verdict)
         with self._lock:
             worker = self.loaded_workers().get(card.id)
             if worker is None or worker.request != request:
@@ -61,6 +66,7 @@ class WorkerPool:
             self._busy.discard(card.id)
 
     def unload(self, model: str) -> None:
+        """End a model's worker, if it has one. A model that is in use is refused."""
         with self._lock:
             if model in self._busy:
                 raise StudioError("That model is at work; stop its job or let it finish first.")
@@ -72,14 +78,15 @@ class WorkerPool:
             while self._workers:
                 self._workers.popitem()[1].close()
 
-    def _request(self, card: Card, plan: Plan, verdict: SelfCheckVerdict | None) -> LoadRequest:
-        folder, stage_plans = card.folder(self._paths.models), verdict.stage_plans if verdict else {}
+    def _make_load_request(self, card: Card, plan: Plan, verdict: SelfCheckVerdict | None) -> LoadRequest:
+        folder = card.folder(self._paths.models)
+        stage_plans = verdict.stage_plans if verdict else {}
         return LoadRequest(card.id, card.family, folder, plan, self._paths.compiled, stage_plans)
 
     def _make_room(self, needed_gb: float, plan: Plan) -> None:
         for model, worker in self.loaded_workers().items():
-            # A graphics card's free memory cannot be read from here, so models take turns on one.
-            shares_a_card = not plan.uses_main_memory and worker.request.plan.device == plan.device
-            if model not in self._busy and (shares_a_card or self._free_gb() < needed_gb + SPARE_GB):
+            # This process cannot read a GPU's free memory, so models take turns on a GPU.
+            shares_gpu = not plan.uses_main_memory and worker.request.plan.device == plan.device
+            if model not in self._busy and (shares_gpu or self._free_gb() < needed_gb + SPARE_GB):
                 logger.info("Unloading {} to make room", model)
                 self.unload(model)

@@ -1,4 +1,4 @@
-"""The worker's side of the self-check: run a short request, and judge the engine by its stages."""
+"""This is the worker's side of the self-check, which runs a short request and compares each stage with float32."""
 
 import gc
 import math
@@ -14,89 +14,99 @@ from studio.engines.fallbacks import Fallback, list_fallbacks, stage_plan
 from studio.hardware.verdicts import SelfCheckVerdict
 from studio.workers.channel import CurrentStage, RunRequest
 
-NOT_THE_ENGINES_FAULT = (InputError, DamagedFileError, DiskFullError)
-# Relative distance from float32 past which a stage is wrong, not just rounded. On a real language model, good int8
-# scores up to 0.08, good int4 0.3, and 3-bit weights, with four times the perplexity, 0.6.
-BOUNDS = {"fp32": 0.02, "fp16": 0.15, "bf16": 0.15, "int8": 0.15, "int4": 0.45}
-WAVEFORM_BOUND = 0.05  # noise 26 dB below the sound
+UNRELATED_ERRORS = (InputError, DamagedFileError, DiskFullError)
+# These are the relative errors beyond which a stage is wrong rather than rounded. On a real language model, good int8
+# scores up to 0.08 and good int4 0.3, while 3-bit weights, with four times the perplexity, score 0.6.
+MAX_DISTANCES = {"fp32": 0.02, "fp16": 0.15, "bf16": 0.15, "int8": 0.15, "int4": 0.45}
+MAX_WAVEFORM_DISTANCE = 0.05  # noise 26 dB below the sound
 
 
-def bound_for(spec: Spec | DecoderSpec, precision: str) -> float:
+def max_distance_for(spec: Spec | DecoderSpec, precision: str) -> float:
     """Return how far from float32 a stage may be when it runs at this precision."""
-    return min(BOUNDS[precision], WAVEFORM_BOUND if spec.gives_waveform else math.inf)
+    return min(MAX_DISTANCES[precision], MAX_WAVEFORM_DISTANCE if spec.gives_waveform else math.inf)
 
 
 @dataclass
 class SelfCheck:
+    """This runs a trial request on one plan, and judges each stage by its distance from float32 PyTorch."""
+
     load: Callable[[Engine], Pipeline]
     new_engine: Callable[[], Engine]
     plan: Plan
-    stage_plans: Mapping[str, Plan]  # of the stages that have stepped down
-    report: ProgressCallback
-    announce: Callable[[CurrentStage], None]
-    _bounds: dict[str, float] = field(default_factory=dict)
+    stage_plans: Mapping[str, Plan]  # for the stages that have stepped down
+    on_progress: ProgressCallback
+    on_stage: Callable[[CurrentStage], None]
+    _max_distances: dict[str, float] = field(default_factory=dict)
     _fallbacks: dict[str, tuple[Fallback, ...]] = field(default_factory=dict)
-    _running: str = ""
+    _current_stage: str = ""
 
     def run(self, trial: RunRequest) -> SelfCheckVerdict:
-        """Return the verdict. An error that says nothing about the plan is raised."""
+        """Run the trial and return the verdict. An error that says nothing about the plan is raised instead."""
         try:
-            return self._try_from_the_cache(trial)
+            return self._check_cached_stages(trial)
         except (StudioError, ImportError):
             raise
         except Exception as error:
             if is_disk_full(error):
                 raise
-            if is_out_of_memory(error) and self.plan.uses_main_memory:  # every later plan needs more
+            if is_out_of_memory(error) and self.plan.uses_main_memory:  # every fallback needs more
                 raise
             traceback.print_exc()
-            if is_out_of_memory(error):  # another program may hold the card
+            if is_out_of_memory(error):  # another program may be using the GPU
                 return SelfCheckVerdict(fault="memory", lasting=False)
-            fallbacks = self._fallbacks.get(self._running, ())
-            return SelfCheckVerdict(fault="error", stage=self._running, cause=_whole_cause(error), fallbacks=fallbacks)
+            fallbacks = self._fallbacks.get(self._current_stage, ())
+            return SelfCheckVerdict(
+                fault="error", stage=self._current_stage, cause=_format_causes(error), fallbacks=fallbacks
+            )
 
-    def _try_from_the_cache(self, trial: RunRequest) -> SelfCheckVerdict:
-        """Takes run on models that are read back from the cache, which has had faults, so those are judged."""
+    def _check_cached_stages(self, trial: RunRequest) -> SelfCheckVerdict:
+        """Judge the stages as they are read back from the compiled cache, running the trial twice if necessary.
+
+        Jobs use those copies, and a cached model has been known to differ from a freshly compiled one.
+        """
         engine = self.new_engine()
-        verdict = self._try(engine, trial, lambda: not engine.compile_s)
+        verdict = self._run_trial(engine, trial, lambda: not engine.compile_s)
         if verdict.fault or not engine.compile_s:
             return verdict
         engine = self.new_engine()
         gc.collect()
-        return self._try(engine, trial, lambda: True)
+        return self._run_trial(engine, trial, lambda: True)
 
-    def _try(self, engine: Engine, trial: RunRequest, counts: Callable[[], bool]) -> SelfCheckVerdict:
-        from studio.engines.checking import CheckingEngine  # not at the top: a graph runs without torch
+    def _run_trial(self, engine: Engine, trial: RunRequest, should_compare: Callable[[], bool]) -> SelfCheckVerdict:
+        # Imported late, so that an ONNX graph runs without torch.
+        from studio.engines.checking import CheckingEngine
 
-        checking = CheckingEngine(engine, self._report_comparison, self._note_running, counts)
+        checking = CheckingEngine(engine, self._report_comparison, self._note_running, should_compare)
         try:
             for _ in self.load(checking).run(trial.options, trial.source, trial.raw):
                 pass
         except Exception as error:
-            # A pipeline may reject so short a result, or trip over the numbers that are about to be reported.
-            rejected = isinstance(error, StudioError) and not isinstance(error, NOT_THE_ENGINES_FAULT)
-            tripped = not self._running and self._judge(checking.distances).fault
-            if not ((rejected and checking.has_run) or tripped):
+            # A pipeline may reject a result this short, or fail because of the wrong numbers that we are about to
+            # report.
+            rejected = isinstance(error, StudioError) and not isinstance(error, UNRELATED_ERRORS)
+            caused_by_fault = not self._current_stage and self._judge(checking.distances).fault
+            if not ((rejected and checking.has_run) or caused_by_fault):
                 raise
         return self._judge(checking.distances).model_copy(update={"lasting": checking.reference_is_finite})
 
     def _report_comparison(self, name: str) -> None:
         sentence = f"Checking that {self.plan} is right (happens once)"
-        self.report(Progress("convert", sentence, detail=name.replace("_", " ")))
+        self.on_progress(Progress("convert", sentence, detail=name.replace("_", " ")))
 
     def _note_running(self, spec: Spec | DecoderSpec | None) -> None:
         name = stage_name(spec) if spec else ""
-        if spec and name not in self._bounds:
+        if spec and name not in self._max_distances:
             stepped_down = self.stage_plans.get(name)
-            self._bounds[name] = bound_for(spec, (stepped_down or stage_plan(self.plan, spec)).precision)
+            self._max_distances[name] = max_distance_for(spec, (stepped_down or stage_plan(self.plan, spec)).precision)
             self._fallbacks[name] = list_fallbacks(self.plan, spec, stepped_down)
-        self._running = name
-        self.announce(CurrentStage(name, self._fallbacks.get(name, ())))
+        self._current_stage = name
+        self.on_stage(CurrentStage(name, self._fallbacks.get(name, ())))
 
     def _judge(self, distances: dict[str, float]) -> SelfCheckVerdict:
-        if invalid := [stage for stage, distance in distances.items() if not math.isfinite(distance)]:
+        invalid = [stage for stage, distance in distances.items() if not math.isfinite(distance)]
+        if invalid:
             return SelfCheckVerdict(fault="nan", stage=invalid[0], fallbacks=self._fallbacks[invalid[0]])
-        wrong = [stage for stage, distance in distances.items() if distance > self._bounds[stage]]
+        wrong = [stage for stage, distance in distances.items() if distance > self._max_distances[stage]]
         stage = max(wrong or distances, key=distances.__getitem__, default="")
         verdict = SelfCheckVerdict(stage=stage, distance=distances.get(stage, 0.0), distances=distances)
         return (
@@ -104,6 +114,6 @@ class SelfCheck:
         )
 
 
-def _whole_cause(error: BaseException) -> str:
+def _format_causes(error: BaseException) -> str:
     own = f"{type(error).__name__}: {error}".strip()
-    return f"{own}\n{_whole_cause(error.__cause__)}" if error.__cause__ else own
+    return f"{own}\n{_format_causes(error.__cause__)}" if error.__cause__ else own

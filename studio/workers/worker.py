@@ -1,4 +1,4 @@
-"""The studio's end of one worker process."""
+"""This module starts a worker process and talks to it from the studio."""
 
 import signal
 import subprocess
@@ -27,25 +27,28 @@ from studio.workers.channel import (
     StopRequest,
     StreamRequest,
 )
-from studio.workers.watchdog import GPU_PATIENCE, Watchdog
+from studio.workers.watchdog import GPU_IDLE_FACTOR, Watchdog
 
-KILLED = (-9, -15)  # by the user or for lack of memory, which no other plan would cure
-FILE_CUT = -getattr(signal, "SIGBUS", 7)  # under its mapping, which Windows does not allow
-LAST_LINES = 20  # of a worker's output, which are kept to explain a crash
+KILLED_STATUSES = (-9, -15)  # killed by the user or for lack of memory, which no other plan would cure
+SIGBUS_STATUS = -getattr(signal, "SIGBUS", 7)  # a mapped file was truncated, which Windows does not allow
+MAX_KEPT_LINES = 20  # lines of a worker's output that are kept to explain a crash
 OnEvent = Callable[[Event], None]
 
 
 class WorkerDiedError(StudioError):
-    pass
+    """A worker process crashed or was killed before it answered."""
 
 
 class WorkerHungError(WorkerDiedError):
-    pass
+    """A worker process stopped responding, so its watchdog killed it."""
 
 
 class Worker:
+    """The studio's handle on one worker process, through which it loads, checks, runs and stops a model."""
+
     def __init__(self, request: LoadRequest, name: str) -> None:
-        self.request, self._name = request, name
+        self.request = request
+        self._name = name
         self.ready = self.stopping = self._abandoned = False
         self._watchdog: Watchdog | None = None
         self._start()
@@ -60,17 +63,17 @@ class Worker:
 
     @property
     def stalled(self) -> bool:
-        """Whether an answer is awaited, and the process has done nothing for a while."""
+        """Return whether we are waiting for an answer from a process that has been idle for a while."""
         return bool(self._watchdog and self._watchdog.stalled)
 
     def load(self, on_event: OnEvent) -> float:
-        """Returns the seconds that went on converting and compiling."""
+        """Load the model, and return the seconds spent on converting and compiling it."""
         try:
-            if compile_s := self._ask(self.request, on_event).compile_s:
-                # Converting leaves a gigabyte of libraries and scattered heap behind; a new process has neither.
+            if compile_s := self._send_request(self.request, on_event).compile_s:
+                # Converting leaves a gigabyte of libraries and fragmented heap, so restart and load from the cache.
                 self._end()
                 self._start()
-                compile_s += self._ask(self.request, on_event).compile_s
+                compile_s += self._send_request(self.request, on_event).compile_s
         except BaseException:
             self.close()
             raise
@@ -78,10 +81,10 @@ class Worker:
         return compile_s
 
     def check(self, trial: RunRequest, on_event: OnEvent) -> SelfCheckVerdict:
-        """Ends the worker, whatever it finds."""
+        """Run a self-check and return its verdict, which may be a crash or a hang. This always ends the worker."""
         running = CurrentStage()
 
-        def hear(message: Event | CurrentStage) -> None:
+        def on_message(message: Event | CurrentStage) -> None:
             nonlocal running
             if isinstance(message, CurrentStage):
                 running = message
@@ -90,29 +93,29 @@ class Worker:
 
         with closing(self):
             try:
-                return self._ask(CheckRequest(self.request, trial), hear).verdict or SelfCheckVerdict()
+                return self._send_request(CheckRequest(self.request, trial), on_message).verdict or SelfCheckVerdict()
             except WorkerHungError:
                 return SelfCheckVerdict(fault="hang", stage=running.stage, fallbacks=running.fallbacks)
             except WorkerDiedError:
-                if (status := self._process.returncode) in KILLED:
+                if (status := self._process.returncode) in KILLED_STATUSES:
                     raise
-                self._logging.join(5)
+                self._log_thread.join(5)
                 cause = "\n".join([*self._last_lines.copy(), f"The worker ended with status {status}."])
                 return SelfCheckVerdict(fault="crash", stage=running.stage, cause=cause, fallbacks=running.fallbacks)
 
     def run(self, request: RunRequest | BatchRequest | StreamRequest, on_event: OnEvent) -> float:
-        """Returns the seconds that went on converting and compiling."""
-        return self._ask(request, on_event).compile_s
+        """Run a request, passing its events to `on_event`. Return the seconds spent on converting and compiling."""
+        return self._send_request(request, on_event).compile_s
 
     def forget_stream(self, stream: str) -> None:
-        """From any thread."""
+        """Tell the worker to drop a closed stream's state. Any thread may call this."""
         if self.ready:
             self._outbox.send(ForgetStream(stream))
 
     def stop(self) -> None:
-        """From any thread. Each run of this lease ends within a step, and the model stays; loading is abandoned.
+        """End every run of the current lease within a step, or abandon loading. Any thread may call this.
 
-        A worker that is frozen, or whose step goes on for minutes, is ended by its watchdog.
+        A loaded model stays loaded. If the worker is frozen, or its step takes minutes, the watchdog kills it.
         """
         self.stopping = True
         if self.ready:
@@ -129,60 +132,62 @@ class Worker:
         self._process = process = start_module("studio.workers.main")
         assert process.stdin is not None
         assert process.stdout is not None
-        self._channel, self._outbox = Channel(process.stdout, process.stdin), Outbox(process.stdin)
+        self._channel = Channel(process.stdout, process.stdin)
+        self._outbox = Outbox(process.stdin)
         # This also runs when a studio is dropped without being closed.
-        self._end = weakref.finalize(self, _end, process, self._outbox)
-        self._last_lines = deque[str](maxlen=LAST_LINES)
+        self._end = weakref.finalize(self, _kill, process, self._outbox)
+        self._last_lines = deque[str](maxlen=MAX_KEPT_LINES)
         output = process.stderr, self.request.model, self._last_lines
-        self._logging = threading.Thread(target=_log_output, args=output, daemon=True)
-        self._logging.start()
+        self._log_thread = threading.Thread(target=_log_output, args=output, daemon=True)
+        self._log_thread.start()
         if self._abandoned:
             process.kill()
 
-    def _ask(
+    def _send_request(
         self,
         request: LoadRequest | CheckRequest | RunRequest | BatchRequest | StreamRequest,
         on_event: Callable[[Any], None],
     ) -> FinalReply:
+        """Send a request, pass its events to `on_event`, and return the final reply or raise its error."""
         self._outbox.send(request)
-        if self.stopping:  # a Stop that came between runs went unheard
+        if self.stopping:  # the worker ignores a stop that arrives between runs
             self._outbox.send(StopRequest())
-        is_check = isinstance(request, CheckRequest)  # whose steps are short on any chip
-        patience = 1 if is_check or self.request.plan.device == "cpu" else GPU_PATIENCE
+        is_check = isinstance(request, CheckRequest)  # a check's steps are short on any chip
+        idle_factor = 1 if is_check or self.request.plan.device == "cpu" else GPU_IDLE_FACTOR
         watchdog = Watchdog(
-            self.pid, self._process.kill, lambda: self.stopping, patience=patience, limits_silence=is_check
+            self.pid, self._process.kill, lambda: self.stopping, idle_factor=idle_factor, limits_silence=is_check
         )
         self._watchdog = watchdog
         try:
             with closing(watchdog):
                 while (message := self._channel.receive()) and not isinstance(message, FinalReply):
-                    with watchdog.paused():
+                    with watchdog.pause():
                         on_event(message)
-        except BaseException:  # the channel is left in mid-answer
+        except BaseException:  # the rest of the answer is still in the channel
             self.close()
             raise
         finally:
             self._watchdog = None
         if message is None:
-            with suppress(subprocess.TimeoutExpired):  # so that its own status is not taken for our killing it
+            with suppress(subprocess.TimeoutExpired):  # let it exit with its own status before we kill it
                 self._process.wait(5)
         if message is None or not message.healthy:
             self._end()
         if message is None:
             if self._abandoned or (watchdog.timed_out and self.stopping):
                 raise StoppedError
-            raise self._hang() if watchdog.timed_out else self._death()
+            raise self._hang_error() if watchdog.timed_out else self._death_error()
         if message.error:
             raise message.error
         return message
 
-    def _hang(self) -> StudioError:
+    def _hang_error(self) -> StudioError:
         logger.error("The {} worker hung, and was ended", self.request.model)
         return WorkerHungError(f"The worker running {self._name} stopped responding, and was ended; try again.")
 
-    def _death(self) -> StudioError:
+    def _death_error(self) -> StudioError:
         logger.error("The {} worker ended with status {}", self.request.model, self._process.returncode)
-        if self._process.returncode == FILE_CUT:
+        if self._process.returncode == SIGBUS_STATUS:
             return WorkerDiedError(f"A file of {self._name}'s was cut short or lost its drive while in use; try again.")
         return WorkerDiedError(
             f"The worker running {self._name} was killed or crashed, perhaps for lack of memory; "
@@ -190,7 +195,7 @@ class Worker:
         )
 
 
-def _end(process: "subprocess.Popen[bytes]", outbox: Outbox) -> None:
+def _kill(process: "subprocess.Popen[bytes]", outbox: Outbox) -> None:
     outbox.close()
     process.kill()  # it holds nothing that needs saving
     process.wait()
@@ -203,5 +208,6 @@ def _end(process: "subprocess.Popen[bytes]", outbox: Outbox) -> None:
 def _log_output(output: IO[bytes], model: str, last_lines: deque[str]) -> None:
     with output:
         for line in output:
-            last_lines.append(text := line.decode(errors="replace").rstrip())
+            text = line.decode(errors="replace").rstrip()
+            last_lines.append(text)
             logger.info("{}: {}", model, text)

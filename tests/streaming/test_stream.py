@@ -18,7 +18,7 @@ from studio.hardware.planner import PlanPreference
 from studio.speech.conversation import TurnChunk
 from studio.streaming.stream import STREAM_CEILING
 from studio.workers.channel import StreamRequest
-from studio.workers.conversations import Conversations
+from studio.workers.main import Conversations
 from tests.support.api import KETTLE, LIGHTHOUSE, at_rest, joined, word_errors
 from tests.support.helpers import is_one_sentence, tone, wait_until
 from tests.support.meter import metered

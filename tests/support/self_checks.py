@@ -10,7 +10,7 @@ from studio.core.plan import Plan
 from studio.engines.environment import VNNI_VARIABLE
 from studio.engines.openvino import engine, int8_matmul, placement
 from studio.workers.channel import LoadRequest, RunRequest
-from studio.workers.main import _pipeline
+from studio.workers.main import _load_pipeline
 from studio.workers.self_check import SelfCheck
 from tests.support.helpers import engine_for, tone
 
@@ -22,7 +22,7 @@ def self_check(root, model, new_engine, report=lambda progress: None, plan=FP32)
     card = card_named(model)
     given = {} if model == "ace-step" else {"text": "Hi.", "ref_audio": "clip", "ref_text": "Some words are said."}
     options, sound = card.options(card.tasks[0]).parse(given | {"seed": 1}).trial()
-    load = partial(_pipeline, LoadRequest(model, card.family, card.folder(root), plan, root))
+    load = partial(_load_pipeline, LoadRequest(model, card.family, card.folder(root), plan, root))
     trial = RunRequest(options, sound or ReferenceClips({"clip": tone(4, channels=1)}), raw=False)
     return SelfCheck(load, new_engine, plan, {}, report, lambda running: None).run(trial)
 

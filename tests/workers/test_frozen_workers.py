@@ -32,7 +32,7 @@ def studio(tmp_path_factory):
     shutil.copy(ROOT / "tests" / "idle_pipeline.py", folder / "sitecustomize.py")
     with pytest.MonkeyPatch.context() as patch, closing(Services(Paths(folder, folder), PlanPreference())) as services:
         patch.setenv("PYTHONPATH", str(folder))
-        patch.setattr(watchdog, "GLANCE_S", 0.05)
+        patch.setattr(watchdog, "POLL_INTERVAL_S", 0.05)
         yield services
 
 
@@ -68,7 +68,7 @@ def frozen_job(services, source=None):
 @pytest.mark.parametrize("source", [None, MORE_THAN_A_PIPE_HOLDS], ids=["listening", "sending"])
 def test_stop_ends_a_frozen_worker_and_the_queue_goes_on(studio, monkeypatch, source):
     monkeypatch.setattr(watchdog, "STALLED_S", 0.2)
-    monkeypatch.setattr(watchdog, "STILL_AFTER_STOP_S", 0.2)
+    monkeypatch.setattr(watchdog, "MAX_IDLE_AFTER_STOP_S", 0.2)
     (stuck, pid), following = frozen_job(studio, source), submit(studio)
     threading.Thread(target=stuck.stop, daemon=True).start()  # so that a Stop which blocks fails the test
     with pytest.raises(StoppedError):
@@ -82,7 +82,7 @@ def test_health_tells_of_a_frozen_worker_which_is_ended_in_time_without_stop(stu
     monkeypatch.setattr(watchdog, "STALLED_S", 0.2)
     stuck, _ = frozen_job(studio)
     assert ((answer := client.get("/health")).status_code, answer.json()["status"]) == (503, "stalled")
-    monkeypatch.setattr(watchdog, "MAX_STILL_S", 0.2)
+    monkeypatch.setattr(watchdog, "MAX_IDLE_S", 0.2)
     with pytest.raises(StudioError, match="stopped responding") as failure:
         result(stuck)
     assert is_one_sentence(failure.value)
@@ -91,9 +91,9 @@ def test_health_tells_of_a_frozen_worker_which_is_ended_in_time_without_stop(stu
 
 def test_stop_waits_for_a_long_step_that_is_at_work_but_not_for_ever(studio, monkeypatch):
     pid = result(submit(studio))
-    monkeypatch.setattr(watchdog, "STILL_AFTER_STOP_S", 1)
+    monkeypatch.setattr(watchdog, "MAX_IDLE_AFTER_STOP_S", 1)
     for busy_s, patience_s, survives in ((1.5, 120, True), (3600, 0.2, False)):
-        monkeypatch.setattr(watchdog, "BUSY_AFTER_STOP_S", patience_s)
+        monkeypatch.setattr(watchdog, "MAX_BUSY_AFTER_STOP_S", patience_s)
         job = submit(studio, busy_s)
         wait_until(lambda job=job: job.progress.phase == "speak")
         job.stop()
@@ -104,16 +104,16 @@ def test_stop_waits_for_a_long_step_that_is_at_work_but_not_for_ever(studio, mon
 
 def test_after_stop_a_worker_that_waits_for_a_graphics_chip_is_given_longer(studio, monkeypatch):
     idle_pid, looks = result(submit(studio)), []
-    monkeypatch.setattr(watchdog, "_used_s", lambda process: looks.append(process) or 0.0)
-    monkeypatch.setattr(watchdog, "GLANCE_S", 1 / 64)
-    monkeypatch.setattr(watchdog, "STILL_AFTER_STOP_S", 2 / 64)
+    monkeypatch.setattr(watchdog, "_read_cpu_time_s", lambda process: looks.append(process) or 0.0)
+    monkeypatch.setattr(watchdog, "POLL_INTERVAL_S", 1 / 64)
+    monkeypatch.setattr(watchdog, "MAX_IDLE_AFTER_STOP_S", 2 / 64)
     hung = threading.Event()
-    with closing(watchdog.Watchdog(idle_pid, hung.set, lambda: True, patience=watchdog.GPU_PATIENCE)):
+    with closing(watchdog.Watchdog(idle_pid, hung.set, lambda: True, idle_factor=watchdog.GPU_IDLE_FACTOR)):
         wait_until(hung.is_set)
-    assert len(looks) == 2 * watchdog.GPU_PATIENCE
+    assert len(looks) == 2 * watchdog.GPU_IDLE_FACTOR
 
 
 def test_a_worker_that_waits_for_a_slow_listener_has_not_hung(studio, monkeypatch):
     pid = result(submit(studio))
-    monkeypatch.setattr(watchdog, "MAX_STILL_S", 0.6)
+    monkeypatch.setattr(watchdog, "MAX_IDLE_S", 0.6)
     assert result(submit(studio, listener=lambda event: threading.Event().wait(0.8))) == pid

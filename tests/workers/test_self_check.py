@@ -47,7 +47,7 @@ CARD = card_named("ace-step")
 def start(tmp_path, models, monkeypatch):
     """Starts a studio on a plain CPU, whose plan after int8 is fp32."""
     plain = machine.Machine(cpu="A CPU", cores=2, memory_gb=32, openvino=True)
-    monkeypatch.setattr(machine, "_probed", lambda: plain)
+    monkeypatch.setattr(machine, "_probe_machine", lambda: plain)
     return lambda **preference: closing(Services(Paths(tmp_path / "home", models), PlanPreference(**preference)))
 
 
@@ -78,7 +78,7 @@ def right(models, tmp_path_factory):
 @pytest.mark.parametrize(("kind", "told"), [("wrong", "wrong numbers"), ("crash", "crashed"), ("hang", "hung")])
 def test_a_faulty_stage_steps_down_alone(start, fault, right, monkeypatch, kind, told):
     tries = fault(kind)
-    monkeypatch.setattr(watchdog, "MAX_STILL_S", 8 if kind == "hang" else 180)
+    monkeypatch.setattr(watchdog, "MAX_IDLE_S", 8 if kind == "hang" else 180)
     with start() as services:
         take, again = song(services), song(services)
     assert error(read_lossless(take.path).samples, right) < 1e-4
@@ -162,7 +162,7 @@ def test_a_fine_tune_that_overflows_rules_a_plan_out_for_itself_alone(start, loa
 def test_a_full_disk_is_no_verdict_on_a_plan(monkeypatch):
     monkeypatch.setattr(main, "make_engine", Mock(side_effect=OSError(errno.ENOSPC, "No space left on device")))
     check = partial(main.WorkerServer(Mock())._check, LoadRequest(CARD.id, CARD.family, ROOT, INT8, ROOT), None)
-    assert isinstance(main._outcome(check).error, DiskFullError)
+    assert isinstance(main._catch_errors(check).error, DiskFullError)
 
 
 def test_a_verdict_lapses_with_a_new_driver(start, monkeypatch):
@@ -170,7 +170,7 @@ def test_a_verdict_lapses_with_a_new_driver(start, monkeypatch):
         services.models.planner.record(CARD, INT8, SelfCheckVerdict(fault="crash"))
         assert services.models.plan(CARD) != INT8
         updated = machine.this_machine().model_copy(update={"drivers": {"Intel GPU": "2"}})
-        monkeypatch.setattr(machine, "_probed", lambda: updated)
+        monkeypatch.setattr(machine, "_probe_machine", lambda: updated)
         assert services.models.plan(CARD) == INT8
 
 
@@ -267,8 +267,8 @@ def test_a_card_that_another_program_holds_is_tried_again_at_the_next_start(star
 
 
 def test_a_process_that_waits_for_its_busy_child_has_not_hung(monkeypatch):
-    monkeypatch.setattr(watchdog, "GLANCE_S", 0.1)
-    monkeypatch.setattr(watchdog, "MAX_STILL_S", 1.5)
+    monkeypatch.setattr(watchdog, "POLL_INTERVAL_S", 0.1)
+    monkeypatch.setattr(watchdog, "MAX_IDLE_S", 1.5)
     busy = "import time\nend = time.time() + 3\nwhile time.time() < end: pass"
     parent = subprocess.Popen(
         [sys.executable, "-c", f"import subprocess; subprocess.run({[sys.executable, '-c', busy]})"]

@@ -88,14 +88,14 @@ class Faulty(TorchEngine):
 
 @pytest.fixture
 def start(tmp_path, models, monkeypatch):
-    monkeypatch.setattr(hardware, "_probed", lambda: PC)
+    monkeypatch.setattr(hardware, "_probe_machine", lambda: PC)
     return lambda **preference: closing(Services(Paths(tmp_path / "home", models), PlanPreference(**preference)))
 
 
 @pytest.fixture
 def load(start, monkeypatch):
     """Starts a studio and loads the model. Gives its plan, its stages' own plans, the warnings and the checks made."""
-    monkeypatch.setattr(main, "_pipeline", Pipeline)
+    monkeypatch.setattr(main, "_load_pipeline", Pipeline)
     monkeypatch.setattr(Worker, "load", Mock(return_value=0))
 
     def loaded(faults, **preference):
@@ -130,7 +130,7 @@ def load(start, monkeypatch):
     ],
 )
 def test_each_kind_of_stage_has_its_own_bound(monkeypatch, precision, where, passes, fails):
-    monkeypatch.setattr(main, "_pipeline", Pipeline)
+    monkeypatch.setattr(main, "_load_pipeline", Pipeline)
     request = main.Load(CARD.id, CARD.family, None, Plan("openvino", "cpu", precision), None)
     for distance, fault in ((passes, None), (fails, "diverged")):
         monkeypatch.setattr(main, "make_engine", partial(Faulty, {where: distance}))
@@ -196,7 +196,7 @@ def test_a_stage_that_int8_never_quantised_steps_down_though_int8_is_named(load)
 
 @pytest.mark.parametrize("fault", [1, NotImplementedError("Output channels > 65536 not supported at the MPS device")])
 def test_a_stage_that_fails_on_mps_moves_to_the_cpu_and_mlx_stays(load, monkeypatch, fault):
-    monkeypatch.setattr(hardware, "_probed", lambda: MAC)
+    monkeypatch.setattr(hardware, "_probe_machine", lambda: MAC)
     loaded = load({"vocoder torch gpu fp32": fault})
     assert (loaded.plan, loaded.stages) == (Plan("mlx", "gpu", "int8"), {"vocoder": TORCH})
 
