@@ -1,4 +1,4 @@
-"""The studio as a Python program sees it."""
+"""This module defines `Studio`, the public Python interface."""
 
 import os
 from collections.abc import Generator, Iterable, Mapping
@@ -15,34 +15,36 @@ from studio.library.recipe_files import read_recipe
 from studio.library.take import Take
 from studio.streaming.adapters import iterate_audio
 
-Given = Mapping[str, Any] | str | os.PathLike[str]
+RecipeInput = Mapping[str, Any] | str | os.PathLike[str]
 
 
 class Studio:
-    """Makes takes, keeping its models loaded between them. An engine, device or precision is used or refused."""
+    """Makes music and speech from recipes, and keeps its models loaded between calls.
+
+    An engine, device or precision that is named here is either used or refused, and never swapped for another.
+    """
 
     def __init__(self, *, engine: str = "auto", device: str = "auto", precision: str = "auto") -> None:
         self._services = Services(Paths.from_environment(), PlanPreference(engine, device, precision))
 
-    def render(self, recipe: Given, *, raw: bool = False, download: bool = False) -> Take:
+    def render(self, recipe: RecipeInput, *, raw: bool = False, download: bool = False) -> Take:
         """Run a recipe, given as a mapping or a file, and return the take once it is in the library.
 
         `raw` skips the studio's clean-up of text and audio. `download` allows fetching a model of 1 GB or more.
-        Raises `InputError` for a fault in the recipe, and `StudioError` for any other.
+        It raises `InputError` for a fault in the recipe, and `StudioError` for any other.
         """
-        return self._services.renderer.submit(
-            self._services.resolver.resolve(_parsed(recipe), raw=raw), download=download
-        ).result()
+        resolved = self._services.resolver.resolve(_parse_recipe(recipe), raw=raw)
+        return self._services.renderer.submit(resolved, download=download).result()
 
     def stream(
-        self, recipe: Given, deltas: Iterable[str] | None = None, *, download: bool = False
+        self, recipe: RecipeInput, deltas: Iterable[str] | None = None, *, download: bool = False
     ) -> Generator[Audio, None, None]:
-        """Speak a text while it arrives, in pieces cut anywhere. Without `deltas`, it is the recipe's own text.
+        """Yield speech for a text while it arrives as `deltas`, cut anywhere, or else for the recipe's own text.
 
-        Another thread reads `deltas`, so sound never waits for them. Closing the generator stops the speech and leaves
+        Another thread reads `deltas`, so audio never waits for them. Closing the generator stops the speech and leaves
         the model loaded. Errors are those of `render`; warnings go through Python's `warnings`.
         """
-        parsed = _parsed(recipe)
+        parsed = _parse_recipe(recipe)
         if deltas is None:
             deltas = [self._services.resolver.resolve(parsed).recipe["options"].get("text", "")]
         return iterate_audio(partial(self._services.streams.open, parsed, download=download, wait_if_busy=True), deltas)
@@ -58,5 +60,5 @@ class Studio:
         self.close()
 
 
-def _parsed(recipe: Given) -> Recipe:
+def _parse_recipe(recipe: RecipeInput) -> Recipe:
     return read_recipe(Path(recipe)) if isinstance(recipe, str | os.PathLike) else Recipe.from_mapping(recipe)

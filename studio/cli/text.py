@@ -11,7 +11,7 @@ from studio.cli.common import AsJson
 from studio.cli.terminal import print_warnings
 from studio.core.errors import InputError
 from studio.core.files import read_text
-from studio.jobs.speech.preview import preview
+from studio.jobs.speech.preview import preview_speech
 
 
 def print_spoken_text(
@@ -27,7 +27,7 @@ def print_spoken_text(
     """Print the words that would be spoken, a passage a line."""
     if (text is None) == (file is None):
         raise InputError("Give either a text or --file FILE, and not both.")
-    spoken_text = preview(read_text(file) if file else text or "", language, model, rewrite)
+    spoken_text = preview_speech(read_text(file) if file else text or "", language, model, rewrite)
     print_warnings(spoken_text.warnings)
     for passage in spoken_text.passages:
         print(json.dumps(asdict(passage)) if as_json else passage.spoken)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from itertools import groupby, islice
 from typing import Any
 
-from studio.catalog.cards import Card, card_named
+from studio.catalog.cards import Card, transcriber_card
 from studio.cluster.actor import RayActor, RenderReply
 from studio.core.errors import InputError, StudioError
 from studio.core.formatting import shorten
@@ -147,7 +147,7 @@ class ClusterBatchRunner:
     def transcribe(self, clips: Iterable[ClipToTranscribe], on_transcript: OnTranscript) -> None:
         waiting = iter(clips)
         calls = iter(lambda: list(islice(waiting, MAX_CLIPS_PER_CALL)), [])
-        for transcripts in self.cluster.spread(card_named("whisper"), "transcribe", calls, self.job):
+        for transcripts in self.cluster.spread(transcriber_card(), "transcribe", calls, self.job):
             for name, transcript in transcripts.items():
                 on_transcript(name, transcript)
 

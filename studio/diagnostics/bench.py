@@ -1,4 +1,4 @@
-"""Timing a model on this computer: from an empty cache, from a full one, and then loaded."""
+"""This module times a model on this computer: from an empty cache, from a full one, and then already loaded."""
 
 import tempfile
 from collections.abc import Callable, Iterator
@@ -9,28 +9,34 @@ from pathlib import Path
 from statistics import median
 
 from studio.app.services import Services
-from studio.catalog.cards import Card
-from studio.core.errors import explain_write_errors
+from studio.catalog.cards import Card, default_card
+from studio.core.errors import InputError, explain_write_errors
 from studio.core.events import ProgressCallback
+from studio.core.options import Role
 from studio.core.paths import Paths
 from studio.core.recipe import Recipe
+from studio.core.tasks import SPEAK
 from studio.diagnostics.memory_meter import MemoryMeter
+from studio.diagnostics.model_status import typical_task
 from studio.hardware.planner import PlanPreference
 from studio.jobs.queue import Job
+from studio.jobs.render import RenderService
 from studio.jobs.resolve import ResolvedRecipe
-from studio.jobs.speech.references import VoiceReferences
 from studio.library.take import Take
+from studio.speech.cloning import CloningOptions
 
 SENTENCE = "The lighthouse keeper counted the ships as they came home at dusk."
-REFERENCE = "We walked along the river until the lamps came on, and then we turned back."
-Follow = Callable[[Callable[[ProgressCallback], Job[Take]]], Take]
+REFERENCE_TEXT = "We walked along the river until the lamps came on, and then we turned back."
+
+# This starts a job, shows its progress and returns its take.
+JobFollower = Callable[[Callable[[ProgressCallback], Job[Take]]], Take]
 
 
 @dataclass(frozen=True)
 class StartupTimings:
-    """A first take in a new worker."""
+    """The time and peak memory of the first take in a new worker process."""
 
-    compile_s: float  # with the self-check
+    compile_s: float  # including the self-check
     load_s: float
     generate_s: float
     memory_gb: float
@@ -38,6 +44,8 @@ class StartupTimings:
 
 @dataclass(frozen=True)
 class MedianAndWorst:
+    """The median and the largest value of one measurement over several runs."""
+
     median: float
     worst: float
 
@@ -48,12 +56,14 @@ class MedianAndWorst:
 
 @dataclass(frozen=True)
 class BenchmarkResult:
+    """The measurements of one recipe. The fields are the JSON keys of `tonewright bench`."""
+
     model: str
     engine: str
     device: str
     precision: str
     recipe: dict[str, object]
-    seconds: float  # of sound
+    seconds: float  # of audio
     runs: int
     cold: StartupTimings
     warm: StartupTimings
@@ -66,40 +76,50 @@ class BenchmarkResult:
 
 
 class Benchmark:
-    """Its takes and compiled models go to a home of their own. Only its timings are kept, for the estimates."""
+    """Measures how fast a model starts and generates on this computer, and how much memory it needs.
 
-    def __init__(self, services: Services, follow: Follow, download: bool = False) -> None:
-        self._services, self._follow, self._download = services, follow, download
+    Its takes and compiled models go to a temporary data folder. Only its timings are kept, to improve the estimates.
+    """
+
+    def __init__(self, services: Services, follow: JobFollower, download: bool = False) -> None:
+        self._paths = services.paths
+        self._models = services.models
+        self._resolver = services.resolver
+        self._estimator = services.renderer.estimator
+        self._follow = follow
+        self._download = download
 
     def run_default(self, card: Card, runs: int) -> BenchmarkResult:
-        """On the card's own short request. A model that clones is given a recording of Piper."""
-        task, options = card.tasks[0], {"seed": 1, **card.bench}
-        self._require_consent(card)
-        with self._scratch(PlanPreference()) as services:
-            if task == "speak":
-                options["text"] = SENTENCE
-            if card.accepts(task, ["ref_audio"]):
-                recording = self._take(
-                    services, services.resolver.resolve(Recipe("speak", "piper", {"text": REFERENCE, "seed": 1}))
-                )
-                options |= {"ref_audio": str(recording.path), "ref_text": REFERENCE}
+        """Time the short request on a model's card. A model that clones gets a recording of the default voice."""
+        if not (task := typical_task(card)):
+            raise InputError(f"{card.name} cannot be timed without a source; give a recipe that names one.")
+        if not self._download:
+            self._models.require_consent([card])
+        declared = card.options(task.name)
+        options = {"seed": 1, **card.bench}
+        if text_option := declared.name_of(Role.TEXT):
+            options[text_option] = SENTENCE
+        with self._temporary_services(PlanPreference()) as services:
+            if issubclass(declared, CloningOptions):
+                recipe = Recipe(SPEAK.name, default_card(SPEAK.name).id, {"text": REFERENCE_TEXT, "seed": 1})
+                recording = self._render(services.renderer, services.resolver.resolve(recipe))
+                options |= {"ref_audio": str(recording.path), "ref_text": REFERENCE_TEXT}
                 services.models.pool.close()
-            return self.run(Recipe(task, card.id, options), runs)
+            return self.run(Recipe(task.name, card.id, options), runs)
 
     def run(self, recipe: Recipe, runs: int) -> BenchmarkResult:
-        resolved = self._services.resolver.resolve(recipe)
-        with self._scratch(
-            resolved.preference
-            if resolved.preference.explicit_choices()
-            else self._services.models.planner.read_preference(resolved.card)
-        ) as services:
-            resolved = replace(
-                resolved, preference=services.models.preference, references=_encoded_in(resolved, services.paths)
-            )
-            cold, warnings = self._start(services, resolved)
-            warm, _ = self._start(services, resolved)
+        """Time a recipe's cold start, its warm start, and then `runs` takes with the model loaded."""
+        resolved = self._resolver.resolve(recipe)
+        preference = resolved.preference
+        if not preference.explicit_choices():
+            preference = self._models.planner.read_preference(resolved.card)
+        with self._temporary_services(preference) as services:
+            # With an empty folder of encodings, the cold start encodes the voice even if it has been used before.
+            resolved = replace(resolved.with_encodings(services.paths.encodings), preference=preference)
+            cold, warnings = self._time_startup(services, resolved)
+            warm, _ = self._time_startup(services, resolved)
             with MemoryMeter() as meter:
-                takes = [self._take(services, resolved) for _ in range(runs)]
+                takes = [self._render(services.renderer, resolved) for _ in range(runs)]
             return BenchmarkResult(
                 model=resolved.card.id,
                 engine=takes[0].engine,
@@ -118,38 +138,30 @@ class Benchmark:
                 warnings=warnings,
             )
 
-    def _start(self, services: Services, resolved: ResolvedRecipe) -> tuple[StartupTimings, list[str]]:
+    def _time_startup(self, services: Services, resolved: ResolvedRecipe) -> tuple[StartupTimings, list[str]]:
+        """Render a take in a new worker, and return its timings and warnings."""
         services.models.pool.close()
         with MemoryMeter() as meter:
-            take = self._take(services, resolved)
-        compile_s, load_s, generate_s = (take.timings[name] for name in ("compile", "load", "generate"))
-        return StartupTimings(compile_s, load_s, generate_s, round(meter.private_gb, 2)), take.warnings
+            take = self._render(services.renderer, resolved)
+        timings = take.timings
+        startup = StartupTimings(timings["compile"], timings["load"], timings["generate"], round(meter.private_gb, 2))
+        return startup, take.warnings
 
-    def _take(self, services: Services, resolved: ResolvedRecipe) -> Take:
-        return self._follow(partial(services.renderer.submit, resolved, download=self._download))
-
-    def _require_consent(self, card: Card) -> None:
-        if not self._download:
-            self._services.models.store.require_consent(card)
+    def _render(self, renderer: RenderService, resolved: ResolvedRecipe) -> Take:
+        return self._follow(partial(renderer.submit, resolved, download=self._download))
 
     @contextmanager
-    def _scratch(self, preference: PlanPreference) -> Iterator[Services]:
-        """Among the compiled models, so that it is on their drive, and goes with them if this process is killed."""
-        paths = self._services.paths
-        with explain_write_errors(parent := paths.compiled / "bench"):
+    def _temporary_services(self, preference: PlanPreference) -> Iterator[Services]:
+        """Open services on an empty data folder that shares the real models root.
+
+        The folder is among the compiled models, so that it is on their drive, and is cleared with them if this process
+        is killed.
+        """
+        parent = self._paths.compiled / "bench"
+        with explain_write_errors(parent):
             parent.mkdir(parents=True, exist_ok=True)
-            scratch = tempfile.TemporaryDirectory(dir=parent, ignore_cleanup_errors=True)
-        with (
-            scratch as home,
-            closing(
-                Services(Paths(Path(home), paths.models), preference, self._services.renderer.estimator)
-            ) as services,
-        ):
-            yield services
-
-
-def _encoded_in(resolved: ResolvedRecipe, paths: Paths) -> VoiceReferences | None:
-    """So that the cold start encodes the voice, even if it has been used before."""
-    if (found := resolved.references) is None:
-        return None
-    return replace(found, clips=replace(found.clips, encodings=paths.encodings))
+            temporary = tempfile.TemporaryDirectory(dir=parent, ignore_cleanup_errors=True)
+        with temporary as home:
+            paths = Paths(Path(home), self._paths.models)
+            with closing(Services(paths, preference, self._estimator)) as services:
+                yield services

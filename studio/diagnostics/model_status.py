@@ -8,6 +8,7 @@ from studio.catalog.cards import Card, ModelFile
 from studio.core.errors import StudioError
 from studio.core.formatting import format_duration
 from studio.core.plan import Plan
+from studio.core.tasks import ResultKind, SourceUse, Task
 from studio.jobs.estimates import TimeEstimator
 from studio.jobs.models import ModelService
 from studio.library.presets import shipped_presets
@@ -44,9 +45,13 @@ def describe_model(
 
     try:
         plan = models.plan(card)
-        reason, memory_gb, speed = plan.reason, card.needs_gb(plan), _describe_speed(estimator, card, plan)
+        reason = plan.reason
+        memory_gb = card.needs_gb(plan)
+        speed = _describe_speed(estimator, card, plan)
     except StudioError as refusal:
-        plan, memory_gb, speed = None, min(card.memory_gb.values()), ""
+        plan = None
+        memory_gb = min(card.memory_gb.values())
+        speed = ""
         reason = refusal.ui_message if for_ui else str(refusal)
     return ModelOverview(
         id=card.id,
@@ -66,14 +71,20 @@ def describe_model(
     )
 
 
+def typical_task(card: Card) -> Task | None:
+    """Return the task that a model's speed is measured on: its first that makes audio and needs no source."""
+    for task in card.task_records():
+        if task.result is not ResultKind.TEXT and task.source is not SourceUse.AUDIO:
+            return task
+    return None
+
+
 def _describe_speed(estimator: TimeEstimator, card: Card, plan: Plan) -> str:
-    """Priced on a preset of its first task, in a cloned voice if it clones."""
-    if not card.tasks:
+    """Estimate the model's speed on its first preset, or else on its benchmark, in a cloned voice if it clones."""
+    if not (task := typical_task(card)):
         return ""
-    declared, presets = card.options(card.tasks[0]), shipped_presets(card.tasks[0]).values()
-    given = dict(next(preset for preset in presets if card.accepts(preset.task, preset.options)).options)
-    options = declared.parse(given | ({"voice": "any"} if "voice" in declared.model_fields else {}))
-    seconds = estimator.estimate(card, plan, options.workload())
-    minute_s = 60 * sum(seconds.values()) / options.expected_s()
-    source = "timed here" if estimator.is_measured(card, plan) else "a guess until the first take"
-    return f"About {format_duration(minute_s)} for a minute of sound at the default settings ({source})"
+    presets = list(shipped_presets(task.name, card).values())
+    options = card.options(task.name).example(presets[0].options if presets else card.bench)
+    minute_s = 60 * sum(estimator.estimate(card, plan, options.workload()).values()) / options.expected_s()
+    basis = "timed here" if estimator.is_measured(card, plan) else "a guess until the first take"
+    return f"About {format_duration(minute_s)} for a minute of sound at the default settings ({basis})"

@@ -1,4 +1,8 @@
-"""Finding what a recipe names: its source, its LoRA and its other files."""
+"""This module finds the files that a recipe names: its source, its LoRA and any others.
+
+`recipe_folder` is the folder that a relative path is first looked for in. It is None for a recipe that is not trusted,
+such as one from the API, which can then reach nothing outside the library and the models root.
+"""
 
 import os
 from dataclasses import dataclass, replace
@@ -6,11 +10,12 @@ from functools import lru_cache
 from pathlib import Path
 
 from studio.audio.decoding import DecodedAudio, read_audio
-from studio.catalog.cards import Bundle, card_for, card_named
+from studio.catalog.cards import Bundle, card_for, transcriber_card
 from studio.catalog.hub_loras import HUB_NAME, lora_on_the_hub
+from studio.catalog.tasks import option_names, option_value
 from studio.core.errors import InputError
 from studio.core.formatting import join_words, shorten
-from studio.core.options import Options
+from studio.core.options import Options, Role
 from studio.core.paths import Paths
 from studio.core.recipe import Recipe
 from studio.library.loras import lora_file
@@ -25,49 +30,54 @@ from studio.speech.options import SpeechOptions
 
 @dataclass(frozen=True)
 class SourceAudio:
+    """The audio file that a task starts from, with its take if it is in the library."""
+
     path: Path
     take: Take | None
-    library: TakeLibrary
+    takes: TakeLibrary
 
     @property
     def name(self) -> str:
-        """As a recipe keeps it."""
+        """The name by which a stored recipe refers to this source."""
         return self.take.id if self.take else str(self.path)
 
-    def made_with(self) -> Options | None:
+    def original_options(self) -> Options | None:
+        """Return the options that made this audio, if its take or its tag records them."""
         tag = None if self.take else read_tagged_recipe(self.path)
-        take = self.library.find_by_tag(tag) if tag else self.take
+        take = self.takes.find_by_tag(tag) if tag else self.take
         recipe = trusted_recipe(take) if take else tag
         return parse_options(recipe) if recipe else None
 
-    def sound(self) -> DecodedAudio:
+    def decode(self) -> DecodedAudio:
         stat = self.path.stat()
-        return _read(self.path, stat.st_size, stat.st_mtime_ns)
+        return _decode_cached(self.path, stat.st_size, stat.st_mtime_ns)
 
 
 @dataclass(frozen=True)
 class FoundLora:
+    """Where a recipe's LoRA is, or will be once it has been downloaded."""
+
     file: Path
-    name: str  # as a recipe keeps it: a short name where there is one, so that it works on another computer
+    name: str  # for the stored recipe; short where possible, so that it works on another computer
     to_fetch: Bundle | None = None
 
 
-def restore_recipe(recipe: Recipe, paths: Paths, library: TakeLibrary) -> Recipe:
+def restore_recipe(recipe: Recipe, paths: Paths, takes: TakeLibrary) -> Recipe:
     """Replace a file's tag by the whole recipe of its take, if that is in this library. Other recipes are unchanged."""
     if not isinstance(recipe, TaggedRecipe):
         return recipe
-    if (take := library.find_by_tag(recipe)) and is_made_here(take):
+    if (take := takes.find_by_tag(recipe)) and is_made_here(take):
         restored = replace(trusted_recipe(take), folder=paths.loras)  # a folder lets it reach its absolute paths
     else:
-        restored = _foreign_recipe(recipe, paths)
-    if lora := restored.options.get("lora"):
+        restored = _check_foreign_tag(recipe, paths)
+    if lora := option_value(Role.LORA, restored.as_dict()):
         find_inherited_lora(lora, restored.folder, paths)
     return restored
 
 
-def _foreign_recipe(tag: TaggedRecipe, paths: Paths) -> Recipe:
+def _check_foreign_tag(tag: TaggedRecipe, paths: Paths) -> Recipe:
     """Accept a tag that anybody may have written, if it runs as it is and needs no download."""
-    for name in ("voice", "source"):
+    for name in option_names(Role.VOICE | Role.SOURCE, tag.as_dict()):
         if tag.options.get(name) == NOT_EXPORTED:
             raise InputError(
                 f"The take that this file came from is not in this library, and the file does not carry its {name}; "
@@ -75,8 +85,10 @@ def _foreign_recipe(tag: TaggedRecipe, paths: Paths) -> Recipe:
             )
     card = card_for(tag.task, tag.model)
     options = card.options(tag.task).parse(tag.options)
-    listens = isinstance(options, SpeechOptions) and options.proof
-    for needed in (card.with_parts(options.parts()), *[card_named("whisper")] * listens):
+    needed_cards = [card.with_parts(options.parts())]
+    if isinstance(options, SpeechOptions) and options.proof:
+        needed_cards.append(transcriber_card())
+    for needed in needed_cards:
         if needed.missing(paths.models):
             raise InputError(
                 f"This file's settings need {needed.name}, which is not on this computer, and a file's tag never "
@@ -86,29 +98,31 @@ def _foreign_recipe(tag: TaggedRecipe, paths: Paths) -> Recipe:
     return Recipe(tag.task, card.id, tag.options, folder=None)
 
 
-def find_source(value: str, beside: Path | None, paths: Paths, library: TakeLibrary) -> SourceAudio:
-    if value.isascii() and (take := library.get(value)):
+def find_source(value: str, recipe_folder: Path | None, paths: Paths, takes: TakeLibrary) -> SourceAudio:
+    """Find a source by a take's id or by a file's path."""
+    if value.isascii() and (take := takes.get(value)):
         if not take.path.is_file():
             raise InputError(f"That take's audio is no longer at {take.path}; put it back, or choose another source.")
-        return SourceAudio(take.path, take, library)
-    if path := next(filter(os.path.isfile, _candidates(value, beside, paths.models)), None):
-        return SourceAudio(path, library.find_by_path(path), library)
-    where = join_words([folder.absolute() for folder in (beside, paths.models) if folder], "or")
+        return SourceAudio(take.path, take, takes)
+    if path := next(filter(os.path.isfile, _candidate_paths(value, recipe_folder, paths.models)), None):
+        return SourceAudio(path, takes.find_by_path(path), takes)
+    where = _list_folders(recipe_folder, paths.models)
     raise InputError(
         f"The source {shorten(value, 200)!r} is neither a take's id nor a file in {where}; check its name.",
         "That source is not in the library; choose a take or open a file.",
     )
 
 
-def find_lora(value: str, beside: Path | None, paths: Paths) -> FoundLora:
-    for place in _candidates(value, beside, paths.models, paths.loras):
-        if file := lora_file(place):
-            root = next((root for root in (paths.loras, paths.models) if place.is_relative_to(root)), None)
-            return FoundLora(file, place.relative_to(root).as_posix() if root else str(place))
-    if beside and HUB_NAME.fullmatch(value):
+def find_lora(value: str, recipe_folder: Path | None, paths: Paths) -> FoundLora:
+    """Find a LoRA by its name or path, or else on the hub if the recipe is trusted."""
+    for path in _candidate_paths(value, recipe_folder, paths.models, paths.loras):
+        if file := lora_file(path):
+            root = next((root for root in (paths.loras, paths.models) if path.is_relative_to(root)), None)
+            return FoundLora(file, path.relative_to(root).as_posix() if root else str(path))
+    if recipe_folder and HUB_NAME.fullmatch(value):
         bundle = lora_on_the_hub(value)
         return FoundLora(bundle.folder(paths.models) / bundle.files[0].path, value, bundle)
-    where = join_words([folder.absolute() for folder in (beside, paths.models, paths.loras) if folder], "or")
+    where = _list_folders(recipe_folder, paths.models, paths.loras)
     lora = f"The LoRA {shorten(value, 200)!r}"
     raise InputError(
         f"{lora} is not in {where}; check its name, or use none.",
@@ -116,10 +130,10 @@ def find_lora(value: str, beside: Path | None, paths: Paths) -> FoundLora:
     )
 
 
-def find_inherited_lora(value: str, beside: Path | None, paths: Paths) -> FoundLora:
+def find_inherited_lora(value: str, recipe_folder: Path | None, paths: Paths) -> FoundLora:
     """Find a LoRA that a take or a file's tag names. The user did not ask for it, so it is never downloaded."""
     try:
-        return find_lora(value, beside if Path(value).is_absolute() else None, paths)
+        return find_lora(value, recipe_folder if Path(value).is_absolute() else None, paths)
     except InputError:
         missing = f"That audio was made with the LoRA {shorten(value, 200)!r}, which is not on this computer"
         raise InputError(
@@ -128,27 +142,29 @@ def find_inherited_lora(value: str, beside: Path | None, paths: Paths) -> FoundL
         ) from None
 
 
-def find_file(value: str, beside: Path | None, paths: Paths) -> str:
+def find_file(value: str, recipe_folder: Path | None, paths: Paths) -> str:
     """Find a file by its path. A saved voice's id stands for its excerpt."""
     if is_voice_id(value):
         return str(VoiceLibrary(paths.library).require(value).path)
-    roots = [paths.models] if beside else [paths.models, paths.library]
-    if path := next(filter(os.path.isfile, _candidates(value, beside, *roots)), None):
+    roots = [paths.models] if recipe_folder else [paths.models, paths.library]
+    if path := next(filter(os.path.isfile, _candidate_paths(value, recipe_folder, *roots)), None):
         return str(path)
-    where = (
-        ""
-        if Path(value).is_absolute() and beside
-        else f" in {join_words([f.absolute() for f in (beside, *roots) if f], 'or')}"
-    )
+    where = "" if Path(value).is_absolute() and recipe_folder else f" in {_list_folders(recipe_folder, *roots)}"
     raise InputError(f"There is no file {shorten(value, 200)!r}{where}; check its name.")
 
 
-def _candidates(value: str, beside: Path | None, *roots: Path) -> list[Path]:
-    if beside:
-        return [folder.absolute() / os.path.expanduser(value) for folder in (beside, *roots)]
-    return [path for root in roots if root in (path := Path(os.path.normpath(root / value))).parents]
+def _candidate_paths(value: str, recipe_folder: Path | None, *roots: Path) -> list[Path]:
+    """Return the paths that a name could mean, in order. With no recipe folder, they stay inside the roots."""
+    if recipe_folder:
+        return [folder.absolute() / os.path.expanduser(value) for folder in (recipe_folder, *roots)]
+    joined = {root: Path(os.path.normpath(root / value)) for root in roots}
+    return [path for root, path in joined.items() if root in path.parents]
 
 
-@lru_cache(maxsize=1)  # the page prices the same source again at every keystroke, and several takes share it
-def _read(path: Path, _size: int, _modified: int) -> DecodedAudio:
+def _list_folders(*folders: Path | None) -> str:
+    return join_words([folder.absolute() for folder in folders if folder], "or")
+
+
+@lru_cache(maxsize=1)  # the web UI resolves the same source at every keystroke, and several takes share it
+def _decode_cached(path: Path, _size: int, _modified: int) -> DecodedAudio:
     return read_audio(path)

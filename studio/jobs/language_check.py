@@ -1,4 +1,8 @@
-"""One rule for every model: text that is mostly in a language the model lacks is refused. Less brings a warning."""
+"""This module checks that a model knows the language of the words that it is given.
+
+One rule serves every model: text that is mostly in a language that the model lacks is refused, and less than that
+brings a warning.
+"""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -8,116 +12,129 @@ from typing import Any
 from studio.catalog.cards import Card, card_named, cards_for
 from studio.core.errors import FieldError
 from studio.core.formatting import shorten
-from studio.core.options import Options
-from studio.jobs.model_names import models_text
+from studio.core.options import Options, Role
+from studio.core.tasks import ResultKind
+from studio.jobs.model_choice import list_models
 from studio.text.foreign import UNKNOWN_LANGUAGE, UnsupportedText, find_unsupported_text
 from studio.text.languages import language_code, language_name
 
-MOSTLY = 0.5
-OPENING = 200  # characters of a streamed turn that decide whether it is refused
+MAX_UNSUPPORTED_SHARE = 0.5
+OPENING_CHARACTERS = 200  # this much of a streamed turn decides whether it is refused
 
 
 def check_options(card: Card, task: str, given: Mapping[str, Any]) -> Options:
-    """Check the options. A language that the model lacks is refused in the same words for every model."""
+    """Validate a model's options. A language that the model lacks is refused in the same words for every model."""
+    declared = card.options(task)
+    name = declared.name_of(Role.LANGUAGE)
+    field = f"options.{name}"
     try:
-        options = card.options(task).parse(given)
+        options = declared.parse(given)
     except FieldError as error:
-        if error.field == "options.language":
-            with suppress(ValueError):  # it names no language at all, as the error says
-                _require_stated(card, language_code(str(given["language"])))
+        if name and error.field == field:
+            with suppress(ValueError):  # the value is no language at all, as the original error says
+                _require_supported(card, language_code(str(given[name])), field)
         raise
-    _require_stated(card, options.stated_language())
+    _require_supported(card, options.stated_language(), field)
     return options
 
 
 def require_language(card: Card, options: Options, text: str | None = None) -> list[str]:
-    """Refuse a text, by default the options' own, that is mostly foreign to the model. Returns warnings about less."""
-    foreign = _foreign(card.id, options.words() if text is None else text, options.stated_language())
-    if not (foreign and foreign.share > MOSTLY):
-        return _warnings(card, foreign)
-    subject, field = ("The text is", "options.text") if _speaks(card) else ("The lyrics are", "options.lyrics")
-    fault = f"{subject} mostly in {_name(foreign.language)}, which {card.name} does not {_verb(card)}"
-    doubt = "" if foreign.by_script else ", or set 'language' if that guess is wrong"
-    raise _refusal(card, foreign.language, field, fault, doubt)
+    """Refuse a text that is mostly in a language that the model lacks, and return the warnings about one that is not.
+
+    The text is the options' own unless it is given.
+    """
+    found = _find_unsupported(card.id, options.words() if text is None else text, options.stated_language())
+    if not (found and found.share > MAX_UNSUPPORTED_SHARE):
+        return _describe_unsupported(card, found)
+    subject = "The text is" if _is_speech_model(card) else "The lyrics are"
+    fault = f"{subject} mostly in {_language_name(found.language)}, which {card.name} does not {_verb(card)}"
+    option = options.name_of(Role.LANGUAGE)
+    hint = f", or set '{option}' if that guess is wrong" if option and not found.by_script else ""
+    raise _refusal(card, found.language, f"options.{options.name_of(Role.TEXT | Role.LYRICS)}", fault, hint)
 
 
 def language_warnings(card: Card, options: Options) -> list[str]:
-    """Warn of foreign words, however many: for a raw take, or one passage of a text that was accepted."""
-    return _warnings(card, _foreign(card.id, options.words(), options.stated_language()))
+    """Return the warnings without ever refusing, for a raw take or for one passage of a text that was accepted."""
+    return _describe_unsupported(card, _find_unsupported(card.id, options.words(), options.stated_language()))
 
 
 class LanguageGate:
-    """Applies the rule to one turn of a stream, whose end is not known. The turn's opening decides.
+    """Checks the language of one turn of a stream, judging by its opening since its end is not known.
 
-    Text passes at once unless the opening looks foreign. Then it is held until there is enough to be sure, so that a
-    turn may begin with a foreign greeting.
+    Text passes at once unless the opening seems to be in a language that the model lacks. It is then held until there
+    is enough to be sure, so that a turn may begin with a foreign greeting.
     """
 
     def __init__(self, card: Card, options: Options) -> None:
-        self._card, self._options = card, options
-        self._opening, self._held = "", ""
+        self._card = card
+        self._options = options
+        self._opening = ""
+        self._held = ""
 
     def feed(self, delta: str) -> str:
-        """Returns the text that may be spoken now."""
-        if len(self._opening) >= OPENING:
+        """Take the next piece of text, and return whatever may be spoken now."""
+        if len(self._opening) >= OPENING_CHARACTERS:
             return delta
         self._opening += delta
         self._held += delta
-        if len(self._opening) >= OPENING:
+        if len(self._opening) >= OPENING_CHARACTERS:
             return self.flush()
-        foreign = _foreign(self._card.id, self._opening, self._options.stated_language())
-        return "" if foreign and foreign.share > MOSTLY else self.flush()
+        found = _find_unsupported(self._card.id, self._opening, self._options.stated_language())
+        return "" if found and found.share > MAX_UNSUPPORTED_SHARE else self.flush()
 
     def flush(self) -> str:
-        """Returns the text that was held, or refuses it."""
+        """Return the text that was held, or refuse it."""
         held, self._held = self._held, ""
         if held:
             require_language(self._card, self._options, self._opening)
         return held
 
 
-@lru_cache(maxsize=8)  # the page checks the same text again whenever another control changes
-def _foreign(model: str, text: str, stated: str | None) -> UnsupportedText | None:
-    return find_unsupported_text(text, partial(_has, card_named(model)), stated)
+@lru_cache(maxsize=8)  # the web UI checks the same text again whenever another control changes
+def _find_unsupported(model: str, text: str, stated_language: str | None) -> UnsupportedText | None:
+    return find_unsupported_text(text, partial(_supports, card_named(model)), stated_language)
 
 
-def _has(card: Card, language: str) -> bool:
+def _supports(card: Card, language: str) -> bool:
     return language in card.languages or card.options(card.tasks[0]).card_language(language) in card.languages
 
 
-def _require_stated(card: Card, language: str | None) -> None:
-    if language and not _has(card, language):
-        raise _refusal(card, language, "options.language", f"{card.name} does not {_verb(card)} {_name(language)}")
+def _require_supported(card: Card, language: str | None, field: str) -> None:
+    if language and not _supports(card, language):
+        raise _refusal(card, language, field, f"{card.name} does not {_verb(card)} {_language_name(language)}")
 
 
-def _refusal(card: Card, language: str, field: str, fault: str, doubt: str = "") -> FieldError:
-    error = FieldError(*(f"{fault}; {_way_out(card, language, in_page)}{doubt}." for in_page in (False, True)))
+def _refusal(card: Card, language: str, field: str, fault: str, hint: str = "") -> FieldError:
+    error = FieldError(
+        f"{fault}; {_suggest_models(card, language)}{hint}.",
+        f"{fault}; {_suggest_models(card, language, for_ui=True)}{hint}.",
+    )
     error.field = field
     return error
 
 
-def _warnings(card: Card, foreign: UnsupportedText | None) -> list[str]:
-    if not foreign:
+def _describe_unsupported(card: Card, found: UnsupportedText | None) -> list[str]:
+    if not found:
         return []
     return [
-        f"{card.name} does not {_verb(card)} {_name(foreign.language)}, so words such as "
-        f"{shorten(foreign.example, 40)!r} will be mispronounced or left out; {_way_out(card, foreign.language)}."
+        f"{card.name} does not {_verb(card)} {_language_name(found.language)}, so words such as "
+        f"{shorten(found.example, 40)!r} will be mispronounced or left out; {_suggest_models(card, found.language)}."
     ]
 
 
-def _way_out(card: Card, language: str, in_page: bool = False) -> str:
-    if able := [other for other in cards_for(card.tasks[0]) if _has(other, language)]:
-        return f"choose the model {models_text(able, in_page)}"
+def _suggest_models(card: Card, language: str, for_ui: bool = False) -> str:
+    if others := [other for other in cards_for(card.tasks[0]) if _supports(other, language)]:
+        return f"choose the model {list_models(others, for_ui)}"
     return "no other model does either, so use another language"
 
 
-def _speaks(card: Card) -> bool:
-    return "speak" in card.tasks
+def _is_speech_model(card: Card) -> bool:
+    return any(task.result is ResultKind.SPEECH for task in card.task_records())
 
 
 def _verb(card: Card) -> str:
-    return "speak" if _speaks(card) else "sing"
+    return "speak" if _is_speech_model(card) else "sing"
 
 
-def _name(language: str) -> str:
+def _language_name(language: str) -> str:
     return "an unknown language" if language == UNKNOWN_LANGUAGE else language_name(language)

@@ -9,7 +9,9 @@ from studio.core.events import ProgressCallback
 from studio.core.paths import Paths
 from studio.core.plan import Plan
 from studio.engines.cache import CompiledCache
+from studio.hardware.machine import this_machine
 from studio.hardware.planner import Planner, PlanPreference
+from studio.hardware.ranking import PlanCandidate, rank_plans
 from studio.jobs.queue import Job, JobQueue
 from studio.workers.pool import WorkerPool
 
@@ -28,6 +30,13 @@ class ModelService:
     def plan(self, card: Card) -> Plan:
         """Return the engine, device and precision that a model would run on."""
         return self.planner.plan(card, self.preference)
+
+    def plan_choices(self, card: Card) -> list[PlanCandidate]:
+        """Return the plans to offer the user for a model, best first. MLX on a CPU is only for tests."""
+        candidates = rank_plans(this_machine(), card)
+        return [
+            candidate for candidate in candidates if (candidate.plan.engine, candidate.plan.device) != ("mlx", "cpu")
+        ]
 
     def needs_consent(self, bundle: Bundle) -> bool:
         """Return whether so much is left to download that the user must ask for it."""

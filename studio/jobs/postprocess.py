@@ -7,6 +7,7 @@ import numpy as np
 from studio.audio.levels import fade_edges, master, round_to_24_bits
 from studio.core.errors import StudioError
 from studio.core.events import Audio
+from studio.core.tasks import ResultKind
 from studio.jobs.resolve import ResolvedRecipe
 
 SPEECH_LUFS = -16.0
@@ -29,4 +30,5 @@ def finish_audio(pieces: Sequence[Audio], resolved: ResolvedRecipe) -> Audio:
     require_finite(audio, resolved)
     if resolved.raw or resolved.source:  # a reworked take keeps its source's level
         return audio
-    return round_to_24_bits(master(fade_edges(audio), SPEECH_LUFS if resolved.task == "speak" else MUSIC_LUFS))
+    lufs = SPEECH_LUFS if resolved.options.TASK.result is ResultKind.SPEECH else MUSIC_LUFS
+    return round_to_24_bits(master(fade_edges(audio), lufs))

@@ -28,7 +28,7 @@ class NamedFiles:
     def music(self, name: str | None) -> Audio | None:
         if not name:
             return None
-        sound = self._source(name).sound()
+        sound = self._source(name).decode()
         self.warnings += sound.warnings
         return sound.audio
 

@@ -10,7 +10,7 @@ from studio.catalog.cards import card_for, cards_for
 from studio.core.errors import FieldError, InputError
 from studio.core.formatting import join_words, shorten
 from studio.core.recipe import Recipe
-from studio.jobs.resolve import choose_card
+from studio.jobs.model_choice import choose_card
 from studio.server.protocol import NotFoundError
 from studio.speech.options import SpeechOptions
 
@@ -78,7 +78,7 @@ def speech_recipe(services: Services, model: str | None, voice: str | None, opti
     cards = {card.id: card for card in cards_for("speak")}
     if not model or (model.startswith(MODEL_PREFIXES) and model not in cards):
         recipe = services.resolver.defaults.apply(Recipe("speak", None, options, folder=None))
-        return replace(recipe, model=choose_card(recipe, services.paths).id)
+        return replace(recipe, model=choose_card(recipe, services.paths.models).id)
     if not (card := cards.get(model)):
         sentence = f"There is no speech model {shorten(model, 40)!r}; choose {join_words(cards, 'or')}."
         raise NotFoundError.at("model", sentence)

@@ -6,16 +6,15 @@ import typer
 from studio.cli.diagnostics import default_bench_models
 from studio.cli.main import app
 from studio.core.errors import InputError
-from studio.core.paths import Paths
 from studio.core.recipe import Recipe
-from studio.jobs.resolve import choose_card
+from studio.jobs.model_choice import choose_card
 from tests.support.takes import pretend_downloaded
 
 
 def chosen(tmp_path, options, downloaded=(), model=None):
     for name in downloaded:
         pretend_downloaded(name, tmp_path)
-    return choose_card(Recipe("speak", model, {"text": "Hello."} | options), Paths(tmp_path, tmp_path)).id
+    return choose_card(Recipe("speak", model, {"text": "Hello."} | options), tmp_path).id
 
 
 @pytest.mark.parametrize("options", [{"steps": 8}, {"instruct": "female"}, {"voice": "Gran", "duration": 3}])

@@ -4,7 +4,7 @@ import pytest
 
 from studio.catalog.cards import cards_for
 from studio.core.errors import InputError
-from studio.jobs.speech.preview import MAX_TEXT, preview
+from studio.jobs.speech.preview import MAX_PREVIEW_CHARACTERS, preview_speech
 from tests.support.helpers import results, tonewright
 
 
@@ -27,7 +27,7 @@ def test_bad_input_gets_one_sentence_and_exit_2():
 
 @pytest.mark.parametrize("model", [card.id for card in cards_for("speak")])
 def test_any_model_can_be_previewed_without_a_voice(model):
-    assert preview("We have 3 cats.", "en", model).passages[0].spoken == "We have three cats."
+    assert preview_speech("We have 3 cats.", "en", model).passages[0].spoken == "We have three cats."
 
 
 @pytest.mark.parametrize(
@@ -37,9 +37,9 @@ def test_any_model_can_be_previewed_without_a_voice(model):
         (["Hi", "Elvish"], "no language"),
         (["Hi", "zh", "piper"], "Piper does not speak Chinese"),
         (["Hi", None, "ace-step"], "cannot do"),
-        (["a" * (MAX_TEXT + 1)], "over the limit"),
+        (["a" * (MAX_PREVIEW_CHARACTERS + 1)], "over the limit"),
     ],
 )
 def test_refusals(arguments, cause):
     with pytest.raises(InputError, match=cause):
-        preview(*arguments)
+        preview_speech(*arguments)

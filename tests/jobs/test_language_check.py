@@ -12,7 +12,7 @@ from studio.core.paths import Paths
 from studio.core.recipe import Recipe
 from studio.hardware.planner import PlanPreference
 from studio.jobs.language_check import LanguageGate
-from studio.jobs.speech.preview import preview
+from studio.jobs.speech.preview import preview_speech
 from studio.library.recipe_files import parse_options
 from studio.text.foreign import find_unsupported_text
 from tests.support import packs
@@ -123,9 +123,9 @@ def test_the_recipe_of_a_take_that_would_now_be_refused_still_opens(model):
 
 
 def test_a_preview_follows_the_rule_only_for_a_model():
-    assert "sieben" in preview(GERMAN, "de").passages[0].spoken
+    assert "sieben" in preview_speech(GERMAN, "de").passages[0].spoken
     with pytest.raises(InputError, match="mostly in German"):
-        preview(GERMAN, None, "piper")
+        preview_speech(GERMAN, None, "piper")
 
 
 def gate():

@@ -1,4 +1,4 @@
-"""The model and voice of speech that names neither."""
+"""This module keeps the default model and voice, for speech that names neither."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -6,24 +6,29 @@ from dataclasses import replace
 from typing import Any
 
 from studio.catalog.cards import Card, card_for
+from studio.catalog.tasks import option_names
 from studio.core.errors import InputError, StudioError
+from studio.core.options import Role
 from studio.core.paths import Paths
 from studio.core.recipe import Recipe
 from studio.core.settings import change_settings, read_settings
+from studio.core.tasks import SPEAK
 from studio.library.voice import Voice
 from studio.library.voices import VoiceLibrary
 
-WAYS_TO_A_VOICE = ("voice", "ref_audio", "instruct")
-
 
 class SpeechDefaults:
+    """Stores the user's default speech model and voice in the settings file, and applies them to recipes."""
+
     def __init__(self, paths: Paths, voices: VoiceLibrary) -> None:
-        self._path, self._voices = paths.settings, voices
+        self._path = paths.settings
+        self._voices = voices
 
     def card(self) -> Card:
+        """Return the default model's card."""
         model = read_settings(self._path).speech_model
         try:
-            return card_for("speak", model)
+            return card_for(SPEAK.name, model)
         except InputError:
             unknown = f"The default model that {self._path} names is not one that speaks"
             raise InputError(
@@ -44,13 +49,15 @@ class SpeechDefaults:
         return voice.id
 
     def choose(self, model: str, voice: str | None) -> None:
-        card = card_for("speak", model)
-        if voice and not card.accepts("speak", ["voice"]):
+        """Save a model and a voice as the defaults, if they can work together."""
+        card = card_for(SPEAK.name, model)
+        declared = card.speech_options
+        if declared.CAN_CLONE:
+            declared.example({"voice": voice or None})  # a model with no voice of its own refuses to go without one
+        elif voice:
             raise InputError(f"{card.name} cannot clone a voice; leave the voice out, or choose another model.")
-        card.options("speak").parse({"text": "Hello."} | ({"voice": voice} if voice else {}))
-        change_settings(
-            self._path, speech_model=card.id, speech_voice=self._voices.require(voice).id if voice else None
-        )
+        voice_id = self._voices.require(voice).id if voice else None
+        change_settings(self._path, speech_model=card.id, speech_voice=voice_id)
 
     def is_default(self, voice: Voice) -> bool:
         with suppress(StudioError):  # damaged settings, or a voice that has gone, name no default
@@ -58,7 +65,7 @@ class SpeechDefaults:
         return False
 
     def remove_voice(self, voice: Voice) -> str:
-        """Delete a voice, and clear the default if it was that. Returns what to tell the user."""
+        """Delete a voice, and clear the default if it was that. Return a message for the user."""
         if not self.is_default(voice):
             self._voices.remove(voice)
             return f"Removed {voice.name}."
@@ -70,11 +77,19 @@ class SpeechDefaults:
         return f"Removed {voice.name}, which was the default voice; speech now uses {self.card().name}'s own voice."
 
     def apply(self, recipe: Recipe) -> Recipe:
-        """Options that the default model lacks, such as a voice to clone, leave the choice open."""
-        if recipe.task != "speak" or recipe.model or not (card := self.card()).accepts("speak", recipe.options):
+        """Give the default model and voice to speech that names no model.
+
+        If it has options that the default model lacks, such as a voice to clone, the choice of model is left open.
+        """
+        if recipe.task != SPEAK.name or recipe.model:
+            return recipe
+        card = self.card()
+        if not card.accepts(SPEAK.name, recipe.options):
             return recipe
         return replace(recipe, model=card.id, options=self.with_default_voice(recipe.options))
 
     def with_default_voice(self, options: Mapping[str, Any]) -> dict[str, Any]:
-        voice = None if any(map(options.get, WAYS_TO_A_VOICE)) else self.voice()
-        return {**options, **({"voice": voice} if voice else {})}
+        """Return the options with the default voice, unless they choose a voice in some way."""
+        chooses_voice = any(options.get(name) for name in option_names(Role.CHOOSES_VOICE))
+        voice = None if chooses_voice else self.voice()
+        return {**options, "voice": voice} if voice else dict(options)

@@ -11,7 +11,7 @@ import numpy as np
 
 from studio.audio.levels import apply_gain, peak
 from studio.audio.pauses import trim_silence
-from studio.catalog.cards import card_named
+from studio.catalog.cards import transcriber_card
 from studio.core.clock import running_clock
 from studio.core.errors import InputError, StoppedError, StudioError
 from studio.core.events import Audio, Progress
@@ -27,7 +27,6 @@ from studio.text.passages import Passage
 MAX_BATCH_PASSAGES = 12  # a model splits a batch further if its memory needs that
 MIN_PASSAGE_S = 0.05
 MAX_PEAK = 0.99
-WHISPER_NAMES = {"jv": "jw", "fil": "tl"}
 
 
 @dataclass(frozen=True)
@@ -137,7 +136,9 @@ class PassageRenderer:
                 self.store.add_verdict(name, self._verdicts[name])
             count()
 
-        languages = {name: code for name in unjudged if (code := _in_whisper(requests[name].passage.language))}
+        languages = {
+            name: code for name in unjudged if (code := _transcriber_language(requests[name].passage.language))
+        }
         if languages and not self._transcriber_failed:
             self._transcribe((self._clip(name, requests[name], code) for name, code in languages.items()), judge)
         for name in list(unjudged):
@@ -200,6 +201,8 @@ def _prepare_for_store(audio: Audio) -> Audio:
     return apply_gain(padded, MAX_PEAK / max(peak(audio), MAX_PEAK))
 
 
-def _in_whisper(language: str) -> str | None:
-    code = WHISPER_NAMES.get(language, language)
-    return code if code in card_named("whisper").languages else None
+def _transcriber_language(language: str) -> str | None:
+    """Return the transcriber's code for a language, or None if it does not know that language."""
+    card = transcriber_card()
+    code = card.transcription_options.card_language(language)
+    return code if code in card.languages else None

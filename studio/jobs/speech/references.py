@@ -1,4 +1,4 @@
-"""Getting ready the voice, or the recordings, that a request for speech names."""
+"""This module reads the saved voice, or the recordings, that a request for cloned speech names."""
 
 import hashlib
 from contextlib import suppress
@@ -20,73 +20,85 @@ from studio.speech.cloning import CloningOptions
 
 @dataclass(frozen=True)
 class VoiceReferences:
+    """The reference recordings of a request for cloned speech, with the options that point to them."""
+
     options: CloningOptions  # as the pipeline gets them
     clips: ReferenceClips
     warnings: list[str]
-    unheard: bool  # `ref_text` is missing, or is of more than the excerpt
+    needs_transcript: bool  # `ref_text` is missing, or covers more than the excerpt
 
     def with_transcript(self, transcriber: Transcriber, job: Job) -> "VoiceReferences":
-        """With a `ref_text` that fits the excerpt. It is kept with the encodings, so Whisper hears a clip once."""
+        """Return a copy whose `ref_text` fits the excerpt. The text is cached, so that a clip is transcribed once."""
         assert self.options.ref_audio
         assert self.clips.encodings
-        clip, given = self.clips[self.options.ref_audio], self.options.ref_text or ""
-        kept = self.clips.encodings / f"{hashlib.sha256(clip.samples.tobytes() + given.encode()).hexdigest()[:16]}.txt"
+        clip = self.clips[self.options.ref_audio]
+        given = self.options.ref_text or ""
+        key = hashlib.sha256(clip.samples.tobytes() + given.encode()).hexdigest()[:16]
+        cache_file = self.clips.encodings / f"{key}.txt"
         text = ""
         with suppress(OSError, UnicodeError):
-            text = kept.read_text(encoding="utf-8")
+            text = cache_file.read_text(encoding="utf-8")
         if not text:
             text = transcriber.transcribe_excerpt(clip, job, given)
-            cache_encoding(kept, text.encode())
-        return replace(self, options=self.options.model_copy(update={"ref_text": text or None}), unheard=False)
+            cache_encoding(cache_file, text.encode())
+        options = self.options.model_copy(update={"ref_text": text or None})
+        return replace(self, options=options, needs_transcript=False)
 
 
-def references(options: CloningOptions, voices: VoiceLibrary, encodings: Path, raw: bool) -> VoiceReferences:
-    """`options` name their files by whole paths. `encodings` is for recordings that are not in the library."""
-    audio, warnings, unheard = {}, [], False
+def read_references(options: CloningOptions, voices: VoiceLibrary, encodings: Path, raw: bool) -> VoiceReferences:
+    """Read every recording that the options name, by its absolute path or as a saved voice.
+
+    `encodings` is the folder that caches the encodings of recordings from outside the library.
+    """
     if options.voice and options.ref_audio:
         raise InputError("Both a voice and a recording to clone were given; use one of them.")
+    audio: dict[str, Audio] = {}
+    warnings: list[str] = []
+    needs_transcript = False
     if options.voice:
         voice = voices.require(options.voice)
-        transcript = voice.transcript if options.USES_TRANSCRIPT else None
-        filled = {"voice": None, "ref_audio": str(voice.path), "ref_text": options.ref_text or transcript or None}
-        options = options.model_copy(update=filled)
-        audio[str(voice.path)], unheard = voice.audio(), not options.ref_text
+        ref_text = options.ref_text or (voice.transcript if options.USES_TRANSCRIPT else None) or None
+        options = options.model_copy(update={"voice": None, "ref_audio": str(voice.path), "ref_text": ref_text})
+        audio[str(voice.path)] = voice.audio()
+        needs_transcript = not ref_text
     elif options.ref_audio and not raw:
-        excerpt, remarks = _excerpt(Path(options.ref_audio))
-        audio[options.ref_audio], warnings = excerpt.audio, list(remarks)
-        unheard = not (options.ref_text and excerpt.whole)
+        excerpt, clip_warnings = _cut_excerpt(Path(options.ref_audio))
+        audio[options.ref_audio] = excerpt.audio
+        warnings += clip_warnings
+        needs_transcript = not (options.ref_text and excerpt.whole)
+
     for name in options.clip_names():
         if name not in audio:
-            audio[name], remarks = _clip(Path(name), raw, options.is_voice_clip(name))
-            warnings += (
-                [] if voices.contains_file(Path(name)) else remarks
-            )  # a saved voice's were given when it was added
+            audio[name], clip_warnings = _read_clip(Path(name), raw, options.is_voice_clip(name))
+            if not voices.contains_file(Path(name)):  # a saved voice's warnings were shown when it was added
+                warnings += clip_warnings
     if options.ref_audio:
         options.check_reference(audio[options.ref_audio].seconds)
-    saved = {name: Path(name).parent / ENCODINGS_FOLDER for name in audio if voices.contains_file(Path(name))}
-    if options.ref_audio in saved:
-        encodings = saved.pop(options.ref_audio)
-    return VoiceReferences(
-        options, ReferenceClips(audio, encodings, saved), warnings, unheard and options.USES_TRANSCRIPT
-    )
+
+    # A saved voice keeps its encodings in its own folder, so that they are deleted with it.
+    own_folders = {name: Path(name).parent / ENCODINGS_FOLDER for name in audio if voices.contains_file(Path(name))}
+    if options.ref_audio in own_folders:
+        encodings = own_folders.pop(options.ref_audio)
+    clips = ReferenceClips(audio, encodings, own_folders)
+    return VoiceReferences(options, clips, warnings, needs_transcript and options.USES_TRANSCRIPT)
 
 
-def _clip(path: Path, raw: bool, of_the_voice: bool) -> tuple[Audio, tuple[str, ...]]:
+def _read_clip(path: Path, raw: bool, is_voice_clip: bool) -> tuple[Audio, tuple[str, ...]]:
     """Read a recording as the pipeline gets it, with the warnings about its file."""
-    if of_the_voice and not raw:
-        excerpt, warnings = _excerpt(path)
+    if is_voice_clip and not raw:
+        excerpt, warnings = _cut_excerpt(path)
         return excerpt.audio, warnings
-    sound = read_audio(path, fix_level=not raw)
-    return sound.audio if raw else to_mono(sound.audio), sound.warnings
+    decoded = read_audio(path, fix_level=not raw)
+    return decoded.audio if raw else to_mono(decoded.audio), decoded.warnings
 
 
-def _excerpt(path: Path) -> tuple[Excerpt, tuple[str, ...]]:
+def _cut_excerpt(path: Path) -> tuple[Excerpt, tuple[str, ...]]:
     stat = path.stat()
-    return _cut(path, stat.st_size, stat.st_mtime_ns)
+    return _cut_excerpt_cached(path, stat.st_size, stat.st_mtime_ns)
 
 
 @lru_cache(maxsize=8)  # recipes are checked before they run, and many share a recording
-def _cut(path: Path, _size: int, _modified: int) -> tuple[Excerpt, tuple[str, ...]]:
+def _cut_excerpt_cached(path: Path, _size: int, _modified: int) -> tuple[Excerpt, tuple[str, ...]]:
     recording, warnings = read_recording(path, path.name)
     excerpt = ExcerptCutter(recording, path.name).cut_best()
     if not excerpt.whole:

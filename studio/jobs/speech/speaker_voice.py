@@ -83,7 +83,7 @@ class SpeakerVoice:
         words = renderer.store.words(result.name)
         options = self.resolved.options.model_copy(update={"ref_audio": OWN_VOICE, "ref_text": words})
         assert isinstance(options, CloningOptions)
-        references = VoiceReferences(options, ReferenceClips({OWN_VOICE: audio}, encodings), [], unheard=False)
+        references = VoiceReferences(options, ReferenceClips({OWN_VOICE: audio}, encodings), [], needs_transcript=False)
         return replace(self, resolved=replace(self.resolved, options=options, references=references))
 
     @cached_property

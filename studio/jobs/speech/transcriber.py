@@ -1,4 +1,4 @@
-"""Having Whisper write down what a clip says."""
+"""This module transcribes audio with the speech-to-text model, which is Whisper."""
 
 from studio.audio.pauses import split_into_windows
 from studio.catalog.cards import transcriber_card
@@ -13,44 +13,50 @@ from studio.workers.channel import RunRequest
 
 
 class Transcriber:
+    """Turns speech into text, downloading and loading the speech-to-text model on first use."""
+
     def __init__(self, models: ModelService) -> None:
         self._models = models
 
     def transcribe(self, clip: Audio, job: Job, language: str | None = None, quietly: bool = False) -> str:
-        """`quietly` leaves the job's own progress in view."""
-        card, heard = transcriber_card(), []
+        """Return what a clip says. With `quietly`, only the download and the loading are reported as progress."""
+        card = transcriber_card()
+        declared = card.transcription_options
+        texts = []
 
-        def note(event: Event) -> None:
+        def on_event(event: Event) -> None:
             if isinstance(event, TranscriptEvent):
-                heard.append(event.text)
+                texts.append(event.text)
             elif isinstance(event, Progress) and not (quietly and event.phase == "listen"):
                 job.report(event)
 
-        self._models.store.download(card, job.report_or_stop)
-        with (
-            self._models.pool.lease(card, self._models.planner.plan(card, PlanPreference())) as worker,
-            job.interrupted_by(worker.stop),
-        ):
+        self._models.fetch([card], job.report_or_stop)
+        plan = self._models.planner.plan(card, PlanPreference())  # the user's flags are for the model that makes audio
+        with self._models.pool.lease(card, plan) as worker, job.interrupted_by(worker.stop):
             if not worker.ready:
                 job.report(Progress("load", f"Loading {card.name}"))
-                worker.load(note)
-            for part in split_into_windows(clip, card.transcription_options.WINDOW_S):
-                worker.run(RunRequest(card.transcription_options.parse({"language": language}), part, raw=False), note)
-        return tidy_text(" ".join(heard))
+                worker.load(on_event)
+            for window in split_into_windows(clip, declared.WINDOW_S):
+                worker.run(RunRequest(declared.parse({"language": language}), window, raw=False), on_event)
+        return tidy_text(" ".join(texts))
 
-    def transcribe_excerpt(self, excerpt: Audio, job: Job, of_the_whole: str = "") -> str:
-        """What an excerpt says, in the user's own words where they gave some. If it is empty, the job says why."""
+    def transcribe_excerpt(self, excerpt: Audio, job: Job, full_text: str = "") -> str:
+        """Return what an excerpt says, in the words of the user's `full_text` for its recording if there is one.
+
+        If the model fails, the result is empty and the job gets a warning.
+        """
         try:
-            heard = self.transcribe(excerpt, job)
+            transcript = self.transcribe(excerpt, job)
         except StoppedError:
             raise
         except StudioError as error:
             job.warnings.append(f"The excerpt could not be transcribed. {error.ui_message}")
             return ""
-        if not of_the_whole:
-            return heard
-        if (own := find_transcribed_part(of_the_whole, heard)) is None:
-            job.warnings.append(f"The transcript does not seem to match the excerpt, which was heard as: {heard}")
-        elif len(own) < len(of_the_whole.strip()):
-            job.warnings.append(f"The transcript was cut to what the excerpt says: {own}")
-        return own or heard
+        if not full_text:
+            return transcript
+        matching = find_transcribed_part(full_text, transcript)
+        if matching is None:
+            job.warnings.append(f"The transcript does not seem to match the excerpt, which was heard as: {transcript}")
+        elif len(matching) < len(full_text.strip()):
+            job.warnings.append(f"The transcript was cut to what the excerpt says: {matching}")
+        return matching or transcript

@@ -11,7 +11,7 @@ from studio.catalog.cards import cards_for
 from studio.catalog.store import UNASKED_BYTES
 from studio.core.errors import InputError, StudioError
 from studio.core.recipe import Recipe
-from studio.jobs.speech.preview import preview
+from studio.jobs.speech.preview import preview_speech
 from studio.speech.cloning import CloningOptions
 from studio.ui.events import Values, on_changes
 from studio.ui.messages import show_errors, show_info, show_warning
@@ -119,7 +119,7 @@ class CloningTab:
         for model in values[self._models]:
             row: dict[str, Any] = {"card": self._cards[model], "wait_s": None}
             try:
-                reading = preview(line["text"], line.get("language"), model, line["rewrite"])
+                reading = preview_speech(line["text"], line.get("language"), model, line["rewrite"])
                 words, row["warnings"] = words or [passage.spoken for passage in reading.passages], reading.warnings
             except StudioError as error:
                 row["warnings"] = [error.ui_message]

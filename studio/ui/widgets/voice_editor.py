@@ -12,7 +12,7 @@ from studio.app.services import Services
 from studio.audio.excerpts import SNAP_S
 from studio.core.errors import InputError, explain_write_errors
 from studio.core.files import write_atomically
-from studio.jobs.speech.preview import preview
+from studio.jobs.speech.preview import preview_speech
 from studio.jobs.speech.voice_builder import VoiceDraft, reuse_transcript
 from studio.library.take import Take
 from studio.library.voice import Voice
@@ -76,7 +76,9 @@ class VoiceEditor:
 
     def from_take(self, take: Take) -> Values:
         options = take.recipe["options"]
-        reading = preview(options["text"], options.get("language"), take.recipe["model"], options.get("rewrite", True))
+        reading = preview_speech(
+            options["text"], options.get("language"), take.recipe["model"], options.get("rewrite", True)
+        )
         says = " ".join(passage.spoken for passage in reading.passages)
         return self.uploaded(take.path, "A take", says) | {self._name: ""}
 

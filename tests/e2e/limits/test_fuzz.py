@@ -20,7 +20,7 @@ from studio.families.ace_step.lyrics import timing
 from studio.families.ace_step.lyrics.spelling import normalise
 from studio.families.ace_step.song_options import Language, tidy_lyrics
 from studio.families.ace_step.tokens import lines_with_languages
-from studio.jobs.resolve import choose_card
+from studio.jobs.model_choice import choose_card
 from studio.library.recipe_files import read_recipe
 from studio.server.protocol import parse_request
 from studio.server.socket_messages import CLIENT_MESSAGE, UserMessage
@@ -220,7 +220,7 @@ def test_recipes(chance, services, tmp_path):
     for _ in range(ROUNDS):
         path.write_bytes(content := damaged(chance, json.dumps(Recipe("speak", "piper").as_dict()).encode()))
         with read_or_refused(content):
-            assert choose_card(read_recipe(path), services.paths).id == "piper"
+            assert choose_card(read_recipe(path), services.paths.models).id == "piper"
 
 
 def test_socket_messages(chance):

@@ -33,7 +33,7 @@ ROWS = [  # words of the row, the limit, and its case
     ("sample rate", decoding.MAX_RATE, "audio_rate"),
     ("recipe", files.MAX_TEXT_BYTES, "text_files"),
     ("speech take", longest(SpeechOptions, "text"), "text_options"),
-    ("previews", preview.MAX_TEXT, "preview"),
+    ("previews", preview.MAX_PREVIEW_CHARACTERS, "preview"),
     ("song's tags", song_options.MAX_TAGS_CHARS, "text_options"),
     ("song's lyrics", song_options.MAX_LYRICS_CHARS, "text_options"),
     ("voice's name", voices.MAX_NAME_CHARS, "voice_details"),
