@@ -36,6 +36,7 @@ def add_model(monkeypatch):
     """Add a card whose id sorts before every other, with a family that has these tasks."""
 
     def add(tasks, **fields):
+        monkeypatch.setitem(sys.modules, "studio.families.aaa", SimpleNamespace(__path__=[]))
         monkeypatch.setitem(sys.modules, "studio.families.aaa.options", SimpleNamespace(TASKS=tasks))
         changes = {"id": "aaa", "name": "Other", "family": "aaa", "tasks": tuple(tasks), "default": False} | fields
         card = card_named("piper").model_copy(update=changes)

@@ -106,7 +106,7 @@ def test_every_script_has_syllables(language):
 
 def test_a_draft_sings_the_opening_but_keeps_the_lyrics():
     draft = MusicOptions(lyrics=STANZAS * 8, draft=True).make_repeatable()
-    assert (draft.duration, len(draft.passes()), draft.lyrics, draft.current_warnings()) == (20, 20, STANZAS * 8, [])
+    assert (draft.duration, len(draft.passes()), draft.lyrics, draft.warnings()) == (20, 20, STANZAS * 8, [])
     assert 2 <= len(timing.sung_lines(draft.sung()[1])) <= 4
     assert STANZAS.startswith(draft.sung()[1])
 
