@@ -1,4 +1,4 @@
-"""OpenAI's speech API, and the lists of models and voices."""
+"""The OpenAI-compatible routes: `POST /v1/audio/speech`, and the lists of speech models and voices."""
 
 import asyncio
 import base64
@@ -12,125 +12,129 @@ from fastapi.responses import Response
 from pydantic import TypeAdapter
 from starlette.types import Receive, Scope, Send
 
-from studio.app.services import Services
 from studio.audio.live_encoding import LiveEncoder
 from studio.catalog.cards import cards_for
 from studio.core.errors import FieldError, StudioError
 from studio.core.events import WarningEvent
 from studio.core.formatting import replace_surrogates, shorten
+from studio.core.tasks import SPEAK
+from studio.jobs.resolve import RecipeResolver
 from studio.library.take import SYNTHETIC_SPEECH
-from studio.server.openai_requests import MODELS, SpeechRequest, Translation, translated
+from studio.library.voices import VoiceLibrary
+from studio.server.openai_requests import OPENAI_MODELS, SpeechRequest, TranslatedRequest, translate_request
 from studio.server.protocol import NotFoundError, error_object, parse_request, read_body, status_and_code
 from studio.streaming.adapters import AsyncEventQueue
 from studio.streaming.events import AudioChunk, Failed, TurnDone
+from studio.streaming.service import StreamService
 
-REQUEST = TypeAdapter(SpeechRequest)
+SPEECH_REQUEST = TypeAdapter(SpeechRequest)
+SAMPLE_RATE = 24_000
+# Clients refuse headers of over 16 kB.
+MAX_WARNING_HEADERS = 5
+MAX_WARNING_CHARS = 300
 
 
-def openai_routes(services: Services) -> APIRouter:
+def openai_routes(resolver: RecipeResolver, voices: VoiceLibrary, streams: StreamService) -> APIRouter:
     router = APIRouter(prefix="/v1")
 
+    def translate_and_check(request: SpeechRequest) -> TranslatedRequest:
+        """Check the whole text at once, so that it can be refused or warned about before any wait."""
+        try:
+            translated = translate_request(resolver, voices, request)
+            translated.warnings.extend(resolver.warnings(resolver.resolve(translated.recipe)))
+        except FieldError as error:
+            if error.field == "options.text":
+                error.field = "input"
+            raise
+        return translated
+
     @router.post("/audio/speech")
-    async def speech(request: Request) -> Response:
-        return SpeechResponse(services, parse_request(REQUEST, await read_body(request)))
+    async def create_speech(http_request: Request) -> Response:
+        request = parse_request(SPEECH_REQUEST, await read_body(http_request))
+        return SpeechResponse(streams, request, await asyncio.to_thread(translate_and_check, request))
 
     @router.get("/models")
-    def models() -> dict[str, Any]:
-        names = [*(card.id for card in cards_for("speak")), *MODELS]
-        return {
-            "object": "list",
-            "data": [{"id": name, "object": "model", "created": 0, "owned_by": "tonewright"} for name in names],
-        }
+    def list_models() -> dict[str, Any]:
+        return {"object": "list", "data": [_describe_model(name) for name in _model_names()]}
 
     @router.get("/models/{name}")
-    def model(name: str) -> dict[str, Any]:
-        if not (found := next((entry for entry in models()["data"] if entry["id"] == name), None)):
+    def get_model(name: str) -> dict[str, Any]:
+        if name not in _model_names():
             raise NotFoundError(f"There is no speech model {shorten(name, 40)!r}; GET /v1/models lists them.")
-        return found
+        return _describe_model(name)
 
     @router.get("/audio/voices")
-    def voices() -> dict[str, Any]:
-        names = ["default", *(voice.name for voice in services.voices.saved())]
+    def list_voices() -> dict[str, Any]:
+        names = ["default", *(voice.name for voice in voices.saved())]
         return {"voices": [{"id": name, "name": name} for name in names]}
 
     return router
 
 
-RATE = 24_000
-MAX_WARNINGS, MAX_WARNING = 5, 300  # clients refuse headers of over 16 kB
+def _model_names() -> list[str]:
+    """Return the names that a request for speech can give as its model."""
+    return [*(card.id for card in cards_for(SPEAK.name)), *OPENAI_MODELS]
+
+
+def _describe_model(name: str) -> dict[str, Any]:
+    return {"id": name, "object": "model", "created": 0, "owned_by": "tonewright"}
 
 
 class SpeechResponse(Response):
-    """The headers wait for the first sound, so that a failure before it has its status. One after it cuts the line."""
+    """Speaks a request's text and sends the audio as a streamed file, a whole file or server-sent events.
 
-    def __init__(self, services: Services, request: SpeechRequest) -> None:
+    The headers wait for the first audio, so a failure before it gets its HTTP status. A failure after it aborts the
+    connection. Synthesis stops when the client disconnects.
+    """
+
+    def __init__(self, streams: StreamService, request: SpeechRequest, translated: TranslatedRequest) -> None:
         super().__init__()
-        self._services, self._request = services, request
+        self._streams = streams
+        self._request = request
+        self._translated = translated
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        translation, relay = await asyncio.to_thread(self._checked), AsyncEventQueue()
-        stream = await asyncio.to_thread(self._services.streams.open, translation.recipe, relay.put)
-        speaking = asyncio.create_task(self._speak(relay, translation, stream.resolved.card.id, send))
-        leaving = asyncio.ensure_future(receive())  # the body has been read, so this is the disconnect
+        events = AsyncEventQueue()
+        stream = await asyncio.to_thread(self._streams.open, self._translated.recipe, events.put)
+        sending = asyncio.create_task(self._send_audio(events, stream.resolved.card.id, send))
+        disconnect = asyncio.ensure_future(receive())  # the body has been read, so nothing else can arrive
         try:
             stream.say(self._request.input)
             stream.end_turn()
-            await asyncio.wait([speaking, leaving], return_when=asyncio.FIRST_COMPLETED)
+            await asyncio.wait([sending, disconnect], return_when=asyncio.FIRST_COMPLETED)
         finally:
-            leaving.cancel()
-            speaking.cancel()
-            relay.close()
+            disconnect.cancel()
+            sending.cancel()
+            events.close()
             stream.close()
-        if speaking.done():
-            speaking.result()
+        if sending.done():
+            sending.result()
 
-    def _checked(self) -> Translation:
-        """The whole text is at hand, so it can be refused or warned of before any wait."""
-        try:
-            translation = translated(self._services, self._request)
-            translation.warnings.extend(
-                self._services.resolver.warnings(self._services.resolver.resolve(translation.recipe))
-            )
-        except FieldError as error:
-            error.field = "input" if error.field == "options.text" else error.field
-            raise
-        return translation
-
-    async def _speak(self, relay: AsyncEventQueue, translation: Translation, model: str, send: Send) -> None:
-        as_events, warnings = self._request.stream_format == "sse", translation.warnings
+    async def _send_audio(self, events: AsyncEventQueue, model: str, send: Send) -> None:
+        request = self._request
+        warnings = self._translated.warnings
+        is_sse = request.stream_format == "sse"
         # libsndfile cannot read a FLAC whose header lacks the length, which is known only at the end.
-        whole = not (self._request.stream or as_events) or self._request.response_format == "flac"
-        encoder = LiveEncoder(self._request.response_format, RATE, translation.tempo, SYNTHETIC_SPEECH, whole)
-        pieces = _encoded(relay, encoder, warnings)
-        first = b"".join([piece async for piece in pieces]) if whole else await anext(pieces)
-        headers = _headers("text/event-stream" if as_events else encoder.media_type, model, warnings)
-        headers += [(b"content-length", b"%d" % len(first))] * (whole and not as_events)
+        is_whole_file = not (request.stream or is_sse) or request.response_format == "flac"
+        encoder = LiveEncoder(
+            request.response_format, SAMPLE_RATE, self._translated.tempo, SYNTHETIC_SPEECH, is_whole_file
+        )
+        chunks = _encode_turn(events, encoder, warnings)
+        first = b"".join([chunk async for chunk in chunks]) if is_whole_file else await anext(chunks)
+
+        headers = _headers("text/event-stream" if is_sse else encoder.media_type, model, warnings)
+        if is_whole_file and not is_sse:
+            headers.append((b"content-length", b"%d" % len(first)))
         await send({"type": "http.response.start", "status": 200, "headers": headers})
-        async for body in _events(_led_by(first, pieces)) if as_events else _led_by(first, pieces):
+        audio = _prepend(first, chunks)
+        async for body in _as_server_sent_events(audio) if is_sse else audio:
             await send({"type": "http.response.body", "body": body, "more_body": True})
         await send({"type": "http.response.body"})
 
 
-async def _led_by(first: bytes, rest: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
-    yield first
-    async for piece in rest:
-        yield piece
-
-
-async def _events(pieces: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
-    """After an error the line is still cut, for clients that pass over events which they do not know."""
-    try:
-        async for piece in pieces:
-            if piece:
-                yield _event("speech.audio.delta", audio=base64.b64encode(piece).decode())
-    except StudioError as error:
-        yield _event("error", error=error_object(*status_and_code(error), str(error)))
-        raise
-    yield _event("speech.audio.done", usage=dict.fromkeys(("input_tokens", "output_tokens", "total_tokens"), 0))
-
-
-async def _encoded(relay: AsyncEventQueue, encoder: LiveEncoder, warnings: list[str]) -> AsyncIterator[bytes]:
-    while not isinstance(event := await relay.get(), TurnDone):
+async def _encode_turn(events: AsyncEventQueue, encoder: LiveEncoder, warnings: list[str]) -> AsyncIterator[bytes]:
+    """Yield one turn's encoded audio, and add the turn's warnings to `warnings`."""
+    while not isinstance(event := await events.get(), TurnDone):
         match event:
             case AudioChunk():
                 yield await asyncio.to_thread(encoder.add, event.audio)
@@ -143,15 +147,32 @@ async def _encoded(relay: AsyncEventQueue, encoder: LiveEncoder, warnings: list[
     yield await asyncio.to_thread(encoder.finish)
 
 
-def _headers(media_type: str, model: str, warnings: list[str]) -> list[tuple[bytes, bytes]]:
-    told = [
-        quote(replace_surrogates(shorten(warning, MAX_WARNING)), safe=" ,;:'()") for warning in dict.fromkeys(warnings)
-    ][:MAX_WARNINGS]
-    headers = [("content-type", media_type), ("cache-control", "no-store"), ("x-tonewright-model", model)]
-    return [
-        (name.encode(), value.encode()) for name, value in [*headers, *(("x-tonewright-warning", one) for one in told)]
-    ]
+async def _prepend(first: bytes, rest: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+    yield first
+    async for chunk in rest:
+        yield chunk
 
 
-def _event(kind: str, **fields: object) -> bytes:
+async def _as_server_sent_events(chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+    try:
+        async for chunk in chunks:
+            if chunk:
+                yield _server_sent_event("speech.audio.delta", audio=base64.b64encode(chunk).decode())
+    except StudioError as error:
+        yield _server_sent_event("error", error=error_object(*status_and_code(error), str(error)))
+        raise  # abort the connection too, for clients that ignore unknown events
+    usage = {"input_tokens": 0, "output_tokens": 0, "total_tokens": 0}
+    yield _server_sent_event("speech.audio.done", usage=usage)
+
+
+def _server_sent_event(kind: str, **fields: object) -> bytes:
     return f"data: {json.dumps({'type': kind, **fields})}\n\n".encode()
+
+
+def _headers(media_type: str, model: str, warnings: list[str]) -> list[tuple[bytes, bytes]]:
+    headers = [("content-type", media_type), ("cache-control", "no-store"), ("x-tonewright-model", model)]
+    distinct_warnings = list(dict.fromkeys(warnings))
+    for warning in distinct_warnings[:MAX_WARNING_HEADERS]:
+        text = replace_surrogates(shorten(warning, MAX_WARNING_CHARS))
+        headers.append(("x-tonewright-warning", quote(text, safe=" ,;:'()")))
+    return [(name.encode(), value.encode()) for name, value in headers]

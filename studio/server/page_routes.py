@@ -1,5 +1,9 @@
-"""The audio that the page plays and saves. These routes are no part of the public interface."""
+"""The web UI's own routes, under `/page/`: the audio that it plays and saves, Quit, and the choice of data folder.
 
+They are not part of the public API.
+"""
+
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Literal
 from urllib.parse import quote
@@ -7,105 +11,115 @@ from urllib.parse import quote
 from fastapi import APIRouter, Body
 from fastapi.responses import FileResponse, Response
 
-from studio.app.services import Services
 from studio.core.errors import BusyError, InputError, StudioError
 from studio.core.files import safe_file_name
+from studio.core.paths import Paths
+from studio.jobs.queue import JobQueue
 from studio.library.data_files import has_user_data
 from studio.library.data_folder import choose_data_folder, create_data_folder, resolve_data_folder
 from studio.library.folder_move import FolderMove
-from studio.library.narrations import encode_captions
+from studio.library.narrations import NarrationLibrary, encode_captions
 from studio.library.take import Take, encode_export, export_name
-from studio.library.voices import RECORDING_FILE
+from studio.library.takes import TakeLibrary
+from studio.library.voices import RECORDING_FILE, VoiceLibrary
 from studio.server.lifecycle import Shutdown
 from studio.server.protocol import NotFoundError
 from studio.ui.rendering import render
 
-ANY_FILE = "application/octet-stream"
+DOWNLOAD_TYPE = "application/octet-stream"
 NO_NARRATION = "That narration is not in the library; reload the page."
 
 
-def audio_file_routes(services: Services) -> APIRouter:
+def audio_file_routes(takes: TakeLibrary, voices: VoiceLibrary, narrations: NarrationLibrary) -> APIRouter:
+    """Return the routes that serve the library's takes, voices and narrations by id."""
     router = APIRouter(prefix="/page")
 
     @router.get("/takes/{take_id}/audio")
-    def play(take_id: str) -> Response:
-        take = _take(services, take_id)
+    def play_take(take_id: str) -> Response:
+        take = _require_take(takes, take_id)
         return FileResponse(take.path, media_type=f"audio/{take.path.suffix[1:]}")
 
-    @router.get("/takes/{take_id}/export/{form}")
-    def export(take_id: str, form: Literal["wav", "flac", "mp3", "opus", "m4a"], recipe: bool = True) -> Response:
-        take = _take(services, take_id)
-        headers = _attachment(export_name(take, f".{form}"))
-        return Response(encode_export(take, f".{form}", recipe=recipe), media_type=ANY_FILE, headers=headers)
+    @router.get("/takes/{take_id}/export/{extension}")
+    def export_take(
+        take_id: str, extension: Literal["wav", "flac", "mp3", "opus", "m4a"], recipe: bool = True
+    ) -> Response:
+        take = _require_take(takes, take_id)
+        headers = _attachment_headers(export_name(take, f".{extension}"))
+        return Response(encode_export(take, f".{extension}", recipe=recipe), media_type=DOWNLOAD_TYPE, headers=headers)
 
     @router.get("/voices/{voice_id}/{part}")
-    def voice(voice_id: str, part: Literal["excerpt", "recording"]) -> Response:
-        voice = services.voices.get(voice_id)
-        if not voice or not (path := voice.path if part == "excerpt" else voice.folder / RECORDING_FILE).is_file():
-            raise NotFoundError("That voice is not in the library; reload the page.")
-        return FileResponse(path, media_type="audio/flac")
+    def play_voice(voice_id: str, part: Literal["excerpt", "recording"]) -> Response:
+        voice = voices.get(voice_id)
+        if voice:
+            path = voice.path if part == "excerpt" else voice.folder / RECORDING_FILE
+            if path.is_file():
+                return FileResponse(path, media_type="audio/flac")
+        raise NotFoundError("That voice is not in the library; reload the page.")
 
     @router.get("/narrations/{narration_id}/{name}.flac")
-    def narration(narration_id: str, name: str) -> Response:
-        return FileResponse(_existing(services.narrations.audio_path(narration_id, name)), media_type="audio/flac")
+    def play_narration(narration_id: str, name: str) -> Response:
+        return FileResponse(_require_narration_file(narrations.audio_path(narration_id, name)), media_type="audio/flac")
 
-    @router.get("/narrations/{narration_id}/export/{form}")
-    def export_narration(narration_id: str, form: Literal["flac", "m4b", "mp3", "wav", "srt", "vtt"]) -> Response:
-        if not (result := services.narrations.result(narration_id)):
+    @router.get("/narrations/{narration_id}/export/{extension}")
+    def export_narration(narration_id: str, extension: Literal["flac", "m4b", "mp3", "wav", "srt", "vtt"]) -> Response:
+        if not (result := narrations.result(narration_id)):
             raise NotFoundError(NO_NARRATION)
-        headers = _attachment(f"{safe_file_name(result.tags['title']) or 'Narration'}.{form}")
-        if form in ("srt", "vtt"):
-            return Response(encode_captions(result, f".{form}"), media_type=ANY_FILE, headers=headers)
-        path = _existing(services.narrations.export_path(result, f".{form}"))
-        return FileResponse(path, media_type=ANY_FILE, headers=headers)
+        headers = _attachment_headers(f"{safe_file_name(result.tags['title']) or 'Narration'}.{extension}")
+        if extension in ("srt", "vtt"):
+            return Response(encode_captions(result, f".{extension}"), media_type=DOWNLOAD_TYPE, headers=headers)
+        path = _require_narration_file(narrations.export_path(result, f".{extension}"))
+        return FileResponse(path, media_type=DOWNLOAD_TYPE, headers=headers)
 
     return router
 
 
-def _attachment(name: str) -> dict[str, str]:
+def _attachment_headers(name: str) -> dict[str, str]:
     return {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(name, safe='')}"}
 
 
-def _existing(sound: Path) -> Path:
-    if not sound.is_file():
+def _require_narration_file(path: Path) -> Path:
+    if not path.is_file():
         raise NotFoundError(NO_NARRATION)
-    return sound
+    return path
 
 
-def _take(services: Services, take_id: str) -> Take:
-    if not (take := services.takes.get(take_id)) or not take.path.is_file():
+def _require_take(takes: TakeLibrary, take_id: str) -> Take:
+    take = takes.get(take_id)
+    if not take or not take.path.is_file():
         raise NotFoundError("That take is not in the library; reload the page.")
     return take
 
 
-def desktop_routes(services: Services, shutdown: Shutdown) -> APIRouter:
+def desktop_routes(paths: Paths, queues: Sequence[JobQueue], shutdown: Shutdown) -> APIRouter:
+    """Return the routes that quit the studio, or restart it on another data folder once its queues are idle."""
     router = APIRouter(prefix="/page")
 
-    @router.post("/quit", status_code=204)  # a POST always carries its page's Origin, for the guard to check
-    def close() -> None:
+    @router.post("/quit", status_code=204)  # a POST always carries an Origin header for `AccessGuard` to check
+    def quit_studio() -> None:
         shutdown.restart = False
         shutdown.stop()
 
     @router.get("/folder")
-    def folder_in_use() -> str:
-        return str(services.paths.home)
+    def get_data_folder() -> str:
+        return str(paths.home)
 
     @router.post("/folder")
-    def choose(folder: Annotated[str, Body()], move: Annotated[bool | None, Body()] = None) -> dict[str, str]:
-        """Until `move` is given, a studio that holds anything answers with an offer and changes nothing."""
-        if any(job.active for job in (*services.queue.jobs(), *services.models.transfers.jobs())):
-            raise BusyError(
-                "The studio is at work; stop its takes and downloads, or let them finish, and choose again."
-            )
-        if (chosen := resolve_data_folder(folder)) == services.paths.home:
+    def change_data_folder(
+        folder: Annotated[str, Body()], move: Annotated[bool | None, Body()] = None
+    ) -> dict[str, str]:
+        """Switch to another data folder. If there is data and `move` is not given, only return an offer to move it."""
+        if any(job.active for queue in queues for job in queue.jobs()):
+            raise BusyError("The studio is busy; stop its takes and downloads, or let them finish, and choose again.")
+        chosen = resolve_data_folder(folder)
+        if chosen == paths.home:
             raise InputError("That is the data folder already; type another.")
-        planned = FolderMove.of(services.paths, chosen)
-        if move is None and planned.has_anything_to_move():
-            return {"offer": _offer(planned)}
+        planned_move = FolderMove.of(paths, chosen)
+        if move is None and planned_move.has_anything_to_move():
+            return {"offer": _render_move_offer(planned_move)}
         if move:
-            planned.check()
+            planned_move.check()
             create_data_folder(chosen)
-            shutdown.move = planned
+            shutdown.move = planned_move
         else:
             choose_data_folder(str(chosen))
         shutdown.restart = True
@@ -115,7 +129,7 @@ def desktop_routes(services: Services, shutdown: Shutdown) -> APIRouter:
     return router
 
 
-def _offer(move: FolderMove) -> str:
+def _render_move_offer(move: FolderMove) -> str:
     obstacle = ""
     try:
         move.check()

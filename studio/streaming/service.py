@@ -1,9 +1,12 @@
-"""This module opens streams of speech."""
+"""The service that checks a recipe for streaming and opens a speech stream for it."""
 
 from dataclasses import replace
 
+from studio.catalog.cards import cards_for
 from studio.core.errors import InputError
+from studio.core.options import Role
 from studio.core.recipe import Recipe
+from studio.core.tasks import SPEAK
 from studio.jobs.estimates import TimeEstimator
 from studio.jobs.loading import ModelLoader
 from studio.jobs.queue import JobQueue
@@ -45,22 +48,29 @@ class StreamService:
 
         With `wait_if_busy`, a turn waits for the queue instead of failing with `BusyError`.
         """
-        recipe = self._resolver.restore(recipe)
-        if recipe.task != "speak":
-            raise InputError("Only speech can be streamed; set the task to 'speak', or render this recipe.")
-        if recipe.options.get("duration") is not None:
-            raise InputError("A stream cannot have a 'duration', since its length is not known; use 'speed'.")
-        if recipe.options.get("proof"):
-            raise InputError("A stream is heard as it is made, so it cannot be proof-listened; leave 'proof' out.")
-        given = {name: value for name, value in recipe.options.items() if name != "text_chunks"}
-        resolved = self._resolver.resolve(replace(recipe, options=given | {"text": WARM_UP_TEXT}))
-        resolved = replace(resolved, warnings=(*resolved.warnings, *self._resolver.plan_warnings(resolved)))
-        if not download:
-            self._models.require_consent(resolved.bundles)
+        resolved = self.resolve(recipe, download=download)
         synthesizer = StreamSynthesizer(resolved, self._loader, self._transcriber, self._queue, download)
         slot = StreamSlot(synthesizer, self.real_time_factor(resolved), wait_if_busy)
         self._admission.admit(slot)
         return Stream(slot, self._admission, on_event)
+
+    def resolve(self, recipe: Recipe, *, download: bool = False) -> ResolvedRecipe:
+        """Check that a recipe can be streamed, and resolve it with the warm-up text in place of its own."""
+        recipe = self._resolver.restore(recipe)
+        if recipe.task != SPEAK.name:
+            raise InputError(f"Only speech can be streamed; set the task to '{SPEAK.name}', or render this recipe.")
+        for name in _speech_option_names(Role.DURATION):
+            if recipe.options.get(name) is not None:
+                raise InputError(f"A stream cannot have a '{name}', since its length is not known; use 'speed'.")
+        if recipe.options.get("proof"):
+            raise InputError("A stream is heard as it is made, so it cannot be proof-listened; leave 'proof' out.")
+        text_chunks = _speech_option_names(Role.TEXT_CHUNKS)
+        options = {name: value for name, value in recipe.options.items() if name not in text_chunks}
+        resolved = self._resolver.resolve(replace(recipe, options=options | {"text": WARM_UP_TEXT}))
+        resolved = replace(resolved, warnings=(*resolved.warnings, *self._resolver.plan_warnings(resolved)))
+        if not download:
+            self._models.require_consent(resolved.bundles)
+        return resolved
 
     def real_time_factor(self, resolved: ResolvedRecipe) -> float:
         """Return the seconds of work to expect for one second of audio."""
@@ -68,3 +78,8 @@ class StreamService:
 
     def close(self) -> None:
         self._admission.close_streams()
+
+
+def _speech_option_names(role: Role) -> list[str]:
+    """Return what the speech models call the option with this role, since a recipe need not name its model."""
+    return [name for card in cards_for(SPEAK.name) for name in card.speech_options.names_of(role)]

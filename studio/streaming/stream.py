@@ -14,6 +14,7 @@ from studio.audio.live_levels import LiveLoudnessNormalizer
 from studio.core.errors import BusyError, InputError, StudioError, to_studio_error
 from studio.core.events import Audio, WarningEvent
 from studio.core.log import logger
+from studio.core.options import Role
 from studio.jobs.language_check import LanguageGate, language_warnings
 from studio.jobs.postprocess import SPEECH_LUFS, require_finite
 from studio.jobs.resolve import ResolvedRecipe
@@ -115,7 +116,7 @@ class Stream:
 
     def reply_to(self, text: str | None, audio: Audio) -> None:
         """Give the turn that is about to begin what the user has just said."""
-        if not self.resolved.card.accepts("speak", ["user_audio"]):
+        if not self.resolved.options.name_of(Role.USER_AUDIO):
             raise InputError(f"{self.resolved.card.name} cannot hear what the user said; leave that out.")
         if self._open_turn:
             raise InputError("What the user said must come before the turn's text; end this turn first.")

@@ -77,7 +77,9 @@ def test_a_signpost_of_version_1_is_followed(home, tmp_path):
 def test_the_folder_is_not_changed_under_a_job(home, tmp_path):
     over = threading.Event()
     with closing(Services(Paths.from_environment(), PlanPreference())) as services:
-        (app := FastAPI()).include_router(desktop_routes(services, shutdown := Shutdown()))
+        (app := FastAPI()).include_router(
+            desktop_routes(services.paths, [services.models.transfers], shutdown := Shutdown())
+        )
         services.models.transfers.add(Job("piper", "Piper", lambda _: over.wait(60)))
         with pytest.raises(BusyError):
             TestClient(app).post("/page/folder", json={"folder": str(tmp_path / "other")})

@@ -10,7 +10,7 @@ import pytest
 
 from studio.core.events import Progress
 from studio.hardware.planner import PlanPreference
-from studio.server.job_routes import MAX_WAITING
+from studio.server.job_routes import MAX_ACTIVE_JOBS
 from tests.support.api import decoded, occupied
 from tests.support.helpers import ROOT, wait_until
 from tests.support.packs import Pack
@@ -25,7 +25,7 @@ def api(address):
         yield client
 
 
-def ended(api, recipe):
+def run_job(api, recipe):
     posted = api.post("/v1/jobs", json=recipe)
     assert posted.status_code == 202, posted.text
     wait_until(lambda: api.get(posted.headers["location"]).json()["state"] not in ("queued", "running"), 240)
@@ -35,8 +35,8 @@ def ended(api, recipe):
 def test_a_song_is_made_fetched_and_reworked(api, live, pack_root, monkeypatch):
     pack_root(Pack("ace-step"))
     monkeypatch.setattr(live, "preference", PlanPreference("torch", "cpu", "fp32"))
-    song = ended(api, {"task": "music", "options": {"tags": "folk", "duration": 5, "steps": 2}})
-    retake = ended(api, {"task": "retake", "options": {"source": song["take"]["id"]}})
+    song = run_job(api, {"task": "music", "options": {"tags": "folk", "duration": 5, "steps": 2}})
+    retake = run_job(api, {"task": "retake", "options": {"source": song["take"]["id"]}})
     audio = decoded(api.get(f"/v1/jobs/{retake['id']}/audio?format=flac").content)
     assert audio.seconds == pytest.approx(song["take"]["seconds"])
     assert live.takes.get(retake["take"]["id"]).parent == song["take"]["id"]
@@ -46,13 +46,13 @@ def test_a_song_is_made_fetched_and_reworked(api, live, pack_root, monkeypatch):
 
 def test_a_full_queue_is_busy_and_a_job_can_be_cancelled(api, live):
     with occupied(live):
-        *queued, refused = (api.post("/v1/jobs", json=SPEECH) for _ in range(MAX_WAITING + 1))
+        *queued, refused = (api.post("/v1/jobs", json=SPEECH) for _ in range(MAX_ACTIVE_JOBS + 1))
         assert (refused.status_code, refused.json()["error"]["code"]) == (429, "busy")
         assert api.get(f"{queued[0].headers['location']}/audio").json()["error"]["code"] == "not_ready"
         assert {api.delete(job.headers["location"]).json()["state"] for job in queued} == {"stopped"}
-    assert ended(api, SPEECH)["state"] == "done"
+    assert run_job(api, SPEECH)["state"] == "done"
     assert api.get("/v1/jobs/none").status_code == 404
-    assert len(api.get("/v1/jobs").json()["data"]) > MAX_WAITING
+    assert len(api.get("/v1/jobs").json()["data"]) > MAX_ACTIVE_JOBS
 
 
 @pytest.mark.parametrize(
@@ -75,7 +75,7 @@ def test_a_recipe_reaches_no_file_outside(api, live, tmp_path, task, option, res
 
 @pytest.mark.parametrize(("phase", "state"), [("download", "downloading"), ("convert", "compiling")])
 def test_health_tells_the_waits_apart(api, live, phase, state):
-    ended(api, SPEECH)
+    run_job(api, SPEECH)
     with occupied(live) as job:
         job.model = "ace-step"
         job.report(Progress(phase, ""))

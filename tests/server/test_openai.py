@@ -18,7 +18,7 @@ from studio.audio.live_encoding import FORMATS, MEDIA_TYPES, LiveEncoder
 from studio.core.errors import StudioError
 from studio.core.events import Audio
 from studio.core.recipe import Recipe
-from studio.server.openai_requests import SpeechRequest, translated
+from studio.server.openai_requests import SpeechRequest, translate_request
 from tests.support.api import KETTLE, LIGHTHOUSE, at_rest, decoded, occupied, pcm, word_errors
 from tests.support.helpers import is_one_sentence, tone, wait_until
 from tests.support.meter import PCM_FLAGS, metered
@@ -221,23 +221,27 @@ def ada(services):
         services.voices.remove(voice)
 
 
-def meant(services, **fields):
-    translation = translated(services, SpeechRequest(input="Hello there.", **fields))
-    options = {name: value for name, value in translation.recipe.options.items() if name != "text"}
-    return translation.recipe.model, options, translation.tempo
+def translate(services, **fields):
+    translated = translate_request(services.resolver, services.voices, SpeechRequest(input="Hello there.", **fields))
+    options = {name: value for name, value in translated.recipe.options.items() if name != "text"}
+    return translated.recipe.model, options, translated.tempo
 
 
 def test_openais_names_stand_for_the_defaults(services, ada):
-    assert meant(services, model="gpt-4o-mini-tts-2025-12-15", voice="nova", speed=None) == ("piper", {"speed": 1}, 1)
-    assert meant(services, voice={"id": "ada"})[0] != "piper"
+    assert translate(services, model="gpt-4o-mini-tts-2025-12-15", voice="nova", speed=None) == (
+        "piper",
+        {"speed": 1},
+        1,
+    )
+    assert translate(services, voice={"id": "ada"})[0] != "piper"
     services.resolver.defaults.choose("moss-realtime", "ada")
-    assert meant(services, speed=2) == ("moss-realtime", {"speed": 1, "voice": ada.id}, 2)
-    assert meant(services, model="piper", speed=3) == ("piper", {"speed": 2}, 1.5)
-    assert meant(services, model="gpt-sovits") == ("gpt-sovits", {"speed": 1, "voice": ada.id}, 1)
+    assert translate(services, speed=2) == ("moss-realtime", {"speed": 1, "voice": ada.id}, 2)
+    assert translate(services, model="piper", speed=3) == ("piper", {"speed": 2}, 1.5)
+    assert translate(services, model="gpt-sovits") == ("gpt-sovits", {"speed": 1, "voice": ada.id}, 1)
     assert services.resolver.resolve(Recipe("speak", None, {"text": "Hello."})).recipe["options"]["voice"] == ada.id
     services.voices.remove(ada)
     with pytest.raises(StudioError, match="default voice is no longer"):
-        meant(services)
+        translate(services)
 
 
 @pytest.mark.parametrize(
@@ -253,7 +257,7 @@ def test_openais_names_stand_for_the_defaults(services, ada):
     ],
 )
 def test_instructions_design_a_voice(services, instructions, instruct):
-    assert meant(services, model="omnivoice", instructions=instructions)[1].get("instruct") == instruct
+    assert translate(services, model="omnivoice", instructions=instructions)[1].get("instruct") == instruct
 
 
 @pytest.mark.parametrize(("content", "cause"), [("{", "damaged"), ('{"format": 2, "speech_model": []}', "newer")])

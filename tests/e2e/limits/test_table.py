@@ -54,7 +54,7 @@ ROWS = [  # words of the row, the limit, and its case
     ("message on the socket", serving.MAX_FRAME_BYTES, "socket_message_size"),
     ("`user` message", socket_messages.MAX_USER_AUDIO_S, "audio_waiting_on_a_socket"),
     ("waits to be spoken", stream.MAX_BACKLOG_CHARS, "text_waiting_on_a_socket"),
-    ("jobs from the API", job_routes.MAX_WAITING, "queue_depth_of_the_api"),
+    ("jobs from the API", job_routes.MAX_ACTIVE_JOBS, "queue_depth_of_the_api"),
     ("jobs from anywhere", queue.MAX_WAITING_JOBS, "queue_depth"),
     ("Open streams", admission.MAX_STREAMS, "open_streams"),
     ("speak with one model", admission.MAX_TURNS_PER_FAST_MODEL, "speaking_streams"),

@@ -16,7 +16,7 @@ from studio.core.plan import ENGINES, PRECISIONS
 from studio.diagnostics import bench
 from studio.diagnostics.doctor import describe_computer
 from studio.library.narration_records import NarrationOptions
-from studio.server.openai_requests import VOICES, SpeechRequest
+from studio.server.openai_requests import DEFAULT_VOICE_ALIASES, SpeechRequest
 from studio.server.protocol import ERROR_CODES
 from studio.server.socket_messages import ClientMessage
 from tests.support.helpers import ROOT
@@ -39,7 +39,7 @@ def declared():
             yield f"options of {task} with {card.id}", _members(card.options(task))
     yield "options of a narration", _members(NarrationOptions)
     yield "request to POST /v1/audio/speech", _members(SpeechRequest)
-    yield "voices that stand for the default", VOICES
+    yield "voices that stand for the default", DEFAULT_VOICE_ALIASES
     yield "error codes", [f"{status} {code}" for _, status, code in ERROR_CODES]
     for message in get_args(ClientMessage):
         for kind in get_args(message.model_fields["type"].annotation):
