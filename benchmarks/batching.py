@@ -1,8 +1,8 @@
-"""Eight sentences through GPT-SoVITS's text-to-semantic stage, as one batch and one by one, in turn.
+"""Time eight sentences in GPT-SoVITS's text-to-semantic stage, alternating between one batch and one by one.
 
     .venv/bin/python benchmarks/batching.py RECIPE.json
 
-The recipe gives the voice and the sampling. Both times include the prompts and the drawing of tokens.
+The recipe gives the voice and the sampling. Both times include the prompts and the sampling of tokens.
 """
 
 import sys
@@ -12,7 +12,7 @@ from pathlib import Path
 from statistics import median
 from unittest.mock import patch
 
-from accounts import Loaded
+from stage_timing import TimedModel
 
 from studio.families.gpt_sovits.performance import Performance
 from studio.families.gpt_sovits.sampling import Sampling
@@ -32,9 +32,10 @@ SENTENCES = [
 ]
 
 
-def timed(performance: Performance, size: int) -> tuple[float, int]:
-    """Seconds, and the tokens drawn."""
-    rows, sampling = list(map(performance._row, performance.lines)), Sampling.of(performance.options)
+def time_batches(performance: Performance, size: int) -> tuple[float, int]:
+    """Sample the sentences in batches of `size`, and return the seconds taken and the number of tokens."""
+    rows = list(map(performance._row, performance.lines))
+    sampling = Sampling.of(performance.options)
     started = time.perf_counter()
     for first in range(0, len(rows), size):
         list(performance.gpt.steps(rows[first : first + size], performance.voice.prompt, sampling))
@@ -44,11 +45,11 @@ def timed(performance: Performance, size: int) -> tuple[float, int]:
 if __name__ == "__main__":
     recipe = read_recipe(Path(sys.argv[1]))
     recipe = replace(recipe, options={**recipe.options, "text": "\n".join(SENTENCES)})
-    loaded = Loaded(recipe, PlanPreference())
+    loaded = TimedModel(recipe, PlanPreference())
     with patch.object(Performance, "events", autospec=True, return_value=()) as events:
-        loaded.timed(recipe)
+        loaded.time_recipe(recipe)
     (prepared,) = events.call_args.args
-    rounds = [(timed(prepared, len(SENTENCES)), timed(prepared, 1)) for _ in range(1 + RUNS)][1:]
+    rounds = [(time_batches(prepared, len(SENTENCES)), time_batches(prepared, 1)) for _ in range(1 + RUNS)][1:]
     shares = [together[0] / alone[0] for together, alone in rounds]
     together_s, alone_s = (median(seconds for seconds, _ in side) for side in zip(*rounds, strict=True))
     print(f"{len(prepared.lines)} sentences on {loaded.plan}")

@@ -1,4 +1,4 @@
-"""Narrate generated books of 1,000 and 10,000 words to M4B with Piper: time, peak memory, loudness and chapters.
+"""Narrate generated books of 1,000 and 10,000 words to M4B with Piper, and report time, memory, loudness and chapters.
 
     .venv/bin/python benchmarks/book.py [flags of `narrate`]
 
@@ -23,9 +23,10 @@ from studio.diagnostics.memory_meter import MemoryMeter
 BOOKS = {1000: 3, 10_000: 12}  # words: chapters
 
 
-def narrated(text: str, file: Path) -> dict[str, object]:
+def measure_narration(text: str, file: Path) -> dict[str, object]:
     file.write_text(text, encoding="utf-8")
-    output, environment = file.with_suffix(".m4b"), os.environ | {"TONEWRIGHT_HOME": str(file.parent / "home")}
+    output = file.with_suffix(".m4b")
+    environment = os.environ | {"TONEWRIGHT_HOME": str(file.parent / "home")}
     command = [sys.executable, "-m", "studio", "narrate", str(file), "-o", str(output), "--json", *sys.argv[1:]]
     started = time.monotonic()
     with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE) as studio, MemoryMeter(studio.pid) as meter:
@@ -42,11 +43,11 @@ def narrated(text: str, file: Path) -> dict[str, object]:
         "wall_s": round(wall_s, 1),
         "peak_private_gb": round(meter.private_gb, 3),
         "chapters_are_right": titles == re.findall(r"(?m)^## (.*)", text),
-        **metered(output),
+        **measure_loudness(output),
     }
 
 
-def metered(file: Path) -> dict[str, float]:
+def measure_loudness(file: Path) -> dict[str, float]:
     command = ["ffmpeg", "-nostats", "-i", str(file), "-af", "ebur128=peak=true:framelog=verbose", "-f", "null", "-"]
     summary = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     labels = {"lufs": "I", "true_peak_db": "Peak"}
@@ -55,6 +56,9 @@ def metered(file: Path) -> dict[str, float]:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        narrated("The model is converted now.", Path(folder, "warm-up.md"))
+        measure_narration("The model is converted now.", Path(folder, "warm-up.md"))
         for words, chapters in BOOKS.items():
-            print(json.dumps(narrated(book(words, chapters, seed=words), Path(folder, f"{words}.md"))), flush=True)
+            print(
+                json.dumps(measure_narration(book(words, chapters, seed=words), Path(folder, f"{words}.md"))),
+                flush=True,
+            )

@@ -1,4 +1,4 @@
-"""The most that this computer does: GFLOP/s of a matrix product for each engine and precision, and GB/s of reading.
+"""Measure this computer's peak matrix multiplication speed for each engine and precision, and its memory bandwidth.
 
     .venv/bin/python benchmarks/ceilings.py [DEVICE]
 
@@ -29,8 +29,9 @@ BUDGET_S = 0.2
 nncf.disable_logging()
 
 
-def best_s(work: Callable[[], object]) -> float:
-    times, deadline = list[float](), time.perf_counter() + BUDGET_S
+def time_best_run(work: Callable[[], object]) -> float:
+    times = list[float]()
+    deadline = time.perf_counter() + BUDGET_S
     while len(times) < 4 or time.perf_counter() < deadline:
         started = time.perf_counter()
         work()
@@ -42,34 +43,36 @@ def best_s(work: Callable[[], object]) -> float:
 
 @cache
 def gemm_gflops(engine: str, arithmetic: str, device: str = "cpu") -> float:
-    """`arithmetic` is f32, bf16, f16 or int8."""
-    products = _openvino_products if engine == "openvino" else partial(_torch_products, device)
+    """Return the best speed of a matrix multiplication in GFLOP/s. `arithmetic` is f32, bf16, f16 or int8."""
+    matmuls = _openvino_matmuls if engine == "openvino" else partial(_torch_matmuls, device)
     scale = 4 if device.startswith("cuda") else 1
     shapes = [tuple(scale * size for size in shape) for shape in SHAPES]
-    return max(2e-9 * np.prod(shape) / best_s(work) for shape in shapes for work in products(arithmetic, *shape))
+    return max(2e-9 * np.prod(shape) / time_best_run(work) for shape in shapes for work in matmuls(arithmetic, *shape))
 
 
 @cache
 def bandwidth_gbs(device: str = "cpu") -> float:
     block = torch.ones(READ_BYTES // 4, device=device)
     readers: list[Callable[[], object]] = [block.sum, partial(torch.mv, block.view(-1, 4096), block[:4096])]
-    return 1e-9 * READ_BYTES / min(map(best_s, readers))
+    return 1e-9 * READ_BYTES / min(map(time_best_run, readers))
 
 
-def _torch_products(device: str, arithmetic: str, rows: int, inputs: int, outputs: int) -> Iterator[Callable]:
+def _torch_matmuls(device: str, arithmetic: str, rows: int, inputs: int, outputs: int) -> Iterator[Callable]:
     dtype = {"f32": torch.float32, "bf16": torch.bfloat16, "f16": torch.float16, "int8": torch.int8}[arithmetic]
     x, weight = (torch.randn(size, inputs, device=device).to(dtype) for size in (rows, outputs))
     yield partial(torch._int_mm if arithmetic == "int8" else torch.mm, x, weight.T)
 
 
-def _openvino_products(arithmetic: str, rows: int, inputs: int, outputs: int) -> Iterator[Callable]:
-    x, generator = op.parameter([-1, inputs], np.float32), np.random.default_rng(0)
+def _openvino_matmuls(arithmetic: str, rows: int, inputs: int, outputs: int) -> Iterator[Callable]:
+    x = op.parameter([-1, inputs], np.float32)
+    generator = np.random.default_rng(0)
     weight = op.constant(generator.standard_normal((outputs, inputs), np.float32))
     model = ov.Model([op.matmul(x, weight, False, True)], [x])
     variants = [(model, Placement("CPU", arithmetic, ConversionFormat()).settings())]
     if arithmetic == "int8":
-        modes, settings = ("INT8_SYM", "INT8_ASYM"), Placement("CPU", "f32", ConversionFormat("int8")).settings()
-        with redirect_stdout(None):  # its tables and bars
+        modes = ("INT8_SYM", "INT8_ASYM")
+        settings = Placement("CPU", "f32", ConversionFormat("int8")).settings()
+        with redirect_stdout(None):  # NNCF prints tables and progress bars
             models = [nncf.compress_weights(model.clone(), mode=nncf.CompressWeightsMode[mode]) for mode in modes]
         variants = [
             (one, settings | {"DYNAMIC_QUANTIZATION_GROUP_SIZE": size}) for one, size in product(models, GROUPS)
@@ -84,9 +87,9 @@ def _openvino_products(arithmetic: str, rows: int, inputs: int, outputs: int) ->
 
 
 if __name__ == "__main__":
-    where = [*sys.argv[1:], "cpu"][0]
+    where = sys.argv[1] if sys.argv[1:] else "cpu"
     print(f"Reading: {bandwidth_gbs(where):.0f} GB/s")
     for name, kind in product(["torch", "openvino"] if where == "cpu" else ["torch"], ["f32", "bf16", "int8"]):
         if (name, kind) == ("openvino", "bf16") and not this_machine().cpu_bf16:
-            continue  # it would compute in float32, and not say so
+            continue  # OpenVINO would silently compute in float32
         print(f"{name} {kind}: {gemm_gflops(name, kind, where):.0f} GFLOP/s", flush=True)

@@ -1,11 +1,11 @@
-"""Time variants of one request in turn, so that a machine's moods fall on all alike. The first is the baseline.
+"""Time variants of one request in turn, so that background load affects all alike. The first is the baseline.
 
     .venv/bin/python benchmarks/compare.py RECIPE.json VARIANT VARIANT… [--runs N]
 
 A variant is "auto", an engine and a precision such as "torch fp32", or "!COMMAND". For each line on its stdin, such a
 command runs the request and prints a line of JSON with `generate_s`, `first_step_at` (the time of day at which its
 largest network was first called), `sound_s` and `work`. All are loaded at once, and only one works at a time.
-Run each of our own once beforehand, or its start includes converting the model.
+Run each of the studio's variants once beforehand, or its start-up time includes converting the model.
 """
 
 import argparse
@@ -26,31 +26,38 @@ SETTLE_S = 1  # idle threads spin for a while before they sleep
 
 
 class Variant:
+    """One way to run the request, held in a subprocess that runs it again whenever it is asked."""
+
     def __init__(self, name: str, recipe: str, stack: ExitStack) -> None:
-        ours = [sys.executable, str(Path(__file__).with_name("contestant.py")), recipe, *name.split()]
-        self.name, self.times_s, started = name, list[float](), time.time()
+        ours = [sys.executable, str(Path(__file__).with_name("studio_variant.py")), recipe, *name.split()]
+        self.name = name
+        self.times_s = list[float]()
+        started = time.time()
         command = shlex.split(name[1:]) if name.startswith("!") else ours
         self._process = stack.enter_context(subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE))
         self.meter = stack.enter_context(MemoryMeter(self._process.pid))
-        self.first = self._asked()
+        self.first = self._request_run()
         self.start_s = self.first["first_step_at"] - started
 
     def run(self) -> None:
-        self.times_s.append(self._asked()["generate_s"])
+        self.times_s.append(self._request_run()["generate_s"])
 
-    def _asked(self) -> dict[str, Any]:
+    def _request_run(self) -> dict[str, Any]:
         assert self._process.stdin
         assert self._process.stdout
         self._process.stdin.write(b"\n")
         self._process.stdin.flush()
-        answer = self._process.stdout.readline() or sys.exit(f"{self.name} ended without an answer.")
+        answer = self._process.stdout.readline()
+        if not answer:
+            sys.exit(f"{self.name} ended without an answer.")
         time.sleep(SETTLE_S)
         return json.loads(answer)
 
 
 def report(variant: Variant, baseline: Variant) -> str:
-    """The spread is that of the ratios within each round."""
-    times_s, ratios = variant.times_s, [a / b for a, b in zip(baseline.times_s, variant.times_s, strict=True)]
+    """Describe a variant's speed against the baseline. The range is that of the ratios within each round."""
+    times_s = variant.times_s
+    ratios = [a / b for a, b in zip(baseline.times_s, variant.times_s, strict=True)]
     return (
         f"{variant.name}\n  {median(baseline.times_s) / median(times_s):.2f}x ({min(ratios):.2f}-{max(ratios):.2f}); "
         f"{median(times_s):.2f} s ({min(times_s):.2f}-{max(times_s):.2f}) for {variant.first['sound_s']:.2f} s\n"

@@ -32,10 +32,12 @@ from studio.library.take_records import take_to_record
 from studio.library.takes import TakeLibrary
 from studio.ui.tabs.library import TAKES_PER_PAGE
 
-TAKES, RUNS, LYRIC_WORDS = 10_000, 5, 200
+TAKES = 10_000
+RUNS = 5
+LYRIC_WORDS = 200
 ID = "20260101-000000-{:08x}"
-# Does something in the page, and returns the seconds until the frame after the one that shows that many takes.
-TIMED = """async ([action, text, count]) => {
+# This script acts in the page, and returns the seconds until the frame after the one that shows `count` takes.
+TIME_ACTION_SCRIPT = """async ([action, text, count]) => {
     const find = (selector) => document.querySelector(`#library-feed ${selector}`);
     const takes = () => [...document.querySelectorAll("#library-feed .take")];
     const frame = () => new Promise(requestAnimationFrame);
@@ -64,18 +66,21 @@ STEPS = {  # the action, the text that every card must hold, and how many cards
 
 
 def fill(library: TakeLibrary) -> None:
-    """The files are written directly, which saves minutes of waiting for the disk, and then indexed."""
+    """Fill the library with takes. Writing the files directly, and then indexing them, saves minutes of disk waits."""
     options = card_named("ace-step").options("music").parse({"tags": "folk, fiddle, 92 bpm"}).model_dump(mode="json")
-    words, chance = book(20 * LYRIC_WORDS, 1, seed=0).split(), random.Random(0)
+    words = book(20 * LYRIC_WORDS, 1, seed=0).split()
+    rng = random.Random(0)
     sound = Audio(np.random.default_rng(0).integers(-99, 99, (1, 800)).astype(np.float32) / 256, 8000)
     facts: dict[str, Any] = {"engine": "torch", "device": "cpu", "precision": "fp32", "timings": {"generate": 60}}
     recipe = {"task": "music", "model": "ace-step", "options": options}
     model = library.draft(sound, title="", recipe=recipe, warnings=[], **facts)
-    record, flac = take_to_record(model), encode_take(model, sound, ".flac", stored_tags(model))
+    record = take_to_record(model)
+    flac = encode_take(model, sound, ".flac", stored_tags(model))
     library.folder.mkdir(parents=True, exist_ok=True)
     for number in range(len(list(library.folder.glob("*.json"))), TAKES):
-        name, parent = ID.format(number), ID.format(number - 1) if number % 2 else None
-        own = {"seed": number, "lyrics": " ".join(chance.choices(words, k=LYRIC_WORDS))}
+        name = ID.format(number)
+        parent = ID.format(number - 1) if number % 2 else None
+        own = {"seed": number, "lyrics": " ".join(rng.choices(words, k=LYRIC_WORDS))}
         record |= {"id": name, "path": f"{name}.flac", "title": f"Song {number:05}", "parent": parent}
         record["created"] = datetime.now(UTC).isoformat(timespec="microseconds")
         record["recipe"] |= {"task": "retake" if parent else "music", "options": options | own}
@@ -84,12 +89,12 @@ def fill(library: TakeLibrary) -> None:
     assert library.newest(1)[0].title == f"Song {TAKES - 1:05}"
 
 
-def timed_visit(page: Page, address: str) -> dict[str, float]:
+def time_visit(page: Page, address: str) -> dict[str, float]:
     started = time.monotonic()
     page.goto(address)
     page.locator("#music-feed .take").first.wait_for(timeout=120_000)
     loaded = {"load the whole page": time.monotonic() - started}
-    seconds = loaded | {name: page.evaluate(TIMED, step) for name, step in STEPS.items()}
+    seconds = loaded | {name: page.evaluate(TIME_ACTION_SCRIPT, step) for name, step in STEPS.items()}
     page.close()
     return seconds
 
@@ -104,7 +109,7 @@ def measure(home: Path) -> None:
             address = re.findall(r"http://\S+", studio.stderr.readline())[0]
             with sync_playwright() as playwright:
                 browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-                runs = [timed_visit(browser.new_page(), address) for _ in range(RUNS)]
+                runs = [time_visit(browser.new_page(), address) for _ in range(RUNS)]
         finally:
             studio.terminate()
     for name in runs[0]:

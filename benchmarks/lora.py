@@ -1,4 +1,4 @@
-"""Time switching a LoRA on and off in a loaded model, and check that it compiles nothing and leaves no trace.
+"""Time switching a LoRA on and off in a loaded model, and check that it compiles nothing and restores the base model.
 
     .venv/bin/python benchmarks/lora.py RECIPE.json LORA
 
@@ -26,15 +26,15 @@ def cache_state(home: Path) -> dict[Path, int]:
     return {file: file.stat().st_mtime_ns for file in (home / "compiled").rglob("*") if file.is_file()}
 
 
-def take_with(services: Services, recipe: Recipe, lora: str) -> tuple[bytes, dict[str, object]]:
+def render_with_lora(services: Services, recipe: Recipe, lora: str) -> tuple[bytes, dict[str, object]]:
     began: dict[str, float] = {}
 
-    def note(progress: Progress) -> None:
+    def on_progress(progress: Progress) -> None:
         began.setdefault(progress.phase, time.monotonic())
 
     before = cache_state(services.paths.home)
     resolved = services.resolver.resolve(replace(recipe, options={**recipe.options, "lora": lora}), raw=True)
-    take = services.renderer.submit(resolved, note).result()
+    take = services.renderer.submit(resolved, on_progress).result()
     with MemoryMeter() as meter:
         samples = read_lossless(take.path).samples.tobytes()
     return samples, {
@@ -51,6 +51,6 @@ if __name__ == "__main__":
     with closing(Services(Paths.from_environment(), PlanPreference())) as services:
         base = None
         for name in ("none", "none", sys.argv[2], "none", sys.argv[2], "none"):
-            samples, facts = take_with(services, read_recipe(Path(sys.argv[1])), name)
+            samples, facts = render_with_lora(services, read_recipe(Path(sys.argv[1])), name)
             base = base or samples
             print(json.dumps(facts | {"same_as_base": samples == base}), flush=True)

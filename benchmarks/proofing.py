@@ -1,4 +1,4 @@
-"""How many planted faults proof-listening catches in real Piper speech, and how many clean passages it flags.
+"""Count the planted faults that proof-listening catches in real Piper speech, and the clean passages that it flags.
 
     .venv/bin/python benchmarks/proofing.py tuning|report FOLDER
 
@@ -33,30 +33,36 @@ from studio.speech.proofing import proof_passage, split_for_transcription
 from studio.text.passages import Passage, PassageRules
 from studio.text.reading import prepare_speech
 
-SETS = {"tuning": (HARBOUR, 1, 60), "report": (MOUNTAIN, 2, 100)}  # words, seed, and passages of each half
+# Each set has a vocabulary, a seed, and the number of clean passages, which is also that of faulty ones.
+SETS = {"tuning": (HARBOUR, 1, 60), "report": (MOUNTAIN, 2, 100)}
 FAULTS = ("dropped clause", "repeat", "cut ending", "silence", "noise")
 
 
-def cases(name: str) -> Iterator[tuple[str, str, str]]:
-    """The fault, the text, and what Piper is given. A dropped or repeated clause is really spoken so."""
+def generate_cases(name: str) -> Iterator[tuple[str, str, str]]:
+    """Yield each case's fault, its text, and the text that Piper speaks, which may drop or repeat a clause."""
     vocabulary, seed, count = SETS[name]
-    chance = random.Random(seed)
+    rng = random.Random(seed)
     for fault in [*["clean"] * count, *FAULTS * (count // len(FAULTS))]:
-        clauses = vocabulary.clauses(chance, chance.randint(2 if fault == "dropped clause" else 1, 3))
-        at = chance.randrange(len(clauses))
+        clauses = vocabulary.clauses(rng, rng.randint(2 if fault == "dropped clause" else 1, 3))
+        at = rng.randrange(len(clauses))
         given = {"dropped clause": clauses[:at] + clauses[at + 1 :], "repeat": clauses[: at + 1] + clauses[at:]}
         yield fault, sentence(clauses), sentence(given.get(fault, clauses))
 
 
-def spoiled(audio: Audio, fault: str, chance: np.random.Generator) -> Audio:
-    """A cut loses 15 to 40% and fades out. Silence and noise replace all of the speech, or 25 to 50% of it."""
-    samples, length = audio.samples.copy(), audio.samples.shape[1]
+def plant_fault(audio: Audio, fault: str, rng: np.random.Generator) -> Audio:
+    """Plant a fault in the audio.
+
+    A cut loses 15 to 40% and fades out. Silence and noise replace all of the speech, or 25 to 50% of it.
+    """
+    samples = audio.samples.copy()
+    length = audio.samples.shape[1]
     if fault == "cut ending":
-        return fade_edges(Audio(samples[:, : round(length * chance.uniform(0.6, 0.85))], audio.rate))
+        return fade_edges(Audio(samples[:, : round(length * rng.uniform(0.6, 0.85))], audio.rate))
     if fault in ("silence", "noise"):
-        span = length if chance.random() < 0.3 else round(length * chance.uniform(0.25, 0.5))
-        start, level = chance.integers(length - span + 1), 10 ** (power_db(audio) / 20) if fault == "noise" else 1e-4
-        samples[0, start : start + span] = np.clip(level * chance.standard_normal(span), -1, 1)
+        span = length if rng.random() < 0.3 else round(length * rng.uniform(0.25, 0.5))
+        start = rng.integers(length - span + 1)
+        level = 10 ** (power_db(audio) / 20) if fault == "noise" else 1e-4
+        samples[0, start : start + span] = np.clip(level * rng.standard_normal(span), -1, 1)
     return Audio(samples, audio.rate)
 
 
@@ -65,18 +71,18 @@ def passage_of(text: str) -> Passage:
     return replace(passage, pause_s=0)
 
 
-def recorded(services: Services, file: Path, fault: str, given: str, seed: int) -> Audio:
+def load_or_render(services: Services, file: Path, fault: str, given: str, seed: int) -> Audio:
     if not file.exists():
         take = services.renderer.submit(
             services.resolver.resolve(Recipe("speak", "piper", {"text": given, "seed": seed}))
         ).result()
-        audio = trim_silence(spoiled(trim_silence(read_lossless(take.path)), fault, np.random.default_rng(seed)))
+        audio = trim_silence(plant_fault(trim_silence(read_lossless(take.path)), fault, np.random.default_rng(seed)))
         services.takes.remove(take)
         file.write_bytes(encode(audio, ".flac", "", ""))
     return read_lossless(file)
 
 
-def transcript(services: Services, file: Path, parts: list[Audio]) -> str:
+def load_or_transcribe(services: Services, file: Path, parts: list[Audio]) -> str:
     def listen(job: Job[None]) -> None:
         services.renderer.batch_runner(job).transcribe(
             [ClipToTranscribe("", parts, "en")], lambda _, heard: write_atomically(kept, heard.encode())
@@ -89,14 +95,15 @@ def transcript(services: Services, file: Path, parts: list[Audio]) -> str:
 
 def main(name: str, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    made, flagged = Counter[str](), Counter[str]()
+    made = Counter[str]()
+    flagged = Counter[str]()
     with closing(Services(Paths(folder / "home", Paths.from_environment().models), PlanPreference())) as services:
-        for number, (fault, text, given) in enumerate(cases(name)):
-            file, passage = folder / f"{name}-{number}.flac", passage_of(text)
-            audio = recorded(services, file, fault, given, 1000 * SETS[name][1] + number)
-            verdict = proof_passage(
-                audio, passage, 1, heard := transcript(services, file, split_for_transcription(audio, passage, 1))
-            )
+        for number, (fault, text, given) in enumerate(generate_cases(name)):
+            file = folder / f"{name}-{number}.flac"
+            passage = passage_of(text)
+            audio = load_or_render(services, file, fault, given, 1000 * SETS[name][1] + number)
+            heard = load_or_transcribe(services, file, split_for_transcription(audio, passage, 1))
+            verdict = proof_passage(audio, passage, 1, heard)
             made[fault] += 1
             flagged[fault] += bool(verdict.faults)
             if bool(verdict.faults) == (fault == "clean"):

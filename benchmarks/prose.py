@@ -1,4 +1,4 @@
-"""Generated English prose for the narration benchmarks: sentences put together from lists of phrases, by a seed.
+"""This module generates English prose for the narration benchmarks, from lists of phrases and a seed.
 
 The two vocabularies share no phrase, so that one can tune what the other measures.
 """
@@ -9,19 +9,23 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Vocabulary:
+    """The phrases from which clauses are built. Each field lists its alternatives, separated by "|"."""
+
     subjects: str
-    deeds: str
+    predicates: str
     settings: str
-    joints: str
+    conjunctions: str
 
-    def clause(self, chance: random.Random) -> str:
-        parts = [self.subjects, self.deeds, *[self.settings] * (chance.random() < 0.5)]
-        return " ".join(chance.choice(part.split("|")) for part in parts)
+    def clause(self, rng: random.Random) -> str:
+        parts = [self.subjects, self.predicates]
+        if rng.random() < 0.5:
+            parts.append(self.settings)
+        return " ".join(rng.choice(part.split("|")) for part in parts)
 
-    def clauses(self, chance: random.Random, count: int) -> list[str]:
-        """Every one but the first has its conjunction."""
-        joints = ["", *(f"{joint} " for joint in chance.sample(self.joints.split("|"), count - 1))]
-        return [joint + self.clause(chance) for joint in joints]
+    def clauses(self, rng: random.Random, count: int) -> list[str]:
+        """Return `count` clauses, each of which but the first begins with a conjunction."""
+        conjunctions = ["", *(f"{word} " for word in rng.sample(self.conjunctions.split("|"), count - 1))]
+        return [conjunction + self.clause(rng) for conjunction in conjunctions]
 
 
 HARBOUR = Vocabulary(
@@ -52,11 +56,12 @@ def sentence(clauses: list[str]) -> str:
 
 
 def book(words: int, chapters: int, seed: int) -> str:
-    """As Markdown, with about so many words."""
-    chance, parts = random.Random(seed), ["# A Generated Book"]
+    """Return a book of about this many words, as Markdown."""
+    rng = random.Random(seed)
+    parts = ["# A Generated Book"]
     for number in range(1, chapters + 1):
         parts.append(f"## Chapter {number}")
         while sum(len(part.split()) for part in parts) < words * number / chapters:
-            vocabulary = chance.choice([HARBOUR, MOUNTAIN])
-            parts.append(" ".join(sentence(vocabulary.clauses(chance, chance.randint(1, 3))) for _ in range(3)))
+            vocabulary = rng.choice([HARBOUR, MOUNTAIN])
+            parts.append(" ".join(sentence(vocabulary.clauses(rng, rng.randint(1, 3))) for _ in range(3)))
     return "\n\n".join(parts) + "\n"

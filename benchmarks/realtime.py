@@ -1,4 +1,4 @@
-"""In Chromium, with Piper warm: from a typed clause to sound, and from Stop to silence.
+"""Time the Realtime tab in Chromium with Piper loaded: from a typed clause to sound, and from Stop to silence.
 
     .venv/bin/python benchmarks/realtime.py
 
@@ -46,15 +46,15 @@ for (const kind of ["keydown", "click"]) addEventListener(kind, ({ timeStamp }) 
 
 
 def to_sound_ms(page: Page, clause: str) -> float:
-    """From the key that ends the clause."""
-    settle(page)
+    """Type a clause, and return the time from its last key to the first sound."""
+    reset_page(page)
     page.locator("#realtime-text textarea").press_sequentially(clause, delay=40)
     page.wait_for_function("ear.first")
     return page.evaluate("ear.first - ear.asked")
 
 
 def to_silence_ms(page: Page) -> float:
-    settle(page)
+    reset_page(page)
     page.locator("#realtime-text textarea").fill(LONG_TEXT)
     page.locator("[data-part=play]").click()
     page.wait_for_function("ear.first")
@@ -64,7 +64,7 @@ def to_silence_ms(page: Page) -> float:
     return page.evaluate("ear.last - ear.asked")
 
 
-def settle(page: Page) -> None:
+def reset_page(page: Page) -> None:
     page.locator("[data-part=stop]").click()
     page.locator("#realtime-text textarea").fill("")
     expect(page.locator(".console [data-part=status]")).to_have_text("Ready", timeout=120_000)

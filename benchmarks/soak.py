@@ -34,15 +34,17 @@ from studio.workers.main import IDLE_S
 
 MODELS = ("piper", "ace-step", "omnivoice", "gpt-sovits", "moss-realtime")
 WORDS = ("the", "ferry", "leaves", "at", "dawn", "so", "pack", "your", "warmest", "coat", "and", "12", "apples")
-VOICE, SAID = "Ferry", "The ferry leaves at dawn, so pack your warmest coat."
-STUDIOS_SHARE = 0.2  # of the kills
+VOICE = "Ferry"
+SAID = "The ferry leaves at dawn, so pack your warmest coat."
+STUDIOS_SHARE = 0.2  # the share of the kills that hit the studio rather than a worker
 MAX_GROWTH = 0.1
-POLL_INTERVAL_S, GLANCES_TO_LEAVE = 0.02, 1500
+POLL_INTERVAL_S = 0.02
+MAX_EXIT_POLLS = 1500
 Json = dict[str, Any]
 
 
 def models_in_turn(jobs: int, pipers_share: float, rng: random.Random) -> Iterator[str]:
-    """The first tenth has every model. The rest come in stretches, so that a kill costs one reload and not five."""
+    """Yield each job's model. The first tenth uses them all; the rest come in runs, so a kill costs one reload."""
     tenth = max(jobs // 10, len(MODELS))
     yield from (MODELS[number * len(MODELS) // tenth] for number in range(tenth))
     packs = rng.sample(MODELS[1:], len(MODELS) - 1)
@@ -52,8 +54,9 @@ def models_in_turn(jobs: int, pipers_share: float, rng: random.Random) -> Iterat
 
 
 def recipe_for(model: str, songs: list[str], rng: random.Random) -> Json:
-    """Lengths vary, since caches of kernels grow with each new shape."""
-    words, task = " ".join(rng.choices(WORDS, k=rng.randint(2, 7))).capitalize() + ".", "speak"
+    """Return a random recipe for a model. Lengths vary, since kernel caches grow with each new shape."""
+    words = " ".join(rng.choices(WORDS, k=rng.randint(2, 7))).capitalize() + "."
+    task = "speak"
     of_each: dict[str, Json] = {
         "piper": {"text": words},
         "ace-step": {"tags": "folk", "lyrics": words, "steps": 4},
@@ -71,11 +74,15 @@ def recipe_for(model: str, songs: list[str], rng: random.Random) -> Json:
 
 
 class Server:
+    """A studio in a subprocess, with a client for its job API and the means to measure and kill it."""
+
     def __init__(self, flags: list[str]) -> None:
         command = [sys.executable, "-m", "studio", "--no-browser", "--port", "0", *flags]
         self.process = psutil.Popen(command, stderr=subprocess.PIPE, text=True)
         while not (address := re.search(r"http://\S+", line := self.process.stderr.readline())):
-            print(line or sys.exit("The studio did not start."), end="", file=sys.stderr)
+            if not line:
+                sys.exit("The studio did not start.")
+            print(line, end="", file=sys.stderr)
         self._client = httpx.Client(base_url=address[0], timeout=None, trust_env=False)
 
     def post(self, recipe: Json) -> Json:
@@ -83,7 +90,10 @@ class Server:
         return answer.json() if answer.is_success else {"state": "failed", "take": None} | answer.json()
 
     def follow(self, job: Json, for_s: float = np.inf) -> Json:
-        """It asks ever less often, since each answer takes the processor from the job."""
+        """Poll a job until it ends or `for_s` has passed.
+
+        Polling slows down, since each answer takes CPU from the job.
+        """
         started = time.monotonic()
         while job["state"] in ("queued", "running") and (waited_s := time.monotonic() - started) < for_s:
             time.sleep(min(POLL_INTERVAL_S * 5 + waited_s / 10, for_s - waited_s, 2))
@@ -91,7 +101,7 @@ class Server:
         return job
 
     def workers(self) -> dict[psutil.Process, float]:
-        """With the seconds that each has worked."""
+        """Return the worker processes, each with the CPU seconds that it has used."""
         found = {}
         for child in self.process.children():
             with suppress(psutil.Error):
@@ -100,7 +110,7 @@ class Server:
         return found
 
     def usage(self) -> Json:
-        """The workers come in the order of `MODELS`, in which they were started. They are read at rest."""
+        """Return the memory and open files of the idle processes. The workers were started in the order of `MODELS`."""
         time.sleep(2 * IDLE_S)
         processes = [self.process, *sorted(self.workers(), key=psutil.Process.create_time)]
         each = {
@@ -114,19 +124,19 @@ class Server:
         return {"private_mb": sum(each.values()), "open_files": files, "each_mb": each}
 
     def kill(self) -> list[str]:
-        return self._ended_by(self.process.kill)
+        return self._end_with(self.process.kill)
 
     def quit(self) -> list[str]:
-        return self._ended_by(lambda: self._client.post("/page/quit"))
+        return self._end_with(lambda: self._client.post("/page/quit"))
 
-    def _ended_by(self, end: Callable[[], object]) -> list[str]:
-        """Returns a fault for each process that it leaves behind."""
+    def _end_with(self, end: Callable[[], object]) -> list[str]:
+        """End the studio by calling `end`, and return a fault for each process that it leaves behind."""
         children = self.process.children(recursive=True)
         end()
         self.process.wait()
         self.process.stderr.close()
         self._client.close()
-        for _ in range(GLANCES_TO_LEAVE):
+        for _ in range(MAX_EXIT_POLLS):
             if not (children := list(filter(is_alive, children))):
                 break
             time.sleep(POLL_INTERVAL_S)
@@ -140,8 +150,11 @@ def is_alive(process: psutil.Process) -> bool:
 
 
 class Soak:
+    """This runs jobs on a studio, kills processes during some of them, and collects the takes and the faults."""
+
     def __init__(self, flags: list[str]) -> None:
-        self.server, self._flags = Server(flags), flags
+        self.server = Server(flags)
+        self._flags = flags
         self.takes: list[Json] = []
         self.faults: list[str] = []
         self.kills = Counter[str]()
@@ -162,14 +175,15 @@ class Soak:
         self._may_fail = False
 
     def run_and_kill(self, recipe: Json, moment: float, spares_the_studio: bool) -> None:
-        """`moment` is a share of the time that the job is expected to take."""
+        """Start a job, and kill its worker or the studio after the share `moment` of its expected time."""
         before = self.server.workers()
         job = self.server.follow(self.server.post(recipe), moment * self._took_s.get(recipe["model"], 5))
         phase = job["progress"]["phase"] if job.get("progress") else job["state"]
         if spares_the_studio and (workers := self.server.workers()):
             max(workers, key=lambda worker: workers[worker] - before.get(worker, 0)).kill()
             self.kills[f"worker at {phase}"] += 1
-            job, self._may_fail = self.server.follow(job), True
+            job = self.server.follow(job)
+            self._may_fail = True
         else:
             self.faults += self.server.kill()
             self.kills[f"studio at {phase}"] += 1
@@ -183,7 +197,7 @@ class Soak:
         return [take["id"] for take in self.takes if take["recipe"]["task"] == "music"]
 
 
-def lost(takes: list[Json], folder: Path) -> Iterator[str]:
+def find_lost_takes(takes: list[Json], folder: Path) -> Iterator[str]:
     library = TakeLibrary(folder)
     listed = {take.id: take for take in library.newest(sys.maxsize)}
     for reported in takes:
@@ -193,7 +207,7 @@ def lost(takes: list[Json], folder: Path) -> Iterator[str]:
             yield f"{take.id} does not play whole."
 
 
-def grown(early: Json, late: Json) -> Iterator[str]:
+def find_growth(early: Json, late: Json) -> Iterator[str]:
     for name in ("private_mb", "open_files"):
         if late[name] > early[name] * (1 + MAX_GROWTH):
             yield f"{name} grew from {early[name]} to {late[name]}."
@@ -206,15 +220,18 @@ def add_voice(folder: Path) -> None:
         subprocess.run([sys.executable, "-m", "studio", *arguments, *transcript], check=True, stdout=sys.stderr)
 
 
-def soaked(home: Path, jobs: int, kills: int, pipers_share: float, seed: int, flags: list[str]) -> Json:
+def run_soak(home: Path, jobs: int, kills: int, pipers_share: float, seed: int, flags: list[str]) -> Json:
     add_voice(home)
-    rng, started, usage = random.Random(seed), time.monotonic(), dict[int, Json]()
-    doomed, soak = rng.sample(range(1, jobs + 1), kills), Soak(flags)
+    rng = random.Random(seed)
+    started = time.monotonic()
+    usage = dict[int, Json]()
+    jobs_to_kill = rng.sample(range(1, jobs + 1), kills)
+    soak = Soak(flags)
     try:
         for number, model in enumerate(models_in_turn(jobs, pipers_share, rng), 1):
             recipe = recipe_for(model, soak.songs(), rng)
-            if number in doomed:
-                soak.run_and_kill(recipe, rng.uniform(0, 1.1), doomed.index(number) >= STUDIOS_SHARE * kills)
+            if number in jobs_to_kill:
+                soak.run_and_kill(recipe, rng.uniform(0, 1.1), jobs_to_kill.index(number) >= STUDIOS_SHARE * kills)
             else:
                 soak.run(recipe)
             if number % max(jobs // 10, len(MODELS)) == 0 or number == jobs:
@@ -222,9 +239,9 @@ def soaked(home: Path, jobs: int, kills: int, pipers_share: float, seed: int, fl
                 print(f"{number} jobs, {len(soak.faults)} faults {usage[number] or ''}", file=sys.stderr)
     finally:
         soak.faults += soak.server.quit()
-    faults = [*soak.faults, *lost(soak.takes, home / "library")]
+    faults = [*soak.faults, *find_lost_takes(soak.takes, home / "library")]
     (home / "library" / "index.sqlite").unlink()
-    faults += [f"With a rebuilt index: {fault}" for fault in lost(soak.takes, home / "library")]
+    faults += [f"With a rebuilt index: {fault}" for fault in find_lost_takes(soak.takes, home / "library")]
     ends = {} if kills else {number: usage[number] for number in (min(usage), jobs)}
     return {
         "done": Counter(take["recipe"]["model"] for take in soak.takes),
@@ -232,7 +249,7 @@ def soaked(home: Path, jobs: int, kills: int, pipers_share: float, seed: int, fl
         "kills": dict(sorted(soak.kills.items())),
         "after_jobs": ends,
         "wall_s": round(time.monotonic() - started),
-        "faults": [*faults, *(grown(*ends.values()) if len(ends) == 2 else ())],
+        "faults": [*faults, *(find_growth(*ends.values()) if len(ends) == 2 else ())],
     }
 
 
@@ -249,6 +266,6 @@ if __name__ == "__main__":
         if asked.cache:
             asked.cache.mkdir(parents=True, exist_ok=True)
             Path(temporary, "compiled").symlink_to(asked.cache.resolve(), target_is_directory=True)
-        report = soaked(Path(temporary), asked.jobs, asked.kills, asked.piper, asked.seed, studios_flags)
+        report = run_soak(Path(temporary), asked.jobs, asked.kills, asked.piper, asked.seed, studios_flags)
     print(json.dumps(report))
     sys.exit(bool(report["faults"]))

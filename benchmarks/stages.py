@@ -1,17 +1,17 @@
-"""Where one warm request's time goes: each stage's share, and how near the stage comes to this computer's ceiling.
+"""Profile one warm request: each stage's share of the time, and how near it comes to this computer's peak speed.
 
     .venv/bin/python benchmarks/stages.py RECIPE.json [--engine E] [--device D] [--precision P] [--runs N]
 
-A decoder's single steps are set against the rate of reading memory, and all else against the engine's best matrix
-product at that precision.
+A decoder's single steps are compared with the memory bandwidth, and everything else with the engine's fastest matrix
+multiplication at that precision.
 """
 
 import argparse
 from pathlib import Path
 from statistics import median
 
-from accounts import Account, Loaded, decoder_sizes, operations
 from ceilings import bandwidth_gbs, gemm_gflops
+from stage_timing import StageCalls, TimedModel, count_flops, decoder_sizes
 
 from studio.core.plan import Plan
 from studio.engines.base import DecoderSpec, Numerics, Spec
@@ -32,30 +32,39 @@ def arithmetic(spec: Spec | DecoderSpec, plan: Plan) -> str:
     return plan.precision.replace("fp", "f") if lowered else "f32"
 
 
-def pace(spec: Spec | DecoderSpec, single: bool, account: Account, seconds: float, plan: Plan) -> str:
+def describe_speed(spec: Spec | DecoderSpec, single: bool, calls: StageCalls, seconds: float, plan: Plan) -> str:
     kind = arithmetic(spec, plan)
     if single and isinstance(spec, DecoderSpec):
-        (weights, a_key), size = decoder_sizes(spec), BYTES[kind]
-        read = sum(weights * size + rows * keys * a_key * max(size, 2) for rows, _, keys in account.shapes)
-        return _against(1e-9 * read / seconds, bandwidth_gbs(plan.device), f"GB/s at {kind}")
+        weights, cached_per_step = decoder_sizes(spec)
+        size = BYTES[kind]
+        read = sum(weights * size + rows * keys * cached_per_step * max(size, 2) for rows, _, keys in calls.shapes)
+        return _format_rate(1e-9 * read / seconds, bandwidth_gbs(plan.device), f"GB/s at {kind}")
     ceiling = gemm_gflops(plan.engine, kind, plan.device)
-    return _against(1e-9 * operations(spec, account) / seconds, ceiling, f"GFLOP/s at {kind}")
+    return _format_rate(1e-9 * count_flops(spec, calls) / seconds, ceiling, f"GFLOP/s at {kind}")
 
 
-def _against(rate: float, ceiling: float, unit: str) -> str:
+def _format_rate(rate: float, ceiling: float, unit: str) -> str:
     return f"{rate:.0f} of {ceiling:.0f} {unit}: {rate / ceiling:.0%}"
 
 
 def profile(file: Path, preference: PlanPreference, runs: int) -> None:
-    model = Loaded(recipe := read_recipe(file), preference)
-    model.timed(recipe)
-    totals_s, rounds = zip(*((model.timed(recipe), model.engine.accounts) for _ in range(runs)), strict=True)
-    total_s, times_s = median(totals_s), {key: median(own[key].seconds for own in rounds) for key in rounds[-1]}
+    recipe = read_recipe(file)
+    model = TimedModel(recipe, preference)
+    model.time_recipe(recipe)
+    totals_s = []
+    rounds = []
+    for _ in range(runs):
+        totals_s.append(model.time_recipe(recipe))
+        rounds.append(model.engine.calls_by_stage)
+    total_s = median(totals_s)
+    times_s = {key: median(own[key].seconds for own in rounds) for key in rounds[-1]}
     print(f"{model.card.id} on {model.plan}, {this_machine()}: {total_s:.2f} s")
     for (name, single), seconds in sorted(times_s.items(), key=lambda item: -item[1]):
-        account, label, share = rounds[-1][name, single], name + ", single steps" * single, seconds / total_s
-        rate = pace(model.engine.specs[name], single, account, seconds, model.plan) if share > MIN_SHARE else ""
-        print(f"  {label:<36}{len(account.shapes):>5} calls {seconds:7.2f} s {share:4.0%}  {rate}", flush=True)
+        calls = rounds[-1][name, single]
+        label = f"{name}, single steps" if single else name
+        share = seconds / total_s
+        rate = describe_speed(model.engine.specs[name], single, calls, seconds, model.plan) if share > MIN_SHARE else ""
+        print(f"  {label:<36}{len(calls.shapes):>5} calls {seconds:7.2f} s {share:4.0%}  {rate}", flush=True)
     print(f"  {'between stages':<48}{total_s - sum(times_s.values()):7.2f} s")
 
 

@@ -2,7 +2,7 @@
 
     .venv/bin/python benchmarks/start.py PATH/TO/Tonewright/tonewright
 
-Start it once beforehand, and hear a voice.
+Start it once beforehand and make some speech, so that everything is installed and downloaded.
 """
 
 import os
@@ -19,7 +19,8 @@ SOURCES = ("PIP_INDEX_URL", "UV_DEFAULT_INDEX", "UV_PYTHON_INSTALL_MIRROR", "HF_
 
 
 def measure(launcher: str, nowhere: str) -> str:
-    command, clicked = [launcher, "--no-browser", "--port", "0"], time.monotonic()
+    command = [launcher, "--no-browser", "--port", "0"]
+    clicked = time.monotonic()
     environment = os.environ | dict.fromkeys(SOURCES, nowhere)
     with subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, text=True) as studio:
         assert studio.stderr

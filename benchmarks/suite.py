@@ -1,4 +1,4 @@
-"""Every family's request: beside our own torch float32, beside the original if you can run it, and stage by stage.
+"""Time each family against our torch float32, against the original if you can run it, and stage by stage.
 
     .venv/bin/python benchmarks/suite.py [MODEL…] [--real] [--original 'COMMAND {model} {recipe}'] [--keep FOLDER]
 
@@ -23,7 +23,7 @@ VOICE = {"ref_audio": "voice.wav", "ref_text": "The morning train was late again
 SPEECH = {"text": SPOKEN, "language": "en", **VOICE}
 LONG_SPEECH = {"text": " ".join([SPOKEN] * 5)}
 Options = Mapping[str, object]
-# The task and its options, then what makes the request short, and what makes it real.
+# Each entry has the task, its options, the extra options for a short request, and those for a real one.
 REQUESTS: dict[str, tuple[str, Options, Options, Options]] = {
     "ace-step": (
         "music",
@@ -43,7 +43,8 @@ def python(*arguments: object) -> None:
 
 def measure(model: str, folder: Path, real: bool, original: str | None) -> None:
     task, options, short, long = REQUESTS[model]
-    recipe, here = folder / f"{model}.json", Path(__file__).parent
+    recipe = folder / f"{model}.json"
+    here = Path(__file__).parent
     recipe.write_text(
         json.dumps({"task": task, "model": model, "options": {**options, **(long if real else short), "seed": 1}})
     )

@@ -1,1 +1,1 @@
-"""Setting up a checkout, and building and starting the archives. None of it is in the wheel."""
+"""This package sets up a checkout, and builds and starts the desktop archives. It is not part of the wheel."""

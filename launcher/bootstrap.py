@@ -1,4 +1,4 @@
-"""Sets up `.venv` when it is missing or stale, then runs the command in it. Needs only the standard library."""
+"""This script sets up `.venv` if it is missing or stale, and runs the command in it. It needs no packages."""
 
 import hashlib
 import os
@@ -16,18 +16,20 @@ from launcher.torch_builds import fit_torch_to_card
 ROOT = Path(__file__).resolve().parents[1]
 VENV = ROOT / ".venv"
 PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
-UNFINISHED = VENV / "unfinished"  # we made it, and it has never worked, so the scripts look for a Python afresh
-LOCK, TEST_LOCK = ROOT / "requirements.txt", ROOT / "requirements-test.txt"
+# This file marks a `.venv` whose set-up never finished, so that run.sh and run.bat look for a Python again.
+UNFINISHED = VENV / "unfinished"
+LOCK = ROOT / "requirements.txt"
+TEST_LOCK = ROOT / "requirements-test.txt"
 SUPPORTED_PYTHONS = ("3.11", "3.12", "3.13", "3.14")  # those for which the lock has wheels
 
 
 def describe_python(python: str | Path) -> str:
-    """Returns its version and where it is installed, or nothing if it does not start."""
+    """Return a Python's version and install folder, or an empty string if it does not start."""
     return output_of(python, "-I", "-c", "import sys; print('%d.%d' % sys.version_info[:2], ascii(sys.base_prefix))")
 
 
 def make_venv() -> None:
-    """Starts again if `.venv` is broken, has an unsupported Python, or never worked with another Python than this."""
+    """Create `.venv` anew if it is broken, has an unsupported Python, or was left unfinished by another Python."""
     found = describe_python(PYTHON)
     is_supported = found.partition(" ")[0] in SUPPORTED_PYTHONS
     if not is_supported or (UNFINISHED.exists() and found != describe_python(sys.executable)):
@@ -55,7 +57,7 @@ def install_test_tools() -> None:
 
 
 def bring_up_to_date(testing: bool) -> None:
-    """A stamp is written only after its step succeeds, so an interrupted set-up is taken up again."""
+    """Run the set-up steps whose inputs have changed. A step is stamped only once it succeeds."""
     steps = [("studio", [LOCK, ROOT / "pyproject.toml"], install_studio)]
     if testing:
         steps.append(("tests", [TEST_LOCK], install_test_tools))
@@ -67,7 +69,7 @@ def bring_up_to_date(testing: bool) -> None:
 
 
 def _digest(inputs: Sequence[Path]) -> str:
-    """The folder counts, since the editable install points at it; so does Python, which a system's upgrade replaces."""
+    """Hash a step's inputs, with the folder that the editable install points at and the Python in use."""
     parts = [bytes(ROOT), describe_python(PYTHON).encode(), *(path.read_bytes() for path in inputs)]
     return hashlib.sha256(b"".join(parts)).hexdigest()
 

@@ -15,15 +15,16 @@ WHEEL_TAGS = {"windows-x86_64": "win_amd64", "macos-arm64": "macosx_14_0_arm64",
 
 
 def build(folder: Path, scratch: Path) -> list[Path]:
-    wheel, sdist = _package(folder, scratch)
+    wheel, sdist = _build_package(folder, scratch)
     archives = [
-        write_archive(name, wheel, LOCK, uv_files(_uv(tag, scratch)), folder) for name, tag in WHEEL_TAGS.items()
+        write_archive(name, wheel, LOCK, uv_files(_download_uv(tag, scratch)), folder)
+        for name, tag in WHEEL_TAGS.items()
     ]
     return [*archives, wheel, sdist]
 
 
-def _package(folder: Path, scratch: Path) -> tuple[Path, Path]:
-    _pip("install", "--no-warn-conflicts", "--target", scratch / "tools", _pin("hatchling"))
+def _build_package(folder: Path, scratch: Path) -> tuple[Path, Path]:
+    _run_pip("install", "--no-warn-conflicts", "--target", scratch / "tools", _read_pin("hatchling"))
     command = [sys.executable, "-m", "hatchling", "build", "--directory", str(folder)]
     environment = os.environ | {"PYTHONPATH": str(scratch / "tools")}
     subprocess.run(command, cwd=ROOT, env=environment, stdout=subprocess.DEVNULL, check=True)
@@ -31,17 +32,19 @@ def _package(folder: Path, scratch: Path) -> tuple[Path, Path]:
     return folder / f"tonewright-{version}-py3-none-any.whl", folder / f"tonewright-{version}.tar.gz"
 
 
-def _uv(tag: str, scratch: Path) -> Path:
-    """The release that the tests use."""
-    _pip("download", "--only-binary", ":all:", "--no-deps", "--platform", tag, "--dest", scratch / tag, _pin("uv"))
+def _download_uv(tag: str, scratch: Path) -> Path:
+    """Download uv's wheel for a platform, at the version that the tests use."""
+    _run_pip(
+        "download", "--only-binary", ":all:", "--no-deps", "--platform", tag, "--dest", scratch / tag, _read_pin("uv")
+    )
     return next((scratch / tag).glob("uv-*.whl"))
 
 
-def _pin(package: str) -> str:
+def _read_pin(package: str) -> str:
     return re.findall(rf"^{package}==\S+", TEST_LOCK.read_text(encoding="utf-8"), re.MULTILINE)[0]
 
 
-def _pip(*arguments: str | Path) -> None:
+def _run_pip(*arguments: str | Path) -> None:
     subprocess.run([sys.executable, "-m", "pip", "-qq", "--disable-pip-version-check", *arguments], check=True)
 
 

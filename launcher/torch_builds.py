@@ -1,4 +1,4 @@
-"""Which build of PyTorch a computer needs, where it comes from, and replacing one that cannot use the card."""
+"""This module picks the build of PyTorch that a computer needs, and replaces one that cannot use its GPU."""
 
 import math
 import os
@@ -10,11 +10,11 @@ from typing import Protocol
 from launcher.commands import output_of
 
 TORCH_INDEX = "https://download.pytorch.org/whl/"
-MIRROR = "TONEWRIGHT_TORCH_INDEX"
-# Best first: the oldest driver, and the compute capabilities from the first up to but not including the second.
+MIRROR_VARIABLE = "TONEWRIGHT_TORCH_INDEX"
+# The builds, best first, each with its minimum driver version and its half-open range of compute capabilities.
 CUDA_BUILDS = {"cu130": (580, 7.5, math.inf), "cu126": (528, 5.0, 10.0)}
-QUICK_TIMEOUT_S = 5  # for asking an index when the studio could start without it
-READ_BUILD = """
+QUICK_TIMEOUT_S = 5  # for probing an index when the studio could start without it
+READ_BUILD_SCRIPT = """
 import importlib.util, pathlib, runpy
 made = runpy.run_path(str(pathlib.Path(importlib.util.find_spec("torch").origin).with_name("version.py")))
 untagged = "cu" + made["cuda"].replace(".", "") if made["cuda"] else "rocm" if made["hip"] else "cpu"
@@ -23,6 +23,8 @@ print(made["__version__"].partition("+")[2] or untagged)
 
 
 class IndexFault(Enum):
+    """The reason that a package index cannot supply PyTorch. Each value completes a sentence for the user."""
+
     UNREACHABLE = "could not be reached"
     NO_SOLUTION = "answers, but lacks {pins} for this computer"
 
@@ -32,59 +34,62 @@ class IndexFault(Enum):
 
 
 class TorchInstaller(Protocol):
+    """The operations that `fit_torch_to_card` needs from an installer, which uses either pip or uv."""
+
     pins: list[str]
 
     def say(self, text: str) -> None: ...
 
     def installed_build(self) -> str:
-        """Returns the name of the build that is there, or nothing if none is there whole."""
+        """Return the name of the installed build, or an empty string if none is completely installed."""
 
-    def has_own_sources(self) -> bool: ...
+    def has_own_sources(self) -> bool:
+        """Return whether the user has configured package sources of their own."""
 
-    def ask_index(self, index: str, build: str) -> IndexFault | None:
-        """Asks briefly whether the index has that build, and installs nothing."""
+    def probe_index(self, index: str, build: str) -> IndexFault | None:
+        """Check quickly whether the index has this build, without installing it. Return the fault, if any."""
 
     def replace_torch(self, index: str, build: str) -> bool:
-        """Returns whether it did. If not, what was installed still works."""
+        """Install this build and return whether that worked. If not, the earlier build still works."""
 
 
-def nvidia_cards() -> str:
-    """Returns a line of "driver version, compute capability" for each card that the user has not hidden."""
+def query_nvidia_cards() -> str:
+    """Return a line of "driver version, compute capability" for each NVIDIA card that the user has not hidden."""
     if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1"):
         return ""
     return output_of("nvidia-smi", "--query-gpu=driver_version,compute_cap", "--format=csv,noheader")
 
 
-def torch_build(nvidia: str) -> str:
-    """Returns PyTorch's name for the build that fits. `nvidia` is what `nvidia_cards` gives."""
+def choose_torch_build(nvidia: str) -> str:
+    """Return PyTorch's name for the build that suits the cards which `query_nvidia_cards` reported."""
     return next((build for build in CUDA_BUILDS if _can_use_card(build, nvidia)), "cpu")
 
 
-def index_of(build: str, own_sources: bool, mirror: str) -> str | None:
-    """A user with package sources of their own is sent to no other, unless they name a mirror of PyTorch's index."""
+def torch_index_url(build: str, own_sources: bool, mirror: str) -> str | None:
+    """Return the URL of the index for a build, or None if the user has their own sources and has named no mirror."""
     return f"{(mirror or TORCH_INDEX).rstrip('/')}/{build}" if mirror or not own_sources else None
 
 
 def torch_pins(lock: str) -> list[str]:
-    """The pair must come from one index: one's CUDA build does not import beside the other's CPU build."""
+    """Return the pins of torch and torchaudio. They must come from one index, as mixed builds do not import."""
     return re.findall(r"^torch(?:audio)?==[\w.]+", lock, re.MULTILINE)
 
 
 def read_build(python: Path) -> str:
-    """Returns the build that an environment has, such as cu130, without importing torch; nothing if it has none."""
-    return output_of(python, "-I", "-c", READ_BUILD).strip()
+    """Return an environment's build of PyTorch, such as cu130, without importing it. It is empty if there is none."""
+    return output_of(python, "-I", "-c", READ_BUILD_SCRIPT).strip()
 
 
-def is_users_own(build: str) -> bool:
-    """Returns whether set-up would never choose this build, as with ROCm."""
+def is_custom_build(build: str) -> bool:
+    """Return whether the user must have installed this build, such as ROCm, since set-up never chooses it."""
     return build not in ("", "cpu", *CUDA_BUILDS)
 
 
 def driver_advice(nvidia: str) -> str:
-    """Returns a sentence if only its driver keeps a card from being used."""
+    """Return advice to update the driver if only that keeps a card from being used, or else an empty string."""
     predates_our_query = "compute_cap" in nvidia  # such a driver complains of that field
     is_new_enough = any(capability >= 5 for _, capability in _parse_cards(nvidia))
-    if torch_build(nvidia) != "cpu" or not (is_new_enough or predates_our_query):
+    if choose_torch_build(nvidia) != "cpu" or not (is_new_enough or predates_our_query):
         return ""
     return (
         "The NVIDIA driver is too old for PyTorch to use this card, so the studio runs on the CPU; "
@@ -93,11 +98,12 @@ def driver_advice(nvidia: str) -> str:
 
 
 def fit_torch_to_card(installer: TorchInstaller) -> None:
-    """Runs at every start. If the installed build cannot use the card, replaces it or says why it cannot."""
-    if not (nvidia := nvidia_cards()):
+    """Replace the installed build if it cannot use the NVIDIA card, or explain why not. Every start calls this."""
+    if not (nvidia := query_nvidia_cards()):
         return
-    installed, build = installer.installed_build(), torch_build(nvidia)
-    if is_users_own(installed) or _can_use_card(installed, nvidia):
+    installed = installer.installed_build()
+    build = choose_torch_build(nvidia)
+    if is_custom_build(installed) or _can_use_card(installed, nvidia):
         return
     if build == "cpu":
         if advice := driver_advice(nvidia):
@@ -107,10 +113,12 @@ def fit_torch_to_card(installer: TorchInstaller) -> None:
 
 
 def _replace(installer: TorchInstaller, build: str) -> str:
-    """Returns what stood in the way, if anything did."""
-    if not (index := index_of(build, installer.has_own_sources(), os.environ.get(MIRROR, ""))):
-        return f"You have a package source of your own; to get {build}, set {MIRROR} to {TORCH_INDEX} or a mirror of it"
-    if fault := installer.ask_index(index, build):
+    """Install the build, and return what prevented that, or an empty string on success."""
+    index = torch_index_url(build, installer.has_own_sources(), os.environ.get(MIRROR_VARIABLE, ""))
+    if not index:
+        advice = f"set {MIRROR_VARIABLE} to {TORCH_INDEX} or a mirror of it"
+        return f"You have a package source of your own; to get {build}, {advice}"
+    if fault := installer.probe_index(index, build):
         return f"{fault.describe(index, installer.pins)}; the next start tries again"
     installer.say(f"PyTorch's {build} build can use your NVIDIA card, so it is installed now (about 3 GB).")
     return "" if installer.replace_torch(index, build) else "Replacing it failed; the next start tries again"

@@ -1,1 +1,1 @@
-"""The launcher inside an archive. It runs before anything is installed, so it has only the standard library."""
+"""This is the launcher inside an archive. It runs before anything is installed, so it uses no packages."""

@@ -1,4 +1,4 @@
-"""An entry in the system's menu of applications. It follows the archive when that is moved or replaced."""
+"""This module adds Tonewright to the system's application menu, and updates the entry when the archive moves."""
 
 import os
 import re
@@ -7,20 +7,20 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-SHORTCUT = (  # the paths arrive as variables, so PowerShell never reads them as code
+SHORTCUT_SCRIPT = (  # the paths arrive as variables, so PowerShell never reads them as code
     "$link = (New-Object -ComObject WScript.Shell).CreateShortcut($env:LINK); "
     "$link.TargetPath = $env:TARGET; $link.IconLocation = $env:ICON; $link.Save()"
 )
 
 
-def desktop_entry(command: list[str], icon: str, *, located: bool = False) -> str:
-    """If it is `located`, the desktop adds the entry's own path as a last argument."""
+def desktop_entry(command: list[str], icon: str, *, pass_own_path: bool = False) -> str:
+    """Return a freedesktop `.desktop` file. With `pass_own_path`, the command gets that file's path last."""
     quoted = ['"' + re.sub(r'["`$\\]', r"\\\g<0>", word).replace("%", "%%") + '"' for word in command]
     keys = {
         "Type": "Application",
         "Name": "Tonewright",
         "Comment": "Music and speech, made on this computer",
-        "Exec": " ".join([*quoted, *["%k"] * located]),
+        "Exec": " ".join([*quoted, "%k"] if pass_own_path else quoted),
         "Icon": icon,
         "Terminal": "true",
         "Categories": "AudioVideo;Audio;",
@@ -29,10 +29,10 @@ def desktop_entry(command: list[str], icon: str, *, located: bool = False) -> st
     return "[Desktop Entry]\n" + "".join(f"{key}={value.translate(escapes)}\n" for key, value in keys.items())
 
 
-def add_to_menu(files: Path, runtime: Path) -> None:
-    """Once for each place that the archive is started from, so an entry that the user deleted stays deleted."""
-    stamp = runtime / "menu.stamp"
-    with suppress(OSError, subprocess.SubprocessError):  # the studio starts without one
+def add_to_menu(files: Path, app_folder: Path) -> None:
+    """Add the menu entry once for each location of the archive, so that an entry the user deleted stays deleted."""
+    stamp = app_folder / "menu.stamp"
+    with suppress(OSError, subprocess.SubprocessError):  # the studio starts even if this fails
         if stamp.exists() and stamp.read_bytes() == bytes(files):
             return
         stamp.write_bytes(bytes(files))
@@ -51,5 +51,5 @@ def _add_shortcut(files: Path) -> None:
         "TARGET": str(files.parent / "Tonewright.bat"),
         "ICON": f"{files / 'icon.ico'},0",
     }
-    command = ["powershell", "-NoProfile", "-NonInteractive", "-Command", SHORTCUT]
+    command = ["powershell", "-NoProfile", "-NonInteractive", "-Command", SHORTCUT_SCRIPT]
     subprocess.run(command, env=os.environ | paths, stdin=subprocess.DEVNULL, capture_output=True, timeout=30)

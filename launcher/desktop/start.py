@@ -1,4 +1,7 @@
-"""A click: install what is missing, then become the studio. The script gives the home as the first argument."""
+"""This is the archive's entry point, which installs what is missing and then becomes the studio.
+
+The start script passes the studio's home as the first argument.
+"""
 
 import ctypes
 import os
@@ -9,64 +12,70 @@ from pathlib import Path
 from typing import NoReturn
 
 from launcher.commands import hand_over
+from launcher.desktop.console import SetupConsole, SetupError
+from launcher.desktop.environment import AppEnvironment
 from launcher.desktop.menu import add_to_menu
-from launcher.desktop.runtime import Runtime
-from launcher.desktop.window import SetupError, Window
 from launcher.torch_builds import fit_torch_to_card
 
-SET_UP_FAILED = 3  # the scripts know that the cause and the log's place have been shown
+SET_UP_FAILED = 3  # tells the start scripts that the cause and the log's path have been shown
 WAITING = "Another window is setting Tonewright up, or has another version of it open. Waiting for that one..."
 
 
 def main(wheel: str) -> NoReturn:
-    files, home = Path(sys.argv[0]).resolve().parent, Path(sys.argv[1]).resolve()
-    window = Window(home / "logs" / "setup.log")
-    # These are meant for some other Python. With no bytecode kept, every start would take twice as long.
+    files = Path(sys.argv[0]).resolve().parent
+    home = Path(sys.argv[1]).resolve()
+    console = SetupConsole(home / "logs" / "setup.log")
+    # These variables are meant for some other Python. Without cached bytecode, every start takes twice as long.
     for name in ("PYTHONHOME", "PYTHONPATH", "PYTHONDONTWRITEBYTECODE"):
         os.environ.pop(name, None)
     try:
-        runtime = Runtime(files, wheel, home / "app", window)
-        _make_ready(runtime, home / "app", window)
+        environment = AppEnvironment(files, wheel, home / "app", console)
+        _make_ready(environment, home / "app", console)
         add_to_menu(files, home / "app")
         if not sys.argv[2:]:
             print("Opening the studio in your browser. Closing this window closes it.", file=sys.stderr, flush=True)
-        hand_over([str(runtime.python), "-P", "-m", "studio", *sys.argv[2:]])
+        hand_over([str(environment.python), "-P", "-m", "studio", *sys.argv[2:]])
     except KeyboardInterrupt:
         sys.exit(130)
     except SetupError as error:
-        window.say(str(error))
+        console.say(str(error))
     except OSError as error:
-        window.say(f"Set-up stopped ({error}); unpack the whole archive again, and check that the disk has room.")
-    print(f"The log is {window.log}", file=sys.stderr)
+        console.say(f"Set-up stopped ({error}); unpack the whole archive again, and check that the disk has room.")
+    print(f"The log is {console.log}", file=sys.stderr)
     sys.exit(SET_UP_FAILED)
 
 
-def _make_ready(runtime: Runtime, folder: Path, window: Window) -> None:
-    """The first click holds the lock until its studio ends, so nothing is installed under a running one."""
-    lock, told = os.open(folder / "launcher.lock", os.O_RDWR | os.O_CREAT), False
+def _make_ready(environment: AppEnvironment, folder: Path, console: SetupConsole) -> None:
+    """Install the environment if needed, or wait for the launcher that is doing so.
+
+    The first launcher holds the lock until its studio ends, so nothing is installed under a running studio.
+    """
+    lock = os.open(folder / "launcher.lock", os.O_RDWR | os.O_CREAT)
+    has_said_waiting = False
     os.set_inheritable(lock, True)
     while True:
-        if _take(lock):
-            if not runtime.is_ready():
+        if _try_lock(lock):
+            if not environment.is_ready():
                 _require_windows_runtime()
-                runtime.install()
-            return _fit_torch(runtime)
-        if runtime.is_ready():
+                environment.install()
+            return _fit_torch(environment)
+        if environment.is_ready():
             return None
-        if not told:
-            window.say(WAITING)
-        told = True
+        if not has_said_waiting:
+            console.say(WAITING)
+        has_said_waiting = True
         time.sleep(0.5)
 
 
-def _fit_torch(runtime: Runtime) -> None:
+def _fit_torch(environment: AppEnvironment) -> None:
     try:
-        fit_torch_to_card(runtime)
+        fit_torch_to_card(environment)
     except SetupError as error:  # the studio can start without it
-        runtime.say(str(error))
+        environment.say(str(error))
 
 
-def _take(lock: int) -> bool:
+def _try_lock(lock: int) -> bool:
+    """Try to take the lock without waiting, and return whether that worked."""
     with suppress(BlockingIOError, PermissionError):
         if sys.platform == "win32":
             import msvcrt
@@ -81,7 +90,7 @@ def _take(lock: int) -> bool:
 
 
 def _require_windows_runtime() -> None:
-    """PyTorch and OpenVINO link to it. Most computers have it from some other program."""
+    """Check for Microsoft's Visual C++ runtime, which PyTorch and OpenVINO need and most computers have."""
     if sys.platform == "win32":
         try:
             ctypes.CDLL("msvcp140.dll")

@@ -18,7 +18,7 @@ from studio.engines.torch.engine import TorchEngine
 
 T = TypeVar("T")
 HALF_DTYPES = (torch.float16, torch.bfloat16)
-MAX_COMPARED_STEPS = 24  # of a decoder's input, only the last steps are compared
+MAX_COMPARED_STEPS = 24  # only this many of a decoder's last input steps are compared
 # An input this many times larger than the last one compared is compared too, since a short one hides attention faults.
 RECOMPARE_SIZE_RATIO = 8
 
@@ -102,16 +102,15 @@ class CheckingEngine:
     def stage(self, spec: Spec) -> Stage:
         stage = self._work_on(spec, lambda: self._engine.stage(spec))
 
-        def reference_outputs(*inputs: Tensor) -> Any:
-            return self._torch.stage(replace(spec, module=lambda: Float32Reference(spec.module()), lora_targets=()))(
-                *inputs
-            )
+        def run_reference(*inputs: Tensor) -> Any:
+            reference = replace(spec, module=lambda: Float32Reference(spec.module()), lora_targets=())
+            return self._torch.stage(reference)(*inputs)
 
         def run(*inputs: Tensor) -> Any:
             outputs = self._work_on(spec, lambda: stage(*inputs))
             size = inputs[0].numel()
             on_the_cpu = (_upcast(tensor.cpu()) for tensor in inputs)
-            self._check_outputs(stage_name(spec), size, outputs, lambda: (outputs, reference_outputs(*on_the_cpu)))
+            self._check_outputs(stage_name(spec), size, outputs, lambda: (outputs, run_reference(*on_the_cpu)))
             return outputs
 
         return run
@@ -145,10 +144,10 @@ class CheckingEngine:
         if size > RECOMPARE_SIZE_RATIO * self._compared_sizes.get(name, 0):
             self._on_comparison(name)
             self._compared_sizes[name] = size
-            ours, reference_outputs = map(_float_tensors, run_both())
-            self.reference_is_finite &= all(tensor.isfinite().all() for tensor in reference_outputs)
-            if self.reference_is_finite and reference_outputs:
-                distances = [self.distances.get(name, 0), *map(_relative_distance, ours, reference_outputs)]
+            ours, expected = map(_float_tensors, run_both())
+            self.reference_is_finite &= all(tensor.isfinite().all() for tensor in expected)
+            if self.reference_is_finite and expected:
+                distances = [self.distances.get(name, 0), *map(_relative_distance, ours, expected)]
                 self.distances[name] = max(distances, key=_nan_as_infinity)
         if self.reference_is_finite and not all(tensor.isfinite().all() for tensor in _float_tensors(outputs)):
             self.distances[name] = math.nan
@@ -176,5 +175,5 @@ def _nan_as_infinity(distance: float) -> float:
     return math.inf if math.isnan(distance) else distance
 
 
-def _relative_distance(ours: Tensor, reference_outputs: Tensor) -> float:
-    return float((ours - reference_outputs).norm() / reference_outputs.norm().clamp(min=1e-6))
+def _relative_distance(ours: Tensor, expected: Tensor) -> float:
+    return float((ours - expected).norm() / expected.norm().clamp(min=1e-6))

@@ -127,9 +127,9 @@ def installer(checkout, monkeypatch):
 
 def test_an_index_that_lacks_a_release_is_told_from_one_that_cannot_be_reached(installer, index):
     installer.pins = ["torch==2.14.1", "torchaudio==2.11.1"]
-    assert installer.ask_index(f"{index.url}/whl/cu126", "cu126") is IndexFault.NO_SOLUTION
+    assert installer.probe_index(f"{index.url}/whl/cu126", "cu126") is IndexFault.NO_SOLUTION
     with closed_port() as nowhere:
-        assert installer.ask_index(nowhere, "cu126") is IndexFault.UNREACHABLE
+        assert installer.probe_index(nowhere, "cu126") is IndexFault.UNREACHABLE
 
 
 def test_a_rocm_build_that_the_user_installed_is_left_alone(installer, checkout, index, tmp_path, capsys):

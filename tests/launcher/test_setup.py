@@ -13,7 +13,7 @@ from packaging.utils import canonicalize_name
 
 from launcher import bootstrap
 from launcher.pip_installer import torch_index
-from launcher.torch_builds import TORCH_INDEX, torch_build, torch_pins
+from launcher.torch_builds import TORCH_INDEX, choose_torch_build, torch_pins
 from studio.core.environment import TELEMETRY_OPT_OUTS
 from tests.support.helpers import ROOT
 
@@ -36,7 +36,7 @@ LOCK = bootstrap.LOCK.read_text()
     ],
 )
 def test_torch_comes_from_the_index_that_fits_unless_pip_has_its_own(pip_config, nvidia, platform, index):
-    assert torch_index(pip_config, torch_build(nvidia), platform) == (index and TORCH_INDEX + index)
+    assert torch_index(pip_config, choose_torch_build(nvidia), platform) == (index and TORCH_INDEX + index)
 
 
 def test_set_up_runs_again_only_when_it_is_stale_or_was_interrupted(tmp_path, monkeypatch):

@@ -12,10 +12,10 @@ from types import SimpleNamespace
 import pytest
 
 from launcher import torch_builds
-from launcher.desktop.runtime import Runtime
-from launcher.desktop.sources import Sources
+from launcher.desktop.console import SetupConsole, SetupError
+from launcher.desktop.environment import AppEnvironment
+from launcher.desktop.sources import PackageSources
 from launcher.desktop.start import WAITING
-from launcher.desktop.window import SetupError, Window
 from tests.launcher import toys
 from tests.launcher.toys import builds_in, closed_port, plug_in, started, toy_archive, unpacked, write_program
 
@@ -135,7 +135,7 @@ def test_a_newer_archive_keeps_the_data_and_fetches_only_what_changed(user, inde
     assert (studio_of(user.click())["tonewright"], index.requests) == ("1.1", [])
 
     upgrade("2.0", toys.LOCK.replace("words==1.0", "words==3.0"))
-    assert "is not to be had" in user.click().stderr
+    assert "is not available" in user.click().stderr
     upgrade("1.1", toys.LOCK)
     assert (studio_of(user.click())["tonewright"], index.requests) == ("1.1", [])
 
@@ -212,12 +212,12 @@ def test_a_failure_leaves_the_window_open_with_the_cause_and_the_log(user, tmp_p
 def runtime(user, index, monkeypatch):
     """For a user with no sources of their own, the toy index standing in for the usual one."""
     monkeypatch.setattr(os, "environ", user.environment)
-    sources = Sources(own=False, flags=(f"--default-index={index.url}/simple",))
-    monkeypatch.setattr("launcher.desktop.runtime.users_sources", lambda *_: sources)
+    sources = PackageSources(own=False, flags=(f"--default-index={index.url}/simple",))
+    monkeypatch.setattr("launcher.desktop.environment.read_package_sources", lambda *_: sources)
     monkeypatch.setattr(torch_builds, "TORCH_INDEX", f"{index.url}/whl/")
     user.home.mkdir(parents=True)
-    files, window = user.script.with_name("files"), Window(user.home / "setup.log")
-    return Runtime(files, "tonewright-1.0-py3-none-any.whl", user.home, window)
+    files, window = user.script.with_name("files"), SetupConsole(user.home / "setup.log")
+    return AppEnvironment(files, "tonewright-1.0-py3-none-any.whl", user.home, window)
 
 
 def installed_by(runtime):

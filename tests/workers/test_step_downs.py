@@ -131,7 +131,7 @@ def load(start, monkeypatch):
 )
 def test_each_kind_of_stage_has_its_own_bound(monkeypatch, precision, where, passes, fails):
     monkeypatch.setattr(main, "_load_pipeline", Pipeline)
-    request = main.Load(CARD.id, CARD.family, None, Plan("openvino", "cpu", precision), None)
+    request = main.LoadRequest(CARD.id, CARD.family, None, Plan("openvino", "cpu", precision), None)
     for distance, fault in ((passes, None), (fails, "diverged")):
         monkeypatch.setattr(main, "make_engine", partial(Faulty, {where: distance}))
         verdict = main.WorkerServer(Mock())._check(request, Mock()).verdict

@@ -40,7 +40,8 @@ class SharedKVBuffer:
         """Evict the owner, and return a zeroed view of the buffer. A mask cannot hide a leftover NaN."""
         if owner := self.owner():
             owner.move_out()
-        if (size := math.prod(_buffer_shape(self.spec, batch, span))) > len(self._storage):
+        size = math.prod(_buffer_shape(self.spec, batch, span))
+        if size > len(self._storage):
             del self._storage, self.step  # freed first, so that the old and the new are never held together
             try:
                 self._allocate(size)
@@ -71,9 +72,8 @@ class StaticKVCache(TorchKVCache):
         span = bucket_length(end, MIN_SPAN, SPANS_PER_OCTAVE)
         if shared.owner() is not self or span != self._buffer.shape[4]:
             self._move_in(len(x), span)
-        output = shared.step(
-            x, positions, F.pad(mask, (0, span - end), value=MASKED_SCORE), torch.tensor([self._length])
-        )
+        padded_mask = F.pad(mask, (0, span - end), value=MASKED_SCORE)
+        output = shared.step(x, positions, padded_mask, torch.tensor([self._length]))
         self._length = end
         return output
 

@@ -1,8 +1,8 @@
-"""The environment that an archive installs, in `app` under the studio's home.
+"""This module installs an archive's Python environment with uv, in `app` under the studio's home.
 
 app/python/               a Python that uv fetched
 app/cache-<torch>/        packages that have arrived; the environment's files are links to these
-app/env-<lock>/           the environment, whole once it has both stamps
+app/env-<lock>/           the environment, which is complete once it has both stamps
 app/env-<lock>-<build>/   its successor, if another build of PyTorch had to take the first one's place
 """
 
@@ -16,45 +16,61 @@ from contextlib import suppress
 from pathlib import Path
 
 from launcher.commands import respell_socks_proxies
-from launcher.desktop.packages import Choice, choose
-from launcher.desktop.sources import Sources, users_sources
-from launcher.desktop.window import SetupError, Window
-from launcher.torch_builds import MIRROR, QUICK_TIMEOUT_S, IndexFault, nvidia_cards, read_build, torch_pins
+from launcher.desktop.console import SetupConsole, SetupError
+from launcher.desktop.sources import PackageSources, TorchChoice, choose_torch, read_package_sources
+from launcher.torch_builds import (
+    MIRROR_VARIABLE,
+    QUICK_TIMEOUT_S,
+    IndexFault,
+    query_nvidia_cards,
+    read_build,
+    torch_pins,
+)
 
 LOCK = "requirements.txt"
 HEADROOM_GB = 0.5
-FOR_BAD_WIFI = {"UV_HTTP_TIMEOUT": "120", "UV_CONCURRENT_DOWNLOADS": "4"}  # a package that is cut off starts again
-IMPATIENT = {"UV_HTTP_TIMEOUT": str(QUICK_TIMEOUT_S), "UV_HTTP_RETRIES": "0"}
-CAUSES = {  # by words in uv's complaint
+# uv restarts an interrupted download from the beginning, so be patient and fetch few at a time.
+SLOW_NETWORK_SETTINGS = {"UV_HTTP_TIMEOUT": "120", "UV_CONCURRENT_DOWNLOADS": "4"}
+QUICK_PROBE_SETTINGS = {"UV_HTTP_TIMEOUT": str(QUICK_TIMEOUT_S), "UV_HTTP_RETRIES": "0"}
+CAUSES = {  # keyed by the words to look for in uv's error
     ("no space left", "not enough space", "quota"): "the disk is full; free some space",
     ("certificate",): "a package source's certificate is not trusted; name your network's own in SSL_CERT_FILE",
     ("failed to fetch", "failed to download", "error sending request"): (
         "a package source could not be reached; check the connection, and any proxy or mirror that you have set"
     ),
-    ("no solution found",): "a package is not to be had for this computer; check your mirror, if you have one",
+    ("no solution found",): "a package is not available for this computer; check your mirror, if you have one",
 }
 
 
 class UvError(SetupError):
-    def __init__(self, complaint: str) -> None:
-        super().__init__(f"Set-up stopped because {_cause(complaint)}, then start Tonewright again.")
-        self.complaint = complaint
+    """A uv command failed. The message gives the likely cause, and `output` holds uv's own error text."""
+
+    def __init__(self, output: str) -> None:
+        super().__init__(f"Set-up stopped because {_find_cause(output)}, then start Tonewright again.")
+        self.output = output
 
 
-class Runtime:
-    def __init__(self, files: Path, wheel: str, folder: Path, window: Window) -> None:
-        self._files, self._wheel, self._folder, self._window = files, wheel, folder, window
-        self.pins, self.say = torch_pins((files / LOCK).read_text(encoding="utf-8")), window.say
+class AppEnvironment:
+    """The virtual environment in which an archive runs the studio. This class installs and updates it with uv."""
+
+    def __init__(self, files: Path, wheel: str, folder: Path, console: SetupConsole) -> None:
+        self._files = files
+        self._wheel = wheel
+        self._folder = folder
+        self._console = console
+        self.pins = torch_pins((files / LOCK).read_text(encoding="utf-8"))
+        self.say = console.say
         self._name = f"env-{_digest(files / LOCK)}"  # short, for Windows' limit on a path's length
         self._cache = folder / f"cache-{self.pins[0].partition('==')[2]}"
         self._use(self._newest_environment())
 
     def is_ready(self) -> bool:
-        self._use(self._newest_environment())  # another window may have made it since
+        """Return whether the environment is complete and holds this archive's version of the studio."""
+        self._use(self._newest_environment())  # another launcher may have made it meanwhile
         return self._studio_stamp.exists() and self._has_libraries()
 
     def install(self) -> None:
-        """Only the holder of the launcher's lock may."""
+        """Install whatever is missing. The caller must hold the launcher's lock."""
         if not self._has_libraries():
             self._install_libraries()
         self._install_studio()
@@ -63,17 +79,19 @@ class Runtime:
         return read_build(self.python)
 
     def has_own_sources(self) -> bool:
-        return _sources().own
+        return _read_sources().own
 
-    def ask_index(self, index: str, build: str) -> IndexFault | None:
-        return self._resolve(_only(index), IMPATIENT)
+    def probe_index(self, index: str, build: str) -> IndexFault | None:
+        return self._resolve(_index_flags(index), QUICK_PROBE_SETTINGS)
 
     def replace_torch(self, index: str, build: str) -> bool:
-        """Installs beside the working environment, which goes only when the new one is whole."""
-        working, successor = self._environment, self._folder / f"{self._name}-{build}"
+        """Build a second environment with this PyTorch. The working one is removed only when that is complete."""
+        working = self._environment
+        successor = self._folder / f"{self._name}-{build}"
         self._use(self._folder / self._name if successor == working else successor)
         try:
-            self._create_environment(choice := Choice(index, cuda=True, reason=""))
+            choice = TorchChoice(index, cuda=True, reason="")
+            self._create_environment(choice)
             self._fetch_libraries(choice)
             self._install_studio()
         except (SetupError, OSError) as error:
@@ -84,7 +102,7 @@ class Runtime:
         return True
 
     def _newest_environment(self) -> Path:
-        """Returns the one that was last made whole, or else the place for a new one."""
+        """Return the most recently completed environment, or else the path for a new one."""
         made = {}
         for stamp in self._folder.glob(f"{self._name}*/libraries.stamp"):
             with suppress(OSError):
@@ -100,52 +118,57 @@ class Runtime:
     def _install_studio(self) -> None:
         for stamp in self._environment.glob("studio-*.stamp"):
             stamp.unlink()
-        self._window.say("Installing the studio...")
-        self._uv("pip", "install", "--no-index", "--no-deps", "--reinstall", f"./{self._wheel}")
+        self._console.say("Installing the studio...")
+        self._run_uv("pip", "install", "--no-index", "--no-deps", "--reinstall", f"./{self._wheel}")
         self._studio_stamp.touch()
-        # Not before now, so that an earlier archive still starts if this one could not be installed.
+        # Old environments go only now, so that an earlier archive still starts if this one fails to install.
         for outdated in {*self._folder.glob("env-*"), *self._folder.glob("cache-*")} - {self._environment, self._cache}:
             shutil.rmtree(outdated, ignore_errors=True)
 
     def _has_libraries(self) -> bool:
-        """A system's upgrade may have removed or replaced the Python that they were installed for."""
+        """Return whether the libraries are installed and their Python, which an upgrade may remove, still runs."""
         check = [str(self.python), "-I", "-c", "import importlib.util as u; raise SystemExit(not u.find_spec('torch'))"]
         with suppress(OSError):
             return self._libraries_stamp.exists() and not subprocess.run(check, capture_output=True).returncode
         return False
 
     def _install_libraries(self) -> None:
-        sources, cards, mirror = _sources(), nvidia_cards(), os.environ.get(MIRROR, "")
-        self._create_environment(choice := choose(sys.platform, cards, sources.own, mirror))
+        sources = _read_sources()
+        cards = query_nvidia_cards()
+        mirror = os.environ.get(MIRROR_VARIABLE, "")
+        choice = choose_torch(sys.platform, cards, sources.own, mirror)
+        self._create_environment(choice)
         if choice.index and not mirror and (fault := self._find_lasting_fault(choice.index)):
-            self._window.say(f"{fault.describe(choice.index, self.pins)}, but the usual source has PyTorch.")
-            self._announce(choice := choose(sys.platform, cards, own_sources=True))
+            self._console.say(f"{fault.describe(choice.index, self.pins)}, but the usual source has PyTorch.")
+            choice = choose_torch(sys.platform, cards, own_sources=True)
+            self._announce(choice)
         self._fetch_libraries(choice)
 
-    def _create_environment(self, choice: Choice) -> None:
-        """Starts empty, since one that was cut short may hold half a package. The cache holds only whole ones."""
+    def _create_environment(self, choice: TorchChoice) -> None:
+        """Create an empty environment, since an interrupted one may hold half a package. The cache never does."""
         for leftover in (self._environment, *self._cache.glob(".tmp*")):
             shutil.rmtree(leftover, ignore_errors=True)
         self._announce(choice)
-        self._uv("venv", "--no-project", "--allow-existing", str(self._environment), python=sys.executable)
+        self._run_uv("venv", "--no-project", "--allow-existing", str(self._environment), python=sys.executable)
 
-    def _fetch_libraries(self, choice: Choice) -> None:
-        flags = _sources().flags
-        with self._window.counting(self._arrived_gb, choice.disk_gb):
-            self._window.say("Installing PyTorch...")
-            self._fetch(*self.pins, *(_only(choice.index) if choice.index else flags))
-            self._window.say("Installing the other libraries...")
+    def _fetch_libraries(self, choice: TorchChoice) -> None:
+        flags = _read_sources().flags
+        with self._console.show_progress(self._unpacked_gb, choice.disk_gb):
+            self._console.say("Installing PyTorch...")
+            self._fetch(*self.pins, *(_index_flags(choice.index) if choice.index else flags))
+            self._console.say("Installing the other libraries...")
             self._fetch("--no-deps", "--requirements", LOCK, *flags)
         self._libraries_stamp.touch()
 
-    def _announce(self, choice: Choice) -> None:
+    def _announce(self, choice: TorchChoice) -> None:
+        """Tell the user what will be downloaded, and raise `SetupError` if the disk lacks the space."""
         if choice.reason:
-            self._window.say(choice.reason)
-        self._window.say(
+            self._console.say(choice.reason)
+        self._console.say(
             f"Setting up downloads about {choice.download_gb:g} GB, once, and takes about {choice.disk_gb:g} GB in "
             f"{self._folder}. If this window is closed, the next start goes on from the packages that have arrived."
         )
-        needed_gb = max(choice.disk_gb - self._arrived_gb(), 0) + HEADROOM_GB
+        needed_gb = max(choice.disk_gb - self._unpacked_gb(), 0) + HEADROOM_GB
         if (free_gb := shutil.disk_usage(self._folder).free / 1e9) < needed_gb:
             raise SetupError(
                 f"The disk that holds {self._folder} is too full ({needed_gb:.1f} GB needed, {free_gb:.1f} GB free); "
@@ -153,30 +176,35 @@ class Runtime:
             )
 
     def _find_lasting_fault(self, index: str) -> IndexFault | None:
-        """Some networks let only the usual index through. With no network at all, neither answers."""
-        self._window.say("Looking for PyTorch...")
-        if self._resolve(_only(index)) and not self._resolve(_sources().flags):
-            return self._resolve(_only(index))
+        """Return the fault of PyTorch's index if it fails twice while the usual index works.
+
+        Some networks let only the usual index through. With no network at all, neither answers.
+        """
+        self._console.say("Looking for PyTorch...")
+        if self._resolve(_index_flags(index)) and not self._resolve(_read_sources().flags):
+            return self._resolve(_index_flags(index))
         return None
 
     def _resolve(self, flags: Sequence[str], settings: Mapping[str, str] | None = None) -> IndexFault | None:
         try:
             self._fetch("--dry-run", "--reinstall", "--no-deps", *self.pins, *flags, settings=settings, quietly=True)
         except UvError as error:
-            # A firewall's 403 or 404 is "no solution" to uv too, but then it has found no such package at all.
-            is_answered = "No solution found" in error.complaint and "was not found in" not in error.complaint
+            # uv also reports a firewall's 403 or 404 as "no solution", but then says that the package was not found.
+            is_answered = "No solution found" in error.output and "was not found in" not in error.output
             return IndexFault.NO_SOLUTION if is_answered else IndexFault.UNREACHABLE
         return None
 
     def _fetch(self, *arguments: str, settings: Mapping[str, str] | None = None, quietly: bool = False) -> None:
-        self._uv("pip", "install", *arguments, settings={**_sources().environment, **(settings or {})}, quietly=quietly)
+        self._run_uv(
+            "pip", "install", *arguments, settings={**_read_sources().environment, **(settings or {})}, quietly=quietly
+        )
 
-    def _uv(
+    def _run_uv(
         self, *arguments: str, python: str = "", settings: Mapping[str, str] | None = None, quietly: bool = False
     ) -> None:
         uv = self._files / ("uv.exe" if os.name == "nt" else "uv")
         common = ["--python", python or str(self.python), "--cache-dir", str(self._cache), "--color", "never"]
-        environment = respell_socks_proxies({**FOR_BAD_WIFI, **os.environ, **(settings or {})})
+        environment = respell_socks_proxies({**SLOW_NETWORK_SETTINGS, **os.environ, **(settings or {})})
         environment.pop("UV_PYTHON_PREFERENCE", None)  # that was for finding the Python that runs this
         with subprocess.Popen(
             [str(uv), *arguments, *common],
@@ -187,18 +215,21 @@ class Runtime:
             stderr=subprocess.STDOUT,
             encoding="utf-8",
             errors="replace",
-            close_fds=False,  # so that it holds the launcher's lock, should it outlive us
+            close_fds=False,  # uv keeps the launcher's lock if it outlives us
         ) as process:
-            complaint: list[str] = []
+            output: list[str] = []
             for line in map(str.rstrip, process.stdout or ()):
-                if complaint or line.lstrip().startswith(("error", "×")):
-                    complaint.append(line)
-                shown = not quietly and (complaint or line.startswith("Downloading"))
-                (self._window.say if shown else self._window.note)(line)
+                if output or line.lstrip().startswith(("error", "×")):
+                    output.append(line)
+                shown = not quietly and (output or line.startswith("Downloading"))
+                if shown:
+                    self._console.say(line)
+                else:
+                    self._console.log_line(line)
         if process.returncode:
-            raise UvError(" ".join(" ".join(complaint).split()))
+            raise UvError(" ".join(" ".join(output).split()))
 
-    def _arrived_gb(self) -> float:
+    def _unpacked_gb(self) -> float:
         total = 0
         for parent, _, names in os.walk(self._cache):
             for name in names:
@@ -207,17 +238,17 @@ class Runtime:
         return total / 1e9
 
 
-def _sources() -> Sources:
-    return users_sources(os.environ, sys.platform, Path.home())
+def _read_sources() -> PackageSources:
+    return read_package_sources(os.environ, sys.platform, Path.home())
 
 
-def _only(index: str) -> list[str]:
+def _index_flags(index: str) -> list[str]:
     return [f"--index={index}", f"--default-index={index}"]
 
 
-def _cause(complaint: str) -> str:
-    found = (cause for signs, cause in CAUSES.items() if any(sign in complaint.lower() for sign in signs))
-    return next(found, "the installer failed; mend what it reported")
+def _find_cause(output: str) -> str:
+    found = (cause for signs, cause in CAUSES.items() if any(sign in output.lower() for sign in signs))
+    return next(found, "the installer failed; fix what it reported")
 
 
 def _digest(file: Path) -> str:
