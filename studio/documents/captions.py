@@ -1,4 +1,4 @@
-"""Captions as SRT or WebVTT, in the writer's own spelling."""
+"""Writing captions as SRT or WebVTT."""
 
 import html
 import textwrap
@@ -6,18 +6,19 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from pysubs2.formats.subrip import SubripFormat
-
 from studio.core.errors import InputError
 from studio.text.passages import estimate_speech_s
 from studio.text.sentences import TextPiece
 
 SUFFIXES = (".srt", ".vtt")
-LINE, LONGEST = 42, 80  # characters; a caption has two lines
+MAX_LINE_CHARS = 42
+MAX_CAPTION_CHARS = 80  # two lines
 
 
 @dataclass(frozen=True)
 class Caption:
+    """A piece of text, as its writer spelled it, with the times between which it is spoken."""
+
     text: str
     start_s: float
     end_s: float
@@ -25,34 +26,50 @@ class Caption:
 
 
 def check_caption_suffix(path: Path) -> str:
+    """Return the path's suffix in lower case, or raise InputError if it is not that of a caption format."""
     if (suffix := path.suffix.lower()) not in SUFFIXES:
         raise InputError(f"Cannot tell a format for captions from {path.name!r}; end it in .srt or .vtt.")
     return suffix
 
 
 def format_captions(captions: Iterable[Caption], suffix: str) -> str:
-    """The words are not passed through pysubs2, which would take braces and backslashes for its own tags."""
-    is_vtt = suffix == ".vtt"
-    entries = ["WEBVTT\n"] * is_vtt
-    for number, caption in enumerate((part for whole in captions for part in _readable(whole)), 1):
-        times = " --> ".join(SubripFormat.ms_to_timestamp(round(1000 * at)) for at in (caption.start_s, caption.end_s))
-        text = textwrap.fill(caption.text, LINE, break_long_words=False, break_on_hyphens=False)
-        if is_vtt:
-            speaker = html.escape(" ".join(caption.speaker.split()), quote=False)
-            voice = f"<v {speaker}>" if speaker else ""
-            entries.append(f"{times.replace(',', '.')}\n{voice}{html.escape(text, quote=False)}\n")
-        else:  # SRT has no escapes, and an arrow would begin a cue
-            entries.append(f"{number}\n{times}\n{text.replace('-->', '→')}\n")
-    return "\n".join(entries)
+    """Return the content of an .srt or .vtt file. Long captions are split, and lines are wrapped."""
+    short_captions = [part for caption in captions for part in _split_long_caption(caption)]
+    if suffix == ".vtt":
+        return "\n".join(["WEBVTT\n", *map(_format_vtt_cue, short_captions)])
+    return "\n".join(_format_srt_cue(number, caption) for number, caption in enumerate(short_captions, 1))
 
 
-def _readable(caption: Caption) -> Iterator[Caption]:
-    """A long one is cut at clauses, and its time is shared by how long each part takes to say."""
+def _format_srt_cue(number: int, caption: Caption) -> str:
+    text = _wrap(caption.text).replace("-->", "→")  # SRT has no escapes, and an arrow would begin a cue
+    return f"{number}\n{_format_time(caption.start_s, ',')} --> {_format_time(caption.end_s, ',')}\n{text}\n"
+
+
+def _format_vtt_cue(caption: Caption) -> str:
+    text = html.escape(_wrap(caption.text), quote=False)
+    if speaker := html.escape(" ".join(caption.speaker.split()), quote=False):
+        text = f"<v {speaker}>{text}"
+    return f"{_format_time(caption.start_s, '.')} --> {_format_time(caption.end_s, '.')}\n{text}\n"
+
+
+def _format_time(time_s: float, decimal_mark: str) -> str:
+    seconds, milliseconds = divmod(max(round(1000 * time_s), 0), 1000)
+    minutes, seconds = divmod(seconds, 60)
+    hours, minutes = divmod(minutes, 60)
+    return f"{hours:02}:{minutes:02}:{seconds:02}{decimal_mark}{milliseconds:03}"
+
+
+def _wrap(text: str) -> str:
+    return textwrap.fill(text, MAX_LINE_CHARS, break_long_words=False, break_on_hyphens=False)
+
+
+def _split_long_caption(caption: Caption) -> Iterator[Caption]:
+    """Yield a caption in parts that fit, cut at clauses. Its time is shared by how long each part takes to say."""
     text = " ".join(caption.text.split())
-    if len(text) <= LONGEST or not (halves := TextPiece(text, 0).cut_near(len(text) // 2)):
+    if len(text) <= MAX_CAPTION_CHARS or not (halves := TextPiece(text, 0).cut_near(len(text) // 2)):
         yield Caption(text, caption.start_s, caption.end_s, caption.speaker)
         return
     share = estimate_speech_s(halves[0].text) / max(estimate_speech_s(text), 0.01)
     middle_s = caption.start_s + share * (caption.end_s - caption.start_s)
-    yield from _readable(Caption(halves[0].text, caption.start_s, middle_s, caption.speaker))
-    yield from _readable(Caption(halves[1].text, middle_s, caption.end_s, caption.speaker))
+    yield from _split_long_caption(Caption(halves[0].text, caption.start_s, middle_s, caption.speaker))
+    yield from _split_long_caption(Caption(halves[1].text, middle_s, caption.end_s, caption.speaker))

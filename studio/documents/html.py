@@ -1,80 +1,152 @@
-"""HTML as paragraphs and headings: an EPUB's pages, and Markdown once it is rendered."""
+"""Reading HTML as paragraphs and headings. It serves an EPUB's pages, and Markdown once that is rendered."""
 
-import warnings
 from collections.abc import Iterator
-from dataclasses import replace
+from html import unescape
+from html.parser import HTMLParser
 
 import regex
 from bs4 import BeautifulSoup, NavigableString, Tag, UnicodeDammit
-from markdown_it import MarkdownIt
 
-from studio.documents.manuscript import Manuscript, Part, with_chapters
-from studio.documents.markup import well_formed
-from studio.documents.pauses import with_plain_pauses
+from studio.documents.manuscript import Paragraph
 
 HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
 BLOCKS = {*HEADINGS, "p", "div", "li", "tr", "dt", "dd", "pre", "blockquote", "section", "aside", "figcaption", "hr"}
-UNSPOKEN = (  # with page numbers, footnote marks, and the small readings above characters
-    r"head, title, script, style, svg, rt, rp, [hidden], [epub\:type~=pagebreak], [epub\:type~=noteref], "
+SEPARATORS = {"br": "\n", "td": " | ", "th": " | "}
+NON_TEXT_ELEMENTS = ("head", "script", "style", "svg", "title")
+UNSPOKEN = (  # those elements, ruby annotations, hidden text, page numbers and footnote marks
+    rf"{', '.join(NON_TEXT_ELEMENTS)}, rt, rp, [hidden], [epub\:type~=pagebreak], [epub\:type~=noteref], "
     "[role=doc-pagebreak], [role=doc-noteref]"
 )
-FRONT_MATTER = regex.compile(r"\A\s*---[^\S\n]*\n((?>[a-z_-]+:.*\n|[ \t-].*\n|\n){1,200}?)(?:---|\.\.\.)[^\S\n]*\n")
-# A tag that is no HTML, as in "press <Enter>", is a word to its writer.
-STRANGE_TAG = regex.compile(r"<(?=\p{Lu}\p{Ll}[\p{L} ]*>)")
+
+MAX_TAG_CHARS = 4000  # a longer tag, such as an inline picture, loses its attributes
+MARKUP_START = regex.compile(r"<[A-Za-z/!?]")
+TAG_START = regex.compile(r"<(?:/|\?|!\[?)?[A-Za-z][\w:.-]{0,99}")
+NON_TEXT_END_TAG = regex.compile(rf"(?i)</({'|'.join(NON_TEXT_ELEMENTS)})\b")
+OVERLONG_REFERENCE = regex.compile(r"&(?=#\d{8})")  # `unescape` raises on thousands of digits
+
+Node = Tag | NavigableString
 
 
-def read_markdown(text: str) -> Manuscript:
-    front = FRONT_MATTER.match(text)
-    entries = regex.findall(r"(?m)^(title|author):(.*)", front[1] if front else "")
-    facts = {name: regex.sub(r"^[\"']|[\"']$", "", value.strip()) for name, value in entries}
-    body = STRANGE_TAG.sub("&lt;", with_plain_pauses(text[front.end() if front else 0 :]))
-    renderer = MarkdownIt("commonmark", {"breaks": True}).enable(["table", "strikethrough"]).disable("code")
-    read = with_chapters(list(parts_of(parsed(renderer.render(body)))))
-    return replace(read, title=facts.get("title") or read.title, author=facts.get("author", ""))
+class TolerantHtmlParser(HTMLParser):
+    """Parses a page into a Beautiful Soup tree, without losing words to markup that is never closed.
+
+    By the HTML standard, an unclosed comment, quote or `<script>` hides the rest of the page. Older versions of
+    Python's parser also take quadratic time over them. So the parser is fed one tag at a time, and whatever it cannot
+    finish is kept as text.
+    """
+
+    def __init__(self, markup: str) -> None:
+        super().__init__()
+        self._markup = markup
+        self._position = 0
+        self._page = BeautifulSoup("", "html.parser")
+        self._last_end_tags = {found[1].lower(): found.start() for found in NON_TEXT_END_TAG.finditer(markup)}
+
+    def parse(self) -> BeautifulSoup:
+        markup = self._markup
+        last_comment_end, last_cdata_end = markup.rfind("-->"), markup.rfind("]]>")
+        while (start := self._position) < len(markup):
+            if markup.startswith("<!--", start) and start < last_comment_end:
+                end = markup.index("-->", start) + len("-->")
+            elif markup.startswith("<![CDATA[", start) and start < last_cdata_end:
+                end = markup.index("]]>", start) + len("]]>")
+                self.handle_data(markup[start:end].removeprefix("<![CDATA[").removesuffix("]]>"))
+            else:
+                following = MARKUP_START.search(markup, start + 1)
+                end = following.start() if following else len(markup)
+                text = self._feed_tag(markup[start:end])
+                self.handle_data(unescape(OVERLONG_REFERENCE.sub("&amp;", text)))
+            self._position = end
+        self._page.endData()
+        return self._page
+
+    def _feed_tag(self, source: str) -> str:
+        """Parse the tag that `source` begins with, if it has a whole one, and return the text that is left."""
+        tag = TAG_START.match(source)
+        if not tag or ">" not in source:
+            return source
+        if tag[0][1] in "!?":  # a declaration or a processing instruction
+            return source.partition(">")[2]
+        self.feed(source[:MAX_TAG_CHARS])
+        unparsed = self.rawdata + source[MAX_TAG_CHARS:]
+        self.reset()
+        if unparsed == source:  # its attributes are broken or too long
+            return self._feed_tag(f"{tag[0]}>") + source.partition(">")[2]
+        return unparsed
+
+    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+        if tag in NON_TEXT_ELEMENTS and self._last_end_tags.get(tag, -1) < self._position:
+            self.handle_data(f"<{tag}>")
+        elif self._open_element(tag, attrs).is_empty_element:
+            self.handle_endtag(tag)
+
+    def handle_startendtag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+        self._open_element(tag, attrs)
+        self.handle_endtag(tag)
+
+    def handle_endtag(self, tag: str) -> None:
+        self._page.handle_endtag(tag)
+
+    def handle_data(self, data: str) -> None:
+        if data:
+            self._page.handle_data(data)
+
+    def _open_element(self, tag: str, attrs: list[tuple[str, str | None]]) -> Tag:
+        element = self._page.handle_starttag(tag, None, None, {name: value or "" for name, value in attrs})
+        assert element is not None
+        return element
 
 
-def parsed(markup: str | bytes) -> BeautifulSoup:
+def parse_html(markup: str | bytes) -> BeautifulSoup:
+    """Parse a page. Bytes are decoded in the encoding that the page declares."""
     text = markup if isinstance(markup, str) else UnicodeDammit(markup, is_html=True).unicode_markup or ""
-    with warnings.catch_warnings(action="ignore"):  # it remarks on XHTML, which it reads well
-        return BeautifulSoup(well_formed(text), "html.parser")
+    return TolerantHtmlParser(text).parse()
 
 
-def parts_of(page: BeautifulSoup) -> Iterator[Part]:
-    """Anchors with no text of their own go to the next part."""
-    for tag in reversed(page.select(UNSPOKEN)):  # the innermost first, or nested ones take quadratic time
+def extract_paragraphs(page: BeautifulSoup) -> Iterator[Paragraph]:
+    """Yield the page's spoken paragraphs and headings. An anchor with no text belongs to the next one."""
+    for tag in reversed(page.select(UNSPOKEN)):  # innermost first, or nested ones take quadratic time
         tag.clear()
-    for listing in page.find_all("ol"):
-        first = int(start) if regex.fullmatch("[0-9]{1,9}", start := str(listing.get("start"))) else 1
-        for number, item in enumerate(listing.find_all("li", recursive=False), first):
-            (item.find("p", recursive=False) or item).insert(0, f"{number}. ")
+    _number_list_items(page)
     anchors: list[str] = []
-    for block, nodes in _runs(page):
+    for block, nodes in _group_by_block(page):
         anchors += [str(name) for node in nodes if isinstance(node, Tag) and (name := node.get("id", node.get("name")))]
-        lines = (" ".join(line.split()) for line in "".join(_words(node, block) for node in nodes).split("\n"))
-        if text := "\n".join(filter(None, lines)).removeprefix("| "):
-            yield Part(text, int(block.name[1]) if block.name in HEADINGS else 0, anchors=tuple(anchors))
+        lines = "".join(_node_text(node, block) for node in nodes).split("\n")
+        text = "\n".join(" ".join(line.split()) for line in lines if line.strip()).removeprefix("| ")
+        if text:
+            yield Paragraph(text, int(block.name[1]) if block.name in HEADINGS else 0, anchors=tuple(anchors))
             anchors = []
 
 
-def _runs(page: BeautifulSoup) -> Iterator[tuple[Tag, list[Tag | NavigableString]]]:
-    """The nodes between two edges of blocks, with the block that holds them."""
+def _number_list_items(page: BeautifulSoup) -> None:
+    """Write each item's number into the text of ordered lists, as a browser shows it."""
+    for ordered_list in page.find_all("ol"):
+        start = str(ordered_list.get("start"))
+        first = int(start) if regex.fullmatch("[0-9]{1,9}", start) else 1
+        for number, item in enumerate(ordered_list.find_all("li", recursive=False), first):
+            (item.find("p", recursive=False) or item).insert(0, f"{number}. ")
+
+
+def _group_by_block(page: BeautifulSoup) -> Iterator[tuple[Tag, list[Node]]]:
+    """Yield each run of consecutive nodes that lie in one block element, with that element."""
     block: Tag = page
-    holders, nodes = {id(page): block}, list[Tag | NavigableString]()
+    enclosing_blocks = {id(page): block}
+    nodes: list[Node] = []
     for node in page.descendants:
-        assert isinstance(node, Tag | NavigableString)
-        holder = holders[id(node.parent)]
+        assert isinstance(node, Node)
+        enclosing = node if isinstance(node, Tag) and node.name in BLOCKS else enclosing_blocks[id(node.parent)]
         if isinstance(node, Tag):
-            holder = holders[id(node)] = node if node.name in BLOCKS else holder
-        if holder is not block:
+            enclosing_blocks[id(node)] = enclosing
+        if enclosing is not block:
             yield block, nodes
-            block, nodes = holder, []
+            block, nodes = enclosing, []
         nodes.append(node)
     yield block, nodes
 
 
-def _words(node: Tag | NavigableString, block: Tag) -> str:
+def _node_text(node: Node, block: Tag) -> str:
     if isinstance(node, Tag):
-        return {"br": "\n", "td": " | ", "th": " | "}.get(node.name, "")
-    if type(node) is not NavigableString:  # a comment or a declaration
+        return SEPARATORS.get(node.name, "")
+    if type(node) is not NavigableString:  # the content of a <template>
         return ""
     return str(node) if block.name == "pre" else node.replace("\n", " ")

@@ -1,62 +1,73 @@
-"""A manuscript: what is to be narrated, in blocks, whatever file it came from."""
+"""The text of a narration, in a form that does not depend on the file that it came from.
+
+`Manuscript`, `TextBlock` and `CueTiming` are saved with each narration, so their field names are a stored format.
+"""
 
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-NARRATOR = ""  # the speaker of whatever nobody else says
+NARRATOR = ""  # the speaker of any text that has no named speaker
 
 
 @dataclass(frozen=True)
 class CueTiming:
-    number: str  # as the file has it
+    """The number of a subtitle cue, and the times between which it is shown."""
+
+    number: str  # as written in the file; WebVTT also allows a name
     start_s: float
     end_s: float
 
 
 @dataclass(frozen=True)
 class TextBlock:
-    """A paragraph, a heading, a speaker's turn or a subtitle's cue."""
+    """One unit of a manuscript: a paragraph, a heading, a speaker's turn or a subtitle cue."""
 
     text: str  # as it was written, with any marks for pauses
     speaker: str = NARRATOR
-    chapter: str = ""  # the title of the chapter that it opens
+    chapter: str = ""  # a chapter's title, on the block that opens the chapter
     is_heading: bool = False
     timing: CueTiming | None = None
 
 
 @dataclass(frozen=True)
 class Manuscript:
+    """A book, script or subtitle file that has been read into blocks of text, ready to be narrated."""
+
     blocks: tuple[TextBlock, ...]
     title: str = ""
     author: str = ""
-    cautions: tuple[str, ...] = ()
+    cautions: tuple[str, ...] = ()  # warnings from reading the file
 
     def speakers(self) -> list[str]:
-        """In the order in which they first speak."""
+        """Return the speakers in the order in which they first speak."""
         return list(dict.fromkeys(block.speaker for block in self.blocks))
 
 
 @dataclass(frozen=True)
-class Part:
+class Paragraph:
+    """A paragraph or heading as a reader found it, before the chapters are chosen."""
+
     text: str
     level: int = 0  # of a heading, from 1; 0 for any other text
-    is_chapter: bool = False  # by its own words
+    is_chapter: bool = False  # its words say so, as "Chapter 3" does
     anchors: tuple[str, ...] = ()  # the ids that links may point at
 
 
-def with_chapters(parts: Sequence[Part]) -> Manuscript:
-    """Chapters are the highest level of heading that recurs. A lone heading above them, at the top, is the title."""
-    counts = Counter(part.level for part in parts if part.level)
-    level = min((level for level, count in counts.items() if count > 1), default=max(counts, default=0))
-    first = parts[0] if parts else Part("")
-    has_title = (
-        first.level == 1
-        and not first.is_chapter
-        and sum(part.level == 1 and not part.is_chapter for part in parts) == 1
-    )
+def build_manuscript(paragraphs: Sequence[Paragraph]) -> Manuscript:
+    """Return a manuscript whose chapters begin at the highest level of heading that occurs more than once.
+
+    A top-level heading that opens the text, and is the only one, becomes the title.
+    """
+    counts = Counter(paragraph.level for paragraph in paragraphs if paragraph.level)
+    chapter_level = min((level for level, count in counts.items() if count > 1), default=max(counts, default=0))
+    top_headings = [index for index, one in enumerate(paragraphs) if one.level == 1 and not one.is_chapter]
+    has_title = top_headings == [0]
+
     blocks = []
-    for number, part in enumerate(parts):
-        opens = part.is_chapter or (0 < part.level <= level and not (has_title and number == 0))
-        blocks.append(TextBlock(part.text, chapter=" ".join(part.text.split()) * opens, is_heading=bool(part.level)))
-    return Manuscript(tuple(blocks), title=" ".join(first.text.split()) * has_title)
+    for index, paragraph in enumerate(paragraphs):
+        is_title = has_title and index == 0
+        opens_chapter = paragraph.is_chapter or (0 < paragraph.level <= chapter_level and not is_title)
+        chapter = " ".join(paragraph.text.split()) if opens_chapter else ""
+        blocks.append(TextBlock(paragraph.text, chapter=chapter, is_heading=bool(paragraph.level)))
+    return Manuscript(tuple(blocks), title=" ".join(paragraphs[0].text.split()) if has_title else "")

@@ -1,6 +1,6 @@
-"""Scripts: lines that begin with the name of whoever says them.
+"""Finding the speakers of a script, whose lines begin with a label such as "Ann:".
 
-A speaker's name is not read aloud, so a label is taken for one only if the user says so or the text leaves no doubt.
+A speaker's name is not read aloud, so a label is taken for a name only if the user says so or the text leaves no doubt.
 """
 
 import tomllib
@@ -21,23 +21,24 @@ from studio.documents.manuscript import NARRATOR, TextBlock
 from studio.documents.pauses import PAUSE
 
 NAME = r"(?P<name>\p{L}[\p{L}\p{M}\d.'’_-]{0,24}(?:\h[\p{L}\d][\p{L}\p{M}\d.'’_-]{0,24}){0,2})"
-DIRECTION = r"(?:\h?[(（][^()\n]{1,40}[)）])?"  # (whispering)
+STAGE_DIRECTION = r"(?:\h?[(（][^()\n]{1,40}[)）])?"  # (whispering)
 LABEL = regex.compile(
-    rf"\h*(?:[-•]\h+)?[*_]{{0,2}}(?:\[{NAME}\][*_]{{0,2}}:?|{NAME}[*_]{{0,2}}{DIRECTION}\h?(?::(?!//|\d\d)|：))[*_]{{0,2}}\h*"
+    rf"\h*(?:[-•]\h+)?[*_]{{0,2}}(?:\[{NAME}\][*_]{{0,2}}:?|{NAME}[*_]{{0,2}}{STAGE_DIRECTION}\h?(?::(?!//|\d\d)|：))[*_]{{0,2}}\h*"
 )
-MIN_SHARE = 0.4  # of a script's paragraphs, that have a name
-MIN_CONVERSATION = 0.2  # of a script's speeches, that ask, exclaim or address someone
-MIN_WORDS = 3  # in a usual speech, where nothing else tells a script from a list of people
+MIN_LABELLED_SHARE = 0.4  # of a script's paragraphs, that have a name
+MIN_CONVERSATIONAL_SHARE = 0.2  # of a script's lines, that ask, exclaim or address someone
+MIN_MEDIAN_WORDS = 3  # in a line, where nothing else tells a script from a list of people
 WORDS = tomllib.loads(Path(__file__).with_name("labels.toml").read_text(encoding="utf-8"))
-PEOPLE, TITLES = {*WORDS["given_names"].split(), *WORDS["roles"].split()}, set(WORDS["titles"].split())
+PEOPLE = {*WORDS["given_names"].split(), *WORDS["roles"].split()}
+TITLES = set(WORDS["titles"].split())
 CONVERSATION = regex.compile(r"(?i)[?!？！我你您私僕]|\b\L<words>\b", words=WORDS["conversation"].split())
 QUESTION_OR_GREETING = regex.compile(r"(?i)[?？]|\b\L<words>\b", words=WORDS["greetings"].split())
 UNFINISHED_LINE = regex.compile(r"[\p{Ll},]\s*$")
 
 
 @dataclass(frozen=True)
-class Speech:
-    """A label that may be a speaker's name, with the words after it."""
+class LabelledLine:
+    """A line that begins with a label, which may or may not be a speaker's name."""
 
     name: str
     words: str
@@ -49,45 +50,52 @@ class Speech:
 
     @property
     def runs_on(self) -> bool:
-        """The label and its words read as one sentence, as "Parking: free" does."""
+        """Whether the label and its words read as one sentence, as "Parking: free" does."""
         return self.name[0].isupper() and self.words[:1].islower()
 
 
 def speaker_key(name: str) -> str:
-    """ANN and Ann are one speaker, and so are Narrator and nobody."""
+    """Return the form in which names are compared. ANN and Ann are one speaker, and "Narrator" is the narrator."""
     key = " ".join(unicodedata.normalize("NFKC", name).casefold().replace("’", "'").split())
     return NARRATOR if key == "narrator" else key
 
 
-def with_speakers(blocks: Sequence[TextBlock], names: Collection[str], is_script: bool) -> tuple[TextBlock, ...]:
-    """Split the blocks into turns. `names` are speakers in any text. Each speaker is spelled as they first were."""
-    known, spellings = {speaker_key(name) for name in names}, {NARRATOR: NARRATOR}
-    found = {speech.key for speech in _speeches(blocks)} if is_script else _certain_speakers(blocks, known)
-    turns, speaker = [], NARRATOR
+def split_into_turns(blocks: Sequence[TextBlock], names: Collection[str], is_script: bool) -> tuple[TextBlock, ...]:
+    """Split the blocks into speakers' turns, without their labels.
+
+    `names` count as speakers in any text. Each speaker keeps the spelling of their first label.
+    """
+    known = {speaker_key(name) for name in names}
+    found = {line.key for line in _labelled_lines(blocks)} if is_script else _certain_speakers(blocks, known)
+    spellings = {NARRATOR: NARRATOR}
+    turns = []
+    speaker = NARRATOR
     for block in blocks:
-        if block.is_heading or block.timing or not found:  # else a speech may run on for paragraphs
+        if block.is_heading or block.timing or not found:  # otherwise a turn may run on for several paragraphs
             speaker = block.speaker
         chapter = block.chapter
-        for name, text in [(None, block.text)] if block.is_heading else _turns(block.text, known | found):
-            speaker = speaker if name is None else name
+        for name, text in [(None, block.text)] if block.is_heading else _split_at_labels(block.text, known | found):
+            if name is not None:
+                speaker = name
             if text.strip():
-                spelled = spellings.setdefault(speaker_key(speaker), speaker)
-                turns.append(replace(block, text=text, speaker=spelled, chapter=chapter))
+                spelling = spellings.setdefault(speaker_key(speaker), speaker)
+                turns.append(replace(block, text=text, speaker=spelling, chapter=chapter))
                 chapter = ""
     return tuple(turns)
 
 
-def doubtful_names(turns: Sequence[TextBlock]) -> list[str]:
+def find_doubtful_names(turns: Sequence[TextBlock]) -> list[str]:
     """Return the labels that may be names, but are left in a script or in a text that is laid out like one."""
-    speeches = _possible_speeches(turns)
-    may_be_a_script = any(turn.speaker for turn in turns) or _is_laid_out_as_script(turns, speeches)
-    return list(dict.fromkeys(speech.name for speech in speeches)) if may_be_a_script else []
+    labelled_lines = _candidate_lines(turns)
+    may_be_a_script = any(turn.speaker for turn in turns) or _is_laid_out_as_script(turns, labelled_lines)
+    return list(dict.fromkeys(labelled.name for labelled in labelled_lines)) if may_be_a_script else []
 
 
-def _turns(text: str, speakers: Collection[str]) -> Iterator[tuple[str | None, str]]:
+def _split_at_labels(text: str, speakers: Collection[str]) -> Iterator[tuple[str | None, str]]:
+    """Yield each speaker's name and words. The text before the first label has None for a name."""
     name, lines = None, list[str]()
     for line in text.split("\n"):
-        if (label := _label(line)) and speaker_key(label["name"]) in speakers:
+        if (label := _match_label(line)) and speaker_key(label["name"]) in speakers:
             yield name, "\n".join(lines)
             name, lines = " ".join(label["name"].split()), [line[label.end() :]]
         else:
@@ -95,8 +103,11 @@ def _turns(text: str, speakers: Collection[str]) -> Iterator[tuple[str | None, s
     yield name, "\n".join(lines)
 
 
-def _label(line: str) -> regex.Match[str] | None:
-    """A name is one word, or has a capital or a number at its end: "He said this:" is none."""
+def _match_label(line: str) -> regex.Match[str] | None:
+    """Match the label that begins a line.
+
+    A label of several words must end in a capitalised word or a number, so "He said this:" is not one.
+    """
     if not (":" in line or "：" in line or "[" in line):  # far quicker than the pattern, and most lines of a book
         return None
     if not (label := LABEL.match(line)) or PAUSE.match(line.lstrip()):
@@ -106,86 +117,87 @@ def _label(line: str) -> regex.Match[str] | None:
     return None if is_a_sound or (first and last[0].islower()) else label
 
 
-def _speeches(blocks: Sequence[TextBlock]) -> Iterator[Speech]:
+def _labelled_lines(blocks: Sequence[TextBlock]) -> Iterator[LabelledLine]:
     """Yield every label. Its words are the rest of its line or, if that is empty, the lines below it."""
     lines = [line for block in blocks if not block.is_heading for line in ("", *block.text.split("\n"))]
-    labels = [_label(line) for line in lines]
+    labels = [_match_label(line) for line in lines]
     for number, label in enumerate(labels):
         if label:
             below = takewhile(lambda later: not labels[later], range(number + 1, len(lines)))
             words = lines[number][label.end() :].strip() or " ".join(lines[later] for later in below).strip()
-            yield Speech(
-                label["name"], words, bool(labels[number - 1]) or not UNFINISHED_LINE.search(lines[number - 1])
-            )
+            starts_sentence = bool(labels[number - 1]) or not UNFINISHED_LINE.search(lines[number - 1])
+            yield LabelledLine(label["name"], words, starts_sentence)
 
 
-def _possible_speeches(blocks: Sequence[TextBlock], known: Collection[str] = ()) -> list[Speech]:
-    """Leave out the labels that are plainly part of the text."""
-    speeches = [one for one in _speeches(blocks) if one.key in known or _is_person(one.key) or not _is_heading(one.key)]
-    counts = Counter(one.key for one in speeches)
+def _candidate_lines(blocks: Sequence[TextBlock], known: Collection[str] = ()) -> list[LabelledLine]:
+    """Return the labelled lines, without those whose label is plainly part of the text."""
+    labelled_lines = [
+        one for one in _labelled_lines(blocks) if one.key in known or _is_person(one.key) or not _is_heading(one.key)
+    ]
+    counts = Counter(one.key for one in labelled_lines)
     return [
         one
-        for one in speeches
+        for one in labelled_lines
         if counts[one.key] > 1 or (one.starts_sentence and (_is_person(one.key) or not one.runs_on))
     ]
 
 
 def _certain_speakers(blocks: Sequence[TextBlock], known: Collection[str]) -> set[str]:
     """Return the speakers of a text that is a script beyond doubt, and none for any other."""
-    speeches = _possible_speeches(blocks, known)
-    counts = Counter(one.key for one in speeches)
-    if not (_is_laid_out_as_script(blocks, speeches) and (counts.keys() & known or _is_dialogue(speeches))):
+    labelled_lines = _candidate_lines(blocks, known)
+    counts = Counter(one.key for one in labelled_lines)
+    if not (_is_laid_out_as_script(blocks, labelled_lines) and (counts.keys() & known or _is_dialogue(labelled_lines))):
         return set()
     # Among speakers who recur, a label that occurs once may be "Moral:" or "[Applause]".
     speakers = {key for key, count in counts.items() if count > 1 or _is_person(key)}
     return set(counts) if len(speakers) < 2 else speakers
 
 
-def _is_laid_out_as_script(blocks: Sequence[TextBlock], speeches: Sequence[Speech]) -> bool:
-    """Tell whether two names or more begin much of the text."""
-    if len({one.key for one in speeches}) < 2:
+def _is_laid_out_as_script(blocks: Sequence[TextBlock], labelled_lines: Sequence[LabelledLine]) -> bool:
+    """Return whether two names or more begin much of the text."""
+    if len({one.key for one in labelled_lines}) < 2:
         return False
     unnamed = sum(
-        not (block.is_heading or any(map(_label, block.text.split("\n"))) or PAUSE.fullmatch(block.text.strip()))
+        not (block.is_heading or any(map(_match_label, block.text.split("\n"))) or PAUSE.fullmatch(block.text.strip()))
         for block in blocks
     )
-    return len(speeches) >= MIN_SHARE * (len(speeches) + unnamed)
+    return len(labelled_lines) >= MIN_LABELLED_SHARE * (len(labelled_lines) + unnamed)
 
 
-def _is_dialogue(speeches: Sequence[Speech]) -> bool:
-    """Tell whether these are people talking. The fewer of the labels are known to be people's, the more it takes.
+def _is_dialogue(labelled_lines: Sequence[LabelledLine]) -> bool:
+    """Return whether these are people talking. The fewer of the labels are known to be people's, the more it takes.
 
     Labels that merely take turns may be those of a list, such as "Symptoms:" and "Treatment:".
     """
-    keys = [one.key for one in speeches]
+    keys = [one.key for one in labelled_lines]
     people = set(filter(_is_person, keys))
-    is_a_list = sum(one.runs_on for one in speeches) > len(speeches) / 2
+    is_a_list = sum(one.runs_on for one in labelled_lines) > len(labelled_lines) / 2
     takes_turns = len(list(groupby(keys))) > len(set(keys)) and not is_a_list
-    personal = [one.key for one in speeches if CONVERSATION.search(one.words)]
-    converses = len(personal) >= MIN_CONVERSATION * len(speeches)
-    answered = {one.key for one, reply in pairwise(speeches) if one.key != reply.key and _expects_reply(one)}
+    personal = [one.key for one in labelled_lines if CONVERSATION.search(one.words)]
+    converses = len(personal) >= MIN_CONVERSATIONAL_SHARE * len(labelled_lines)
+    answered = {one.key for one, reply in pairwise(labelled_lines) if one.key != reply.key and _expects_reply(one)}
     if len(people) >= 2:
-        has_sentences = median(len(one.words.split()) for one in speeches) >= MIN_WORDS
+        has_sentences = median(len(one.words.split()) for one in labelled_lines) >= MIN_MEDIAN_WORDS
         return bool(answered & people) or (takes_turns and (converses or has_sentences))
     if people:
         return takes_turns and converses and (NARRATOR in people or bool(answered))
     # In a list of questions and answers, whoever asks does nothing else.
-    asks_and_tells = any(one.key in answered and not _expects_reply(one) for one in speeches)
+    asks_and_tells = any(one.key in answered and not _expects_reply(one) for one in labelled_lines)
     return takes_turns and converses and asks_and_tells and len(set(personal)) >= 2
 
 
-def _expects_reply(speech: Speech) -> bool:
-    return bool(QUESTION_OR_GREETING.search(speech.words))
+def _expects_reply(labelled: LabelledLine) -> bool:
+    return bool(QUESTION_OR_GREETING.search(labelled.words))
 
 
 def _is_person(key: str) -> bool:
-    """Tell whether a label is like "Ann", "Ann Lee", "Dr. Lee", "Host" or "Speaker 2"."""
+    """Return whether a label is like "Ann", "Ann Lee", "Dr. Lee", "Host" or "Speaker 2"."""
     first, *rest = _words_of(key) or [""]
     return key == NARRATOR or (first in PEOPLE and not _is_heading(" ".join(rest))) or (first in TITLES and bool(rest))
 
 
 def _is_heading(key: str) -> bool:
-    """Tell whether a label is like "Warning", "Step 2", "Monday" or "Spanish"."""
+    """Return whether a label is like "Warning", "Step 2", "Monday" or "Spanish"."""
     return bool(words := _words_of(key)) and words[-1] in _heading_words()
 
 
@@ -195,6 +207,7 @@ def _words_of(key: str) -> list[str]:
 
 @cache
 def _heading_words() -> set[str]:
+    """Return the words that head a line of prose: our own list, and the names of days, months and languages."""
     locales = [Locale(code) for code in WORDS["languages"].split()]
     dates = [names("wide", "stand-alone", one) for one in locales for names in (get_day_names, get_month_names)]
     languages = [one.languages[other.language] for one in locales for other in locales]

@@ -1,13 +1,12 @@
-"""SRT and WebVTT.
+"""Reading SRT and WebVTT subtitles.
 
-pysubs2 reads each cue's times and words. It takes a timestamp that it cannot read, a cue's name or a comment for
-more words of the cue before, so the file is cut into cues here, where lines can be counted.
+Subtitle libraries take a mistyped timestamp, a cue's name or a comment for more words of the previous cue. This parser
+accepts the usual slips of hand-edited files, and reports a timestamp that it cannot read with its line number.
 """
 
 import html
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-import pysubs2
 import regex
 
 from studio.core.errors import InputError
@@ -15,97 +14,127 @@ from studio.core.formatting import shorten
 from studio.documents.manuscript import CueTiming, Manuscript, TextBlock
 
 MAX_CUE_END_S = 24 * 3600
-MAX_CUE_CHARS = 20_000  # characters
-STAMP = r"(?:(\d{1,2}):)?([0-5]?\d):([0-5]\d)(?:[.,:](\d{1,3}))?"
+MAX_CUE_CHARS = 20_000
+
+TIMESTAMP = r"(?:(\d{1,2}):)?([0-5]?\d):([0-5]\d)(?:[.,:](\d{1,3}))?"
 ARROW = r"[-–—]+\s?>|→"
-TIMES = regex.compile(rf"{STAMP}\s*(?:{ARROW})\s*{STAMP}(?:\s+[\w-]+:\S+)*")
-BRIEF = r"\S{0,20}"  # a part of a mistyped time
-MEANT_AS_TIMES = regex.compile(
-    rf"(?=.{{0,60}}[>→])(?:(?:{BRIEF}\d[:.,;]{BRIEF}(?:\s\d+)?)?\s*(?:{ARROW})\s*{BRIEF}\d[:.]\d"
-    rf"|{BRIEF}\d:\d{BRIEF}\s*(?:{ARROW}))"
+TIMING_LINE = regex.compile(rf"{TIMESTAMP}\s*(?:{ARROW})\s*{TIMESTAMP}(?:\s+[\w-]+:\S+)*")
+TYPO = r"\S{0,20}"  # any part of a mistyped timestamp
+MEANT_AS_TIMING_LINE = regex.compile(
+    rf"(?=.{{0,60}}[>→])(?:(?:{TYPO}\d[:.,;]{TYPO}(?:\s\d+)?)?\s*(?:{ARROW})\s*{TYPO}\d[:.]\d"
+    rf"|{TYPO}\d:\d{TYPO}\s*(?:{ARROW}))"
 )
-BEGINS_WITH_A_TIME = regex.compile(r"\d+:\d+:\d+|\d+:\d+[.,]\d{3}")
-NOT_CUES = regex.compile(r"(?:WEBVTT|NOTE|STYLE|REGION)(?:\s|$)")
-VOICE = regex.compile(r"<v(?:\.[^\s<>]*)?\s+([^>]{1,60})>")
-NOT_WORDS = regex.compile(r"<rt>[^<]*</rt>|<\d[\d:.]+>|\{\\[^{}]*\}")
-DASHED_LINE = regex.compile(r"(?m)^[-–]\s*(?!\d)")  # two people in one cue
+BEGINS_WITH_TIMESTAMP = regex.compile(r"\d+:\d+:\d+|\d+:\d+[.,]\d{3}")
+VTT_METADATA = regex.compile(r"(?:WEBVTT|NOTE|STYLE|REGION)(?:\s|$)")
+
+VOICE_TAG = regex.compile(r"<v(?:\.[^\s<>]*)?\s+([^>]{1,60})>")
+ANNOTATION = regex.compile(r"<rt>[^<]*</rt>|<\d[\d:.]+>|\{\\[^{}]*\}")  # ruby text, karaoke times and SSA overrides
+STYLE_TAG = regex.compile(r"< *+/? *+[a-zA-Z][^<>]*+>")
+DIALOGUE_DASH = regex.compile(r"(?m)^[-–]\s*(?!\d)")  # marks each of two people in one cue
 
 
 @dataclass
-class Cue:
-    number: str
-    line: int
-    times: str  # in SRT's own spelling
+class SubtitleCue:
+    """One entry of a subtitle file: its times and its lines of text, still with their tags."""
+
+    timing: CueTiming
+    line_number: int  # of its times
     lines: list[str] = field(default_factory=list)
 
 
 def is_subtitles(text: str) -> bool:
+    """Return whether the text begins like an SRT or WebVTT file."""
     opening = [line.strip() for line in text.lstrip()[:400].split("\n") if line.strip()][:2]
-    return any(line.startswith("WEBVTT") or TIMES.fullmatch(line) for line in opening)
+    return any(line.startswith("WEBVTT") or TIMING_LINE.fullmatch(line) for line in opening)
 
 
 def read_subtitles(text: str, name: str) -> Manuscript:
-    cues, above = _cues([" ".join(line.split()) for line in text.split("\n")], name)
+    """Return the cues as timed blocks, in the order of their starts. Messages call the file `name`."""
+    cues, preamble = _parse_cues([" ".join(line.split()) for line in text.split("\n")], name)
     if not cues:
         raise InputError(f"{name} has no cue with times like 00:00:01,000 --> 00:00:03,000; check the file.")
-    blocks = [block for cue in cues for block in _blocks(cue, name)]
-    blocks.sort(key=lambda block: block.timing.start_s if block.timing else 0)
-    cautions = [f"{shorten(above, 60)!r} comes before the first cue, so it is not spoken."] if above else []
-    return Manuscript(tuple(blocks), cautions=tuple(cautions))
+    for cue in cues:
+        _check_cue(cue, name)
+    cues.sort(key=lambda cue: cue.timing.start_s)
+    blocks = tuple(block for cue in cues for block in _split_by_voice(cue))
+    warnings = (f"{shorten(preamble, 60)!r} comes before the first cue, so it is not spoken.",) if preamble else ()
+    return Manuscript(blocks, cautions=warnings)
 
 
-def _cues(lines: list[str], name: str) -> tuple[list[Cue], str]:
-    """Also returns any text above the first."""
-    is_vtt, in_a_comment = next(filter(None, lines), "").startswith("WEBVTT"), False
+def _parse_cues(lines: list[str], name: str) -> tuple[list[SubtitleCue], str]:
+    """Return the cues, and any text that comes before the first."""
     filled = [index for index, line in enumerate(lines) if line]
-    cues, above, label = list[Cue](), list[str](), ""
-    for index, following in zip(filled, [*filled[1:], None], strict=False):
-        line, after = lines[index], "" if following is None else lines[following]
-        opens = not (index and lines[index - 1])
-        in_a_comment = bool(is_vtt and NOT_CUES.match(line)) if opens else in_a_comment
-        is_numbered = opens or not cues or cues[-1].number.isdecimal()  # else a number may be the cue's last word
-        if TIMES.fullmatch(line) or label or (not in_a_comment and MEANT_AS_TIMES.match(line)):
-            cues.append(Cue(label, index + 1, _times(line, index + 1, name)))
-            label, in_a_comment = "", False
-        elif in_a_comment:
-            continue
-        elif (
-            line.isdecimal() and is_numbered and (MEANT_AS_TIMES.match(after) or BEGINS_WITH_A_TIME.match(after))
-        ) or (opens and following == index + 1 and (line.isdecimal() or (is_vtt and MEANT_AS_TIMES.match(after)))):
-            label = line
-        else:
-            (cues[-1].lines if cues else above).append(line)
-    for place, cue in enumerate(cues, 1):
-        cue.number = cue.number or str(place)
-    return cues, " ".join(above)
+    is_vtt = bool(filled) and lines[filled[0]].startswith("WEBVTT")
+    cues: list[SubtitleCue] = []
+    preamble: list[str] = []
+    identifier = ""  # the number or name on the line before, which the times must follow
+    in_metadata = False
+    for index, next_index in zip(filled, [*filled[1:], None], strict=False):
+        line = lines[index]
+        next_line = "" if next_index is None else lines[next_index]
+        opens_block = index == 0 or not lines[index - 1]
+        if opens_block:
+            in_metadata = is_vtt and bool(VTT_METADATA.match(line))
+
+        if identifier or TIMING_LINE.fullmatch(line) or (not in_metadata and MEANT_AS_TIMING_LINE.match(line)):
+            start_s, end_s = _parse_times(line, index + 1, name)
+            cues.append(SubtitleCue(CueTiming(identifier, start_s, end_s), index + 1))
+            identifier = ""
+            in_metadata = False
+        elif not in_metadata:
+            # Where cues have no numbers, a number before the next times is the last word of a cue.
+            expects_number = opens_block or not cues or cues[-1].timing.number.isdecimal()
+            heads_block = opens_block and next_index == index + 1
+            if _is_identifier(line, next_line, expects_number, heads_block, is_vtt):
+                identifier = line
+            else:
+                (cues[-1].lines if cues else preamble).append(line)
+
+    for number, cue in enumerate(cues, 1):
+        cue.timing = replace(cue.timing, number=cue.timing.number or str(number))
+    return cues, " ".join(preamble)
 
 
-def _times(line: str, number: int, name: str) -> str:
-    if not (found := TIMES.fullmatch(line)):
+def _is_identifier(line: str, next_line: str, expects_number: bool, heads_block: bool, is_vtt: bool) -> bool:
+    """Return whether a line is a cue's number or, in WebVTT, its name."""
+    if not line.isdecimal():
+        return is_vtt and heads_block and bool(MEANT_AS_TIMING_LINE.match(next_line))
+    precedes_times = MEANT_AS_TIMING_LINE.match(next_line) or BEGINS_WITH_TIMESTAMP.match(next_line)
+    return heads_block or (expects_number and bool(precedes_times))
+
+
+def _parse_times(line: str, line_number: int, name: str) -> tuple[float, float]:
+    if not (found := TIMING_LINE.fullmatch(line)):
         raise InputError(
-            f"Line {number} of {name} should hold a cue's times, but {shorten(line, 60)!r} cannot be read; "
+            f"Line {line_number} of {name} should hold a cue's times, but {shorten(line, 60)!r} cannot be read; "
             "write them like 00:01:02,500 --> 00:01:04,000."
         )
-    parts = found.groups("0")
-    return "{}:{}:{},{} --> {}:{}:{},{}".format(*parts)
+    fields = found.groups("0")
+    return _to_seconds(*fields[:4]), _to_seconds(*fields[4:])
 
 
-def _blocks(cue: Cue, name: str) -> list[TextBlock]:
-    """One for each of its voices."""
-    if len(written := "\n".join(cue.lines)) > MAX_CUE_CHARS:
-        raise InputError(
-            f"The cue at line {cue.line} of {name} is over the limit of {MAX_CUE_CHARS:,} characters; split it."
-        )
-    first, *rest = VOICE.split(DASHED_LINE.sub("", NOT_WORDS.sub("", written)))
+def _to_seconds(hours: str, minutes: str, seconds: str, decimals: str) -> float:
+    whole_s = 3600 * int(hours) + 60 * int(minutes) + int(seconds)
+    return (1000 * whole_s + int(decimals.ljust(3, "0"))) / 1000
+
+
+def _check_cue(cue: SubtitleCue, name: str) -> None:
+    subject = f"The cue at line {cue.line_number} of {name}"
+    if len("\n".join(cue.lines)) > MAX_CUE_CHARS:
+        raise InputError(f"{subject} is over the limit of {MAX_CUE_CHARS:,} characters; split it.")
+    if cue.timing.end_s < cue.timing.start_s:
+        raise InputError(f"{subject} ends before it starts; correct its times.")
+    if cue.timing.end_s > MAX_CUE_END_S:
+        raise InputError(f"{subject} ends after {MAX_CUE_END_S // 3600} hours; correct its times.")
+
+
+def _split_by_voice(cue: SubtitleCue) -> list[TextBlock]:
+    """Return a block of plain text for each voice that speaks in the cue."""
+    tagged_text = DIALOGUE_DASH.sub("", ANNOTATION.sub("", "\n".join(cue.lines)))
+    unnamed, *named = VOICE_TAG.split(tagged_text)
     blocks = []
-    for speaker, words in zip(["", *rest[::2]], [first, *rest[1::2]], strict=True):
-        # The last line keeps a closing number from being taken for the next cue's.
-        event = pysubs2.SSAFile.from_string(f"{cue.times}\n{words}\n<i></i>", "srt")[0]
-        if not event.start <= event.end <= 1000 * MAX_CUE_END_S:
-            fault = "ends before it starts" if event.end < event.start else f"ends after {MAX_CUE_END_S // 3600} hours"
-            raise InputError(f"The cue at line {cue.line} of {name} {fault}; correct its times.")
-        text = regex.sub(r"\{\\\w\d\}", "", event.text).replace(r"\N", "\n").replace(r"\h", " ")
-        if text := html.unescape(text).strip():
-            timing = CueTiming(cue.number, event.start / 1000, event.end / 1000)
-            blocks.append(TextBlock(text, html.unescape(speaker).strip(), timing=timing))
+    for speaker, words in zip(["", *named[::2]], [unnamed, *named[1::2]], strict=True):
+        words = STYLE_TAG.sub("", words).replace(r"\N", "\n").replace(r"\h", " ")  # SSA's line break and hard space
+        if text := html.unescape(words).strip():
+            blocks.append(TextBlock(text, html.unescape(speaker).strip(), timing=cue.timing))
     return blocks

@@ -4,7 +4,7 @@ import pytest
 
 from studio.core.errors import InputError
 from studio.documents import epub
-from studio.documents.html import parsed, parts_of
+from studio.documents.html import extract_paragraphs, parse_html
 from studio.documents.loading import MAX_TEXT_CHARS, assign_speakers, parse_manuscript, read_manuscript
 from studio.library.narration_records import Narration, NarrationOptions
 from studio.narration.service import NarrationService
@@ -289,8 +289,33 @@ def test_a_passage_is_a_sentence_but_a_fragment_joins_its_neighbour(lines):
 
 
 def test_a_pages_cdata_is_text():
-    (part,) = parts_of(parsed("<p>He wrote <![CDATA[a <b> & c]]> on it.</p><style><![CDATA[p {}]]></style>"))
+    (part,) = extract_paragraphs(
+        parse_html("<p>He wrote <![CDATA[a <b> & c]]> on it.</p><style><![CDATA[p {}]]></style>")
+    )
     assert part.text == "He wrote a <b> & c on it."
+
+
+@pytest.mark.parametrize(
+    ("page", "texts"),
+    [
+        ("<head><title/><script src='a.js'/></head><p>One.<br>Two.</br></p>", ["One.\nTwo."]),
+        ("<script>if (a<b) write('<p>')</script><p title='a > b' lang='<3'>One.</p>", ["One."]),
+        ("<!DOCTYPE html><![if !supportLists]><p>One<!-- <p>Draft --> &amp; two.<![endif]>", ["One & two."]),
+        ('<p class="open>One.</p><p>Two.</p>', ["One.", "Two."]),
+        ("<p>If x <y, stop.</p><p>Use <script> or <!-- here.</p>", ["If x <y, stop.", "Use <script> or <!-- here."]),
+        (f'<p>One<img src="data:{"A" * 50_000}"/>.</p>', ["One."]),
+        (f"<p>{'A &amp; B. ' * 1000}</p>", [("A & B. " * 1000).strip()]),
+        (f"<p>&#{'9' * 5000};</p>", [f"&#{'9' * 5000};"]),
+    ],
+    ids=["xhtml", "script", "declarations", "open quote", "never closed", "long tag", "long text", "long reference"],
+)
+def test_damaged_or_unusual_html_keeps_its_words_and_adds_none(page, texts):
+    assert [paragraph.text for paragraph in extract_paragraphs(parse_html(page))] == texts
+
+
+def test_a_cue_may_mention_two_times():
+    words = "From 1:00:00.0 to 2:00:00.0 we waited."
+    assert parse_manuscript(f"1\n00:00:01,000 --> 00:00:02,000\n{words}\n", "a.srt").blocks[0].text == words
 
 
 def test_a_narration_that_was_stored_by_the_first_release_opens(bare_services):
