@@ -35,7 +35,9 @@ def list_cache(as_json: AsJson = False) -> None:
 
 @app.command()
 def clear(
-    model: Annotated[str | None, typer.Argument(metavar="[MODEL]", help="All of them unless given.")] = None,
+    model: Annotated[
+        str | None, typer.Argument(metavar="[MODEL]", help="The model to clear. Without one, all are cleared.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Empty the cache. A model is converted again when it is next used."""

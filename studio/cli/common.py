@@ -12,11 +12,15 @@ from studio.core.plan import ENGINES, PRECISIONS
 from studio.hardware.planner import PlanPreference
 
 Engine = Annotated[
-    str, typer.Option(metavar="|".join(ENGINES), help="A named engine is used or refused, never swapped.")
+    str, typer.Option(metavar="|".join(ENGINES), help="The engine to run on. A named one is never swapped.")
 ]
-Device = Annotated[str, typer.Option(metavar="auto|cpu|cuda[:N]|gpu|npu", help="gpu is Intel graphics, or Apple's.")]
-Precision = Annotated[str, typer.Option(metavar="|".join(PRECISIONS), help="Lower is smaller and faster.")]
-ModelId = Annotated[str | None, typer.Option(metavar="ID", help="A model from `tonewright models`.")]
+Device = Annotated[
+    str, typer.Option(metavar="auto|cpu|cuda[:N]|gpu|npu", help="The device to run on. gpu is Intel or Apple graphics.")
+]
+Precision = Annotated[
+    str, typer.Option(metavar="|".join(PRECISIONS), help="The weights' precision. Lower is smaller and faster.")
+]
+ModelId = Annotated[str | None, typer.Option(metavar="ID", help="The model to use, from `tonewright models`.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object a line, and nothing else.")]
 Ray = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Spread the work over a Ray cluster: HOST:PORT or auto.")

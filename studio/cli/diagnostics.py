@@ -32,13 +32,16 @@ def doctor(
 
 BenchSubjects = Annotated[
     list[str] | None,
-    typer.Argument(metavar="[MODEL|RECIPE.json]...", help="[default: the standard speech model, and any downloaded]"),
+    typer.Argument(
+        metavar="[MODEL|RECIPE.json]...",
+        help="What to time. [default: the standard speech model, and every model that is downloaded]",
+    ),
 ]
 
 
 def bench(
     subjects: BenchSubjects = None,
-    runs: Annotated[int, typer.Option(min=1, max=100, help="Takes to time once the model is loaded.")] = 3,
+    runs: Annotated[int, typer.Option(min=1, max=100, help="How many takes to time once the model is loaded.")] = 3,
     engine: Engine = "auto",
     device: Device = "auto",
     precision: Precision = "auto",

@@ -19,7 +19,7 @@ from studio.jobs.estimates import TimeEstimator
 from studio.jobs.models import ModelService
 
 app = typer.Typer(help="List, download, import and remove models, and choose the default for speech.")
-ModelArgument = Annotated[str, typer.Argument(metavar="MODEL", help="Its id, from `tonewright models`.")]
+ModelArgument = Annotated[str, typer.Argument(metavar="MODEL", help="The model's id, from `tonewright models`.")]
 
 
 @app.callback(invoke_without_command=True)
@@ -96,8 +96,12 @@ def remove(model: ModelArgument, as_json: AsJson = False) -> None:
 
 @app.command()
 def default(
-    model: Annotated[str | None, typer.Argument(metavar="[MODEL]", help="Without one, show the default.")] = None,
-    voice: Annotated[str | None, typer.Option(metavar="NAME", help="One from the voice library.")] = None,
+    model: Annotated[
+        str | None, typer.Argument(metavar="[MODEL]", help="The new default. Without one, show it.")
+    ] = None,
+    voice: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The default voice, from the voice library.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Choose the model and voice of speech that names none, and of OpenAI's names in the API."""

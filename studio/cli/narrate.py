@@ -37,7 +37,10 @@ NARRATION_FLAGS = ("read_as", "proof", "retries", "loudness", "intro", "bed", "m
 
 Speakers = Annotated[list[str] | None, typer.Option(metavar="NAME=VOICE", help="A speaker's voice. May be repeated.")]
 Pronunciations = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="Lines of: word = how to say it.", readable=False)
+    Path | None,
+    typer.Option(
+        metavar="FILE", help="Read pronunciations from a file with lines of: word = how to say it.", readable=False
+    ),
 ]
 Preview = Annotated[bool, typer.Option("--preview", help="Print the words that would be spoken, and stop.")]
 NarrationOutput = Annotated[

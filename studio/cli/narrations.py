@@ -21,7 +21,9 @@ from studio.narration.service import NarrationService
 
 app = typer.Typer(help="List, fix, resume, export and remove narrations.")
 NarrationId = Annotated[str, typer.Argument(metavar="ID", help="A narration's id, or its first characters.")]
-VersionNumber = Annotated[int | None, typer.Option("--version", metavar="N", help="The latest unless given.")]
+VersionNumber = Annotated[
+    int | None, typer.Option("--version", metavar="N", help="Use this version instead of the latest.")
+]
 
 
 @app.callback(invoke_without_command=True)
@@ -76,7 +78,7 @@ def fixes(narration: NarrationId, as_json: AsJson = False) -> None:
 @app.command()
 def fix(
     narration: NarrationId,
-    number: Annotated[int, typer.Argument(metavar="PASSAGE", help="Its number, from `passages`.")],
+    number: Annotated[int, typer.Argument(metavar="PASSAGE", help="The passage's number, from `passages`.")],
     words: Annotated[
         str, typer.Argument(metavar="WORDS", help="The same words give another reading. Empty words leave it out.")
     ],
@@ -101,7 +103,7 @@ def fix(
 @app.command()
 def undo(
     narration: NarrationId,
-    fix_ids: Annotated[list[str], typer.Argument(metavar="FIX...", help="Their ids, from `fixes`.")],
+    fix_ids: Annotated[list[str], typer.Argument(metavar="FIX...", help="The fixes' ids, from `fixes`.")],
     version: VersionNumber = None,
     output: NarrationOutput = None,
     captions: Captions = None,
@@ -159,8 +161,10 @@ def export(
 @app.command()
 def remove(
     narration: NarrationId,
-    version: Annotated[int | None, typer.Option(metavar="N", help="Only this version.")] = None,
-    earlier: Annotated[bool, typer.Option("--earlier", help="Only those before the latest finished one.")] = False,
+    version: Annotated[int | None, typer.Option(metavar="N", help="Remove only this version.")] = None,
+    earlier: Annotated[
+        bool, typer.Option("--earlier", help="Remove only the versions before the latest finished one.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Delete a narration with all its versions, or only some of them."""

@@ -37,7 +37,9 @@ Output = Annotated[
     Path | None,
     typer.Option("-o", "--output", metavar="FILE", help="Also save here: .wav, .flac, .mp3, .m4a, .opus or .ogg."),
 ]
-Raw = Annotated[bool, typer.Option("--raw", help="The model's own output as float32 WAV: no clean-up, no levelling.")]
+Raw = Annotated[
+    bool, typer.Option("--raw", help="Write the model's own output as float32 WAV, with no clean-up or levelling.")
+]
 RecipeBatch = list[tuple[Path, Path | None]]  # recipe files that can run in parallel, each with its output
 
 

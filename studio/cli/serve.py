@@ -25,8 +25,12 @@ LOOPBACK = "127.0.0.1"
 
 def open_studio(
     context: typer.Context,
-    host: Annotated[str, typer.Option(metavar="ADDRESS", help="Any address but loopback needs a token.")] = LOOPBACK,
-    port: Annotated[int | None, typer.Option(min=0, max=65535, help="[default: the first free one from 7860]")] = None,
+    host: Annotated[
+        str, typer.Option(metavar="ADDRESS", help="Listen here. Any but loopback needs a token.")
+    ] = LOOPBACK,
+    port: Annotated[
+        int | None, typer.Option(min=0, max=65535, help="Listen on this port. [default: the first free one from 7860]")
+    ] = None,
     no_browser: Annotated[bool, typer.Option("--no-browser", help="Do not open a browser.")] = False,
     warm: Annotated[bool, typer.Option("--warm", help="Load the default speech model now.")] = False,
     engine: Engine = "auto",

@@ -19,8 +19,10 @@ def print_spoken_text(
     file: Annotated[
         Path | None, typer.Option("--file", metavar="FILE", help="Read the text from a file.", readable=False)
     ] = None,
-    language: Annotated[str | None, typer.Option(metavar="CODE|NAME", help="Detected unless given.")] = None,
-    model: Annotated[str | None, typer.Option(metavar="ID", help="Use its passage length and its tags.")] = None,
+    language: Annotated[
+        str | None, typer.Option(metavar="CODE|NAME", help="The text's language. It is detected unless given.")
+    ] = None,
+    model: Annotated[str | None, typer.Option(metavar="ID", help="Use this model's passage length and tags.")] = None,
     rewrite: Annotated[bool, typer.Option(help="Spell out numbers and abbreviations, and leave out mark-up.")] = True,
     as_json: AsJson = False,
 ) -> None:

@@ -21,12 +21,18 @@ from studio.library.voices import VoiceLibrary
 
 app = typer.Typer(help="Add, list, edit and remove the voices that models clone.")
 VoiceName = Annotated[str, typer.Argument(metavar="NAME")]
-Transcript = Annotated[str | None, typer.Option(metavar="TEXT", help="What is said. Whisper fills it in unless given.")]
-TranscriptFile = Annotated[Path | None, typer.Option(metavar="FILE", help="Read it from a file.", readable=False)]
+Transcript = Annotated[
+    str | None, typer.Option(metavar="TEXT", help="The words in the excerpt. Whisper transcribes them unless given.")
+]
+TranscriptFile = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Read the transcript from a file.", readable=False)
+]
 ExcerptStart = Annotated[
     float | None, typer.Option(metavar="SECONDS", help="Where the excerpt starts, if you choose it.")
 ]
-ExcerptEnd = Annotated[float | None, typer.Option(metavar="SECONDS", help="Where it ends, up to 10 s later.")]
+ExcerptEnd = Annotated[
+    float | None, typer.Option(metavar="SECONDS", help="Where the excerpt ends, up to 10 s after its start.")
+]
 Owner = Annotated[str | None, typer.Option(metavar="TEXT", help="Whose voice it is.")]
 Consent = Annotated[bool | None, typer.Option(help="Record that the speaker agreed to be cloned.")]
 JSON_FIELDS = ("id", "name", "seconds", "transcript", "owner", "consent")

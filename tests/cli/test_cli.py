@@ -1,4 +1,4 @@
-"""The command line, run as a user runs it."""
+"""Tests of the command line, run in a subprocess as a user runs it."""
 
 import json
 import signal
@@ -76,13 +76,13 @@ def test_a_recipe_can_build_on_the_one_before_it(stocked_home, tmp_path):
 
 
 def test_each_task_is_a_command_whose_source_is_a_take_or_a_file(stocked_home, tmp_path):
-    def made(*arguments):
+    def make_take(*arguments):
         return results(tonewright(*arguments, "--steps", 2, "--json", *QUICK))[0]
 
-    song = made("music", "--tags", "folk", "--duration", 2, "-o", tmp_path / "song.mp3")
-    longer = made("extend", "--source", song["id"], "--before", 0.5, "--after", 1)
+    song = make_take("music", "--tags", "folk", "--duration", 2, "-o", tmp_path / "song.mp3")
+    longer = make_take("extend", "--source", song["id"], "--before", 0.5, "--after", 1)
     assert longer["seconds"] == pytest.approx(song["seconds"] + 1.5)
-    assert made("retake", "--source", song["path"])["seed"] == song["seed"]
+    assert make_take("retake", "--source", song["path"])["seed"] == song["seed"]
     for command in ("repaint", "audio2audio", "edit"):
         assert "--source" in tonewright(command, "--help").stdout
 

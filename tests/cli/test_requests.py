@@ -1,4 +1,4 @@
-"""Which model a request gets when it names none, and what the command's help says of each model."""
+"""Tests of which model a request gets when it names none, and of what the help says about each model."""
 
 import pytest
 import typer
@@ -11,7 +11,7 @@ from studio.jobs.model_choice import choose_card
 from tests.support.takes import pretend_downloaded
 
 
-def chosen(tmp_path, options, downloaded=(), model=None):
+def chosen_model(tmp_path, options, downloaded=(), model=None):
     for name in downloaded:
         pretend_downloaded(name, tmp_path)
     return choose_card(Recipe("speak", model, {"text": "Hello."} | options), tmp_path).id
@@ -20,8 +20,8 @@ def chosen(tmp_path, options, downloaded=(), model=None):
 @pytest.mark.parametrize("options", [{"steps": 8}, {"instruct": "female"}, {"voice": "Gran", "duration": 3}])
 def test_no_option_picks_a_model_that_forbids_commercial_use(tmp_path, options):
     with pytest.raises(InputError, match=r"use omnivoice \(not for commercial use\)"):
-        chosen(tmp_path, options, ["omnivoice"])
-    assert chosen(tmp_path, options, model="omnivoice") == "omnivoice"
+        chosen_model(tmp_path, options, ["omnivoice"])
+    assert chosen_model(tmp_path, options, model="omnivoice") == "omnivoice"
 
 
 @pytest.mark.parametrize("option", ["voice", "ref_audio"])
@@ -30,7 +30,7 @@ def test_no_option_picks_a_model_that_forbids_commercial_use(tmp_path, options):
     [([], "gpt-sovits"), (["omnivoice"], "gpt-sovits"), (["omnivoice", "moss-realtime"], "moss-realtime")],
 )
 def test_a_voice_goes_to_an_unrestricted_model_and_to_a_downloaded_one_first(tmp_path, option, downloaded, expected):
-    assert chosen(tmp_path, {option: "Gran"}, downloaded) == expected
+    assert chosen_model(tmp_path, {option: "Gran"}, downloaded) == expected
 
 
 def test_bench_with_no_arguments_needs_no_large_download(tmp_path):

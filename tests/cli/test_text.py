@@ -1,4 +1,4 @@
-"""`tonewright text`, and the preview behind it."""
+"""Tests of `tonewright text` and the preview behind it."""
 
 import pytest
 
@@ -40,6 +40,6 @@ def test_any_model_can_be_previewed_without_a_voice(model):
         (["a" * (MAX_PREVIEW_CHARACTERS + 1)], "over the limit"),
     ],
 )
-def test_refusals(arguments, cause):
+def test_a_preview_refuses_bad_input(arguments, cause):
     with pytest.raises(InputError, match=cause):
         preview_speech(*arguments)

@@ -1,4 +1,4 @@
-"""`/v1/jobs`, `/health`, and the manual's snippets."""
+"""Tests of `/v1/jobs`, `/health` and the code snippets in the manual."""
 
 import os
 import re
@@ -34,7 +34,7 @@ def run_job(api, recipe):
 
 def test_a_song_is_made_fetched_and_reworked(api, live, pack_root, monkeypatch):
     pack_root(Pack("ace-step"))
-    monkeypatch.setattr(live, "preference", PlanPreference("torch", "cpu", "fp32"))
+    monkeypatch.setattr(live.models, "preference", PlanPreference("torch", "cpu", "fp32"))
     song = run_job(api, {"task": "music", "options": {"tags": "folk", "duration": 5, "steps": 2}})
     retake = run_job(api, {"task": "retake", "options": {"source": song["take"]["id"]}})
     audio = decoded(api.get(f"/v1/jobs/{retake['id']}/audio?format=flac").content)

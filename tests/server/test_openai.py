@@ -1,4 +1,4 @@
-"""OpenAI's own client against the studio, with the real Piper, and Whisper to read it back."""
+"""Tests that run OpenAI's own client against the server, with the real Piper, and Whisper to transcribe it."""
 
 import base64
 import io
@@ -80,7 +80,7 @@ def test_pcm_is_24_khz_whatever_the_models_rate(client, live):
 
 
 @pytest.mark.parametrize("speed", [0.25, 1.5, 4])
-def test_speed(client, speed):
+def test_speed_changes_the_length(client, speed):
     usual, changed = (len(speak(client, speed=each).content) for each in (1, speed))
     assert usual / changed == pytest.approx(speed, rel=0.3)
 
@@ -104,7 +104,7 @@ def test_no_format_holds_its_sound_back(form):
     assert encoder.finish()
 
 
-def test_events(client):
+def test_server_sent_events_carry_the_same_audio(client):
     lines = speak(client, stream_format="sse").text.split("\n\n")[:-1]
     *deltas, done = (json.loads(line.removeprefix("data: ")) for line in lines)
     assert {delta["type"] for delta in deltas} == {"speech.audio.delta"}
@@ -112,7 +112,7 @@ def test_events(client):
     assert done["type"] == "speech.audio.done"
 
 
-def test_a_failure_after_the_first_sound_is_an_event_and_cuts_the_line(address, client, monkeypatch):
+def test_a_failure_after_the_first_sound_is_an_event_and_aborts_the_connection(address, client, monkeypatch):
     def fail(_encoder):
         raise StudioError("The model gave up.")
 
@@ -178,7 +178,7 @@ def test_a_client_that_leaves_before_any_sound_gives_up_its_place(address, live)
         wait_until(lambda: at_rest(live))
 
 
-def test_a_song_in_the_making_is_a_clear_busy_answer(client, live):
+def test_speech_is_rate_limited_while_a_song_renders(client, live):
     with occupied(live, expected_s=300), pytest.raises(openai.RateLimitError, match="about 5 min") as busy:
         speak(client)
     assert (busy.value.code, busy.value.response.headers["retry-after"]) == ("busy", "2")

@@ -1,3 +1,5 @@
+"""Tests of the server's access checks, and that it serves no file outside the library."""
+
 import re
 from itertools import product
 from urllib.parse import quote
@@ -21,7 +23,7 @@ def local(services):
     return TestClient(create_app(services), base_url="http://127.0.0.1:7860")
 
 
-def test_health(local):
+def test_health_lists_every_model(local):
     models = dict.fromkeys(all_cards(), "missing") | {"ace-step": "downloaded"}
     assert local.get("/health").json() == {"status": "ok", "models": models, "jobs": 0, "streams": 0}
 
@@ -82,7 +84,7 @@ def test_the_studio_fetches_no_address_that_a_request_names(local, route):
 
 
 def test_no_route_serves_another_file(local, services, tmp_path):
-    """Every route of ours and Gradio's, with every parameter set to a path outside."""
+    """Request every route, ours and Gradio's, with each parameter set to a path outside the library."""
     secrets = [tmp_path / "secret.wav", services.paths.home / "secret.wav"]
     for secret in secrets:
         secret.write_text("Not for the page's eyes")

@@ -1,4 +1,4 @@
-"""`/v1/audio/stream`, with the real Piper."""
+"""Tests of the speech WebSocket, `/v1/audio/stream`, with the real Piper."""
 
 import base64
 import threading
@@ -23,7 +23,7 @@ from tests.support.packs import Pack
 
 
 @contextmanager
-def opened(address, **start):
+def open_socket(address, **start):
     with connect(f"ws://{address}/v1/audio/stream", max_queue=None, close_timeout=0.1) as socket:
         send(socket, "start", **{"options": {"seed": 1}} | start)
         assert until(socket, "ready")[1][-1]["type"] == "ready"
@@ -32,7 +32,7 @@ def opened(address, **start):
 
 @pytest.fixture
 def socket(address, live):
-    with opened(address, keep=True) as socket:
+    with open_socket(address, keep=True) as socket:
         yield socket
     wait_until(lambda: at_rest(live))
 
@@ -102,8 +102,8 @@ def test_speech_goes_on_when_the_session_cannot_be_kept(socket, monkeypatch):
     assert ("is full" in warning, "not kept" in warning, sound == spoken(socket, KETTLE)) == (True, True, True)
 
 
-def test_another_rate(address, socket):
-    with opened(address, rate=8000) as telephone:
+def test_the_client_can_choose_the_sample_rate(address, socket):
+    with open_socket(address, rate=8000) as telephone:
         assert len(spoken(telephone, KETTLE)) == pytest.approx(len(spoken(socket, KETTLE)) / 3, abs=8)
 
 
@@ -157,11 +157,11 @@ def test_a_flood_of_text_is_refused(socket, live):
 
 
 def test_a_turn_past_the_limit_is_busy_at_once(address, live, monkeypatch):
-    monkeypatch.setattr(live.streams, "real_time_factor", lambda order: 0.1)  # however slow this machine is
+    monkeypatch.setattr(live.streams, "real_time_factor", lambda resolved: 0.1)  # however slow this machine is
     monkeypatch.setattr(admission, "IDLE_S", 999)
     with ExitStack() as sockets:
         *speaking, last = (
-            sockets.enter_context(opened(address)) for _ in range(admission.MAX_TURNS_PER_FAST_MODEL + 1)
+            sockets.enter_context(open_socket(address)) for _ in range(admission.MAX_TURNS_PER_FAST_MODEL + 1)
         )
         for socket in speaking:
             send(socket, "text", text="Hm")
@@ -191,7 +191,7 @@ def test_a_song_waits_for_the_turn_that_is_under_way(socket, live, monkeypatch):
 
 def test_twenty_clients_of_whom_half_leave(address, live):
     texts = [f"This is client number {number}. It has a second sentence." for number in range(20)]
-    with opened(address) as socket:
+    with open_socket(address) as socket:
         alone = [spoken(socket, text) for text in texts]
     worker, together = live.models.pool.loaded_workers()["piper"].pid, threading.Barrier(20)
 
@@ -199,7 +199,7 @@ def test_twenty_clients_of_whom_half_leave(address, live):
         stays, text = number % 2, texts[number] + ("" if number % 2 else f" {LIGHTHOUSE}" * 200)
         together.wait()
         if number % 4 < 2:
-            with opened(address) as socket:
+            with open_socket(address) as socket:
                 send(socket, "text", text=text)
                 send(socket, "end")
                 sound, (*_, last) = until(socket, "done" if stays else "progress")
@@ -219,17 +219,17 @@ def test_twenty_clients_of_whom_half_leave(address, live):
         assert own or result == "busy"
     assert results.count("busy") <= 16
     wait_until(lambda: at_rest(live) and psutil.Process().num_fds() <= files)
-    with opened(address) as socket:
+    with open_socket(address) as socket:
         assert spoken(socket, texts[0]) == alone[0]
     assert live.models.pool.loaded_workers()["piper"].pid == worker
 
 
 def test_moss_answers_what_the_user_said(address, live, pack_root, monkeypatch):
     pack_root(Pack("moss-realtime"))
-    monkeypatch.setattr(live, "preference", PlanPreference("torch", "cpu", "fp32"))
+    monkeypatch.setattr(live.models, "preference", PlanPreference("torch", "cpu", "fp32"))
     start, answers = {"model": "moss-realtime", "options": {"seed": 1, "max_frames": 40}}, []
     for seconds in (1, 1, 2):
-        with opened(address, **start) as socket:
+        with open_socket(address, **start) as socket:
             first = spoken(socket, "How can I help?")
             said = (tone(seconds, 16_000, 1).samples * 2**15).astype("<i2").tobytes()
             send(socket, "user", audio=base64.b64encode(said).decode(), rate=16_000, text="Is it far?")

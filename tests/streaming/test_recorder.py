@@ -1,4 +1,4 @@
-"""A session on disk."""
+"""Tests of recording a streaming session to disk and saving it as a take."""
 
 import tracemalloc
 
@@ -32,11 +32,11 @@ def test_a_long_session_is_kept_whole_in_little_memory(recorder, resolved):
     for number in range(20):
         recorder.record(f"\n{number}", minute, 1, resolved)
     take = recorder.save()
-    most_bytes = tracemalloc.get_traced_memory()[1]
+    peak_bytes = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert take.seconds == soundfile.info(take.path).duration == 1200
     assert (take.recipe["options"]["text"].split(), take.warnings) == ([str(number) for number in range(20)], [])
-    assert most_bytes < 8 * minute.samples.nbytes  # the limiter takes 4 MB at any length
+    assert peak_bytes < 8 * minute.samples.nbytes  # the limiter takes 4 MB at any length
 
 
 def test_parts_in_other_models_join_at_the_highest_rate(live, recorder, resolved):

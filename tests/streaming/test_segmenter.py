@@ -1,4 +1,4 @@
-"""The words that a stream's model is given do not depend on how the deltas fall."""
+"""Tests that the words a stream's model is given do not depend on where the deltas are cut."""
 
 from itertools import pairwise
 
@@ -23,7 +23,7 @@ LONGER = (
 MODELS = {card.id: card.options("speak") for card in cards_for("speak")}
 
 
-def cues(model, deltas, **options):
+def segment_deltas(model, deltas, **options):
     voice = {"voice": "any"} if "voice" in MODELS[model].model_fields else {}
     segmenter = TurnSegmenter(MODELS[model].parse({"text": "Hello.", **voice, **options}))
     return [
@@ -39,13 +39,16 @@ def words(said):
 @pytest.mark.parametrize("model", MODELS)
 @pytest.mark.parametrize(("deltas", "expected"), CASES)
 def test_deltas_are_spoken_as_the_whole_text_is(model, deltas, expected):
-    assert " ".join(words(cues(model, deltas))) == expected
+    assert " ".join(words(segment_deltas(model, deltas))) == expected
 
 
 @given(st.sampled_from(list(MODELS)), st.sampled_from([LONGER, *("".join(d) for d, _ in CASES)]), st.data())
 def test_any_cuts_give_the_same_cues(model, text, data):
     cuts = sorted(data.draw(st.lists(st.integers(0, len(text)), max_size=60)))
-    said, whole = cues(model, [text[a:b] for a, b in pairwise([0, *cuts, len(text)])]), cues(model, [text])
+    said, whole = (
+        segment_deltas(model, [text[a:b] for a, b in pairwise([0, *cuts, len(text)])]),
+        segment_deltas(model, [text]),
+    )
     assert [vars(cue) for cue in said] == [vars(cue) for cue in whole]
 
 
@@ -57,7 +60,7 @@ def test_the_first_clause_goes_alone_before_its_sentence_ends():
 
 
 def test_a_model_that_takes_deltas_gets_one_turn():
-    said = cues("moss-realtime", ["It is 5 km. 很好。", "谢谢。"])
+    said = segment_deltas("moss-realtime", ["It is 5 km. 很好。", "谢谢。"])
     assert "".join(cue.text for cue in said) == "It is five kilometers. 很好。谢谢。"
     assert [cue.opens for cue in said] == [cue.closes for cue in reversed(said)] == [True, False, False, False]
-    assert [cue.text for cue in cues("moss-realtime", ["It i", "s 5"], rewrite=False)] == ["It i", "s 5", ""]
+    assert [cue.text for cue in segment_deltas("moss-realtime", ["It i", "s 5"], rewrite=False)] == ["It i", "s 5", ""]

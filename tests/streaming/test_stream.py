@@ -1,4 +1,4 @@
-"""`Studio.stream`, with the real Piper and each family's small checkpoint."""
+"""Tests of `Studio.stream`, with the real Piper and each family's small checkpoint."""
 
 import asyncio
 import threading
@@ -35,7 +35,7 @@ def studio(live):
     wait_until(lambda: at_rest(live))
 
 
-def same(one, other):
+def same_samples(one, other):
     return np.array_equal(one.samples, other.samples)
 
 
@@ -52,24 +52,26 @@ def test_sound_comes_while_the_text_is_held_up_and_says_it_all(studio, live):
     heard.set()
     whole = joined([first, *pieces])
     assert word_errors(live, whole, KETTLE) <= 0.1
-    assert same(whole, joined(studio.stream(PIPER | {"options": {"seed": 1, "text": KETTLE}})))
+    assert same_samples(whole, joined(studio.stream(PIPER | {"options": {"seed": 1, "text": KETTLE}})))
 
 
 def test_a_take_and_a_stream_meter_at_the_loudness_of_speech(studio, tmp_path):
     recipe = PIPER | {"options": {"seed": 1, "text": LIGHTHOUSE + KETTLE}}
     streamed = joined(studio.stream(recipe))
     soundfile.write(tmp_path / "stream.wav", streamed.samples.T, streamed.rate, "FLOAT")
-    (of_take, take_peak), (of_stream, stream_peak) = map(metered, (studio.render(recipe).path, tmp_path / "stream.wav"))
-    assert (of_take, of_stream) == (pytest.approx(-16, abs=0.2), pytest.approx(-16, abs=0.5))
+    (take_lufs, take_peak), (stream_lufs, stream_peak) = map(
+        metered, (studio.render(recipe).path, tmp_path / "stream.wav")
+    )
+    assert (take_lufs, stream_lufs) == (pytest.approx(-16, abs=0.2), pytest.approx(-16, abs=0.5))
     assert max(take_peak, stream_peak) <= -1
 
 
-def test_stop_leaves_the_model_warm_and_no_remnant(studio, live):
+def test_stop_leaves_the_model_warm_and_no_leftover_audio(studio, live):
     alone = joined(studio.stream(PIPER, ["Sure, go ahead."]))
     worker, endless = live.models.pool.loaded_workers()["piper"].pid, studio.stream(PIPER, repeat(LIGHTHOUSE))
     next(endless)
     endless.close()
-    assert same(joined(studio.stream(PIPER, ["Sure, go ahead."])), alone)
+    assert same_samples(joined(studio.stream(PIPER, ["Sure, go ahead."])), alone)
     assert live.models.pool.loaded_workers()["piper"].pid == worker
 
 
@@ -118,14 +120,14 @@ def test_a_conversation_in_mid_turn_is_the_last_to_be_forgotten():
     conversations, options = Conversations(), card_named("moss-realtime").options("speak").parse({"text": "Hi."})
     pipeline = SimpleNamespace(converse=lambda *_: SimpleNamespace(say=lambda cue, said=[]: said.append(cue) or said))
 
-    def cues_heard(stream, opens, closes):
+    def count_chunks_seen(stream, opens, closes):
         return len(conversations.say(pipeline, StreamRequest(stream, options, None, TurnChunk("", opens, closes))))
 
-    cues_heard("waiting", opens=True, closes=False)
+    count_chunks_seen("waiting", opens=True, closes=False)
     for other in "abcdef":
-        cues_heard(other, opens=True, closes=True)
-    assert cues_heard("waiting", opens=False, closes=True) == 2
-    assert [cues_heard(other, opens=True, closes=True) for other in "fa"] == [2, 1]
+        count_chunks_seen(other, opens=True, closes=True)
+    assert count_chunks_seen("waiting", opens=False, closes=True) == 2
+    assert [count_chunks_seen(other, opens=True, closes=True) for other in "fa"] == [2, 1]
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -143,7 +145,7 @@ def test_every_model_streams_the_same_however_it_is_cut_or_stopped(
     studio, live, pack_root, monkeypatch, model, options
 ):
     pack_root(Pack(model))
-    monkeypatch.setattr(live, "preference", PlanPreference("torch", "cpu", "fp32"))
+    monkeypatch.setattr(live.models, "preference", PlanPreference("torch", "cpu", "fp32"))
     if not live.voices.saved():
         sound = tone(4, channels=1)
         draft = live.voices.draft(sound, ExcerptCutter(sound, "a.wav").cut_span(0, 4), "a.wav", [])
