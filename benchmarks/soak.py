@@ -150,7 +150,7 @@ def is_alive(process: psutil.Process) -> bool:
 
 
 class Soak:
-    """This runs jobs on a studio, kills processes during some of them, and collects the takes and the faults."""
+    """A soak test runs jobs on a studio, kills processes during some of them, and collects the takes and the faults."""
 
     def __init__(self, flags: list[str]) -> None:
         self.server = Server(flags)

@@ -33,7 +33,7 @@ class StageCalls:
 
 
 class TimedEngine:
-    """This wraps an engine, and times every call of its stages and decoders."""
+    """This proxy wraps an engine, and times every call of its stages and decoders."""
 
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
@@ -72,7 +72,7 @@ class TimedEngine:
 
 @dataclass
 class TimedCache:
-    """This wraps a decoder's KV cache, and reports the time of each step to a `TimedEngine`."""
+    """This proxy wraps a decoder's KV cache, and reports the time of each step to a `TimedEngine`."""
 
     engine: TimedEngine
     name: str

@@ -44,7 +44,7 @@ def torch_index(pip_config: str, build: str, platform: str, mirror: str = "") ->
 
 
 class PipInstaller:
-    """This installs packages into a checkout's `.venv` with pip, coping with proxies, mirrors and an old pip."""
+    """This installer runs pip in a checkout's `.venv`, and copes with proxies, mirrors and an old pip."""
 
     say = staticmethod(say)
 

@@ -16,7 +16,7 @@ class SetupError(Exception):
 
 
 class SetupConsole:
-    """This prints set-up's messages and progress bar to the terminal, and appends the messages to a log file."""
+    """The console prints set-up's messages and progress bar, and appends the messages to a log file."""
 
     def __init__(self, log: Path) -> None:
         self.log = log

@@ -23,7 +23,7 @@ Lora = Mapping[str, tuple["Tensor", "Tensor", float]]
 
 
 class Numerics(Enum):
-    """This says how far below float32 a stage may run when the plan has a lower precision."""
+    """This setting says how far below float32 a stage may run when the plan has a lower precision."""
 
     EXACT = auto()  # always float32: the stage is cheap, or everything after it inherits its error
     HALF = auto()  # down to bf16: convolutions gain nothing from integer weights, and these overflow fp16
@@ -43,7 +43,7 @@ class MlxPort:
 
 @dataclass(frozen=True)
 class Padding:
-    """This tells an engine how to pad a stage's inputs to a fixed length without changing the result.
+    """This rule tells an engine how to pad a stage's inputs to a fixed length without changing the result.
 
     Every input is padded along its first axis, which must be the only one that varies.
     """
@@ -62,7 +62,7 @@ class DeviceHints:
 
 @dataclass(frozen=True)
 class Spec:
-    """This describes one stateless network, so that any engine can build, convert, cache and check it."""
+    """A spec describes one stateless network, so that any engine can build, convert, cache and check it."""
 
     name: str
     module: Callable[[], "nn.Module"]  # not called when the engine has the stage cached
@@ -84,7 +84,7 @@ class Spec:
 
 @dataclass(frozen=True)
 class DecoderSpec:
-    """This describes a network that runs step by step with a KV cache.
+    """A decoder spec describes a network that runs step by step with a KV cache.
 
     `module(x, positions, attend)` returns one tensor, where x is [B, T, width] and positions is [B, T]. Each layer
     calls `attend` once (see `nn/attention.py`). The engine supplies `attend`, which holds the cache.
@@ -107,7 +107,7 @@ class DecoderSpec:
 
 @dataclass(frozen=True)
 class GraphSpec:
-    """This describes a network published as an ONNX graph.
+    """A graph spec describes a network published as an ONNX graph.
 
     Each random draw in the graph becomes one more input, which is a flat array of noise.
     """

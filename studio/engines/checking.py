@@ -73,7 +73,7 @@ class WatchedDecoder:
 
 
 class CheckingEngine:
-    """This wraps an engine, and records how far each stage's output is from the float32 reference."""
+    """This proxy wraps an engine, and records how far each stage's output is from the float32 reference."""
 
     def __init__(
         self,

@@ -49,7 +49,7 @@ class IntelGpu(BaseModel):
 
 
 class Machine(BaseModel):
-    """This lists a computer's CPU, memory, GPUs and drivers, and the engines that work on it."""
+    """This description lists a computer's CPU, memory, GPUs and drivers, and the engines that work on it."""
 
     model_config = ConfigDict(frozen=True)
 

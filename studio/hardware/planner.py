@@ -47,7 +47,7 @@ class PlanPreference:
 
 
 class Planner:
-    """This chooses each model's plan on this computer, and keeps the preferences and verdicts that affect it.
+    """The planner chooses each model's plan on this computer, and keeps the preferences and verdicts that affect it.
 
     The methods' `weights` argument is the fingerprint of a fine-tune, or empty for the published weights.
     """

@@ -41,7 +41,7 @@ class StoredVerdict(BaseModel):
 
 
 class VerdictStore:
-    """This reads and writes self-check verdicts, with one JSON file for each model and plan.
+    """The store reads and writes self-check verdicts, with one JSON file for each model and plan.
 
     The files are in the model's folder of the compiled cache, so clearing that gives every plan another chance. A
     verdict that is temporary, or cannot be written, is kept in memory.

@@ -104,7 +104,7 @@ class SelfCheckVerdict(BaseModel):
 
 
 class StepDown(BaseModel):
-    """This records that one stage failed its self-check, and the safer plan on which it runs instead."""
+    """A step-down records that one stage failed its self-check, and the safer plan on which it runs instead."""
 
     model_config = ConfigDict(frozen=True)
 

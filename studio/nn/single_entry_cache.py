@@ -7,7 +7,7 @@ T = TypeVar("T")
 
 
 class SingleEntryCache(Generic[T]):
-    """This keeps the value for the latest key, and releases it before building a value for another key."""
+    """This cache keeps the value for the latest key, and releases it before building a value for another key."""
 
     def __init__(self) -> None:
         self._built: dict[Hashable, T] = {}

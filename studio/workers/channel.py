@@ -26,7 +26,7 @@ from studio.speech.options import SpeechOptions
 
 @dataclass(frozen=True)
 class LoadRequest:
-    """This asks a worker to load a model on a plan."""
+    """This message asks a worker to load a model on a plan."""
 
     model: str
     family: str
@@ -38,7 +38,7 @@ class LoadRequest:
 
 @dataclass(frozen=True)
 class RunRequest:
-    """This asks a worker to run its model's pipeline once, and to send back the events."""
+    """This message asks a worker to run its model's pipeline once, and to send back the events."""
 
     options: Options | None
     source: Audio | ReferenceClips | None
@@ -47,7 +47,7 @@ class RunRequest:
 
 @dataclass(frozen=True)
 class BatchRequest:
-    """This asks a worker to speak several passages together, and to send back the audio of each separately."""
+    """This message asks a worker to speak several passages as a batch, and to send back the audio of each."""
 
     options: SpeechOptions
     clips: ReferenceClips
@@ -55,7 +55,7 @@ class BatchRequest:
 
 @dataclass(frozen=True)
 class CheckRequest:
-    """This asks a worker to run a self-check: a short trial that is compared with float32 PyTorch.
+    """This message asks a worker to run a self-check: a short trial that is compared with float32 PyTorch.
 
     The worker cannot be used afterwards.
     """
@@ -77,7 +77,7 @@ class CurrentStage:
 
 @dataclass(frozen=True)
 class StreamRequest:
-    """This asks a worker to speak the next piece of a stream, continuing from the earlier ones."""
+    """This message asks a worker to speak the next piece of a stream, continuing from the earlier ones."""
 
     stream: str
     options: SpeechOptions
@@ -87,14 +87,14 @@ class StreamRequest:
 
 @dataclass(frozen=True)
 class ForgetStream:
-    """This tells a worker that a stream has closed, so that it can drop its state. There is no reply."""
+    """This message tells a worker that a stream has closed, so that it can drop its state. There is no reply."""
 
     stream: str
 
 
 @dataclass(frozen=True)
 class StopRequest:
-    """This tells a worker to end the current run at its next event. It is ignored if nothing is running."""
+    """This message tells a worker to end the current run at its next event. It is ignored if nothing is running."""
 
 
 @dataclass(frozen=True)
@@ -129,7 +129,7 @@ class Channel:
 
 
 class Outbox:
-    """This writes messages to a pipe in order, on its own thread, so that sending never waits for the reader."""
+    """An outbox writes messages to a pipe in order, on its own thread, so that sending never waits for the reader."""
 
     def __init__(self, outgoing: IO[bytes]) -> None:
         self._waiting = SimpleQueue[bytes]()

@@ -56,7 +56,7 @@ def make_engine(plan: Plan, model: str, cache: CompiledCache, on_progress: Progr
 
 
 class Conversations:
-    """This keeps a worker's state for each open stream, such as its KV cache, between requests."""
+    """This class keeps a worker's state for each open stream, such as its KV cache, between requests."""
 
     def __init__(self) -> None:
         self._by_stream: dict[str, Conversation] = {}  # least recently used first

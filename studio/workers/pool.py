@@ -18,7 +18,7 @@ SPARE_GB = 1.0  # the memory that is left for other programs
 
 
 class WorkerPool:
-    """This keeps at most one worker for each model, and unloads idle ones when another needs the memory."""
+    """The pool keeps at most one worker for each model, and unloads idle ones when another needs the memory."""
 
     def __init__(self, paths: Paths, free_gb: Callable[[], float] = free_memory_gb) -> None:
         self._paths = paths

@@ -28,7 +28,7 @@ def max_distance_for(spec: Spec | DecoderSpec, precision: str) -> float:
 
 @dataclass
 class SelfCheck:
-    """This runs a trial request on one plan, and judges each stage by its distance from float32 PyTorch."""
+    """A self-check runs a trial request on one plan, and judges each stage by its distance from float32 PyTorch."""
 
     load: Callable[[Engine], Pipeline]
     new_engine: Callable[[], Engine]

@@ -17,7 +17,7 @@ MAX_BUSY_AFTER_STOP_S = 120  # after this, reloading the model costs less than w
 
 
 class Watchdog:
-    """This watches a process while we wait for its answer, and calls `on_hang` if it hangs.
+    """A watchdog watches a process while we wait for its answer, and calls `on_hang` if it hangs.
 
     It counts polls rather than clock time, so a laptop's sleep is not taken for a hang. `idle_factor` multiplies the
     time for which the process may be idle. With `limits_silence`, even a busy process must send a message in time.

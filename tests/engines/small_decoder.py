@@ -1,4 +1,4 @@
-"""A two-layer Qwen3 with weights of our own, and what it computes without a cache."""
+"""This module builds a two-layer Qwen3 with synthetic weights, and runs it without a cache for reference."""
 
 from functools import partial
 

@@ -1,4 +1,4 @@
-"""The cache of compiled models: its keys, damage, its limit, and studios that die or meet in it."""
+"""These tests cover the compiled cache: its keys, damage, its size limit, and killed or concurrent studios."""
 
 import os
 import shutil
@@ -64,7 +64,7 @@ def test_the_cache_follows_its_sources_and_drops_what_is_outdated(compiles, tmp_
 
 @pytest.mark.parametrize("library", ["tonewright", "nncf", "torch", "openvino"])
 def test_a_new_version_converts_again(compiles, library, monkeypatch):
-    for module in "openvino_engine", "cache":
+    for module in "openvino.engine", "cache":
         monkeypatch.setattr(f"studio.engines.{module}.library_versions", library_versions.__wrapped__)
     monkeypatch.setattr("studio.engines.cache._version", lambda name: "1")
     compiles()
@@ -185,7 +185,7 @@ def test_the_page_offers_to_clear_each_model_that_holds_something():
 
 
 def speaking(models, home, output):
-    """The real command, with the real Piper."""
+    """Start the real `speak` command with the real Piper."""
     command = [sys.executable, "-m", "studio", "speak", "--text", "Hello.", "--seed", "1", "--raw", "-o", output]
     paths = {"TONEWRIGHT_HOME": str(home), "TONEWRIGHT_MODELS": str(models)}
     return psutil.Popen(command, cwd=ROOT, env=os.environ | paths, stderr=subprocess.PIPE, encoding="utf-8")
@@ -199,7 +199,7 @@ def heard(process):
 
 @pytest.fixture(scope="module")
 def undisturbed(real_models, tmp_path_factory):
-    """A home that was filled in peace, and what was said there."""
+    """Return a home whose cache was filled without interruption, and the speech that was made there."""
     home = tmp_path_factory.mktemp("undisturbed")
     return home, heard(speaking(real_models, home, home / "hello.wav"))
 

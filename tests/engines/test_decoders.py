@@ -1,4 +1,4 @@
-"""Qwen3 and the engines' cached decoders, on a small stack with weights of our own."""
+"""These tests cover Qwen3 and each engine's KV cache, on a small network with synthetic weights."""
 
 from dataclasses import replace
 from functools import cache, partial
@@ -48,7 +48,7 @@ class Packed(nn.Module):
 
 
 def packed(first, second):
-    """Two sequences in one row, of which the last two steps of each are wanted."""
+    """This network packs two sequences into one row, and returns the last two steps of each."""
     positions, owners = torch.cat([torch.arange(first), torch.arange(second)]), torch.arange(first + second) < first
     mask = torch.where(owners[:, None] == owners, 0.0, -1e4)[None, None]
     wanted = torch.tensor([first - 2, first - 1, first + second - 2, first + second - 1])

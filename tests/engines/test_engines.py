@@ -1,4 +1,4 @@
-"""The engines, on a two-layer network."""
+"""These tests run each engine on a two-layer network."""
 
 import shutil
 import weakref

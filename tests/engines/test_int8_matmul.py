@@ -1,4 +1,4 @@
-"""int8 arithmetic for a CPU without VNNI, on matrices just large enough to get it."""
+"""These tests cover int8 matrix multiplication for a CPU without VNNI, on matrices just large enough for it."""
 
 import openvino as ov
 import pytest
@@ -51,7 +51,7 @@ def test_large_matrices_are_stored_as_bytes_and_give_the_same_from_the_cache(sta
 
 
 class Turned(Gated):
-    """The converter folds this transpose into the products, as it does in ACE-Step's patch embedding."""
+    """The converter folds this transpose into the matrix multiplications, as it does in ACE-Step's patch embedding."""
 
     def forward(self, x):
         return super().forward(x.transpose(1, 2))

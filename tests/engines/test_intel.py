@@ -1,4 +1,4 @@
-"""Intel's GPU and NPU, without either: the CPU does their work, behind a Core that records what they were asked."""
+"""These tests simulate Intel's GPU and NPU: the CPU does their work, behind a Core that records each request."""
 
 from dataclasses import replace
 from functools import partial
@@ -84,14 +84,14 @@ def backbone_network():
 
 @pytest.fixture
 def backbone(monkeypatch):
-    """OmniVoice's own description and network, with small weights of ours."""
+    """Return OmniVoice's own backbone, with small synthetic weights."""
     monkeypatch.setattr(stages, "read_config", lambda path: CONFIG)
     monkeypatch.setattr("studio.engines.openvino.stages.BUCKETS", (8, 32))
     return replace(stages.backbone(Path()), module=backbone_network, sources=[])
 
 
 def packed(*lengths):
-    """The backbone's inputs, for sequences end to end."""
+    """Return the backbone's inputs for sequences that are packed end to end."""
     positions = torch.cat([torch.arange(length) for length in lengths])
     rows, wanted = torch.repeat_interleave(torch.tensor(lengths)), torch.where(positions % 3 == 0)[0]
     return noise("x", (sum(lengths), decoders.CONFIG.width)), positions, rows, wanted

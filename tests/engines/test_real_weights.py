@@ -1,4 +1,4 @@
-"""The self-check's bounds, on a real language model. SmolLM2 is our Qwen3 without its norms of queries and keys."""
+"""These tests try the self-check's bounds on a real language model, SmolLM2, which is Qwen3 without QK norms."""
 
 import json
 from functools import partial
@@ -46,7 +46,7 @@ def model():
 
 
 class Rounding(TorchEngine):
-    """Rounds each group of a matrix's weights to so many bits, with a scale and an offset, as the engines do."""
+    """This engine quantises each group of a matrix's weights with a scale and an offset, as the real ones do."""
 
     def __init__(self, bits, group):
         super().__init__(TORCH)

@@ -1,4 +1,4 @@
-"""The quicker spellings of slow operations give what torch gives."""
+"""These tests check that the OpenVINO rewrites of slow operations give the same results as torch."""
 
 import openvino as ov
 import pytest

@@ -193,7 +193,7 @@ def test_the_probe_finds_this_computer():
 
 
 def amd_card(name, architecture, gb, is_integrated=0):
-    """Returns the properties that a ROCm build of torch gives, whose major and minor are those of the architecture."""
+    """Return the properties that a ROCm build of torch gives, whose major and minor are those of the architecture."""
     facts = {"major": int(architecture[3:5]), "minor": int(architecture[5]), "total_memory": gb * 2**30}
     return SimpleNamespace(name=name, gcnArchName=architecture, is_integrated=is_integrated, **facts)
 

@@ -1,4 +1,4 @@
-"""What the archives, the wheel and the sdist hold."""
+"""These tests check the contents of the archives, the wheel and the sdist."""
 
 import configparser
 import io
@@ -22,7 +22,7 @@ FILES = {"launcher.pyz", "requirements.txt", "tonewright-1.0-py3-none-any.whl", 
 
 
 def command_of(entry, location=""):
-    """As a desktop reads it: the value's escapes, then the quotes', then the field codes."""
+    """Parse an entry's command as a desktop does: the value's escapes, then quotes, then field codes."""
     (keys := configparser.RawConfigParser()).read_string(entry)
     words = re.findall(r'"((?:\\.|[^"\\])*)"|(%k)', keys["Desktop Entry"]["Exec"].replace("\\\\", "\\"))
     return [location if code else re.sub(r"\\(.)", r"\1", word).replace("%%", "%") for word, code in words]

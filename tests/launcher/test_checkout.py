@@ -1,4 +1,4 @@
-"""`run.sh` in a checkout of toy packages, with the real pip."""
+"""These tests run `run.sh` in a checkout of toy packages, with the real pip."""
 
 import json
 import os
@@ -31,13 +31,13 @@ build_wheel = build_editable
 
 
 def pip_files(version):
-    """Returns a pip that has this version and the code of the one that runs here."""
+    """Return a pip that has this version and the code of the one that runs here."""
     changes = f"__version__ = {version!r}\n__path__.append({pip.__path__[0]!r})\n"
     return {"pip/__init__.py": Path(pip.__file__).read_text() + changes}
 
 
 def write_venv(folder, pip_version):
-    """Takes a moment, where adding the real pip takes seconds."""
+    """Write a virtual environment quickly, since adding the real pip takes seconds."""
     venv.create(folder, symlinks=True)
     site = sysconfig.get_path("purelib", "venv", {"base": folder})
     shutil.unpack_archive(write_wheel(folder, "pip", pip_version, pip_files(pip_version)), site, "zip")
@@ -45,7 +45,7 @@ def write_venv(folder, pip_version):
 
 
 def write_python(path, version):
-    """Writes a Python that claims this version to any check."""
+    """Write a Python that claims this version to any check."""
     claim = f"import sys; sys.version_info = {version}; exec(sys.argv[-1])"
     real = f'exec "{Path(sys.executable).resolve()}"'
     write_program(path, f'case "$1" in -c | -I) {real} -c "{claim}" "$@" ;; esac\necho "the wrong Python" >&2\nexit 9')

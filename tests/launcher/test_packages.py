@@ -1,4 +1,4 @@
-"""What each computer gets, and from where."""
+"""These tests check which packages each computer gets, and from which source."""
 
 import os
 

@@ -1,4 +1,4 @@
-"""The real archives and packages, installed for real: `./run.sh test -m release -s`. Linux only, and 10 GB of disk."""
+"""These tests install the real archives, on Linux with 10 GB of disk. Run them with `./run.sh test -m release -s`."""
 
 import json
 import os
@@ -97,7 +97,7 @@ def test_what_has_no_wheel_is_pure_python(scratch):
 @pytest.mark.pack
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_the_package_works_outside_the_checkout(dist, scratch, pack_root, real_models, source):
-    """The one by uv and the other by pip. The git URL gives what is committed."""
+    """One is installed by uv and the other by pip. The git URL installs what is committed."""
     pack, wanted = Pack("ace-step"), next(dist.glob("*.whl")) if source == "wheel" else f"git+{ROOT.as_uri()}"
     subprocess.run([sys.executable, "-m", "venv", scratch / "env"], check=True)
     with_uv = [find_uv_bin(), "pip", "install", "--no-cache", "--python", scratch / "env"]

@@ -1,4 +1,4 @@
-"""Set-up, the lock, and what importing the studio does."""
+"""These tests cover a checkout's set-up, the lock files, and the side effects of importing the studio."""
 
 import os
 import re

@@ -1,4 +1,4 @@
-"""The Linux launcher from the click on, with the real uv and toy packages."""
+"""These tests run the whole Linux launcher, with the real uv and toy packages."""
 
 import json
 import os
@@ -210,7 +210,7 @@ def test_a_failure_leaves_the_window_open_with_the_cause_and_the_log(user, tmp_p
 
 @pytest.fixture
 def runtime(user, index, monkeypatch):
-    """For a user with no sources of their own, the toy index standing in for the usual one."""
+    """Return the environment of a user with no package sources, for whom the toy index is the usual one."""
     monkeypatch.setattr(os, "environ", user.environment)
     sources = PackageSources(own=False, flags=(f"--default-index={index.url}/simple",))
     monkeypatch.setattr("launcher.desktop.environment.read_package_sources", lambda *_: sources)
@@ -258,7 +258,7 @@ def test_a_disk_without_room_is_refused_before_any_download(runtime, index, monk
 
 
 def test_the_macos_app_starts_a_copy_of_itself_in_terminal(user, tmp_path):
-    """On Linux, with stand-ins for the three programs that differ."""
+    """This runs on Linux, with stand-ins for the three programs that differ."""
     with zipfile.ZipFile(toy_archive(tmp_path / "dist", "macos-arm64")) as archive:
         for entry in archive.infolist():
             Path(archive.extract(entry, tmp_path / "Мои программы")).chmod(entry.external_attr >> 16)

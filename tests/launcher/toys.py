@@ -1,4 +1,4 @@
-"""A real archive with the real uv, around packages of a few bytes; and an index of them on loopback."""
+"""These helpers build a real archive around tiny packages, and serve an index of those packages on loopback."""
 
 import os
 import select
@@ -53,7 +53,7 @@ def write_wheel(folder, name, version, files=None):
 
 
 def write_torch(folder, build, tagged=True):
-    """Writes one index's wheels. Those of the usual index have no build in their version, but torch still knows it."""
+    """Write one index's wheels. Those of the usual index have no build in their version, but torch still knows it."""
     cuda = None if build == "cpu" else f"{build[2:4]}.{build[4]}"
     for name, versions in (RELEASES if cuda and tagged else RELEASES_WITHOUT_CUDA).items():
         for version in versions:
@@ -63,12 +63,12 @@ def write_torch(folder, build, tagged=True):
 
 
 def builds_in(report):
-    """Returns the tags of torch and torchaudio, from what the toy studio printed."""
+    """Return the tags of torch and torchaudio, from what the toy studio printed."""
     return [report[name].partition("+")[2] for name in ("torch", "torchaudio")]
 
 
 def toy_archive(folder, platform="linux-x86_64", version="1.0", lock=LOCK):
-    """Its uv only leads to the real one, which would take seconds to pack."""
+    """Build an archive whose uv only forwards to the real one, which would take seconds to pack."""
     wheel = write_wheel(folder, "tonewright", version, {"studio/__init__.py": "", "studio/__main__.py": STUDIO})
     (folder / "lock.txt").write_text(lock)
     uv = {"uv": f'#!/bin/sh\necho "$UV_SYSTEM_CERTS" >>"$HOME/../system-certs"\nexec "{find_uv_bin()}" "$@"\n'.encode()}
@@ -89,7 +89,7 @@ def write_program(path, script):
 
 @contextmanager
 def closed_port():
-    """Bound, so that nothing else takes it, and not listening."""
+    """Reserve a port that is bound, so that nothing else takes it, but is not listening."""
     with socket.socket() as held:
         held.bind(("127.0.0.1", 0))
         yield f"http://127.0.0.1:{held.getsockname()[1]}"
@@ -97,7 +97,7 @@ def closed_port():
 
 @contextmanager
 def started(*command, **settings):
-    """With every process that it starts ended afterwards."""
+    """Start a command, and afterwards end it and every process that it started."""
     settings = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | settings
     with subprocess.Popen(command, encoding="utf-8", start_new_session=True, **settings) as process:
         try:
@@ -149,12 +149,12 @@ def index(folder):
 
 
 def plug_in(folder, card):
-    """Gives the computer of `bare_environment` this card and driver."""
+    """Give the computer of `bare_environment` this card and driver."""
     write_program(folder / "bin" / "nvidia-smi", f"echo {card}")
 
 
 def bare_environment(folder, index_url):
-    """A new user's, with this Python to be found, no NVIDIA card, and none of this computer's package sources."""
+    """Return a new user's environment, with this Python, no NVIDIA card and no package sources."""
     write_program(folder / "bin" / "nvidia-smi", "exit 1")
     (folder / "bin" / "python3").symlink_to(Path(sys.executable).resolve())
     (home := folder / "дом 1").mkdir()

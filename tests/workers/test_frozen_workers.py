@@ -1,4 +1,4 @@
-"""Workers that stop answering. They are real processes, whose pipeline needs no framework and so starts at once."""
+"""These tests cover workers that stop answering. They are real processes, with a pipeline that starts at once."""
 
 import shutil
 import threading
@@ -29,20 +29,20 @@ MORE_THAN_A_PIPE_HOLDS = Audio(np.zeros((2, 1_000_000), np.float32), 44_100)
 @pytest.fixture(scope="module")
 def studio(tmp_path_factory):
     folder = tmp_path_factory.mktemp("frozen")
-    shutil.copy(ROOT / "tests" / "idle_pipeline.py", folder / "sitecustomize.py")
+    shutil.copy(ROOT / "tests" / "support" / "idle_pipeline.py", folder / "sitecustomize.py")
     with pytest.MonkeyPatch.context() as patch, closing(Services(Paths(folder, folder), PlanPreference())) as services:
         patch.setenv("PYTHONPATH", str(folder))
         patch.setattr(watchdog, "POLL_INTERVAL_S", 0.05)
         yield services
 
 
-def submit(services, busy_s=0, source=None, listener=lambda event: None):
+def submit(services, busy_s=0, source=None, on_event=lambda event: None):
     """Queue a job of one step that keeps the processor busy for so long. Its result is the worker's process id."""
 
     def work(job):
         def hear(event):
             job.report(event)
-            listener(event)
+            on_event(event)
 
         with services.models.pool.lease(card_named("piper"), PLAN) as worker, job.interrupted_by(worker.stop):
             if not worker.ready:
@@ -116,4 +116,4 @@ def test_after_stop_a_worker_that_waits_for_a_graphics_chip_is_given_longer(stud
 def test_a_worker_that_waits_for_a_slow_listener_has_not_hung(studio, monkeypatch):
     pid = result(submit(studio))
     monkeypatch.setattr(watchdog, "MAX_IDLE_S", 0.6)
-    assert result(submit(studio, listener=lambda event: threading.Event().wait(0.8))) == pid
+    assert result(submit(studio, on_event=lambda event: threading.Event().wait(0.8))) == pid

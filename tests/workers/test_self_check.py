@@ -1,4 +1,4 @@
-"""The self-check, stepping down, remembered choices and the doctor."""
+"""These tests cover the self-check, stepping down, saved preferences and the doctor."""
 
 import errno
 import json
@@ -45,7 +45,7 @@ CARD = card_named("ace-step")
 
 @pytest.fixture
 def start(tmp_path, models, monkeypatch):
-    """Starts a studio on a plain CPU, whose plan after int8 is fp32."""
+    """Start a studio on a plain CPU, whose plan after int8 is fp32."""
     plain = machine.Machine(cpu="A CPU", cores=2, memory_gb=32, openvino=True)
     monkeypatch.setattr(machine, "_probe_machine", lambda: plain)
     return lambda **preference: closing(Services(Paths(tmp_path / "home", models), PlanPreference(**preference)))
@@ -53,10 +53,10 @@ def start(tmp_path, models, monkeypatch):
 
 @pytest.fixture
 def fault(tmp_path, monkeypatch):
-    """Gives int8 a fault. Returns a function that counts the times it has been tried."""
+    """Give int8 a fault. Return a function that counts the times it has been tried."""
 
     def give(kind):
-        shutil.copy(ROOT / "tests" / "faulty_engine.py", tmp_path / "sitecustomize.py")
+        shutil.copy(ROOT / "tests" / "support" / "faulty_engine.py", tmp_path / "sitecustomize.py")
         for name, value in {"PYTHONPATH": tmp_path, "FAULT": kind, "FAULT_LOG": tmp_path / "tries"}.items():
             monkeypatch.setenv(name, str(value))
         return lambda: len((tmp_path / "tries").read_text().split())
@@ -118,7 +118,7 @@ def test_a_named_plan_with_nan_is_refused_and_nothing_is_saved(start, fault):
 
 @pytest.fixture
 def load(monkeypatch):
-    """Gives the plan that an order comes to and the warnings, where int8 has NaN for the trials that `fail`."""
+    """Give the plan that a recipe gets and the warnings, where int8 has NaN for the trials that `fail`."""
 
     def loaded(services, resolved, fail, stopped=False):
         def check(worker, trial, _):
@@ -223,7 +223,7 @@ class Altered(TorchEngine):
 
 
 def out_of_order(x, positions, rows, wanted):
-    """Harmless to an input of one position."""
+    """Reorder the positions, which changes nothing for an input of length one."""
     return x.flip(0), positions, rows, wanted
 
 

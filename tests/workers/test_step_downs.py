@@ -1,4 +1,4 @@
-"""Which stage steps down, to what, and for how long. The checks run in this process, on a model of three layers."""
+"""These tests check which stage steps down, to what, and for how long, on a three-layer model in this process."""
 
 import json
 import time
@@ -94,7 +94,7 @@ def start(tmp_path, models, monkeypatch):
 
 @pytest.fixture
 def load(start, monkeypatch):
-    """Starts a studio and loads the model. Gives its plan, its stages' own plans, the warnings and the checks made."""
+    """Start a studio and loads the model. Give its plan, its stages' own plans, the warnings and the checks made."""
     monkeypatch.setattr(main, "_load_pipeline", Pipeline)
     monkeypatch.setattr(Worker, "load", Mock(return_value=0))
 
@@ -256,7 +256,7 @@ def test_a_failure_that_the_first_release_stored_is_checked_again(start, tmp_pat
     stats = [CARD.path(models, file).stat() for file in CARD.files if CARD.path(models, file).exists()]
     files, machine = [(one.st_size, one.st_mtime_ns) for one in stats], PC.model_dump(exclude={"memory_gb", "cores"})
     record = {
-        "circumstances": fingerprint([], files, hardware.versions(), machine),
+        "circumstances": fingerprint([], files, hardware.installed_versions(), machine),
         "plan": {"engine": "openvino", "device": "cpu", "precision": "int8", "reason": ""},
         "verdict": {"fault": "error", "cause": "RuntimeError: Exception from src/inference"},
     }
@@ -277,3 +277,8 @@ def test_a_verdict_lapses_when_the_engines_code_or_path_changes(start, monkeypat
         else:
             monkeypatch.setenv("TONEWRIGHT_VNNI", "1")
         assert services.models.plan(CARD) == INT8
+
+
+@pytest.mark.parametrize("pattern", verdict_store.CHECKED_CODE)
+def test_every_pattern_of_the_code_fingerprint_finds_files(pattern):
+    assert list(verdict_store.PACKAGE.glob(pattern.format(family=CARD.family)))

@@ -1,4 +1,4 @@
-"""Time spent asleep or suspended is not the computer's speed; and a worker may use all of Windows' cores."""
+"""These tests check that time spent asleep is left out of speed estimates, and that Windows throttles no worker."""
 
 import ctypes
 import json
@@ -20,7 +20,7 @@ from tests.support.helpers import wait_until
 
 @pytest.fixture
 def computer(monkeypatch):
-    """Its time passes only when a test says so: by running, when the clock ticks, or by sleeping, when it does not."""
+    """Return a fake computer whose time passes only when a test says so. Its clock ticks only while it is awake."""
     now = SimpleNamespace(wall_s=0.0, cpu_s=0.0)
     monkeypatch.setattr(clock, "time", SimpleNamespace(**vars(clock.time) | {"monotonic": lambda: now.wall_s}))
     monkeypatch.setattr(clock.time, "process_time", lambda: now.cpu_s)

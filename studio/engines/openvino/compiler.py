@@ -25,7 +25,7 @@ Inputs = dict[int | str, np.ndarray]
 
 @dataclass
 class StageConversion:
-    """This holds one stage's cache entry, the function that converts it, and where it runs.
+    """A conversion holds one stage's cache entry, the function that converts it, and where it runs.
 
     The placement changes to the CPU if the device refuses the stage.
     """
@@ -53,7 +53,7 @@ class CompiledNetwork:
 
 
 class StageCompiler:
-    """This converts and compiles stages through the on-disk cache, and counts the time that it spends on misses."""
+    """The compiler converts and compiles stages through the on-disk cache, and times the cache misses."""
 
     def __init__(self, core: ov.Core, cache: CompiledCache, on_progress: ProgressCallback) -> None:
         self.spent_s = 0.0

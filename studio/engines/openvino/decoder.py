@@ -49,7 +49,7 @@ class OpenVinoKVCache:
 
 
 class _TraceableDecoder(nn.Module):
-    """This wraps a decoder so that its KV caches are explicit inputs and outputs, which can be traced."""
+    """This module wraps a decoder so that its KV caches are explicit inputs and outputs, which can be traced."""
 
     def __init__(self, network: nn.Module) -> None:
         super().__init__()

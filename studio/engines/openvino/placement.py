@@ -29,7 +29,7 @@ class ConversionFormat:
 
 @dataclass(frozen=True)
 class Placement:
-    """This says where and how one stage runs: its OpenVINO device, its arithmetic and its conversion format."""
+    """A placement says where and how one stage runs: its OpenVINO device, its arithmetic and its conversion format."""
 
     device: str
     arithmetic: str  # always stated, since by default OpenVINO computes in 16 bits wherever the chip can

@@ -23,7 +23,7 @@ Recorder = Callable[[Callable[[], Any]], tuple[Callable[[], None], Any]]
 
 
 class CudaRecorder:
-    """This records CUDA graphs on one device.
+    """The recorder captures CUDA graphs on one device.
 
     The graphs share a memory pool, so one graph's results must be copied before another is replayed.
     """
@@ -68,7 +68,7 @@ class CapturedGraph:
 
 
 class CudaGraphs:
-    """This manages all of one engine's CUDA graphs, and turns them off for good if a capture fails."""
+    """This class manages all of one engine's CUDA graphs, and turns them off for good if a capture fails."""
 
     def __init__(self, device: torch.device, record: Recorder) -> None:
         self.device = device

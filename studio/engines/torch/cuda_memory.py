@@ -8,7 +8,7 @@ HEADROOM_BYTES = 500_000_000  # for libraries' workspaces, and for fragmentation
 
 
 class OffloadedModule:
-    """This copies a module's weights to a device on demand, and can drop those copies again.
+    """This wrapper copies a module's weights to a device on demand, and can drop those copies again.
 
     The original weights, which are mostly in a memory-mapped file, are kept, so offloading copies nothing back.
     """

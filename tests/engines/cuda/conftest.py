@@ -7,7 +7,7 @@ from studio.engines.environment import CUDA_GRAPHS_VARIABLE
 
 @pytest.fixture(autouse=True)
 def _graphs_on_and_one_thread(monkeypatch):
-    """On a busy machine, threads wait for each other at every small step."""
+    """Enable CUDA graphs and use one thread, since on a busy machine threads wait for each other."""
     monkeypatch.delenv(CUDA_GRAPHS_VARIABLE, raising=False)
     threads = torch.get_num_threads()
     torch.set_num_threads(1)

@@ -1,4 +1,4 @@
-"""A card that is not there. Its tensors are fake: they have shapes and take up room, but hold no values."""
+"""This module simulates a GPU with fake tensors, which have shapes and count as memory but hold no values."""
 
 import weakref
 from collections import Counter
@@ -16,7 +16,7 @@ TAKE_HOST_INDICES = (aten.index, aten.index_put, aten.index_put_)
 
 
 class FakeCard(TorchDispatchMode):
-    """Work on the host is real, and what is read back from the card is noise, so whole pipelines run."""
+    """A simulated GPU that tracks its memory. Host work is real and values read back are noise, so pipelines run."""
 
     def __init__(self, size_bytes):
         super().__init__()

@@ -1,4 +1,4 @@
-"""Each family's requests from its pack, on any engine."""
+"""These helpers run the requests of each family's reference pack on any engine."""
 
 from importlib import import_module
 
@@ -23,7 +23,7 @@ FOLDERS = {
 
 
 def requests(**names):
-    """Parameters `family, case`, for the named cases of each family, or for all if it names none."""
+    """Return the parameters `family, case` for the named cases of each family, or for all if none is named."""
     return [
         pytest.param(family, *case.values, marks=case.marks, id=f"{family}-{case.id}")
         for family, own in ((key.replace("_", "-"), own) for key, own in names.items())
@@ -50,7 +50,7 @@ def sound(events):
 
 
 def distance(family, case, root, model):
-    """From what the original made."""
+    """Return the distance from the audio that the original implementation made."""
     expected, _ = soundfile.read(Pack(family).file(case["expected"]), dtype="float32", always_2d=True)
     return error(sound(model.run(*arguments(family, case, root), raw=True)), expected.T)
 

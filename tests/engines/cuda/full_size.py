@@ -28,7 +28,7 @@ SAFETENSORS_NAMES = {"float32": "F32", "float16": "F16", "bfloat16": "BF16", "in
 
 
 def hollow_checkpoint(family, root):
-    """The published files, with holes in place of the weights, so they take no disk."""
+    """Write the published files as sparse files, so that their weights take no disk space."""
     pack = REFERENCE / family / "full"
     for folder in filter(Path.is_dir, (pack / "files", pack / "third-party")):
         shutil.copytree(folder, root, copy_function=shutil.copyfile, dirs_exist_ok=True)

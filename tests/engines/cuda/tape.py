@@ -1,4 +1,4 @@
-"""A stand-in for a CUDA graph that runs on the CPU, and is as forgetful as the real one.
+"""This module imitates a CUDA graph on the CPU: it records tensor operations on a tape, and replays only those.
 
 It records operations with the tensors that they touched, and a replay runs no Python of the step's. So a value, a shape
 or an address that should have been an input gives a wrong result here too.
@@ -14,7 +14,7 @@ INDEXING = (aten.index, aten.index_put, aten.index_put_)
 
 
 def waits_for_the_host(operation, args):
-    """It reads a value back, gives a shape that depends on values, or brings data from Python."""
+    """Return whether an operation reads a value back, has a data-dependent shape, or copies data from Python."""
     if operation.overloadpacket in INDEXING:
         return any(index is not None and index.dtype == torch.bool for index in args[1])
     if operation is aten.lift_fresh.default:

@@ -1,4 +1,4 @@
-"""Whole requests on fake CUDA tensors."""
+"""These tests run whole requests on fake CUDA tensors."""
 
 from dataclasses import replace
 from itertools import takewhile
@@ -32,7 +32,7 @@ NETWORKS = {"ace-step": 12, "gpt-sovits": 9, "moss-realtime": 10, "omnivoice": 3
 
 
 class Watched(TorchEngine):
-    """Notes which of its networks have run, and holds their weights as they were loaded."""
+    """This engine notes which of its networks have run, and holds their weights as they were loaded."""
 
     def __init__(self, *arguments):
         super().__init__(*arguments)
@@ -111,7 +111,7 @@ def test_four_minutes_of_music_leave_room_on_an_8_gb_card(tmp_path):
         pytest.skip(ABSENT)
 
     def up_to_the_first_chunks(model):
-        """The others are alike."""
+        """Run only the first chunks of decoding, since the others need the same memory."""
         return takewhile(lambda event: event.phase != "decode" or event.fraction < 0.33, song(240)(model))
 
     assert 5 < peak_gb("ace-step", hollow_checkpoint("ace-step", tmp_path), "bf16", up_to_the_first_chunks, 8) < 7

@@ -1,4 +1,4 @@
-"""Capturing, replaying and giving up, with the tape for a graph."""
+"""These tests cover capturing and replaying CUDA graphs, and failing to, with `tape.py` in place of CUDA."""
 
 import weakref
 

@@ -1,4 +1,4 @@
-"""What only an NVIDIA card can show. With one, the families' own pack tests also run on it, graphs and all."""
+"""These tests need an NVIDIA GPU. When there is one, the parity tests also run on it, with CUDA graphs."""
 
 import pytest
 import torch
@@ -67,7 +67,7 @@ def test_four_minutes_of_music_fit_an_8_gb_card(tmp_path, monkeypatch):
 
 
 def test_the_card_still_works_after_a_capture_fails(logged):
-    """It comes last, since a failed capture may leave the process unable to make another."""
+    """This test comes last, since a failed capture may leave the process unable to make another."""
     step = on_the_card().capture(lambda x: x * x.sum().item())
     assert [step(torch.full((2,), float(n))).tolist() for n in range(4)] == [[2 * n * n] * 2 for n in range(4)]
     assert len(logged) == 1

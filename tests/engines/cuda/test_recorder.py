@@ -1,4 +1,4 @@
-"""The calls that make a real graph, against the signatures of the installed torch."""
+"""These tests check the calls that capture a real CUDA graph against the signatures of the installed torch."""
 
 import gc
 from contextlib import suppress
@@ -14,7 +14,7 @@ class Graph:
         return 0, id(self)
 
     def replay(self):
-        """It is kept alive by this bound method, as the real one is."""
+        """This bound method keeps the graph alive, as the real one does."""
 
 
 def test_it_warms_up_shares_only_a_living_pool_and_cleans_up_after_a_failure():

@@ -1,4 +1,4 @@
-"""The families on the fixed-shape path, with the tape for a graph. It refuses any step that would wait for the host."""
+"""These tests run the families with imitation CUDA graphs, which refuse any step that would wait for the host."""
 
 import pytest
 

@@ -1,4 +1,4 @@
-"""The engine's converted weights and its caches of keys and values, on a small Qwen3 with weights of our own."""
+"""These tests cover the MLX engine's converted weights and KV caches, on a small Qwen3 with synthetic weights."""
 
 import shutil
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""Each twin against its torch module, on the packs' weights. The packs' own tests compare them with the originals."""
+"""These tests compare each MLX port with its torch module. The parity tests compare both with the originals."""
 
 import json
 from functools import cache, partial
@@ -27,7 +27,7 @@ pytestmark = pytest.mark.pack
 
 
 def watched(run):
-    """What `run` gives, and the kinds of torch module that it called."""
+    """Return the result of `run`, and the kinds of torch module that it called."""
     called = set()
     with register_module_forward_pre_hook(lambda module, _: called.add(type(module))):
         return run(), called
@@ -42,7 +42,7 @@ FAMILIES = [ace_step, omnivoice, gpt_sovits, moss_realtime]
 
 
 @pytest.mark.parametrize("family", FAMILIES)
-def test_the_twins_do_the_work_and_not_torch(family, pack_root, on_torch, mlx_at):
+def test_the_ports_do_the_work_and_not_torch(family, pack_root, on_torch, mlx_at):
     (expected, called_by_torch), (ours, called) = on_torch(family), watched(lambda: family(pack_root, mlx_at("fp32")))
     assert called_by_torch >= expected.keys()
     assert not called & expected.keys()
