@@ -1,1 +1,1 @@
-"""The page."""
+"""This package builds the web UI with Gradio. `page.py` puts the tabs together."""

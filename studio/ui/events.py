@@ -1,4 +1,4 @@
-"""Events."""
+"""These helpers wire Gradio events: changes to several controls, and uploads."""
 
 import os
 import shutil
@@ -12,12 +12,16 @@ import gradio as gr
 from studio.core.errors import StudioError
 from studio.ui.messages import show_errors
 
+Values = dict[Any, Any]  # what an event's input controls hold, by control
+Updates = dict[Any, Any]  # a new value or a `gr.update` for some of an event's output controls, by control
+
 NO_PROGRESS: dict[str, Any] = {"show_progress": "hidden"}
-Values = dict[Any, Any]  # by control
+# Gradio strips characters from a file's name, so drop.js keeps the real one.
+ADD_FILE_NAME_JS = "(file, _, ...rest) => [file, window.chosenFileName ?? '', ...rest]"
 
 
 def on_changes(events: Sequence[Any], handler: Callable[..., Any], inputs: Any, outputs: Any) -> None:
-    """Call the handler once every control of an update is set.
+    """Call the handler after any of the events, once every control of the same update is set.
 
     Gradio sets them one by one, so a handler that ran at once could read a new model beside the old voice.
     """
@@ -25,36 +29,37 @@ def on_changes(events: Sequence[Any], handler: Callable[..., Any], inputs: Any, 
     all_set.then(handler, inputs, outputs, trigger_mode="always_last", **NO_PROGRESS)
 
 
-def receive_uploads_in(folder: Path) -> None:
-    """Call before the page is built. Gradio's own folder is on the system drive, and shared with other programs."""
-    shutil.rmtree(folder, ignore_errors=True)  # what an interrupted upload left
+def set_upload_folder(folder: Path) -> None:
+    """Make Gradio receive uploads in this folder. Call it before the page is built.
+
+    Gradio's own folder is on the system drive, and is shared with other programs.
+    """
+    shutil.rmtree(folder, ignore_errors=True)  # an interrupted upload may have left files
     os.environ["GRADIO_TEMP_DIR"] = str(folder)
 
 
-def on_upload(button: gr.UploadButton, receive: Callable[..., Any], outputs: Any, inputs: Collection[Any] = ()) -> None:
-    """Call `receive` with the file, which is deleted afterwards, the user's name for it, and any `inputs`' values."""
+def on_upload(button: gr.UploadButton, handler: Callable[..., Any], outputs: Any, inputs: Collection[Any] = ()) -> None:
+    """Call the handler with each uploaded file, the user's name for it, and the values of any `inputs`.
+
+    The file is deleted afterwards.
+    """
     # The order of a set differs between starts, and a tab that stayed open still sends the values in the old one.
     controls = sorted(inputs, key=lambda control: control._id)
 
-    def received(path: str, name: str, *held: Any) -> Any:
-        file, values = Path(path), [dict(zip(controls, held, strict=True))] if controls else []
-        with show_errors():
-            try:
-                return receive(file, name or file.name, *values)
-            except StudioError as error:  # nobody knows the file by where Gradio put it
-                raise StudioError(error.ui_message.replace(path, name or file.name)) from None
-            finally:
-                with suppress(OSError):  # its folder is named by its content, so another upload may share it
-                    file.unlink()
-                    file.parent.rmdir()
+    @show_errors()
+    def receive(path: str, name: str, *input_values: Any) -> Any:
+        file = Path(path)
+        name = name or file.name
+        try:
+            if controls:
+                return handler(file, name, dict(zip(controls, input_values, strict=True)))
+            return handler(file, name)
+        except StudioError as error:  # the user does not know the file by where Gradio put it
+            raise StudioError(error.ui_message.replace(path, name)) from None
+        finally:
+            with suppress(OSError):  # its folder is named by its content, so another upload may share it
+                file.unlink()
+                file.parent.rmdir()
 
-    # Gradio strips characters from a file's name, so drop.js keeps the real one.
-    named = "(file, _, ...rest) => [file, window.chosenFileName ?? '', ...rest]"
-    button.upload(
-        received,
-        [button, gr.Textbox(visible=False), *controls],
-        outputs,
-        js=named,
-        show_progress_on=button,
-        **NO_PROGRESS,
-    )
+    all_inputs = [button, gr.Textbox(visible=False), *controls]
+    button.upload(receive, all_inputs, outputs, js=ADD_FILE_NAME_JS, show_progress_on=button, **NO_PROGRESS)

@@ -1,4 +1,4 @@
-"""Options get their labels here, and messages are reworded for the web UI and shown as toasts."""
+"""Options get their labels here, and the studio's messages are reworded for the web UI and shown as toasts."""
 
 import re
 from collections.abc import Iterator
@@ -8,54 +8,51 @@ from html import escape
 
 import gradio as gr
 
-from studio.catalog.cards import all_cards
+from studio.catalog.tasks import all_option_classes
 from studio.core.errors import StudioError
 from studio.library.narration_records import NarrationOptions
 
 ACRONYMS = {"erg": "ERG", "oss": "OSS", "lora": "LoRA", "gpt": "GPT", "sovits": "SoVITS"}
-LABELS = {  # those that do not follow from the option's name
-    "tags": "Style",
-    "target_tags": "New style",
-    "target_lyrics": "New lyrics",
-    "lora_weight": "LoRA strength",
-    "variance": "How different",
-    "start": "Start (s)",
-    "end": "End (s)",
-    "before": "Before (s)",
-    "after": "After (s)",
-    "ref_audio": "Recording",
-    "ref_text": "Transcript",
-    "aux_refs": "Extra references",
-    "instruct": "Description",
-    "bed": "Music bed",
-    "rewrite": "Spell out",
-    "proof": "Proof-listen",
-}
-# A quoted word, or a snake_case one that is no part of a path or a file's name.
-OPTION = re.compile(r"(?:\b[Tt]he options? )?(['`])(\w+)\1|(?<![\w./\\-])([a-z]+(?:_[a-z]+)+)(?![\w/\\-]|\.\w)")
+# This matches a quoted word, or a snake_case one that is no part of a path or a file's name.
+OPTION_MENTION = re.compile(
+    r"(?:\b[Tt]he options? )?(['`])(\w+)\1|(?<![\w./\\-])([a-z]+(?:_[a-z]+)+)(?![\w/\\-]|\.\w)"
+)
 PLAN_FLAG = re.compile(r"\b(use|try|with) --(engine|device|precision) (\w+)")
 
 
-def option_label(option: str) -> str:
-    words = " ".join(ACRONYMS.get(word, word) for word in option.split("_"))
-    return LABELS.get(option, words[:1].upper() + words[1:])
+@cache
+def option_labels() -> dict[str, str]:
+    """Return the label of every option of every model, by name. Where models differ, the default one decides."""
+    labels: dict[str, str] = {}
+    for options in [*all_option_classes(), NarrationOptions]:
+        for name in options.model_fields:
+            labels.setdefault(name, options.display(name).label or label_from_name(name))
+    return labels
+
+
+def option_label(name: str) -> str:
+    """Return the label for an option's name, which may come from a model that has since been removed."""
+    return option_labels().get(name) or label_from_name(name)
+
+
+def label_from_name(name: str) -> str:
+    """Turn a name such as "gpt_weights" into a label such as "GPT weights"."""
+    words = " ".join(ACRONYMS.get(word, word) for word in name.split("_"))
+    return words[:1].upper() + words[1:]
 
 
 def reword_for_page(message: str) -> str:
-    """Return a message with each option called by its control's label, and no flag that chooses a plan."""
+    """Return a message that calls each option by its label, and names no command-line flag that chooses a plan."""
 
-    def labelled(found: re.Match[str]) -> str:
-        name = found[2] or found[3]
-        return f"“{option_label(name)}”" if name in option_names() else found[0]
+    def replace_name(mention: re.Match[str]) -> str:
+        label = option_labels().get(mention[2] or mention[3])
+        return f"“{label}”" if label else mention[0]
 
     message = PLAN_FLAG.sub(r"\1 the \2 \3 (see “Choose how a model runs” on the Models tab)", message)
-    return OPTION.sub(labelled, message)
+    return OPTION_MENTION.sub(replace_name, message)
 
 
-@cache
-def option_names() -> frozenset[str]:
-    declared = [card.options(task) for card in all_cards().values() for task in card.tasks]
-    return frozenset(NarrationOptions.model_fields).union(*(options.model_fields for options in declared))
+# Gradio shows a toast's text as HTML, so these functions escape it.
 
 
 def show_info(text: str) -> None:
@@ -68,7 +65,7 @@ def show_warning(text: str) -> None:
 
 @contextmanager
 def show_errors() -> Iterator[None]:
-    """As a block or a decorator: the studio's refusal becomes the page's."""
+    """Turn a `StudioError` into an error toast. It works as a `with` block or as a decorator."""
     try:
         yield
     except StudioError as error:

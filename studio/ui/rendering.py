@@ -1,4 +1,4 @@
-"""The page's theme and templates."""
+"""This module renders the Jinja templates in `templates/`, and reads the scripts and styles in `assets/`."""
 
 import re
 from html import escape, unescape
@@ -13,57 +13,53 @@ from studio.core.plan import Plan
 from studio.ui.messages import option_label, reword_for_page
 
 ASSETS = BUNDLED / "assets"
-MESSAGE = re.compile(r'(<p class="notice (?:warning|failed)\b[^>]*>)([^<]*)')
+WARNING_OR_FAILURE = re.compile(r'(<p class="notice (?:warning|failed)\b[^>]*>)([^<]*)')
 
-# System fonts: the page asks the network for nothing.
-THEME = gr.themes.Base(
-    primary_hue="orange",
-    neutral_hue="stone",
-    radius_size="lg",
-    font=[gr.themes.Font(name) for name in ("system-ui", "Segoe UI", "sans-serif")],
-    font_mono=[gr.themes.Font(name) for name in ("ui-monospace", "Consolas", "monospace")],
-).set(
-    body_background_fill="*neutral_50",
-    body_text_color_subdued="*neutral_500",
-    body_text_color_subdued_dark="*neutral_400",
-    block_background_fill_dark="*neutral_900",
-    block_title_text_weight="600",
-    block_title_text_color="*neutral_800",
-    block_title_text_color_dark="*neutral_100",
-    input_background_fill="*neutral_100",
-    input_background_fill_dark="*neutral_800",
-    input_placeholder_color="*neutral_500",
-    input_placeholder_color_dark="*neutral_400",
-    checkbox_border_color="*neutral_400",
-    checkbox_border_color_dark="*neutral_500",
-    color_accent="*primary_700",
-    slider_color="*primary_700",
-    button_primary_background_fill="*primary_700",
-    button_primary_background_fill_hover="*primary_800",
-    button_primary_background_fill_dark="*primary_700",
-    button_primary_background_fill_hover_dark="*primary_600",
-)
+
+def _format_length(seconds: float) -> str:
+    """Format a length as a timestamp, and never as 0:00."""
+    return format_timestamp(max(round(seconds), 1))
+
+
+def _format_tenths(seconds: float) -> str:
+    """Format a time to a tenth of a second, such as "0:05.2"."""
+    minutes, seconds = divmod(round(seconds, 1), 60)
+    return f"{minutes:.0f}:{seconds:04.1f}"
+
 
 # Escaping is automatic, so a user's text stays text.
 _TEMPLATES = Environment(loader=PackageLoader("studio.ui"), autoescape=True, undefined=StrictUndefined)
 _TEMPLATES.filters |= {
     "size": format_size,
     "label": option_label,
-    "wait": format_duration,
-    "clock": lambda seconds: format_timestamp(max(round(seconds), 1)),
-    "place": format_timestamp,
-    "moment": lambda seconds: "{:.0f}:{:04.1f}".format(*divmod(round(seconds, 1), 60)),
+    "duration": format_duration,
+    "audio_length": _format_length,
+    "timestamp": format_timestamp,
+    "tenths": _format_tenths,
     "plan": lambda take: str(Plan(take.engine, take.device, take.precision)),
 }
 
 
 def render(template: str, **values: Any) -> str:
     """Render a template. Its warnings and failures, which were written for any front end, are reworded for the page."""
-    rendered = _TEMPLATES.get_template(f"{template}.html").render(values).strip()
-    return MESSAGE.sub(lambda found: f"{found[1]}{escape(reword_for_page(unescape(found[2])))}", rendered)
+
+    def reword(notice: re.Match[str]) -> str:
+        opening_tag, text = notice.groups()
+        return opening_tag + escape(reword_for_page(unescape(text)))
+
+    html = _TEMPLATES.get_template(f"{template}.html").render(values).strip()
+    return WARNING_OR_FAILURE.sub(reword, html)
 
 
-def static_html(content: str, script: str = "", elem_id: str | None = None) -> gr.HTML:
-    """Our own HTML, with none of Gradio's styling. `script` is an asset that runs once for it."""
-    code = (ASSETS / script).read_text(encoding="utf-8") if script else None
-    return gr.HTML(content, js_on_load=code, apply_default_css=False, elem_id=elem_id)
+def render_notice(text: str, kind: str) -> str:
+    """Render a paragraph whose `kind` is "warning", "failed", "aside" or "empty"."""
+    return render("notice", text=text, kind=kind)
+
+
+def read_asset(name: str) -> str:
+    return (ASSETS / name).read_text(encoding="utf-8")
+
+
+def static_html(content: str = "", script: str = "", **settings: Any) -> gr.HTML:
+    """Add a block of our own HTML, with none of Gradio's styling. `script` names an asset that runs once for it."""
+    return gr.HTML(content, js_on_load=read_asset(script) if script else None, apply_default_css=False, **settings)

@@ -1,102 +1,141 @@
-"""Carrying takes, settings and dropped files to the tab where they belong."""
+"""This module takes a take, a voice or a dropped file to the tab where it belongs."""
 
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import gradio as gr
 
-from studio.app.services import Services
-from studio.catalog.cards import card_for
+from studio.app.loras import LoraService
+from studio.catalog.cards import Card, card_for
 from studio.core.errors import InputError
+from studio.core.options import Role
 from studio.core.recipe import Recipe
-from studio.documents.loading import SUFFIXES as MANUSCRIPTS
+from studio.core.tasks import SPEAK, SourceUse
+from studio.documents.loading import SUFFIXES as DOCUMENT_SUFFIXES
 from studio.library.loras import SUFFIX as LORA_SUFFIX
 from studio.library.recipe_files import TaggedRecipe, read_recipe, read_tagged_recipe
 from studio.library.take import Take
 from studio.library.take_records import trusted_recipe
-from studio.ui.events import Values
+from studio.library.takes import TakeLibrary, import_audio
+from studio.library.voices import VoiceLibrary
+from studio.ui.events import Updates, Values
 from studio.ui.messages import show_errors, show_info
 from studio.ui.tabs.cloning import CloningTab
-from studio.ui.tabs.music import MusicTab
+from studio.ui.tabs.music import TextToMusicPanel
 from studio.ui.tabs.narration import NarrationTab
 from studio.ui.tabs.realtime import RealtimeTab
-from studio.ui.tabs.rework import ReworkTab
+from studio.ui.tabs.rework import ReworkPanel
+from studio.ui.widgets.lora_picker import add_lora
+from studio.ui.widgets.music_panel import ModelPanels
 
 
-class Router:
-    def __init__(
-        self,
-        services: Services,
-        tabs: gr.Tabs,
-        music: MusicTab,
-        rework: ReworkTab,
-        cloning: CloningTab,
-        speech: RealtimeTab,
-        narration: NarrationTab,
-    ) -> None:
-        self._services, self._tabs, self._music, self._rework, self._speech = services, tabs, music, rework, speech
-        self._cloning, self._narration = cloning, narration
-        self.inputs = music.inputs | rework.inputs | cloning.inputs | speech.inputs
-        self.outputs = [tabs, *music.outputs, *rework.outputs, *cloning.outputs, *speech.outputs, *narration.outputs]
+@dataclass(frozen=True)
+class FormTabs:
+    """The tabs whose forms the router can fill, and the tab bar with which it opens one."""
 
-    def pressed(self, values: Values, event: gr.EventData) -> Values:
-        """A card's button that carries its take or voice somewhere."""
+    bar: gr.Tabs
+    music: ModelPanels[TextToMusicPanel]
+    rework: ModelPanels[ReworkPanel]
+    cloning: CloningTab
+    realtime: RealtimeTab
+    narration: NarrationTab
+
+
+class TabRouter:
+    """Handles Rework, Reuse settings, Use as a voice and dropped files: it fills the right tab's form and opens it."""
+
+    def __init__(self, tabs: FormTabs, takes: TakeLibrary, voices: VoiceLibrary, loras: LoraService) -> None:
+        self._tabs = tabs
+        self._takes = takes
+        self._voices = voices
+        self._loras = loras
+        self.inputs = tabs.music.inputs | tabs.rework.inputs | tabs.cloning.inputs | tabs.realtime.inputs
+        self.outputs: list[Any] = [tabs.bar]
+        for tab in (tabs.music, tabs.rework, tabs.cloning, tabs.realtime, tabs.narration):
+            self.outputs += tab.outputs
+
+    def on_card_button(self, values: Values, event: gr.EventData) -> Updates:
+        """Handle a card's button that leads to a tab. `feed.js` lists these actions."""
+        editor = self._tabs.cloning.editor
         with show_errors():
             if event.action == "use":
-                return self._cloning.editor.showing(self._services.voices.require(str(event.subject)))
-            if not (take := self._services.takes.get(str(event.subject))):
+                return editor.show_voice(self._voices.require(str(event.subject)))
+            if not (take := self._takes.get(str(event.subject))):
                 raise InputError("That take is no longer in the library.")
             if event.action == "send":
-                return self._rework.sending(take, values) | self._on("rework")
+                return self._use_source(take, values)
             if event.action == "clone":
-                return self._cloning.editor.from_take(take) | self._on("cloning")
-            return self._reusing(take, values)
+                return editor.open_take(take) | self._open_tab("cloning")
+            return self._reuse_settings(take, values)
 
-    def opened(self, file: Path, name: str, values: Values) -> Values:
-        """A LoRA is added, a book is opened, settings and exported takes are restored, and other audio is a source."""
-        if file.suffix.lower() in MANUSCRIPTS:
-            return self._narration.opened(file, name) | self._on("narration")
-        if file.suffix.lower() == LORA_SUFFIX:
-            chosen = self._music.loras.uploaded(file, name)
-            return {tab.loras.dropdown: dict(chosen) for tab in (self._music, self._rework)}
-        is_json = file.suffix.lower() == ".json"
-        if not (recipe := self._with_voice_id(read_recipe(file)) if is_json else read_tagged_recipe(file, name)):
-            return self._rework.uploaded(file, name, values) | self._on("rework")
-        take = self._services.takes.find_by_tag(recipe) if isinstance(recipe, TaggedRecipe) else None
-        restored = self._reusing(take, values) if take else self._restoring(recipe, None, values)
+    def open_file(self, file: Path, name: str, values: Values) -> Updates:
+        """Open a document, add a LoRA, restore the settings in a recipe or an exported take, or else import audio."""
+        suffix = file.suffix.lower()
+        if suffix in DOCUMENT_SUFFIXES:
+            return self._tabs.narration.open_file(file, name) | self._open_tab("narration")
+        if suffix == LORA_SUFFIX:
+            lora = add_lora(self._loras, file, name)
+            return self._tabs.music.select_lora(lora) | self._tabs.rework.select_lora(lora)
+
+        recipe = self._with_voice_id(read_recipe(file)) if suffix == ".json" else read_tagged_recipe(file, name)
+        if not recipe:
+            return self._use_source(import_audio(self._takes, file, name), values)
+        take = self._takes.find_by_tag(recipe) if isinstance(recipe, TaggedRecipe) else None
+        updates = self._reuse_settings(take, values) if take else self._show_recipe(recipe, None, values)
         show_info(f"Restored the settings in {name}.")
-        return restored
+        return updates
+
+    def _use_source(self, take: Take, values: Values) -> Updates:
+        """Make a take every model's source, and choose the model that made it if that one can rework it."""
+        rework = self._tabs.rework
+        updates = rework.choose(take.recipe["model"]) | self._open_tab("rework")
+        for panel in rework.by_model.values():
+            updates |= panel.use_source(take, values)
+        return updates
 
     def _with_voice_id(self, recipe: Recipe) -> Recipe:
-        """A recipe that someone wrote may name its voice, as it would for `render`. A take's holds only an id."""
-        if isinstance(name := recipe.options.get("voice"), str):
+        """Replace a voice's name by its id. A recipe that someone wrote may use the name, as it would for `render`."""
+        name = recipe.options.get("voice")
+        if isinstance(name, str):
             with suppress(InputError):
-                return replace(recipe, options={**recipe.options, "voice": self._services.voices.require(name).id})
+                return replace(recipe, options={**recipe.options, "voice": self._voices.require(name).id})
         return recipe
 
-    def _reusing(self, take: Take, values: Values) -> Values:
+    def _reuse_settings(self, take: Take, values: Values) -> Updates:
         recipe = trusted_recipe(take)
         if take.realtime and not recipe.options.get("ref_audio"):  # it is not checked: a session's text has no limit
-            return self._speech.restoring(str(recipe.model), recipe.options, values) | self._on("speak")
-        return self._restoring(recipe, take.parent, values)
+            return self._tabs.realtime.show_recipe(str(recipe.model), recipe.options, values) | self._open_tab("speak")
+        return self._show_recipe(recipe, take.parent, values)
 
-    def _restoring(self, recipe: Recipe, parent: str | None, values: Values) -> Values:
-        declared = (card := card_for(recipe.task, recipe.model)).options(recipe.task)
+    def _show_recipe(self, recipe: Recipe, parent_id: str | None, values: Values) -> Updates:
+        card = card_for(recipe.task, recipe.model)
+        declared = card.options(recipe.task)
         # Settings are worth having even when their source is on another computer.
-        unknown = {"source": "elsewhere"} if "source" in declared.model_fields else {}
-        options = dict(declared.parse(unknown | dict(recipe.options)))
-        if "voice" in options:
-            return self._cloning.showing(card.id, options, values) | self._on("cloning")
-        if recipe.task == "speak":
-            return self._speech.restoring(card.id, options, values) | self._on("speak")
-        if recipe.task == "music":
-            return self._music.showing(options, values) | self._on("music")
-        source = self._services.takes.get(parent or options["source"] or "")
-        if not source and recipe.task == "retake":
-            show_info("The take that this one varies is not in the library, so these are that take's settings.")
-            return self._music.showing(options, values) | self._on("music")
-        return self._rework.showing(recipe.task, options, source, values) | self._on("rework")
+        missing_source = dict.fromkeys(declared.names_of(Role.SOURCE), "elsewhere")
+        options = declared.parse(missing_source | dict(recipe.options))
+        if recipe.task != SPEAK.name:
+            source = self._takes.get(parent_id or options.value_of(Role.SOURCE) or "")
+            return self._show_music(card, recipe.task, dict(options), source, values)
+        if card.speech_options.CAN_CLONE:
+            return self._tabs.cloning.show_recipe(card.id, dict(options), values) | self._open_tab("cloning")
+        return self._tabs.realtime.show_recipe(card.id, dict(options), values) | self._open_tab("speak")
 
-    def _on(self, tab: str) -> Values:
-        return {self._tabs: gr.Tabs(selected=tab)}
+    def _show_music(
+        self, card: Card, task: str, options: dict[str, Any], source: Take | None, values: Values
+    ) -> Updates:
+        music = self._tabs.music
+        rework = self._tabs.rework
+        if not source and card.task(task).source is SourceUse.SETTINGS and card.id in music.by_model:
+            show_info("The take that this one varies is not in the library, so these are that take's settings.")
+            task = next(iter(music.by_model[card.id].tasks))
+        if music_panel := music.find(card.id, task):
+            return music_panel.show_recipe(task, options, values) | music.choose(card.id) | self._open_tab("music")
+        if rework_panel := rework.find(card.id, task):
+            updates = rework_panel.show_recipe(task, options, source, values)
+            return updates | rework.choose(card.id) | self._open_tab("rework")
+        raise InputError(f"No tab has a form for the task “{task}”; run this recipe from the command line.")
+
+    def _open_tab(self, tab_id: str) -> Updates:
+        return {self._tabs.bar: gr.Tabs(selected=tab_id)}

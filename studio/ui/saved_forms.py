@@ -1,6 +1,6 @@
-"""Saving the controls' values as they change, and restoring them when the page loads.
+"""This module saves the controls' values as they change, and restores them when the page loads.
 
-The values are stored in the studio's home and not in the browser, whose storage belongs to a port that the next start
+The values are stored in the data folder and not in the browser, whose storage belongs to a port that the next start
 may not get, and that other programs use too.
 """
 
@@ -20,19 +20,26 @@ from studio.core.errors import StudioError
 from studio.core.files import write_atomically
 from studio.core.formatting import replace_surrogates
 from studio.core.log import logger
-from studio.ui.events import Values
+from studio.ui.events import Updates, Values
 from studio.ui.messages import show_warning
-from studio.ui.rendering import ASSETS
+from studio.ui.rendering import read_asset
 
 FORMAT = 1
-WINDOWS_KEPT = 8
+MAX_WINDOWS = 8
+MAX_INTEGER_DIGITS = 18  # a longer integer may not fit in 64 bits
+NOT_RESTORED = "Some of what the page held could not be restored; the studio's logs folder has the details."
+WindowId = Annotated[str, StringConstraints(max_length=64)]
 
 
 class FormStore:
-    """Each browser window has its own copy of a form. A window without one gets the copy that was saved last."""
+    """Stores each form's values in a JSON file, with a separate copy for each browser window.
+
+    A window that has no copy gets the one that was saved last.
+    """
 
     def __init__(self, folder: Path) -> None:
-        self._folder, self._lock = folder, threading.Lock()
+        self._folder = folder
+        self._lock = threading.Lock()
 
     def load(self, form: str, window: str) -> dict[str, Any]:
         with self._lock:
@@ -51,7 +58,7 @@ class FormStore:
             self._write(form, [*others, (window, values)])
 
     def _write(self, form: str, copies: list[tuple[str, dict[str, Any]]]) -> None:
-        record = {"format": FORMAT, "windows": dict(copies[-WINDOWS_KEPT:])}
+        record = {"format": FORMAT, "windows": dict(copies[-MAX_WINDOWS:])}
         write_atomically(self._folder / f"{form}.json", json.dumps(record).encode())
 
     def _read(self, form: str) -> dict[str, dict[str, Any]]:
@@ -63,29 +70,26 @@ class FormStore:
             return {}
 
 
-MAX_INTEGER = 18  # in digits; a longer one may not fit in 64 bits
-NOT_RESTORED = "Some of what the page held could not be restored; the studio's logs folder has the details."
-WindowId = Annotated[str, StringConstraints(max_length=64)]
-
-
 @dataclass(frozen=True)
 class SavedForm:
-    """Controls that are saved and restored together.
+    """A group of controls that are saved and restored together.
 
-    `controls` has a lasting name for each. A `gr.State` cannot be one, since its value is in the server's memory; use a
-    hidden text box. `restore` is given every control's saved value, or its default, at each load of the page. It
-    returns updates for `controls` or `outputs`, to redraw what depends on them and to replace what no longer exists.
-    `to_store` turns the values, by name, into what is written.
+    `controls` gives each the key under which it is stored. A `gr.State` cannot be one, since its value is in the
+    server's memory; use a hidden text box. `restore` is given every control's saved value, or its default, at each
+    load of the page. It returns updates for `controls` or `outputs`, to redraw what depends on them and to replace
+    what no longer exists. `to_store` turns the values, by key, into what is written.
     """
 
     name: str
     controls: Mapping[str, Any]
-    restore: Callable[[Values], Values] = lambda values: {}
+    restore: Callable[[Values], Updates] = lambda values: {}
     outputs: Sequence[Any] = ()
     to_store: Callable[[dict[str, Any]], dict[str, Any]] = dict
 
 
-class SavedForms:
+class FormSaver:
+    """Restores every `SavedForm` when the page loads, and serves the route to which `forms.js` posts their changes."""
+
     def __init__(self, folder: Path) -> None:
         self._store = FormStore(folder)
         self._forms: dict[str, SavedForm] = {}
@@ -96,16 +100,16 @@ class SavedForms:
         controls = [control for form in forms for control in form.controls.values()]
         for control in controls:
             control.elem_id = control.elem_id or f"control-{control._id}"
-        layout = [[form.name, name, control.elem_id] for form in forms for name, control in form.controls.items()]
-        script = (ASSETS / "forms.js").read_text(encoding="utf-8")
-        saver = gr.HTML(js_on_load=script, layout=layout, elem_id="form-saver")
+        layout = [[form.name, key, control.elem_id] for form in forms for key, control in form.controls.items()]
+        saver = gr.HTML(js_on_load=read_asset("forms.js"), layout=layout, elem_id="form-saver")
         gr.on([control.change for control in controls], None, js="() => window.formsChanged?.()")
         saver.input(None, controls, js="(...values) => saveForms(values)")
-        outputs = list(dict.fromkeys([*controls, *(output for form in forms for output in form.outputs)]))
+
+        dependents = [output for form in forms for output in form.outputs]
+        outputs = list(dict.fromkeys([*controls, *dependents]))
+        window_id = gr.Textbox(visible=False)
         # Gradio redraws, at every later event, each control on which an event has ever shown its progress.
-        restored = page.load(
-            self._restore, gr.Textbox(visible=False), outputs, js="() => WINDOW_ID", show_progress_on=saver
-        )
+        restored = page.load(self._restore_all, window_id, outputs, js="() => WINDOW_ID", show_progress_on=saver)
         restored.success(None, controls, js="(...values) => startSavingForms(values)")
         restored.then(None, js="() => showForms()")
 
@@ -115,42 +119,58 @@ class SavedForms:
         @router.post("/forms/{window}", status_code=204)
         def save(window: WindowId, forms: Annotated[dict[str, dict[str, Any]], Body()]) -> None:
             for name in forms.keys() & self._forms.keys():
-                defaults = {key: control.value for key, control in self._forms[name].controls.items()}
-                given = _sendable({key: forms[name].get(key, default) for key, default in defaults.items()})
-                values = self._forms[name].to_store(given)
-                # Defaults are left out, so that a control which was never touched follows a later default.
-                self._store.save(name, window, {key: one for key, one in values.items() if one != defaults[key]})
+                self._save(self._forms[name], window, forms[name])
 
         return router
 
-    def _restore(self, window: str) -> Any:
-        updates: Values = {}
+    def _save(self, form: SavedForm, window: str, posted: dict[str, Any]) -> None:
+        defaults = {key: control.value for key, control in form.controls.items()}
+        values = form.to_store(_make_sendable({key: posted.get(key, default) for key, default in defaults.items()}))
+        # Defaults are left out, so that a control which was never touched follows a later default.
+        self._store.save(form.name, window, {key: value for key, value in values.items() if value != defaults[key]})
+
+    def _restore_all(self, window: str) -> Any:
+        updates: Updates = {}
         for form in self._forms.values():
-            stored = self._store.load(form.name, window)
-            changed = {
-                control: stored[name]
-                for name, control in form.controls.items()
-                if name in stored and stored[name] != control.value and _accepts(control, stored[name])
-            }
+            changed = self._load_changed(form, window)
             updates |= {control: gr.update(value=value) for control, value in changed.items()}
-            try:
-                derived = form.restore({control: control.value for control in form.controls.values()} | changed)
-            except StudioError as error:
-                show_warning(error.ui_message)
-                continue
-            except Exception as error:  # noqa: BLE001 - the other forms are still restored
-                logger.opt(exception=error).error("The form {} could not be restored", form.name)
-                show_warning(NOT_RESTORED)
-                continue
-            for control, update in derived.items():
-                updates[control] = updates.get(control, {}) | update if isinstance(update, dict) else update
+            for control, update in _derive_updates(form, changed).items():
+                if isinstance(update, dict):
+                    update = updates.get(control, {}) | update
+                updates[control] = update
         return updates or gr.skip()
 
+    def _load_changed(self, form: SavedForm, window: str) -> Values:
+        """Return the stored values that differ from their controls' defaults and are still valid."""
+        stored = self._store.load(form.name, window)
+        return {
+            control: stored[key]
+            for key, control in form.controls.items()
+            if key in stored and stored[key] != control.value and _accepts(control, stored[key])
+        }
 
-def _sendable(values: dict[str, Any]) -> dict[str, Any]:
-    """Replace what Gradio cannot send back, and would leave the page waiting for: half a character, a huge integer."""
+
+def _derive_updates(form: SavedForm, changed: Values) -> Updates:
+    """Run a form's own `restore`. A failure becomes a warning, so that the other forms are still restored."""
+    defaults = {control: control.value for control in form.controls.values()}
+    try:
+        return form.restore(defaults | changed)
+    except StudioError as error:
+        show_warning(error.ui_message)
+    except Exception as error:  # noqa: BLE001 - a damaged value can raise anything
+        logger.opt(exception=error).error("The form {} could not be restored", form.name)
+        show_warning(NOT_RESTORED)
+    return {}
+
+
+def _make_sendable(values: dict[str, Any]) -> dict[str, Any]:
+    """Replace lone surrogates and huge integers. Gradio cannot send them back, and the page would wait for ever."""
+
+    def parse_int(digits: str) -> float:
+        return int(digits) if len(digits) <= MAX_INTEGER_DIGITS else float(digits)
+
     text = replace_surrogates(json.dumps(values, ensure_ascii=False))
-    return dict(json.loads(text, parse_int=lambda digits: (int if len(digits) <= MAX_INTEGER else float)(digits)))
+    return dict(json.loads(text, parse_int=parse_int))
 
 
 def _accepts(control: Any, value: Any) -> bool:

@@ -105,7 +105,7 @@ def test_takes_are_told_apart_renamed_found_and_deleted_and_keep_their_voice(ser
         (tmp_path / name).write_bytes(encode(tone(1, level=level), ".wav", "", ""))
         open_tab(page, "Library")
         drop(page, tmp_path / name)
-        expect(page.locator("#source-panel h3")).to_have_text(f"Source: {name.replace('copy', 'demo')}")
+        expect(page.locator("#rework-source h3")).to_have_text(f"Source: {name.replace('copy', 'demo')}")
     assert len(services.takes.newest(9, tasks=["import"])) == 2
 
 

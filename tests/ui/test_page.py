@@ -81,13 +81,13 @@ def test_rework_a_take_and_export_it(stocked_home, page, tmp_path):
         open_tab(page, "Text to music")
         press(page, "Make music")
         page.locator("#music-feed .take").get_by_role("button", name="Rework").click(timeout=120_000)
-        expect(page.locator("#source-panel")).to_contain_text("Source: I left the porch light burning")
+        expect(page.locator("#rework-source")).to_contain_text("Source: I left the porch light burning")
         expect(field(page, "Style")).to_have_value(re.compile("^folk"))
         expect(field(page, "Lyrics")).to_have_value(re.compile("porch light"))
         expect(page.get_by_text("Give the whole song's lyrics")).to_be_visible()
 
         expect(field(page, "End (s)")).to_have_value("")
-        box = page.locator("#source-panel .wave").bounding_box()
+        box = page.locator("#rework-source .wave").bounding_box()
         page.mouse.move(box["x"] + box["width"] / 2, box["y"] + 20)
         page.mouse.down()
         page.mouse.move(box["x"] + box["width"] / 4, box["y"] + 20, steps=4)
@@ -95,17 +95,17 @@ def test_rework_a_take_and_export_it(stocked_home, page, tmp_path):
         expect(field(page, "Start (s)")).to_have_value("5")
         expect(field(page, "End (s)")).to_have_value("10")
         field(page, "End (s)").fill("5.5")
-        expect(page.locator("#source-panel .player")).to_have_attribute("data-end", "5.5")
-        page.locator("#source-panel").get_by_role("button", name="Loop the span").click()
-        page.locator("#source-panel audio").evaluate(
+        expect(page.locator("#rework-source .player")).to_have_attribute("data-end", "5.5")
+        page.locator("#rework-source").get_by_role("button", name="Loop the span").click()
+        page.locator("#rework-source audio").evaluate(
             "audio => audio.onseeked = () => audio.laps = (audio.laps ?? 0) + 1"
         )
-        page.wait_for_function("document.querySelector('#source-panel audio').laps >= 3")
-        assert 4.9 < page.locator("#source-panel audio").evaluate("audio => audio.currentTime") < 6.5
+        page.wait_for_function("document.querySelector('#rework-source audio').laps >= 3")
+        assert 4.9 < page.locator("#rework-source audio").evaluate("audio => audio.currentTime") < 6.5
         field(page, "End (s)").fill("10")
 
         press(page, "Repaint")
-        takes = page.locator("#repaint-feed .take")
+        takes = page.locator("#rework-feed .take")
         expect(takes).to_contain_text(re.compile(r"Repaint of 0:05.0 to 0:10.0, from\s+I left the porch"))
         takes.get_by_label("Position").fill("7")
         takes.get_by_role("button", name="Before").click()
@@ -116,13 +116,13 @@ def test_rework_a_take_and_export_it(stocked_home, page, tmp_path):
         look(page, "repaint")
 
         takes.get_by_role("button", name="Rework").click()
-        expect(page.locator("#source-panel audio")).to_have_attribute(
+        expect(page.locator("#rework-source audio")).to_have_attribute(
             "src", takes.locator("audio").first.get_attribute("src")
         )
         choose(page, "LoRA", "example/lora")
         page.get_by_label("Extend", exact=True).check()
         field(page, "After (s)").fill("4")
-        expect(page.locator("#repaint-preview")).to_contain_text("0:24 of music")
+        expect(page.locator("#rework-preview")).to_contain_text("0:24 of music")
         press(page, "Extend")
         expect(takes).to_have_count(2)
         expect(takes.first).to_contain_text("LoRA example/lora")
@@ -146,10 +146,10 @@ def test_rework_a_take_and_export_it(stocked_home, page, tmp_path):
         drop(page, song)
         expect(field(page, "After (s)")).to_have_value("4")
         expect(field(page, "LoRA")).to_have_value("example/lora")
-        expect(page.locator("#source-panel")).to_contain_text("Source: I left the porch")
+        expect(page.locator("#rework-source")).to_contain_text("Source: I left the porch")
         soundfile.write(demo := tmp_path / "-голос (n°2) 100%.wav", tone(3, 16_000, 1).samples.T, 16_000)
         drop(page, demo)
-        expect(page.locator("#source-panel")).to_contain_text(demo.name)
+        expect(page.locator("#rework-source")).to_contain_text(demo.name)
         page.get_by_label("Audio2audio", exact=True).check()
         expect(page.get_by_text("Right (1) stays closest to the source")).to_be_visible()
         expect(field(page, "LoRA")).to_have_value("none")

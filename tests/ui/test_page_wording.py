@@ -12,11 +12,11 @@ from studio.catalog.cards import card_named
 from studio.core.errors import InputError
 from studio.core.paths import Paths
 from studio.hardware.planner import PlanPreference
-from studio.ui.messages import option_label, option_names, reword_for_page, show_errors
+from studio.ui.messages import option_label, option_labels, reword_for_page, show_errors
 from studio.ui.page import build_page
 from studio.ui.rendering import render
-from studio.ui.saved_forms import SavedForms
-from studio.ui.widgets.form import Form
+from studio.ui.saved_forms import FormSaver
+from studio.ui.widgets.form import OptionsForm
 from tests.support.helpers import ROOT
 
 NOT_BEHIND_THE_PAGE = ("studio/cli/", "studio/server/", "studio/jobs/cluster/")
@@ -24,7 +24,7 @@ NEVER_IN_THE_PAGE = ("--raw gives the model's own output",)
 
 
 def foreign_terms(text):
-    fields = [word for word in re.findall(r"[a-z]+(?:_[a-z]+)+", text) if word in option_names()]
+    fields = [word for word in re.findall(r"[a-z]+(?:_[a-z]+)+", text) if word in option_labels()]
     return re.findall(r"(?<![\w-])--[a-z{][\w-]*|\btonewright [a-z]+", text) + fields
 
 
@@ -74,10 +74,10 @@ def test_no_message_in_the_source_reaches_the_page_with_a_flag_a_command_or_a_fi
 
 
 def test_every_option_is_called_what_its_control_is_and_no_help_names_a_field(tmp_path, monkeypatch):
-    placed, add = [], Form.add
-    monkeypatch.setattr(Form, "add", lambda *args, **kw: placed.append((args[1], add(*args, **kw))) or placed[-1][1])
+    placed, add = [], OptionsForm.add
+    monkeypatch.setattr(OptionsForm, "add", lambda *args, **kw: placed.append((args[1], add(*args, **kw))) or placed[-1][1])
     with closing(Services(Paths(tmp_path, tmp_path), PlanPreference())) as services:
-        build_page(services, SavedForms(tmp_path))
+        build_page(services, FormSaver(tmp_path))
     renamed = {(name, control.label) for name, control in placed if not control.label.startswith(option_label(name))}
     assert renamed <= {("text", "Line"), ("duration", "Seconds"), ("pronunciations", "Say these differently")}
     assert [control.info for _, control in placed if foreign_terms(control.info or "")] == []

@@ -133,7 +133,7 @@ def test_a_span_is_marked_by_keyboard_alone_in_a_narrow_dark_window(address, pag
     page.keyboard.press("Enter")
     expect(page.get_by_role("tab", name="Repaint")).to_be_focused()
 
-    panel = page.locator("#source-panel")
+    panel = page.locator("#rework-source")
     for mark, keys in {"Start here": ["Shift+ArrowRight"], "End here": ["ArrowRight", "Shift+ArrowLeft"]}.items():
         focus_by_tabbing(page, panel.get_by_label("Position"))
         for key in keys:
@@ -161,7 +161,7 @@ def test_users_text_stays_text_and_uploads_leave_nothing(address, own_home, page
     for part in ("h3", ".one-line", ".lineage", ".warning", "dd"):
         shown(f"#library-feed {part}")
     press(page, "Rework")
-    shown("#source-panel h3")
+    shown("#rework-source h3")
     open_tab(page, "Voice cloning")
     press(page, "Use or edit")
     for part in ("#voices-feed h3", "#voices-feed .quiet", "#voice-panel h3", "#cloning-preview strong"):

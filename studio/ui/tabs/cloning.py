@@ -1,4 +1,4 @@
-"""Cloning."""
+"""The Voice cloning tab makes a voice on the left, and tries it with each model on the right."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -6,161 +6,233 @@ from typing import Any
 
 import gradio as gr
 
-from studio.app.services import Services
-from studio.catalog.cards import cards_for
-from studio.catalog.store import UNASKED_BYTES
+from studio.catalog.cards import Card, cards_for
 from studio.core.errors import InputError, StudioError
+from studio.core.options import Role
+from studio.core.paths import Paths
 from studio.core.recipe import Recipe
+from studio.core.tasks import SPEAK
+from studio.jobs.models import ModelService
+from studio.jobs.queue import JobQueue
+from studio.jobs.render import RenderService
+from studio.jobs.resolve import RecipeResolver
 from studio.jobs.speech.preview import preview_speech
+from studio.jobs.speech.voice_builder import VoiceBuilder
+from studio.library.voices import VoiceLibrary
 from studio.speech.cloning import CloningOptions
-from studio.ui.events import Values, on_changes
+from studio.speech.options import VoiceDesign
+from studio.ui.events import Updates, Values, on_changes
 from studio.ui.messages import show_errors, show_info, show_warning
-from studio.ui.rendering import render, static_html
+from studio.ui.rendering import render, render_notice, static_html
 from studio.ui.saved_forms import SavedForm
-from studio.ui.widgets import voice_designer
-from studio.ui.widgets.feed import Item, feed, then_show
-from studio.ui.widgets.form import Form
-from studio.ui.widgets.model_options import ModelOptions, add_language
+from studio.ui.widgets.feed import FeedItem, add_feed, scroll_to_feed_after
+from studio.ui.widgets.form import OptionsForm
 from studio.ui.widgets.replaced_texts import ReplacedTexts
-from studio.ui.widgets.take_feed import session_feed
+from studio.ui.widgets.speech_options import SpeechModelOptions, add_language_picker
+from studio.ui.widgets.take_cards import TakeCards
 from studio.ui.widgets.voice_editor import VoiceEditor
 
-LINE = "The 9:15 train to Dover costs $12.50, and it is never late."
+EXAMPLE_LINE = "The 9:15 train to Dover costs $12.50, and it is never late."
+ANY_TRAIT = "any"
+
+
+class VoiceDesigner:
+    """A panel with a dropdown for each kind of trait, such as age, from which a model invents a voice."""
+
+    def __init__(self, card: Card, design: VoiceDesign) -> None:
+        self.card = card
+        self._design = design
+        self._option = card.speech_options.names_of(Role.VOICE_DESIGN)[0]
+        advice = (
+            f"{card.name} speaks the line under Try it in a voice of this kind, and a new one each time. "
+            "Press Use as a voice on the take that you like, and it works with every model."
+        )
+        with gr.Accordion("Or design one from a description", open=False) as self.panel:
+            with gr.Row(elem_classes="options"):
+                self.controls = {
+                    group: gr.Dropdown([ANY_TRAIT, *traits], label=group.capitalize(), filterable=False, min_width=150)
+                    for group, traits in design.traits.items()
+                }
+            static_html(render_notice(advice, "aside"))
+            self.button = gr.Button("Design a voice")
+
+    def read_options(self, values: Values) -> dict[str, Any]:
+        traits = [values[control] for control in self.controls.values()]
+        return {self._option: ", ".join(trait for trait in traits if trait != ANY_TRAIT)}
+
+    def show_options(self, options: Mapping[str, Any]) -> Updates:
+        traits = self._design.parse(options[self._option] or "")
+        updates: Updates = {control: traits.get(group, ANY_TRAIT) for group, control in self.controls.items()}
+        return updates | {self.panel: gr.Accordion(open=True)}
 
 
 class CloningTab:
-    def __init__(self, services: Services, tab: gr.Tab) -> None:
-        self._services, self._form = services, Form(CloningOptions)
-        self._cards = {card.id: card for card in cards_for("speak") if card.accepts("speak", ["voice"])}
-        self._wanted: list[str] = []  # models that were asked for, whose downloads the feed offers
+    """The tab on which the user records, designs and saves voices, and hears a line in one from each cloning model."""
+
+    def __init__(
+        self,
+        tab: gr.Tab,
+        *,
+        voices: VoiceLibrary,
+        voice_builder: VoiceBuilder,
+        resolver: RecipeResolver,
+        renderer: RenderService,
+        queue: JobQueue,
+        models: ModelService,
+        paths: Paths,
+        take_cards: TakeCards,
+    ) -> None:
+        self._voices = voices
+        self._resolver = resolver
+        self._renderer = renderer
+        self._models = models
+        self._form = OptionsForm(CloningOptions)
+        self._cards = {card.id: card for card in cards_for(SPEAK.name) if card.speech_options.CAN_CLONE}
+        self._requested_cards: list[Card] = []  # the feed offers the downloads of these models
+
         with gr.Row(elem_classes="columns"):
             with gr.Column(min_width=320):
                 static_html(render("heading", text="Make a voice"))
-                self.editor = VoiceEditor(services)
-                self._designer = voice_designer.VoiceDesigner()
+                self.editor = VoiceEditor(voices, voice_builder, queue)
+                self._designer = self._add_designer()
                 static_html(render("heading", text="Your voices"))
-                self.voices = saved_voices_feed(services)
+                voices_feed = add_feed("voices", self._list_voices, {"delete": self._delete_voice})
+            voices_changed = [tab.select, voices_feed.edit]
             with gr.Column(min_width=320):
                 static_html(render("heading", text="Try it"))
-                self._lay_out_line()
+                self._add_line()
                 with gr.Accordion("Each model's options", open=False):
-                    refresh_on = [tab.select, self.voices.edit]
-                    self._own = {name: ModelOptions(services, card, refresh_on) for name, card in self._cards.items()}
-                self._outlook = static_html("", elem_id="cloning-preview")
+                    self._model_options = {
+                        model: SpeechModelOptions(card, voices, paths, voices_changed)
+                        for model, card in self._cards.items()
+                    }
+                self._preview = static_html(elem_id="cloning-preview")
                 with gr.Row(elem_classes="make"):
-                    self._speak = gr.Button("Speak", variant="primary", scale=3)
-                    self._stop = gr.Button("Stop", min_width=90)
-                empty = "Each model's take appears here, side by side."
-                self.feed = session_feed(services, ["speak"], empty, name="cloning", models=self._wanted)
-        own = [control for options in self._own.values() for control in options.controls]
-        self._line = [self._models, *self._form.controls.values()]
-        designer, replaced = self._designer, self._replaced
-        self.inputs = replaced.inputs
-        self.outputs = [*self.editor.outputs, *self._line, *own, *designer.controls.values(), designer.panel]
-        self.outputs += [replaced.state, replaced.view]
-        named = self._form.controls | designer.controls | {"models": self._models, "replaced_lines": replaced.state}
-        named |= {name: control for options in self._own.values() for name, control in options.named.items()}
-        self.saved = [self.editor.saved, SavedForm("cloning", named, self._restore, [replaced.view])]
-        self.editor.empty_if_deleted_on([tab.select, self.voices.edit])
-        inputs: set[Any] = {*self.editor.inputs, *self._line, *own}
-        changes = [
-            tab.select,
-            self.feed.submit,
-            self.editor.changed,
-            *(control.change for control in [*self._line, *own]),
-        ]
-        on_changes(changes, self._outlook_of, inputs, self._outlook)
-        then_show(self._speak.click(self._try_each, inputs), "cloning")
-        then_show(designer.button.click(self._design, {*inputs, *designer.controls.values()}), "cloning")
-        self._stop.click(lambda: services.queue.stop("speak"))
+                    self._speak_button = gr.Button("Speak", variant="primary", scale=3)
+                    stop = gr.Button("Stop", min_width=90)
+                empty_text = "Each model's take appears here, side by side."
+                takes_feed = take_cards.add_feed("cloning", [SPEAK.name], empty_text, self._requested_cards)
 
-    def showing(self, model: str, options: Mapping[str, Any], values: Values) -> Values:
+        self.feeds = [takes_feed, voices_feed]
+        self._connect(preview_on=[tab.select, takes_feed.submit])
+        self.editor.clear_if_deleted_on(voices_changed)
+        stop.click(lambda: queue.stop(SPEAK.name))
+
+    def show_recipe(self, model: str, options: Mapping[str, Any], values: Values) -> Updates:
+        """Fill the tab with a model's options and the voice that they use, and keep any typed line."""
         language = "" if options["language"] in (None, "auto") else options["language"]
-        line = self._form.showing({**options, "language": language}) | {self._models: [model]}
-        return self._replaced.guard(values, line | self._own[model].showing(options) | self._voice_of(model, options))
+        updates = self._form.show_options({**options, "language": language}) | {self._chosen_models: [model]}
+        updates |= self._model_options[model].show_options(options) | self._show_voice(model, options)
+        return self._replaced.keep_typed(values, updates)
 
-    def _voice_of(self, model: str, options: Mapping[str, Any]) -> Values:
-        """Show the voice that settings use. If it is gone, nobody else is left in its place."""
-        if voice := self._services.voices.get(options["voice"] or ""):
-            return self.editor.showing(voice, transcript=options["ref_text"] or voice.transcript)
+    def _add_designer(self) -> VoiceDesigner | None:
+        for card in self._cards.values():
+            if design := card.speech_options.VOICE_DESIGN:
+                return VoiceDesigner(card, design)
+        return None
+
+    def _add_line(self) -> None:
+        form = self._form
+        line = form.add("text", label="Line", info=None, value=EXAMPLE_LINE, lines=3, max_lines=12, autoscroll=False)
+        self._replaced = ReplacedTexts(line, "Other lines")
+        choices = [(card.name, model) for model, card in self._cards.items()]
+        downloaded = [model for model, card in self._cards.items() if not card.missing(self._models.store.root)]
+        self._chosen_models = gr.CheckboxGroup(choices, value=downloaded or list(self._cards)[:1], label="Models")
+        with gr.Row():
+            add_language_picker(form, info=None, min_width=140)
+            form.add("seed", info=None, placeholder="Random", min_width=140)
+        form.add("rewrite", label="Spell out numbers and abbreviations, and leave out mark-up", info=None)
+        form.add("proof", label="Proof-listen, and say a doubtful passage again", info=None)
+
+    def _connect(self, preview_on: list[Any]) -> None:
+        """Wire the events, and declare what the router may update and what is saved."""
+        settings: dict[str, Any] = self._form.controls | {"models": self._chosen_models}
+        for options in self._model_options.values():
+            settings |= options.saved_controls
+        saved = settings | {"replaced_lines": self._replaced.state}
+        inputs = {*self.editor.inputs, *settings.values()}
+        self.inputs = self._replaced.inputs
+        self.outputs = [*self.editor.outputs, *saved.values(), self._replaced.view]
+
+        changes = [*preview_on, self.editor.change, *(control.change for control in settings.values())]
+        on_changes(changes, self._render_preview, inputs, self._preview)
+        scroll_to_feed_after(self._speak_button.click(self._speak, inputs), "cloning")
+        if designer := self._designer:
+            saved |= designer.controls
+            self.outputs += [*designer.controls.values(), designer.panel]
+            scroll_to_feed_after(designer.button.click(self._design, {*inputs, *designer.controls.values()}), "cloning")
+        self.saved_forms = [self.editor.saved_form, SavedForm("cloning", saved, self._restore, [self._replaced.view])]
+
+    def _show_voice(self, model: str, options: Mapping[str, Any]) -> Updates:
+        """Open the voice that the options use. If it is gone, the editor is emptied, so that nobody else speaks."""
+        if voice := self._voices.get(options["voice"] or ""):
+            return self.editor.show_voice(voice, transcript=options["ref_text"] or voice.transcript)
         if options["voice"] or options["ref_audio"]:
             show_warning("The voice that these settings use is not in the library; choose another.")
-        elif model == voice_designer.MODEL:
+        elif self._designer and model == self._designer.card.id:
             show_info("This voice was designed; press Design a voice to speak with these settings.")
-            return self._designer.showing(options["instruct"] or "")
-        return self.editor.emptied()
+            return self._designer.show_options(options)
+        return self.editor.clear()
 
-    def _restore(self, values: Values) -> Values:
+    def _restore(self, values: Values) -> Updates:
         updates = self._replaced.restore(values)
-        for options in self._own.values():
+        for options in self._model_options.values():
             updates |= options.restore(values)
         return updates
 
-    def _lay_out_line(self) -> None:
-        line = self._form.add("text", label="Line", info=None, value=LINE, lines=3, max_lines=12, autoscroll=False)
-        self._replaced = ReplacedTexts(line, "Other lines")
-        here = [name for name, card in self._cards.items() if not card.missing(self._services.paths.models)]
-        choices = [(card.name, name) for name, card in self._cards.items()]
-        self._models = gr.CheckboxGroup(choices, value=here or [*self._cards][:1], label="Models")
-        with gr.Row():
-            add_language(self._form, info=None, min_width=140)
-            self._form.add("seed", info=None, placeholder="Random", min_width=140)
-        self._form.add("rewrite", label="Spell out numbers and abbreviations, and leave out mark-up", info=None)
-        self._form.add("proof", label="Proof-listen, and say a doubtful passage again", info=None)
+    def _read_recipe(self, model: str, values: Values, voice_options: dict[str, Any]) -> Recipe:
+        options = self._model_options[model].read_options(values) | self._form.read_options(values) | voice_options
+        return Recipe(SPEAK.name, model, options, folder=None)
 
-    def _recipe(self, model: str, values: Values, voice: dict[str, Any]) -> Recipe:
-        options = self._own[model].options(values) | self._form.options(values) | voice
-        return Recipe("speak", model, options, folder=None)
+    def _render_preview(self, values: Values) -> str:
+        """Render the words that will be spoken, and each model's licence, wait and warnings."""
+        rows = [self._preview_model(model, values) for model in values[self._chosen_models]]
+        words = next((row["words"] for row in rows if row["words"]), None)
+        return render("cloning_preview", words=words, rows=rows, voice=self.editor.read_name(values))
 
-    def _outlook_of(self, values: Values) -> str:
-        """The words that will be spoken, and each model's licence, wait and warnings."""
-        line, rows = self._form.options(values), []
-        words: list[str] = []
-        for model in values[self._models]:
-            row: dict[str, Any] = {"card": self._cards[model], "wait_s": None}
-            try:
-                reading = preview_speech(line["text"], line.get("language"), model, line["rewrite"])
-                words, row["warnings"] = words or [passage.spoken for passage in reading.passages], reading.warnings
-            except StudioError as error:
-                row["warnings"] = [error.ui_message]
-            with suppress(StudioError):  # such as having no voice yet, which Speak will say
-                resolved = self._services.resolver.resolve(self._recipe(model, values, self.editor.chosen(values)))
-                row["wait_s"] = self._services.renderer.estimator.total_s(resolved)
-            rows.append(row | {"to_fetch": self._services.models.store.bytes_to_fetch(row["card"])})
-        return render("cloning_preview", words=words, rows=rows, voice=self.editor.described(values))
+    def _preview_model(self, model: str, values: Values) -> dict[str, Any]:
+        card = self._cards[model]
+        line = self._form.read_options(values)
+        row = {"card": card, "to_fetch": self._models.store.bytes_to_fetch(card), "words": None, "wait_s": None}
+        try:
+            spoken = preview_speech(line["text"], line.get("language"), model, line["rewrite"])
+            row |= {"words": [passage.spoken for passage in spoken.passages], "warnings": spoken.warnings}
+        except StudioError as error:
+            row["warnings"] = [error.ui_message]
+        with suppress(StudioError):  # there may be no voice yet, which Speak will say
+            resolved = self._resolver.resolve(self._read_recipe(model, values, self.editor.read_options(values)))
+            row["wait_s"] = self._renderer.estimator.total_s(resolved)
+        return row
 
     @show_errors()
-    def _try_each(self, values: Values) -> None:
-        if not values[self._models]:
+    def _speak(self, values: Values) -> None:
+        if not values[self._chosen_models]:
             raise InputError("Tick at least one model.")
-        self._submit([self._recipe(model, values, self.editor.chosen(values)) for model in values[self._models]])
+        voice_options = self.editor.read_options(values)
+        for model in values[self._chosen_models]:
+            self._submit(model, values, voice_options)
 
-    @show_errors()
     def _design(self, values: Values) -> None:
-        self._submit([self._recipe(voice_designer.MODEL, values, {"instruct": self._designer.instruct(values)})])
+        assert self._designer
+        self._submit(self._designer.card.id, values, self._designer.read_options(values))
 
-    def _submit(self, recipes: list[Recipe]) -> None:
-        """A model that cannot speak does not hold up the others."""
-        for recipe in recipes:
-            card = self._cards[str(recipe.model)]
-            if self._services.models.store.bytes_to_fetch(card) >= UNASKED_BYTES and card.id not in self._wanted:
-                self._wanted.append(card.id)
-            try:
-                self._services.renderer.submit(self._services.resolver.resolve(recipe))
-            except StudioError as error:
-                show_warning(error.ui_message)
+    def _submit(self, model: str, values: Values, voice_options: dict[str, Any]) -> None:
+        """Queue one model's take. A refusal is only a warning, so that it does not hold up the other models."""
+        card = self._cards[model]
+        try:
+            if self._models.needs_consent(card) and card not in self._requested_cards:
+                self._requested_cards.append(card)
+            self._renderer.submit(self._resolver.resolve(self._read_recipe(model, values, voice_options)))
+        except StudioError as error:
+            show_warning(error.ui_message)
 
-
-def saved_voices_feed(services: Services) -> gr.HTML:
-    def items(_search: str, _pages: int) -> Iterator[Item]:
-        voices = services.voices.saved()
+    def _list_voices(self, _search: str, _pages: int) -> Iterator[FeedItem]:
+        voices = self._voices.saved()
         for voice in voices:
-            yield voice.id, render("voice", voice=voice, default=services.resolver.defaults.is_default(voice))
+            yield voice.id, render("voice", voice=voice, is_default=self._resolver.defaults.is_default(voice))
         if not voices:
-            yield "empty", render("notice", text="Voices that you save work with every model.", kind="empty")
+            yield "empty", render_notice("Voices that you save work with every model.", "empty")
 
-    def delete(voice_id: str) -> str:
-        voice = services.voices.get(voice_id)
-        return services.resolver.defaults.remove_voice(voice) if voice else ""
-
-    return feed("voices", items, {"delete": delete})
+    def _delete_voice(self, voice_id: str) -> str:
+        voice = self._voices.get(voice_id)
+        return self._resolver.defaults.remove_voice(voice) if voice else ""

@@ -1,27 +1,29 @@
-"""The Library tab."""
+"""The Library tab lists and searches every take."""
 
 from collections.abc import Iterator
 
 import gradio as gr
 
-from studio.app.services import Services
-from studio.ui.rendering import render
-from studio.ui.widgets.feed import Item, feed
-from studio.ui.widgets.take_feed import take_actions, take_item
+from studio.library.takes import TakeLibrary
+from studio.ui.rendering import render, render_notice
+from studio.ui.widgets.feed import FeedItem, add_feed
+from studio.ui.widgets.take_cards import TakeCards
 
 TAKES_PER_PAGE = 24
+SEARCH_HINT = "Search titles, words, styles, voices, LoRAs, tasks or seeds"
 
 
-def library_tab(services: Services) -> gr.HTML:
-    def items(search: str, pages: int) -> Iterator[Item]:
-        takes = services.takes.newest(pages * TAKES_PER_PAGE + 1, containing=search)
-        yield from (take_item(services, take) for take in takes[: pages * TAKES_PER_PAGE])
-        if len(takes) > pages * TAKES_PER_PAGE:
-            yield "more", render("more")
-        if not takes:
+def add_library_tab(takes: TakeLibrary, take_cards: TakeCards) -> gr.HTML:
+    """Add the feed of all takes, newest first, and return it."""
+
+    def list_items(search: str, pages: int) -> Iterator[FeedItem]:
+        limit = pages * TAKES_PER_PAGE
+        found = takes.newest(limit + 1, containing=search)
+        yield from map(take_cards.take_item, found[:limit])
+        if len(found) > limit:
+            yield "more", render("more", label="Show older takes")
+        if not found:
             text = "No take matches that." if search else "Every take is kept here, with its settings."
-            yield "empty", render("notice", text=text, kind="empty")
+            yield "empty", render_notice(text, "empty")
 
-    return feed(
-        "library", items, take_actions(services), search="Search titles, words, styles, voices, LoRAs, tasks or seeds"
-    )
+    return add_feed("library", list_items, take_cards.take_actions(), SEARCH_HINT)

@@ -1,4 +1,7 @@
-"""The Realtime tab. Python settles the choice of model and voice; the console's scripts talk to the stream's socket."""
+"""The Realtime tab speaks text while it is typed.
+
+This module chooses the model and the voice. The console's scripts then talk to the streaming WebSocket themselves.
+"""
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -6,215 +9,231 @@ from typing import Any
 
 import gradio as gr
 
-from studio.app.services import Services
-from studio.catalog.cards import Card, card_named, cards_for
-from studio.catalog.store import UNASKED_BYTES
+from studio.catalog.cards import Card, card_named, cards_for, default_card
 from studio.core.errors import StudioError
 from studio.core.formatting import format_timestamp
 from studio.core.recipe import Recipe
+from studio.core.tasks import SPEAK
+from studio.jobs.models import ModelService
+from studio.jobs.speech.defaults import SpeechDefaults
+from studio.library.voices import VoiceLibrary
 from studio.speech.options import SpeechOptions
 from studio.streaming.recorder import SessionRecorder
-from studio.ui.events import NO_PROGRESS, Values, on_changes
+from studio.streaming.service import StreamService
+from studio.ui.events import NO_PROGRESS, Updates, Values, on_changes
 from studio.ui.messages import reword_for_page, show_errors, show_info
-from studio.ui.rendering import ASSETS, render, static_html
+from studio.ui.rendering import read_asset, render, static_html
 from studio.ui.saved_forms import SavedForm
-from studio.ui.widgets.feed import Item, feed
-from studio.ui.widgets.form import Form
-from studio.ui.widgets.model_card import model_actions, transfer_of
+from studio.ui.widgets.feed import FeedItem, add_feed
+from studio.ui.widgets.form import OptionsForm
+from studio.ui.widgets.model_cards import model_actions, render_download
 from studio.ui.widgets.replaced_texts import ReplacedTexts
-from studio.ui.widgets.take_feed import session_feed
+from studio.ui.widgets.take_cards import TakeCards
 
-SCRIPTS = ("playout.js", "typing.js", "speech_client.js", "realtime.js")
-SAMPLE = "Sound starts while the text is still arriving, and goes on for as long as you type."
-INVITATION = "Start typing, and hear it as you go. Or paste some text and press Play."
-OWN_VOICE, NO_VOICE = ("The model's own", ""), ("None yet", "")
-DELETED = "Deleted voice"
+CONSOLE_SCRIPTS = ("playout.js", "typing.js", "speech_client.js", "realtime.js")
+PLACEHOLDER = "Start typing, and hear it as you go. Or paste some text and press Play."
+OWN_VOICE = ("The model's own", "")
+NO_VOICE = ("None yet", "")
 VOICE_DELETED = "The voice that was chosen here is no longer in the library; choose another."
-OPEN_CLONING = "() => document.querySelector('[role=tab][data-tab-id=cloning]').click()"
+OPEN_CLONING_JS = "() => document.querySelector('[role=tab][data-tab-id=cloning]').click()"
 
 
 class RealtimeTab:
-    def __init__(self, services: Services, tab: gr.Tab) -> None:
-        self._services, self._form = services, Form(SpeechOptions)
+    """The tab that streams speech as the user types, with pickers for the model, the voice and the speed."""
+
+    def __init__(
+        self,
+        tab: gr.Tab,
+        *,
+        streams: StreamService,
+        recorder: SessionRecorder,
+        voices: VoiceLibrary,
+        defaults: SpeechDefaults,
+        models: ModelService,
+        take_cards: TakeCards,
+    ) -> None:
+        self._streams = streams
+        self._voices = voices
+        self._defaults = defaults
+        self._models = models
+        self._form = OptionsForm(SpeechOptions)
+
         with gr.Row(elem_classes="columns"):
             with gr.Column(min_width=320):
                 box = {"lines": 9, "max_lines": 16, "autoscroll": False, "elem_id": "realtime-text"}
-                text = self._form.add("text", info=None, placeholder=INVITATION, interactive=True, **box)
-                console = _console(SessionRecorder.for_page(services.takes))
+                text = self._form.add("text", info=None, placeholder=PLACEHOLDER, interactive=True, **box)
+                console = _add_console(recorder)
                 self._replaced = ReplacedTexts(text, "Other texts")
                 with gr.Accordion("Use it from a program", open=False):
-                    self._api = static_html("")
+                    self._api_example = static_html()
             with gr.Column(min_width=320):
-                self._lay_out_choice()
-                self.feed = session_feed(services, ["speak"], "Sessions that you save appear here.", models=())
-        self.inputs, self.outputs = (
-            self._replaced.inputs,
-            [*self._replaced.outputs, self._model, self._voice, self._speed],
-        )
-        named = {**self._form.controls, "model": self._model, "voice": self._voice, "replaced": self._replaced.state}
-        self.saved = [SavedForm("realtime", named, self._restore, [self._replaced.view])]
-        chosen = [self._model, self._voice, self._speed]
-        shown = [self._choice, self._api, self._voice, self._speed, self._add_voice, *self._notes.values()]
-        changes = [tab.select, *(control.change for control in chosen), *(note.submit for note in self._notes.values())]
-        on_changes(changes, self._chosen, chosen, shown)
-        console.select(self._switched, None, self._model, **NO_PROGRESS)
-        self._add_voice.click(None, js=OPEN_CLONING)
-        self._make_default.click(self._keep_as_default, [self._model, self._voice])
+                self._add_pickers()
+                self.feeds = [take_cards.add_feed("speak", [SPEAK.name], "Sessions that you save appear here.")]
 
-    def restoring(self, model: str, options: Mapping[str, Any], values: Values) -> Values:
-        """Return the updates that show a take's text, model, voice and speed."""
-        choice = {self._model: gr.update(value=model), self._voice: gr.update(value=options.get("voice") or "")}
-        return self._replaced.guard(values, self._form.showing(options) | choice)
+        pickers = [self._model, self._voice, self._speed]
+        self.inputs = self._replaced.inputs
+        self.outputs = [*self._replaced.outputs, *pickers]
+        saved = {**self._form.controls, "model": self._model, "voice": self._voice, "replaced": self._replaced.state}
+        self.saved_forms = [SavedForm("realtime", saved, self._restore, [self._replaced.view])]
 
-    def _restore(self, values: Values) -> Values:
+        notes = list(self._model_notes.values())
+        changes = [tab.select, *(picker.change for picker in pickers), *(note.submit for note in notes)]
+        dependents = [self._choice, self._api_example, self._voice, self._speed, self._add_voice, *notes]
+        on_changes(changes, self._show_choice, pickers, dependents)
+        console.select(_read_suggested_model, None, self._model, **NO_PROGRESS)
+        self._add_voice.click(None, js=OPEN_CLONING_JS)
+        self._make_default.click(self._save_default, [self._model, self._voice])
+
+    def show_recipe(self, model: str, options: Mapping[str, Any], values: Values) -> Updates:
+        """Fill the tab with a take's text, model, voice and speed, and keep any typed text."""
+        updates = self._form.show_options(options) | self._select(model, options.get("voice"))
+        return self._replaced.keep_typed(values, updates)
+
+    def _select(self, model: str, voice: str | None) -> Updates:
+        return {self._model: gr.update(value=model), self._voice: gr.update(value=voice or "")}
+
+    def _restore(self, values: Values) -> Updates:
         updates = self._replaced.restore(values)
-        if not values[self._model]:
-            model, voice = self._defaults()
-            updates |= {self._model: gr.update(value=model), self._voice: gr.update(value=voice)}
-        return updates
+        if values[self._model]:
+            return updates
+        model = default_card(SPEAK.name).id
+        voice = None
+        with suppress(StudioError):  # this tab is where a lost default is chosen again
+            model = self._defaults.card().id
+            voice = self._defaults.voice()
+        return updates | self._select(model, voice)
 
-    def _lay_out_choice(self) -> None:
-        cards = cards_for("speak")
+    def _add_pickers(self) -> None:
+        cards = cards_for(SPEAK.name)
         with gr.Group():
             with gr.Row():
                 models = [(card.name, card.id) for card in cards]
                 self._model = gr.Dropdown(models, value=None, label="Model", filterable=False, min_width=150)
-                # Custom values pass because the library changes under an open page; the order checks them.
+                # The library can change under an open page, so any value passes and is checked later.
                 self._voice = gr.Dropdown([OWN_VOICE], label="Voice", allow_custom_value=True, min_width=150)
-            self._speed = self._form.add("speed", control=gr.Slider, info=None, minimum=0.5, maximum=2, step=0.05)
-        self._choice = static_html("", elem_id="realtime-choice")
-        self._notes = {card.id: _model_note(self._services, card) for card in cards}
+            minimum, maximum = SpeechOptions.speed_range()
+            slider = {"control": gr.Slider, "minimum": minimum, "maximum": maximum, "step": 0.05}
+            self._speed = self._form.add("speed", info=None, **slider)
+        self._choice = static_html(elem_id="realtime-choice")
+        self._model_notes = {card.id: _add_model_note(self._models, card) for card in cards}
         with gr.Row():
             self._add_voice = gr.Button("Add a voice", size="md", visible=False, min_width=120)
             self._make_default = gr.Button("Make this the default", size="md", min_width=180)
 
-    def _chosen(self, model: str | None, voice: str, speed: float, request: gr.Request) -> Any:
+    def _show_choice(self, model: str | None, selected_voice: str, speed: float, request: gr.Request) -> Any:
+        """Fit the other controls to the chosen model, and tell the console what to speak with."""
         if not model:  # the form is not restored yet
             return gr.skip()
         card = card_named(model)
-        clones = card.accepts("speak", ["voice"])
-        saved = {one.id: one.name for one in self._services.voices.saved()} if clones else {}
-        held, voice = voice, self._present_id(voice) if clones else ""
-        if not voice and _needs_voice(card):
+        declared = card.speech_options
+        saved = {voice.id: voice.name for voice in self._voices.saved()} if declared.CAN_CLONE else {}
+        voice = self._current_id(selected_voice) if declared.CAN_CLONE else ""
+        if not voice and declared.NEEDS_VOICE:
             voice = next(iter(saved), "")
-        # A deleted voice stays chosen, so that nobody else speaks in its place.
-        deleted = bool(voice) and voice not in saved
-        unnamed = [OWN_VOICE] if not _needs_voice(card) else [] if saved or deleted else [NO_VOICE]
-        choices = [*[(DELETED, voice)] * deleted, *unnamed, *((name, key) for key, name in saved.items())]
-        corrected: dict[str, Any] = {} if voice == held else {"value": voice}
+
+        choices = [(name, voice_id) for voice_id, name in saved.items()]
+        if not declared.NEEDS_VOICE:
+            choices.insert(0, OWN_VOICE)
+        is_deleted = bool(voice) and voice not in saved
+        if is_deleted:  # it stays chosen, so that nobody else speaks in its place
+            choices.insert(0, ("Deleted voice", voice))
+        voice_update = gr.update(choices=choices or [NO_VOICE], interactive=bool(saved) or is_deleted)
+        if voice != selected_voice:
+            voice_update["value"] = voice
+
         origin = str(request.base_url).rstrip("/")
         return {
-            self._choice: render("realtime_choice", choice=self._choice_of(card, voice, speed, deleted)),
-            self._api: render("realtime_api", origin=origin, model=model, voice=saved.get(voice)),
-            self._voice: gr.update(choices=choices, interactive=bool(saved) or deleted, **corrected),
-            self._speed: gr.update(interactive=_speeds(card) != (1, 1)),
-            self._add_voice: gr.update(visible=clones),
-        } | {note: gr.update(visible=name == model) for name, note in self._notes.items()}
+            self._choice: render("realtime_choice", choice=self._describe_choice(card, voice, speed, is_deleted)),
+            self._api_example: render("realtime_api", origin=origin, model=model, voice=saved.get(voice)),
+            self._voice: voice_update,
+            self._speed: gr.update(interactive=declared.speed_range() != (1, 1)),
+            self._add_voice: gr.update(visible=declared.CAN_CLONE),
+        } | {note: gr.update(visible=note_model == model) for note_model, note in self._model_notes.items()}
 
-    def _present_id(self, held: str) -> str:
-        """A voice gets another id when its excerpt is moved."""
-        voice = self._services.voices.get(held or "")
-        return voice.id if voice else held or ""
+    def _current_id(self, voice_id: str | None) -> str:
+        """Return a voice's current id, which changes when its excerpt is moved."""
+        voice = self._voices.get(voice_id or "")
+        return voice.id if voice else voice_id or ""
 
-    def _choice_of(self, card: Card, voice: str, speed: float, deleted: bool) -> dict[str, Any]:
-        """What the console needs to know. It reads this from the page."""
-        options = {"speed": min(max(speed, _speeds(card)[0]), _speeds(card)[1])}
-        start: dict[str, Any] = {"model": card.id, "options": options, "keep": "page"} | (
-            {"voice": voice} if voice else {}
-        )
-        quicker = self._quicker_than(card, voice)
+    def _describe_choice(self, card: Card, voice: str, speed: float, is_deleted: bool) -> dict[str, Any]:
+        """Return what `realtime.js` needs to know, including the stream's start message."""
+        minimum, maximum = card.speech_options.speed_range()
+        options = {"speed": min(max(speed, minimum), maximum)}
+        start: dict[str, Any] = {"model": card.id, "options": options, "keep": "page"}
+        if voice:
+            start["voice"] = voice
+        quicker = self._find_quicker_model(card, voice)
         return {
             "start": start,
             "name": card.name,
-            "on_disk": not card.missing(self._services.paths.models),
-            "obstacle": VOICE_DELETED if deleted else self._obstacle(card, voice, options),
+            "on_disk": not card.missing(self._models.store.root),
+            "obstacle": VOICE_DELETED if is_deleted else self._find_obstacle(card, voice, options),
             "quicker": quicker and {"id": quicker.id, "name": quicker.name},
         }
 
-    def _obstacle(self, card: Card, voice: str, options: Mapping[str, Any]) -> str:
-        if not voice and _needs_voice(card):
+    def _find_obstacle(self, card: Card, voice: str, options: Mapping[str, Any]) -> str:
+        """Return why a stream would be refused, or an empty string."""
+        if not voice and card.speech_options.NEEDS_VOICE:
             return f"{card.name} speaks only in a cloned voice; add one first."
         try:
-            self._services.models.require_consent(
-                self._services.resolver.resolve(_sample(card, voice, options)).bundles
-            )
+            self._streams.resolve(_stream_recipe(card, voice, options))
         except StudioError as error:
             return reword_for_page(error.ui_message)
         return ""
 
-    def _quicker_than(self, card: Card, voice: str) -> Card | None:
-        """The quickest other model, if it keeps up on this computer."""
+    def _find_quicker_model(self, card: Card, voice: str) -> Card | None:
+        """Return the quickest other model, if that is faster than real time on this computer."""
         factors = {}
-        for other in cards_for("speak"):
+        for other in cards_for(SPEAK.name):
             with suppress(StudioError):
-                factors[other.id] = self._services.streams.real_time_factor(
-                    self._services.resolver.resolve(_sample(other, voice, {}))
-                )
-        able = [model for model, factor in factors.items() if factor < 1 and model != card.id]
-        return card_named(min(able, key=factors.__getitem__)) if able else None
-
-    def _switched(self, event: gr.EventData) -> str:
-        return str(event.model)
-
-    def _defaults(self) -> tuple[str, str]:
-        model, voice = cards_for("speak")[0].id, None
-        with suppress(StudioError):  # this tab is where a lost default is chosen again
-            model = self._services.resolver.defaults.card().id
-            voice = self._services.resolver.defaults.voice()
-        return model, voice or ""
+                resolved = self._streams.resolve(_stream_recipe(other, voice, {}), download=True)
+                factors[other.id] = self._streams.real_time_factor(resolved)
+        fast_enough = [model for model, factor in factors.items() if factor < 1 and model != card.id]
+        return card_named(min(fast_enough, key=factors.__getitem__)) if fast_enough else None
 
     @show_errors()
-    def _keep_as_default(self, model: str, voice: str) -> None:
-        self._services.resolver.defaults.choose(model, voice or None)
+    def _save_default(self, model: str, voice: str) -> None:
+        self._defaults.choose(model, voice or None)
         show_info("Speech that names no model now uses this one, in the API too.")
 
 
-def _console(tape: SessionRecorder) -> gr.HTML:
-    """The session is on disk, so the console saves and clears it whether or not a model can speak."""
+def _add_console(recorder: SessionRecorder) -> gr.HTML:
+    """Add the playback console. The session is on disk, so it can be saved or cleared even if no model can speak."""
 
     def session(action: str) -> dict[str, Any]:
+        """Save or clear the session if the action says so, and return its length."""
         failure = ""
         try:
             if action == "save":
-                tape.save(then_clear=True)
+                recorder.save(then_clear=True)
             elif action == "clear":
-                tape.clear()
+                recorder.clear()
         except StudioError as error:
             failure = reword_for_page(error.ui_message)
-        seconds = tape.seconds()
+        seconds = recorder.seconds()
         return {"seconds": seconds, "length": format_timestamp(max(seconds, 1)), "failure": failure}
 
-    script = "\n".join((ASSETS / name).read_text(encoding="utf-8") for name in SCRIPTS)
+    script = "\n".join(map(read_asset, CONSOLE_SCRIPTS))
     return gr.HTML(render("realtime_console"), js_on_load=script, server_functions=[session], apply_default_css=False)
 
 
-def _model_note(services: Services, card: Card) -> gr.HTML:
-    """A model's licence and download. Its key changes when the files arrive, so the tab hears of it."""
+def _add_model_note(models: ModelService, card: Card) -> gr.HTML:
+    """Add a hidden feed with a model's licence and download. Its key changes when the files arrive, to tell the tab."""
 
-    def items(_search: str, _pages: int) -> Iterator[Item]:
-        size = services.models.store.bytes_to_fetch(card)
-        template = "model_needed" if size >= UNASKED_BYTES else "realtime_model"
-        note = render(template, card=card, size=size, job=transfer_of(services, card), paths=services.paths)
-        yield f"{template} {bool(size)}", note
+    def list_items(_search: str, _pages: int) -> Iterator[FeedItem]:
+        template = "model_needed" if models.needs_consent(card) else "realtime_model"
+        is_missing = bool(models.store.bytes_to_fetch(card))
+        yield f"{template} {is_missing}", render_download(models, card, template)
 
-    note = feed(f"realtime-{card.id}", items, model_actions(services))
+    note = add_feed(f"realtime-{card.id}", list_items, model_actions(models))
     note.visible = False
     return note
 
 
-def _sample(card: Card, voice: str, options: Mapping[str, Any]) -> Recipe:
-    cloned = {"voice": voice} if voice and card.accepts("speak", ["voice"]) else {}
-    return Recipe("speak", card.id, {"text": SAMPLE, **options, **cloned}, folder=None)
+def _read_suggested_model(event: gr.EventData) -> str:
+    return str(event.model)
 
 
-def _speeds(card: Card) -> tuple[float, float]:
-    declared = card.options("speak")
-    assert issubclass(declared, SpeechOptions)
-    return declared.speed_range()
-
-
-def _needs_voice(card: Card) -> bool:
-    with suppress(StudioError):
-        card.options("speak").parse({"text": SAMPLE})
-        return False
-    return True
+def _stream_recipe(card: Card, voice: str, options: Mapping[str, Any]) -> Recipe:
+    voice_option = {"voice": voice} if voice and card.speech_options.CAN_CLONE else {}
+    return Recipe(SPEAK.name, card.id, {**options, **voice_option}, folder=None)

@@ -1,199 +1,244 @@
-"""The Repaint / Extend / Audio2audio tab, which also edits and retakes."""
+"""The Repaint / Extend / Audio2audio tab offers every music task that starts from a take or an audio file."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import gradio as gr
 
-from studio.app.services import Services
-from studio.catalog.cards import card_for
+from studio.catalog.cards import Card
 from studio.core.errors import InputError
+from studio.core.options import Role
 from studio.core.recipe import Recipe
-from studio.families.ace_step.canvas import CROSSFADE_S
-from studio.families.ace_step.options import MusicOptions
+from studio.core.tasks import SourceUse, Task
 from studio.library.recipe_files import parse_options
 from studio.library.take import Take
-from studio.library.takes import import_audio
-from studio.ui.events import NO_PROGRESS, Values, on_upload
+from studio.library.takes import TakeLibrary, import_audio
+from studio.ui.events import NO_PROGRESS, Updates, Values, on_upload
 from studio.ui.rendering import render, static_html
 from studio.ui.saved_forms import SavedForm
-from studio.ui.widgets.form import Form
-from studio.ui.widgets.lora_picker import LoraPicker
-from studio.ui.widgets.make_bar import MakeBar
+from studio.ui.widgets.music_panel import LYRICS_BOX, ModelPanels, MusicPanel, MusicServices
 from studio.ui.widgets.replaced_texts import ReplacedTexts
-from studio.ui.widgets.take_feed import session_feed
 
-ADVICE = {
-    "repaint": "Drag over the waveform, or type the span. Give the whole song's lyrics, with your change in place. "
-    f"Nothing outside the span changes; its first and last {1000 * CROSSFADE_S:g} ms cross over.",
-    "extend": "Give the whole song's lyrics, with the new lines in place. "
-    f"The song stays as it is, but for a crossfade of {1000 * CROSSFADE_S:g} ms at each join.",
-    "audio2audio": "Plays the whole source again in the style that you describe.",
-    "edit": "Keeps the song but changes its words or style. Describe it as it is now, then as it should be.",
-    "retake": "Makes the take again from its own settings and seed, a little or a lot different.",
-}
-SAME = "The same as above"
-TASKS = list(ADVICE)
-SONG = ("tags", "lyrics", "language", "lora", "lora_weight", "target_tags", "target_lyrics")  # these go with a source
-UNSET = dict.fromkeys(("start", "end", "before", "after"))  # these boxes are empty until the user says what is wanted
-RETAKE_CONTROLS = ("variance", "retake_seed", "tags", "lyrics", "lora", "lora_weight")  # the take lends the rest
+SAME_AS_ABOVE = "The same as above"
+# These options describe the song, so they change with the source.
+SONG_ROLES = Role.STYLE | Role.LYRICS | Role.LANGUAGE | Role.LORA | Role.LORA_WEIGHT | Role.NEW_STYLE | Role.NEW_LYRICS
+# A task that inherits its source's settings shows only these options, and its prominent ones.
+OVERRIDABLE_ROLES = Role.STYLE | Role.LYRICS | Role.LORA | Role.LORA_WEIGHT | Role.VARIATION_SEED
+# The boxes of these options are empty until the user fills them. span.js finds the span's by the ends of their ids.
+TIME_BOXES = {Role.SPAN_START: "start", Role.SPAN_END: "end", Role.ADD_BEFORE: "before", Role.ADD_AFTER: "after"}
 
 
-class ReworkTab:
-    def __init__(self, services: Services, page: gr.Blocks, tab: gr.Tab) -> None:
-        self._services, self._card = services, card_for("repaint", None)
-        self._form = Form(*map(self._card.options, reversed(TASKS)))
-        self._source = gr.Textbox("", visible=False)
-        self._deck = static_html(render("source_panel", take=None), script="span.js", elem_id="source-panel")
-        self._deck.elem_classes = ["source-panel"]
+class ReworkPanel(MusicPanel):
+    """One model's form for the tasks that have a source, under a waveform of that source on which to mark a span."""
+
+    def __init__(
+        self,
+        name: str,
+        card: Card,
+        tasks: Sequence[Task],
+        services: MusicServices,
+        takes: TakeLibrary,
+        page: gr.Blocks,
+        tab: gr.Tab,
+    ) -> None:
+        super().__init__(name, card, tasks, services)
+        self._takes = takes
+        self._empty_times = {name: None for role in TIME_BOXES for name in self._form.names_of(role)}
+        self._source_id = gr.Textbox("", visible=False)
+        self._source_view_id = f"{name}-source"
+        self._source_view = static_html(
+            _render_source(None), script="span.js", elem_id=self._source_view_id, elem_classes="source-panel"
+        )
         with gr.Row(elem_classes="columns"):
             with gr.Column(min_width=320):
-                self._lay_out_form()
+                self._add_form()
             with gr.Column(min_width=320):
-                self.feed = session_feed(
-                    services, TASKS, "New versions appear here. Switch between before and after as they play."
-                )
-        fields = list(self._form.controls.values())
-        settings, views = [self._source, self._task, *fields], [self._deck, *(one.view for one in self._replaced)]
-        states = {"replaced_lyrics": self._replaced[0].state, "replaced_new_lyrics": self._replaced[1].state}
-        self.inputs = {self._source, self._task, *(control for one in self._replaced for control in one.inputs)}
+                self._add_feed("New versions appear here. Switch between before and after as they play.")
+
+        settings = [self._source_id, self._task, *self._form.controls.values()]
+        states = {key: replaced.state for key, replaced in self._replaced.items()}
+        views = [self._source_view, *(replaced.view for replaced in self._replaced.values())]
+        self.inputs = {self._source_id, self._task}.union(*(replaced.inputs for replaced in self._replaced.values()))
         self.outputs = [*settings, *states.values(), *views]
-        of_the_task = [self._advice, self._bar.button, self._of_edit, *fields]
-        named = self._form.controls | states | {"source": self._source, "task": self._task}
-        self.saved = [SavedForm("rework", named, self._restore, [*views, *of_the_task])]
+        saved = self._form.controls | states | {"source": self._source_id, "task": self._task}
+        self.saved_form = SavedForm(name, saved, self._restore, [*views, *self._task_outputs()])
+
         self._connect_span_and_task()
-        self._task.change(self._for_task, self._task, of_the_task, **NO_PROGRESS)
-        on_upload(self._open, self.uploaded, self.outputs, self.inputs)
-        self.loras.refresh_on([page.load, tab.select])
-        gr.on([tab.select, self.feed.edit], self._redraw_deck, [self._source, self._deck], self._deck, **NO_PROGRESS)
-        self._bar.connect(self._recipe, settings, also_on=[tab.select, self.feed.submit, self._deck.change])
+        on_upload(self._open_file, self._use_upload, self.outputs, self.inputs)
+        if self.lora_picker:
+            self.lora_picker.refresh_on([page.load, tab.select])
+        source = [self._source_id, self._source_view]
+        gr.on([tab.select, self.feed.edit], self._redraw_source, source, self._source_view, **NO_PROGRESS)
+        self._connect_buttons(settings, [tab.select, self._source_view.change])
 
-    def sending(self, take: Take, values: Values) -> Values:
-        """Make a take the source, in place of the previous one's tags, lyrics, LoRA and span."""
-        lent = self._lent_by(take, values[self._task])
-        # Seeds are cleared, or every new version would be much the same.
-        names = ["seed", "retake_seed", *([] if self._is_a_version(take, values[self._source]) else ["start", "end"])]
-        if not lent and values[self._source] in ("", take.id):  # what is typed was meant for this file
-            return self._form.showing(UNSET, only=names) | self._holding(take)
-        if values[self._task] == "edit":
-            lent["target_lyrics"] = lent.get("lyrics")
-        updates = (
-            self._form.showing(UNSET | lent, only=[*SONG, *names]) | self.loras.showing(lent) | self._holding(take)
-        )
-        return self._guard(values, updates)
+    def use_source(self, take: Take, values: Values) -> Updates:
+        """Make a take the source, in place of the previous one's style, lyrics, LoRA and span."""
+        form = self._form
+        task = values[self._task]
+        inherited = self._inherit(take, task)
+        cleared = form.names_of(Role.SEED | Role.VARIATION_SEED)  # or every new version would be much the same
+        if not self._is_related(take, values[self._source_id]):
+            cleared += form.names_of(Role.SPAN_START | Role.SPAN_END)
+        if not inherited and values[self._source_id] in ("", take.id):  # what is typed was meant for this file
+            return form.show_options(self._empty_times, only=cleared) | self._show_source(take)
 
-    def showing(self, task: str, options: Mapping[str, Any], source: Take | None, values: Values) -> Values:
-        updates = self._form.showing({**UNSET, **options}) | self.loras.showing(options) | self._holding(source)
-        return self._guard(values, updates | {self._task: task})
+        if new_lyrics := self.card.options(task).name_of(Role.NEW_LYRICS):
+            inherited[new_lyrics] = inherited.get(form.name_of(Role.LYRICS) or "")
+        replaced = [*form.names_of(SONG_ROLES), *inherited, *cleared]
+        updates = self._show_options(self._empty_times | inherited, only=replaced) | self._show_source(take)
+        return self._keep_typed(values, updates)
 
-    def uploaded(self, file: Path, name: str, values: Values) -> Values:
-        return self.sending(import_audio(self._services.takes, file, name), values)
+    def show_recipe(self, task: str, options: Mapping[str, Any], source: Take | None, values: Values) -> Updates:
+        """Fill the form with a task, its options and its source, and keep any typed lyrics that they replace."""
+        updates = self._show_options({**self._empty_times, **options}) | self._show_source(source) | {self._task: task}
+        return self._keep_typed(values, updates)
 
-    def _lay_out_form(self) -> None:
-        form, slider = self._form, {"control": gr.Slider, "minimum": 0, "maximum": 1, "step": 0.05}
-        self._open = gr.UploadButton("Open an audio file", size="md", elem_id="source-panel-open")
-        self._task = gr.Radio([(task.capitalize(), task) for task in TASKS], value=TASKS[0], label="What to do")
-        self._advice = static_html(self._advice_for(TASKS[0]))
-        with gr.Row(elem_classes="of-some-tasks"):
-            for name in UNSET:  # text boxes, since Gradio puts 0 in an empty number box whenever it draws one
+    def _read_recipe(self, values: Values) -> Recipe:
+        task = values[self._task]
+        if not (source := self._takes.get(values[self._source_id])):
+            raise InputError("Choose a source first: press Rework on any take, or open an audio file.")
+        declared = self.card.options(task)
+        options: dict[str, Any] = dict.fromkeys(declared.names_of(Role.ADD_BEFORE | Role.ADD_AFTER), 0)  # if empty
+        options |= self._form.read_options(values, self._option_names(task))
+        options |= dict.fromkeys(declared.names_of(Role.SOURCE), source.id)
+        lyrics = declared.name_of(Role.LYRICS)
+        if lyrics and not options.get(lyrics, "").strip() and not self._inherit(source, task):
+            options.pop(lyrics, None)  # an empty box does not say that someone's own audio has no words
+        return Recipe(task, self.card.id, options, folder=None)
+
+    def _option_names(self, task: str) -> list[str]:
+        names = super()._option_names(task)
+        if self.tasks[task].source is SourceUse.AUDIO:
+            return names
+        options = self.card.options(task)
+        return [name for name in names if options.role_of(name) & OVERRIDABLE_ROLES or options.display(name).prominent]
+
+    def _add_form(self) -> None:
+        form = self._form
+        self._open_file = gr.UploadButton("Open an audio file", size="md", elem_id=f"{self._source_view_id}-open")
+        self._add_task_picker()
+        with gr.Row(elem_classes="task-options"):
+            for role, suffix in TIME_BOXES.items():
+                # They are text boxes, since Gradio puts 0 in an empty number box whenever it draws one.
                 box = {"control": gr.Textbox, "value": "", "max_lines": 1, "info": None, "min_width": 120}
-                form.add(name, elem_id=f"source-panel-{name}", **box)
-        form.add("variance", **slider)
-        form.add("strength", info="Right (1) stays closest to the source. Left (0) keeps nothing of it.", **slider)
-        form.add("tags", lines=2)
-        lyrics = {"lines": 6, "max_lines": 12, "autoscroll": False}
+                form.add_role(role, elem_id=f"{self._source_view_id}-{suffix}", **box)
+        self._add_prominent_options(sliders=True)
+
+        form.add_role(Role.STYLE, lines=2)
         info = "The words that the source sings, or [instrumental] if it has none."
-        self._replaced = [ReplacedTexts(form.add("lyrics", info=info, **lyrics), "Other lyrics")]
-        form.add("target_tags", info=None, placeholder=SAME, lines=2)
-        new_lyrics = form.add("target_lyrics", info=None, placeholder=SAME, **lyrics)
-        with gr.Column(visible=False) as self._of_edit:
-            self._replaced.append(ReplacedTexts(new_lyrics, "Other new lyrics"))
-        with gr.Row(elem_classes="of-some-tasks"):
-            for name in ("edit_min", "edit_max"):
-                form.add(name)
-        self.loras = LoraPicker(self._services, form)
-        self._bar = MakeBar(self._services, TASKS, TASKS[0].capitalize())
-        with gr.Accordion("More options", open=False):
-            form.add_the_rest(but=["source", "duration", "draft", "oss_steps", "earlier_retakes"])
-        self.loras.lay_out_adding()
-        for name, control in form.controls.items():
-            control.visible = name in self._names(TASKS[0])
+        if lyrics := form.add_role(Role.LYRICS, info=info, **LYRICS_BOX):
+            self._replaced["replaced_lyrics"] = ReplacedTexts(lyrics, "Other lyrics")
+        form.add_role(Role.NEW_STYLE, info=None, placeholder=SAME_AS_ABOVE, lines=2)
+        new_lyrics = form.add_role(Role.NEW_LYRICS, info=None, placeholder=SAME_AS_ABOVE, **LYRICS_BOX)
+        with gr.Column(visible=self._has_role(self._task.value, Role.NEW_LYRICS)) as self._other_new_lyrics:
+            if new_lyrics:
+                self._replaced["replaced_new_lyrics"] = ReplacedTexts(new_lyrics, "Other new lyrics")
+
+        with gr.Row(elem_classes="task-options"):
+            self._add_prominent_options(sliders=False)
+        self._add_footer()
 
     def _connect_span_and_task(self) -> None:
-        start, end = self._form.controls["start"], self._form.controls["end"]
+        texts = [control for replaced in self._replaced.values() for control in replaced.outputs]
+        self._task.change(self._show_task, self._task, self._task_outputs(), **NO_PROGRESS)
+        if texts:
+            self._task.input(self._on_task_chosen, self.inputs, texts, trigger_mode="always_last", **NO_PROGRESS)
+        span = [self._form.control_of(Role.SPAN_START), self._form.control_of(Role.SPAN_END)]
+        if all(span):
+            self._source_view.select(self._on_span_marked, self.inputs, [*span, self._task, *texts], **NO_PROGRESS)
 
-        def dragged(values: Values, event: gr.EventData) -> Values:
-            span = {start: event.start, end: event.end, self._task: "repaint"}
-            return span | self._lyrics_for("repaint", values)
+    def _on_task_chosen(self, values: Values) -> Any:
+        return self._fit_lyrics(values[self._task], values) or gr.skip()
 
-        def switched(values: Values) -> Any:
-            return self._lyrics_for(values[self._task], values) or gr.skip()
+    def _on_span_marked(self, values: Values, event: gr.EventData) -> Updates:
+        """Fill in the span, and switch to a task that takes one unless the chosen task does."""
+        task = next(task for task in (values[self._task], *self.tasks) if self._has_role(task, Role.SPAN_START))
+        updates = {
+            self._form.control_of(Role.SPAN_START): event.start,
+            self._form.control_of(Role.SPAN_END): event.end,
+            self._task: task,
+        }
+        return updates | self._fit_lyrics(task, values)
 
-        texts = [control for replaced in self._replaced for control in replaced.outputs]
-        self._deck.select(dragged, self.inputs, [start, end, self._task, *texts], **NO_PROGRESS)
-        self._task.input(switched, self.inputs, texts, trigger_mode="always_last", **NO_PROGRESS)
-
-    def _lyrics_for(self, task: str, values: Values) -> Values:
+    def _fit_lyrics(self, task: str, values: Values) -> Updates:
         """Return the updates that fit the lyrics' boxes to a task. Lyrics that the user has edited stay."""
-        box, new_box = self._form.controls["lyrics"], self._form.controls["target_lyrics"]
+        if not (name := self._form.name_of(Role.LYRICS)):
+            return {}
+        box = self._form.controls[name]
         lyrics = values[box]
-        if source := self._services.takes.get(values[self._source]):
-            lent = {each: self._lent_by(source, each).get("lyrics") for each in TASKS}
-            lyrics = lent[task] if lyrics in lent.values() else lyrics
+        if source := self._takes.get(values[self._source_id]):
+            inherited = {other: self._inherit(source, other).get(name) for other in self.tasks}
+            if lyrics in inherited.values() and inherited[task] is not None:
+                lyrics = inherited[task]
         updates = {box: lyrics} if lyrics != values[box] else {}
-        if task == "edit" and not values[new_box]:
+        new_box = self._form.control_of(Role.NEW_LYRICS)
+        if self._has_role(task, Role.NEW_LYRICS) and not values[new_box]:
             updates[new_box] = lyrics
-        return self._guard(values, updates)
+        return self._keep_typed(values, updates)
 
-    def _lent_by(self, take: Take, task: str) -> dict[str, Any]:
-        """A draft sings only its opening lines, which are all that it lends; but a retake of it keeps the rest too."""
+    def _inherit(self, take: Take, task: str) -> dict[str, Any]:
+        """Return the values that a source gives to the form for a task.
+
+        Tasks can differ: a draft's audio has only its opening lines, but its settings have the whole lyrics. If the
+        task refuses this source, the form is filled as for the first task, and the preview gives the reason.
+        """
         made_with = parse_options(Recipe.from_mapping(take.recipe))
-        whole = {"lyrics": made_with.lyrics} if task == "retake" and isinstance(made_with, MusicOptions) else {}
-        return self._card.options("repaint").inherit_from(made_with) | whole
+        for candidate in (task, next(iter(self.tasks))):
+            with suppress(InputError):
+                inherited = self.card.options(candidate).inherit_from(made_with)
+                if self.tasks[candidate].source is SourceUse.AUDIO:
+                    return inherited
+                return {name: inherited[name] for name in self._form.names_of(SONG_ROLES) if name in inherited}
+        return {}
 
-    def _is_a_version(self, take: Take, previous_id: str) -> bool:
-        previous = self._services.takes.get(previous_id)
-        return bool(previous and {take.id, take.parent} & {previous.id, previous.parent} - {None})
+    def _has_role(self, task: str, role: Role) -> bool:
+        return self.card.options(task).name_of(role) is not None
 
-    def _guard(self, values: Values, updates: Values) -> Values:
-        for replaced in self._replaced:
-            updates = replaced.guard(values, updates)
-        return updates
+    def _is_related(self, take: Take, other_id: str) -> bool:
+        """Tell whether two takes are the same, are parent and child, or have the same parent."""
+        if not (other := self._takes.get(other_id)):
+            return False
+        shared = {take.id, take.parent} & {other.id, other.parent}
+        return bool(shared - {None})
 
-    def _restore(self, values: Values) -> Values:
-        updates = self._for_task(values[self._task])
-        updates[self._deck] = render("source_panel", take=self._services.takes.get(values[self._source]))
-        for replaced in self._replaced:
-            updates |= replaced.restore(values)
-        return updates
+    def _task_outputs(self) -> list[Any]:
+        return [*super()._task_outputs(), self._other_new_lyrics]
 
-    def _redraw_deck(self, source: str, shown: str) -> Any:
-        """The source may have been renamed or deleted. An unchanged deck is left alone, since it may be playing."""
-        deck = render("source_panel", take=self._services.takes.get(source))
-        return gr.skip() if deck == shown else deck
+    def _show_task(self, task: str) -> Updates:
+        has_new_lyrics = self._has_role(task, Role.NEW_LYRICS)
+        return super()._show_task(task) | {self._other_new_lyrics: gr.update(visible=has_new_lyrics)}
 
-    def _names(self, task: str) -> list[str]:
-        return list(RETAKE_CONTROLS if task == "retake" else self._card.options(task).model_fields)
+    def _use_upload(self, file: Path, name: str, values: Values) -> Updates:
+        return self.use_source(import_audio(self._takes, file, name), values)
 
-    def _advice_for(self, task: str) -> str:
-        return render("notice", text=ADVICE[task], kind="aside")
+    def _show_source(self, take: Take | None) -> Updates:
+        return {self._source_id: take.id if take else "", self._source_view: _render_source(take)}
 
-    def _for_task(self, task: str) -> Values:
-        shown = {control: gr.update(visible=name in self._names(task)) for name, control in self._form.controls.items()}
-        shown[self._of_edit] = gr.update(visible=task == "edit")
-        return shown | {self._advice: self._advice_for(task), self._bar.button: task.capitalize()}
+    def _redraw_source(self, source_id: str, shown_html: str) -> Any:
+        """Redraw a source that was renamed or deleted. An unchanged one is left alone, since it may be playing."""
+        html = _render_source(self._takes.get(source_id))
+        return gr.skip() if html == shown_html else html
 
-    def _holding(self, take: Take | None) -> Values:
-        return {self._source: take.id if take else "", self._deck: render("source_panel", take=take)}
+    def _restore(self, values: Values) -> Updates:
+        source = {self._source_view: _render_source(self._takes.get(values[self._source_id]))}
+        return self._show_task(values[self._task]) | source | self._restore_replaced(values)
 
-    def _recipe(self, values: Values) -> Recipe:
-        task = values[self._task]
-        if not (source := self._services.takes.get(values[self._source])):
-            raise InputError("Choose a source first: press Rework on any take, or open an audio file.")
-        options = self._form.options(values, self._names(task)) | {"source": source.id}
-        if not options["lyrics"].strip() and not self._lent_by(source, task):
-            del options["lyrics"]  # an empty box does not say that someone's own audio has no words
-        if task == "extend":
-            options = {"before": 0, "after": 0} | options  # an empty box adds nothing
-        return Recipe(task, self._card.id, options, folder=None)
+
+def add_rework_tab(
+    services: MusicServices, takes: TakeLibrary, page: gr.Blocks, tab: gr.Tab
+) -> ModelPanels[ReworkPanel]:
+    """Add a panel for each model. The tasks that work on a source's audio come before those that use its settings."""
+
+    def select_tasks(tasks: list[Task]) -> list[Task]:
+        return [task for use in (SourceUse.AUDIO, SourceUse.SETTINGS) for task in tasks if task.source is use]
+
+    def build_panel(name: str, card: Card, tasks: list[Task]) -> ReworkPanel:
+        return ReworkPanel(name, card, tasks, services, takes, page, tab)
+
+    return ModelPanels("rework", select_tasks, build_panel)
+
+
+def _render_source(take: Take | None) -> str:
+    return render("source_panel", take=take)

@@ -1,4 +1,4 @@
-"""The first page: a voice to try, what this computer will use, where the data goes, and what each model costs."""
+"""The Welcome tab is the first that a new user sees."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -6,64 +6,76 @@ from functools import cache
 
 import gradio as gr
 
-from studio.app.services import Services
-from studio.catalog.cards import all_cards, card_for
+from studio.catalog.cards import Card, all_cards, card_for
+from studio.catalog.tasks import cards_making
 from studio.core.formatting import format_size
-from studio.diagnostics.model_status import describe_model
+from studio.core.paths import Paths
+from studio.core.tasks import SPEAK, ResultKind
+from studio.diagnostics.model_status import ModelOverview, describe_model
 from studio.hardware.machine import this_machine
+from studio.jobs.models import ModelService
+from studio.jobs.render import RenderService
+from studio.jobs.resolve import RecipeResolver
 from studio.library.data_folder import free_bytes, other_drives
 from studio.library.presets import shipped_presets
 from studio.ui.events import NO_PROGRESS
 from studio.ui.messages import show_errors
 from studio.ui.rendering import render, static_html
 from studio.ui.saved_forms import SavedForm
-from studio.ui.widgets.feed import Item, feed
-from studio.ui.widgets.model_card import model_actions, transfer_of
-from studio.ui.widgets.take_feed import session_feed
+from studio.ui.widgets.feed import FeedItem, add_feed
+from studio.ui.widgets.model_cards import find_transfer, model_actions
+from studio.ui.widgets.take_cards import TakeCards
+
+SAMPLE_PRESET = "Welcome"
 
 
-def welcome_tab(services: Services) -> tuple[gr.HTML, SavedForm]:
-    """Returns the feed that shows the voice's take, and the form to save."""
-    sample = shipped_presets("speak")["Welcome"]
-    offered = cache(lambda: other_drives(services.paths.home))  # once: asking wakes every disk
+class WelcomeTab:
+    """The tab that offers a voice to try, and shows this computer, the data folder and what each model needs."""
+
+    def __init__(
+        self,
+        *,
+        resolver: RecipeResolver,
+        renderer: RenderService,
+        models: ModelService,
+        paths: Paths,
+        take_cards: TakeCards,
+    ) -> None:
+        self._resolver = resolver
+        self._renderer = renderer
+        self._models = models
+        self._paths = paths
+        self._sample = shipped_presets(SPEAK.name)[SAMPLE_PRESET]
+        self._other_drives = cache(lambda: other_drives(paths.home))  # asking wakes every disk, so it is done once
+
+        card = card_for(SPEAK.name, self._sample.model)
+        size = format_size(card.size)
+        info = f"{card.name} speaks English on any computer. Its {size} are downloaded the first time."
+        with gr.Row(elem_classes="columns"):
+            with gr.Column(min_width=320):
+                text = gr.Textbox(self._sample.options["text"], label="Try a voice", info=info, lines=2)
+                gr.Button("Hear it", variant="primary", elem_id="hear-it").click(self._speak, text, **NO_PROGRESS)
+                self.feeds = [take_cards.add_feed("welcome", [SPEAK.name], "It will play here.", recent=1)]
+            with gr.Column(min_width=320):
+                add_feed("computer", self._list_computer, {})
+        static_html(render("heading", text="The models, on this computer"))
+        add_feed("costs", self._list_models, model_actions(models))
+        self.saved_forms = [SavedForm("welcome", {"text": text})]
 
     @show_errors()
-    def speak(text: str) -> None:
-        services.renderer.submit(services.resolver.resolve(replace(sample, options={"text": text}, folder=None)))
+    def _speak(self, text: str) -> None:
+        recipe = replace(self._sample, options={"text": text}, folder=None)
+        self._renderer.submit(self._resolver.resolve(recipe))
 
-    def computer(_search: str, _pages: int) -> Iterator[Item]:
-        music = describe_model(
-            card_for("music", None), services.models, services.renderer.estimator, for_ui=True
-        )  # its plan shows the best chip
-        yield "computer", render("welcome_computer", machine=this_machine(), model=music)
-        yield (
-            "folder",
-            render("welcome_folder", paths=services.paths, free=free_bytes(services.paths.home), drives=offered()),
-        )
+    def _list_computer(self, _search: str, _pages: int) -> Iterator[FeedItem]:
+        music_model = self._describe(cards_making(ResultKind.MUSIC)[0])  # its plan shows the best chip
+        yield "computer", render("welcome_computer", machine=this_machine(), model=music_model)
+        free = free_bytes(self._paths.home)
+        yield "folder", render("welcome_folder", paths=self._paths, free=free, drives=self._other_drives())
 
-    def models(_search: str, _pages: int) -> Iterator[Item]:
+    def _list_models(self, _search: str, _pages: int) -> Iterator[FeedItem]:
         for card in all_cards().values():
-            yield (
-                card.id,
-                render(
-                    "welcome_model",
-                    model=describe_model(card, services.models, services.renderer.estimator, for_ui=True),
-                    job=transfer_of(services, card),
-                ),
-            )
+            yield card.id, render("welcome_model", model=self._describe(card), job=find_transfer(self._models, card))
 
-    with gr.Row(elem_classes="columns"):
-        with gr.Column(min_width=320):
-            voice = card_for("speak", sample.model)
-            text = gr.Textbox(sample.options["text"], label="Try a voice", info=_about(voice.name, voice.size), lines=2)
-            gr.Button("Hear it", variant="primary", elem_id="hear-it").click(speak, text, **NO_PROGRESS)
-            takes = session_feed(services, ["speak"], "It will play here.", "welcome", models=(), recent=1)
-        with gr.Column(min_width=320):
-            feed("computer", computer, {})
-    static_html(render("heading", text="The models, on this computer"))
-    feed("costs", models, model_actions(services))
-    return takes, SavedForm("welcome", {"text": text})
-
-
-def _about(name: str, size: int) -> str:
-    return f"{name} speaks English on any computer. Its {format_size(size)} are downloaded the first time."
+    def _describe(self, card: Card) -> ModelOverview:
+        return describe_model(card, self._models, self._renderer.estimator, for_ui=True)

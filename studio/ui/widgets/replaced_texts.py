@@ -1,4 +1,4 @@
-"""Keeping a typed text when a preset, a take or a file puts another in its box."""
+"""This module keeps a typed text when a preset, a take or a file puts another in its box."""
 
 from collections.abc import Mapping
 from hashlib import sha256
@@ -6,56 +6,60 @@ from typing import Any
 
 import gradio as gr
 
-from studio.ui.events import NO_PROGRESS, Values
+from studio.ui.events import NO_PROGRESS, Updates, Values
 from studio.ui.rendering import render, static_html
 
-MAX_KEPT = 20
+MAX_KEPT_TEXTS = 20
 
 
 class ReplacedTexts:
-    """A list, under a text box, of the texts that were replaced in it. Each can be brought back."""
+    """Lists, under a text box, the typed texts that were replaced in it, so that the user can bring one back."""
 
     def __init__(self, box: gr.Textbox, heading: str) -> None:
-        self._box, self._heading = box, heading
-        # A text that the studio filled in, and that nobody has edited since, is not worth keeping.
+        self._box = box
+        self._heading = heading
+        # "filled" is the digest of the text that the studio last filled in, which is not worth keeping unless edited.
         self.state = gr.JSON({"texts": [], "filled": _digest(box.value)}, visible=False)
-        self.view = static_html("", script="replaced.js")
-        self.view.elem_classes = ["replaced-texts"]
+        self.view = static_html(script="replaced.js", elem_classes="replaced-texts")
         self.inputs: set[Any] = {box, self.state}
         self.outputs = [box, self.state, self.view]
-        self.view.select(self._pressed, self.inputs, self.outputs, **NO_PROGRESS)
+        self.view.select(self._on_button, self.inputs, self.outputs, **NO_PROGRESS)
 
     def is_typed(self, values: Values) -> bool:
+        """Tell whether the box holds a text that the user wrote or edited."""
         text = values[self._box] or ""
         return bool(text.strip()) and _digest(text) != values[self.state]["filled"]
 
-    def guard(self, values: Values, updates: Values) -> Values:
-        """Return `updates`, with more that keep the typed text if they replace it."""
+    def keep_typed(self, values: Values, updates: Updates) -> Updates:
+        """Return `updates`, with more that put the typed text in the list if they replace it."""
         update = updates.get(self._box)
         text = update.get("value") if isinstance(update, Mapping) else update
         if text is None or text.strip() == (values[self._box] or "").strip():
             return updates
-        return updates | self._listing(self._with_typed(values), _digest(text))
+        return updates | self._show_list(self._typed_and_listed(values), _digest(text))
 
-    def offer(self, values: Values, text: str) -> Values:
+    def offer(self, values: Values, text: str) -> Updates:
         """Add a text to the list, and leave the box as it is."""
-        return self._listing([text, *values[self.state]["texts"]], values[self.state]["filled"])
+        state = values[self.state]
+        return self._show_list([text, *state["texts"]], state["filled"])
 
-    def restore(self, values: Values) -> Values:
-        return self._listing(**values[self.state])
+    def restore(self, values: Values) -> Updates:
+        return self._show_list(**values[self.state])
 
-    def _pressed(self, values: Values, event: gr.EventData) -> Values:
-        chosen = values[self.state]["texts"][int(event.index)]
+    def _on_button(self, values: Values, event: gr.EventData) -> Updates:
+        state = values[self.state]
+        chosen = state["texts"][int(event.index)]
         if event.action == "discard":
-            others = [text for text in values[self.state]["texts"] if text != chosen]
-            return self._listing(others, values[self.state]["filled"])
-        return {self._box: chosen} | self._listing([text for text in self._with_typed(values) if text != chosen], "")
+            return self._show_list([text for text in state["texts"] if text != chosen], state["filled"])
+        others = [text for text in self._typed_and_listed(values) if text != chosen]
+        return {self._box: chosen} | self._show_list(others, "")
 
-    def _with_typed(self, values: Values) -> list[str]:
-        return [*([values[self._box]] if self.is_typed(values) else []), *values[self.state]["texts"]]
+    def _typed_and_listed(self, values: Values) -> list[str]:
+        typed = [values[self._box]] if self.is_typed(values) else []
+        return [*typed, *values[self.state]["texts"]]
 
-    def _listing(self, texts: list[str], filled: str) -> Values:
-        kept = list(dict.fromkeys(texts))[:MAX_KEPT]
+    def _show_list(self, texts: list[str], filled: str) -> Updates:
+        kept = list(dict.fromkeys(texts))[:MAX_KEPT_TEXTS]
         return {
             self.state: gr.update(value={"texts": kept, "filled": filled}),
             self.view: render("replaced", heading=self._heading, texts=kept),

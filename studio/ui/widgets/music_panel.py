@@ -1,0 +1,261 @@
+"""This module holds what the two music tabs share: a panel for each model, and the picker that chooses among them.
+
+A panel knows no model. It lays out whichever options its tasks declare, and finds the special ones by their roles.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Generic, TypeVar
+
+import gradio as gr
+
+from studio.app.loras import LoraService
+from studio.catalog.cards import Card
+from studio.catalog.tasks import cards_making, option_names
+from studio.core.errors import StudioError
+from studio.core.options import Role
+from studio.core.paths import Paths
+from studio.core.recipe import Recipe
+from studio.core.tasks import MUSIC, ResultKind, Task
+from studio.jobs.queue import JobQueue
+from studio.jobs.render import RenderService
+from studio.jobs.resolve import RecipeResolver
+from studio.ui.events import NO_PROGRESS, Updates, Values, on_changes
+from studio.ui.messages import show_errors
+from studio.ui.rendering import render, render_notice, static_html
+from studio.ui.saved_forms import SavedForm
+from studio.ui.widgets.feed import scroll_to_feed_after
+from studio.ui.widgets.form import OptionsForm
+from studio.ui.widgets.lora_picker import LoraPicker
+from studio.ui.widgets.replaced_texts import ReplacedTexts
+from studio.ui.widgets.take_cards import TakeCards
+
+MAX_TAKES = 4
+MAX_SEED_DIGITS = 19
+LYRICS_BOX: dict[str, Any] = {"lines": 6, "max_lines": 12, "autoscroll": False}
+
+
+@dataclass(frozen=True)
+class MusicServices:
+    """The services with which a music panel previews, starts and shows its takes."""
+
+    resolver: RecipeResolver
+    renderer: RenderService
+    queue: JobQueue
+    loras: LoraService
+    paths: Paths
+    take_cards: TakeCards
+
+
+class MusicPanel(ABC):
+    """The form and the feed for some of one music model's tasks, which share their controls.
+
+    A subclass lays the form out with the `_add_*` methods, and says how its values become a recipe.
+    """
+
+    inputs: set[Any]  # the controls that `show_recipe` reads
+    outputs: list[Any]  # the controls that it updates
+    feed: gr.HTML
+    saved_form: SavedForm
+
+    def __init__(self, name: str, card: Card, tasks: Sequence[Task], services: MusicServices) -> None:
+        self.name = name  # of the saved form, and the prefix of the elements' ids
+        self.card = card
+        self.tasks = {task.name: task for task in tasks}
+        self.lora_picker: LoraPicker | None = None
+        self._services = services
+        self._form = OptionsForm(*(card.options(task.name) for task in reversed(tasks)))
+        self._replaced: dict[str, ReplacedTexts] = {}  # by their keys in the saved form
+
+    @abstractmethod
+    def _read_recipe(self, values: Values) -> Recipe:
+        """Return the recipe that the form describes."""
+
+    def _option_names(self, task: str) -> list[str]:
+        """Return the options that the user sets for a task."""
+        options = self.card.options(task)
+        return [name for name in options.model_fields if not options.role_of(name) & (Role.SOURCE | Role.RECIPE_ONLY)]
+
+    def _add_task_picker(self) -> None:
+        """Add the choice of task and its advice, which are hidden if the only task is plain text to music."""
+        first = next(iter(self.tasks))
+        is_shown = list(self.tasks) != [MUSIC.name]
+        choices = [(task.capitalize(), task) for task in self.tasks]
+        self._task = gr.Radio(choices, value=first, label="What to do", visible=is_shown)
+        self._advice = static_html(self._render_advice(first), visible=is_shown)
+
+    def _add_prominent_options(self, *, sliders: bool) -> None:
+        """Add the remaining options that must be given or are marked as prominent: the sliders, or all the others."""
+        form = self._form
+        for name in self._unplaced_options():
+            display = form.display(name)
+            if (display.prominent or form.is_required(name)) and (display.slider or not sliders):
+                form.add(name)
+
+    def _unplaced_options(self) -> list[str]:
+        offered = {name for task in self.tasks for name in self._option_names(task)}
+        return [name for name in self._form.names if name in offered and name not in self._form.controls]
+
+    def _add_footer(self, handled: Sequence[str] = ()) -> None:
+        """Add the LoRA picker, the preview, the buttons and the remaining options, but for those already `handled`."""
+        form = self._form
+        if form.name_of(Role.LORA):
+            self.lora_picker = LoraPicker(form, self.card, self._services.loras, self._services.paths)
+        first = next(iter(self.tasks))
+        self._preview = static_html(elem_id=f"{self.name}-preview")
+        with gr.Row(elem_classes="make"):
+            counts = [(f"{count} take{'s' * (count > 1)}", count) for count in range(1, MAX_TAKES + 1)]
+            self._count = gr.Dropdown(counts, label="Takes", container=False, filterable=False, min_width=110)
+            self._start = gr.Button(_start_label(first), variant="primary", scale=3, min_width=130)
+            self._stop = gr.Button("Stop", min_width=70)
+        with gr.Accordion("More options", open=False):
+            form.add_remaining(skip={*form.names} - {*self._unplaced_options()} | {*handled})
+        if self.lora_picker:
+            self.lora_picker.add_panels()
+        for name, control in form.controls.items():
+            control.visible = control.visible and name in self._option_names(first)
+
+    def _add_feed(self, empty_text: str) -> None:
+        self.feed = self._services.take_cards.add_feed(self.name, list(self.tasks), empty_text, [self.card])
+
+    def _connect_buttons(self, controls: Sequence[Any], preview_on: Sequence[Any]) -> None:
+        """Wire the buttons and the preview, which follows the recipe's `controls` and the events in `preview_on`."""
+        inputs = {self._count, *controls}
+        # A new card in the feed may be a take, whose timing has refined the estimate.
+        changes = [*preview_on, self.feed.submit, *(control.change for control in inputs)]
+        on_changes(changes, self._render_preview, inputs, self._preview)
+        scroll_to_feed_after(self._start.click(self._submit, inputs), self.name)
+        self._stop.click(lambda: self._services.queue.stop(*self.tasks))
+
+    def _task_outputs(self) -> list[Any]:
+        """Return the controls that `_show_task` updates."""
+        return [self._advice, self._start, *self._form.controls.values()]
+
+    def _show_task(self, task: str) -> Updates:
+        """Show a task's own controls, advice and button."""
+        names = self._option_names(task)
+        updates: Updates = {control: gr.update(visible=name in names) for name, control in self._form.controls.items()}
+        return updates | {self._advice: self._render_advice(task), self._start: _start_label(task)}
+
+    def _show_options(self, options: Mapping[str, Any], only: Sequence[str] | None = None) -> Updates:
+        updates = self._form.show_options(options, only)
+        return updates | self.lora_picker.show_options(options) if self.lora_picker else updates
+
+    def _keep_typed(self, values: Values, updates: Updates) -> Updates:
+        for replaced in self._replaced.values():
+            updates = replaced.keep_typed(values, updates)
+        return updates
+
+    def _restore_replaced(self, values: Values) -> Updates:
+        updates: Updates = {}
+        for replaced in self._replaced.values():
+            updates |= replaced.restore(values)
+        return updates
+
+    def _render_advice(self, task: str) -> str:
+        return render_notice(self.tasks[task].advice or self.tasks[task].summary, "aside")
+
+    def _render_preview(self, values: Values) -> str:
+        """Render the length, the wait and the warnings of the takes that the form describes."""
+        try:
+            recipe = self._read_recipe(values)
+            resolved = self._services.resolver.resolve(recipe)
+            forecast = self._services.renderer.forecast(resolved)
+        except StudioError as error:
+            return render_notice(error.ui_message, "warning")
+        return render(
+            "music_preview",
+            resolved=resolved,
+            forecast=forecast,
+            takes=values[self._count],
+            is_draft=resolved.options.value_of(Role.DRAFT),
+            seeds=_fixed_seeds(recipe),
+        )
+
+    @show_errors()
+    def _submit(self, values: Values) -> None:
+        """Queue the takes, but only once every recipe has passed its checks."""
+        recipes = _repeat_recipe(self._read_recipe(values), values[self._count])
+        for resolved in [self._services.resolver.resolve(recipe) for recipe in recipes]:
+            self._services.renderer.submit(resolved)
+
+
+Panel = TypeVar("Panel", bound=MusicPanel)
+
+
+class ModelPanels(Generic[Panel]):
+    """Builds a `MusicPanel` for each music model that has a task for a tab, and shows one panel at a time.
+
+    The picker appears only if there is a choice. The default model's panel has the tab's own name, and the others add
+    their model's id to that.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        select_tasks: Callable[[list[Task]], list[Task]],
+        build_panel: Callable[[str, Card, list[Task]], Panel],
+    ) -> None:
+        offers = []
+        for card in cards_making(ResultKind.MUSIC):
+            if tasks := select_tasks([task for task in card.task_records() if task.result is ResultKind.MUSIC]):
+                offers.append((card, tasks))
+        choices = [(card.name, card.id) for card, _ in offers]
+        self.picker = gr.Dropdown(choices, label="Model", filterable=False, visible=len(offers) > 1)
+        self.by_model: dict[str, Panel] = {}
+        self._columns: dict[str, gr.Column] = {}
+        for card, tasks in offers:
+            is_first = not self.by_model
+            with gr.Column(visible=is_first) as self._columns[card.id]:
+                self.by_model[card.id] = build_panel(name if is_first else f"{name}-{card.id}", card, tasks)
+
+        panels = self.by_model.values()
+        columns = list(self._columns.values())
+        self.inputs = {control for panel in panels for control in panel.inputs}
+        self.outputs = [self.picker, *(control for panel in panels for control in panel.outputs)]
+        self.feeds = [panel.feed for panel in panels]
+        self.saved_forms = [panel.saved_form for panel in panels]
+        if len(offers) > 1:
+            self.saved_forms.append(SavedForm(f"{name}.model", {"model": self.picker}, self._show_chosen, columns))
+            self.picker.change(self._show_chosen, {self.picker}, columns, **NO_PROGRESS)
+
+    def find(self, model: str, task: str) -> Panel | None:
+        """Return the panel that offers a model's task, if this tab has it."""
+        panel = self.by_model.get(model)
+        return panel if panel and task in panel.tasks else None
+
+    def choose(self, model: str | None) -> Updates:
+        """Switch to a model's panel, if it has one here."""
+        return {self.picker: model} if model in self.by_model else {}
+
+    def select_lora(self, name: str) -> Updates:
+        """Select a LoRA in the panel of each model that it fits."""
+        updates: Updates = {}
+        for panel in self.by_model.values():
+            if panel.lora_picker:
+                updates |= panel.lora_picker.select_if_offered(name)
+        return updates
+
+    def _show_chosen(self, values: Values) -> Updates:
+        return {column: gr.update(visible=model == values[self.picker]) for model, column in self._columns.items()}
+
+
+def _start_label(task: str) -> str:
+    return "Make music" if task == MUSIC.name else task.capitalize()
+
+
+def _fixed_seeds(recipe: Recipe) -> dict[str, int]:
+    """Return the seeds that the user typed, by option. Checking the recipe reports any that is no number."""
+    names = [name for role in (Role.SEED, Role.VARIATION_SEED) for name in option_names(role, recipe.as_dict())]
+    typed = {name: str(recipe.options.get(name)).strip() for name in names}
+    return {name: int(seed) for name, seed in typed.items() if seed.isdecimal() and len(seed) <= MAX_SEED_DIGITS}
+
+
+def _repeat_recipe(recipe: Recipe, count: int) -> list[Recipe]:
+    """Return a recipe for each take. Fixed seeds count up, so that the takes differ."""
+    recipes = []
+    for index in range(count):
+        seeds = {name: seed + index for name, seed in _fixed_seeds(recipe).items()}
+        recipes.append(replace(recipe, options={**recipe.options, **seeds}))
+    return recipes
