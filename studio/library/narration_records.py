@@ -14,7 +14,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from studio.audio.long_files import ChapterMarker
 from studio.core.formatting import shorten
-from studio.core.options import MAX_SEED, Options, Role
+from studio.core.options import MAX_SEED, Display, Options, Role
 from studio.documents.loading import ReadAs, assign_speakers
 from studio.documents.manuscript import Manuscript, TextBlock
 from studio.documents.speakers import speaker_key
@@ -45,13 +45,15 @@ class NarrationOptions(Options):
     speakers: dict[str, str] = Field({}, description="Each one's saved voice, or a model's id for its own voice.")
     pronunciations: str = Field("", max_length=500_000)
     read_as: ReadAs = Field("auto", description="Whether a name and a colon at a line's start mean a speaker.")
-    proof: bool = Field(True, description="Have Whisper check each passage, and say a doubtful one again.")
+    proof: Annotated[bool, Display("Proof-listen")] = Field(
+        True, description="Have Whisper check each passage, and say a doubtful one again."
+    )
     retries: int = Field(
         DEFAULT_RETRIES, ge=0, le=MAX_RETRIES, description="How often a doubtful passage is said again."
     )
     loudness: Loudness = Field("audiobook", description="-19, -16 or -23 LUFS.")
     intro: Annotated[str | None, Role.SOURCE] = Field(None, max_length=4096, description="Music that plays first.")
-    bed: Annotated[str | None, Role.SOURCE] = Field(
+    bed: Annotated[str | None, Role.SOURCE, Display("Music bed")] = Field(
         None, max_length=4096, description="Music that plays underneath, ducked for the speech."
     )
     max_speedup: float = Field(1.3, ge=1, le=2, description="How far a subtitle's cue may be sped up to fit its time.")

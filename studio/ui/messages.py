@@ -10,13 +10,12 @@ import gradio as gr
 
 from studio.catalog.tasks import all_option_classes
 from studio.core.errors import StudioError
+from studio.core.options import Options
 from studio.library.narration_records import NarrationOptions
 
 ACRONYMS = {"erg": "ERG", "oss": "OSS", "lora": "LoRA", "gpt": "GPT", "sovits": "SoVITS"}
 # This matches a quoted word, or a snake_case one that is no part of a path or a file's name.
-OPTION_MENTION = re.compile(
-    r"(?:\b[Tt]he options? )?(['`])(\w+)\1|(?<![\w./\\-])([a-z]+(?:_[a-z]+)+)(?![\w/\\-]|\.\w)"
-)
+OPTION_MENTION = re.compile(r"(?:\b[Tt]he options? )?(['`])(\w+)\1|(?<![\w./\\-])([a-z]+(?:_[a-z]+)+)(?![\w/\\-]|\.\w)")
 PLAN_FLAG = re.compile(r"\b(use|try|with) --(engine|device|precision) (\w+)")
 
 
@@ -24,7 +23,8 @@ PLAN_FLAG = re.compile(r"\b(use|try|with) --(engine|device|precision) (\w+)")
 def option_labels() -> dict[str, str]:
     """Return the label of every option of every model, by name. Where models differ, the default one decides."""
     labels: dict[str, str] = {}
-    for options in [*all_option_classes(), NarrationOptions]:
+    option_classes: list[type[Options]] = [*all_option_classes(), NarrationOptions]
+    for options in option_classes:
         for name in options.model_fields:
             labels.setdefault(name, options.display(name).label or label_from_name(name))
     return labels

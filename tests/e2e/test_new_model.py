@@ -129,10 +129,10 @@ def test_the_page_offers_it_and_runs_its_tasks(url, page):
     page.get_by_label("Jingle").filter(visible=True).check()
     field(page, "Prompt").fill("a foghorn")
     press(page, "Jingle")
-    jingle = page.locator("#music-feed .take").filter(has_text="a foghorn")
+    jingle = page.locator("#music-drone-feed .take").filter(has_text="a foghorn")
     jingle.get_by_role("button", name="Rework").click()
 
-    expect(page.locator("#rework-source")).to_contain_text("a foghorn")
+    expect(page.locator("#rework-drone-source")).to_contain_text("a foghorn")
     expect(field(page, "Model")).to_have_value("Drone")  # a take's own model reworks it
     expect(page.get_by_text("Play a recording backwards.")).to_be_visible()
     field(page, "Prompt").fill("nrohgof a")

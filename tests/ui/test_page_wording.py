@@ -75,7 +75,9 @@ def test_no_message_in_the_source_reaches_the_page_with_a_flag_a_command_or_a_fi
 
 def test_every_option_is_called_what_its_control_is_and_no_help_names_a_field(tmp_path, monkeypatch):
     placed, add = [], OptionsForm.add
-    monkeypatch.setattr(OptionsForm, "add", lambda *args, **kw: placed.append((args[1], add(*args, **kw))) or placed[-1][1])
+    monkeypatch.setattr(
+        OptionsForm, "add", lambda *args, **kw: placed.append((args[1], add(*args, **kw))) or placed[-1][1]
+    )
     with closing(Services(Paths(tmp_path, tmp_path), PlanPreference())) as services:
         build_page(services, FormSaver(tmp_path))
     renamed = {(name, control.label) for name, control in placed if not control.label.startswith(option_label(name))}

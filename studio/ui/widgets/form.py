@@ -93,7 +93,7 @@ class OptionsForm:
                     self.add(name, min_width=220)
 
     def read_options(self, values: Values, only: Collection[str] | None = None) -> dict[str, Any]:
-        """Return the options that the controls hold. An empty box means the default, unless the option is plain text."""
+        """Return the options that the controls hold. An empty box means the default, except for plain text."""
         options = {}
         for name, control in self._select(only).items():
             if values[control] not in (None, "") or self._fields[name].annotation is str:

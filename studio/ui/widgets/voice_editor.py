@@ -150,7 +150,7 @@ class VoiceEditor:
 
     @show_errors()
     def _move_excerpt(self, values: Values, start_s: float | None, end_s: float | None, snap_s: float) -> Updates:
-        """Choose another excerpt. The user's last corrections count until there are new ones, however often it moves."""
+        """Move the excerpt. The user's last corrections apply however often it moves, until there are new ones."""
         voice = self._require_voice(values)
         typed = values[self._transcript].strip()
         transcription = values[self._transcription]
