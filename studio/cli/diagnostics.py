@@ -50,7 +50,14 @@ def bench(
 ) -> None:
     """Time models on this computer, cold and warm. Each is converted anew, which takes minutes for the largest."""
     with open_services(engine, device, precision) as services:
-        benchmark = Benchmark(services, run_with_progress, download=yes)
+        benchmark = Benchmark(
+            services.paths,
+            services.models,
+            services.resolver,
+            services.renderer.estimator,
+            run_with_progress,
+            download=yes,
+        )
         subjects = subjects or default_bench_models(services.paths.models)
         prepared = [(subject, _prepare_run(services.resolver, benchmark, subject)) for subject in subjects]
         computer = describe_computer()

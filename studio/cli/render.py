@@ -17,7 +17,7 @@ from studio.cli.common import AsJson, Device, Engine, ModelId, NoRecipe, Precisi
 from studio.cli.flags import options_from_flags, task_flags, text_files, with_flags
 from studio.cli.terminal import FailureCollector, print_status, print_warnings, run_with_progress
 from studio.cluster.pool import connect_to_cluster
-from studio.cluster.takes import render_on_cluster
+from studio.cluster.takes import ClusterRenderService
 from studio.core.errors import InputError, StudioError
 from studio.core.files import require_writable
 from studio.core.formatting import format_duration
@@ -116,9 +116,11 @@ def render(
         _check_recipe_files(services.models, resolve_file, recipes, outputs, download=yes or bool(ray))
         if ray:
             with connect_to_cluster(ray, yes) as cluster:
+                remote = ClusterRenderService(
+                    cluster, services.resolver, services.transcriber, services.takes, services.queue
+                )
                 for batch in _parallel_batches(recipes, outputs):
-                    start = partial(render_on_cluster, services, cluster)
-                    _render_batch(start, resolve_file, batch, reporter, failures)
+                    _render_batch(remote.submit, resolve_file, batch, reporter, failures)
         else:
             for file, path in zip(recipes, outputs, strict=True):
                 with failures.collect():

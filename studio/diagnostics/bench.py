@@ -19,9 +19,11 @@ from studio.core.tasks import SPEAK
 from studio.diagnostics.memory_meter import MemoryMeter
 from studio.diagnostics.model_status import typical_task
 from studio.hardware.planner import PlanPreference
+from studio.jobs.estimates import TimeEstimator
+from studio.jobs.models import ModelService
 from studio.jobs.queue import Job
 from studio.jobs.render import RenderService
-from studio.jobs.resolve import ResolvedRecipe
+from studio.jobs.resolve import RecipeResolver, ResolvedRecipe
 from studio.library.take import Take
 from studio.speech.cloning import CloningOptions
 
@@ -81,11 +83,19 @@ class Benchmark:
     Its takes and compiled models go to a temporary data folder. Only its timings are kept, to improve the estimates.
     """
 
-    def __init__(self, services: Services, follow: JobFollower, download: bool = False) -> None:
-        self._paths = services.paths
-        self._models = services.models
-        self._resolver = services.resolver
-        self._estimator = services.renderer.estimator
+    def __init__(
+        self,
+        paths: Paths,
+        models: ModelService,
+        resolver: RecipeResolver,
+        estimator: TimeEstimator,
+        follow: JobFollower,
+        download: bool = False,
+    ) -> None:
+        self._paths = paths
+        self._models = models
+        self._resolver = resolver
+        self._estimator = estimator
         self._follow = follow
         self._download = download
 

@@ -7,11 +7,14 @@ from pathlib import Path
 from studio.catalog.cards import Card, ModelFile
 from studio.core.errors import StudioError
 from studio.core.formatting import format_duration
+from studio.core.options import Role
 from studio.core.plan import Plan
 from studio.core.tasks import ResultKind, SourceUse, Task
 from studio.jobs.estimates import TimeEstimator
 from studio.jobs.models import ModelService
 from studio.library.presets import shipped_presets
+
+TYPICAL_TEXT = "Welcome to Tonewright. Everything you hear is made on this computer, and none of it leaves."
 
 
 @dataclass(frozen=True)
@@ -80,11 +83,13 @@ def typical_task(card: Card) -> Task | None:
 
 
 def _describe_speed(estimator: TimeEstimator, card: Card, plan: Plan) -> str:
-    """Estimate the model's speed on its first preset, or else on its benchmark, in a cloned voice if it clones."""
+    """Estimate the model's speed on its first preset, or on its defaults, in a cloned voice if it clones."""
     if not (task := typical_task(card)):
         return ""
     presets = list(shipped_presets(task.name, card).values())
-    options = card.options(task.name).example(presets[0].options if presets else card.bench)
+    declared = card.options(task.name)
+    given = presets[0].options if presets else dict.fromkeys(declared.names_of(Role.TEXT), TYPICAL_TEXT)
+    options = declared.example(given)
     minute_s = 60 * sum(estimator.estimate(card, plan, options.workload()).values()) / options.expected_s()
     basis = "timed here" if estimator.is_measured(card, plan) else "a guess until the first take"
     return f"About {format_duration(minute_s)} for a minute of sound at the default settings ({basis})"

@@ -1,4 +1,4 @@
-"""Narrating and rendering on a Ray cluster of two nodes, both on this machine's loopback."""
+"""These tests narrate and render on a Ray cluster of two nodes, both on this machine's loopback."""
 
 import json
 import os
@@ -36,7 +36,7 @@ BOOK = f"{SHORT_BOOK} " + " ".join(f"We saw {number} seals." for number in NUMBE
 
 @pytest.fixture(scope="module")
 def cluster(real_services, tmp_path_factory):
-    """Its address, its first process, and an environment for a studio that has neither models nor passages."""
+    """Yield its address, its first process, and an environment for a studio with no models or passages."""
     with tempfile.TemporaryDirectory() as scratch:  # a socket's path must be short
         base = os.environ | ON_LOOPBACK | {"PYTHONPATH": str(ROOT), "RAY_TMPDIR": scratch}
         on_nodes = base | {
@@ -55,7 +55,7 @@ def cluster(real_services, tmp_path_factory):
 
 
 def actors(head):
-    """Those with a model's worker, by their node's process."""
+    """Return the actors that have a model's worker, by their node's process id."""
     found = {}
     for process in head.children(recursive=True):
         with suppress(psutil.Error):
@@ -100,9 +100,8 @@ def test_recipes_come_back_in_order_and_equal_the_local_ones(real_services, clus
     takes = results(tonewright("render", *files, "-o", tmp_path / "out", "--json", "--ray", address, env=environment))
     assert [Path(take["path"]).name for take in takes] == ["0.wav", "1.wav", "2.wav"]
     for take, options in zip(takes, recipes, strict=True):
-        local = real_services.renderer.submit(
-            real_services.resolver.resolve(Recipe("speak", "piper", options))
-        ).result()
+        resolved = real_services.resolver.resolve(Recipe("speak", "piper", options))
+        local = real_services.renderer.submit(resolved).result()
         assert np.array_equal(decoded(take["path"]).samples, decoded(local.path).samples)
 
 

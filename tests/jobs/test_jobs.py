@@ -1,4 +1,4 @@
-"""Jobs through a real worker process."""
+"""These tests run jobs through a real worker process."""
 
 import errno
 import gc
@@ -23,6 +23,7 @@ from studio.core.plan import Plan
 from studio.core.recipe import Recipe
 from studio.hardware.planner import PlanPreference
 from studio.jobs.postprocess import finish_audio
+from studio.jobs.render import Forecast
 from studio.workers.channel import RunRequest
 from studio.workers.pool import WorkerPool
 from tests.support.helpers import ACE_STEP, is_one_sentence, wait_until
@@ -31,20 +32,20 @@ SHORT = {"tags": "folk", "steps": 3, "duration": 1, "seed": 1}
 LONG = SHORT | {"steps": 200, "duration": 120}
 
 
-def sound_of(take):
-    """Two takes' files always differ, since each tag holds its take's id."""
+def samples_of(take):
+    """Return a take's samples. Whole files always differ, since each tag holds its take's id."""
     return read_lossless(take.path).samples.tobytes()
 
 
-def submit(services, options, on_progress=None):
-    return services.renderer.submit(services.resolver.resolve(Recipe("music", None, options)), on_progress)
+def submit(services, options, **settings):
+    return services.renderer.submit(services.resolver.resolve(Recipe("music", None, options)), **settings)
 
 
 def worker_pid(services):
     return services.models.pool.loaded_workers()["ace-step"].pid
 
 
-def composing(services):
+def start_long_job(services):
     job = submit(services, LONG)
     wait_until(lambda: job.progress.phase == "compose")
     return job
@@ -55,7 +56,7 @@ def test_takes_run_in_order_on_one_loaded_model(services):
     takes = [job.result() for job in jobs]
     assert services.takes.newest(3) == takes[::-1]
     assert [take.timings["load"] for take in takes[1:]] == [0, 0]
-    first, other, again = map(sound_of, takes)
+    first, other, again = map(samples_of, takes)
     assert first == again != other
 
 
@@ -69,7 +70,7 @@ def test_a_take_is_levelled_and_never_clips(services):
 def test_stop_ends_a_job_within_a_step_and_leaves_the_model_warm(services):
     submit(services, SHORT).result()
     before, pid = services.takes.newest(100), worker_pid(services)
-    running, waiting = composing(services), submit(services, SHORT)
+    running, waiting = start_long_job(services), submit(services, SHORT)
     services.queue.stop()
     stopped_at = running.progress.detail
     for job in (running, waiting):
@@ -82,24 +83,24 @@ def test_stop_ends_a_job_within_a_step_and_leaves_the_model_warm(services):
 
 
 def test_a_stop_that_comes_just_before_a_run_ends_it_and_no_later_one(services):
-    resolved, heard = services.resolver.resolve(Recipe("music", None, LONG)), []
+    resolved, events = services.resolver.resolve(Recipe("music", None, LONG)), []
     submit(services, SHORT).result()
     with services.models.pool.lease(resolved.card, resolved.plan) as worker:
         worker.stop()
         with pytest.raises(StoppedError):
-            worker.run(RunRequest(resolved.options, None, raw=False), heard.append)
-    assert not any(isinstance(event, Audio) for event in heard)
+            worker.run(RunRequest(resolved.options, None, raw=False), events.append)
+    assert not any(isinstance(event, Audio) for event in events)
     assert submit(services, SHORT).result().timings["load"] == 0
 
 
 def test_a_killed_worker_costs_only_its_job(services):
     kept = submit(services, SHORT).result()
-    doomed, following = composing(services), submit(services, SHORT)
+    doomed, following = start_long_job(services), submit(services, SHORT)
     psutil.Process(worker_pid(services)).kill()
     with pytest.raises(StudioError, match="killed or crashed") as failure:
         doomed.result()
     assert is_one_sentence(failure.value)
-    assert sound_of(following.result()) == sound_of(kept)
+    assert samples_of(following.result()) == samples_of(kept)
 
 
 def test_stop_abandons_loading(services):
@@ -113,7 +114,7 @@ def test_stop_abandons_loading(services):
     assert submit(services, SHORT).result().timings["load"] > 0
 
 
-def test_a_full_disk_loses_no_take_and_leaves_no_scraps(services, monkeypatch):
+def test_a_full_disk_loses_no_take_and_leaves_no_partial_files(services, monkeypatch):
     def half_written(path, content):
         with path.open("wb") as file:
             file.write(content[:10])
@@ -136,14 +137,12 @@ def test_a_take_that_the_library_cannot_hold_goes_to_the_output(services, monkey
 
     monkeypatch.setattr(services.takes, "save", full)
     with pytest.raises(DiskFullError, match=r"is safe at .*song\.wav"):
-        services.renderer.submit(
-            services.resolver.resolve(Recipe("music", None, SHORT)), rescue=tmp_path / "song.wav"
-        ).result()
+        submit(services, SHORT, rescue=tmp_path / "song.wav").result()
     assert soundfile.info(tmp_path / "song.wav").frames == 10 * 4096
 
 
 def test_a_busy_model_cannot_be_removed(services):
-    job = composing(services)
+    job = start_long_job(services)
     with pytest.raises(StudioError, match="at work"):
         services.models.remove(card_named("ace-step"))
     job.stop()
@@ -154,18 +153,23 @@ def test_a_busy_model_cannot_be_removed(services):
 def test_the_estimate_learns_from_a_take(services):
     resolved = services.resolver.resolve(Recipe("music", None, SHORT))
     services.paths.timings.write_text("damaged")
-    assert not services.renderer.estimator.is_measured(resolved.card, resolved.plan)
-    services.renderer.estimator.learn(
-        resolved.card, resolved.plan, {"compose": 4000}, {"compose": 32_000}
-    )  # this order is 5 units
-    assert services.renderer.estimator.seconds_by_phase(resolved)["compose"] == pytest.approx(40, rel=0.02)
-    services.renderer.estimator.learn(
-        resolved.card, resolved.plan, {"compose": 0.01}, {"compose": 5}
-    )  # a tiny job is mostly warm-up
-    learnt = services.renderer.estimator.seconds_by_phase(resolved)["compose"]
+    estimator, card, plan = services.renderer.estimator, resolved.card, resolved.plan
+    assert not estimator.is_measured(card, plan)
+    estimator.learn(card, plan, {"compose": 4000}, {"compose": 32_000})  # this recipe is 5 units
+    assert estimator.seconds_by_phase(resolved)["compose"] == pytest.approx(40, rel=0.02)
+    estimator.learn(card, plan, {"compose": 0.01}, {"compose": 5})  # a tiny job is mostly warm-up
+    learnt = estimator.seconds_by_phase(resolved)["compose"]
     assert learnt == pytest.approx(40, rel=0.04)
     services.renderer.submit(resolved).result()
-    assert services.renderer.estimator.seconds_by_phase(resolved)["compose"] < learnt
+    assert estimator.seconds_by_phase(resolved)["compose"] < learnt
+
+
+def test_a_job_keeps_the_forecast_that_the_user_was_shown(services):
+    resolved = services.resolver.resolve(Recipe("music", None, SHORT))
+    shown = Forecast(["Memory is short."], wait_s=12.5, is_measured=False)
+    job = services.renderer.submit(resolved, forecast=shown)
+    assert job.expected_s == 12.5
+    assert job.result().warnings == ["Memory is short."]
 
 
 def test_a_take_with_nan_is_never_saved(services):

@@ -28,7 +28,7 @@ ANY_OTHER = "moss-realtime or omnivoice (not for commercial use)"
 
 @pytest.fixture(scope="module")
 def services(tmp_path_factory):
-    """It has no models, so whatever it refuses is refused before a download."""
+    """Open services with no models, so that whatever they refuse is refused before a download."""
     home = tmp_path_factory.mktemp("home")
     with closing(Services(Paths(home, home / "models"), PlanPreference())) as opened:
         yield opened

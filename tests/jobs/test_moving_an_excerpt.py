@@ -14,7 +14,7 @@ RATE = 16_000
 WORDS = {300: "One", 400: "two", 500: "three", 600: "four"}  # a tone for each, of 1.5 s in every 2
 
 
-def heard(_listener, clip, _job):
+def transcribe_tones(_transcriber, clip, _job):
     spectrum = np.abs(np.fft.rfft(clip.samples[0], 10 * clip.rate))
     return " ".join(word for hz, word in WORDS.items() if spectrum[10 * hz] > spectrum.max() / 4)
 
@@ -34,7 +34,7 @@ def test_only_the_added_speech_is_transcribed_again(home, tmp_path, monkeypatch,
         result = CliRunner().invoke(app, [*map(str, arguments), "--json"], catch_exceptions=False)
         return json.loads(result.stdout)
 
-    monkeypatch.setattr(Transcriber, "transcribe", heard)
+    monkeypatch.setattr(Transcriber, "transcribe", transcribe_tones)
     times = np.arange(round(1.5 * RATE)) / RATE
     tones = [np.pad(np.sin(2 * np.pi * hz * times) / 2, RATE // 4) for hz in WORDS]
     soundfile.write(memo := tmp_path / "memo.wav", np.concatenate(tones), RATE)

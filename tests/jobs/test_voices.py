@@ -1,4 +1,4 @@
-"""The voice library, through its commands and through requests for speech."""
+"""These tests use the voice library through its commands and through requests for speech."""
 
 import json
 import os
@@ -41,16 +41,15 @@ def services(tmp_path_factory, real_models):
 
 @pytest.fixture(scope="module")
 def memo(services):
-    """Real speech, as a phone would save it."""
-    take = services.renderer.submit(
-        services.resolver.resolve(Recipe("speak", "piper", {"text": SENTENCE, "seed": 1}))
-    ).result()
+    """Return a file of real speech, as a phone would save it."""
+    resolved = services.resolver.resolve(Recipe("speak", "piper", {"text": SENTENCE, "seed": 1}))
+    take = services.renderer.submit(resolved).result()
     return take.export(services.paths.home / "memo.m4a")
 
 
 @pytest.fixture
 def voices(services, monkeypatch, capsys):
-    """The command, in this process, so that Whisper loads once."""
+    """Return a function that runs `tonewright voices` in this process, so that Whisper loads once."""
     monkeypatch.setattr(commands, "open_services", lambda: nullcontext(services))
 
     def run(command, *arguments):
@@ -182,7 +181,7 @@ def test_trimming_the_end_keeps_the_start_and_the_corrected_words(voices, sample
 
 
 @pytest.mark.parametrize(
-    "card", [card for card in cards_for("speak") if card.accepts("speak", ["voice"])], ids=lambda card: card.id
+    "card", [card for card in cards_for("speak") if card.speech_options.CAN_CLONE], ids=lambda card: card.id
 )
 def test_a_good_voice_gets_no_warning_from_any_model(services, voices, memo, card):
     voices("add", "Linda", memo, "--transcript", SENTENCE)
@@ -278,7 +277,7 @@ def test_a_second_request_runs_no_encoder(services, voices, memo, speak, model):
 
 
 @pytest.mark.pack
-def test_a_long_recording_is_cut_and_heard_once(services, samples, speak, monkeypatch):
+def test_a_long_recording_is_cut_and_transcribed_once(services, samples, speak, monkeypatch):
     first = speak("omnivoice", ref_audio=str(samples / "one_minute_reading.wav"), seed=1)
     assert first.warnings == ["Of one_minute_reading.wav, the part from 0.0 to 8.6 s is used."]
     monkeypatch.setattr(services.transcriber, "transcribe", None)
