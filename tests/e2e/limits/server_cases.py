@@ -142,7 +142,7 @@ def case_audio_waiting_on_a_socket(folder):
     def user(seconds):
         return json.dumps({"type": "user", "rate": 8000, "audio": base64.b64encode(bytes(16_000 * seconds)).decode()})
 
-    card = shared_services().order(Recipe("speak", "moss-realtime", {"text": "Hi."})).card
+    card = shared_services().resolver.resolve(Recipe("speak", "moss-realtime", {"text": "Hi."})).card
     for file in card.files:  # so that it asks for no download
         (path := card.path(shared_services().paths.models, file)).parent.mkdir(parents=True, exist_ok=True)
         path.touch()
@@ -166,10 +166,10 @@ def case_open_streams(folder):
     recipe = Recipe("speak")
     with ExitStack() as streams:
         for _ in range(64):
-            streams.enter_context(closing(shared_services().stream(recipe, lambda news: None)))
+            streams.enter_context(closing(shared_services().streams.open(recipe, lambda event: None)))
         for _ in range(500):
             with pytest.raises(BusyError, match="64 open streams"):
-                shared_services().stream(recipe, lambda news: None)
+                shared_services().streams.open(recipe, lambda event: None)
         assert server().post("/v1/audio/speech", json={"input": "Hello."}).status_code == 429
         with opened() as line:
             line.send('{"type": "start"}')
@@ -187,7 +187,7 @@ def case_speaking_streams(folder):
         with ExitStack() as streams, patch.object(shared_services(), "real_time_factor", return_value=rtf):
             streams.enter_context(patch.object(admission, "IDLE_S", 9999))  # however slow this machine is
             for number in range(64):
-                stream = shared_services().stream(Recipe("speak"), partial(note, number))
+                stream = shared_services().streams.open(Recipe("speak"), partial(note, number))
                 streams.enter_context(closing(stream)).say("Hm")
             assert {turned_away.get(timeout=120) for _ in range(most, 64)} == set(range(most, 64))
 
