@@ -1,1 +1,1 @@
-"""What every layer shares: recipes, options, events, errors and places."""
+"""This package holds what every layer shares: recipes, options, events, errors, settings and file handling."""

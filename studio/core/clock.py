@@ -15,19 +15,22 @@ MAX_GAP_S = 2.0  # a busy computer may delay a tick by this much
 
 
 class RunningClock:
+    """A monotonic clock that leaves out the time during which the computer slept or a process was suspended."""
+
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._read_at, self._cpu_s = time.monotonic(), time.process_time()
+        self._read_at = time.monotonic()
+        self._cpu_s = time.process_time()
         self._suspended_s = 0.0
 
     def now_s(self) -> float:
-        """Returns the seconds of running since some fixed moment."""
+        """Return the seconds of running since some fixed moment."""
         with self._lock:
             self._advance(worker_is_suspended=False)
             return self._read_at - self._suspended_s
 
     def suspended_s(self) -> float:
-        """Returns the seconds that have been left out so far."""
+        """Return the seconds that have been left out so far."""
         with self._lock:
             self._advance(worker_is_suspended=False)
             return self._suspended_s
@@ -48,7 +51,7 @@ class RunningClock:
 
 @cache
 def running_clock() -> RunningClock:
-    """Returns this process's clock, which starts to tick at the first call."""
+    """Return this process's clock, which starts to tick at the first call."""
     clock = RunningClock()
 
     def keep_ticking() -> None:

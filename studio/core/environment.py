@@ -1,4 +1,4 @@
-"""Making the environment's network settings usable by the HTTP libraries, which refuse some common ones."""
+"""Environment variables for our dependencies: telemetry opt-outs, and proxy and certificate settings."""
 
 import os
 import re
@@ -6,10 +6,26 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 PROXY_VARIABLES = ("all_proxy", "http_proxy", "https_proxy")
+TELEMETRY_OPT_OUTS = {
+    "GRADIO_ANALYTICS_ENABLED": "False",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "NNCF_CI": "1",
+    "OPENVINO_TELEMETRY_OPTOUT": "1",
+    "ORT_DISABLE_TELEMETRY": "1",
+    "RAY_USAGE_STATS_ENABLED": "0",
+}
+
+
+def disable_telemetry() -> None:
+    """Turn off the telemetry of our dependencies, in child processes too. Call it first: some report on import."""
+    os.environ.update(TELEMETRY_OPT_OUTS)
 
 
 def normalize_network_settings() -> None:
-    """Call this before any HTTP client is made. Child processes inherit the result."""
+    """Rewrite or drop common proxy and certificate settings that the HTTP libraries refuse.
+
+    Call this before any HTTP client is made. Child processes inherit the result.
+    """
     for name, value in list(os.environ.items()):
         if name.lower() in PROXY_VARIABLES:
             # GNOME and Clash write socks:// for SOCKS 5.
@@ -31,18 +47,3 @@ def ignoring_proxies() -> Iterator[None]:
         os.environ.pop("no_proxy")
         if before is not None:
             os.environ["no_proxy"] = before
-
-
-TELEMETRY_OPT_OUTS = {
-    "GRADIO_ANALYTICS_ENABLED": "False",
-    "HF_HUB_DISABLE_TELEMETRY": "1",
-    "NNCF_CI": "1",
-    "OPENVINO_TELEMETRY_OPTOUT": "1",
-    "ORT_DISABLE_TELEMETRY": "1",
-    "RAY_USAGE_STATS_ENABLED": "0",
-}
-
-
-def disable_telemetry() -> None:
-    """Call before importing any of those libraries: some report on import. Child processes inherit the setting."""
-    os.environ.update(TELEMETRY_OPT_OUTS)

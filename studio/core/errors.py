@@ -1,4 +1,4 @@
-"""Failures, each as one sentence that names the cause and the way out."""
+"""The errors that users see. Each message names the cause and says what to do about it."""
 
 import errno
 import re
@@ -9,65 +9,77 @@ from typing import Self
 
 from studio.core.formatting import shorten
 
-# As CUDA, torch on a CPU, Metal, OpenVINO, Linux and Windows say it.
-NO_MEMORY = re.compile(
+# The messages of CUDA, torch on a CPU, Metal, OpenVINO, Linux and Windows.
+OUT_OF_MEMORY = re.compile(
     r"out of memory|not enough memory|(unable to|failed to|can't|cannot) allocate|bad.alloc|os error 1455",
     re.IGNORECASE,
 )
 
 
 class StudioError(Exception):
-    """Something went wrong that the user can act on."""
+    """A failure with a message for the user.
 
-    def __init__(self, sentence: str, ui_message: str = "") -> None:
-        super().__init__(sentence, ui_message)
-        self.ui_message = ui_message or sentence  # where the way out is a button, not a flag
+    `ui_message` is the wording for the web UI, which names buttons where the command line's names flags.
+    """
+
+    def __init__(self, message: str, ui_message: str = "") -> None:
+        super().__init__(message, ui_message)
+        self.ui_message = ui_message or message
 
     def __str__(self) -> str:
         return self.args[0]
 
-    def with_note(self, remark: str) -> "StudioError":
-        return type(self)(*(f"{text.removesuffix('.')} ({remark})." for text in (str(self), self.ui_message)))
+    def with_note(self, note: str) -> "StudioError":
+        """Return a copy of this error with a note in brackets at the end of its message."""
+        return type(self)(*(f"{text.removesuffix('.')} ({note})." for text in (str(self), self.ui_message)))
 
 
 class InputError(StudioError):
-    """The request itself is at fault."""
+    """The user's request or file is at fault. The command line exits with status 2."""
 
 
 class FieldError(InputError):
-    """A fault that a program can trace to one field of its request, such as `options.seed`."""
+    """An InputError that belongs to one field of the request, such as `options.seed`."""
 
     field: str | None = None
 
     @classmethod
-    def at(cls, field: str | None, sentence: str) -> Self:
-        error = cls(sentence)
+    def at(cls, field: str | None, message: str) -> Self:
+        error = cls(message)
         error.field = field
         return error
 
 
 class StoppedError(StudioError):
-    def __init__(self, sentence: str = "The job was stopped.", ui_message: str = "") -> None:
-        super().__init__(sentence, ui_message)
+    """The user stopped the job."""
+
+    def __init__(self, message: str = "The job was stopped.", ui_message: str = "") -> None:
+        super().__init__(message, ui_message)
 
 
 class BusyError(StudioError):
-    """The same request may succeed later."""
+    """The studio cannot take the request at the moment. The same request may succeed later."""
 
 
 class DiskFullError(StudioError):
+    """A disk has too little free space."""
+
     @classmethod
-    def at(cls, place: Path) -> "DiskFullError":
-        return cls(f"The disk that holds {place} is full; free some space and try again.")
+    def at(cls, path: Path) -> "DiskFullError":
+        return cls(f"The disk that holds {path} is full; free some space and try again.")
 
 
 class NewerFormatError(StudioError):
+    """Stored data was written by a newer version, in a format that this one cannot read."""
+
     @classmethod
-    def of(cls, thing: str, place: Path) -> "NewerFormatError":
-        return cls(f"The {thing} at {place} is from a newer Tonewright; update this one to open it.")
+    def of(cls, thing: str, path: Path) -> "NewerFormatError":
+        return cls(f"The {thing} at {path} is from a newer Tonewright; update this one to open it.")
 
 
 class DamagedFileError(StudioError):
+    """A model file cannot be read, or is not the expected one."""
+
     @classmethod
     def at(cls, path: Path, cause: object) -> "DamagedFileError":
         return cls(
@@ -77,15 +89,15 @@ class DamagedFileError(StudioError):
 
 
 @contextmanager
-def explain_write_errors(place: Path) -> Iterator[None]:
-    """Put the system's refusals to write into plain words."""
+def explain_write_errors(path: Path) -> Iterator[None]:
+    """Turn an OSError inside the block into a StudioError that says why `path` cannot be written."""
     try:
         yield
     except OSError as error:
         if is_disk_full(error):
-            raise DiskFullError.at(place) from error
+            raise DiskFullError.at(path) from error
         reason = error.strerror or error
-        raise StudioError(f"Cannot write to {place} ({reason}); check the path and its permissions.") from error
+        raise StudioError(f"Cannot write to {path} ({reason}); check the path and its permissions.") from error
 
 
 def is_disk_full(error: Exception) -> bool:
@@ -93,11 +105,11 @@ def is_disk_full(error: Exception) -> bool:
 
 
 def is_out_of_memory(error: Exception) -> bool:
-    return isinstance(error, MemoryError) or bool(NO_MEMORY.search(str(error)))
+    return isinstance(error, MemoryError) or bool(OUT_OF_MEMORY.search(str(error)))
 
 
 def to_studio_error(error: Exception) -> StudioError:
-    """The error itself if it was meant for the user, else a sentence that points to the log."""
+    """Return the error itself if it is meant for the user, and otherwise one that explains it or points to the log."""
     if isinstance(error, StudioError):
         return error
     if is_out_of_memory(error):

@@ -1,4 +1,4 @@
-"""What a pipeline yields while it works."""
+"""The events that a pipeline yields while it works, and the interface of a pipeline."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -10,15 +10,19 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Progress:
+    """A report of how far one phase of a job has come."""
+
     phase: str  # download, load, convert, save, or a key of the options' `workload`
     label: str
     fraction: float | None = None  # of this phase
     detail: str = ""
-    remaining_s: float | None = None  # of this phase, where its sender knows best
+    remaining_s: float | None = None  # of this phase, if the sender can estimate it
 
 
 @dataclass(frozen=True, eq=False)
 class Audio:
+    """Audio samples with their sample rate."""
+
     samples: "np.ndarray"  # float32, [channels, frames]
     rate: int
 
@@ -29,14 +33,14 @@ class Audio:
 
 @dataclass(frozen=True)
 class WarningEvent:
-    """Something the user should know about a take that was made all the same."""
+    """A warning for the user about a take that was still made."""
 
     text: str
 
 
 @dataclass(frozen=True)
 class TranscriptEvent:
-    """The words in a recording."""
+    """The words that a model recognised in a recording."""
 
     text: str
 
@@ -46,5 +50,11 @@ ProgressCallback = Callable[[Progress], None]
 
 
 class Pipeline(Protocol):
+    """A loaded model, as its family's `load` function returns it."""
+
     def run(self, options: Any, source: Any = None, raw: bool = False) -> Iterator[Event]:
-        """`source` is the `Audio` to work on, to which the result is fitted unless `raw`; or a voice's `Clips`."""
+        """Carry out one request, and yield its progress and results.
+
+        `source` is the `Audio` to work on or a voice's `ReferenceClips`. Unless `raw` is set, the result is fitted to
+        the source audio.
+        """

@@ -1,4 +1,8 @@
-"""Reading users' text files, and writing so that a crash or a full disk never leaves half a file."""
+"""Reading users' text files, and writing files so that a crash or a full disk never leaves half of one.
+
+A file is written to a scratch file and then renamed. On Linux the scratch file has no name, so a killed process leaves
+nothing. Elsewhere it is hidden, and a note in the data folder lets the next start delete it.
+"""
 
 import filecmp
 import os
@@ -21,16 +25,17 @@ from studio.core.formatting import format_size, replace_surrogates
 from studio.core.paths import Paths, default_home
 
 MAX_TEXT_BYTES = 1_000_000
+SCRATCH_NOTES_FOLDER = "unfinished-files"
 ABANDONED_AFTER_S = 3600  # a half-written file that is younger may be another process's
 
 
-def read_text(path: Path, most_bytes: int = MAX_TEXT_BYTES) -> str:
-    """A text file in UTF-8, or in whichever Unicode its byte-order mark names."""
+def read_text(path: Path, max_bytes: int = MAX_TEXT_BYTES) -> str:
+    """Read a text file as UTF-8, or in the Unicode encoding that its byte-order mark names."""
     try:
         with path.open("rb") as file:
-            content = file.read(most_bytes + 1)
-        if len(content) > most_bytes:
-            raise InputError(f"{path} is over the limit of {format_size(most_bytes)} for text; check the file.")
+            content = file.read(max_bytes + 1)
+        if len(content) > max_bytes:
+            raise InputError(f"{path} is over the limit of {format_size(max_bytes)} for text; check the file.")
         return webencodings.decode(content, "utf-8", errors="strict")[0]
     except OSError as error:
         raise InputError(f"Cannot read {path} ({error.strerror}); check the path.") from None
@@ -52,7 +57,7 @@ def atomic_path(path: Path) -> Iterator[Path]:
 
 
 def delete_if_abandoned(scratch: Path) -> None:
-    """What `replacing` left when its process was killed."""
+    """Delete a half-written file if it is so old that its process must have been killed."""
     with suppress(OSError):
         if time.time() - scratch.stat().st_mtime > ABANDONED_AFTER_S:
             scratch.unlink()
@@ -64,31 +69,34 @@ def write_atomically(path: Path, content: bytes) -> None:
 
 
 def safe_file_name(text: str) -> str:
-    """The text as part of a file's name on any system. It may come out empty."""
+    """Return the text in a form that is valid in a file name on any system. The result may be empty."""
     return sanitize_filename(unicodedata.normalize("NFC", replace_surrogates(text)), max_len=120).strip(" .-…")
 
 
 def unused_path(path: Path) -> Path:
-    """`path`, or the first of "name (2)", "name (3)"… that is free."""
+    """Return `path` if it is free, and otherwise the first free one of "name (2)", "name (3)" and so on."""
     numbered = (path.with_stem(f"{path.stem} ({number})") for number in count(2))
     return next(candidate for candidate in chain([path], numbered) if not candidate.exists())
 
 
 def copy_without_overwriting(file: Path, wanted: Path) -> Path:
-    """Returns where the copy is: at `wanted`, unless another file is there."""
-    if not (wanted.is_file() and filecmp.cmp(file, wanted, shallow=False)):
-        with atomic_path(wanted := unused_path(wanted)) as scratch:
-            shutil.copyfile(file, scratch)
-    return wanted
+    """Copy a file to `wanted`, or to a numbered name if a different file is there. Return the path of the copy."""
+    if wanted.is_file() and filecmp.cmp(file, wanted, shallow=False):
+        return wanted
+    copy = unused_path(wanted)
+    with atomic_path(copy) as scratch:
+        shutil.copyfile(file, scratch)
+    return copy
 
 
 def sync_file(path: Path) -> None:
+    """Flush a file's content to the disk."""
     with path.open("rb+") as file:
         os.fsync(file.fileno())
 
 
 def sync_folder(folder: Path) -> None:
-    """Until then a power cut can undo a rename. Windows cannot open a folder so."""
+    """Flush a folder's entries to the disk, so that a power cut cannot undo a rename. On Windows it does nothing."""
     with suppress(OSError):
         descriptor = os.open(folder, os.O_RDONLY)
         try:
@@ -121,7 +129,7 @@ def require_writable(path: Path, inputs: Iterable[Path] = ()) -> None:
 
 
 def require_space(folder: Path, needed: int) -> None:
-    """Refuse now what would otherwise fail after a long wait."""
+    """Raise DiskFullError unless the folder's disk has `needed` bytes free."""
     with explain_write_errors(folder):
         folder.mkdir(parents=True, exist_ok=True)
         free = shutil.disk_usage(folder).free
@@ -133,6 +141,7 @@ def require_space(folder: Path, needed: int) -> None:
 
 
 def folder_size(folder: Path) -> int:
+    """Return the total size in bytes of the files under a folder."""
     total = 0
     for parent, _, names in os.walk(folder):
         for name in names:
@@ -141,21 +150,19 @@ def folder_size(folder: Path) -> int:
     return total
 
 
-NOTES = "unfinished-files"
-
-
 @contextmanager
 def scratch_file(path: Path) -> Iterator[Path]:
     """Yield a scratch path, and rename it to `path` if the block finishes."""
     hidden = path.absolute().with_name(f".{uuid4().hex}.part")
     if (descriptor := _open_unnamed(path.parent)) is None:
-        with _deleted_even_after_a_kill(hidden):
+        with _track_for_deletion(hidden):
             yield hidden
             hidden.replace(path)
         return
     try:
-        yield (unnamed := Path(f"/proc/self/fd/{descriptor}"))
-        with _deleted_even_after_a_kill(hidden):  # a link cannot replace a file, so it takes two steps
+        unnamed = Path(f"/proc/self/fd/{descriptor}")
+        yield unnamed
+        with _track_for_deletion(hidden):  # a link cannot replace a file, so it takes two steps
             # Giving a descriptor selects linkat, which alone follows the link in /proc.
             os.link(unnamed, hidden, src_dir_fd=descriptor)
             hidden.replace(path)
@@ -165,7 +172,7 @@ def scratch_file(path: Path) -> Iterator[Path]:
 
 def delete_abandoned_scratch_files() -> None:
     """Delete the scratch files of processes that are no longer running."""
-    for note in (default_home() / NOTES).glob("*.part-*"):
+    for note in (default_home() / SCRATCH_NOTES_FOLDER).glob("*.part-*"):
         name, _, pid = note.name.rpartition("-")
         with suppress(OSError, ValueError):
             if not psutil.pid_exists(int(pid)):
@@ -183,9 +190,10 @@ def _open_unnamed(folder: Path) -> int | None:
 
 
 @contextmanager
-def _deleted_even_after_a_kill(scratch: Path) -> Iterator[None]:
-    note = default_home() / NOTES / f"{scratch.name.removeprefix('.')}-{os.getpid()}"
-    with suppress(OSError):  # a home that is full or read-only must not stop an export
+def _track_for_deletion(scratch: Path) -> Iterator[None]:
+    """Delete the scratch file after the block, or at the next start if this process is killed first."""
+    note = default_home() / SCRATCH_NOTES_FOLDER / f"{scratch.name.removeprefix('.')}-{os.getpid()}"
+    with suppress(OSError):  # a data folder that is full or read-only must not stop an export
         note.parent.mkdir(exist_ok=True)
         note.write_bytes(os.fsencode(scratch.parent))
     try:

@@ -8,13 +8,15 @@ from pathlib import Path
 
 from loguru import logger
 
-# A program that imports the studio hears nothing from it until it asks, as loguru advises for libraries.
+# A program that imports the studio gets no log messages until it enables them, as loguru advises for libraries.
 logger.disable("studio")
 
 
-class _QuietFile(RotatingFileHandler):
+class _QuietFileHandler(RotatingFileHandler):
+    """A rotating log file that ignores its own write errors."""
+
     def handleError(self, record: logging.LogRecord) -> None:  # noqa: N802
-        """A full disk must not bury the user's one sentence under the log's own tracebacks."""
+        """Do nothing, so that a full disk does not bury the user's error message under tracebacks."""
 
     def close(self) -> None:
         with suppress(OSError):
@@ -28,7 +30,7 @@ def log_to(path: Path) -> None:
     logger.enable("studio")
     with suppress(OSError):
         path.parent.mkdir(parents=True, exist_ok=True)
-    file = _QuietFile(path, maxBytes=5_000_000, backupCount=2, encoding="utf-8", delay=True)
+    file = _QuietFileHandler(path, maxBytes=5_000_000, backupCount=2, encoding="utf-8", delay=True)
     logger.add(file, format="{time:YYYY-MM-DD HH:mm:ss} {level} [{process}] {message}", backtrace=False, diagnose=False)
 
 

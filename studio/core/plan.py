@@ -1,4 +1,4 @@
-"""How a model runs: on which engine and device, at which precision."""
+"""The plan that a model runs with. `hardware/planner.py` chooses it."""
 
 from dataclasses import dataclass, field
 
@@ -8,6 +8,8 @@ PRECISIONS = ("auto", "fp32", "fp16", "bf16", "int8", "int4")
 
 @dataclass(frozen=True)
 class Plan:
+    """The engine, device and precision that a model runs with, and the reason for that choice."""
+
     engine: str
     device: str
     precision: str
@@ -15,7 +17,7 @@ class Plan:
 
     @property
     def uses_main_memory(self) -> bool:
-        """Apple's GPU has none of its own."""
+        """Whether the model takes system memory. Apple's GPU has no memory of its own."""
         return self.device == "cpu" or self.engine == "mlx"
 
     def __str__(self) -> str:

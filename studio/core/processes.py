@@ -1,4 +1,4 @@
-"""Starting this package's modules as processes of their own."""
+"""Starting a module of this package as a child process."""
 
 import ctypes
 import os
@@ -11,20 +11,25 @@ import psutil
 
 from studio.core.paths import PACKAGE
 
-# oneDNN, under OpenVINO and torch, would keep 1,024 kernels: 200 MB for the lengths that Piper has met.
-FEW_KERNELS = {"ONEDNN_PRIMITIVE_CACHE_CAPACITY": "128"}
+# oneDNN, under OpenVINO and torch, caches 1,024 kernels by default, which takes 200 MB with Piper's input lengths.
+SMALL_KERNEL_CACHE = {"ONEDNN_PRIMITIVE_CACHE_CAPACITY": "128"}
 # Windows' names are ProcessPowerThrottling and PROCESS_POWER_THROTTLING_{CURRENT_VERSION,EXECUTION_SPEED}.
 POWER_THROTTLING, THROTTLING_VERSION, EXECUTION_SPEED = 4, 1, 1
 _started = weakref.WeakValueDictionary[int, "subprocess.Popen[bytes]"]()
 
 
 def start_module(module: str) -> "subprocess.Popen[bytes]":
-    """With all three standard streams piped. Ctrl-C reaches only us, and the current folder shadows no import."""
+    """Run `python -m module` with all three standard streams piped.
+
+    Ctrl-C does not reach the child, and files in the current folder cannot shadow its imports.
+    """
     path = os.pathsep.join(filter(None, [str(PACKAGE.parent), os.environ.get("PYTHONPATH")]))
-    python, environment = sys.executable, FEW_KERNELS | os.environ | {"PYTHONPATH": path, "PYTHONUTF8": "1"}
+    python = sys.executable
+    environment = SMALL_KERNEL_CACHE | os.environ | {"PYTHONPATH": path, "PYTHONUTF8": "1"}
     if sys.platform == "win32" and sys.prefix != sys.base_prefix:
         # There an environment's python.exe only starts the real one, and the watchdog would take its idling for a hang.
-        python, environment["__PYVENV_LAUNCHER__"] = sys._base_executable, python  # type: ignore[attr-defined]
+        environment["__PYVENV_LAUNCHER__"] = python
+        python = sys._base_executable  # type: ignore[attr-defined]
     process = subprocess.Popen(
         [python, "-P", "-m", module],
         stdin=subprocess.PIPE,
@@ -41,7 +46,7 @@ def start_module(module: str) -> "subprocess.Popen[bytes]":
 
 
 def is_any_suspended() -> bool:
-    """Returns whether a process that we started has been suspended, as by SIGSTOP or Windows' Resource Monitor."""
+    """Return whether a process that we started has been suspended, as by SIGSTOP or Windows' Resource Monitor."""
     for reference in _started.valuerefs():
         with suppress(psutil.Error):
             process = reference()
@@ -51,7 +56,7 @@ def is_any_suspended() -> bool:
 
 
 def _allow_performance_cores(handle: int) -> None:
-    """Turns off power throttling, by which Windows keeps a windowless process of low priority on efficiency cores."""
+    """Turn off power throttling, by which Windows keeps a windowless process of low priority on efficiency cores."""
     state = (ctypes.c_uint32 * 3)(THROTTLING_VERSION, EXECUTION_SPEED, 0)  # version, what we control, what is on
     kernel32 = ctypes.windll.kernel32  # type: ignore[attr-defined]
     kernel32.SetProcessInformation(ctypes.c_void_p(handle), POWER_THROTTLING, state, ctypes.sizeof(state))

@@ -54,8 +54,8 @@ class TolerantHtmlParser(HTMLParser):
             else:
                 following = MARKUP_START.search(markup, start + 1)
                 end = following.start() if following else len(markup)
-                text = self._feed_tag(markup[start:end])
-                self.handle_data(unescape(OVERLONG_REFERENCE.sub("&amp;", text)))
+                text = self._feed_tag(OVERLONG_REFERENCE.sub("&amp;", markup[start:end]))
+                self.handle_data(unescape(text))
             self._position = end
         self._page.endData()
         return self._page

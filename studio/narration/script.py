@@ -118,6 +118,6 @@ class _Writer:
         reader = replace(own, max_s=min(own.max_s, MAX_S), joins_sentences=False, min_s=min_s)
         if (settings := (options.text_language(), reader, options.rewrite)) not in self._narrators:
             narrator = self._narrators[settings] = PassageSplitter(*settings, wait_for_language=True)
-            narrator.respell = self._pronunciations.applied
+            narrator.respell = self._pronunciations.apply
             split_passages(self._sample, narrator, reader)
         yield from split_passages(text, self._narrators[settings], reader)

@@ -1,4 +1,4 @@
-"""Finding, in a long text, the words that a listener heard in part of its reading."""
+"""Finding the part of a long text that matches the transcript of an excerpt."""
 
 from difflib import SequenceMatcher
 
@@ -9,21 +9,22 @@ WORD = regex.compile(
     r"[\p{Ps}\p{Pi}¿¡]*([\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]|[[\w'’]--[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]]+)[^\w\s]*",
     regex.V1,
 )
-SLACK = 4  # words that a listener may have split, joined or missed
+SLACK_WORDS = 4  # words that the transcriber may have split, joined or missed
 MIN_AGREEMENT = 0.5
 
 
-def find_transcribed_part(text: str, heard: str) -> str | None:
-    """The stretch of `text` that `heard` is a rough copy of, or none if there is no such stretch."""
-    found = list(WORD.finditer(text))
-    words, theirs = [word[1].casefold() for word in found], [word.casefold() for word in WORD.findall(heard)]
-    anchor = SequenceMatcher(None, words, theirs, autojunk=False).find_longest_match()
-    offset = max(anchor.a - anchor.b - SLACK, 0)
-    near = words[offset : anchor.a - anchor.b + len(theirs) + SLACK]
-    *blocks, _ = SequenceMatcher(None, near, theirs, autojunk=False).get_matching_blocks()
-    if not blocks or sum(block.size for block in blocks) < MIN_AGREEMENT * len(theirs):
+def find_transcribed_part(text: str, transcript: str) -> str | None:
+    """Return the stretch of `text` that `transcript` roughly matches, or None if there is none."""
+    matches = list(WORD.finditer(text))
+    words = [match[1].casefold() for match in matches]
+    heard = [word.casefold() for word in WORD.findall(transcript)]
+    anchor = SequenceMatcher(None, words, heard, autojunk=False).find_longest_match()
+    offset = max(anchor.a - anchor.b - SLACK_WORDS, 0)
+    nearby = words[offset : anchor.a - anchor.b + len(heard) + SLACK_WORDS]
+    *blocks, _ = SequenceMatcher(None, nearby, heard, autojunk=False).get_matching_blocks()
+    if not blocks or sum(block.size for block in blocks) < MIN_AGREEMENT * len(heard):
         return None
     # Words that were misheard at either end still stand for as many of the text's.
     first = max(offset + blocks[0].a - blocks[0].b, 0)
-    last = min(offset + blocks[-1].a + len(theirs) - blocks[-1].b, len(found)) - 1
-    return text[found[first].start() : found[last].end()]
+    last = min(offset + blocks[-1].a + len(heard) - blocks[-1].b, len(matches)) - 1
+    return text[matches[first].start() : matches[last].end()]

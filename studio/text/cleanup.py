@@ -1,4 +1,7 @@
-"""Undoing what editors and keyboards do to text, so that it reads like a clean copy."""
+"""Cleaning up typed text, and removing what is written but not spoken: Markdown, emoji and footnote marks.
+
+Emphasis marks are removed one by one and not in pairs, since a pair may span two sentences.
+"""
 
 import html
 import unicodedata
@@ -7,21 +10,22 @@ from collections.abc import Iterable
 import regex
 
 from studio.text.passages import CJK
-from studio.text.tags import STAND_IN
+from studio.text.tags import PLACEHOLDERS
 
 # Terminal colours and control characters. Joiners (U+200C, U+200D) stay: they change spellings in some scripts.
 INVISIBLE = regex.compile(r"\x1b\[[0-9;]*m|[\p{Cc}\p{Cf}--[\n\t\u200c\u200d]]", regex.V1)
-# Unicode's own limit for a stream. No script comes near it, and normalising more takes quadratic time.
-SURPLUS_MARKS = regex.compile(r"\p{M}{30}\K\p{M}+")
+# Unicode's stream-safe format allows 30 combining marks in a row. Normalising more takes quadratic time.
+SURPLUS_COMBINING_MARKS = regex.compile(r"\p{M}{30}\K\p{M}+")
 PLAIN_PUNCTUATION = str.maketrans({"‘": "'", "’": "'", "“": '"', "”": '"', "„": '"'})
 
 
 def compose_unicode(text: str) -> str:
-    return unicodedata.normalize("NFC", SURPLUS_MARKS.sub("", text))
+    """Return the text in Unicode's composed form (NFC)."""
+    return unicodedata.normalize("NFC", SURPLUS_COMBINING_MARKS.sub("", text))
 
 
 def tidy_text(text: str) -> str:
-    """Composed letters, plain quotes and spaces, Unix line ends, and at most one blank line in a row."""
+    """Return the text with composed letters, plain quotes and spaces, Unix line ends and no repeated blank lines."""
     text = INVISIBLE.sub("", "\n".join(text.splitlines()))
     lines = compose_unicode(text).translate(PLAIN_PUNCTUATION).split("\n")
     return regex.sub(r"\n{3,}", "\n\n", "\n".join(" ".join(line.split()) for line in lines)).strip()
@@ -31,9 +35,9 @@ HTML_ELEMENTS = (
     "a|b|i|u|p|br|hr|em|strong|span|div|h[1-6]|ul|ol|li|su[bp]|code|pre|img|blockquote|kbd|mark|details|summary"
     "|table|t[dhr]|thead|tbody|speak|break|think|thinking"
 )
-PICTURE = r"[\p{Extended_Pictographic}\p{Emoji_Modifier}\p{Regional_Indicator}--[©®™‼⁉]]"
+EMOJI = r"[\p{Extended_Pictographic}\p{Emoji_Modifier}\p{Regional_Indicator}--[©®™‼⁉]]"
 ENTITY = regex.compile(r"&#?\w{2,8};")
-ORNATE = regex.compile(
+COMPATIBILITY_FORMS = regex.compile(
     r"[０-９Ａ-Ｚａ-ｚ％＄￥￡＋－＝／＆＠＃．～ﬀ-ﬆ℃℉‼⁉Ⅰ-Ⅻ①-⑳₀-₉㎎-㎞㎡\uff66-\uff9f\U0001D400-\U0001D7FF]+"
 )
 TYPESETTING = regex.compile(  # a word hyphenated at a line's end, and the narrow spaces within a number
@@ -41,7 +45,7 @@ TYPESETTING = regex.compile(  # a word hyphenated at a line's end, and the narro
 )
 UNUSABLE = regex.compile(r"[\p{Co}\p{Cs}\ufffc\ufffd]+")
 
-# These could be words to somebody, so the reader is told that they were left out.
+# These could be words to somebody, so the user is told that they were left out.
 ASIDES = regex.compile(
     rf"""(?<=\])\((?:[^()\s]|\([^()\s]*\)){{0,400}}[./\#](?:[^()\s]|\([^()\s]*\)){{0,400}}(?:\ "[^"]*")?\)
     | \ ?(?<!(?:[=:`]|\bis)\ ?)(?!(?<!\S)\[\d+,\ )  # a list of numbers is no footnote
@@ -50,7 +54,7 @@ ASIDES = regex.compile(
     | (?<=^(?:```|~~~))[\w+\#-]+$
     | (?<=^[-*+]\ )\[[xX]\]
     | </?(?:{HTML_ELEMENTS})(?:\ [\w-]+=[^<>]{{0,200}})?\ ?/?> | <!--[^<>]*--> | </[\w-]+> | <\|\w+\|>
-    | {PICTURE}(?:{PICTURE}|[\ufe0f\u200d])*
+    | {EMOJI}(?:{EMOJI}|[\ufe0f\u200d])*
     | (?<!\S)[:;]-?[()DP](?![\w(]) | (?<=\p{{L}}{{2}}[!.]?\ )<3(?=\W*$)""",
     regex.V1 | regex.VERBOSE | regex.MULTILINE,
 )
@@ -60,11 +64,11 @@ SYMBOLS = regex.compile(rf"[\p{{So}}\p{{Sm}}\p{{Sk}}†‡¶--[+=°×÷±−<>|~
 Rules = Iterable[tuple[regex.Pattern[str], str]]
 
 
-def _rules(replacements: dict[str, str]) -> Rules:
+def _compile_rules(replacements: dict[str, str]) -> Rules:
     return [(regex.compile(pattern, regex.V1), replacement) for pattern, replacement in replacements.items()]
 
 
-FORMULAS = _rules(  # LaTeX, and signs as programmers type them
+FORMULAS = _compile_rules(  # LaTeX, and signs as programmers type them
     {
         r"(?<![\w$])\$(?=[^\s$])(?!\d[^$=+\\^]* \p{L}{2})([^$]+)(?<=[\w)}])\$(?![\d$])": r"\1",
         r"\$\$|\\[()\[\],;]|\\(?:text|math\w\w|left|right)\b": " ",
@@ -82,7 +86,7 @@ FORMULAS = _rules(  # LaTeX, and signs as programmers type them
         r"!==?|\\neq?\b": "≠",
     }
 )
-MARKDOWN = _rules(
+MARKDOWN = _compile_rules(
     {
         r"[\ufe0f\u20e3®™]": "",
         r"\\(?=[\p{P}`|>+])": "",
@@ -100,7 +104,7 @@ MARKDOWN = _rules(
         r"\s+": " ",
     }
 )
-PUNCTUATION = _rules(
+PUNCTUATION = _compile_rules(
     {
         r"[«「『‹] ?| ?[»」』›]": '"',
         r"(?<=\p{L})\((s|es)\)": r"\1",
@@ -127,34 +131,35 @@ PUNCTUATION = _rules(
 )
 
 
-def plain_letters(text: str) -> str:
-    """Tidy, and without entities, ligatures or wide and ornate forms."""
-    text = TYPESETTING.sub("", UNUSABLE.sub(" ", ENTITY.sub(lambda entity: html.unescape(entity[0]), text)))
-    return tidy_text(ORNATE.sub(lambda letters: unicodedata.normalize("NFKC", letters[0]), text))
+def normalize_characters(text: str) -> str:
+    """Tidy the text, and replace HTML entities, ligatures, and full-width or decorative letters with plain ones."""
+    text = ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
+    text = TYPESETTING.sub("", UNUSABLE.sub(" ", text))
+    return tidy_text(COMPATIBILITY_FORMS.sub(lambda letters: unicodedata.normalize("NFKC", letters[0]), text))
 
 
-def without_markup(text: str) -> tuple[str, list[str]]:
-    """One line of text, and what was left out of it that could matter."""
-    line = _applied(MARKDOWN, _applied(FORMULAS, ASIDES.sub(" ", text)))
+def strip_markup(text: str) -> tuple[str, list[str]]:
+    """Return the text as one line without Markdown or LaTeX, and the removed parts that the user might miss."""
+    line = _apply_rules(MARKDOWN, _apply_rules(FORMULAS, ASIDES.sub(" ", text)))
     return line, [aside.strip() for aside in ASIDES.findall(text)]
 
 
-def plainly_punctuated(text: str) -> tuple[str, list[str]]:
-    """Dashes and brackets as commas, and no sign for which the language had no word. Also returns those signs."""
-    return _applied(PUNCTUATION, SYMBOLS.sub(" ", text)), SYMBOLS.findall(text)
+def simplify_punctuation(text: str) -> tuple[str, list[str]]:
+    """Turn dashes and brackets into commas, and remove leftover symbols. Return the text and those symbols."""
+    return _apply_rules(PUNCTUATION, SYMBOLS.sub(" ", text)), SYMBOLS.findall(text)
 
 
-def with_full_stop(text: str) -> str:
-    """A heading or a list item ends as a sentence does, so that the voice falls."""
+def add_full_stop(text: str) -> str:
+    """End a heading or a list item like a sentence, so that the voice falls."""
     bare = text.rstrip(",， ")
-    if not regex.search(rf"""[\p{{L}}\p{{M}}\p{{N}}%{STAND_IN}]["']?$""", bare):
+    if not regex.search(rf"""[\p{{L}}\p{{M}}\p{{N}}%{PLACEHOLDERS}]["']?$""", bare):
         return bare
     if regex.search(rf"[{CJK}]$", bare):
         return f"{bare}。"
     return bare if regex.search(r"[\p{Thai}\p{Lao}]$", bare) else f"{bare}."
 
 
-def _applied(rules: Rules, text: str) -> str:
+def _apply_rules(rules: Rules, text: str) -> str:
     for pattern, replacement in rules:
         text = pattern.sub(replacement, text)
     return text.strip()

@@ -1,4 +1,4 @@
-"""IPA from eSpeak NG (GPL-3.0-or-later), in the build that comes with Piper."""
+"""Phonemes in IPA from eSpeak NG (GPL-3.0-or-later), in the build that comes with Piper."""
 
 import contextlib
 import re
@@ -12,12 +12,15 @@ LANGUAGE_SWITCH = re.compile(r"\([a-z-]+\)")
 
 
 class Clause(NamedTuple):
+    """The phonemes of one clause, with the punctuation mark that ends it."""
+
     phonemes: str
     mark: str
     ends_sentence: bool
 
 
 def phonemize(text: str, voice: str) -> list[Clause]:
+    """Return the clauses of a text as one of eSpeak's voices pronounces them."""
     # eSpeak keeps its folder's path in a short byte string, so it is given a relative one.
     with contextlib.chdir(ESPEAK_DATA_DIR.parent):
         _initialize()

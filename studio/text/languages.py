@@ -1,4 +1,4 @@
-"""Which language is meant by a name, and which one a text is in."""
+"""Language codes and names, and language detection. The studio's one detector, py3langid, is loaded here."""
 
 from functools import cache, lru_cache
 from typing import Any
@@ -8,8 +8,8 @@ import regex
 from studio.core.formatting import shorten
 from studio.text.vocabulary import word_list
 
-DEFAULT = "en"
-OTHER_NAMES = {"cantonese": "yue", "mandarin": "zh", "cmn": "zh", "jp": "ja", "zh-hk": "yue", "nb": "no"}
+DEFAULT_LANGUAGE = "en"
+ALIASES = {"cantonese": "yue", "mandarin": "zh", "cmn": "zh", "jp": "ja", "zh-hk": "yue", "nb": "no"}
 
 # Each script with its languages, the likeliest first. Han stands for all that is written in characters and kana.
 SCRIPTS = {
@@ -49,45 +49,51 @@ CANTONESE = regex.compile(r"[嘅咗唔喺哋佢冇啲嘢嚟睇噉咁乜嗰㗎喎
 # Addresses, names and tags say little about the language around them.
 NO_EVIDENCE = regex.compile(r"\S*(?:[/@_=\\\p{N}]|\w\.\w)\S*|(?<=[\p{L},] )\p{Lu}\p{Ll}+|\[[^\[\]]*\]")
 
-# How far the detector's log-likelihood must lead: to count at all, to settle, and to overturn what is settled.
-HINT, EVIDENCE, PROOF = 9, 25, 30
-WIDELY_WRITTEN = ("de", "es", "fr", "it", "nl", "pl", "pt", "uk")  # a hint is enough only for these
+# How far a language's log-likelihood must lead.
+WEAK_LEAD = 9  # to count at all
+STRONG_LEAD = 25  # to be certain
+OVERTURNING_LEAD = 30  # to replace the language of the earlier text
+WIDELY_WRITTEN = ("de", "es", "fr", "it", "nl", "pl", "pt", "uk")  # a weak lead is enough only for these
 
 
 def language_code(name: str | None) -> str | None:
-    """The ISO 639 code for a code, a tag such as pt-BR, or an English name. None means that it is to be detected."""
+    """Return the ISO 639 code for a code, a tag such as pt-BR or an English name. "auto" or nothing gives None."""
     typed = (name or "").strip().lower().replace("_", "-")
     if typed in ("", "auto"):
         return None
     first = typed.split("-")[0]
-    if code := OTHER_NAMES.get(typed) or OTHER_NAMES.get(first) or (first if script_for(first) else _looked_up(typed)):
+    alias = ALIASES.get(typed) or ALIASES.get(first)
+    if code := alias or (first if script_for(first) else _look_up_code(typed)):
         return code
     raise ValueError(f"There is no language {shorten(typed, 40)!r}; give a code such as en or a name such as German.")
 
 
 def language_name(code: str) -> str:
+    """Return the English name of a language, or the code itself if it has none."""
     from babel import Locale
 
     return Locale("en").languages.get(code, code)
 
 
 @lru_cache(maxsize=64)
-def _looked_up(typed: str) -> str | None:
+def _look_up_code(typed: str) -> str | None:
     import pycountry
     from babel import Locale
 
     everyday = {name.lower(): code.split("_")[0] for code, name in Locale("en").languages.items()}
-    first, find = everyday.get(typed, typed.split("-")[0]), pycountry.languages.get
+    first = everyday.get(typed, typed.split("-")[0])
+    find = pycountry.languages.get
     found = find(alpha_2=first) or find(alpha_3=first) or find(bibliographic=first) or find(name=typed)
     return getattr(found, "alpha_2", found.alpha_3) if found else None
 
 
 def script_for(language: str) -> str | None:
+    """Return the script that a language is written in, or None for a language that is not in `SCRIPTS`."""
     return next((script for script, languages in SCRIPTS.items() if language in languages.split()), None)
 
 
 def script_of(text: str) -> str | None:
-    """The script of most of the words. Names count for less, and so does Latin, from which every language borrows."""
+    """Return the script of most of the words. Names count less, and so does Latin, which every language borrows."""
     weights: dict[str, float] = {}
     for word in WORDS.finditer(text):
         script = str(word.lastgroup)
@@ -97,34 +103,35 @@ def script_of(text: str) -> str | None:
 
 
 def detect_language(text: str, earlier: str | None = None) -> tuple[str, bool]:
-    """The likeliest language, and whether it is certain. It takes more to leave the language of the `earlier` text."""
+    """Return the likeliest language, and whether it is certain. Leaving the `earlier` language takes more evidence."""
     if not (script := script_of(text)):
-        return (earlier, True) if earlier else (DEFAULT, False)
+        return (earlier, True) if earlier else (DEFAULT_LANGUAGE, False)
     likeliest, *others = SCRIPTS[script].split()
     earlier = earlier if earlier in (likeliest, *others) else None
     if script == "Han":
-        return _among_characters(text, earlier)
+        return _detect_cjk_language(text, earlier)
     if not others or (script == "Latin" and is_plainly_english(text, earlier)):
         return likeliest, True
-    evidence, usual = " ".join(NO_EVIDENCE.sub(" ", text[:400]).lower().split()), earlier or likeliest
+    evidence = " ".join(NO_EVIDENCE.sub(" ", text[:400]).lower().split())
+    usual = earlier or likeliest
     if sum(map(str.isalpha, evidence)) < 7:
         return usual, bool(earlier)
     scores = language_scores(evidence)
     best, second, *_ = sorted((likeliest, *others), key=scores.__getitem__, reverse=True)
     lead = scores[best] - scores[usual]
     if earlier:
-        return (best if lead > (2 * HINT if best == DEFAULT else PROOF) else earlier), True
-    if lead > EVIDENCE or (lead > HINT and best in WIDELY_WRITTEN):
-        return best, lead > EVIDENCE and scores[best] - scores[second] > HINT
-    return usual, best == usual and scores[best] - scores[second] > HINT
+        return (best if lead > (2 * WEAK_LEAD if best == DEFAULT_LANGUAGE else OVERTURNING_LEAD) else earlier), True
+    if lead > STRONG_LEAD or (lead > WEAK_LEAD and best in WIDELY_WRITTEN):
+        return best, lead > STRONG_LEAD and scores[best] - scores[second] > WEAK_LEAD
+    return usual, best == usual and scores[best] - scores[second] > WEAK_LEAD
 
 
 def language_scores(text: str) -> dict[str, float]:
-    """The detector's log-likelihood for each language that it knows."""
-    return dict(reversed(_detector().rank(text)))  # some are listed once for each script, and the best one counts
+    """Return the detector's log-likelihood for each language that it knows."""
+    return dict(reversed(_detector().rank(text)))  # if a language is listed twice, its best score counts
 
 
-def _among_characters(text: str, earlier: str | None) -> tuple[str, bool]:
+def _detect_cjk_language(text: str, earlier: str | None) -> tuple[str, bool]:
     is_long = len(text) > 12  # a Japanese heading may have no kana, but a sentence has some
     if len(KANA.findall(text)) > sum(map(str.isalpha, text)) / 20:
         return "ja", True
@@ -136,7 +143,7 @@ def _among_characters(text: str, earlier: str | None) -> tuple[str, bool]:
 
 
 def is_plainly_english(text: str, earlier: str | None) -> bool:
-    """Most English is told without the detector, which takes a second to load."""
+    """Return whether common words show the text to be English. That saves loading the detector, which is slow."""
     words = regex.findall(r"[\p{L}']+", text.lower())
     share = sum(word in word_list("plainly_english") for word in words) / len(words) if words else 0
     return share > {"en": 0, None: 0.1}.get(earlier, 0.25)

@@ -1,18 +1,18 @@
-"""One sentence as it should be said, and an account of what that left out."""
+"""Text normalisation: rewriting one sentence as it should be spoken, with warnings about what was left out."""
 
 from collections.abc import Iterator
 
 import regex
 
 from studio.core.formatting import join_words, shorten
-from studio.text.cleanup import plain_letters, plainly_punctuated, with_full_stop, without_markup
+from studio.text.cleanup import add_full_stop, normalize_characters, simplify_punctuation, strip_markup
 from studio.text.languages import detect_language, script_for, script_of
 from studio.text.passages import CJK, SENTENCE_S, Markup
 from studio.text.sentences import TextPiece, ends_in_abbreviation
-from studio.text.spelling import has_rules, spelled_out
-from studio.text.tags import Tags
+from studio.text.spelling import has_rules, spell_out
+from studio.text.tags import TagMasker
 
-MAX_NAMED = 12
+MAX_EXAMPLES = 12
 # No language's rules run on a text without one of these, so a stream can release it before the language is known.
 SPELLED_BY_LANGUAGE = regex.compile(
     r"[\p{N}\p{S}%‰&@#/§]|\p{Lu}{2}|\p{Lu}\w+ [IVX]\b|\w\.(?!\.|\W*$)|(?<!\S)\.\w"
@@ -27,55 +27,64 @@ LATIN_PHRASE = regex.compile(  # three words or more, and not only a name
 CJK_PHRASE = regex.compile(rf"((?<!\d)\d*+[{CJK}\p{{Hangul}}](?:[{CJK}\p{{Hangul}}\d%]|[.:](?=\d))*+)")
 
 
-class Mentions:
-    """The first few different things of a kind. A stream may never end, so the others are not kept."""
+class WarningExamples:
+    """Collects the first few distinct examples for one warning. A stream may never end, so the rest are dropped."""
 
     def __init__(self) -> None:
         self.names: list[str] = []
 
-    def add(self, things: list[str]) -> None:
-        self.names = list(dict.fromkeys(self.names + [shorten(thing, 60) for thing in things]))[: MAX_NAMED + 1]
+    def add(self, examples: list[str]) -> None:
+        shortened = [shorten(example, 60) for example in examples]
+        self.names = list(dict.fromkeys(self.names + shortened))[: MAX_EXAMPLES + 1]
 
     def __str__(self) -> str:
-        return join_words(self.names[:MAX_NAMED] + ["more"] * (len(self.names) > MAX_NAMED))
+        return join_words([*self.names[:MAX_EXAMPLES], "more"] if len(self.names) > MAX_EXAMPLES else self.names)
 
 
 class TextNormalizer:
+    """Rewrites sentences as they should be spoken: without markup, and with numbers and signs in words.
+
+    It keeps the tags that the model understands, and collects warnings about whatever it leaves out.
+    """
+
     def __init__(self, markup: Markup) -> None:
         self._markup = markup
-        self._left_out, self._sounds, self._respelled = Mentions(), Mentions(), Mentions()
+        self._left_out = WarningExamples()
+        self._sounds = WarningExamples()
+        self._respelled = WarningExamples()
 
-    def spoken(self, piece: TextPiece, language: str) -> str:
-        tags = Tags(self._markup)
-        text, asides = without_markup(tags.hidden(plain_letters(piece.text)))
+    def normalize(self, piece: TextPiece, language: str) -> str:
+        tags = TagMasker(self._markup)
+        text, asides = strip_markup(tags.mask(normalize_characters(piece.text)))
         if _depends_on_language(text):
-            text = "".join(spelled_out(part, its_own) for part, its_own in _by_language(text, language))
-        text, signs = plainly_punctuated(text)
+            text = "".join(spell_out(part, part_language) for part, part_language in _split_by_language(text, language))
+        text, signs = simplify_punctuation(text)
         self._left_out.add(asides + signs)
         self._sounds.add(tags.sounds_left_out)
         self._respelled.add(tags.respelled)
         is_closed = piece.pause_s > SENTENCE_S or (piece.pause_s == SENTENCE_S and text.endswith((",", "，")))
-        return tags.restored(with_full_stop(text) if is_closed else text)
+        return tags.unmask(add_full_stop(text) if is_closed else text)
 
     def needs_language(self, piece: TextPiece) -> bool:
-        """Whether what is said for it could be different in another language."""
-        return _depends_on_language(without_markup(Tags(self._markup).hidden(plain_letters(piece.text)))[0])
+        """Return whether the piece could be spoken with other words in another language."""
+        text, _ = strip_markup(TagMasker(self._markup).mask(normalize_characters(piece.text)))
+        return _depends_on_language(text)
 
     def warnings(self) -> tuple[str, ...]:
-        accounts = {
+        examples_by_warning = {
             "These are not read aloud: {}; write out any that should be.": self._left_out,
             "This model cannot make the sounds {}, so they are left out.": self._sounds,
             "This model does not take such pronunciations, so it reads {}.": self._respelled,
         }
-        return tuple(sentence.format(things) for sentence, things in accounts.items() if things.names)
+        return tuple(warning.format(examples) for warning, examples in examples_by_warning.items() if examples.names)
 
 
 def _depends_on_language(text: str) -> bool:
     return bool(SPELLED_BY_LANGUAGE.search(text)) or ends_in_abbreviation(text.rstrip(".,;:!?\"')"))
 
 
-def _by_language(text: str, language: str) -> Iterator[tuple[str, str]]:
-    """The text in parts, so that a number is read in the language of the words around it."""
+def _split_by_language(text: str, language: str) -> Iterator[tuple[str, str]]:
+    """Yield parts of the text with their languages, so that a number is read like the words around it."""
     script = script_of(text)
     if has_rules(language) and script not in (None, "Latin", script_for(language)):
         language = detect_language(text)[0]

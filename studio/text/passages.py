@@ -1,18 +1,22 @@
-"""Passages, what a model wants of them, and how long they take to say."""
+"""Passages, which are the units of text that a speech model is given, and estimates of how long they take to say."""
 
 from dataclasses import dataclass
 from enum import Flag, auto
 
 import regex
 
-# Silence after a cut between words, a clause, a sentence, a list item, and a paragraph or heading.
-BREATH_S, CLAUSE_S, SENTENCE_S, ITEM_S, PARAGRAPH_S = 0.05, 0.15, 0.3, 0.4, 0.7
+# The silence that follows each kind of passage.
+BREATH_S = 0.05  # after a cut between two words
+CLAUSE_S = 0.15
+SENTENCE_S = 0.3
+ITEM_S = 0.4  # after a list item
+PARAGRAPH_S = 0.7  # and after a heading
 
 CJK = r"\p{Han}\p{Hiragana}\p{Katakana}ー"
 SOUTH_EAST_ASIAN = r"\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 UNSPACED = regex.compile(rf"[{CJK}，。！？；：、]")
 
-SECONDS_EACH = [
+SECONDS_PER_CHARACTER = [
     (regex.compile(characters, regex.V1), seconds)
     for characters, seconds in {
         r"[\p{Latin}\p{Cyrillic}\p{Greek}\p{Armenian}\p{Georgian}]": 0.066,
@@ -28,7 +32,7 @@ SECONDS_EACH = [
 
 
 class Markup(Flag):
-    """What a model understands beyond words."""
+    """The kinds of tag that a speech model understands in its text."""
 
     NONE = 0
     SOUNDS = auto()  # [laughter]
@@ -38,7 +42,7 @@ class Markup(Flag):
 
 @dataclass(frozen=True)
 class PassageRules:
-    """What a model wants of its passages."""
+    """How a speech model wants its text split: the length of a passage, and the tags that may stay in it."""
 
     max_s: float = 15.0
     joins_sentences: bool = False  # up to `max_s`, within a paragraph; otherwise a passage is a sentence
@@ -48,6 +52,8 @@ class PassageRules:
 
 @dataclass(frozen=True)
 class Passage:
+    """A stretch of text that a model speaks in one go, both as it was written and as it will be spoken."""
+
     spoken: str
     written: str  # a slice of the text, with the space after it
     language: str  # an ISO 639 code: the one that was asked for, or the one that was detected
@@ -57,6 +63,8 @@ class Passage:
 
 @dataclass(frozen=True)
 class SpokenText:
+    """A whole text as passages for a speech model, with warnings about what will not be spoken."""
+
     passages: tuple[Passage, ...]
     warnings: tuple[str, ...] = ()
 
@@ -66,8 +74,9 @@ def has_words(text: str) -> bool:
 
 
 def estimate_speech_s(text: str) -> float:
+    """Estimate the seconds that the text takes to say, from the number of its characters in each script."""
     total = 0.0
-    for characters, seconds in SECONDS_EACH:
+    for characters, seconds in SECONDS_PER_CHARACTER:
         text, count = characters.subn("", text)
         total += count * seconds
     return round(total, 2)

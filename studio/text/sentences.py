@@ -1,7 +1,7 @@
-"""Where sentences end, in any script and without knowing the language.
+"""Sentence splitting, in any script and without knowing the language.
 
-Each decision looks only a little way ahead and waits until that much has arrived, so the cuts are the same however
-the text is delivered.
+Each decision looks only a little way ahead and waits until that much has arrived, so the cuts are the same however the
+text is delivered.
 """
 
 from collections.abc import Iterator
@@ -23,16 +23,16 @@ from studio.text.passages import (
 )
 from studio.text.vocabulary import word_list
 
-LONGEST = 600  # characters; a longer sentence is cut, which also bounds what any later pattern has to search
-LOOKAHEAD = 12
-MAX_TITLE = 50
+MAX_SENTENCE_CHARS = 600  # a longer sentence is cut, which also bounds what any later pattern has to search
+LOOKAHEAD_CHARS = 12
+MAX_TITLE_CHARS = 50
 MIN_OPENING_S = 0.6
 MIN_UNMARKED_OPENING_S = 2.0
-MIN_UNMARKED_SENTENCE = 40
+MIN_UNMARKED_SENTENCE_CHARS = 40
 
 CLOSERS = r"""[\p{Pe}\p{Pf}"'“‘«*_~`\p{Cf}]"""
 NEWLINE = regex.compile(r"\r\n|[\n\r\v\f\x85\u2028\u2029]")
-PLACE = regex.compile(
+BOUNDARY = regex.compile(
     rf"""(?P<stop>[.!?…]++|(?<=\p{{Greek}}{{2}});){CLOSERS}*+
       (?:\[\^?\d{{1,3}}\]|[¹²³⁰⁴-⁹]|</\w{{1,6}}>|[ \xa0\u202f]»|\x1b\[[0-9;]*m|\x00)*+\s++
     | (?P<sure>[\p{{STerm}}།។--[.!?．﹒]]|[!?](?=[{CJK}])|(?<=[{CJK}])[.．](?=[{CJK}]))
@@ -42,10 +42,10 @@ PLACE = regex.compile(
     | (?<!\s)[^\S\n\r\v\f\x85\u2028\u2029]*+[\n\r\v\f\x85\u2028\u2029]\s*+""",
     regex.V1 | regex.VERBOSE,
 )
-OPENING_PLACE = regex.compile(  # or a space between two words, with no mark-up open before it
-    rf"{PLACE.pattern} | (?P<gap>(?<=\p{{Ll}}{{2}})\ (?=\p{{Ll}})(?<=^[^\[<$]*))", regex.V1 | regex.VERBOSE
+OPENING_BOUNDARY = regex.compile(  # or a space between two words, with no mark-up open before it
+    rf"{BOUNDARY.pattern} | (?P<gap>(?<=\p{{Ll}}{{2}})\ (?=\p{{Ll}})(?<=^[^\[<$]*))", regex.V1 | regex.VERBOSE
 )
-NEXT_WORD = regex.compile(rf"\S{{0,{LOOKAHEAD - 1}}}?[\s{CJK}]|\S{{{LOOKAHEAD}}}")
+NEXT_WORD = regex.compile(rf"\S{{0,{LOOKAHEAD_CHARS - 1}}}?[\s{CJK}]|\S{{{LOOKAHEAD_CHARS}}}")
 LAST_WORD = regex.compile(r"(?r)[\p{L}\p{M}\d.]*(?:['’]\p{L}+)?$")
 HEADING = regex.compile(r"\s*(?:#{1,6}\s|```|~~~|[-=*_]{3,}\s*$|第\w{1,5}[章节節回話](?:\s|$))")
 ITEM = regex.compile(r"[\s>]*(?:[-*+•◦▪‣]\s|(?:\*\*)?\d{1,2}[.)]\**\s|[a-z]\)\s|\d{1,2}、|\||\[\^)")
@@ -59,9 +59,9 @@ TAKEN_FOR_NAMES = {"A", "An", "Do", "He", "I", "No", "So", "Who"}
 GERMAN_ORDINAL = regex.compile(r"(?r)(?<!\bI )\b(?i:de[rmns]|die|das|[aiv]o?m|zu[mr]|beim|seinem?) \d{1,3}$")
 
 # Where to cut what is too long, best first. Brackets may hold a pronunciation, so they are skipped.
-CUTS = [
-    (regex.compile(rf"\[[^\[\]]{{1,80}}\](*SKIP)(*F)|{place}", regex.V1), pause_s)
-    for place, pause_s in {
+CUT_POINTS = [
+    (regex.compile(rf"\[[^\[\]]{{1,80}}\](*SKIP)(*F)|{cut}", regex.V1), pause_s)
+    for cut, pause_s in {
         rf"(?:[;:؛،]|,(?!\s\d{{4}}\b)|\s[-–]){CLOSERS}*+\s++|(?:[，；：、—…]++|,(?=[{CJK}])){CLOSERS}*+\s*+": CLAUSE_S,
         r"(?<=[\p{Ll}\p{Lo}\p{M}]{2})\s++(?=[\p{Ll}\p{Lo}]{2})": BREATH_S,
         r"(?<=\S)\s++": BREATH_S,
@@ -73,13 +73,14 @@ CUTS = [
 
 @dataclass(frozen=True)
 class TextPiece:
-    """A sentence, or part of one, as it was written."""
+    """A sentence or part of one, as it was written, with the pause that follows it."""
 
     text: str
     pause_s: float
 
     def cut_near(self, position: int) -> tuple["TextPiece", "TextPiece"] | None:
-        for pattern, pause_s in CUTS:
+        """Cut the piece in two at the best break near `position`, or return None if it has no break."""
+        for pattern, pause_s in CUT_POINTS:
             if ends := [found.end() for found in pattern.finditer(self.text) if found.end() < len(self.text)]:
                 end = min(ends, key=lambda end: abs(end - position))
                 return TextPiece(self.text[:end], pause_s), TextPiece(self.text[end:], self.pause_s)
@@ -87,115 +88,127 @@ class TextPiece:
 
 
 class SentenceSplitter:
-    """Cuts arriving text into sentences. The opening clause is a piece of its own, so that sound can start early."""
+    """Cuts arriving text into sentences. The first clause is a piece of its own, so that audio can start early."""
 
     def __init__(self) -> None:
         self._text = ""
         self._searched = 0
         self._line = ""  # how the line began, if its first sentences have gone
-        self._opening = True
+        self._in_opening = True
 
     def feed(self, delta: str) -> Iterator[TextPiece]:
-        for start in range(0, len(delta), LONGEST):
-            self._text += delta[start : start + LONGEST]
-            while piece := self._next(closed=False):
-                yield self._take(piece)
+        """Add text, and yield the pieces that are complete."""
+        for start in range(0, len(delta), MAX_SENTENCE_CHARS):
+            self._text += delta[start : start + MAX_SENTENCE_CHARS]
+            while piece := self._next_piece(at_end=False):
+                yield self._consume(piece)
 
     def flush(self) -> Iterator[TextPiece]:
+        """End the text, and yield its remaining pieces."""
         while self._text:
-            yield self._take(self._next(closed=True) or TextPiece(self._text, SENTENCE_S))
-        self._line, self._opening = "", True
+            yield self._consume(self._next_piece(at_end=True) or TextPiece(self._text, SENTENCE_S))
+        self._line = ""
+        self._in_opening = True
 
-    def _take(self, piece: TextPiece) -> TextPiece:
-        self._text, self._searched = self._text[len(piece.text) :], 0
-        self._line = NEWLINE.split(self._line + piece.text)[-1][:MAX_TITLE]
-        self._opening = self._opening and not has_words(piece.text)
+    def _consume(self, piece: TextPiece) -> TextPiece:
+        self._text = self._text[len(piece.text) :]
+        self._searched = 0
+        self._line = NEWLINE.split(self._line + piece.text)[-1][:MAX_TITLE_CHARS]
+        self._in_opening = self._in_opening and not has_words(piece.text)
         return piece
 
-    def _next(self, closed: bool) -> TextPiece | None:
-        text = self._text[: LONGEST + LOOKAHEAD]
-        for place in (OPENING_PLACE if self._opening else PLACE).finditer(text, self._searched):
-            if place.end() > LONGEST or place.end() == len(text):
+    def _next_piece(self, at_end: bool) -> TextPiece | None:
+        """Return the first complete piece of the waiting text, or None if more text is needed to decide."""
+        text = self._text[: MAX_SENTENCE_CHARS + LOOKAHEAD_CHARS]
+        for boundary in (OPENING_BOUNDARY if self._in_opening else BOUNDARY).finditer(text, self._searched):
+            if boundary.end() > MAX_SENTENCE_CHARS or boundary.end() == len(text):
                 break
-            after = text[place.end()]
-            if _needs_next_word(place):
-                if not (word := NEXT_WORD.match(text + " " * closed, place.end())):
+            after = text[boundary.end()]
+            if _needs_next_word(boundary):
+                if not (word := NEXT_WORD.match(text + " " * at_end, boundary.end())):
                     return None
                 after = word[0]
-            if pause_s := self._pause(place, after):
-                return TextPiece(text[: place.end()], pause_s)
-            self._searched = place.end()
-        if len(text) < (LONGEST + 1 if closed else LONGEST + LOOKAHEAD):
+            if pause_s := self._pause_at(boundary, after):
+                return TextPiece(text[: boundary.end()], pause_s)
+            self._searched = boundary.end()
+        if len(text) < (MAX_SENTENCE_CHARS + 1 if at_end else MAX_SENTENCE_CHARS + LOOKAHEAD_CHARS):
             return None
-        longest = TextPiece(text[:LONGEST], BREATH_S)
-        return halves[0] if (halves := longest.cut_near(LONGEST)) else longest
+        longest = TextPiece(text[:MAX_SENTENCE_CHARS], BREATH_S)
+        return halves[0] if (halves := longest.cut_near(MAX_SENTENCE_CHARS)) else longest
 
-    def _pause(self, place: regex.Match[str], after: str) -> float | None:
-        before, newlines = place.string[: place.start()], len(NEWLINE.findall(place[0]))
+    def _pause_at(self, boundary: regex.Match[str], after: str) -> float | None:
+        """Return the pause at a possible boundary, or None if the text should not be cut there."""
+        before = boundary.string[: boundary.start()]
+        newlines = len(NEWLINE.findall(boundary[0]))
         line = NEWLINE.split(self._line + before)[-1]
-        if place.lastgroup == "gap":
+        if boundary.lastgroup == "gap":
             is_joint = (
                 after.strip() in word_list("conjunctions") and estimate_speech_s(before) >= MIN_UNMARKED_OPENING_S
             )
             return BREATH_S if is_joint else None
-        if newlines > 1 or "\u2029" in place[0]:
+        if newlines > 1 or "\u2029" in boundary[0]:
             return PARAGRAPH_S
-        if newlines and (pause_s := _after_line(line + place[0].rstrip(), place[0][-1] in " \t", after)):
+        if newlines and (pause_s := _pause_after_line(line + boundary[0].rstrip(), boundary[0][-1] in " \t", after)):
             return pause_s
-        if place["stop"]:
-            return SENTENCE_S if not LIST_NUMBER.fullmatch(line) and _ends_sentence(line, place, after) else None
-        if place["sure"]:
-            return None if place[0][-1] in "」』" and after[0] in "とっ" else SENTENCE_S  # a quotation and its verb
-        if place["unmarked"] and len(before) >= MIN_UNMARKED_SENTENCE:
+        if boundary["stop"]:
+            return SENTENCE_S if not LIST_NUMBER.fullmatch(line) and _ends_sentence(line, boundary, after) else None
+        if boundary["sure"]:
+            return None if boundary[0][-1] in "」』" and after[0] in "とっ" else SENTENCE_S  # a quotation and its verb
+        if boundary["unmarked"] and len(before) >= MIN_UNMARKED_SENTENCE_CHARS:
             return SENTENCE_S
-        if place["clause"] and self._opening and estimate_speech_s(before) >= MIN_OPENING_S:
+        if boundary["clause"] and self._in_opening and estimate_speech_s(before) >= MIN_OPENING_S:
             return CLAUSE_S
         return None
 
 
 def ends_in_abbreviation(text: str) -> bool:
-    """Whether a full stop after this text could be part of its last word."""
+    """Return whether a full stop after this text could be part of its last word."""
     word = _last_word(text)
     kinds = ("titles", "before_numbers", "abbreviations")
     return bool(INITIALS.fullmatch(word)) or any(word in word_list(kind) for kind in kinds)
 
 
 def _last_word(text: str) -> str:
-    found = LAST_WORD.search(INVISIBLE.sub("", text[-MAX_TITLE:]))
+    found = LAST_WORD.search(INVISIBLE.sub("", text[-MAX_TITLE_CHARS:]))
     return regex.sub(r"^[\d.]*\.|^\d+(?=[ap]\.m)|^\w+(?=str$)", "", found[0]) if found else ""  # Hauptstr.
 
 
 def _is_label(text: str) -> bool:
-    """Whether the capital that ends it is no initial, as in "vitamin C" or "so did I"."""
+    """Return whether the text ends in a capital that is not an initial, as in "vitamin C" or "so did I"."""
     previous, letter = ["", "", *text.split()][-2:]
     return previous.lower() in word_list("numbered") | {"a", "an"} or (letter == "I" and previous.islower())
 
 
-def _needs_next_word(place: regex.Match[str]) -> bool:
-    before = place.string[: place.start()]
-    if newlines := len(NEWLINE.findall(place[0])):
+def _needs_next_word(boundary: regex.Match[str]) -> bool:
+    """Return whether the whole next word, and not only its first character, is needed to judge a boundary."""
+    before = boundary.string[: boundary.start()]
+    if newlines := len(NEWLINE.findall(boundary[0])):
         return newlines == 1
-    if place["stop"] == ".":
+    if boundary["stop"] == ".":
         return before[-1:].isdigit() or ends_in_abbreviation(before)
-    return place.lastgroup == "gap"
+    return boundary.lastgroup == "gap"
 
 
-def _after_line(line: str, next_is_indented: bool, after: str) -> float | None:
-    """The pause at a line's end, unless the line was only wrapped."""
+def _pause_after_line(line: str, next_is_indented: bool, after: str) -> float | None:
+    """Return the pause at the end of a line, or None if the line was only wrapped."""
     if HEADING.match(line) or HEADING.match(after):
         return PARAGRAPH_S
     if ITEM.match(after) or (ITEM.match(line) and not next_is_indented and not after[0].islower()):
         return ITEM_S
-    stands_alone = line.endswith(":") or (len(line) < MAX_TITLE and (TITLE.fullmatch(line) or ENTRY.fullmatch(line)))
+    stands_alone = line.endswith(":") or (
+        len(line) < MAX_TITLE_CHARS and (TITLE.fullmatch(line) or ENTRY.fullmatch(line))
+    )
     return ITEM_S if stands_alone and (after[0].isupper() or after[0].isdigit()) else None
 
 
-def _ends_sentence(line: str, place: regex.Match[str], after: str) -> bool:
-    before = place.string[: place.start()]
-    word, next_word = _last_word(before), after.strip(' \t\r\n"“*,')
-    is_bare = INVISIBLE.sub("", place[0]).strip() == place["stop"]
-    if place["stop"] != ".":
-        return not after[0].islower() or (is_bare and place["stop"][-1] in "!?")
+def _ends_sentence(line: str, boundary: regex.Match[str], after: str) -> bool:
+    """Return whether the punctuation at a boundary ends a sentence, and not an abbreviation or an ordinal."""
+    before = boundary.string[: boundary.start()]
+    word = _last_word(before)
+    next_word = after.strip(' \t\r\n"“*,')
+    is_bare = INVISIBLE.sub("", boundary[0]).strip() == boundary["stop"]
+    if boundary["stop"] != ".":
+        return not after[0].islower() or (is_bare and boundary["stop"][-1] in "!?")
     if not is_bare:
         return not after[0].islower()
     if before[-1:].isdigit():

@@ -1,4 +1,4 @@
-"""Sounds and pronunciations that a writer has marked for a model."""
+"""TagMasker for a speech model inside a text: sounds such as [laughter], and pronunciations in ARPAbet or pinyin."""
 
 from functools import cache
 
@@ -20,12 +20,15 @@ OTHER_SYLLABLES = " ?(?:[A-ZÜ]{2,6}[1-5] ?){0,8}"
 PINYIN = rf"(?<=\p{{Han}}{OTHER_SYLLABLES}){SYLLABLE}|(?<![A-Za-z]){SYLLABLE}(?={OTHER_SYLLABLES}\p{{Han}})"
 TAG = regex.compile(rf"(?P<SOUNDS>{SOUND})|(?P<ARPABET>{ARPABET})|(?P<PINYIN>{PINYIN})")
 
-FIRST_STAND_IN = 0xF0000  # private-use characters hold the tags' places while the words around them are rewritten
-STAND_IN = r"\U000F0000-\U000FFFFD"
+FIRST_PLACEHOLDER = 0xF0000  # in a private-use plane
+PLACEHOLDERS = r"\U000F0000-\U000FFFFD"
 
 
-class Tags:
-    """The tags of one sentence: those that the model knows are kept from harm, and the others are replaced."""
+class TagMasker:
+    """Protects one sentence's tags while it is normalised, by swapping them for placeholder characters.
+
+    A tag that the model does not understand is dropped if it is a sound, and respelled if it is a pronunciation.
+    """
 
     def __init__(self, known: Markup) -> None:
         self._known = known
@@ -33,29 +36,29 @@ class Tags:
         self.sounds_left_out: list[str] = []
         self.respelled: list[str] = []
 
-    def hidden(self, text: str) -> str:
+    def mask(self, text: str) -> str:
         return TAG.sub(self._replacement, text)
 
-    def restored(self, text: str) -> str:
+    def unmask(self, text: str) -> str:
         return text.translate(self._kept)
 
     def _replacement(self, found: regex.Match[str]) -> str:
         tag, kind = found[0], Markup[str(found.lastgroup)]
         if kind in self._known:
-            stand_in = FIRST_STAND_IN + len(self._kept)
-            self._kept[stand_in] = tag
-            return chr(stand_in)
+            placeholder = FIRST_PLACEHOLDER + len(self._kept)
+            self._kept[placeholder] = tag
+            return chr(placeholder)
         if kind is Markup.SOUNDS:
             self.sounds_left_out.append(tag)
             return " "
         # A pronunciation stands in place of its word, so leaving it out would lose the word.
-        word = _respelled(tag) if kind is Markup.ARPABET else _homophones().get(tag.lower().replace("ü", "v"))
+        word = _respell_arpabet(tag) if kind is Markup.ARPABET else _homophones().get(tag.lower().replace("ü", "v"))
         word = word or tag[:-1].lower()
         self.respelled.append(f"{tag} as {word}")
         return word
 
 
-def _respelled(tag: str) -> str:
+def _respell_arpabet(tag: str) -> str:
     phones = regex.findall("[A-Z]+", tag)
     letters = "".join((VOWELS | CONSONANTS).get(phone, phone.lower()) for phone in phones)
     return letters + "s" * (phones[-1] == "S")  # a single one would be read as z
@@ -63,11 +66,11 @@ def _respelled(tag: str) -> str:
 
 @cache
 def _homophones() -> dict[str, str]:
-    """For each syllable an everyday character, if possible one that has no other reading."""
+    """Return a common character for each pinyin syllable, if possible one that has no other reading."""
     from pypinyin import Style, pinyin
 
     everyday = bytes(byte for row in range(0xB0, 0xD7) for cell in range(0xA1, 0xFF) for byte in (row, cell))
     characters = everyday.decode("gb2312")
     readings = pinyin(list(characters), Style.TONE3, heteronym=True, neutral_tone_with_five=True)
-    surest_last = sorted(zip(characters, readings, strict=True), key=lambda entry: -len(entry[1]))
-    return {sounds[0]: character for character, sounds in surest_last}
+    least_ambiguous_last = sorted(zip(characters, readings, strict=True), key=lambda entry: -len(entry[1]))
+    return {sounds[0]: character for character, sounds in least_ambiguous_last}

@@ -1,4 +1,4 @@
-"""The word lists and each language's words for signs, which are kept as TOML beside this file."""
+"""Loading the TOML files beside this one: word lists, units, and each language's words for signs."""
 
 import tomllib
 from functools import cache
@@ -13,4 +13,5 @@ def load_table(name: str) -> dict[str, Any]:
 
 @cache
 def word_list(name: str) -> frozenset[str]:
+    """Return one of the lists in word_lists.toml."""
     return frozenset(load_table("word_lists")[name].split())

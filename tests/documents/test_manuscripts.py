@@ -273,7 +273,7 @@ def test_pronunciations_change_what_is_said_and_not_what_is_written(lines):
     (line,) = lines(text, pronunciations=listing)
     assert line.passage.spoken == "Shivawn's you ess visa took us to Oh Neel Street, not Siobhans, for see plus plus."
     assert line.passage.written == text
-    assert Pronunciations("重庆=崇庆").applied("我在重庆住") == "我在崇庆住"
+    assert Pronunciations("重庆=崇庆").apply("我在重庆住") == "我在崇庆住"
     assert "Line 2" in refusal(Pronunciations, "a = b\nSiobhan")
     assert "Line 2" in refusal(Pronunciations, "Nguyen = Win\nnguyen = Nwen")
 
@@ -348,4 +348,4 @@ def test_a_narration_that_was_stored_by_the_first_release_opens(bare_services):
     ],
 )
 def test_a_spreadsheets_other_columns_are_not_spoken(row, said):
-    assert Pronunciations(row).applied("Ng") == said
+    assert Pronunciations(row).apply("Ng") == said

@@ -1,4 +1,4 @@
-"""Numbers, signs and abbreviations in words. A language's rules are loaded when a text first needs them."""
+"""This package spells out numbers, signs and abbreviations. A language's rules load when a text first needs them."""
 
 from functools import cache
 from importlib import import_module
@@ -14,9 +14,9 @@ def has_rules(language: str) -> bool:
     return language in load_table("signs")
 
 
-def spelled_out(text: str, language: str) -> str:
-    """In a language that has no rules here the text stays as typed, for the model to read."""
-    return _speller(language).spelled(text) if has_rules(language) else text
+def spell_out(text: str, language: str) -> str:
+    """Return the text with numbers and signs in words. In a language without rules, it is returned unchanged."""
+    return _speller(language).spell_out(text) if has_rules(language) else text
 
 
 @cache

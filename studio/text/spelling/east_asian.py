@@ -1,8 +1,8 @@
-"""Mandarin, Cantonese, Japanese and Korean."""
+"""Spelling rules for Mandarin, Cantonese, Japanese and Korean."""
 
 import regex
 
-from studio.text.spelling.speller import END, START, Found, Rule, Speller
+from studio.text.spelling.speller import END, START, Match, Rule, Speller
 
 CHINESE_COUNTERS = (
     "[个個只隻位本张張条條件次天周週岁歲人名种種杯瓶台辆輛块塊蚊份家双雙把场場倍斤米吨噸碗支句部首千万萬亿億元]"
@@ -14,18 +14,20 @@ KOREAN_UNITS = ["", "한", "두", "세", "네", "다섯", "여섯", "일곱", "�
 KOREAN_TENS = ["", "열", "스물", "서른", "마흔", "쉰", "예순", "일흔", "여든", "아흔"]
 
 
-class EastAsian(Speller):
+class EastAsianSpeller(Speller):
+    """Holds the rules that Chinese, Japanese and Korean share. Their numbers are written without spaces."""
+
     SPACE = ""
 
-    def own_rules(self) -> list[Rule]:
+    def language_rules(self) -> list[Rule]:
         return [
             (r"(?<=\d)：(?=\d\d)", ":"),
             (rf"{START}(\d\d?):([0-5]\d):([0-5]\d){END}", self._with_seconds),
             (r"(?<!\d)0(?=\d ?[月日号號时時点點월일시])", ""),
         ]
 
-    def spelled(self, text: str) -> str:
-        return super().spelled(regex.sub(r"(?<=\d) (?=[\p{Han}\p{Hiragana}])|(?<=\p{Han}) (?=\d)", "", text))
+    def spell_out(self, text: str) -> str:
+        return super().spell_out(regex.sub(r"(?<=\d) (?=[\p{Han}\p{Hiragana}])|(?<=\p{Han}) (?=\d)", "", text))
 
     def capitals(self, text: str) -> str:
         return text
@@ -36,18 +38,18 @@ class EastAsian(Speller):
     def over(self, above: int, below: int) -> str:
         return self.cardinal(below) + self.words["over"] + self.cardinal(above)
 
-    def _with_seconds(self, found: Found) -> str:
+    def _with_seconds(self, found: Match) -> str:
         hour, minute, second = map(int, found.groups())
         return self.time(hour, minute) + (self.cardinal(second) + self.words["second"] if second else "")
 
 
-class Chinese(EastAsian):
-    """Cantonese differs in its words for signs, and in writing traditional characters."""
+class ChineseSpeller(EastAsianSpeller):
+    """Spells out Mandarin and Cantonese. Cantonese has its own words for signs, and traditional characters."""
 
-    def own_rules(self) -> list[Rule]:
+    def language_rules(self) -> list[Rule]:
         to, minus = self.words["to"], self.words["minus"]
         return [
-            *super().own_rules(),
+            *super().language_rules(),
             (rf"{START}({self.pattern})(?={to}{self.pattern}%)", r"\1%"),
             (rf"{minus}(?={self.pattern} ?(?:°|度))", "零下"),
             (
@@ -60,37 +62,41 @@ class Chinese(EastAsian):
                 lambda found: self.telephone(found[0]),
             ),
             (rf"{START}\d{{3,4}}(?=[号號]?房[间間]|室)", lambda found: self.telephone(found[0])),
-            (rf"{START}(?<!第)2(?=(?:{to}\d+)?(?:{CHINESE_COUNTERS}))", lambda found: self._written("两")),
+            (rf"{START}(?<!第)2(?=(?:{to}\d+)?(?:{CHINESE_COUNTERS}))", lambda found: self._in_own_script("两")),
         ]
 
     def cardinal(self, value: int) -> str:
         from cn2an import an2cn
 
-        return self._written(regex.sub("^二(?=[千万亿])|(?<=[万亿])二(?=千)", "两", an2cn(value)))
+        return self._in_own_script(regex.sub("^二(?=[千万亿])|(?<=[万亿])二(?=千)", "两", an2cn(value)))
 
     def count(self, typed: str, noun: str) -> str:
-        return self._written("两") if typed == "2" and noun else self.number(typed)
+        return self._in_own_script("两") if typed == "2" and noun else self.number(typed)
 
     def time(self, hour: int, minute: int) -> str:
         minutes = f"{'零' * (minute < 10)}{self.cardinal(minute)}分" if minute else ""
-        return self._written(f"{self.count(str(hour), '点')}点{minutes}")
+        return self._in_own_script(f"{self.count(str(hour), '点')}点{minutes}")
 
     def telephone(self, typed: str) -> str:
         return super().telephone(typed).replace("一", "幺" if self.language == "zh" else "一")
 
-    def _written(self, words: str) -> str:
+    def _in_own_script(self, words: str) -> str:
         return words.translate(TRADITIONAL) if self.language == "yue" else words
 
 
-class Japanese(EastAsian):
+class JapaneseSpeller(EastAsianSpeller):
+    """Spells out Japanese, in which a zero among digits is read as "zero" and not as "rei"."""
+
     def digits(self, typed: str) -> str:
         return super().digits(typed).replace("零", "ゼロ")
 
 
-class Korean(EastAsian):
-    def own_rules(self) -> list[Rule]:
+class KoreanSpeller(EastAsianSpeller):
+    """Spells out Korean, choosing between native and Sino-Korean numerals by the counter that follows."""
+
+    def language_rules(self) -> list[Rule]:
         return [
-            *super().own_rules(),
+            *super().language_rules(),
             (rf"{START}6(?=월)", "유"),
             (rf"{START}10(?=월)", "시"),
             (rf"{START}1 ?(?=번째)", "첫 "),
@@ -99,16 +105,16 @@ class Korean(EastAsian):
         ]
 
     def time(self, hour: int, minute: int) -> str:
-        hours = _native(hour) if 0 < hour <= 12 else self.cardinal(hour)
+        hours = _native_korean_number(hour) if 0 < hour <= 12 else self.cardinal(hour)
         return f"{hours} 시" + (f" {self.cardinal(minute)} 분" if minute else "")
 
     def telephone(self, typed: str) -> str:
         return super().telephone(typed).replace("영", "공")
 
-    def _counting(self, found: Found) -> str:
-        return f"{_native(int(found[1]))} "
+    def _counting(self, found: Match) -> str:
+        return f"{_native_korean_number(int(found[1]))} "
 
 
-def _native(value: int) -> str:
-    """The Korean numerals that count things, as opposed to the Sino-Korean ones."""
+def _native_korean_number(value: int) -> str:
+    """Return the native numeral, which counts things, and not the Sino-Korean one."""
     return "스무" if value == 20 else KOREAN_TENS[value // 10] + KOREAN_UNITS[value % 10]

@@ -1,4 +1,4 @@
-"""A number by itself in words, in one language."""
+"""Spelling out a single number in one language."""
 
 import regex
 from babel import Locale
@@ -10,13 +10,18 @@ from studio.text.vocabulary import load_table
 MAX_DIGITS = 15  # more are read one by one
 
 
-class Numbers:
-    """`typed` is always a number as that language writes it, and `pattern` finds one."""
+class NumberSpeller:
+    """Spells out single numbers in one language. Each method returns the words for the kind that it is named after.
+
+    A `typed` argument is a number as that language writes it, which is what `self.pattern` matches.
+    """
 
     SPACE = " "
 
     def __init__(self, language: str) -> None:
-        self.language, self.locale, self.words = language, Locale.parse(language), load_table("signs")[language]
+        self.language = language
+        self.locale = Locale.parse(language)
+        self.words = load_table("signs")[language]
         self._digits = [self.cardinal(digit) for digit in range(10)]
         self.point = get_decimal_symbol(self.locale)
         self.separator = "," if self.point == "." else "."
@@ -38,11 +43,11 @@ class Numbers:
         return self.SPACE.join(self._digits[int(digit)] for digit in typed if digit.isdecimal())
 
     def decimals(self, typed: str) -> str:
-        """What follows the point."""
+        """Spell the digits after the decimal point."""
         return self.digits(typed)
 
     def parts(self, typed: str) -> tuple[str, str]:
-        """The digits before and after the point."""
+        """Return the digits before and after the decimal point."""
         whole, _, decimals = typed.partition(self.point)
         return regex.sub(r"\D", "", whole), decimals
 
@@ -53,19 +58,21 @@ class Numbers:
         return self.SPACE.join([words, self.words["point"], self.decimals(decimals)]) if decimals else words
 
     def count(self, typed: str, noun: str) -> str:
-        """The number as it is said before a noun."""
+        """Spell a number that stands before a noun, in the form that agrees with the noun."""
         words = self.number(typed)
-        for pattern, replacement in self.words.get("agreement", {}).items() if self.point not in typed else ():
+        if self.point in typed:
+            return words
+        for pattern, replacement in self.words.get("agreement", {}).items():
             words = regex.sub(pattern, replacement, f"{words}|{noun}").partition("|")[0]
         return words
 
     def value(self, typed: str) -> float:
-        """Near enough to choose between singular and plural."""
+        """Return a value that is near enough to the number to choose between singular and plural."""
         whole, decimals = self.parts(typed)
         return float(f"{whole[-6:]}.5") if decimals else int(whole[-6:]) + 10**6 * (len(whole) > 6)
 
     def form(self, forms: str, typed: str) -> str:
-        """Of forms such as "foot|feet", or "one|few|many" in Slavic languages, the one that goes with the number."""
+        """Choose the form that goes with the number from "foot|feet", or "one|few|many" in Slavic languages."""
         choices = forms.split("|")
         index = {"one": 0, "many": 2}.get(self.locale.plural_form(self.value(typed)), 1)
         return choices[min(index, len(choices) - 1)]

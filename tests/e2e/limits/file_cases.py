@@ -119,9 +119,7 @@ def case_cue_and_pause(folder):
 
 def case_pronunciations(folder):
     listing = "".join(f"w{number} = s{number}\n" for number in range(5000))
-    assert (
-        Pronunciations(NarrationOptions.parse({"pronunciations": listing}).pronunciations).applied("w4999") == "s4999"
-    )
+    assert Pronunciations(NarrationOptions.parse({"pronunciations": listing}).pronunciations).apply("w4999") == "s4999"
     with refused("5,000 pronunciations"):
         Pronunciations("".join(f"w{number} = s\n" for number in range(1_000_000)))
     assert NarrationOptions.parse({"pronunciations": "#" * 500_000})

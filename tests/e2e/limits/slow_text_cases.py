@@ -51,7 +51,7 @@ def case_epub_pages(folder):
 
 def case_pronunciation_lists(folder):
     for run in runs(" ", "\t", MARKS):
-        assert Pronunciations(f"tide = a{run}b").applied("tide").endswith("b")
+        assert Pronunciations(f"tide = a{run}b").apply("tide").endswith("b")
 
 
 def case_lyrics(folder):

@@ -142,7 +142,7 @@ def test_pronunciations(chance):
         entries = ["".join(chance.choices(ODD + SIGNS + PROSE[:40], k=3)) for _ in range(4)]
         listing = "{}x = {}x\n{}y\t{}y".format(*entries)
         with read_or_refused(listing):
-            assert not lost(Pronunciations(listing).applied(jumble(chance, entries, ["x", "y", " "])))
+            assert not lost(Pronunciations(listing).apply(jumble(chance, entries, ["x", "y", " "])))
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,10 @@
 """Which language each line is in: by script first, then by its words, leaning on the whole song."""
 
 from collections.abc import Sequence
-from functools import cache
-from typing import Any
 
 import regex
+
+from studio.text.languages import language_scores
 
 LATIN = ("en", "cs", "de", "es", "fr", "hu", "it", "nl", "pl", "pt", "tr")
 KANA = regex.compile(r"[\p{Hiragana}\p{Katakana}]")
@@ -59,18 +59,9 @@ def _has_letters(text: str) -> bool:
 
 
 def _likeliest(text: str, candidates: Sequence[str], expected: str) -> str:
-    if not _has_letters(text):  # and the identifier need not be loaded
+    if not _has_letters(text):  # and the detector need not be loaded
         return expected
     words = {word.lower(): word for word in text.split()}  # "la la la la" says no more than "la"
-    scores = dict(_identifier().rank(" ".join(words.values())))
+    scores = language_scores(" ".join(words.values()))
     best = max(candidates, key=scores.__getitem__)
     return best if scores[best] - scores[expected] > CLEAR_LEAD else expected
-
-
-@cache
-def _identifier() -> Any:
-    from py3langid.langid import MODEL_FILE, LanguageIdentifier
-
-    identifier = LanguageIdentifier.from_model_file(MODEL_FILE)
-    identifier.set_languages([*LATIN, "ja", "zh"])
-    return identifier
