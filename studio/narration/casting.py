@@ -1,4 +1,4 @@
-"""Who speaks in which voice: a recipe for each speaker of a manuscript."""
+"""This module decides which voice each speaker of a manuscript gets, and builds a speech recipe for each."""
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -7,20 +7,25 @@ from typing import Any
 from studio.catalog.cards import cards_for
 from studio.core.errors import InputError
 from studio.core.formatting import join_words, shorten
+from studio.core.options import Role
 from studio.core.recipe import Recipe
+from studio.core.tasks import SPEAK
 from studio.documents.manuscript import NARRATOR
 from studio.documents.speakers import speaker_key
 from studio.library.narration_records import Narration, NarrationOptions
 from studio.library.voices import VoiceLibrary
+from studio.speech.options import SpeechOptions
 
-STAND_IN = "The ferry leaves at dawn."  # an order needs a text; each passage then takes its place
-OF_ONE_VOICE = ("voice", "ref_audio", "ref_text", "ref_language", "aux_refs", "instruct")
-NOT_FOR_NARRATION = ("text", "text_file", "duration", "user_text", "user_audio")
-MAX_NAMED = 8
+MAX_SPEAKERS_LISTED = 8
+
+
+def unnarratable_option_names() -> set[str]:
+    """Return the speech options that a narration does not offer: the text, and those that need it spoken in one go."""
+    return _speech_option_names(Role.TEXT | Role.WHOLE_TEXT_ONLY)
 
 
 def parse_speakers(entries: Iterable[str]) -> dict[str, str]:
-    """From entries like `Ann=Gran`."""
+    """Map speakers to voices, from entries such as `Ann=Gran`."""
     speakers: dict[str, str] = {}
     for entry in filter(str.strip, entries):
         name, _, voice = (part.strip() for part in entry.partition("="))
@@ -31,9 +36,9 @@ def parse_speakers(entries: Iterable[str]) -> dict[str, str]:
     return speakers
 
 
-def with_voice_ids(direction: NarrationOptions, voices: VoiceLibrary) -> NarrationOptions:
-    """Refer to the narrator's and the speakers' voices by id. An unknown name is left for the order to refuse."""
-    models = {card.id for card in cards_for("speak")}
+def replace_voice_names(options: NarrationOptions, voices: VoiceLibrary) -> NarrationOptions:
+    """Replace the names of saved voices by their ids. An unknown name stays, and the resolver refuses it later."""
+    models = {card.id for card in cards_for(SPEAK.name)}
 
     def id_of(name: str) -> str:
         try:
@@ -41,63 +46,86 @@ def with_voice_ids(direction: NarrationOptions, voices: VoiceLibrary) -> Narrati
         except InputError:
             return name.lower() if name.lower() in models else name
 
-    speech = dict(direction.speech)
-    if isinstance(narrator := speech.get("voice"), str) and narrator:
+    speech = dict(options.speech)
+    narrator = speech.get("voice")
+    if narrator and isinstance(narrator, str):
         speech["voice"] = id_of(narrator)
-    given = {name: id_of(voice) for name, voice in direction.speakers.items()}
-    return direction.model_copy(update={"speech": speech, "speakers": given})
+    speakers = {speaker: id_of(voice) for speaker, voice in options.speakers.items()}
+    return options.model_copy(update={"speech": speech, "speakers": speakers})
 
 
-def namesakes_of(speakers: list[str], earlier: Mapping[str, str], voices: VoiceLibrary) -> dict[str, str]:
-    """Find each speaker's saved voice of the same name. One who had such a voice keeps it when it is renamed."""
-    saved = {speaker_key(voice.name): voice.id for voice in voices.saved()}
-    saved |= {key: voice for key, voice in earlier.items() if voices.get(voice)}
-    return {key: saved[key] for key in map(speaker_key, speakers) if key != NARRATOR and key in saved}
+def find_namesakes(speakers: list[str], earlier: Mapping[str, str], voices: VoiceLibrary) -> dict[str, str]:
+    """Map each speaker to the id of the saved voice that has the same name, if there is one.
+
+    A speaker who had such a voice in an `earlier` version keeps it, even if the voice has been renamed.
+    """
+    voice_ids = {speaker_key(voice.name): voice.id for voice in voices.saved()}
+    voice_ids |= {key: voice_id for key, voice_id in earlier.items() if voices.get(voice_id)}
+    return {key: voice_ids[key] for key in map(speaker_key, speakers) if key != NARRATOR and key in voice_ids}
 
 
-def recipes_for(speakers: list[str], narration: Narration, folder: Path | None) -> dict[str, Recipe]:
-    """A speaker gets the voice that they were given, or else a saved one of their own name, or else the narrator's."""
-    direction = narration.direction
-    _require_present(direction.speakers, speakers)
-    given = {speaker_key(name): voice for name, voice in direction.speakers.items()}
-    cards = {card.id: card for card in cards_for("speak")}
-    can_clone = direction.model not in cards or cards[direction.model].accepts("speak", ["voice"])
-    everyone: dict[str, Any] = {**direction.speech, "text": STAND_IN, "seed": direction.seed}
-    shared = {name: value for name, value in everyone.items() if name not in OF_ONE_VOICE}
+def build_recipes(narration: Narration, folder: Path | None) -> dict[str, Recipe]:
+    """Return a speech recipe for each speaker, with a placeholder text that each passage will replace.
 
-    def recipe(key: str) -> Recipe:
-        voice = given.get(key) or (narration.namesakes.get(key) if can_clone else None)
-        if voice in cards:
-            own = {name: value for name, value in shared.items() if cards[voice].accepts("speak", [name])}
-            return Recipe("speak", voice, own, folder)
-        options = everyone if voice is None else shared | {"voice": voice}
-        if settled := narration.cast.get(key):
-            return Recipe("speak", settled.model, options | ({"voice": settled.voice} if settled.voice else {}), folder)
-        return Recipe("speak", direction.model, options, folder)
+    A speaker gets the voice that the user gave them, or else a saved voice of their own name, or else the narrator's.
+    """
+    options = narration.direction
+    speakers = narration.cast_manuscript().speakers()
+    _require_speakers(options.speakers, speakers)
+    chosen_voices = {speaker_key(speaker): voice for speaker, voice in options.speakers.items()}
+    cards = {card.id: card for card in cards_for(SPEAK.name)}
+    can_clone = options.model not in cards or cards[options.model].speech_options.CAN_CLONE
+    narrator_options: dict[str, Any] = {**options.speech, **SpeechOptions.EXAMPLE, "seed": options.seed}
+    voice_options = _speech_option_names(Role.DESCRIBES_VOICE)
+    shared_options = {name: value for name, value in narrator_options.items() if name not in voice_options}
 
-    return {speaker: recipe(speaker_key(speaker)) for speaker in speakers}
+    def build_recipe(key: str) -> Recipe:
+        voice = chosen_voices.get(key) or (narration.namesakes.get(key) if can_clone else None)
+        if voice in cards:  # a model's id stands for that model's own voice
+            card = cards[voice]
+            accepted = {name: value for name, value in shared_options.items() if card.accepts(SPEAK.name, [name])}
+            return Recipe(SPEAK.name, card.id, accepted, folder)
+        speech = narrator_options if voice is None else shared_options | {"voice": voice}
+        member = narration.cast.get(key)
+        if member and member.voice:
+            speech = speech | {"voice": member.voice}
+        return Recipe(SPEAK.name, member.model if member else options.model, speech, folder)
+
+    return {speaker: build_recipe(speaker_key(speaker)) for speaker in speakers}
 
 
 def require_voices(recipes: Mapping[str, Recipe], narration: Narration, voices: VoiceLibrary) -> None:
     """Refuse a narration whose voice has been deleted, and say whose it was."""
     for speaker, recipe in recipes.items():
-        if (voice := recipe.options.get("voice")) in narration.voice_names and not voices.get(voice):
+        voice_id = recipe.options.get("voice")
+        if voice_id in narration.voice_names and not voices.get(voice_id):
             whose = f"{shorten(speaker, 40)}'s" if speaker else "The narrator's"
             raise InputError(
-                f"{whose} voice, {narration.voice_names[voice]!r}, has been deleted; narrate the text again with "
+                f"{whose} voice, {narration.voice_names[voice_id]!r}, has been deleted; narrate the text again with "
                 "another voice, which keeps its fixes."
             )
 
 
-def _require_present(given: Iterable[str], speakers: list[str]) -> None:
-    present = {speaker_key(speaker) for speaker in speakers} | {NARRATOR}
-    if absent := [name for name in given if speaker_key(name) not in present]:
-        found = (
-            f"its speakers are {named(speakers)}" if any(speakers) else "begin their lines with the name and a colon"
-        )
-        raise InputError(f"Nobody called {shorten(absent[0], 60)!r} speaks in this text; {found}.")
-
-
-def named(speakers: Iterable[str]) -> str:
+def join_speakers(speakers: Iterable[str]) -> str:
+    """List speakers' names for a message, as in "Ann, Ben and 3 more"."""
     names = [shorten(speaker, 40) for speaker in speakers if speaker]
-    return join_words([*names[:MAX_NAMED], f"{len(names) - MAX_NAMED} more"] if len(names) > MAX_NAMED + 1 else names)
+    if len(names) > MAX_SPEAKERS_LISTED + 1:
+        names = [*names[:MAX_SPEAKERS_LISTED], f"{len(names) - MAX_SPEAKERS_LISTED} more"]
+    return join_words(names)
+
+
+def _require_speakers(names: Iterable[str], speakers: list[str]) -> None:
+    """Refuse a voice that was given to somebody who does not speak in the text."""
+    present = {speaker_key(speaker) for speaker in speakers} | {NARRATOR}
+    absent = [name for name in names if speaker_key(name) not in present]
+    if not absent:
+        return
+    if any(speakers):
+        advice = f"its speakers are {join_speakers(speakers)}"
+    else:
+        advice = "begin their lines with the name and a colon"
+    raise InputError(f"Nobody called {shorten(absent[0], 60)!r} speaks in this text; {advice}.")
+
+
+def _speech_option_names(roles: Role) -> set[str]:
+    return {name for card in cards_for(SPEAK.name) for name in card.speech_options.names_of(roles)}

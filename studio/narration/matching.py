@@ -1,4 +1,7 @@
-"""Telling which narration a text belongs to. That goes by its words, so a file may be edited, renamed or reused."""
+"""This module finds the earlier narration that a text is a version of.
+
+Texts are compared by their words, so a file may be edited, renamed, or reused for another story.
+"""
 
 import heapq
 import zlib
@@ -14,18 +17,20 @@ from studio.documents.manuscript import Manuscript
 from studio.library.checksums import file_stamp
 from studio.library.narration_records import Narration
 from studio.library.narrations import REQUEST_FILE, NarrationLibrary
-from studio.narration.fixes import carried_fixes, fixes_of_kept_paragraphs
+from studio.narration.fixes import carry_over_fixes, fixes_of_kept_paragraphs
 
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"
 WORD = regex.compile(rf"[{UNSPACED}]|[^\W{UNSPACED}]+")
-SAMPLE = 2048  # phrases, from which the overlap of two books is estimated
-MIN_SAMPLE = 16  # phrases; fewer may occur in any long text by chance
-SAME_TEXT = 0.5  # the share of its phrases that an edited text keeps
-NEARLY_ALL = 0.9
+MAX_SAMPLE_PHRASES = 2048  # the overlap of two books is estimated from this many phrases
+MIN_SAMPLE_PHRASES = 16  # fewer may occur in any long text by chance
+SAME_TEXT_SHARE = 0.5  # an edited text keeps at least this share of its phrases
+NEARLY_ALL_SHARE = 0.9
 
 
 @dataclass(frozen=True)
-class Candidate:
+class TextFingerprint:
+    """The little that is needed to compare a narration with another: its names, and a sample of its phrases' hashes."""
+
     version_id: str
     source: str
     title: str
@@ -34,67 +39,77 @@ class Candidate:
 
     @classmethod
     def of(cls, narration: Narration) -> Self:
-        manuscript, voice = narration.manuscript, narration.direction.speech.get("voice")
+        manuscript = narration.manuscript
+        voice = narration.direction.speech.get("voice")
         return cls(narration.version_id, narration.source, manuscript.title, voice, _sample_phrases(manuscript))
 
 
 def continue_narration(narration: Narration, library: NarrationLibrary) -> Narration:
     """Give a request the id and the fixes of the narration that has most of its text, if there is one."""
-    new = Candidate.of(narration)
-    candidates = [
-        one for versions in library.versions_by_narration().values() if (one := _latest_readable(library, versions))
-    ]
-    shares = {one.version_id: _shares(new.phrases, one.phrases) for one in candidates}
+    new = TextFingerprint.of(narration)
+    latest_versions = (_fingerprint_latest(library, ids) for ids in library.versions_by_narration().values())
+    candidates = [candidate for candidate in latest_versions if candidate]
+    shares = {one.version_id: _shared_fractions(new.phrases, one.phrases) for one in candidates}
 
-    def rank(one: Candidate) -> tuple[bool, bool, float, bool]:
-        """The very same words come first, then the same file."""
-        share = min(shares[one.version_id])
-        return share == 1, bool(new.source) and one.source == new.source, share, one.voice == new.voice
+    def rank(candidate: TextFingerprint) -> tuple[bool, bool, float, bool]:
+        """Prefer identical words, then the same file, then the most words in common, then the same voice."""
+        share = min(shares[candidate.version_id])
+        return share == 1, bool(new.source) and candidate.source == new.source, share, candidate.voice == new.voice
 
     ranked = sorted(candidates, key=rank, reverse=True)
-    if earlier := library.latest([one.version_id for one in ranked if _continues(new, one, *shares[one.version_id])]):
-        kept = {"id": earlier.id, "redos": earlier.redos, "namesakes": earlier.namesakes}
-        return narration.model_copy(update=kept | {"fixes": carried_fixes(earlier, narration)})
+    matches = [one.version_id for one in ranked if _is_version_of(new, one, *shares[one.version_id])]
+    if earlier := library.latest(matches):
+        inherited = {"id": earlier.id, "redos": earlier.redos, "namesakes": earlier.namesakes}
+        return narration.model_copy(update=inherited | {"fixes": carry_over_fixes(earlier, narration)})
+
     # An excerpt, a copy or a rewrite is a new narration, but a paragraph that it kept keeps its fixes.
-    related = [one for one in ranked if max(shares[one.version_id]) >= SAME_TEXT]
-    related += [one for one in candidates if one.source == new.source]
-    previous = library.latest([one.version_id for one in related])
+    related = [one.version_id for one in ranked if max(shares[one.version_id]) >= SAME_TEXT_SHARE]
+    related += [one.version_id for one in candidates if one.source == new.source]
+    previous = library.latest(related)
     return narration.model_copy(update={"fixes": fixes_of_kept_paragraphs(previous, narration) if previous else ()})
 
 
-def _continues(new: Candidate, earlier: Candidate, of_new: float, of_earlier: float) -> bool:
-    """Tell whether a text is a version of an earlier one, from the share of each that both have."""
+def _is_version_of(new: TextFingerprint, earlier: TextFingerprint, new_share: float, earlier_share: float) -> bool:
+    """Tell whether a text is a version of an earlier one, given the share of each one's phrases that both have."""
     # Two episodes with their own files or titles may have much of their wording in common.
     names = [(new.source, earlier.source), (new.title, earlier.title)]
     if any(ours and theirs and ours != theirs for ours, theirs in names):
-        return min(of_new, of_earlier) >= NEARLY_ALL
-    has_grown = of_earlier >= NEARLY_ALL and len(earlier.phrases) >= MIN_SAMPLE
-    return has_grown or min(of_new, of_earlier) >= SAME_TEXT
+        return min(new_share, earlier_share) >= NEARLY_ALL_SHARE
+    has_grown = earlier_share >= NEARLY_ALL_SHARE and len(earlier.phrases) >= MIN_SAMPLE_PHRASES
+    return has_grown or min(new_share, earlier_share) >= SAME_TEXT_SHARE
 
 
-def _latest_readable(library: NarrationLibrary, versions: list[str]) -> Candidate | None:
-    for version_id in versions:
+def _fingerprint_latest(library: NarrationLibrary, version_ids: list[str]) -> TextFingerprint | None:
+    """Return the fingerprint of the first of these versions that can be read."""
+    for version_id in version_ids:
         with suppress(OSError, NewerFormatError):
-            if candidate := _candidate(library, version_id, *file_stamp(library.folder / version_id / REQUEST_FILE)):
-                return candidate
+            stamp = file_stamp(library.folder / version_id / REQUEST_FILE)
+            if fingerprint := _read_fingerprint(library, version_id, *stamp):
+                return fingerprint
     return None
 
 
-@lru_cache(maxsize=256)  # the page asks at every keystroke
-def _candidate(library: NarrationLibrary, version_id: str, *_stamp: int) -> Candidate | None:
-    return Candidate.of(narration) if (narration := library.get(version_id)) else None
+@lru_cache(maxsize=256)  # the web UI asks at every keystroke
+def _read_fingerprint(library: NarrationLibrary, version_id: str, *_stamp: int) -> TextFingerprint | None:
+    narration = library.get(version_id)
+    return TextFingerprint.of(narration) if narration else None
 
 
 def _sample_phrases(manuscript: Manuscript) -> frozenset[int]:
-    """Hash every run of three words, and keep the smallest hashes, which are the same sample in any text."""
+    """Hash every run of three words and keep the smallest hashes (MinHash), so that all texts are sampled alike."""
     words = WORD.findall(" ".join(block.text for block in manuscript.blocks).casefold())
     phrases = (" ".join(words[start : start + 3]) for start in range(max(len(words) - 2, 1)))
-    return frozenset(heapq.nsmallest(SAMPLE, {zlib.crc32(phrase.encode()) for phrase in phrases}))
+    return frozenset(heapq.nsmallest(MAX_SAMPLE_PHRASES, {zlib.crc32(phrase.encode()) for phrase in phrases}))
 
 
-def _shares(ours: frozenset[int], theirs: frozenset[int]) -> tuple[float, float]:
-    """Return the share of our phrases, and of theirs, that both have."""
-    cuts = [max(sample) for sample in (ours, theirs) if len(sample) == SAMPLE]
-    limit, least = (min(cuts), MIN_SAMPLE) if cuts else (2**32, 1)
-    our_count, their_count = (max(sum(phrase <= limit for phrase in sample), least) for sample in (ours, theirs))
-    return len(ours & theirs) / our_count, len(ours & theirs) / their_count
+def _shared_fractions(ours: frozenset[int], theirs: frozenset[int]) -> tuple[float, float]:
+    """Return the share of our phrases, and the share of theirs, that both texts have."""
+    # A full sample says nothing about hashes above its largest, so only those below that are counted.
+    cutoffs = [max(sample) for sample in (ours, theirs) if len(sample) == MAX_SAMPLE_PHRASES]
+    cutoff = min(cutoffs, default=2**32)
+    min_count = MIN_SAMPLE_PHRASES if cutoffs else 1
+
+    def shared_fraction(sample: frozenset[int]) -> float:
+        return len(ours & theirs) / max(sum(phrase <= cutoff for phrase in sample), min_count)
+
+    return shared_fraction(ours), shared_fraction(theirs)

@@ -1,121 +1,178 @@
-"""From a narration to its checked plan. Everything that can be refused is refused here, before any wait."""
+"""This module turns a narration's request into a job. Whatever can be refused is refused here, before any wait."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 
-from studio.app.services import Services
 from studio.catalog.cards import Card
 from studio.core.errors import InputError
 from studio.core.formatting import shorten
+from studio.core.paths import Paths
 from studio.core.recipe import Recipe
+from studio.documents.manuscript import TextBlock
 from studio.documents.speakers import speaker_key
-from studio.hardware.planner import PlanPreference
+from studio.hardware.planner import Planner, PlanPreference
+from studio.jobs.estimates import TimeEstimator
 from studio.jobs.language_check import check_options, require_language
-from studio.jobs.resolve import ResolvedRecipe
+from studio.jobs.resolve import RecipeResolver, ResolvedRecipe
 from studio.jobs.speech.speaker_voice import SpeakerVoice
-from studio.library.narration_records import CastMember, Narration, blocks_by_key
-from studio.narration.casting import named, namesakes_of, recipes_for, require_voices
-from studio.narration.fixes import apply_fixes, title_of
+from studio.library.narration_inputs import NarrationFiles
+from studio.library.narration_records import CastMember, Narration, NarrationOptions, blocks_by_key
+from studio.library.takes import TakeLibrary
+from studio.library.voices import VoiceLibrary
+from studio.narration.casting import build_recipes, find_namesakes, join_speakers, replace_voice_names, require_voices
+from studio.narration.fixes import apply_fixes, fixed_manuscript_title
+from studio.narration.inputs import InputFinder
 from studio.narration.job import NarrationJob
-from studio.narration.mastering import Music
-from studio.narration.named_files import NamedFiles
+from studio.narration.mastering import NarrationMusic
 from studio.narration.script import NarrationScript, build_script
 from studio.speech.options import SpeechOptions
 
-PASSAGES_CHECKED = 200  # for a model's own warnings
+MAX_PASSAGES_CHECKED = 200  # for the model's own warnings about the text
 
 
-@dataclass(frozen=True)
-class Planning:
-    services: Services
-    folder: Path | None  # where the files that a narration names are looked for; none confines it to the library
-    is_stored: bool = False  # it is a version from the library, whose choices were settled when it was started
+class NarrationPlanner:
+    """Checks a narration's request, and settles its script, each speaker's model and voice, and its input files."""
 
-    def script(self, narration: Narration) -> NarrationScript:
-        """Return the words that would be spoken. It needs no voice, and loads nothing."""
-        return self._cast(narration)[2]
+    def __init__(
+        self,
+        resolver: RecipeResolver,
+        hardware_planner: Planner,
+        estimator: TimeEstimator,
+        voices: VoiceLibrary,
+        takes: TakeLibrary,
+        files: NarrationFiles,
+        paths: Paths,
+    ) -> None:
+        self._resolver = resolver
+        self._hardware_planner = hardware_planner
+        self._estimator = estimator
+        self._voices = voices
+        self._takes = takes
+        self._files = files
+        self._paths = paths
 
-    def narration_job(self, narration: Narration) -> NarrationJob:
-        narration, recipes, script = self._cast(narration)
-        direction, files = narration.direction, NamedFiles(self.services, self.folder, self.is_stored)
-        if direction.intro and script.lines[0].timing:
+    def with_voice_ids(self, options: NarrationOptions) -> NarrationOptions:
+        """Return the options with saved voices named by id, so that renaming a voice does not affect the narration."""
+        return replace_voice_names(options, self._voices)
+
+    def preview(self, narration: Narration) -> NarrationScript:
+        narration = self._with_namesakes(narration)
+        return self._build_script(narration, build_recipes(narration, folder=None))
+
+    def plan(self, narration: Narration, folder: Path | None) -> NarrationJob:
+        """Plan a request that comes from the user, whose relative file names are looked for in `folder`."""
+        return self._plan(self._with_namesakes(narration), folder, is_stored=False)
+
+    def plan_stored(self, narration: Narration) -> NarrationJob:
+        """Plan a version from the library, keeping the choices that were made when it was first started."""
+        return self._plan(narration, self._paths.library, is_stored=True)
+
+    def _plan(self, narration: Narration, folder: Path | None, *, is_stored: bool) -> NarrationJob:
+        options = narration.direction
+        recipes = build_recipes(narration, folder)
+        script = self._build_script(narration, recipes)
+        if options.intro and script.lines[0].timing:
             raise InputError("An intro would make every subtitle late; leave it out, or use the music as a bed.")
-        lasting = files.with_lasting_names(direction)
-        music = Music(files.music(direction.intro), files.music(direction.bed))
-        require_voices(recipes, narration, self.services.voices)
-        orders = self._orders(recipes, narration)
-        cast = {speaker_key(name): self._settled(resolved) for name, resolved in orders.items()} | narration.cast
-        used = {speaker.voice for speaker in cast.values()}
-        names = {voice: name for voice, name in self.services.voices.current_names().items() if voice in used}
-        settled = {"direction": lasting, "cast": cast, "voice_names": narration.voice_names | names}
-        narration_job = NarrationJob(narration.model_copy(update=settled), script, orders, music, files.copies)
-        return replace(narration_job, warnings=tuple(dict.fromkeys([*self._warnings(narration_job), *files.warnings])))
 
-    def _cast(self, narration: Narration) -> tuple[Narration, dict[str, Recipe], NarrationScript]:
-        """Return the narration with its namesakes, a recipe for each speaker who has words, and the script."""
+        inputs = InputFinder(self._paths, self._takes, self._files, folder, is_stored)
+        stored_options = inputs.with_permanent_names(options)
+        music = NarrationMusic(inputs.read_music(options.intro), inputs.read_music(options.bed))
+
+        recipes = {line.speaker: recipes[line.speaker] for line in script.lines}  # a speaker may have no words left
+        require_voices(recipes, narration, self._voices)
+        resolved = self._resolve(recipes, narration)
+        narration = self._with_cast(narration.model_copy(update={"direction": stored_options}), resolved, is_stored)
+
+        job = NarrationJob(narration, script, resolved, music, inputs.copies)
+        speaker_recipes = job.speaker_recipes()
+        warnings = [*script.warnings, *self._model_warnings(speaker_recipes), *_shared_voice_warnings(resolved)]
+        return replace(
+            job,
+            warnings=tuple(dict.fromkeys([*warnings, *inputs.warnings])),
+            expected_s=sum(map(self._estimator.total_s, speaker_recipes)),
+        )
+
+    def _with_namesakes(self, narration: Narration) -> Narration:
+        namesakes = find_namesakes(narration.cast_manuscript().speakers(), narration.namesakes, self._voices)
+        return narration.model_copy(update={"namesakes": namesakes})
+
+    def _build_script(self, narration: Narration, recipes: Mapping[str, Recipe]) -> NarrationScript:
+        """Apply the fixes, check the text's language against each model, and split the text into passages."""
         manuscript = narration.cast_manuscript()
-        speakers, written = manuscript.speakers(), blocks_by_key(manuscript)
-        if not self.is_stored:
-            namesakes = namesakes_of(speakers, narration.namesakes, self.services.voices)
-            narration = narration.model_copy(update={"namesakes": namesakes})
-        recipes = recipes_for(speakers, narration, self.folder)
-        cards = {name: self.services.resolver.card_for(one) for name, one in recipes.items()}
-        options = {name: _options(cards[name], recipe) for name, recipe in recipes.items()}
-        blocks, warnings = apply_fixes(written, narration.fixes), list(manuscript.cautions)
-        for name in {card.id: name for name, card in cards.items()}.values():
-            text = "\n\n".join(block.text for block in blocks.values() if cards[block.speaker].id == cards[name].id)
-            warnings += require_language(cards[name], options[name], text)
+        written = blocks_by_key(manuscript)
+        blocks = apply_fixes(written, narration.fixes)
+        cards = {speaker: self._resolver.card_for(recipe) for speaker, recipe in recipes.items()}
+        options = {speaker: _check_speech_options(cards[speaker], recipe) for speaker, recipe in recipes.items()}
+        language_warnings = _require_languages(blocks, cards, options)
         script = build_script(blocks, options, narration.direction.pronunciations)
-        title = title_of(narration, written) or _opening_words(script)
-        script = replace(script, warnings=(*warnings, *script.warnings), title=title)
-        return narration, {line.speaker: recipes[line.speaker] for line in script.lines}, script
+        return replace(
+            script,
+            warnings=(*manuscript.cautions, *language_warnings, *script.warnings),
+            title=fixed_manuscript_title(narration, written) or _opening_words(script),
+        )
 
-    def _orders(self, recipes: dict[str, Recipe], narration: Narration) -> dict[str, ResolvedRecipe]:
-        """Speakers who come to the same voice get the very same order."""
-        orders, distinct = {}, dict[str, ResolvedRecipe]()
+    def _resolve(self, recipes: Mapping[str, Recipe], narration: Narration) -> dict[str, ResolvedRecipe]:
+        """Resolve each speaker's recipe. Speakers with the same voice and options share one object."""
+        by_speaker = {}
+        distinct: dict[str, ResolvedRecipe] = {}
         for speaker, recipe in recipes.items():
-            resolved = self.services.resolver.resolve(recipe)
-            if (settled := narration.cast.get(speaker_key(speaker))) and settled.plan:
-                preference = PlanPreference(**settled.plan)
-                resolved = replace(
-                    resolved, preference=preference, plan=self.services.models.planner.plan(resolved.card, preference)
-                )
-            orders[speaker] = distinct.setdefault(repr(resolved.recipe), resolved)
-        return orders
+            member = narration.cast.get(speaker_key(speaker))
+            preference = PlanPreference(**member.plan) if member and member.plan else None
+            resolved = self._resolver.resolve(recipe, preference=preference)
+            by_speaker[speaker] = distinct.setdefault(repr(resolved.recipe), resolved)
+        return by_speaker
 
-    def _settled(self, resolved: ResolvedRecipe) -> CastMember:
-        """A stored version with no cast is of format 1, whose passages' keys left out the choice on the Models tab."""
-        preferred = (
-            {} if self.is_stored else self.services.models.planner.read_preference(resolved.card).explicit_choices()
-        )
-        return CastMember(
-            model=resolved.card.id,
-            voice=resolved.recipe["options"].get("voice"),
-            plan=resolved.preference.explicit_choices() or preferred,
-        )
+    def _with_cast(self, narration: Narration, resolved: Mapping[str, ResolvedRecipe], is_stored: bool) -> Narration:
+        """Record the model, voice and plan of each speaker that the narration has none for yet."""
+        cast = {speaker_key(speaker): self._cast_member(one, is_stored) for speaker, one in resolved.items()}
+        cast |= narration.cast
+        voice_ids = {member.voice for member in cast.values()}
+        names = {voice_id: name for voice_id, name in self._voices.current_names().items() if voice_id in voice_ids}
+        return narration.model_copy(update={"cast": cast, "voice_names": narration.voice_names | names})
 
-    def _warnings(self, narration_job: NarrationJob) -> Iterator[str]:
-        yield from narration_job.script.warnings
-        for part in narration_job.speaker_recipes():
-            assert isinstance(part.options, SpeechOptions)
-            opening = part.options.with_passages(*part.options.reading().passages[:PASSAGES_CHECKED])
-            yield from (*part.warnings, *opening.warnings())
-            yield from self.services.models.planner.warnings(part.card, part.plan, opening, part.preference)
-        for resolved in narration_job.orders.values():
-            alike = [speaker for speaker, own in narration_job.orders.items() if own is resolved and speaker]
-            if len(alike) > 1 and not SpeakerVoice(resolved).needs_reference:
-                yield f"{named(alike)} have the same voice; give each their own to tell them apart."
+    def _cast_member(self, resolved: ResolvedRecipe, is_stored: bool) -> CastMember:
+        if is_stored:  # it is of format 1, whose passages' keys left out the plan that was chosen on the Models tab
+            plan = resolved.preference.explicit_choices()
+        else:
+            plan = self._hardware_planner.explicit_choices(resolved.card, resolved.preference)
+        return CastMember(model=resolved.card.id, voice=resolved.recipe["options"].get("voice"), plan=plan)
+
+    def _model_warnings(self, speaker_recipes: list[ResolvedRecipe]) -> Iterator[str]:
+        for resolved in speaker_recipes:
+            options = resolved.options
+            assert isinstance(options, SpeechOptions)
+            opening = options.with_passages(*options.reading().passages[:MAX_PASSAGES_CHECKED])
+            yield from self._resolver.warnings(replace(resolved, options=opening))
 
 
-def _options(card: Card, recipe: Recipe) -> SpeechOptions:
-    stand_in = {"voice": "any"} if card.accepts("speak", ["voice"]) else {}
-    options = check_options(card, "speak", stand_in | dict(recipe.options))
+def _check_speech_options(card: Card, recipe: Recipe) -> SpeechOptions:
+    """Validate a speaker's options, without requiring a voice."""
+    options = check_options(card, recipe.task, {**card.speech_options.EXAMPLE, **recipe.options})
     assert isinstance(options, SpeechOptions)
     options.require_separable()
     return options
 
 
+def _require_languages(
+    blocks: Mapping[str, TextBlock], cards: Mapping[str, Card], options: Mapping[str, SpeechOptions]
+) -> list[str]:
+    """Check all the text that each model would speak against that model's languages, and return the warnings."""
+    warnings = []
+    speaker_by_model = {card.id: speaker for speaker, card in cards.items()}
+    for model, speaker in speaker_by_model.items():
+        text = "\n\n".join(block.text for block in blocks.values() if cards[block.speaker].id == model)
+        warnings += require_language(cards[speaker], options[speaker], text)
+    return warnings
+
+
+def _shared_voice_warnings(by_speaker: Mapping[str, ResolvedRecipe]) -> Iterator[str]:
+    for resolved in by_speaker.values():
+        speakers = [speaker for speaker, own in by_speaker.items() if own is resolved and speaker]
+        if len(speakers) > 1 and not SpeakerVoice(resolved).needs_reference:
+            yield f"{join_speakers(speakers)} have the same voice; give each their own to tell them apart."
+
+
 def _opening_words(script: NarrationScript) -> str:
-    first = script.lines[0].block
-    return shorten(" ".join(line.passage.written for line in script.lines if line.block == first), 60)
+    first_block = script.lines[0].block
+    return shorten(" ".join(line.passage.written for line in script.lines if line.block == first_block), 60)

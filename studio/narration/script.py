@@ -1,4 +1,4 @@
-"""A narration's lines: each passage with its speaker, its place in the text and the silence before it."""
+"""This module splits a manuscript into the lines of a script: passages, each with its speaker and pause."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -6,49 +6,52 @@ from dataclasses import dataclass, replace
 from studio.core.errors import InputError
 from studio.documents.manuscript import CueTiming, TextBlock
 from studio.documents.pauses import split_at_pauses
-from studio.library.narration_records import digest
 from studio.speech.options import NOTHING_TO_SAY, SpeechOptions
 from studio.text.passages import CLAUSE_S, PARAGRAPH_S, Passage, PassageRules
 from studio.text.pronunciations import Pronunciations
 from studio.text.reading import PassageSplitter, split_passages
 
-TURN_S, CHAPTER_S, ENDING_S = 0.5, 2.0, 0.5
-MAX_S = 20.0  # of a passage, so that Whisper hears it at once
-FRAGMENT_S = 1.0  # the models that prefer several sentences at once garble one as short as this
-SAMPLE = 2000  # characters that settle the language before a short heading has to be read
+TURN_S = 0.5  # the pause between two speakers
+CHAPTER_S = 2.0  # the pause before a chapter
+ENDING_S = 0.5  # the silence at the very end
+MAX_PASSAGE_S = 20.0  # so that the transcriber can hear a passage in one window
+MIN_PASSAGE_S = 1.0  # the models that prefer several sentences at once garble a shorter one
+LANGUAGE_SAMPLE_CHARS = 2000  # the language is detected from this much text, since a heading alone is too short
 
 
 @dataclass(frozen=True)
 class ScriptLine:
+    """One passage of a narration, with its speaker, its position in the text and the silence before it."""
+
     passage: Passage
     speaker: str
-    gap_s: float  # of silence before it; for the first of a cue, from the cue's start
-    block: str
-    offset: int
-    chapter: str = ""  # that it opens
+    gap_s: float  # the silence before it; for the first line of a subtitle cue, counted from the cue's start
+    block: str  # the key of the block that it comes from
+    offset: int  # where it starts in that block's text
+    chapter: str = ""  # the title of the chapter that it opens, if any
     timing: CueTiming | None = None
-    is_marked: bool = False  # its gap is the writer's own
+    has_marked_pause: bool = False  # the gap comes from a pause mark in the text
 
     def preview_labels(self) -> list[str]:
-        """What a preview shows beside its words."""
-        cue = self.timing and f"cue {self.timing.number}: {self.timing.start_s:.3f} to {self.timing.end_s:.3f} s"
-        marks = (
-            self.chapter and f"chapter: {self.chapter}",
-            cue,
-            self.is_marked and f"pause {self.gap_s:g} s",
-            self.speaker,
-        )
-        return [mark for mark in marks if mark]
-
-    @property
-    def redo_key(self) -> str:
-        return digest(self.speaker, self.passage.spoken)
+        """Return the labels that a preview shows beside the line's words."""
+        labels = []
+        if self.chapter:
+            labels.append(f"chapter: {self.chapter}")
+        if cue := self.timing:
+            labels.append(f"cue {cue.number}: {cue.start_s:.3f} to {cue.end_s:.3f} s")
+        if self.has_marked_pause:
+            labels.append(f"pause {self.gap_s:g} s")
+        if self.speaker:
+            labels.append(self.speaker)
+        return labels
 
 
 @dataclass(frozen=True)
 class NarrationScript:
+    """Everything that a narration will say, line by line, after fixes, pronunciations and text normalisation."""
+
     lines: tuple[ScriptLine, ...]
-    ending_s: float
+    ending_s: float  # the silence after the last line
     warnings: tuple[str, ...]
     title: str = ""
 
@@ -59,65 +62,85 @@ class NarrationScript:
 def build_script(
     blocks: Mapping[str, TextBlock], options: Mapping[str, SpeechOptions], pronunciations: str
 ) -> NarrationScript:
-    """`options` are each speaker's."""
-    writer = _Writer(Pronunciations(pronunciations), "\n\n".join(block.text[:SAMPLE] for block in blocks.values()))
+    """Split the blocks into lines. `options` has the speech options of each speaker."""
+    opening = "\n\n".join(block.text[:LANGUAGE_SAMPLE_CHARS] for block in blocks.values())[:LANGUAGE_SAMPLE_CHARS]
+    builder = _ScriptBuilder(Pronunciations(pronunciations), opening)
     for key, block in blocks.items():
-        writer.add(key, block, options[block.speaker])
-    if not writer.lines:
-        raise InputError(NOTHING_TO_SAY)
-    return NarrationScript(
-        tuple(writer.lines), ENDING_S if writer.marked_s is None else writer.marked_s, writer.warnings()
-    )
+        builder.add(key, block, options[block.speaker])
+    return builder.finish()
 
 
-def _on_one_line(text: str) -> str:
-    return text.replace("\n", " ")
+class _ScriptBuilder:
+    """Turns blocks of text into script lines, carrying pause marks and chapter titles over to the next line."""
 
-
-class _Writer:
-    def __init__(self, pronunciations: Pronunciations, whole: str) -> None:
-        self.lines: list[ScriptLine] = []
-        self.marked_s: float | None = None  # the pauses that were marked since the last line
-        self._pronunciations, self._chapter = pronunciations, ""
-        self._sample = " ".join(stretch for _, stretch, _ in split_at_pauses(whole[:SAMPLE]))
-        self._narrators: dict[tuple[str | None, PassageRules, bool], PassageSplitter] = {}
+    def __init__(self, pronunciations: Pronunciations, opening: str) -> None:
+        self._pronunciations = pronunciations
+        self._language_sample = " ".join(text for _, text, _ in split_at_pauses(opening))
+        self._splitters: dict[tuple[str | None, PassageRules, bool], PassageSplitter] = {}
+        self._lines: list[ScriptLine] = []
+        self._pending_pause_s: float | None = None  # the sum of the pause marks since the last line
+        self._pending_chapter = ""
 
     def add(self, key: str, block: TextBlock, options: SpeechOptions) -> None:
-        self._chapter = block.chapter or self._chapter
-        if block.timing and not (self.lines and self.lines[-1].timing == block.timing):
-            self.marked_s = None
-        text = _on_one_line(block.text) if block.timing else block.text
-        for start, stretch, pause_s in split_at_pauses(text):
-            for passage in self._passages(stretch, options):
-                gap_s = self._usual_gap_s(key, block, options.speed) if self.marked_s is None else self.marked_s
-                is_marked = self.marked_s is not None
-                self.lines.append(
-                    ScriptLine(passage, block.speaker, gap_s, key, start, self._chapter, block.timing, is_marked)
-                )
-                start, self.marked_s, self._chapter = start + len(passage.written), None, ""
+        self._pending_chapter = block.chapter or self._pending_chapter
+        starts_a_cue = block.timing and not (self._lines and self._lines[-1].timing == block.timing)
+        if starts_a_cue:
+            self._pending_pause_s = None
+        text = block.text.replace("\n", " ") if block.timing else block.text
+        for offset, stretch, pause_s in split_at_pauses(text):
+            for passage in self._split(stretch, options):
+                self._add_line(passage, key, block, offset, options.speed)
+                offset += len(passage.written)
             if pause_s is not None:
-                self.marked_s = (self.marked_s or 0) + pause_s
+                self._pending_pause_s = (self._pending_pause_s or 0) + pause_s
 
-    def warnings(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(warning for narrator in self._narrators.values() for warning in narrator.warnings()))
+    def finish(self) -> NarrationScript:
+        if not self._lines:
+            raise InputError(NOTHING_TO_SAY)
+        ending_s = ENDING_S if self._pending_pause_s is None else self._pending_pause_s
+        warnings = (warning for splitter in self._splitters.values() for warning in splitter.warnings())
+        return NarrationScript(tuple(self._lines), ending_s, tuple(dict.fromkeys(warnings)))
 
-    def _usual_gap_s(self, key: str, block: TextBlock, speed: float) -> float:
-        if not self.lines or (last := self.lines[-1]).timing != block.timing:
+    def _add_line(self, passage: Passage, key: str, block: TextBlock, offset: int, speed: float) -> None:
+        marked_s = self._pending_pause_s
+        line = ScriptLine(
+            passage=passage,
+            speaker=block.speaker,
+            gap_s=self._default_gap_s(key, block, speed) if marked_s is None else marked_s,
+            block=key,
+            offset=offset,
+            chapter=self._pending_chapter,
+            timing=block.timing,
+            has_marked_pause=marked_s is not None,
+        )
+        self._lines.append(line)
+        self._pending_pause_s = None
+        self._pending_chapter = ""
+
+    def _default_gap_s(self, key: str, block: TextBlock, speed: float) -> float:
+        if not self._lines or (last := self._lines[-1]).timing != block.timing:
             return 0
         if block.timing:
             return min(last.passage.pause_s, CLAUSE_S)
         if last.block == key:
             return last.passage.pause_s / speed
-        is_an_answer = last.speaker and block.speaker and last.speaker != block.speaker
-        return (CHAPTER_S if self._chapter else TURN_S if is_an_answer else PARAGRAPH_S) / speed
+        if self._pending_chapter:
+            return CHAPTER_S / speed
+        changes_speaker = last.speaker and block.speaker and last.speaker != block.speaker
+        return (TURN_S if changes_speaker else PARAGRAPH_S) / speed
 
-    def _passages(self, text: str, options: SpeechOptions) -> Iterator[Passage]:
-        """A passage is one sentence, even where the model would take more, so that a fix disturbs no other."""
-        own = options.reader()
-        min_s = FRAGMENT_S if own.joins_sentences else 0
-        reader = replace(own, max_s=min(own.max_s, MAX_S), joins_sentences=False, min_s=min_s)
-        if (settings := (options.text_language(), reader, options.rewrite)) not in self._narrators:
-            narrator = self._narrators[settings] = PassageSplitter(*settings, wait_for_language=True)
-            narrator.respell = self._pronunciations.apply
-            split_passages(self._sample, narrator, reader)
-        yield from split_passages(text, self._narrators[settings], reader)
+    def _split(self, text: str, options: SpeechOptions) -> Iterator[Passage]:
+        """Split text into single sentences, even if the model would take more, so that a fix affects only one."""
+        model_rules = options.reader()
+        rules = replace(
+            model_rules,
+            max_s=min(model_rules.max_s, MAX_PASSAGE_S),
+            min_s=MIN_PASSAGE_S if model_rules.joins_sentences else 0,
+            joins_sentences=False,
+        )
+        settings = (options.text_language(), rules, options.rewrite)
+        if settings not in self._splitters:
+            splitter = self._splitters[settings] = PassageSplitter(*settings, wait_for_language=True)
+            splitter.respell = self._pronunciations.applied
+            split_passages(self._language_sample, splitter, rules)  # which settles the splitter's language
+        yield from split_passages(text, self._splitters[settings], rules)

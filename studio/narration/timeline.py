@@ -1,4 +1,4 @@
-"""When each passage sounds: one after another in a book, and at its cue's time in subtitles."""
+"""This module decides when each passage is heard: one after another in a book, and at its cue's time in subtitles."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -9,69 +9,87 @@ from studio.audio.pauses import Span
 from studio.documents.manuscript import CueTiming
 from studio.narration.script import ScriptLine
 
-UNNOTICED_S = 0.02
-MIN_OPENING = 200  # characters; less before the first chapter, such as a title, belongs to it
+MAX_UNNOTICED_S = 0.02  # a shorter overlap or overrun gets no warning
+MIN_OPENING_CHARS = 200  # less text before the first chapter, such as a title, is part of that chapter
 
 
 @dataclass(frozen=True)
 class Placement:
+    """The time span of one passage in the finished audio, and how much the passage is sped up to fit it."""
+
     span: Span
     tempo: float = 1.0
 
 
-def in_sequence(
+def place_in_sequence(
     lines: Sequence[ScriptLine], lengths_s: Sequence[float], start_s: float, tempo: float = 1
 ) -> list[Placement]:
-    places = []
-    for line, seconds in zip(lines, lengths_s, strict=True):
-        places.append(Placement(Span(start_s + line.gap_s, start_s + line.gap_s + seconds / tempo), tempo))
-        start_s = places[-1].span.end_s
-    return places
+    """Place the lines one after another from `start_s`, each after its own gap of silence."""
+    placements = []
+    for line, length_s in zip(lines, lengths_s, strict=True):
+        span = Span(start_s + line.gap_s, start_s + line.gap_s + length_s / tempo)
+        placements.append(Placement(span, tempo))
+        start_s = span.end_s
+    return placements
 
 
-def on_cue(
+def place_on_cues(
     lines: Sequence[ScriptLine], lengths_s: Sequence[float], max_speedup: float
 ) -> tuple[list[Placement], list[str]]:
-    """Every cue starts on time and is said in full, even if it runs into the next. Also returns what did not fit."""
-    cues = [(timing, list(own)) for timing, own in groupby(range(len(lines)), lambda n: lines[n].timing) if timing]
-    places, reports = list[Placement](), list[str]()
-    latest: CueTiming | None = None  # of the cues so far, the one that ends last
-    for (cue, own), following in zip(cues, [*(timing for timing, _ in cues[1:]), None], strict=True):
-        if latest and cue.start_s < latest.end_s - UNNOTICED_S:
-            shared_s = min(latest.end_s, cue.end_s) - cue.start_s
-            reports.append(f"Cues {latest.number} and {cue.number} overlap by {shared_s:.2f} s; each starts on time.")
-        latest = cue if not latest or cue.end_s > latest.end_s else latest
-        until_s = min(cue.end_s, following.start_s) if following and following.start_s > cue.start_s else cue.end_s
-        room_s = until_s - cue.start_s - sum(lines[n].gap_s for n in own)
-        tempo = min(max(sum(lengths_s[n] for n in own) / max(room_s, 1e-3), 1), max_speedup)
-        places += in_sequence([lines[n] for n in own], [lengths_s[n] for n in own], cue.start_s, tempo)
-        reports += _overrun(cue, following, places[-1])
-    return places, reports
+    """Place subtitle lines at their cues' times, and return warnings about the cues that do not fit.
+
+    Every cue starts on time and is spoken in full, even if it runs into the next one.
+    """
+    groups = groupby(range(len(lines)), key=lambda index: lines[index].timing)
+    cues = [(cue, list(indices)) for cue, indices in groups if cue]
+    next_cues = [*(cue for cue, _ in cues[1:]), None]
+    placements: list[Placement] = []
+    warnings: list[str] = []
+    last_to_end: CueTiming | None = None
+    for (cue, indices), next_cue in zip(cues, next_cues, strict=True):
+        if last_to_end and cue.start_s < last_to_end.end_s - MAX_UNNOTICED_S:
+            overlap_s = min(last_to_end.end_s, cue.end_s) - cue.start_s
+            warnings.append(
+                f"Cues {last_to_end.number} and {cue.number} overlap by {overlap_s:.2f} s; each starts on time."
+            )
+        if not last_to_end or cue.end_s > last_to_end.end_s:
+            last_to_end = cue
+
+        cue_lines = [lines[index] for index in indices]
+        cue_lengths_s = [lengths_s[index] for index in indices]
+        end_s = min(cue.end_s, next_cue.start_s) if next_cue and next_cue.start_s > cue.start_s else cue.end_s
+        available_s = end_s - cue.start_s - sum(line.gap_s for line in cue_lines)
+        needed_tempo = sum(cue_lengths_s) / max(available_s, 1e-3)
+        placements += place_in_sequence(cue_lines, cue_lengths_s, cue.start_s, min(max(needed_tempo, 1), max_speedup))
+        warnings += _overrun_warnings(cue, next_cue, placements[-1])
+    return placements, warnings
 
 
-def chapters_of(
-    lines: Sequence[ScriptLine], places: Sequence[Placement], seconds: float, title: str
+def find_chapters(
+    lines: Sequence[ScriptLine], placements: Sequence[Placement], seconds: float, title: str
 ) -> tuple[ChapterMarker, ...]:
-    """They cover the whole sound, and each but the first starts halfway through the pause before it."""
-    opening = [number for number, line in enumerate(lines) if line.chapter]
-    if not opening:
+    """Return chapter markers that cover the whole audio. Each but the first starts within the pause before it."""
+    first_lines = [index for index, line in enumerate(lines) if line.chapter]
+    if not first_lines:
         return ()
-    starts = [(lines[n].chapter, places[n].span.start_s - min(lines[n].gap_s / 2, 1)) for n in opening]
-    if sum(len(line.passage.written) for line in lines[: opening[0]]) >= MIN_OPENING:
-        starts.insert(0, (title or "Opening", 0))
-    starts[0] = (starts[0][0], 0)
+    titles = [lines[index].chapter for index in first_lines]
+    starts_s = [placements[index].span.start_s - min(lines[index].gap_s / 2, 1) for index in first_lines]
+    if sum(len(line.passage.written) for line in lines[: first_lines[0]]) >= MIN_OPENING_CHARS:
+        titles.insert(0, title or "Opening")
+        starts_s.insert(0, 0)
+    starts_s[0] = 0
     return tuple(
-        ChapterMarker(name, round(start, 3), round(end, 3))
-        for (name, start), (_, end) in pairwise([*starts, ("", seconds)])
+        ChapterMarker(name, round(start_s, 3), round(end_s, 3))
+        for name, (start_s, end_s) in zip(titles, pairwise([*starts_s, seconds]), strict=True)
     )
 
 
-def _overrun(cue: CueTiming, following: CueTiming | None, last: Placement) -> Iterator[str]:
-    over_s = last.span.end_s - cue.end_s
-    into_next_s = last.span.end_s - following.start_s if following else 0
-    faults = [f"runs {over_s:.2f} s past its end"] if over_s > UNNOTICED_S else []
-    if following and into_next_s > UNNOTICED_S:
-        faults.append(f"is still speaking {into_next_s:.2f} s into cue {following.number}")
+def _overrun_warnings(cue: CueTiming, next_cue: CueTiming | None, last: Placement) -> Iterator[str]:
+    past_end_s = last.span.end_s - cue.end_s
+    into_next_s = last.span.end_s - next_cue.start_s if next_cue else 0
+    faults = [f"runs {past_end_s:.2f} s past its end"] if past_end_s > MAX_UNNOTICED_S else []
+    if next_cue and into_next_s > MAX_UNNOTICED_S:
+        faults.append(f"is still speaking {into_next_s:.2f} s into cue {next_cue.number}")
     if faults:
         pace = f" at {last.tempo:.2f} times its speed" if last.tempo > 1 else ""
         yield f"Cue {cue.number} {' and '.join(faults)}{pace}; shorten its words or give it more time."
