@@ -73,7 +73,7 @@ def fill(library: TakeLibrary) -> None:
     sound = Audio(np.random.default_rng(0).integers(-99, 99, (1, 800)).astype(np.float32) / 256, 8000)
     facts: dict[str, Any] = {"engine": "torch", "device": "cpu", "precision": "fp32", "timings": {"generate": 60}}
     recipe = {"task": "music", "model": "ace-step", "options": options}
-    model = library.draft(sound, title="", recipe=recipe, warnings=[], **facts)
+    model = library.create(sound, title="", recipe=recipe, warnings=[], **facts)
     record = take_to_record(model)
     flac = encode_take(model, sound, ".flac", stored_tags(model))
     library.folder.mkdir(parents=True, exist_ok=True)

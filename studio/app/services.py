@@ -17,6 +17,8 @@ from studio.library.narrations import NarrationLibrary
 from studio.library.presets import Presets
 from studio.library.takes import TakeLibrary
 from studio.library.voices import VoiceLibrary
+from studio.narration.planning import NarrationPlanner
+from studio.narration.service import NarrationService
 from studio.streaming.service import StreamService
 
 
@@ -49,6 +51,12 @@ class Services:
         self.resolver = RecipeResolver(paths, self.takes, self.voices, self.models)
         self.renderer = RenderService(self.resolver, loader, self.transcriber, estimator, self.queue, self.takes)
         self.streams = StreamService(self.resolver, loader, self.transcriber, estimator, self.queue)
+        narration_planner = NarrationPlanner(
+            self.resolver, self.models.planner, estimator, self.voices, self.takes, self.narrations.files, paths
+        )
+        self.narration_service = NarrationService(
+            self.narrations, narration_planner, self.models, self.transcriber, self.renderer.batch_runner, self.queue, paths
+        )
 
     def close(self) -> None:
         """End every stream and job, unload the models, and release the data folder."""

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Generator, Iterable, Mapping
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
@@ -34,7 +35,10 @@ class Studio:
         It raises `InputError` for a fault in the recipe, and `StudioError` for any other.
         """
         resolved = self._services.resolver.resolve(_parse_recipe(recipe), raw=raw)
-        return self._services.renderer.submit(resolved, download=download).result()
+        take = self._services.renderer.submit(resolved, download=download).result()
+        if isinstance(recipe, str | os.PathLike):  # it may be a tagged audio file, which an export must not replace
+            return replace(take, input_files=(*take.input_files, Path(recipe).absolute()))
+        return take
 
     def stream(
         self, recipe: RecipeInput, deltas: Iterable[str] | None = None, *, download: bool = False

@@ -24,7 +24,7 @@ from studio.documents.captions import check_caption_suffix
 from studio.documents.loading import read_manuscript
 from studio.library.narration_records import NarrationOptions, NarrationResult, digest
 from studio.library.narrations import encode_captions, split_version_id
-from studio.narration.casting import NOT_FOR_NARRATION, parse_speakers
+from studio.narration.casting import excluded_option_names, parse_speakers
 from studio.narration.job import NarrationJob
 from studio.narration.script import NarrationScript
 from studio.narration.service import NarrationService
@@ -82,7 +82,7 @@ class NarrationOutputs:
 @with_flags(
     [
         *option_flags(NarrationOptions, NARRATION_FLAGS),
-        *(flag for flag in task_flags(SPEAK.name) if flag.name not in (*NARRATION_FLAGS, *NOT_FOR_NARRATION)),
+        *(flag for flag in task_flags(SPEAK.name) if flag.name not in (*NARRATION_FLAGS, *excluded_option_names())),
     ]
 )
 def narrate(
@@ -118,11 +118,11 @@ def narrate(
     outputs = NarrationOutputs(output, captions, not no_recipe)
     outputs.check([path for path in (file, pronunciations, *text_files(flags).values()) if path])
     with open_services(engine, device, precision) as services:
-        narration_service = NarrationService(services, Path())
+        narration_service = services.narration_service
         narration = narration_service.next_version(read_manuscript(file), options, digest(os.path.realpath(file)))
         if preview:
             return _print_preview(narration_service.preview(narration), as_json)
-        narration_job = narration_service.plan(narration)
+        narration_job = narration_service.plan(narration, folder=Path())
         outputs.check(narration_job.input_files())
         return run_narration(narration_service, narration_job, outputs, as_json, yes, ray)
 

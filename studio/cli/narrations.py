@@ -153,7 +153,7 @@ def export(
     with open_services() as services:
         result = _find_result(services.narrations, narration, version)
         outputs.check([services.narrations.audio_path(result.version_id, result.audio)])
-        path = outputs.save(NarrationService(services, None), result)
+        path = outputs.save(services.narration_service, result)
     print(json.dumps({"path": str(path)}) if as_json else path)
     require_every_passage(result)
 
@@ -188,7 +188,7 @@ def _plan_and_run(
     plan: Callable[[NarrationService], NarrationJob], outputs: NarrationOutputs, as_json: bool, yes: bool
 ) -> None:
     with open_services() as services:
-        narration_service = NarrationService(services, None)
+        narration_service = services.narration_service
         narration_job = plan(narration_service)
         outputs.check(narration_job.input_files())
         run_narration(narration_service, narration_job, outputs, as_json, yes)

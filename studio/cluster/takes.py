@@ -32,7 +32,7 @@ class ClusterRenderService:
         return self.queue.add(Job("render", "", lambda job: self._render(recipes, on_take, job), on_progress))
 
     def _render(self, recipes: Sequence[ResolvedRecipe], on_take: OnTake, job: Job[None]) -> None:
-        self.takes.check()
+        self.takes.require_writable()
         ready = [resolved.with_transcript(self.transcriber, job) for resolved in recipes]
         arrived: dict[int, Take | StudioError] = {}
         next_number = 0

@@ -116,7 +116,7 @@ def save_take(
     If the library fails, the audio goes to `rescue` or the temporary folder, and the error says where it is.
     `rescue_recipe` says whether that file's tag holds the recipe.
     """
-    take = takes.draft(
+    take = takes.create(
         result.audio,
         raw=resolved.raw,
         title=resolved.options.title(),
@@ -127,6 +127,7 @@ def save_take(
         warnings=list(warnings),
         timings={name: round(seconds, 3) for name, seconds in result.timings.items()},
         parent=resolved.parent,
+        input_files=resolved.input_files,
     )
     try:
         take = takes.assign_title(take)
@@ -212,7 +213,7 @@ class RenderService:
             timer = PhaseTimer(self.estimator.seconds_by_phase(ready))  # the jobs before it have refined the estimate
             job.remaining_s = timer.remaining_s
             require_space(self._takes.folder, round(ready.options.expected_s() * MAX_BYTES_PER_S))
-            self._takes.check()
+            self._takes.require_writable()
             result = TakeRenderer(ready, self.batch_runner(job), timer).render()
             take = save_take(self._takes, ready, result, job.warnings, rescue=rescue, rescue_recipe=rescue_recipe)
             self.estimator.learn(resolved.card, result.plan, resolved.options.workload(), timer.spent_s())

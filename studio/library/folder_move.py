@@ -202,9 +202,8 @@ class FolderMove(BaseModel):
             so_far = done + file_bytes
             rate = (written + file_bytes) / (time.monotonic() - started + 1e-3)
             detail = f"{format_size(so_far)} of {format_size(total)}"
-            on_progress(
-                Progress("move", MOVE_LABEL, so_far / (total or 1), detail, (total - so_far) / rate if rate else None)
-            )
+            remaining_s = (total - so_far) / rate if rate else None
+            on_progress(Progress("move", MOVE_LABEL, so_far / (total or 1), detail, remaining_s))
 
         for name, (size, _) in listing.items():
             report_bytes(0)

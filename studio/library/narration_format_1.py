@@ -1,4 +1,4 @@
-"""Reading narrations of format 1. They are converted in memory, and their files are never rewritten."""
+"""This module reads narrations of format 1. They are converted in memory, and their files are never rewritten."""
 
 import json
 from collections import Counter
@@ -10,6 +10,8 @@ from pathlib import Path
 import regex
 
 from studio.catalog.cards import all_cards, cards_for
+from studio.core.tasks import SPEAK
+from studio.library.voice import Voice
 from studio.documents.speakers import speaker_key
 from studio.library.narration_records import (
     CastMember,
@@ -20,79 +22,91 @@ from studio.library.narration_records import (
     Rereading,
     blocks_by_key,
     digest,
+    rereading_key,
     exported_comment,
 )
 from studio.library.passages import PassageStore
-from studio.library.voices import VoiceLibrary, is_voice_id, with_voice
+from studio.library.voices import VoiceLibrary, find_by_original_name, is_voice_id, with_voice
 
-PASSAGES_SAMPLED = 200
+MAX_PASSAGES_SAMPLED = 200
 SENTENCE_END = regex.compile(r"(?<=\p{STerm}[\p{Pf}\p{Pe}\"']*\s+)(?=\S)")
 
 
 def read_narration(path: Path, result: NarrationResult | None, keys: list[str], library: Path) -> Narration:
-    """Format 1 named voices, and kept the whole new text of each block that was fixed. `keys` are its passages'."""
+    """Read a request, converting its fixes and voices. `keys` are the keys of its cached passages.
+
+    Format 1 stored voices by name, and stored a fix as the whole new text of its block.
+    """
     record = json.loads(path.read_bytes())
-    texts, redos, passages = dict(record["fixes"]), dict(record["redos"]), result.passages if result else ()
+    fixed_texts = dict(record["fixes"])
+    rereading_counts = dict(record["redos"])
+    passages = result.passages if result else ()
     narration = Narration.model_validate(record | {"fixes": (), "redos": {}})
-    narration = _read_as_then(narration, {*texts, *(one.block for one in passages)})
+    narration = _with_original_read_as(narration, {*fixed_texts, *(passage.block for passage in passages)})
     blocks = blocks_by_key(narration.cast_manuscript())
-    words = {digest(one.speaker, one.spoken): one.written for one in passages}
-    converted = {
-        "fixes": tuple(
-            _as_fix(key, blocks[key].text, text) if key in blocks else _as_lapsed_fix(key, text)
-            for key, text in texts.items()
-            if key not in blocks or text != blocks[key].text
-        ),
-        "redos": {key: Rereading(words=words.get(key, ""), count=count) for key, count in redos.items()},
-    }
+
+    fixes = []
+    for key, text in fixed_texts.items():
+        if key not in blocks:
+            fixes.append(_orphaned_fix(key, text))
+        elif text != blocks[key].text:
+            fixes.append(_convert_fix(key, blocks[key].text, text))
+    words = {rereading_key(passage.speaker, passage.spoken): passage.written for passage in passages}
+    rereadings = {key: Rereading(words=words.get(key, ""), count=count) for key, count in rereading_counts.items()}
+    narration = narration.model_copy(update={"fixes": tuple(fixes), "redos": rereadings})
+
     speakers = {speaker_key(block.speaker) for block in blocks.values()}
     voices = _VoiceNames(VoiceLibrary(library), datetime.fromtimestamp(path.stat().st_mtime, UTC))
-    narration = _with_voice_ids(narration.model_copy(update=converted), speakers, voices)
-    cast = {} if narration.direction.model else _cast(narration, speakers, _readers(keys, library, voices))
+    narration = _with_voice_ids(narration, speakers, voices)
+    cast = {} if narration.direction.model else _infer_cast(narration, speakers, _voices_used(keys, library, voices))
     return narration.model_copy(update={"cast": cast, "voice_names": voices.names})
 
 
 def read_result(path: Path) -> NarrationResult:
-    """Format 1 put the whole direction in the comment tag, with its paths and transcripts."""
+    """Read a result, and clean its comment tag, where format 1 put every setting, even paths and transcripts."""
     result = NarrationResult.model_validate_json(path.read_bytes())
-    tags, loudness, is_private = result.tags | {"comment": ""}, result.loudness, True
+    tags = result.tags | {"comment": ""}
+    loudness = result.loudness
+    is_private = True
     with suppress(ValueError, LookupError, TypeError):
         recipe = json.loads(result.tags["comment"])
-        direction = NarrationOptions.model_validate(recipe["options"])
-        tags["comment"], loudness = exported_comment(recipe["model"], direction, direction.speech), direction.loudness
-        is_clean = json.loads(tags["comment"])["options"]["speech"] == direction.speech
-        is_private = bool(direction.speakers or direction.intro or direction.bed or not is_clean)
+        options = NarrationOptions.model_validate(recipe["options"])
+        tags["comment"] = exported_comment(recipe["model"], options, options.speech)
+        loudness = options.loudness
+        is_clean = json.loads(tags["comment"])["options"]["speech"] == options.speech
+        is_private = bool(options.speakers or options.intro or options.bed or not is_clean)
     return result.model_copy(update={"tags": tags, "loudness": loudness, "has_private_tag": is_private})
 
 
-def _read_as_then(narration: Narration, blocks: set[str]) -> Narration:
-    """Scripts were told from prose by other rules then. Choose the reading that has most of the blocks it named."""
-    direction = narration.direction
-    if direction.read_as != "auto" or blocks <= blocks_by_key(narration.cast_manuscript()).keys():
+def _with_original_read_as(narration: Narration, blocks: set[str]) -> Narration:
+    """Choose the `read_as` that yields most of these block keys, since format 1 detected scripts by other rules."""
+    options = narration.direction
+    if options.read_as != "auto" or blocks <= blocks_by_key(narration.cast_manuscript()).keys():
         return narration
     readings = [
-        narration.model_copy(update={"direction": direction.model_copy(update={"read_as": read_as})})
-        for read_as in ("auto", "script", *(() if direction.speakers else ("prose",)))
+        narration.model_copy(update={"direction": options.model_copy(update={"read_as": read_as})})
+        for read_as in ("auto", "script", *(() if options.speakers else ("prose",)))
     ]
     return max(readings, key=lambda one: len(blocks & blocks_by_key(one.cast_manuscript()).keys()))
 
 
-def _as_fix(key: str, old: str, new: str) -> Fix:
-    """Leave out the sentences at both ends that were not changed."""
-    ours, theirs = SENTENCE_END.split(old), SENTENCE_END.split(new)
-    while len(ours) > 1 and theirs and ours[0] == theirs[0]:
-        ours, theirs = ours[1:], theirs[1:]
-    start = len(old) - len("".join(ours))
-    while len(ours) > 1 and theirs and ours[-1] == theirs[-1]:
-        ours, theirs = ours[:-1], theirs[:-1]
-    before, after = "".join(ours), "".join(theirs)
-    if after.endswith(space := before[len(before.rstrip()) :]):
-        before, after = before.removesuffix(space), after.removesuffix(space)
+def _convert_fix(key: str, old: str, new: str) -> Fix:
+    """Turn a block's old and new text into a fix, leaving out the unchanged sentences at both ends."""
+    old_sentences, new_sentences = SENTENCE_END.split(old), SENTENCE_END.split(new)
+    while len(old_sentences) > 1 and new_sentences and old_sentences[0] == new_sentences[0]:
+        del old_sentences[0], new_sentences[0]
+    start = len(old) - len("".join(old_sentences))
+    while len(old_sentences) > 1 and new_sentences and old_sentences[-1] == new_sentences[-1]:
+        del old_sentences[-1], new_sentences[-1]
+    before, after = "".join(old_sentences), "".join(new_sentences)
+    trailing_space = before[len(before.rstrip()) :]
+    if after.endswith(trailing_space):
+        before, after = before.removesuffix(trailing_space), after.removesuffix(trailing_space)
     return Fix.create(key, start, before, after)
 
 
-def _as_lapsed_fix(key: str, text: str) -> Fix:
-    """Its block had already left the file, so the words that it replaced are not known."""
+def _orphaned_fix(key: str, text: str) -> Fix:
+    """Return a fix whose block is no longer in the text, so that the words that it replaced are unknown."""
     return Fix.create(key, 0, "", text).model_copy(update={"applies": False})
 
 
@@ -102,50 +116,58 @@ class _VoiceNames:
 
     library: VoiceLibrary
     at: datetime
-    names: dict[str, str] = field(default_factory=dict)  # of those that were asked for, by id
+    names: dict[str, str] = field(default_factory=dict)  # the names that have been looked up, keyed by id
+
+    def find(self, name: str) -> Voice | None:
+        return find_by_original_name(self.library.saved(), name, self.at)
 
     def id_of(self, name: str) -> str:
-        if voice := self.library.first_named(name, self.at):
+        """Return the id that stands for a name. A voice's or a model's id stands for itself."""
+        if voice := self.find(name):
             voice_id = voice.id
         elif is_voice_id(name) or name.lower() in all_cards():
             return name.lower()
         else:
-            voice_id = digest(name)  # it was deleted, and a later voice of its name is someone else
+            voice_id = digest(name)  # the voice was deleted, and a later one with its name is someone else
         self.names[voice_id] = name
         return voice_id
 
 
 def _with_voice_ids(narration: Narration, speakers: set[str], voices: _VoiceNames) -> Narration:
-    direction, narrator = narration.direction, narration.direction.speech.get("voice")
-    speech = with_voice({"options": direction.speech}, narrator and voices.id_of(narrator))["options"]
-    given = {name: voices.id_of(voice) for name, voice in direction.speakers.items()}
-    namesakes = {key: voices.id_of(key) for key in speakers if key and voices.library.first_named(key, voices.at)}
-    direction = direction.model_copy(update={"speech": speech, "speakers": given})
-    return narration.model_copy(update={"direction": direction, "namesakes": namesakes})
+    options = narration.direction
+    narrator = options.speech.get("voice")
+    speech = with_voice({"options": options.speech}, narrator and voices.id_of(narrator))["options"]
+    given = {name: voices.id_of(voice) for name, voice in options.speakers.items()}
+    namesakes = {key: voices.id_of(key) for key in speakers if key and voices.find(key)}
+    options = options.model_copy(update={"speech": speech, "speakers": given})
+    return narration.model_copy(update={"direction": options, "namesakes": namesakes})
 
 
-def _readers(keys: list[str], library: Path, voices: _VoiceNames) -> list[CastMember]:
+def _voices_used(keys: list[str], library: Path, voices: _VoiceNames) -> list[CastMember]:
     """List the models and voices that spoke its passages, the most frequent first."""
-    store, counts = PassageStore(library / "passages"), Counter[tuple[str, str | None]]()
-    for key in keys[:PASSAGES_SAMPLED]:
+    store = PassageStore(library / "passages")
+    counts = Counter[tuple[str, str | None]]()
+    for key in keys[:MAX_PASSAGES_SAMPLED]:
         with suppress(OSError, RuntimeError, ValueError, LookupError):
             recipe = store.recipe(f"{key}-0")
             counts[recipe["model"], recipe["options"].get("voice")] += 1
     return [CastMember(model=model, voice=name and voices.id_of(name)) for (model, name), _ in counts.most_common()]
 
 
-def _cast(narration: Narration, speakers: set[str], readers: list[CastMember]) -> dict[str, CastMember]:
-    """Format 1 did not record the model and voice that the defaults gave, so they are taken from the passages."""
-    direction, cast = narration.direction, {}
-    given = narration.namesakes | {speaker_key(name): voice for name, voice in direction.speakers.items()}
-    others = [reader for reader in readers if reader.voice not in given.values()]
+def _infer_cast(narration: Narration, speakers: set[str], used: list[CastMember]) -> dict[str, CastMember]:
+    """Infer each speaker's model and voice from the passages, since format 1 did not record the defaults."""
+    options = narration.direction
+    cast = {}
+    given = narration.namesakes | {speaker_key(name): voice for name, voice in options.speakers.items()}
+    others = [member for member in used if member.voice not in given.values()]
     for key in speakers:
-        if (voice := given.get(key) or direction.speech.get("voice")) in all_cards():
+        voice = given.get(key) or options.speech.get("voice")
+        if voice in all_cards():
             continue
-        options = {"voice"} if key in given else {*direction.speech, *(["voice"] if voice else [])}
-        able = [card.id for card in cards_for("speak") if card.accepts("speak", options)]
-        if reader := next((one for one in (readers if voice else others) if one.model in able), None):
-            cast[key] = CastMember(model=reader.model, voice=voice or reader.voice)
-        elif len(able) == 1:
-            cast[key] = CastMember(model=able[0], voice=voice)
+        option_names = {"voice"} if key in given else {*options.speech, *(["voice"] if voice else [])}
+        models = [card.id for card in cards_for(SPEAK.name) if card.accepts(SPEAK.name, option_names)]
+        if member := next((one for one in (used if voice else others) if one.model in models), None):
+            cast[key] = CastMember(model=member.model, voice=voice or member.voice)
+        elif len(models) == 1:
+            cast[key] = CastMember(model=models[0], voice=voice)
     return cast

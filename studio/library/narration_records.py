@@ -15,6 +15,8 @@ from pydantic import BaseModel, ConfigDict, Field
 from studio.audio.long_files import ChapterMarker
 from studio.core.formatting import shorten
 from studio.core.options import MAX_SEED, Display, Options, Role
+from studio.core.options import MAX_SEED, Options, Role
+from studio.core.tasks import SPEAK
 from studio.documents.loading import ReadAs, assign_speakers
 from studio.documents.manuscript import Manuscript, TextBlock
 from studio.documents.speakers import speaker_key
@@ -214,7 +216,7 @@ def exported_comment(model: str, options: NarrationOptions, speech: dict[str, An
 
     `speech` has the narrator's options with their declared types.
     """
-    shareable = without_references({"task": "speak", "model": model, "options": speech})["options"]
+    shareable = without_references({"task": SPEAK.name, "model": model, "options": speech})["options"]
     public = options.model_dump(include={"seed", "read_as", "proof", "retries", "loudness", "max_speedup"})
     recipe = {"task": "narrate", "model": model, "options": public | {"speech": shareable}}
     return json.dumps(recipe, separators=(",", ":"))

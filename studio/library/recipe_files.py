@@ -1,4 +1,7 @@
-"""Recipes from files: our own JSON, the settings that ACE-Step's app saves, and the tag of an exported take."""
+"""This module reads recipes from files.
+
+The file may be our own JSON, the settings that a model's original app saved, or an exported take with a comment tag.
+"""
 
 import json
 from contextlib import suppress
@@ -15,15 +18,15 @@ from studio.core.options import Options
 from studio.core.recipe import Recipe, read_json
 from studio.library.sharing import without_references
 
-FORMAT = 1  # a recipe with no "format" is of this one
-TAKE_KEY = "take"  # in a tag, beside the recipe's own keys
+FORMAT = 1  # the format of a recipe that states none
+TAKE_KEY = "take"  # the key of the take's id in a tag, beside the recipe's own keys
 
 
 @dataclass(frozen=True)
 class TaggedRecipe(Recipe):
-    """The settings in an audio file's tag. The file may be anybody's, so they name no file, take or voice.
+    """A recipe from an audio file's tag. The file is untrusted, so the recipe names no file, take or voice.
 
-    If the file is of a take in this library, `TakeLibrary.find_by_tag` finds that take, whose own recipe has the rest.
+    If the file is an export from this library, `TakeLibrary.find_by_tag` finds that take, whose own recipe has the rest.
     """
 
     take_id: str = ""  # the first release wrote none
@@ -31,8 +34,10 @@ class TaggedRecipe(Recipe):
 
 
 def read_recipe(path: Path) -> Recipe:
+    """Read a recipe from a JSON file or from an audio file's tag."""
     if path.suffix.lower() in SUFFIXES:
-        if not (recipe := read_tagged_recipe(path)):
+        recipe = read_tagged_recipe(path)
+        if not recipe:
             raise InputError(f"{path} carries no recipe; choose a file that was exported from the studio.")
         return recipe
     data = read_json(path)
@@ -45,7 +50,8 @@ def read_recipe(path: Path) -> Recipe:
 
 def read_tagged_recipe(path: Path, name: str = "") -> TaggedRecipe | None:
     """Read the recipe in an audio file's comment, if that is a valid one."""
-    if not (tag := read_tag(path, name)):
+    tag = read_tag(path, name)
+    if not tag:
         return None
     written, take_id = tag
     try:
@@ -60,13 +66,15 @@ def read_tag(path: Path, name: str = "") -> tuple[Recipe, str] | None:
     """Read the unchecked recipe and the take's id in an audio file's comment. Other programs put anything there."""
     comment = read_comment(path, name)
     with suppress(InputError, ValueError, RecursionError):
-        if isinstance(data := json.loads(comment), dict):
+        data = json.loads(comment)
+        if isinstance(data, dict):
             take_id = data.pop(TAKE_KEY, "")
             return Recipe.from_mapping(data, None), take_id if isinstance(take_id, str) else ""
     return None
 
 
 def parse_options(recipe: Recipe) -> Options | None:
+    """Return a recipe's validated options, or None if they are invalid or its model is unknown."""
     with suppress(InputError):
         return card_for(recipe.task, recipe.model).options(recipe.task).parse(recipe.options)
     return None

@@ -1,4 +1,7 @@
-"""What of a recipe may leave this computer in a file's tag, and what may be believed of a tag that arrives."""
+"""This module strips a recipe of whatever is private, so that it can go into an exported file's tag.
+
+The same rule is applied to the tag of a file that comes from elsewhere, since anybody may have written that.
+"""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -7,51 +10,63 @@ from typing import Any, Literal, get_origin
 
 from studio.catalog.cards import card_for
 from studio.catalog.hub_loras import PEFT_FILE, USUAL_FILE
+from studio.catalog.tasks import option_names, option_value
 from studio.core.errors import InputError
-from studio.core.options import Options
-from studio.families.ace_step.song_options import SongOptions
+from studio.core.options import Options, Role
+from studio.core.tasks import SourceUse
 
-NOT_EXPORTED = "(not exported)"  # in place of a voice or a source, so that none is silently put in its place
-# Any other free text is private unless it is added here.
-PUBLIC_TEXT = ("tags", "lyrics", "target_tags", "target_lyrics", "text", "language", "ref_language", "instruct")
+NOT_EXPORTED = "(not exported)"  # stands in for a voice or a source, so that no default silently takes its place
 
 
 def exported_recipe(recipe: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the recipe's settings and the words that can be heard, and nothing else."""
+    """Return the recipe's settings and the words that can be heard in the take, and nothing else."""
     exported = without_references(recipe)
     options = exported["options"]
-    if options.get("draft") or options.get("target_lyrics") is not None:
-        lyrics = options.pop("lyrics", "")
+    # A draft sings only part of its lyrics, and an edit sings new ones.
+    if option_value(Role.DRAFT, exported) or option_value(Role.NEW_LYRICS, exported) is not None:
+        lyrics = {name: options.pop(name) for name in option_names(Role.LYRICS, recipe) if name in options}
         with suppress(InputError):
-            song = _declared(recipe).parse(options | {"lyrics": lyrics})
-            assert isinstance(song, SongOptions)
-            options["lyrics"] = song.sung()[1]
+            song = _options_class(recipe).parse(options | lyrics)
+            options |= dict.fromkeys(song.names_of(Role.LYRICS), song.sung_lyrics())
     return exported
 
 
 def without_references(recipe: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the recipe without its files, takes, voices, transcripts and earlier turns."""
-    given, choices = recipe["options"], _choice_options(recipe)
-    options = {name: value for name, value in given.items() if name in (*PUBLIC_TEXT, *choices) or _has_no_text(value)}
+    """Return the recipe without its files, takes, voices, transcripts and earlier turns.
+
+    Numbers, switches and fixed choices stay. Free text stays only if its role marks it as public.
+    """
+    given = recipe["options"]
+    public = {*option_names(Role.ANY_PUBLIC, recipe), *_choice_option_names(recipe)}
+    options = {name: value for name, value in given.items() if name in public or _has_no_text(value)}
     if given.get("voice") or given.get("ref_audio"):
         options["voice"] = NOT_EXPORTED
-    if given.get("source") and recipe["task"] != "retake":  # a retake takes only settings from its source
-        options["source"] = NOT_EXPORTED
-    if isinstance(lora := given.get("lora"), str):
-        options["lora"] = _lora_name(lora)
+    for name in option_names(Role.SOURCE, recipe):
+        if given.get(name) and not _takes_only_settings_from_source(recipe):
+            options[name] = NOT_EXPORTED
+    for name in option_names(Role.LORA, recipe):
+        if isinstance(given.get(name), str):
+            options[name] = _public_lora_name(given[name])
     return {"task": recipe["task"], "model": recipe.get("model"), "options": options}
 
 
-def _declared(recipe: Mapping[str, Any]) -> type[Options]:
+def _options_class(recipe: Mapping[str, Any]) -> type[Options]:
+    """Return the class of a recipe's options, or raise `InputError` if its model or task is unknown."""
     return card_for(recipe["task"], recipe.get("model")).options(recipe["task"])
 
 
-def _choice_options(recipe: Mapping[str, Any]) -> list[str]:
-    """List the options whose text is one of a fixed few."""
+def _choice_option_names(recipe: Mapping[str, Any]) -> list[str]:
+    """List the options whose text is one of a few fixed values."""
     with suppress(InputError):
-        fields = _declared(recipe).model_fields
+        fields = _options_class(recipe).model_fields
         return [name for name, field in fields.items() if get_origin(field.annotation) is Literal]
     return []
+
+
+def _takes_only_settings_from_source(recipe: Mapping[str, Any]) -> bool:
+    with suppress(InputError):
+        return _options_class(recipe).TASK.source is SourceUse.SETTINGS
+    return False
 
 
 def _has_no_text(value: object) -> bool:
@@ -60,8 +75,8 @@ def _has_no_text(value: object) -> bool:
     return not value or isinstance(value, int | float)
 
 
-def _lora_name(lora: str) -> str:
-    """Keep a name in the LoRA folder or on the hub. Of a path, keep only what the LoRA would be called if added."""
+def _public_lora_name(lora: str) -> str:
+    """Keep a name in the LoRA folder or on the hub. Reduce a path to what the LoRA would be called if it were added."""
     path = PureWindowsPath(lora)  # which understands both kinds of slash
     if not (path.anchor or ".." in path.parts or lora.startswith("~")):
         return lora

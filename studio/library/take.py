@@ -1,24 +1,32 @@
-"""A take: one result, with the recipe that made it."""
+"""This module defines a take, which is one piece of generated audio with its recipe, and exports it with tags."""
 
 import json
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from studio.audio.encoding import check_suffix, encode, read_lossless
+from studio.catalog.tasks import find_task, option_value
+from studio.core.options import Role
+from studio.core.tasks import ResultKind, SourceUse
 from studio.core.errors import InputError, StudioError
 from studio.core.events import Audio
 from studio.core.files import require_writable, safe_file_name, write_atomically
 from studio.library.recipe_files import TAKE_KEY
 from studio.library.sharing import exported_recipe
 
-SYNTHETIC_SPEECH = "Synthetic speech"  # in the genre tag, which players show
+SYNTHETIC_SPEECH = "Synthetic speech"  # goes in the genre tag, which players show
 
 
 @dataclass(frozen=True)
 class Take:
+    """One piece of audio in the library, with the recipe that made it and how the run went.
+
+    Every field but `input_files` is a key of the take's stored record.
+    """
+
     id: str
     path: Path  # the lossless audio in the library
     title: str
@@ -26,7 +34,7 @@ class Take:
     recipe: dict[str, Any]  # with every option spelled out, so that it repeats the take
     raw: bool
     seconds: float
-    engine: str  # empty for audio that was brought in
+    engine: str  # empty for audio that was imported
     device: str
     precision: str
     warnings: list[str]
@@ -36,10 +44,11 @@ class Take:
     name: str = ""  # what the user called it, or called the take that it was made from
     voice_name: str = ""  # what its voice was called when it was made, to show once that voice is deleted
     realtime: bool = False  # it is a saved session of the Realtime tab
+    input_files: tuple[Path, ...] = field(default=(), compare=False, repr=False)  # what the job that just made it read
 
     @property
     def seed(self) -> int | None:
-        """None only for audio that was brought in."""
+        """The seed that made it. It is None only for imported audio."""
         return self.recipe["options"].get("seed")
 
     def export(self, path: str | Path, *, recipe: bool = True) -> Path:
@@ -50,7 +59,7 @@ class Take:
         path = Path(path)
         content = encode_export(self, check_suffix(path), recipe=recipe)
         try:
-            require_writable(path, [self.path, *_paths_in(self.recipe["options"])])
+            require_writable(path, [self.path, *self.input_files, *_absolute_paths_in(self.recipe["options"])])
             write_atomically(path, content)
         except StudioError as error:
             raise error.with_note(f"the take is safe at {self.path}") from error
@@ -58,17 +67,22 @@ class Take:
 
 
 class Tags(NamedTuple):
+    """The metadata that is written into a take's audio file."""
+
     title: str
     comment: str
     genre: str
 
 
 def stored_tags(take: Take) -> Tags:
-    """The library's own file has the whole recipe, so that a take can be recovered from it."""
-    return Tags(take.title, _comment(take, take.recipe), SYNTHETIC_SPEECH if take.recipe["task"] == "speak" else "")
+    """Return the tags of the library's own file. They have the whole recipe, so that a lost record can be recovered."""
+    task = find_task(take.recipe["task"])
+    genre = SYNTHETIC_SPEECH if task and task.result is ResultKind.SPEECH else ""
+    return Tags(take.title, _comment(take, take.recipe), genre)
 
 
 def exported_tags(take: Take, *, recipe: bool = True) -> Tags:
+    """Return the tags of an exported file, which have nothing private. If `recipe` is false, they have no settings."""
     tags = stored_tags(take)
     if recipe:
         return tags._replace(comment=_comment(take, exported_recipe(take.recipe)))
@@ -76,39 +90,50 @@ def exported_tags(take: Take, *, recipe: bool = True) -> Tags:
 
 
 def encode_take(take: Take, audio: Audio, suffix: str, tags: Tags) -> bytes:
+    """Encode a take's audio in the format that the suffix names. A float take stays float where the format allows."""
     return encode(audio, suffix, tags.title, tags.comment, genre=tags.genre, floats=take.path.suffix == ".wav")
 
 
 def encode_export(take: Take, suffix: str, *, recipe: bool = True) -> bytes:
+    """Read a take from the library, and return the content of an exported file."""
     if not take.path.is_file():
         raise InputError(f"This take's audio is no longer at {take.path}; put it back, or make the take again.")
-    return encode_take(take, _whole_audio(take), suffix, exported_tags(take, recipe=recipe))
+    return encode_take(take, _read_intact_audio(take), suffix, exported_tags(take, recipe=recipe))
 
 
 def _comment(take: Take, recipe: dict[str, Any]) -> str:
     return json.dumps(recipe | {TAKE_KEY: take.id}, ensure_ascii=False, separators=(",", ":"))
 
 
-def _paths_in(value: object) -> Iterator[Path]:
+def _absolute_paths_in(value: object) -> Iterator[Path]:
     """Yield the absolute paths among a recipe's options, at any depth."""
     if isinstance(value, dict | list):
         for part in value.values() if isinstance(value, dict) else value:
-            yield from _paths_in(part)
+            yield from _absolute_paths_in(part)
     elif isinstance(value, str) and Path(value).is_absolute():
         yield Path(value)
 
 
-def _whole_audio(take: Take) -> Audio:
+def _read_intact_audio(take: Take) -> Audio:
     with suppress(OSError, RuntimeError):
-        if (audio := read_lossless(take.path)).seconds >= take.seconds:
+        audio = read_lossless(take.path)
+        if audio.seconds >= take.seconds:
             return audio
     raise StudioError(f"This take's audio at {take.path} is damaged; restore it, or make the take again.")
 
 
 def export_name(take: Take, suffix: str) -> str:
-    """A readable file name that is safe on every system."""
-    task, title = take.recipe["task"], take.title if take.engine or take.name else Path(take.title).stem
-    seed = take.recipe["options"].get("retake_seed") if task == "retake" else take.seed  # retakes share their seed
-    kind = task if take.parent and f"({task}" not in title else None
-    marks = " ".join(str(mark) for mark in (kind, seed) if mark is not None)
-    return f"{safe_file_name(title) or 'Take'}{f' ({marks})' if marks else ''}{suffix}"
+    """Return a readable file name for an export, such as "Rain (repaint 42).wav", that is safe on every system."""
+    has_file_name_as_title = not (take.engine or take.name)
+    title = Path(take.title).stem if has_file_name_as_title else take.title
+    task_name = take.recipe["task"]
+    task = find_task(task_name)
+    shares_source_seed = task and task.source is SourceUse.SETTINGS
+    seed = option_value(Role.VARIATION_SEED, take.recipe) if shares_source_seed else take.seed
+    details = []
+    if take.parent and f"({task_name}" not in title:
+        details.append(task_name)
+    if seed is not None:
+        details.append(str(seed))
+    stem = safe_file_name(title) or "Take"
+    return f"{stem} ({' '.join(details)}){suffix}" if details else f"{stem}{suffix}"

@@ -1,4 +1,4 @@
-"""What is known of each take, as it lies beside the take's audio."""
+"""This module reads and writes the JSON record beside each take's audio, and recovers a take that has lost it."""
 
 import hashlib
 import json
@@ -21,83 +21,87 @@ from studio.library.recipe_files import parse_options, read_tag
 from studio.library.sharing import without_references
 from studio.library.take import Take
 from studio.library.voice import Voice
-from studio.library.voices import first_named_among, is_voice_id, with_voice
+from studio.library.voices import find_by_original_name, is_voice_id, with_voice
 
-FORMAT = 1  # of the records; a change needs a migration and a test of it
+FORMAT = 1  # the version of the records' format; a change needs a migration and a test of it
 OUTLINE_BARS = 96
-ID_TIME, ID = "%Y%m%d-%H%M%S", re.compile(r"\d{8}-\d{6}-[0-9a-f]{8}")
-IMPORTED = Recipe("import")
+ID_TIME_FORMAT = "%Y%m%d-%H%M%S"
+TAKE_ID = re.compile(r"\d{8}-\d{6}-[0-9a-f]{8}")
+IMPORTED = Recipe("import")  # the recipe of a user's own audio that has no tag
 RECOVERED = "This take's record was lost, so only its sound and its settings are known."
-DAMAGE = (ValueError, LookupError, TypeError)
-TAKE = TypeAdapter(Take)
+RECORD_ERRORS = (ValueError, LookupError, TypeError)  # what parsing a damaged record raises
+TAKE_ADAPTER = TypeAdapter(Take)
 
 
 def take_to_record(take: Take) -> dict[str, Any]:
-    return {"format": FORMAT, **asdict(take), "path": take.path.name}
+    record = {"format": FORMAT, **asdict(take), "path": take.path.name}
+    del record["input_files"]
+    return record
 
 
-def take_from(record: Mapping[str, Any], folder: Path) -> Take:
-    """Raises one of `DAMAGE` for anything but a record."""
-    take = TAKE.validate_python({**record, "path": folder / Path(record["path"]).name})
-    if not (isinstance(take.recipe["task"], str) and isinstance(take.recipe["options"], dict)):
+def take_from_record(record: Mapping[str, Any], folder: Path) -> Take:
+    """Return the take that a record describes, or raise one of `RECORD_ERRORS` if the record is damaged."""
+    take = TAKE_ADAPTER.validate_python({**record, "path": folder / Path(record["path"]).name})
+    task, model, options = take.recipe["task"], take.recipe.get("model"), take.recipe["options"]
+    if not (isinstance(task, str) and isinstance(model, str | None) and isinstance(options, dict)):
         raise TypeError("The recipe has another shape.")
     return take
 
 
-def with_ids_for_names(take: Take, saved_voices: Callable[[], list[Voice]]) -> Take:
-    """The first release stored a voice's name. Put the id of the voice that had that name when the take was made."""
+def migrate_voice_name(take: Take, saved_voices: Callable[[], list[Voice]]) -> Take:
+    """Replace a voice's name, which the first release stored, by the id of the voice that had that name then."""
     name = take.recipe["options"].get("voice")
     if not is_made_here(take):
         return take
     if not isinstance(name, str) or not name or is_voice_id(name):
         return replace(take, recipe=with_voice(take.recipe, None))
-    voice = first_named_among(saved_voices(), name, datetime.fromisoformat(take.created))
-    # If that voice is gone, this id is nobody's, so a later voice of the same name is not taken for it.
+    voice = find_by_original_name(saved_voices(), name, datetime.fromisoformat(take.created))
+    # If that voice is gone, make up an id, so that a later voice with the same name is not mistaken for it.
     voice_id = voice.id if voice else hashlib.sha256(name.encode(errors="replace")).hexdigest()[:32]
     return replace(take, recipe=with_voice(take.recipe, voice_id), voice_name=name)
 
 
 def is_made_here(take: Take) -> bool:
+    """Tell whether the studio generated this take, as opposed to importing it."""
     return bool(take.engine) or RECOVERED in take.warnings
 
 
 def trusted_recipe(take: Take) -> Recipe:
-    """Return the take's recipe. For audio that was brought in, that came from a tag which anybody may have written."""
+    """Return the take's recipe. An imported take's came from an untrusted tag, so it loses any files and voices."""
     return Recipe.from_mapping(take.recipe if is_made_here(take) else without_references(take.recipe))
 
 
-def recorded(file: Path) -> Take | None:
-    """None if the record is missing or damaged."""
+def read_take_record(file: Path) -> Take | None:
+    """Read a take's record. Return None if it is missing or damaged, and raise if it has a newer format."""
     try:
         record = json.loads(file.read_bytes())
         if record["format"] > FORMAT:
             raise NewerFormatError.of("take", file)
-        return take_from(record, file.parent)
+        return take_from_record(record, file.parent)
     except FileNotFoundError:
         return None
-    except (OSError, *DAMAGE) as error:
-        logger.warning("Passing over {}: {!r}", file, error)
+    except (OSError, *RECORD_ERRORS) as error:
+        logger.warning("Skipping {}: {!r}", file, error)
         return None
 
 
-def recovered(path: Path) -> Take | None:
-    """From audio that has lost its record. Its name has the time, and its tag the recipe."""
-    if not ID.fullmatch(path.stem):
+def recover_take(path: Path) -> Take | None:
+    """Rebuild a take from an audio file that has lost its record. The name gives the time, and the tag the recipe."""
+    if not TAKE_ID.fullmatch(path.stem):
         return None
     try:
-        audio, (recipe, _) = read_lossless(path), read_tag(path) or (IMPORTED, "")
-        created = datetime.strptime(path.stem.rpartition("-")[0], ID_TIME).replace(tzinfo=UTC)
+        audio = read_lossless(path)
+        recipe, _ = read_tag(path) or (IMPORTED, "")
+        created = datetime.strptime(path.stem.rpartition("-")[0], ID_TIME_FORMAT).replace(tzinfo=UTC)
     except (OSError, RuntimeError, ValueError, InputError) as error:
-        logger.warning("Passing over {}: {!r}", path, error)
+        logger.warning("Skipping {}: {!r}", path, error)
         return None
-    options, text = (
-        parse_options(recipe),
-        recipe.options.get("text"),
-    )  # a long session's text is over the option's limit
+    options = parse_options(recipe)  # this fails for a long realtime session, whose text is over the option's limit
+    title = options.title() if options else shorten(str(recipe.options.get("text") or path.name), 60)
     return Take(
         id=path.stem,
         path=path,
-        title=options.title() if options else shorten(str(text or path.name), 60),
+        title=title,
         created=created.isoformat(timespec="microseconds"),
         recipe=recipe.as_dict(),
         raw=False,

@@ -57,11 +57,8 @@ class Voice:
         """Return the stored warnings, and a warning if the transcript is missing or does not fit the excerpt."""
         if not self.transcript:
             return [*self.warnings, "The excerpt has no transcript, so type one for a closer clone."]
-        if (
-            1 / MAX_PACE_RATIO
-            < (pace := estimate_speech_s(self.transcript) / (self.end_s - self.start_s))
-            < MAX_PACE_RATIO
-        ):
+        pace = estimate_speech_s(self.transcript) / (self.end_s - self.start_s)
+        if 1 / MAX_PACE_RATIO < pace < MAX_PACE_RATIO:
             return self.warnings
         fault = "long" if pace > 1 else "short"
         return [*self.warnings, f"The transcript seems too {fault}; make it exactly what the excerpt says."]

@@ -19,7 +19,7 @@ from studio.speech.options import SpeechOptions
 MAX_SPEAKERS_LISTED = 8
 
 
-def unnarratable_option_names() -> set[str]:
+def excluded_option_names() -> set[str]:
     """Return the speech options that a narration does not offer: the text, and those that need it spoken in one go."""
     return _speech_option_names(Role.TEXT | Role.WHOLE_TEXT_ONLY)
 

@@ -35,7 +35,7 @@ class InputFinder:
     def read_music(self, name: str | None) -> Audio | None:
         if not name:
             return None
-        decoded = self._find_music(name).sound()
+        decoded = self._find_music(name).decode()
         self.warnings += decoded.warnings
         return decoded.audio
 

@@ -141,6 +141,6 @@ class _ScriptBuilder:
         settings = (options.text_language(), rules, options.rewrite)
         if settings not in self._splitters:
             splitter = self._splitters[settings] = PassageSplitter(*settings, wait_for_language=True)
-            splitter.respell = self._pronunciations.applied
+            splitter.respell = self._pronunciations.apply
             split_passages(self._language_sample, splitter, rules)  # which settles the splitter's language
         yield from split_passages(text, self._splitters[settings], rules)

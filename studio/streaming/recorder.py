@@ -135,7 +135,7 @@ class SessionRecorder:
             raise InputError("Nothing has been said yet; say something, then save it.")
         text = "".join(texts).strip()
         frames = sum(block.samples.shape[1] for block in self._read_blocks(rate))
-        draft = self._library.draft(
+        draft = self._library.create(
             round_to_24_bits(next(self._read_blocks(rate))),
             title=shorten(text, 60),
             recipe=last.recipe | {"options": last.recipe["options"] | {"text": text}},

@@ -157,7 +157,7 @@ def _add_cloning_tab(tab: gr.Tab, services: Services, take_cards: TakeCards) -> 
 def _add_narration_tab(tab: gr.Tab, services: Services, take_cards: TakeCards) -> NarrationTab:
     return NarrationTab(
         tab,
-        narration=NarrationService(services, folder=None),
+        narration=services.narration_service,
         takes=services.takes,
         voices=services.voices,
         queue=services.queue,

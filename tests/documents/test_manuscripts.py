@@ -29,7 +29,7 @@ CONTENTS = {"text/part%20one.xhtml": "Ebb", "text/part%20one.xhtml#two": "Slack"
 @pytest.fixture
 def lines(bare_services):
     return lambda *given, **direction: (
-        NarrationService(bare_services, None).preview(narration_of(*given, **direction)).lines
+        bare_services.narration_service.preview(narration_of(*given, **direction)).lines
     )
 
 

@@ -2,6 +2,7 @@
 
 import json
 from contextlib import closing, nullcontext
+from types import SimpleNamespace
 
 import av
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 from fastapi import FastAPI
 from fastapi.testclient import TestClient
 
+from studio import Studio
 from studio.app.services import Services
 from studio.audio.encoding import SUFFIXES, encode, read_lossless
 from studio.audio.levels import round_to_24_bits
@@ -21,7 +23,8 @@ from studio.core.recipe import Recipe
 from studio.hardware.planner import PlanPreference
 from studio.jobs.inputs import restore_recipe
 from studio.jobs.queue import Job
-from studio.library.recipe_files import read_recipe
+from studio.library.recipe_files import read_recipe, read_tag
+from studio.library.take import export_name
 from studio.library.takes import TakeLibrary, import_audio
 from studio.server.job_routes import job_routes
 from studio.server.page_routes import audio_file_routes
@@ -101,6 +104,24 @@ def test_elsewhere_nothing_takes_the_place_of_a_voice_or_a_source(elsewhere, tak
     with pytest.raises(InputError, match=f"does not carry its {missing}") as refusal:
         elsewhere.resolver.resolve(read_recipe(takes[kind].export(tmp_path / "a.flac")))
     assert is_one_sentence(refusal.value)
+
+
+def test_an_export_never_replaces_the_source_of_its_retake(services, takes, tmp_path):
+    content = (source := takes["draft"].export(tmp_path / "a.flac")).read_bytes()
+    retake = make_take(services, "retake", source=str(source))
+    with pytest.raises(InputError, match="one of this job's inputs"):
+        retake.export(source)
+    assert source.read_bytes() == content
+    assert str(tmp_path) not in retake.path.with_suffix(".json").read_text()
+
+
+def test_an_export_never_replaces_the_file_that_was_its_recipe(services, takes, tmp_path, monkeypatch):
+    content = (file := takes["draft"].export(tmp_path / "a.flac")).read_bytes()
+    monkeypatch.setattr("studio.app.studio.Services", lambda *_: services)
+    monkeypatch.setattr(services.renderer, "submit", lambda *_, **__: SimpleNamespace(result=lambda: takes["draft"]))
+    with pytest.raises(InputError, match="one of this job's inputs"):
+        Studio().render(file).export(file)
+    assert file.read_bytes() == content
 
 
 def test_an_exported_draft_lends_a_retake_its_unsung_lyrics(services, takes, tmp_path):
@@ -246,3 +267,15 @@ def test_audio_that_the_first_release_brought_in_reaches_no_file_either(services
     (services.paths.library / "index.sqlite").unlink()
     with pytest.raises(InputError, match="'gritty', which is not on this computer"):
         services.resolver.resolve(Recipe("retake", None, {"source": take.id}))
+
+
+def test_a_take_whose_model_was_removed_still_opens_and_exports_nothing_private(tmp_path):
+    recipe = {"task": "hum", "model": "gone", "options": {"seed": 7, "tune": "/secret/tune.mid", "lora": "gritty"}}
+    library = TakeLibrary(tmp_path)
+    take = library.assign_title(library.create(tone(0.5), title="Lullaby", recipe=recipe, engine="torch"))
+    library.save(take, tone(0.5))
+    (tmp_path / "index.sqlite").unlink()
+    (found,) = TakeLibrary(tmp_path).newest(9, containing="lullaby gritty")
+    assert (found, export_name(found, ".wav")) == (take, "Lullaby (hum) (7).wav")
+    exported, _ = read_tag(found.export(tmp_path / "a.flac"))
+    assert exported.options == {"seed": 7, "lora": "gritty"}

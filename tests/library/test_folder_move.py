@@ -112,7 +112,7 @@ def test_models_that_were_set_to_be_elsewhere_stay_there(old, new, monkeypatch):
 
 def test_a_folder_that_was_opened_empty_and_given_the_same_model_takes_the_move(old, new, two_drives):
     with closing(Services(Paths(new, new / "models"), PlanPreference())) as services:
-        services.takes.check()
+        services.takes.require_writable()
     write(new, {WEIGHTS: (old / WEIGHTS).read_bytes(), "settings.json": b"{}"})
     before = work_in(old)
     move_to(new)

@@ -46,7 +46,7 @@ def services(tmp_path, runner):
 
 
 def resume(services, version_id):
-    narration_service = NarrationService(services, None)
+    narration_service = services.narration_service
     return narration_service.start(narration_service.plan_resume(version_id)).result()
 
 

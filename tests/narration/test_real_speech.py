@@ -116,7 +116,7 @@ def test_whisper_catches_a_dropped_clause_in_a_narration_and_in_a_take(real_serv
 
 def test_stop_keeps_what_was_finished(real_services):
     narration_service, narration = (
-        NarrationService(real_services, None),
+        real_services.narration_service,
         narration_of(SHORT_BOOK[:150].upper(), proof=False, seed=9),
     )
     job = narration_service.start(

@@ -1,5 +1,6 @@
 """A narration's identity, versions, fixes, voices and files, with a runner that hums in place of a model."""
 
+import hashlib
 import json
 import os
 import re
@@ -14,6 +15,10 @@ from hypothesis import strategies as st
 from studio.app.services import Services
 from studio.audio.encoding import encode
 from studio.audio.excerpts import ExcerptCutter
+from studio.audio.long_files import ChapterMarker
+from studio.audio.pauses import Span
+from studio.narration.job import name_audio
+from studio.narration.timeline import Placement
 from studio.catalog.cards import all_cards, card_named
 from studio.cli.main import main
 from studio.core.errors import InputError, StudioError
@@ -21,7 +26,7 @@ from studio.core.paths import Paths
 from studio.documents.loading import parse_manuscript
 from studio.hardware.planner import PlanPreference
 from studio.library.narration_records import NarrationOptions, SpokenPassage, blocks_by_key
-from studio.narration.fixes import apply_fixes, list_fixes, with_fix, without_fixes
+from studio.narration.fixes import apply_fixes, list_fixes, add_fix, remove_fixes
 from studio.narration.service import NarrationService
 from tests.library.faults.support import contents
 from tests.support.helpers import is_one_sentence, tone
@@ -94,13 +99,13 @@ def test_another_story_in_the_same_file_is_another_narration(told):
 def stored(services, text, name=""):
     """Save a request as a version, with no sound."""
     return services.narrations.add(
-        NarrationService(services, None).next_version(parse_manuscript(text, name), NarrationOptions(proof=False), name)
+        services.narration_service.next_version(parse_manuscript(text, name), NarrationOptions(proof=False), name)
     )
 
 
 def test_a_short_text_is_no_version_of_a_book_that_has_its_words(services):
     paragraphs = [" ".join(f"word{number}x{place}" for place in range(30)) for number in range(200)]
-    book, request = stored(services, "\n\n".join(paragraphs)), NarrationService(services, None).next_version
+    book, request = stored(services, "\n\n".join(paragraphs)), services.narration_service.next_version
     for text in (paragraphs[0], *(f"{one[:40]} and other words entirely" for one in paragraphs[:20])):
         assert request(parse_manuscript(text), NarrationOptions()).id != book.id
     assert stored(services, "\n\n".join(paragraphs[20:])).id == book.id
@@ -142,8 +147,28 @@ def test_every_change_is_a_version_that_stays_until_it_is_removed(told, run):
     assert run("narrations", "export", short, "--version", 3, "-o", "third.wav")[0] == 0
     assert json.loads(tags_of("third.wav")["comment"])["options"]["seed"] == 1
     assert run("narrations", "export", short, "-o", made[3]["path"])[0] == 2
+    told(STORY.replace("near", "here"), name="renamed.txt")  # version 4 becomes the current one again
     assert run("narrations", "remove", short, "--earlier")[1] == [{"removed": [2, 3]}]
     assert [Path(one["path"]).is_file() for one in made] == [False, False, False, True]
+
+
+def test_removing_earlier_versions_spares_one_that_was_reused(told, run):
+    made = [told(STORY, "--loudness", loudness) for loudness in ("audiobook", "podcast", "broadcast")]
+    assert told(STORY, "--loudness", "audiobook")["path"] == made[0]["path"]
+    assert run("narrations", "remove", made[0]["id"], "--earlier")[1] == [{"removed": [2]}]
+    assert [Path(one["path"]).is_file() for one in made] == [True, False, True]
+
+
+def test_the_name_of_the_audio_does_not_depend_on_the_names_of_classes(monkeypatch):
+    """It is stored, and a later run recognises an unchanged narration by it."""
+    monkeypatch.setattr("studio.narration.job.library_versions", lambda: ("1",))
+    clips, chapters = [(Placement(Span(0.5, 2.0)), "a-0")], [ChapterMarker("One", 0, 2.5)]
+    hashed = (
+        "([(Place(span=Span(start_s=0.5, end_s=2.0), tempo=1.0), 'a-0')], 2.5, None, None, [], "
+        "(Chapter(title='One', start_s=0, end_s=2.5),), {}, ('1',))"
+    )
+    expected = hashlib.sha256(hashed.encode()).hexdigest()[:32]
+    assert name_audio(clips, 2.5, NarrationOptions(), [], chapters, {}) == f"{expected}.flac"
 
 
 def test_a_refused_second_narrate_changes_nothing(services, told, run):
@@ -175,7 +200,7 @@ def test_an_interrupted_version_is_resumed_and_not_piled_up(services, runner, mo
 
 def test_removing_a_version_leaves_its_passages_to_one_that_has_not_started(services):
     first, _ = narrate(services, STORY)
-    waiting, narration_service = stored(services, f"{STORY} Truly."), NarrationService(services, None)
+    waiting, narration_service = stored(services, f"{STORY} Truly."), services.narration_service
     services.narrations.remove(first.version_id)
     assert narration_service.start(narration_service.plan_resume(waiting.version_id)).result().rendered == 1
 
@@ -238,11 +263,11 @@ def test_any_run_of_fixes_gives_the_words_asked_for_and_can_be_undone(changes):
             written=old[0], spoken="", speaker="", start_s=0, end_s=0, block=key, offset=old.start()
         )
         narration, text = (
-            with_fix(narration, passage, " ".join(words)),
+            add_fix(narration, passage, " ".join(words)),
             text[: old.start()] + " ".join(words) + text[old.end() :],
         )
         assert apply_fixes(blocks, narration.fixes)[key].text == text
-    undone = without_fixes(narration, [one.id for one in list_fixes(narration)])
+    undone = remove_fixes(narration, [one.id for one in list_fixes(narration)])
     assert apply_fixes(blocks, undone.fixes) == blocks
 
 

@@ -9,10 +9,10 @@ ROOM_BYTES = 50  # so that a write begins, and is cut short
 
 
 @contextmanager
-def full_disk():
-    """For this process and those that it starts meanwhile."""
+def full_disk(room_bytes=ROOM_BYTES):
+    """Limit the size of any file that this process, or one that it starts meanwhile, writes."""
     before = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (ROOM_BYTES, before[1]))
+    resource.setrlimit(resource.RLIMIT_FSIZE, (room_bytes, before[1]))
     try:
         yield
     finally:

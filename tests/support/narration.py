@@ -44,7 +44,7 @@ def narration_of(text, name="", **direction):
 
 def narrate(services, text, name="", runner=None, **direction):
     """The result, and its sound."""
-    narration_service = NarrationService(services, folder=None)
+    narration_service = services.narration_service
     narration = narration_service.next_version(
         parse_manuscript(text, name), NarrationOptions.parse({"proof": False} | direction), name
     )
@@ -54,7 +54,7 @@ def narrate(services, text, name="", runner=None, **direction):
 
 def fix(services, result, number, words):
     """As the page does it."""
-    narration_service = NarrationService(services, None)
+    narration_service = services.narration_service
     return narration_service.start(narration_service.plan_fix(result.version_id, result.audio, number, words)).result()
 
 

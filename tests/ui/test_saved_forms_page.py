@@ -41,7 +41,7 @@ class Studio:
     def add_take(self, title, task, model, **options):
         facts = {"engine": "torch", "device": "cpu", "precision": "fp32", "timings": {"generate": 1}, "warnings": []}
         recipe, audio = Recipe(task, model, {"seed": 1} | options).as_dict(), tone(3, 16_000, 1)
-        self.takes.save(take := self.takes.draft(audio, title=title, recipe=recipe, **facts), audio)
+        self.takes.save(take := self.takes.create(audio, title=title, recipe=recipe, **facts), audio)
         return take
 
     def files_with(self, text):

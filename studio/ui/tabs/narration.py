@@ -233,13 +233,13 @@ class NarrationTab:
             narration_job = self._service.plan(narration)
         except StudioError as error:
             return updates | {self._preview: render_notice(error.ui_message, "warning")}
-        cards = list({resolved.card.id: resolved.card for resolved in narration_job.orders.values()}.values())
+        cards = narration_job.cards
         self._feed.offer_downloads(cards)
         preview = render(
             "narration_preview",
             narration_job=narration_job,
             cards=cards,
-            wait_s=self._service.expected_s(narration_job),
+            wait_s=narration_job.expected_s,
             max_lines=MAX_PREVIEW_LINES,
         )
         return updates | {self._preview: preview}

@@ -112,12 +112,14 @@ class NarrationFeed:
         exports = {}
         if result:
             exports = {name: self._library.export_path(result, f".{name}").is_file() for name in EXPORT_FORMATS}
+        older = versions[states.index("finished") + 1 :] if "finished" in states else []
+        current_id = self._library.current_version([version.id for version in versions]) if older else None
         return render(
             "narration",
             versions=versions,
             shown=shown,
             result=result,
-            earlier=versions[states.index("finished") + 1 :] if "finished" in states else [],
+            earlier=[version for version in older if version.id != current_id],
             voice_names=self._voices.current_names() if any(version.voices for version in versions) else {},
             is_open=is_open,
             is_busy=is_made_elsewhere or is_made_here,

@@ -1,7 +1,5 @@
 """Every encoder on a disk that fills at the start of the file, in its middle, or at its very end."""
 
-import resource
-from contextlib import contextmanager
 from functools import partial
 
 import pytest
@@ -9,26 +7,17 @@ import pytest
 from studio.audio.encoding import SUFFIXES
 from studio.audio.long_files import FORMATS, write_blocks
 from studio.core.errors import DiskFullError
+from tests.support.disks import full_disk
 from tests.support.helpers import add_take, is_one_sentence, tone
 
 SOUND = tone(3, channels=1)
-
-
-@contextmanager
-def room_for(size):
-    before = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
-    try:
-        yield
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, before)
 
 
 def assert_refused_cleanly(write, folder, suffix, capsys):
     write(path := folder / f"a{suffix}")
     whole = path.read_bytes()
     for room in (10, len(whole) // 2, len(whole) - 1):
-        with room_for(room), pytest.raises(DiskFullError) as refusal:
+        with full_disk(room), pytest.raises(DiskFullError) as refusal:
             write(path)
         assert is_one_sentence(refusal.value)
         assert ([*folder.iterdir()], path.read_bytes()) == ([path], whole)

@@ -49,7 +49,7 @@ def test_a_kill_at_any_step_loses_nothing_finished_and_lists_nothing_half_made(t
 
 @pytest.mark.parametrize("index", [None, b"damaged" * 1000], ids=["sound", "damaged"])
 def test_processes_that_write_at_once_lose_nothing(paths, index):
-    (page := TakeLibrary(paths.library)).check()
+    (page := TakeLibrary(paths.library)).require_writable()
     if index:
         (paths.library / "index.sqlite").write_bytes(index)
     printed("-m", "tests.library.faults.writers", "together", paths.home)
@@ -66,7 +66,7 @@ def test_scraps_are_cleared_once_they_cannot_be_another_processs(services):
     old.write_bytes(b"half")
     young.write_bytes(b"half")
     os.utime(old, (0, 0))
-    services.takes.check()
+    services.takes.require_writable()
     assert (old.exists(), young.exists()) == (False, True)
 
 

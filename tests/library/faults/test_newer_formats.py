@@ -61,7 +61,7 @@ def test_a_newer_narration(services, paths, record):
     make_newer(library.folder / name / record)
     (library.folder / name / "passages.txt").unlink()
     assert_refused(
-        paths, (library.save, narration), (library.remove, name), (NarrationService(services, None).plan_resume, name)
+        paths, (library.save, narration), (library.remove, name), (services.narration_service.plan_resume, name)
     )
     passages = contents(library.passages.folder)
     library.remove(other)

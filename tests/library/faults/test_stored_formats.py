@@ -50,7 +50,7 @@ def test_the_first_formats_narration_opens_and_resumes_from_its_passages(old):
     kept = old.narrations.result(name)
     assert (old.narrations.require(name).title, old.narrations.is_unfinished(name)) == ("Dawn", False)
     assert read_lossless(old.narrations.audio_path(name, kept.audio)).seconds == pytest.approx(kept.seconds, abs=1e-3)
-    narration_service = NarrationService(old, None)
+    narration_service = old.narration_service
     resumed = narration_service.start(narration_service.plan_resume(name)).result()
     assert resumed.rendered == 0
     assert [(one.written, one.heard) for one in resumed.passages] == [("Dawn", "on."), ("We sail.", "We sail.")]

@@ -146,7 +146,7 @@ def test_an_upgrade_of_the_index_that_is_cut_short_changes_nothing(paths, monkey
     with monkeypatch.context() as patch:
         patch.setattr("studio.library.take_index.searchable_text", lambda take: pytest.fail("killed"))
         with pytest.raises(pytest.fail.Exception):
-            TakeLibrary(paths.library).check()
+            TakeLibrary(paths.library).require_writable()
     with closing(sqlite3.connect(paths.library / "index.sqlite")) as index:
         assert index.execute("SELECT count(*), user_version FROM takes, pragma_user_version").fetchone() == (3, 1)
     (take,) = TakeLibrary(paths.library).newest(9, containing="hello")

@@ -37,7 +37,7 @@ TOGETHER = [f"writer {number}" for number in range(4)]
 def take(paths, name):
     library, recipe = TakeLibrary(paths.library), Recipe("music", "ace-step", {"tags": name}).as_dict()
     facts = {"engine": "torch", "device": "cpu", "precision": "fp32", "warnings": [], "timings": {}}
-    library.save(library.draft(SOUND, title=name, recipe=recipe, **facts), SOUND)
+    library.save(library.create(SOUND, title=name, recipe=recipe, **facts), SOUND)
 
 
 def voice(paths, name):
