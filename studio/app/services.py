@@ -55,7 +55,13 @@ class Services:
             self.resolver, self.models.planner, estimator, self.voices, self.takes, self.narrations.files, paths
         )
         self.narration_service = NarrationService(
-            self.narrations, narration_planner, self.models, self.transcriber, self.renderer.batch_runner, self.queue, paths
+            self.narrations,
+            narration_planner,
+            self.models,
+            self.transcriber,
+            self.renderer.batch_runner,
+            self.queue,
+            paths,
         )
 
     def close(self) -> None:

@@ -11,7 +11,6 @@ import regex
 
 from studio.catalog.cards import all_cards, cards_for
 from studio.core.tasks import SPEAK
-from studio.library.voice import Voice
 from studio.documents.speakers import speaker_key
 from studio.library.narration_records import (
     CastMember,
@@ -22,10 +21,11 @@ from studio.library.narration_records import (
     Rereading,
     blocks_by_key,
     digest,
-    rereading_key,
     exported_comment,
+    rereading_key,
 )
 from studio.library.passages import PassageStore
+from studio.library.voice import Voice
 from studio.library.voices import VoiceLibrary, find_by_original_name, is_voice_id, with_voice
 
 MAX_PASSAGES_SAMPLED = 200

@@ -15,7 +15,6 @@ from pydantic import BaseModel, ConfigDict, Field
 from studio.audio.long_files import ChapterMarker
 from studio.core.formatting import shorten
 from studio.core.options import MAX_SEED, Display, Options, Role
-from studio.core.options import MAX_SEED, Options, Role
 from studio.core.tasks import SPEAK
 from studio.documents.loading import ReadAs, assign_speakers
 from studio.documents.manuscript import Manuscript, TextBlock

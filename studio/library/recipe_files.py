@@ -26,7 +26,7 @@ TAKE_KEY = "take"  # the key of the take's id in a tag, beside the recipe's own 
 class TaggedRecipe(Recipe):
     """A recipe from an audio file's tag. The file is untrusted, so the recipe names no file, take or voice.
 
-    If the file is an export from this library, `TakeLibrary.find_by_tag` finds that take, whose own recipe has the rest.
+    If the file is an export from this library, `TakeLibrary.find_by_tag` finds that take, whose recipe has the rest.
     """
 
     take_id: str = ""  # the first release wrote none

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 
 from studio.audio.encoding import check_suffix, encode, read_lossless
 from studio.catalog.tasks import find_task, option_value
-from studio.core.options import Role
-from studio.core.tasks import ResultKind, SourceUse
 from studio.core.errors import InputError, StudioError
 from studio.core.events import Audio
 from studio.core.files import require_writable, safe_file_name, write_atomically
+from studio.core.options import Role
+from studio.core.tasks import ResultKind, SourceUse
 from studio.library.recipe_files import TAKE_KEY
 from studio.library.sharing import exported_recipe
 

@@ -252,7 +252,9 @@ def _insert(connection: sqlite3.Connection, take: Take, modified: int) -> None:
         "record": json.dumps(take_to_record(take)),
     }
     values = list(row.values())
-    added = connection.execute(f"INSERT OR IGNORE INTO takes ({', '.join(row)}) VALUES ({_placeholders(values)})", values)
+    added = connection.execute(
+        f"INSERT OR IGNORE INTO takes ({', '.join(row)}) VALUES ({_placeholders(values)})", values
+    )
     if added.rowcount:
         connection.execute("INSERT INTO search (rowid, words) VALUES (?, ?)", [added.lastrowid, searchable_text(take)])
 

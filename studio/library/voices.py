@@ -22,12 +22,12 @@ from studio.audio.encoding import encode
 from studio.audio.excerpts import Excerpt
 from studio.audio.levels import waveform_bars
 from studio.catalog.tasks import option_names
-from studio.core.options import Role
 from studio.core.clips import BLEND_PREFIX, ENCODINGS_FOLDER
 from studio.core.errors import InputError, explain_write_errors
 from studio.core.events import Audio
 from studio.core.files import sync_folder, write_atomically
 from studio.core.formatting import join_words, replace_surrogates, shorten
+from studio.core.options import Role
 from studio.library.voice import RECORD_FILE, RECORDING_FILE, Voice, read_record, write_record
 from studio.text.cleanup import tidy_text
 
@@ -140,7 +140,9 @@ class VoiceLibrary:
             raise InputError(f"A voice needs a name of 1 to {MAX_NAME_CHARS} characters; choose one.")
         if _name_key(name) != _name_key(own) and is_voice_id(name):
             raise InputError(f"{name!r} would be taken for a voice's id; choose another name.")
-        if _name_key(name) != _name_key(own) and any(_name_key(voice.name) == _name_key(name) for voice in self.saved()):
+        if _name_key(name) != _name_key(own) and any(
+            _name_key(voice.name) == _name_key(name) for voice in self.saved()
+        ):
             raise InputError(f"There is already a voice named {name!r}; choose another name, or remove that one.")
         return name
 
@@ -234,7 +236,9 @@ def find_by_original_name(voices: Iterable[Voice], name: str, at: datetime) -> V
     """Find the voice that a name meant at a time, for the first release's records, which had names and not ids."""
     key = _name_key(name)
     moment = _iso(at)
-    matches = [voice for voice in voices if voice.created <= moment and _name_key(voice.first_name or voice.name) == key]
+    matches = [
+        voice for voice in voices if voice.created <= moment and _name_key(voice.first_name or voice.name) == key
+    ]
     return min(matches, key=lambda voice: voice.created, default=None)
 
 

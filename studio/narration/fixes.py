@@ -172,7 +172,7 @@ class _BlockAlignment:
             yield from self._candidates_in_edited_blocks(fix, self._old[fix.block].text)
 
     def _candidates_in_edited_blocks(self, fix: Fix, old_text: str) -> Iterator[Fix]:
-        """Rank the fix's words in edited blocks by the blocks' similarity, and then by the matching text around them."""
+        """Rank the fix's words in edited blocks by the blocks' similarity, then by the matching text around them."""
         # The words must still be a passage of their own, and not have become part of a longer one.
         ending = r"(?!\h?[\w,.!?])" if fix.before[-1].isalnum() else ""
         pattern = regex.compile(rf"(?<!\w\h?){_pattern_for_words(fix.before)}{ending}")

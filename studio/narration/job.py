@@ -87,7 +87,9 @@ class NarrationJob:
             for speaker, sample in samples.items():
                 voices[speaker] = voices[speaker].with_cloned_sample(sample, renderer, paths.encodings)
 
-            requests = [voices[line.speaker].request(line.passage, self._rereadings(line)) for line in self.script.lines]
+            requests = [
+                voices[line.speaker].request(line.passage, self._rereadings(line)) for line in self.script.lines
+            ]
             library.claim_passages(version_id, {request.key for request in (*samples.values(), *requests)})
             require_space(library.folder, _bytes_needed(requests, library.passages))
             rendered = renderer.render(requests)

@@ -8,7 +8,6 @@ from fastapi import FastAPI
 from studio.app.services import Services
 from studio.core.errors import StudioError
 from studio.library.takes import TakeLibrary
-from studio.narration.service import NarrationService
 from studio.streaming.recorder import SessionRecorder
 from studio.ui.events import NO_PROGRESS, on_upload, set_upload_folder
 from studio.ui.rendering import ASSETS, read_asset, render

@@ -7,7 +7,6 @@ from studio.documents import epub
 from studio.documents.html import extract_paragraphs, parse_html
 from studio.documents.loading import MAX_TEXT_CHARS, assign_speakers, parse_manuscript, read_manuscript
 from studio.library.narration_records import Narration, NarrationOptions
-from studio.narration.service import NarrationService
 from studio.text.pronunciations import Pronunciations
 from tests.support.helpers import is_one_sentence
 from tests.support.narration import narration_of, write_epub
@@ -28,9 +27,7 @@ CONTENTS = {"text/part%20one.xhtml": "Ebb", "text/part%20one.xhtml#two": "Slack"
 
 @pytest.fixture
 def lines(bare_services):
-    return lambda *given, **direction: (
-        bare_services.narration_service.preview(narration_of(*given, **direction)).lines
-    )
+    return lambda *given, **direction: bare_services.narration_service.preview(narration_of(*given, **direction)).lines
 
 
 def cues(manuscript):

@@ -17,7 +17,6 @@ from studio.hardware.planner import PlanPreference
 from studio.library.narration_records import blocks_by_key
 from studio.library.narration_versions import describe_versions
 from studio.narration.fixes import list_fixes
-from studio.narration.service import NarrationService
 from tests.library.faults.support import contents
 from tests.library.faults.writers import FIRST_LIBRARY
 from tests.support.narration import fix, narrate, tags_of, words_of

@@ -20,7 +20,6 @@ from studio.core.errors import InputError, StoppedError
 from studio.core.recipe import Recipe
 from studio.jobs.queue import Job
 from studio.jobs.speech.batches import LocalBatchRunner, PassageBatch
-from studio.narration.service import NarrationService
 from tests.support.helpers import ROOT, is_one_sentence, results, tonewright, wait_until
 from tests.support.narration import SHORT_BOOK, between, decoded, lufs, narrate, narration_of, write_epub
 

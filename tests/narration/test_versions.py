@@ -17,8 +17,6 @@ from studio.audio.encoding import encode
 from studio.audio.excerpts import ExcerptCutter
 from studio.audio.long_files import ChapterMarker
 from studio.audio.pauses import Span
-from studio.narration.job import name_audio
-from studio.narration.timeline import Placement
 from studio.catalog.cards import all_cards, card_named
 from studio.cli.main import main
 from studio.core.errors import InputError, StudioError
@@ -26,8 +24,9 @@ from studio.core.paths import Paths
 from studio.documents.loading import parse_manuscript
 from studio.hardware.planner import PlanPreference
 from studio.library.narration_records import NarrationOptions, SpokenPassage, blocks_by_key
-from studio.narration.fixes import apply_fixes, list_fixes, add_fix, remove_fixes
-from studio.narration.service import NarrationService
+from studio.narration.fixes import add_fix, apply_fixes, list_fixes, remove_fixes
+from studio.narration.job import name_audio
+from studio.narration.timeline import Placement
 from tests.library.faults.support import contents
 from tests.support.helpers import is_one_sentence, tone
 from tests.support.narration import SHORT_BOOK, babble, fix, narrate, narration_of, tags_of, words_of

@@ -10,7 +10,6 @@ from studio.core.events import Audio
 from studio.documents.loading import parse_manuscript
 from studio.jobs.speech.batches import RunStats
 from studio.library.narration_records import Narration, NarrationOptions
-from studio.narration.service import NarrationService
 
 NUMBERS = range(2, 17)
 SHORT_BOOK = " ".join(f"We saw {number} {animals}." for animals in ("goats", "crows") for number in NUMBERS)

@@ -9,7 +9,6 @@ from studio.catalog.cards import card_named
 from studio.core.recipe import Recipe
 from studio.hardware.planner import PlanPreference
 from studio.library.recipe_files import read_recipe
-from studio.narration.service import NarrationService
 from tests.library.faults.writers import FIRST_LIBRARY
 
 
