@@ -14,7 +14,7 @@ from studio.jobs.inputs import find_lora
 from studio.jobs.models import ModelService
 from studio.jobs.queue import Job, JobQueue
 from studio.library.loras import REMOVED, LoraLibrary, usable_name
-from studio.library.presets import Presets
+from studio.library.presets import PresetLibrary
 from studio.library.takes import TakeLibrary
 
 
@@ -25,7 +25,7 @@ class LoraService:
     """
 
     def __init__(
-        self, paths: Paths, models: ModelService, queue: JobQueue, takes: TakeLibrary, presets: Presets
+        self, paths: Paths, models: ModelService, queue: JobQueue, takes: TakeLibrary, presets: PresetLibrary
     ) -> None:
         self._library = LoraLibrary(paths)
         self._paths = paths

@@ -14,7 +14,7 @@ from studio.jobs.speech.transcriber import Transcriber
 from studio.jobs.speech.voice_builder import VoiceBuilder
 from studio.library.data_folder import DataFolderLock
 from studio.library.narrations import NarrationLibrary
-from studio.library.presets import Presets
+from studio.library.presets import PresetLibrary
 from studio.library.takes import TakeLibrary
 from studio.library.voices import VoiceLibrary
 from studio.narration.planning import NarrationPlanner
@@ -36,7 +36,7 @@ class Services:
 
         self.takes = TakeLibrary(paths.library)
         self.narrations = NarrationLibrary(paths.library)
-        self.presets = Presets(paths.presets)
+        self.presets = PresetLibrary(paths.presets)
         self.voices = VoiceLibrary(paths.library)
         self.voices.finish_deleting()
 

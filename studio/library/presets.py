@@ -25,7 +25,7 @@ def shipped_presets(task: str, card: Card | None = None) -> dict[str, Recipe]:
     return {stem.replace("-", " ").capitalize(): recipe for stem, recipe in presets.items()}
 
 
-class Presets:
+class PresetLibrary:
     """The user's own presets. They are plain recipe files, so they can be copied, edited and given to `render`."""
 
     def __init__(self, folder: Path) -> None:

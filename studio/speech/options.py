@@ -41,14 +41,14 @@ class SpeechOptions(Options):
     TRIAL: ClassVar[dict[str, Any]] = {}  # values that keep the self-check's request short
     _passages: tuple[Passage, ...] = ()
 
-    text: Annotated[str, Role.TEXT] = Field(max_length=20_000, description="What to say.")
+    text: Annotated[str, Role.TEXT] = Field(max_length=20_000, description="The text to speak.")
     language: Annotated[str | None, Role.LANGUAGE] = Field(
-        None, max_length=60, description="Of the text. Detected unless given."
+        None, max_length=60, description="The language of the text. It is detected unless given."
     )
     rewrite: Annotated[bool, Display("Spell out")] = Field(
         True, description="Spell out numbers and abbreviations, and leave out mark-up."
     )
-    speed: float = Field(1, ge=0.5, le=2, description="1 is the voice's own pace.")
+    speed: float = Field(1, ge=0.5, le=2, description="The speaking speed, where 1 is the voice's own pace.")
     proof: Annotated[bool, Display("Proof-listen")] = Field(
         False, description="Have Whisper check each passage, and say a doubtful one again."
     )

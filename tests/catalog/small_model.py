@@ -17,7 +17,7 @@ CARD = card_named("piper").model_copy(
 )
 
 
-def unheard(_progress):
+def ignore_progress(_progress):
     pass
 
 

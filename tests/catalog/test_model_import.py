@@ -17,7 +17,7 @@ SIZES = pytest.mark.parametrize("published", [True, False], ids=["published size
 MOSS = card_named("moss-realtime")
 
 
-def unheard(_progress):
+def ignore_progress(_progress):
     pass
 
 
@@ -68,7 +68,7 @@ def test_a_card_is_imported_from_among_all_the_other_models(store, tmp_path, car
     for other in all_cards().values():
         layout(other, tmp_path / ".cache" / "huggingface" / "hub", published)
     for _ in range(2):
-        store.import_folder(card, tmp_path / ".cache", unheard)
+        store.import_folder(card, tmp_path / ".cache", ignore_progress)
     assert_has_its_own_files(store, card)
 
 
@@ -80,8 +80,8 @@ def test_a_card_is_imported_from_clones_of_any_name_one_at_a_time(store, tmp_pat
     *first, last = sorted((tmp_path / "clones").iterdir())
     for folder in first:
         with pytest.raises(InputError, match="is incomplete"):
-            store.import_folder(card, folder, unheard)
-    store.import_folder(card, last, unheard)
+            store.import_folder(card, folder, ignore_progress)
+    store.import_folder(card, last, ignore_progress)
     assert_has_its_own_files(store, card)
 
 
@@ -94,7 +94,7 @@ def test_no_other_models_file_is_taken_for_a_cards(store, tmp_path, card, layout
             layout(other, tmp_path / "others", published)
     for folder in (tmp_path / "others", *(tmp_path / "others").iterdir()):
         with pytest.raises(InputError, match="holds none of the files"):
-            store.import_folder(card, folder, unheard)
+            store.import_folder(card, folder, ignore_progress)
     assert card.missing(store.root) == list(card.files)
 
 
@@ -116,7 +116,7 @@ def test_a_file_that_no_clone_has_is_explained_and_needs_no_consent_to_fetch(sto
         with pytest.raises(
             InputError, match=r"lacks only lyric_tokenizer/vocab\.json.*outside the hub.*364 kB"
         ) as told:
-            store.import_folder(card, tmp_path / "clones", unheard)
+            store.import_folder(card, tmp_path / "clones", ignore_progress)
     assert is_one_sentence(told.value)
     store.require_consent(card)
 
@@ -134,14 +134,14 @@ def test_weights_that_are_there_in_name_only_are_not_imported(store, tmp_path, c
     clone(whisper := card_named("whisper"), tmp_path)
     (tmp_path / "whisper-base" / "model.safetensors").write_bytes(content)
     with pytest.raises(InputError, match=cause):
-        store.import_folder(whisper, tmp_path / "whisper-base", unheard)
+        store.import_folder(whisper, tmp_path / "whisper-base", ignore_progress)
     assert [file.path for file in whisper.missing(store.root)] == ["model.safetensors"]
 
 
 def test_loose_files_are_taken_by_name_and_size(store, tmp_path):
     for file in (piper := card_named("piper")).files:
         write(tmp_path / "Downloads" / Path(file.path).name, piper, file, True)
-    store.import_folder(piper, tmp_path, unheard)
+    store.import_folder(piper, tmp_path, ignore_progress)
     assert_has_its_own_files(store, piper)
 
 
@@ -151,7 +151,7 @@ def test_import_finds_the_files_and_leaves_the_folder_alone(store, models, monke
     if not can_link:
         monkeypatch.setattr(Path, "hardlink_to", lambda *_: Path("/no/such/disk").stat())
     card = card_named("ace-step")
-    store.import_folder(card, models / depth, unheard)
+    store.import_folder(card, models / depth, ignore_progress)
     for file in card.files:
         assert (card.folder(store.root) / file.path).read_bytes() == (card.folder(models) / file.path).read_bytes()
 

@@ -15,7 +15,7 @@ from studio.catalog import downloads
 from studio.catalog.store import ModelStore
 from studio.core.environment import normalize_network_settings
 from studio.core.errors import StudioError
-from tests.catalog.small_model import CARD, FILES, on_disk, unheard
+from tests.catalog.small_model import CARD, FILES, ignore_progress, on_disk
 from tests.support.helpers import is_one_sentence
 from tests.support.hub import serving
 
@@ -49,7 +49,7 @@ def download(monkeypatch, tmp_path):
             monkeypatch.setenv(name, value)
         normalize_network_settings()
         huggingface_hub.close_session()
-        (store := ModelStore(tmp_path / "models")).download(CARD, unheard)
+        (store := ModelStore(tmp_path / "models")).download(CARD, ignore_progress)
         return on_disk(store)
 
     yield run

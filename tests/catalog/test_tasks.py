@@ -16,7 +16,7 @@ from studio.core.paths import Paths
 from studio.core.recipe import Recipe
 from studio.core.tasks import SPEAK, ResultKind, SourceUse
 from studio.library.loras import LoraLibrary
-from studio.library.presets import Presets, shipped_presets
+from studio.library.presets import PresetLibrary, shipped_presets
 from studio.speech.options import SpeechOptions
 
 
@@ -113,7 +113,7 @@ def test_a_stored_recipe_is_read_by_the_roles_of_its_own_model(add_model):
 
 def test_a_preset_belongs_to_its_model(add_model, tmp_path):
     other, ace_step = add_model({"music": OtherMusicOptions}), card_named("ace-step")
-    presets = Presets(tmp_path)
+    presets = PresetLibrary(tmp_path)
     presets.save("Named", Recipe("music", "aaa", {"adapter": "old"}))
     presets.save("Unnamed", Recipe("music", None, {"tags": "folk"}))
     assert (list(presets.own("music", other)), list(presets.own("music", ace_step))) == (["Named"], ["Unnamed"])

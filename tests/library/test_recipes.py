@@ -8,7 +8,7 @@ from studio.core.errors import InputError
 from studio.core.recipe import Recipe
 from studio.families.ace_step.options import MusicOptions
 from studio.families.ace_step.original_app import OFFICIAL_LORA, to_recipe
-from studio.library.presets import Presets, shipped_presets
+from studio.library.presets import PresetLibrary, shipped_presets
 from studio.library.recipe_files import parse_options, read_recipe
 from tests.support.checkpoint import write_lora
 from tests.support.helpers import is_one_sentence
@@ -139,7 +139,7 @@ def test_every_preset_is_ready_to_run(task):
 
 
 def test_a_saved_preset_overwrites_nothing_and_a_spoilt_one_hides_nothing(tmp_path):
-    presets, recipe = Presets(tmp_path), Recipe.from_mapping(RECIPE)
+    presets, recipe = PresetLibrary(tmp_path), Recipe.from_mapping(RECIPE)
     assert [presets.save(name, recipe) for name in ("../夜: 1.5", "../夜: 1.5")] == ["夜 1.5", "夜 1.5 (2)"]
     (tmp_path / "spoilt.json").write_text("{")
     presets.remove("夜 1.5")

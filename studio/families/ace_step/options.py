@@ -207,7 +207,7 @@ class RepaintOptions(VariationOptions, GuidedOptions, SourceOptions):
         None, ge=0, le=86_400, description="Where the new part starts, in seconds. Give a start, an end or both."
     )
     end: Annotated[float | None, Role.SPAN_END, Display("End (s)")] = Field(
-        None, ge=0, le=86_400, description="Where it ends. With the source, unless given."
+        None, ge=0, le=86_400, description="Where the new part ends, in seconds. Unless given, it ends with the source."
     )
 
     @model_validator(mode="after")
@@ -263,7 +263,7 @@ class ExtendOptions(VariationSeedOptions, GuidedOptions, SourceOptions):
         0, ge=0, le=timing.MAX_S, description="Seconds to add before the song."
     )
     after: Annotated[float, Role.ADD_AFTER, Display("After (s)")] = Field(
-        30, ge=0, le=timing.MAX_S, description="Seconds to add after it; 0 if only before is given."
+        30, ge=0, le=timing.MAX_S, description="Seconds to add after the song; 0 if only before is given."
     )
 
     @model_validator(mode="after")
@@ -327,7 +327,7 @@ class EditOptions(SourceOptions):
         0.6, ge=0, le=1, description="Where the edit starts: 0.6 changes words, 0.2 remixes."
     )
     edit_max: Annotated[float, Display(prominent=True)] = Field(
-        1, ge=0, le=1, description="Where it ends: 1 changes words, 0.4 remixes."
+        1, ge=0, le=1, description="Where the edit ends: 1 changes words, 0.4 remixes."
     )
     edit_average: int = Field(1, ge=1, le=8, description="Draws of noise averaged in each step. Each costs as much.")
 

@@ -43,7 +43,7 @@ class SongOptions(Options):
         15, ge=0, le=30, description="How hard the tags and lyrics steer. 0 or 1 turns guidance off."
     )
     sample_rate: int | None = Field(
-        None, ge=8000, le=192_000, description="In Hz. The source's, or the model's own 44100, unless given."
+        None, ge=8000, le=192_000, description="The sample rate in Hz. Unless given, it is the source's, or else 44100."
     )
     lora: Annotated[str | None, Role.LORA] = Field(
         None, description="A LoRA: a name in the LoRA folder, a path, a hub name, or none."
@@ -127,9 +127,9 @@ class GuidedOptions(SongOptions):
     guidance: Literal["apg", "cfg", "cfg_star"] = Field("apg", description="How the tags and lyrics steer the song.")
     guidance_interval: float = Field(0.5, ge=0, le=1, description="The middle share of the steps that is guided.")
     guidance_interval_decay: float = Field(
-        0, ge=0, le=1, description="How far the scale sinks towards its minimum over that interval."
+        0, ge=0, le=1, description="How far the guidance scale falls towards its minimum over the guided steps."
     )
-    min_guidance_scale: float = Field(3, ge=0, le=200, description="Where a full decay ends.")
+    min_guidance_scale: float = Field(3, ge=0, le=200, description="The guidance scale at which a full decay ends.")
     guidance_scale_text: float = Field(
         0, ge=0, le=10, description="A separate scale for the tags (try 5). Needs both separate scales above 1."
     )

@@ -30,9 +30,11 @@ class SpeakOptions(CloningOptions):
     READER: ClassVar[PassageRules] = PassageRules(max_s=12, markup=Markup.ARPABET)
     TRIAL: ClassVar[dict[str, Any]] = {"max_tokens": 16}
 
-    language: str = Field(languages.DETECTED, max_length=60, description=f"Of the text: {join_words(LANGUAGES, 'or')}.")
+    language: str = Field(
+        languages.DETECTED, max_length=60, description=f"The language of the text: {join_words(LANGUAGES, 'or')}."
+    )
     ref_language: Annotated[str, Role.REF_LANGUAGE] = Field(
-        languages.DETECTED, max_length=60, description="Of the recording's transcript."
+        languages.DETECTED, max_length=60, description="The language of the recording's transcript."
     )
     aux_refs: Annotated[tuple[FileName, ...], Role.EXTRA_REFS, Display("Extra references")] = Field(
         (), max_length=16, description="More recordings, blended into the timbre."
@@ -44,13 +46,15 @@ class SpeakOptions(CloningOptions):
     sovits_weights: Annotated[str | None, Role.FINE_TUNE, FileSuffix(".pth")] = Field(
         None, max_length=4096, description="A fine-tuned .pth, in place of SoVITS."
     )
-    speed: float = Field(1, ge=0.6, le=1.65, description="1 is the voice's own pace.")
+    speed: float = Field(1, ge=0.6, le=1.65, description="The speaking speed, where 1 is the voice's own pace.")
     top_k: int = Field(15, ge=1, le=100, description="How many of the likeliest tokens may be drawn.")
     top_p: float = Field(1, ge=0, le=1, description="The share of probability that the drawn tokens come from.")
-    temperature: float = Field(1, ge=0, le=1, description="Lower is steadier, and flatter.")
+    temperature: float = Field(1, ge=0, le=1, description="The randomness of sampling. Lower is steadier and flatter.")
     repetition_penalty: float = Field(1.35, ge=0, le=2, description="Above 1 discourages stutters and droning.")
     noise_scale: float = Field(0.5, ge=0, le=1.5, description="How much the tone varies.")
-    max_tokens: int = Field(1499, ge=1, le=1499, description=f"For each sentence; {TOKENS_PER_S} make a second.")
+    max_tokens: int = Field(
+        1499, ge=1, le=1499, description=f"The most tokens for each sentence; {TOKENS_PER_S} make a second."
+    )
     fragment_interval: float = Field(0.3, ge=0, le=1, description="The least silence after a sentence, in seconds.")
 
     @field_validator("language", "ref_language", mode="before")

@@ -38,8 +38,8 @@ class SpeakOptions(CloningOptions):
     READER: ClassVar[PassageRules] = PassageRules(max_s=30, joins_sentences=True)
     TRIAL: ClassVar[dict[str, Any]] = {"max_frames": 2, "history": (), "user_audio": None, "user_text": None}
 
-    speed: float = Field(1, description="It has no control of speed, so this must be 1.")
-    temperature: float = Field(0.8, ge=0, le=2, description="How much it varies. At 0 it may fall silent.")
+    speed: float = Field(1, description="This model has no control of speed, so this must be 1.")
+    temperature: float = Field(0.8, ge=0, le=2, description="How much the speech varies. At 0 it may fall silent.")
     top_k: int = Field(30, ge=1, description="How many of the likeliest sounds it chooses among.")
     top_p: float = Field(0.6, ge=0, le=1, description="The share of likelihood that it chooses within; 1 is off.")
     repetition_penalty: float = Field(1.1, ge=1, le=2, description="How firmly it avoids recent sounds; 1 is off.")

@@ -38,7 +38,7 @@ class SpeakOptions(CloningOptions):
     duration: Annotated[float | None, Role.DURATION] = Field(
         None, ge=0.01, le=7200, description="Seconds for the whole text, in place of speed."
     )
-    steps: int = Field(32, ge=1, le=64, description="More are clearer and slower; 16 is a quick draft.")
+    steps: int = Field(32, ge=1, le=64, description="More steps are clearer and slower; 16 is a quick draft.")
     guidance_scale: float = Field(2, ge=0, le=4, description="How firmly it follows the text and the voice; 0 is off.")
     t_shift: float = Field(0.1, ge=0.001, le=10, description="Below 1, early steps settle little and late ones much.")
     layer_penalty_factor: float = Field(5, ge=0, le=100, description="How strongly coarse sound comes before detail.")

@@ -12,7 +12,7 @@ from studio.core.options import Role
 from studio.core.recipe import Recipe
 from studio.core.tasks import Task
 from studio.jobs.models import ModelService
-from studio.library.presets import Presets, shipped_presets
+from studio.library.presets import PresetLibrary, shipped_presets
 from studio.ui.events import NO_PROGRESS, Updates, Values
 from studio.ui.messages import show_errors, show_info
 from studio.ui.saved_forms import SavedForm
@@ -97,7 +97,7 @@ class TextToMusicPanel(MusicPanel):
         card: Card,
         tasks: Sequence[Task],
         services: MusicServices,
-        presets: Presets,
+        presets: PresetLibrary,
         models: ModelService,
         refresh_on: Sequence[Any],
     ) -> None:
@@ -219,7 +219,7 @@ class TextToMusicPanel(MusicPanel):
 
 
 def add_music_tab(
-    services: MusicServices, presets: Presets, models: ModelService, refresh_on: Sequence[Any]
+    services: MusicServices, presets: PresetLibrary, models: ModelService, refresh_on: Sequence[Any]
 ) -> ModelPanels[TextToMusicPanel]:
     """Add a panel for each model. `refresh_on` holds the events after which the library may have changed."""
 

@@ -10,7 +10,7 @@ import pytest
 
 from studio.audio.encoding import read_lossless
 from studio.core.settings import read_settings
-from studio.library.presets import Presets
+from studio.library.presets import PresetLibrary
 from studio.library.takes import TakeLibrary
 from studio.library.voices import VoiceLibrary
 from tests.library.faults.writers import TOGETHER
@@ -58,7 +58,7 @@ def test_processes_that_write_at_once_lose_nothing(paths, index):
     )
     assert [voice.name for voice in VoiceLibrary(paths.library).saved()] == ["Ferry", *TOGETHER]
     assert read_settings(paths.settings).plans.keys() == {"ace-step", "omnivoice", *TOGETHER}
-    assert Presets(paths.presets).own("music").keys() == {"Warm folk", *TOGETHER}
+    assert PresetLibrary(paths.presets).own("music").keys() == {"Warm folk", *TOGETHER}
 
 
 def test_scraps_are_cleared_once_they_cannot_be_another_processs(services):

@@ -22,7 +22,7 @@ from studio.core.recipe import Recipe
 from studio.core.settings import remember_plan
 from studio.library.loras import LoraLibrary
 from studio.library.narrations import NarrationLibrary
-from studio.library.presets import Presets
+from studio.library.presets import PresetLibrary
 from studio.library.takes import TakeLibrary
 from studio.library.voices import VoiceLibrary
 
@@ -60,7 +60,7 @@ def narration(paths, name):
 
 
 def preset(paths, name):
-    Presets(paths.presets).save(name, Recipe("music", None, {"tags": name}))
+    PresetLibrary(paths.presets).save(name, Recipe("music", None, {"tags": name}))
 
 
 def settings(paths, name):
