@@ -1,4 +1,4 @@
-"""The Voice cloning tab, in Chromium."""
+"""These tests run the Voice cloning tab in Chromium."""
 
 import re
 import shutil
@@ -34,7 +34,7 @@ def upload(page, button, file):
 
 
 @contextmanager
-def workers_held(studio):
+def suspend_workers(studio):
     for worker in (workers := studio.children()):
         worker.suspend()
     try:
@@ -85,7 +85,7 @@ def test_a_memo_becomes_a_voice_that_both_models_speak(home, root, samples, page
         expect(page.locator("#voices-feed .voice")).to_contain_text([NAME])
         expect(preview).to_contain_text(f"In the voice of {NAME}")
 
-        with workers_held(studio):
+        with suspend_workers(studio):
             upload(page, "Upload a recording", samples / "phone_memo.m4a")
             expect(panel).to_contain_text("phone_memo.m4a")
             press(page, "Save the voice")

@@ -1,4 +1,4 @@
-"""The studio as a desktop application: the first page, the data folder, a second click, and Quit."""
+"""These tests use the studio as a desktop application: the Welcome tab, the data folder, a second start, and Quit."""
 
 import os
 import re
@@ -34,7 +34,7 @@ def have_ended(processes):
 
 
 def test_from_the_first_click_to_quit(home, real_models, page, tmp_path):
-    """Behind a proxy, set as GNOME sets it, that refuses all but Piper's files, and with the usual port taken."""
+    """The usual port is taken, and a proxy, set as GNOME sets it, refuses all but Piper's files."""
     piper, chosen = card_named("piper"), tmp_path / "Музыка" / "模型"
     files = [piper.folder(real_models) / file.path for file in piper.files]
     write_program(tmp_path / "browser", f'echo "$1" >> "{(opened := tmp_path / "opened")}"')
@@ -95,8 +95,8 @@ def test_from_the_first_click_to_quit(home, real_models, page, tmp_path):
 
 
 @pytest.fixture(scope="module")
-def lived_in(tmp_path_factory):
-    """A studio that holds the first library, with its first home and its hub. It starts with a move to finish."""
+def studio_with_library(tmp_path_factory):
+    """Start a studio that must first finish an interrupted move of its library, and yield its address and its hub."""
     first, earlier = (tmp_path_factory.mktemp(name) for name in ("first", "earlier"))
     shutil.copytree(FIRST_LIBRARY, first, dirs_exist_ok=True)
     with pytest.MonkeyPatch.context() as patch, hub.serving({}) as mirror:
@@ -114,7 +114,7 @@ def lived_in(tmp_path_factory):
             yield address, mirror
 
 
-def test_the_library_models_and_settings_move_with_the_data_folder(lived_in, page, tmp_path):
+def test_the_library_models_and_settings_move_with_the_data_folder(studio_with_library, page, tmp_path):
     old, new = Paths.from_environment(), tmp_path / "<b>Музыка"
     for folder, content in ((old.models, b"mine"), (new / "models", b"hers")):
         (folder / "fine-tunes").mkdir(parents=True)
@@ -128,7 +128,7 @@ def test_the_library_models_and_settings_move_with_the_data_folder(lived_in, pag
         field(page, "Data folder").fill(str(folder))
         press(page, "Use this folder")
 
-    page.goto(lived_in[0])
+    page.goto(studio_with_library[0])
     choose(tmp_path / "taken")
     expect(card).to_contain_text("already holds a library")
     expect(card.locator(".offer button")).to_have_text(["Switch without moving", "Cancel"])
@@ -143,7 +143,7 @@ def test_the_library_models_and_settings_move_with_the_data_folder(lived_in, pag
     press(page, "Move everything")
     expect(page.get_by_role("alert")).to_contain_text("Gran.pth is already there and differs")
     expect(page.locator("progress")).to_have_attribute("value", "0")
-    assert httpx.get(f"{lived_in[0]}health").json()["status"] == "moving"
+    assert httpx.get(f"{studio_with_library[0]}health").json()["status"] == "moving"
     press(page, "Back to the studio")
 
     (new / "models" / "fine-tunes" / "Gran.pth").unlink()
@@ -157,8 +157,8 @@ def test_the_library_models_and_settings_move_with_the_data_folder(lived_in, pag
     assert not any(path.exists() for path in (old.library, old.models, old.settings))
 
 
-def test_the_models_tab_answers_where_the_user_is_looking(lived_in, page, tmp_path):
-    (address, mirror), piper = lived_in, card_named("piper")
+def test_the_models_tab_answers_where_the_user_is_looking(studio_with_library, page, tmp_path):
+    (address, mirror), piper = studio_with_library, card_named("piper")
     mirror.files = {file.path.rpartition("/")[2]: b"newer" for file in piper.files}
     page.on("dialog", lambda dialog: dialog.accept())
     page.goto(address)

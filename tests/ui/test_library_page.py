@@ -1,4 +1,4 @@
-"""Looking after takes, LoRAs and voices, in Chromium. No model runs."""
+"""These tests rename, find and delete takes, LoRAs and voices in Chromium. No model runs."""
 
 import socket
 import threading
@@ -41,8 +41,8 @@ def address(services):
         thread.join()
 
 
-def answer(page, button, reply):
-    """Press a button, and answer its dialog with a text, with True, or with False to cancel. Returns the question."""
+def answer_dialog(page, button, reply):
+    """Press a button, answer its dialog with a text, True or False, and return the question."""
     asked = []
 
     def on_dialog(dialog):
@@ -81,11 +81,11 @@ def test_takes_are_told_apart_renamed_found_and_deleted_and_keep_their_voice(ser
 
     search.fill("")
     expect(cards).to_have_count(4)
-    answer(page, cards.last.get_by_role("button", name="Rename"), MARKUP)
+    answer_dialog(page, cards.last.get_by_role("button", name="Rename"), MARKUP)
     expect(titles.last).to_have_text(MARKUP)
     cards.last.locator("summary").click()
     look(page, "library-renamed")
-    question = answer(page, cards.last.get_by_role("button", name="Delete"), True)
+    question = answer_dialog(page, cards.last.get_by_role("button", name="Delete"), True)
     assert f"“{MARKUP}” for good? 2 takes were made from it: “{versions[1]}” and “{versions[0]}”" in question
     expect(cards).to_have_count(3)
 
@@ -97,7 +97,7 @@ def test_takes_are_told_apart_renamed_found_and_deleted_and_keep_their_voice(ser
     drop(page, speech.export(tmp_path / "kettle.mp3"))
     expect(page.locator("#voice-panel h3")).to_have_text("Nana")
     nana = page.locator("#voices-feed .voice", has_text="Nana")
-    assert "It is the default voice" in answer(page, nana.get_by_role("button", name="Delete"), True)
+    assert "It is the default voice" in answer_dialog(page, nana.get_by_role("button", name="Delete"), True)
     expect(page.locator("#voices-feed")).to_contain_text("Removed Nana, which was the default voice")
     expect(page.locator("#cloning-feed .take")).to_contain_text("OmniVoice · Gran (deleted)")
 
@@ -137,10 +137,10 @@ def test_queued_cards_differ_and_a_lora_is_renamed_and_removed_once_it_is_free(s
     expect(field(page, "LoRA")).to_have_value("Old school")
     take, remove = page.locator("#music-feed .take").first, page.get_by_role("button", name="Remove the LoRA")
     expect(take).to_contain_text("LoRA Old school ·")
-    answer(page, remove, False)
+    answer_dialog(page, remove, False)
     page.wait_for_timeout(300)
     assert "Old school" in services.loras.names()
-    assert "Delete the LoRA Old school for good?" in answer(page, remove, True)
+    assert "Delete the LoRA Old school for good?" in answer_dialog(page, remove, True)
     expect(take).to_contain_text("LoRA Old school (removed)")
     expect(field(page, "LoRA")).to_have_value("none")
     assert not list(services.paths.loras.iterdir())

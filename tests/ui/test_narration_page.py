@@ -1,4 +1,4 @@
-"""The Narration tab, in Chromium."""
+"""These tests run the Narration tab in Chromium."""
 
 import shutil
 from urllib.parse import urlsplit
@@ -136,7 +136,7 @@ def test_what_the_tab_shows_is_sent_after_a_restart_and_damaged_narrations_stay_
     (book := tmp_path / "play.txt").write_text("Cy: Who is there?\nDi: Only me.\nCy: Come in.")
     (listing := tmp_path / "names.txt").write_text("Di = Dye")
 
-    def is_as_it_was_left():
+    def expect_form_restored():
         expect(page.get_by_role("button", name="Close play.txt")).to_be_visible()
         expect(page.get_by_label("Text or script")).to_be_hidden()
         expect(field(page, "Voice of Di")).to_have_value("Nana")
@@ -168,13 +168,13 @@ def test_what_the_tab_shows_is_sent_after_a_restart_and_damaged_narrations_stay_
             )
             rename_voice(services, "Gran", "Nana")
             page.reload()
-            is_as_it_was_left()
+            expect_form_restored()
             look(page, "narration-damaged")
-            is_as_it_was_left()
+            expect_form_restored()
         for file in card_named("omnivoice").files:  # so that no download has to be allowed; it fails in loading
             write_atomically(card_named("omnivoice").path(services.paths.models, file), b"")
         with studio_open("--port", str(urlsplit(address).port)):
-            is_as_it_was_left()
+            expect_form_restored()
             press(page, "Narrate")
             sent = library.get(*wait_until(lambda: set(library.version_ids()) - earlier))
             assert (sent.title, sent.direction.speakers) == ("play", {"Di": gran.id})
@@ -182,5 +182,5 @@ def test_what_the_tab_shows_is_sent_after_a_restart_and_damaged_narrations_stay_
             press(page, "Close play.txt")
             expect(field(page, "Text or script")).to_have_value("Words that I typed.")
             drop(page, book)
-            is_as_it_was_left()
+            expect_form_restored()
     assert len(list(home.glob("library/opened/*"))) == 1

@@ -15,8 +15,8 @@ from tests.support.browser import TABS, address_of, drop, field, open_tab
 from tests.support.helpers import ACE_STEP, ROOT, wait_until
 from tests.support.watcher import destinations, watched
 
-# As a worker's library would do it: from a child in a session of its own, on a thread, past Python's sockets.
-CALLER = """
+# This connects as a worker's library might: from a child in its own session, on a thread, without Python's sockets.
+NATIVE_CALLER = """
 import ctypes, os, socket, struct, sys, threading
 libc, (stream_port, datagram_port) = ctypes.CDLL(None), map(int, sys.argv[1:])
 def address(port):
@@ -35,7 +35,7 @@ def test_the_watcher_sees_a_childs_native_connection_and_datagram(tmp_path):
         datagrams.bind(("127.0.0.1", 0))
         listeners = [stream.getsockname(), datagrams.getsockname()]
         ports = [str(port) for _, port in listeners]
-        subprocess.run([*watched(tmp_path / "calls"), sys.executable, "-c", CALLER, *ports], check=True)
+        subprocess.run([*watched(tmp_path / "calls"), sys.executable, "-c", NATIVE_CALLER, *ports], check=True)
     assert destinations(tmp_path / "calls") == set(listeners)
 
 

@@ -1,4 +1,4 @@
-"""The music tabs, the library and the models, in Chromium."""
+"""These tests run the two music tabs, the Library tab and the Models tab in Chromium."""
 
 import re
 

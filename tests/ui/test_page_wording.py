@@ -19,11 +19,11 @@ from studio.ui.saved_forms import FormSaver
 from studio.ui.widgets.form import OptionsForm
 from tests.support.helpers import ROOT
 
-NOT_BEHIND_THE_PAGE = ("studio/cli/", "studio/server/", "studio/jobs/cluster/")
-NEVER_IN_THE_PAGE = ("--raw gives the model's own output",)
+PACKAGES_NOT_SHOWN = ("studio/cli/", "studio/server/", "studio/cluster/")
+MESSAGES_NOT_SHOWN = ("--raw gives the model's own output",)
 
 
-def foreign_terms(text):
+def find_cli_terms(text):
     fields = [word for word in re.findall(r"[a-z]+(?:_[a-z]+)+", text) if word in option_labels()]
     return re.findall(r"(?<![\w-])--[a-z{][\w-]*|\btonewright [a-z]+", text) + fields
 
@@ -39,7 +39,7 @@ def names_in(node):
 
 
 def sentences_for_the_page(tree):
-    """Every sentence in a module, but for docstrings and what goes only into the first of an error's two wordings."""
+    """Return a module's sentences, except docstrings and the command-line wording of an error that has two."""
     left_out, first_only, in_page = [], set(), set()
     for node in ast.walk(tree):
         if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
@@ -65,12 +65,12 @@ def test_no_message_in_the_source_reaches_the_page_with_a_flag_a_command_or_a_fi
     sentences = [
         (name, sentence)
         for name, file in files.items()
-        if not name.startswith(NOT_BEHIND_THE_PAGE)
+        if not name.startswith(PACKAGES_NOT_SHOWN)
         for sentence in sentences_for_the_page(ast.parse(file.read_bytes()))
-        if not sentence.startswith(NEVER_IN_THE_PAGE)
+        if not sentence.startswith(MESSAGES_NOT_SHOWN)
     ]
     assert any("zero_steps" in sentence for _, sentence in sentences)
-    assert [(name, sentence) for name, sentence in sentences if foreign_terms(reword_for_page(sentence))] == []
+    assert [(name, sentence) for name, sentence in sentences if find_cli_terms(reword_for_page(sentence))] == []
 
 
 def test_every_option_is_called_what_its_control_is_and_no_help_names_a_field(tmp_path, monkeypatch):
@@ -82,7 +82,7 @@ def test_every_option_is_called_what_its_control_is_and_no_help_names_a_field(tm
         build_page(services, FormSaver(tmp_path))
     renamed = {(name, control.label) for name, control in placed if not control.label.startswith(option_label(name))}
     assert renamed <= {("text", "Line"), ("duration", "Seconds"), ("pronunciations", "Say these differently")}
-    assert [control.info for _, control in placed if foreign_terms(control.info or "")] == []
+    assert [control.info for _, control in placed if find_cli_terms(control.info or "")] == []
 
 
 def test_an_options_error_names_its_control():

@@ -1,4 +1,4 @@
-"""The Realtime tab in Chromium: its scripts alone, the tab against a scripted socket, and then with Piper."""
+"""These tests run the Realtime tab in Chromium: its scripts alone, against a scripted socket, and with Piper."""
 
 import json
 import random
@@ -21,10 +21,10 @@ from tests.support.browser import MARKUP, choose, field, look, open_tab, read_fo
 from tests.support.helpers import tone, wait_until
 
 RATE = 22_050
-FADE = round(0.005 * RATE) + 1
+FADE_SAMPLES = round(0.005 * RATE) + 1
 
 # An offline context stands still at each step, so these run on the stream's own clock, not on the machine's.
-RENDER = """async ({ rate, seconds, rtf, steps }) => {
+RENDER_JS = """async ({ rate, seconds, rtf, steps }) => {
     const context = new OfflineAudioContext(1, rate * seconds, rate);
     const playout = new Playout(context);
     playout.rtf = rtf;
@@ -39,25 +39,25 @@ RENDER = """async ({ rate, seconds, rtf, steps }) => {
 }"""
 
 
-def played(page, steps, rtf=0.1):
-    """What is heard when the playout is given these (time, method, argument) steps."""
+def render_playout(page, steps, rtf=0.1):
+    """Return the samples that are heard when the playout is given these (time, method, argument) steps."""
     page.add_script_tag(path=BUNDLED / "assets" / "playout.js")
     seconds = int(steps[-1][0] + sum(len(given) for _, action, given in steps if action == "push") / RATE + 3)
     given = {"rate": RATE, "seconds": seconds, "rtf": rtf, "steps": json.dumps(steps)}
-    return np.array(json.loads(page.evaluate(RENDER, given)))
+    return np.array(json.loads(page.evaluate(RENDER_JS, given)))
 
 
-def with_default_voice(seconds):
-    """Never silent, so that any zero is a gap; and rough, so that a slip of one sample shows."""
+def noisy_pcm(seconds):
+    """Return noise that is never zero, so that a gap or a slip of one sample shows."""
     return np.random.default_rng(0).integers(8000, 9000, round(seconds * RATE))
 
 
-def runs(heard):
+def find_runs(heard):
     edges = np.flatnonzero(np.diff(np.r_[False, heard != 0, False]))
     return list(zip(edges[::2], edges[1::2], strict=True))
 
 
-def turn(pcm, sizes, rtf, at=0.1, late=lambda index: 0):
+def turn_steps(pcm, sizes, rtf, at=0.1, late=lambda index: 0):
     chunks = np.split(pcm, [end for end in np.cumsum(sizes) if end < len(pcm)])
     made = at + rtf * np.cumsum([len(chunk) for chunk in chunks]) / RATE
     arrivals = np.maximum.accumulate([when + late(index) for index, when in enumerate(made)]).tolist()
@@ -67,35 +67,35 @@ def turn(pcm, sizes, rtf, at=0.1, late=lambda index: 0):
 
 @pytest.mark.parametrize(("rtf", "longest_s"), [(0.2, 0.1), (1.3, 0.1), (1.5, 0.8), (4, 0.5)])
 def test_a_stream_is_played_to_the_sample_however_slow_and_bursty(page, rtf, longest_s):
-    chance, pcm = random.Random(1), with_default_voice(6)
+    chance, pcm = random.Random(1), noisy_pcm(6)
     sizes = [round(RATE * longest_s * chance.uniform(0.3, 1)) for _ in range(300)]
-    steps = turn(pcm, sizes, rtf, late=lambda index: 0.2 * (rtf - 0.2) * (index % 5 == 4))
-    heard = played(page, steps, rtf)
-    ((start, _),) = runs(heard)
+    steps = turn_steps(pcm, sizes, rtf, late=lambda index: 0.2 * (rtf - 0.2) * (index % 5 == 4))
+    heard = render_playout(page, steps, rtf)
+    ((start, _),) = find_runs(heard)
     heard = heard[start - 1 :][: len(pcm)]  # a fade's first sample is zero
-    assert np.array_equal(heard[FADE:-FADE], pcm[FADE:-FADE])
+    assert np.array_equal(heard[FADE_SAMPLES:-FADE_SAMPLES], pcm[FADE_SAMPLES:-FADE_SAMPLES])
     assert start / RATE < steps[-1][0]  # without waiting for the whole of it
     if rtf < 1:
         assert start / RATE - steps[1][0] < 0.05
 
 
 def test_a_stall_makes_no_click_and_lengthens_the_lead_so_that_the_next_is_not_heard(page):
-    pcm = with_default_voice(6)
-    heard = played(page, turn(pcm, [1764] * 80, 0.98, late=lambda index: 0.3 * (index % 15 == 10)), 0.98)
-    assert len(runs(heard)) == 2
+    pcm = noisy_pcm(6)
+    heard = render_playout(page, turn_steps(pcm, [1764] * 80, 0.98, late=lambda index: 0.3 * (index % 15 == 10)), 0.98)
+    assert len(find_runs(heard)) == 2
     assert abs(np.count_nonzero(heard) - len(pcm)) <= 4
     assert np.abs(np.diff(heard)).max() < 1100  # no more than the sound's own roughness
 
 
 def test_stop_fades_out_and_the_next_turn_is_clean(page):
-    pcm = with_default_voice(1)
-    heard = played(
-        page, [*turn(with_default_voice(4), [4000] * 30, 0.1), [1, "stop", None], *turn(pcm, [4000] * 9, 0.1, at=2)]
+    pcm = noisy_pcm(1)
+    heard = render_playout(
+        page, [*turn_steps(noisy_pcm(4), [4000] * 30, 0.1), [1, "stop", None], *turn_steps(pcm, [4000] * 9, 0.1, at=2)]
     )
-    (_, stopped), (start, _) = runs(heard)
+    (_, stopped), (start, _) = find_runs(heard)
     assert stopped / RATE < 1.06
     assert np.abs(np.diff(heard)).max() < 1100
-    assert np.array_equal(heard[start - 1 :][FADE : len(pcm) - FADE], pcm[FADE:-FADE])
+    assert np.array_equal(heard[start - 1 :][FADE_SAMPLES : len(pcm) - FADE_SAMPLES], pcm[FADE_SAMPLES:-FADE_SAMPLES])
 
 
 @pytest.mark.parametrize(
@@ -135,16 +135,16 @@ class ScriptedSocket:
     def _hear(self, frame):
         self.heard.append(json.loads(frame))
         if self.heard[-1]["type"] == "start":
-            self.tell("ready", rate=RATE, format="s16le", expected_rtf=self.expected_rtf)
+            self.send("ready", rate=RATE, format="s16le", expected_rtf=self.expected_rtf)
 
-    def tell(self, kind, **fields):
+    def send(self, kind, **fields):
         self.route.send(json.dumps({"type": kind, **fields}))
 
     def speak(self, seconds):
-        self.route.send(with_default_voice(seconds).astype("<i2").tobytes())
+        self.route.send(noisy_pcm(seconds).astype("<i2").tobytes())
 
     def until(self, kind):
-        """The messages up to the next of that kind."""
+        """Wait for the next message of a kind, and return every message up to it."""
         for _ in range(3000):
             if kind in (kinds := [message["type"] for message in self.heard]):
                 taken, self.heard = self.heard[: kinds.index(kind) + 1], self.heard[kinds.index(kind) + 1 :]
@@ -158,7 +158,7 @@ class ScriptedSocket:
 
 @pytest.fixture(scope="module")
 def studio(tmp_path_factory, real_models):
-    """A studio that has Piper and no other speech model: its address, and its voices."""
+    """Start a studio whose only speech model is Piper, and yield its address and its voices."""
     home = tmp_path_factory.mktemp("realtime")
     (home / "models").mkdir()
     (home / "models" / "rhasspy").symlink_to(real_models / "rhasspy")
@@ -168,11 +168,11 @@ def studio(tmp_path_factory, real_models):
             yield address, VoiceLibrary(home / "library")
 
 
-def visit(page, studio):
+def open_realtime_tab(page, studio):
     shutil.rmtree(studio[1].folder.parents[1] / "forms", ignore_errors=True)
     page.goto(studio[0])
     open_tab(page, "Realtime")
-    expect(part(page, "status")).to_have_text("Ready")
+    expect(console_part(page, "status")).to_have_text("Ready")
     return page.locator("#realtime-text textarea")
 
 
@@ -182,27 +182,27 @@ def add_voice(voices, name):
     return voices.save(draft, name, "Words.", "", True)
 
 
-def come_back(page):
+def reopen_tab(page):
     open_tab(page, "Library")
     open_tab(page, "Realtime")
 
 
-def choice_on(page):
+def choice_element(page):
     return page.locator("#realtime-choice [data-choice]")
 
 
-def part(page, name):
+def console_part(page, name):
     return page.locator(f".console [data-part={name}]")
 
 
 def test_typing_pasting_stopping_and_losing_the_connection(studio, page):
     socket = ScriptedSocket(page)
     page.clock.install()
-    box = visit(page, studio)
+    box = open_realtime_tab(page, studio)
     assert socket.until("start") == [{"type": "start", "model": "piper", "options": {"speed": 1}, "keep": "page"}]
     expect(page.locator("#realtime-piper-feed")).to_contain_text("GPL-3.0")
 
-    with no_pauses(page):
+    with frozen_clock(page):
         box.press_sequentially("Hello wrold")
         for _ in "rold":
             box.press("Backspace")
@@ -220,16 +220,16 @@ def test_typing_pasting_stopping_and_losing_the_connection(studio, page):
         assert socket.text_until("end") == "more\n"
 
     socket.speak(30)
-    expect(part(page, "status")).to_have_text("Speaking")
+    expect(console_part(page, "status")).to_have_text("Speaking")
     box.press("Escape")
-    expect(part(page, "buffer")).to_have_text("0.0 s")
+    expect(console_part(page, "buffer")).to_have_text("0.0 s")
     socket.until("interrupt")
     socket.speak(30)  # it was already on its way
-    socket.tell("interrupted")
-    socket.tell("warning", message=MARKUP)
-    expect(part(page, "warnings")).to_have_text(MARKUP)
-    expect(part(page, "status")).to_have_text("Ready")
-    assert part(page, "buffer").inner_text() == "0.0 s"
+    socket.send("interrupted")
+    socket.send("warning", message=MARKUP)
+    expect(console_part(page, "warnings")).to_have_text(MARKUP)
+    expect(console_part(page, "status")).to_have_text("Ready")
+    assert console_part(page, "buffer").inner_text() == "0.0 s"
 
     page.context.grant_permissions(["clipboard-read", "clipboard-write"])
     page.evaluate("navigator.clipboard.writeText('Pasted words wait for Play.')")
@@ -241,17 +241,17 @@ def test_typing_pasting_stopping_and_losing_the_connection(studio, page):
     assert [message.get("text") for message in socket.until("end")] == ["Pasted words wait for Play.", None]
 
     socket.route.close()
-    expect(part(page, "failure")).to_contain_text("The connection broke")
+    expect(console_part(page, "failure")).to_contain_text("The connection broke")
     socket.until("start")
-    part(page, "play").click()
+    console_part(page, "play").click()
     assert socket.text_until("end") == "Pasted words wait for Play."
-    socket.tell("error", code="busy", message=MARKUP)
-    expect(part(page, "failure")).to_have_text(MARKUP)
+    socket.send("error", code="busy", message=MARKUP)
+    expect(console_part(page, "failure")).to_have_text(MARKUP)
 
 
 @contextmanager
-def no_pauses(page):
-    """The page's timers fire only when the test says so, however slowly the machine types."""
+def frozen_clock(page):
+    """Make the page's timers fire only when the test says so, however slowly the machine types."""
     page.clock.pause_at(page.evaluate("Date.now()") / 1000 + 5)
     yield
     page.clock.resume()
@@ -259,15 +259,15 @@ def no_pauses(page):
 
 def test_a_model_says_what_it_needs_and_when_it_cannot_keep_up(studio, page):
     socket = ScriptedSocket(page, expected_rtf=3)
-    box = visit(page, studio)
-    expect(part(page, "slow")).to_contain_text("Piper is unlikely to keep up")
+    box = open_realtime_tab(page, studio)
+    expect(console_part(page, "slow")).to_contain_text("Piper is unlikely to keep up")
     box.fill("A long sentence for a slow chip. " * 8)
-    socket.tell("status", state="compiling", message="Compiling Piper, once")
-    expect(part(page, "status")).to_have_text("Compiling Piper, once")
+    socket.send("status", state="compiling", message="Compiling Piper, once")
+    expect(console_part(page, "status")).to_have_text("Compiling Piper, once")
     socket.speak(2)
-    socket.tell("progress", seconds=2, rtf=2.5)
-    expect(part(page, "slow")).to_contain_text("Piper cannot keep up")
-    expect(part(page, "status")).to_have_text("Buffering")
+    socket.send("progress", seconds=2, rtf=2.5)
+    expect(console_part(page, "slow")).to_contain_text("Piper cannot keep up")
+    expect(console_part(page, "status")).to_have_text("Buffering")
     look(page, "realtime-slow")
 
     choose(page, "Model", "GPT-SoVITS")
@@ -295,97 +295,97 @@ def test_the_tab_follows_its_voice_through_renames_and_a_session_brings_its_choi
         resolved = services.resolver.resolve(
             Recipe("speak", "gpt-sovits", {"text": "Any.", "voice": "Gran", "speed": 1.25})
         )
-        (tape := SessionRecorder.temporary(services.takes)).record(
+        (recorder := SessionRecorder.temporary(services.takes)).record(
             "A long story. " * 1500, tone(1, channels=1), 1, resolved
         )
-        tape.save()
+        recorder.save()
     ScriptedSocket(page)
-    box = visit(page, studio)
+    box = open_realtime_tab(page, studio)
     page.locator("#speak-feed .take", has_text="A long story").get_by_role("button", name="Reuse settings").click()
     expect(field(page, "Model")).to_have_value("GPT-SoVITS")
     expect(field(page, "Voice")).to_have_value("Gran")
-    expect(choice_on(page)).to_have_attribute("data-choice", re.compile(rf'"speed": 1.25.*{gran.id}'))
+    expect(choice_element(page)).to_have_attribute("data-choice", re.compile(rf'"speed": 1.25.*{gran.id}'))
     assert box.input_value() == ("A long story. " * 1500).strip()
 
     gran = voices.save(gran, "Nana", "Words.", "", True)
     voices.save(bob, "Gran", "Words.", "", True)
-    come_back(page)
+    reopen_tab(page)
     expect(field(page, "Voice")).to_have_value("Nana")
     voices.remove(gran)
-    come_back(page)
+    reopen_tab(page)
     expect(field(page, "Voice")).to_have_value("Deleted voice")
-    expect(choice_on(page)).to_contain_text("no longer in the library")
+    expect(choice_element(page)).to_contain_text("no longer in the library")
     look(page, "realtime-deleted")
     choose(page, "Voice", "Gran")
-    expect(choice_on(page)).to_have_attribute("data-choice", re.compile(bob.id))
+    expect(choice_element(page)).to_have_attribute("data-choice", re.compile(bob.id))
 
-    add_voice(voices, "Abe")  # who comes first in the list
+    add_voice(voices, "Abe")  # this name comes first in the list
     read_forms(page)
     page.reload()
     expect(page.locator("#realtime-gpt-sovits-feed")).to_contain_text("Licence")
     page.get_by_label("number input for Speed").filter(visible=True).fill("1.5")
-    expect(choice_on(page)).to_have_attribute("data-choice", re.compile(rf'"speed": 1.5.*{bob.id}'))
+    expect(choice_element(page)).to_have_attribute("data-choice", re.compile(rf'"speed": 1.5.*{bob.id}'))
 
 
 def test_a_session_lasts_until_it_is_saved_or_cleared(studio, page):
-    """It begins with what a studio that has since been closed left on the disk."""
+    """The session begins with what an earlier run of the studio left on the disk."""
     home = studio[1].folder.parents[1]
     with closing(Services(Paths(home, home / "models"), PlanPreference())) as services:
         resolved = services.resolver.resolve(Recipe("speak", "piper", {"text": "Any."}))
-        (tape := SessionRecorder.for_page(services.takes)).record(
+        (recorder := SessionRecorder.for_page(services.takes)).record(
             "Before the restart.", tone(3, channels=1), 1, resolved
         )
 
     def say(text):
-        before = tape.seconds()
+        before = recorder.seconds()
         box.press("ControlOrMeta+End")
         box.press_sequentially(text + "\n")
-        wait_until(lambda: page.wait_for_timeout(50) or tape.seconds() > before)
-        expect(part(page, "status")).to_have_text("Ready")
+        wait_until(lambda: page.wait_for_timeout(50) or recorder.seconds() > before)
+        expect(console_part(page, "status")).to_have_text("Ready")
 
-    box = visit(page, studio)
-    expect(part(page, "unsaved")).to_have_text("0:03 unsaved")
+    box = open_realtime_tab(page, studio)
+    expect(console_part(page, "unsaved")).to_have_text("0:03 unsaved")
     say("Slowly")
     page.get_by_label("number input for Speed").filter(visible=True).fill("1.5")
-    expect(choice_on(page)).to_have_attribute("data-choice", re.compile('"speed": 1.5'))
+    expect(choice_element(page)).to_have_attribute("data-choice", re.compile('"speed": 1.5'))
     say("Quickly")
     read_forms(page)
     page.reload()
     open_tab(page, "Realtime")
-    expect(choice_on(page)).to_have_attribute("data-choice", re.compile('"speed": 1.5'))
+    expect(choice_element(page)).to_have_attribute("data-choice", re.compile('"speed": 1.5'))
     say("Again")
     look(page, "realtime-unsaved")
-    seconds = tape.seconds()
-    part(page, "save").click()
-    expect(part(page, "status")).to_have_text("Saved as a take")
+    seconds = recorder.seconds()
+    console_part(page, "save").click()
+    expect(console_part(page, "status")).to_have_text("Saved as a take")
     (take,) = services.takes.newest(1)
     assert take.recipe["options"]["text"].split() == ["Before", "the", "restart.", "Slowly", "Quickly", "Again"]
-    assert (take.seconds, tape.seconds()) == (pytest.approx(seconds, abs=0.001), 0)
+    assert (take.seconds, recorder.seconds()) == (pytest.approx(seconds, abs=0.001), 0)
 
     say("Never mind")
-    expect(part(page, "unsaved")).to_be_visible()
-    part(page, "clear").click()
-    expect(part(page, "unsaved")).to_be_hidden()
-    assert (tape.seconds(), box.input_value()) == (0, "")
+    expect(console_part(page, "unsaved")).to_be_visible()
+    console_part(page, "clear").click()
+    expect(console_part(page, "unsaved")).to_be_hidden()
+    assert (recorder.seconds(), box.input_value()) == (0, "")
 
 
 def test_piper_is_heard_as_one_types_and_the_session_is_saved(studio, page):
-    box = visit(page, studio)
+    box = open_realtime_tab(page, studio)
     look(page, "realtime-ready")
     box.press_sequentially("When the tide went out, we")
-    expect(part(page, "first")).to_have_text(re.compile(r"\d m?s"))
+    expect(console_part(page, "first")).to_have_text(re.compile(r"\d m?s"))
     box.press_sequentially(" walked.\n")
-    expect(part(page, "rtf")).to_have_text(re.compile(r"^\d"))
-    expect(part(page, "status")).to_have_text("Ready")
-    part(page, "save").click()
-    expect(part(page, "status")).to_have_text("Saved as a take")
+    expect(console_part(page, "rtf")).to_have_text(re.compile(r"^\d"))
+    expect(console_part(page, "status")).to_have_text("Ready")
+    console_part(page, "save").click()
+    expect(console_part(page, "status")).to_have_text("Saved as a take")
     expect(page.locator("#speak-feed")).to_contain_text("When the tide went out")
 
     box.fill("Let me tell you the whole history of the lighthouse. " * 20)
-    part(page, "play").click()
-    expect(part(page, "status")).to_have_text("Speaking")
+    console_part(page, "play").click()
+    expect(console_part(page, "status")).to_have_text("Speaking")
     look(page, "realtime-speaking")
-    part(page, "stop").click()
-    expect(part(page, "status")).to_have_text("Ready")
+    console_part(page, "stop").click()
+    expect(console_part(page, "status")).to_have_text("Ready")
     page.get_by_role("button", name="Make this the default").click()
     expect(page.get_by_text("now uses this one")).to_be_visible()

@@ -1,4 +1,4 @@
-"""Typed work lasts over a reload and a restart, and nothing that fills a form destroys it. In Chromium."""
+"""These tests check in Chromium that typed work survives a reload, a restart and whatever else fills a form."""
 
 import json
 import re
@@ -21,12 +21,12 @@ from tests.support.checkpoint import write_lora
 from tests.support.helpers import tone, wait_until
 from tests.support.hub import serving
 
-MINE = "[verse]\nWords that I wrote myself"
+TYPED_LYRICS = "[verse]\nWords that I wrote myself"
 WHOLE_SONG = "[verse]\n" + "\n".join(f"This is line number {line} of a rather long song" for line in range(1, 13))
 
 
-class Studio:
-    """One studio for the whole file, which a test may restart. It has no model, so it starts no worker."""
+class RestartableStudio:
+    """Runs the one studio of this file, which a test may restart. It has no model, so it starts no worker."""
 
     def __init__(self, home):
         self.home, self._running = home, ExitStack()
@@ -54,7 +54,7 @@ def running(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch, serving({}) as hub:
         patch.setenv("TONEWRIGHT_HOME", str(home))
         patch.setenv("HF_ENDPOINT", hub.url)
-        (studio := Studio(home)).start()
+        (studio := RestartableStudio(home)).start()
         yield studio
         studio.stop()
 
@@ -74,10 +74,10 @@ def press_on_take(page, title, button):
 
 def test_a_preset_reuse_settings_and_rework_keep_typed_lyrics(studio, page):
     studio.add_take("An old song", "music", "ace-step", tags="folk", lyrics="Old words")
-    field(page, "Lyrics").fill(MINE)
+    field(page, "Lyrics").fill(TYPED_LYRICS)
     choose(page, "Start from", "Desert rock")
     expect(field(page, "Style")).to_have_value(re.compile("rock"))
-    expect(field(page, "Lyrics")).to_have_value(MINE)
+    expect(field(page, "Lyrics")).to_have_value(TYPED_LYRICS)
     press_on_take(page, "An old song", "Reuse settings")
     expect(field(page, "Lyrics")).to_have_value("Old words")
     read_forms(page)
@@ -85,7 +85,7 @@ def test_a_preset_reuse_settings_and_rework_keep_typed_lyrics(studio, page):
     expect(page.get_by_role("region", name="Other lyrics")).to_contain_text("wrote myself")
     look(page, "other-lyrics")
     press(page, "Bring back")
-    expect(field(page, "Lyrics")).to_have_value(MINE)
+    expect(field(page, "Lyrics")).to_have_value(TYPED_LYRICS)
     expect(page.get_by_role("region", name="Other lyrics")).to_have_count(0)
 
     open_tab(page, "Repaint")
@@ -187,15 +187,15 @@ def test_no_saved_value_keeps_the_page_from_opening(running, page):
 
 
 def test_a_window_keeps_what_it_was_shown_when_another_saves(tmp_path):
-    (store := FormStore(tmp_path)).save("music", "yesterday's", {"lyrics": MINE})
-    assert store.load("music", "first") == store.load("music", "second") == {"lyrics": MINE}
+    (store := FormStore(tmp_path)).save("music", "yesterday's", {"lyrics": TYPED_LYRICS})
+    assert store.load("music", "first") == store.load("music", "second") == {"lyrics": TYPED_LYRICS}
     store.save("music", "second", {"lyrics": "Another song"})
-    assert [store.load("music", window)["lyrics"] for window in ("first", "third")] == [MINE, "Another song"]
+    assert [store.load("music", window)["lyrics"] for window in ("first", "third")] == [TYPED_LYRICS, "Another song"]
 
 
 def test_typed_work_lasts_over_a_reload_and_a_restart_and_each_window_keeps_its_own(studio, page):
     studio.add_take("A source", "music", "ace-step", tags="folk", lyrics="La la")
-    field(page, "Lyrics").fill(MINE)
+    field(page, "Lyrics").fill(TYPED_LYRICS)
     page.get_by_label("Set length").check()
     page.get_by_label("number input for Seconds").fill("77")
     press_on_take(page, "A source", "Rework")
@@ -211,13 +211,13 @@ def test_typed_work_lasts_over_a_reload_and_a_restart_and_each_window_keeps_its_
     expect(page.locator("#rework-source")).to_contain_text("Source: A source")
     expect(page.locator("#rework-preview")).to_contain_text("0:13 of music")
     open_tab(page, "Text to music")
-    expect(field(page, "Lyrics")).to_have_value(MINE)
+    expect(field(page, "Lyrics")).to_have_value(TYPED_LYRICS)
     expect(page.locator("#music-preview")).to_contain_text("1:17 of music")
     assert "wrote" not in page.evaluate("JSON.stringify([localStorage, sessionStorage, document.cookie])")
 
     other = page.context.browser.new_page()
     other.goto(studio.address)
-    expect(field(other, "Lyrics")).to_have_value(MINE)
+    expect(field(other, "Lyrics")).to_have_value(TYPED_LYRICS)
     field(other, "Lyrics").fill("Another song")
     wait_until(lambda: other.wait_for_timeout(50) or studio.files_with("Another song"))
     other.close()
@@ -229,4 +229,4 @@ def test_typed_work_lasts_over_a_reload_and_a_restart_and_each_window_keeps_its_
     with page.expect_event("load"):  # Gradio reloads the page when the studio is back
         studio.start("--port", str(urlsplit(studio.address).port))
     expect(field(page, "Style")).to_have_value("typed with no studio")
-    expect(field(page, "Lyrics")).to_have_value(MINE)
+    expect(field(page, "Lyrics")).to_have_value(TYPED_LYRICS)

@@ -1,4 +1,4 @@
-"""What holds on every tab: the keyboard reaches everything, both themes are legible, and users' text stays text."""
+"""On every tab, the keyboard reaches everything, both themes are legible, and users' text stays text."""
 
 import json
 import re
@@ -13,8 +13,8 @@ from tests.support.browser import MARKUP, TABS, choose, drop, field, look, open_
 from tests.support.helpers import wait_until
 from tests.support.hub import serving
 
-# Focuses each control in turn, which after a key press is as the Tab key does it, and says what is wrong with it.
-KEYBOARD_FAULTS = """() => [...document.querySelectorAll("[role=tabpanel] :is(a, button, input, textarea, summary)")]
+# This focuses each control in turn, as the Tab key would, and lists what is wrong with it.
+KEYBOARD_FAULTS_JS = """() => [...document.querySelectorAll("[role=tabpanel] :is(a, button, input, textarea, summary)")]
     .filter((control) => control.checkVisibility({ visibilityProperty: true }) && !control.disabled)
     .flatMap((control) => {
         control.focus({ preventScroll: true });
@@ -25,8 +25,8 @@ KEYBOARD_FAULTS = """() => [...document.querySelectorAll("[role=tabpanel] :is(a,
             !name.trim() && "no name",
         ].filter(Boolean).map((fault) => [fault, control.outerHTML.slice(0, 200)]);
     })"""
-# Text under WCAG's ratio of 4.5. A canvas lays the translucent backgrounds over each other.
-FAINT_TEXT = """() => {
+# This finds text under WCAG's contrast ratio of 4.5. A canvas lays the translucent backgrounds over each other.
+FAINT_TEXT_JS = """() => {
     const canvas = new OffscreenCanvas(1, 1).getContext("2d", { willReadFrequently: true });
     const linear = (level) => (level <= 0.04045 ? level / 12.92 : ((level + 0.055) / 1.055) ** 2.4);
     const painted = (colour) => {
@@ -42,36 +42,36 @@ FAINT_TEXT = """() => {
         .filter((node) => Math.abs(Math.log(behind(node) / painted(getComputedStyle(node).color))) < Math.log(4.5))
         .map((node) => node.outerHTML.slice(0, 200));
 }"""
-USERS_TEXTS = (
+USER_TEXT_FIELDS = (
     *("title", "tags", "lyrics", "text", "name", "owner", "transcript", "source"),
     *("written", "spoken", "heard", "speaker"),
 )
 
 
-def marked_up(record):
+def fill_with_markup(record):
     if isinstance(record, list):
-        return [marked_up(part) for part in record]
+        return [fill_with_markup(part) for part in record]
     if not isinstance(record, dict):
         return record
-    texts = {name: MARKUP for name in USERS_TEXTS if isinstance(record.get(name), str)}
+    texts = {name: MARKUP for name in USER_TEXT_FIELDS if isinstance(record.get(name), str)}
     lists = {name: [MARKUP] for name in ("warnings", "faults") if name in record}
     chapters = {"chapters": [{"title": MARKUP, "start_s": 0, "end_s": 1}] * 2} if "chapters" in record else {}
-    return {name: marked_up(part) for name, part in record.items()} | texts | lists | chapters
+    return {name: fill_with_markup(part) for name, part in record.items()} | texts | lists | chapters
 
 
 @pytest.fixture(scope="module")
 def own_home(tmp_path_factory):
-    """With takes, a voice and a narration, in which every text is mark-up."""
+    """Return a data folder with takes, a voice and a narration, in which every text is HTML mark-up."""
     home = tmp_path_factory.mktemp("home")
     shutil.copytree(FIRST_LIBRARY / "library", home / "library", ignore=shutil.ignore_patterns("index.sqlite"))
     for file in home.rglob("*.json"):
-        file.write_text(json.dumps(marked_up(json.loads(file.read_bytes()))))
+        file.write_text(json.dumps(fill_with_markup(json.loads(file.read_bytes()))))
     return home
 
 
 @pytest.fixture(scope="module")
 def shared_address(own_home):
-    """With no model, and a hub that has none, no worker is started."""
+    """Start one studio for the file. It has no model and an empty hub, so it starts no worker."""
     with pytest.MonkeyPatch.context() as patch, serving({}) as hub:
         patch.setenv("TONEWRIGHT_HOME", str(own_home))
         patch.setenv("HF_ENDPOINT", hub.url)
@@ -81,12 +81,12 @@ def shared_address(own_home):
 
 @pytest.fixture
 def address(shared_address, own_home):
-    """Each test starts with the forms as they are at first."""
+    """Delete the saved forms, and return the studio's address."""
     shutil.rmtree(own_home / "forms", ignore_errors=True)
     return shared_address
 
 
-def settled(page):
+def wait_for_feeds(page):
     expect(page.locator(".cards:empty").locator("xpath=..").filter(visible=True)).to_have_count(0)
 
 
@@ -105,14 +105,14 @@ def test_every_control_takes_the_keyboard_and_every_text_is_legible_in_both_them
     faults = []
     for tab in TABS:
         page.get_by_role("tab", name=tab).press("Enter")
-        settled(page)
+        wait_for_feeds(page)
         while (closed := page.locator(".label-wrap:not(.open):visible")).count():
             closed.evaluate_all("panels => panels.forEach((panel) => panel.click())")
-        faults += [(tab, *fault) for fault in page.evaluate(KEYBOARD_FAULTS)]
+        faults += [(tab, *fault) for fault in page.evaluate(KEYBOARD_FAULTS_JS)]
         for theme in ("dark", "light"):
             page.evaluate("theme => document.body.classList.toggle('dark', theme === 'dark')", theme)
             page.evaluate("document.getAnimations().forEach((one) => one.transitionProperty && one.finish())")
-            faults += [(tab, theme, text) for text in page.evaluate(FAINT_TEXT)]
+            faults += [(tab, theme, text) for text in page.evaluate(FAINT_TEXT_JS)]
         look(page, f"whole-{tab}")
     assert faults == []
 
@@ -149,7 +149,7 @@ def test_a_span_is_marked_by_keyboard_alone_in_a_narrow_dark_window(address, pag
 
 
 def test_users_text_stays_text_and_uploads_leave_nothing(address, own_home, page, tmp_path):
-    def shown(selector):
+    def expect_markup_as_text(selector):
         expect(page.locator(selector).filter(has_text=MARKUP).first).to_be_attached()
 
     pictures = []
@@ -159,13 +159,13 @@ def test_users_text_stays_text_and_uploads_leave_nothing(address, own_home, page
     expect(field(page, "Style")).to_have_value(MARKUP)
     open_tab(page, "Library")
     for part in ("h3", ".one-line", ".lineage", ".warning", "dd"):
-        shown(f"#library-feed {part}")
+        expect_markup_as_text(f"#library-feed {part}")
     press(page, "Rework")
-    shown("#rework-source h3")
+    expect_markup_as_text("#rework-source h3")
     open_tab(page, "Voice cloning")
     press(page, "Use or edit")
     for part in ("#voices-feed h3", "#voices-feed .quiet", "#voice-panel h3", "#cloning-preview strong"):
-        shown(part)
+        expect_markup_as_text(part)
     open_tab(page, "Realtime")
     choose(page, "Model", "OmniVoice")
     choose(page, "Voice", MARKUP)
@@ -174,17 +174,17 @@ def test_users_text_stays_text_and_uploads_leave_nothing(address, own_home, page
 
     open_tab(page, "Narration")
     for part in (".narration h3", ".narration details p", ".passage strong", ".passage textarea", ".passage .warning"):
-        shown(part)
+        expect_markup_as_text(part)
     page.get_by_role("button", name="Loudness and music").click()
     field(page, "Intro").click()
-    shown("[role=option]")
+    expect_markup_as_text("[role=option]")
     (book := tmp_path / f"{MARKUP}.md").write_text(f"# \\{MARKUP}\n\nOne.\n\n# Two\n\nThree.")
     drop(page, book)
-    shown("button:has-text('Close')")
-    shown("#narration-preview .mark")
+    expect_markup_as_text("button:has-text('Close')")
+    expect_markup_as_text("#narration-preview .mark")
     (noise := tmp_path / f"{MARKUP}.mp3").write_text("no sound")
     drop(page, noise)
-    shown("[data-testid=toast-body]")
+    expect_markup_as_text("[data-testid=toast-body]")
 
     assert (pictures, page.title()) == ([], "Tonewright")
     assert [
