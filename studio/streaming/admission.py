@@ -9,7 +9,7 @@ from studio.core.errors import BusyError
 from studio.core.formatting import format_duration
 from studio.jobs.queue import Job, JobQueue
 from studio.streaming.synthesizer import StreamSynthesizer
-from studio.workers.main import MAX_CACHES
+from studio.workers.channel import MAX_CACHES
 
 MAX_STREAMS = 64
 MAX_TURNS_PER_FAST_MODEL = 16

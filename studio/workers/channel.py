@@ -23,6 +23,8 @@ from studio.hardware.verdicts import SelfCheckVerdict
 from studio.speech.conversation import TurnChunk
 from studio.speech.options import SpeechOptions
 
+MAX_CACHES = 4  # per worker; a model that streams text in keeps hundreds of megabytes for each conversation
+
 
 @dataclass(frozen=True)
 class LoadRequest:

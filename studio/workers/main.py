@@ -23,6 +23,7 @@ from studio.engines.fallbacks import MixedEngine
 from studio.speech.conversation import Conversation, PassageByPassage
 from studio.speech.recitation import recite_passages
 from studio.workers.channel import (
+    MAX_CACHES,
     BatchRequest,
     Channel,
     CheckRequest,
@@ -35,7 +36,6 @@ from studio.workers.channel import (
 )
 from studio.workers.self_check import SelfCheck
 
-MAX_CACHES = 4  # a model that streams text in keeps hundreds of megabytes for each conversation
 IDLE_S = 2  # after this long without a request, freed memory goes back to the system
 Request = LoadRequest | CheckRequest | RunRequest | BatchRequest | StreamRequest | ForgetStream
 

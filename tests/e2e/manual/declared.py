@@ -32,7 +32,7 @@ def declared():
     yield "--precision", PRECISIONS
     yield "-o of a take", encoding.SUFFIXES
     yield "-o of a narration", long_files.FORMATS
-    yield "output of bench --json", [*_nested(bench.Result), *describe_computer()]  # a real run takes too long
+    yield "output of bench --json", [*_nested(bench.BenchmarkResult), *describe_computer()]  # a real run takes too long
     yield "models", all_cards()
     for card in all_cards().values():
         for task in card.tasks:
