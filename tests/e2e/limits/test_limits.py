@@ -1,4 +1,4 @@
-"""Each limit in docs/limits.md, just under it and far over it, in a child process with little memory and time."""
+"""Each limit in docs/reference.md, just under it and far over it, in a child process with little memory and time."""
 
 import json
 import os

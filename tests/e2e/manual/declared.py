@@ -25,7 +25,7 @@ LIMITS = {"minimum": ">=", "exclusiveMinimum": ">", "maximum": "<=", "maxLength"
 INTERNAL = {"with_note"}  # of a public class
 
 
-def declared():
+def declared_surface():
     yield from _python()
     yield from _commands("tonewright", typer.main.get_command(app))
     yield "--engine", ENGINES

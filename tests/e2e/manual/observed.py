@@ -44,18 +44,18 @@ FREE_KEYS |= {"cast", "namesakes", "voice_names", "redos"}
 RECORDS = ("settings.json", "library/takes/*.json", "library/voices/*/voice.json", "library/narrations/*/*.json")
 
 
-def observed():
-    """Uses the current folder, and a new home in which Piper is the only model."""
+def observed_surface():
+    """Yield headings with their facts. This needs an empty current folder, and a new home with only Piper."""
     paths = Paths.from_environment()
-    yield from _printed()
+    yield from _command_output()
     with (
         closing(Services(paths, PlanPreference())) as services,
         TestClient(create_app(services), "http://127.0.0.1") as client,
     ):
-        yield from _told(client)
-        yield from _answered(client)
-    yield from _stored(paths.home)
-    yield from _exits(paths.home)
+        yield from _socket_events(client)
+        yield from _http_responses(client)
+    yield from _stored_records(paths.home)
+    yield from _exit_statuses(paths.home)
 
 
 def _keys(value, path=""):
@@ -69,7 +69,7 @@ def _keys(value, path=""):
                 yield from _keys(inner, f"{path}{key}.")
 
 
-def _printed():
+def _command_output():
     Path("book.md").write_text("# One\n\nIt rained.\n\n# Two\n\nIt stopped.\n")
     Path("film.srt").write_text("1\n00:00:01,000 --> 00:00:03,000\nGood evening.\n")
     for command, arguments in COMMANDS.items():
@@ -77,8 +77,8 @@ def _printed():
         yield f"output of {command} --json", _keys([json.loads(line) for line in run.stdout.splitlines()])
 
 
-def _told(client):
-    """The model is not loaded yet, so there is a wait to tell of."""
+def _socket_events(client):
+    """Run this before the model is loaded, so that the socket also sends a `status` event."""
     steps = {
         "ready": [{"type": "start", "keep": True}],
         "done": [{"type": "text", "text": "Good morning 🌞."}, {"type": "end"}],
@@ -98,7 +98,7 @@ def _told(client):
                     yield f"socket gives {event['type']}", _keys(event)
 
 
-def _answered(client):
+def _http_responses(client):
     paths = get_openapi(title="-", version="-", routes=client.app.routes)["paths"]
     public = [path for path in paths if re.match(r"/health|/v1/\w", path)]
     yield "routes", sorted(f"{method.upper()} {path}" for path in public for method in paths[path])
@@ -124,7 +124,7 @@ def _in_state(client, job, state):
     return wait_until(lambda: (answer := client.get(job).json())["state"] == state and answer)
 
 
-def _stored(home):
+def _stored_records(home):
     for pattern in RECORDS:
         for file in home.glob(pattern):
             name = file.name if "takes" not in pattern else "<id>.json"
@@ -140,7 +140,7 @@ def _record(name, file):
     return f"stored {name}", [f"format {record.pop('format')}", *_keys(record)]
 
 
-def _exits(home):
+def _exit_statuses(home):
     statuses = {"success": tonewright("voices"), "a fault in the input": tonewright("speak", "--no-such-flag")}
     (home / "data-folder.json").write_text('{"format": 999}')
     statuses["another failure"] = tonewright("voices")

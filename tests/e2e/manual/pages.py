@@ -9,7 +9,8 @@ from markdown_it import MarkdownIt
 
 from tests.support.helpers import ROOT
 
-PAGES = ["README.md", *sorted(f"docs/{file.name}" for file in (ROOT / "docs").glob("*.md"))]
+PATTERNS = ("*.md", "docs/*.md", "benchmarks/*.md", "launcher/*.md", "studio/**/*.md")
+PAGES = sorted(file.relative_to(ROOT).as_posix() for pattern in PATTERNS for file in ROOT.glob(pattern))
 STUDIO = re.compile(r"(?:\w+=\S+ +)*(?:\./run\.sh|(?:\./)?tonewright|python app\.py)(?= |$)")
 OTHER_PROGRAM = re.compile(r"(?:(?:\.venv/bin/)?python|pip) \S")
 NAMED_FILE = re.compile(r"# (\S+\.(?:py|toml))\n")
@@ -17,6 +18,8 @@ NAMED_FILE = re.compile(r"# (\S+\.(?:py|toml))\n")
 
 @dataclass(frozen=True)
 class Example:
+    """A command, a Python snippet or a file that a page shows."""
+
     kind: str  # sh, inline (a command in a sentence), python, or file
     text: str
     result: str = ""  # what a command prints, or where a file goes
@@ -33,7 +36,7 @@ def links(page):
 
 
 def anchors(page):
-    """As GitHub makes them."""
+    """Return the page's anchors, spelled as GitHub spells them."""
     tokens = _tokens(page)
     titles = [tokens[index + 1].content for index, token in enumerate(tokens) if token.type == "heading_open"]
     return {re.sub(r"[^\w\- ]", "", title.lower()).replace(" ", "-") for title in titles}
@@ -61,7 +64,7 @@ def examples(page):
 
 
 def studio_arguments(example):
-    """None unless it is a command line of the studio's own."""
+    """Return the arguments of an example that runs the studio, or None for any other example."""
     if example.kind in ("sh", "inline") and (program := STUDIO.match(example.text)):
         arguments = shlex.split(example.text[program.end() :], comments=True)
         return None if arguments[:1] in (["test"], ["ARGS"]) else arguments

@@ -33,8 +33,8 @@ LEFT_OUT = {
     r"pip install [^.]": "it would change the environment",
     r"pip install|launcher\.build|benchmarks/start|^\./tonewright|^tonewright$": "the launcher's release checks do it",
     r"lock\.sh": "it would rewrite the lock",
-    r"ray start|--ray": "it needs a cluster, and would listen beyond loopback; narration/test_cluster.py has one",
-    r"--device (gpu|npu|cuda)|tests\.cuda": "it needs that chip, or the full-size packs",
+    r"ray start|--ray": "it needs a cluster, and would listen beyond loopback; tests/cluster has one",
+    r"--device (gpu|npu|cuda)|engines\.cuda": "it needs that chip, or the full-size packs",
     r"COMMAND THAT RUNS": "it needs the makers' own code",
     r"benchmarks/(soak|library|book|proofing|batching)": "it is a benchmark that runs for long",
     r"\b(ARGS|ID|MODEL|FOLDER|NAME|FILE)\b": "it is a pattern",
@@ -55,9 +55,9 @@ TEXTS = {
 
 
 @pytest.fixture(scope="module")
-def belongings(tmp_path_factory, real_models, pack_root):
-    """A file for each name that the manual uses."""
-    folder = tmp_path_factory.mktemp("belongings")
+def example_files(tmp_path_factory, real_models, pack_root):
+    """Return a folder with a file for each name that the manual uses."""
+    folder = tmp_path_factory.mktemp("example_files")
     for family in LARGE_MODELS:
         pack_root(Pack(family))
     for name, text in TEXTS.items():
@@ -92,7 +92,7 @@ def clone(tmp_path_factory):
 
 
 class Reader:
-    """Someone at a terminal in the clone, whose browser only notes its address."""
+    """Runs commands in the clone as a reader of the manual would, with a browser that only records its address."""
 
     def __init__(self, clone, home):
         self.clone, self._visited = clone, home / "visited"
@@ -107,7 +107,7 @@ class Reader:
         return done.stdout
 
     @contextmanager
-    def opening(self, line):
+    def serve(self, line):
         self._visited.unlink(missing_ok=True)
         settings = {"cwd": self.clone, "env": self.environment, "stderr": subprocess.PIPE, "text": True}
         with subprocess.Popen(["sh", "-c", f"exec env {line}"], **settings) as server:
@@ -122,21 +122,21 @@ class Reader:
 
 
 @pytest.fixture
-def reader(page, clone, belongings, real_models, tmp_path):
+def reader(page, clone, example_files, real_models, tmp_path):
     """The README's reader downloads Piper and Whisper. Those of the other pages have them, and the README's voice.
 
     They share one cache, so that each model is converted once.
     """
     subprocess.run(["git", "clean", "-qfdx", "-e", ".venv"], cwd=clone, check=True)
-    shutil.copytree(belongings, clone, dirs_exist_ok=True)
+    shutil.copytree(example_files, clone, dirs_exist_ok=True)
     stocked = LARGE_MODELS if page == "README.md" else all_cards()
     for card in map(all_cards().get, stocked):
         for repository in {file.repository or card.repository for file in card.every_file}:
             target = tmp_path / ".local/share/Tonewright/models" / repository
             shutil.copytree(real_models / repository, target, copy_function=os.symlink)
-    if page != "docs/cache.md":  # which clears it
-        (converted := clone.parent / "compiled").mkdir(exist_ok=True)
-        (tmp_path / ".local/share/Tonewright/compiled").symlink_to(converted)
+    shared_cache = clone.parent / "compiled"
+    shared_cache.mkdir(exist_ok=True)
+    (tmp_path / ".local/share/Tonewright/compiled").symlink_to(shared_cache)
     reader, lines = Reader(clone, tmp_path), "".join(example.text for example in examples(page))
     if "Gran" in lines and "voices add Gran" not in lines:
         reader.run("./run.sh", "voices", "add", "Gran", "memo.m4a", "--transcript", MEMO)
@@ -164,7 +164,7 @@ def test_the_examples_work_as_written(page, reader):
                 reader.run("python", "-c", text)
             elif arguments is not None and "--help" not in arguments and (not arguments or arguments[0][0] == "-"):
                 server.close()
-                server.enter_context(reader.opening(text))
+                server.enter_context(reader.serve(text))
             else:
                 printed = reader.run("sh", "-c", text)
                 assert not example.result or printed == example.result

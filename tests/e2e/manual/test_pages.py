@@ -8,24 +8,25 @@ from urllib.parse import unquote, urlsplit
 import pytest
 import typer
 
+from docs import write_reference
 from studio.catalog.cards import card_for
 from studio.cli.main import app
 from studio.core.recipe import Recipe
 from tests.e2e.manual.pages import PAGES, anchors, code_spans, examples, links, studio_arguments
-from tests.e2e.manual.test_surface import LISTING, read
+from tests.e2e.manual.listing import LISTING, parse_listing
 from tests.support.helpers import ROOT
 
 CLI = typer.main.get_command(app)
-SURFACE = read(LISTING.read_text(encoding="utf-8"))
+SURFACE = parse_listing(LISTING.read_text(encoding="utf-8"))
 SOURCES = [
     file
-    for top in ("studio", "launcher", "benchmarks", "tests", "assets", "models")
+    for top in ("studio", "launcher", "benchmarks", "tests", "assets", "models", "docs")
     for file in (ROOT / top).rglob("*.*")
 ]
 
 
 def parse(command, arguments, parent=None):
-    """As far as it goes without running anything."""
+    """Parse a command line, without running it."""
     context = command.make_context(command.name, arguments, parent)
     if hasattr(command, "commands") and (rest := [*context._protected_args, *context.args]):
         _, inner, rest = command.resolve_command(context, rest)
@@ -48,10 +49,11 @@ def test_every_link_and_anchor_resolves(page):
 
 def test_every_page_and_picture_is_linked_from_another_page():
     linked = {file for page in PAGES for file, _ in targets(page) if file != page}
-    assert {f"docs/{file.name}" for file in (ROOT / "docs").iterdir()} <= linked
+    pictures = {f"docs/images/{file.name}" for file in (ROOT / "docs" / "images").iterdir()}
+    assert {*PAGES, *pictures} - linked == {"README.md"}
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if page != "docs/adding-a-model.md"])  # which adds flags
+@pytest.mark.parametrize("page", [page for page in PAGES if page != "docs/contributing.md"])  # which adds flags
 def test_every_command_line_parses(page):
     for example in examples(page):
         if (arguments := studio_arguments(example)) is not None:
@@ -89,4 +91,18 @@ def test_every_recipe_is_valid():
 def test_the_reference_names_every_command_and_variable():
     names = {heading.removeprefix("command tonewright ") for heading, _ in SURFACE if "command tonewright " in heading}
     names |= {fact for heading, fact in SURFACE if heading == "environment"}
-    assert names <= {re.sub(r" [A-Z].*", "", span) for span in code_spans("docs/command-line.md")}
+    named = {re.sub(r" \[?[A-Z].*", "", span) for span in code_spans("docs/reference.md")}
+    groups = {name.removesuffix(" list") for name in named}  # a group alone means its list
+    assert names <= named | groups
+
+
+def test_the_reference_is_current():
+    page = write_reference.PAGE.read_text(encoding="utf-8")
+    assert page == write_reference.reference(), "Run docs/write_reference.py."
+
+
+@pytest.mark.parametrize("page", ["docs/architecture.md", "docs/contributing.md", "studio/engines/README.md"])
+def test_every_class_that_is_named_exists(page):
+    source = "".join(file.read_text(encoding="utf-8") for file in (ROOT / "studio").rglob("*.py"))
+    named = {match[1] for span in code_spans(page) if (match := re.match(r"((?:[A-Z][a-z]+)+)($|[.(])", span))}
+    assert named <= set(re.findall(r"(?m)^class (\w+)", source))
