@@ -36,8 +36,8 @@ TEMPLATE = """\
 
 ## Commands
 
-`./run.sh ARGS` is the same as `tonewright ARGS`, and works from any folder. Every command takes `--help`. A group such as
-`voices` means `voices list` when it stands alone.
+`./run.sh ARGS` is the same as `tonewright ARGS`, and works from any folder. Every command takes `--help`.
+A group such as `voices` means `voices list` when it stands alone.
 
 {commands}
 

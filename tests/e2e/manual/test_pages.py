@@ -12,8 +12,8 @@ from docs import write_reference
 from studio.catalog.cards import card_for
 from studio.cli.main import app
 from studio.core.recipe import Recipe
-from tests.e2e.manual.pages import PAGES, anchors, code_spans, examples, links, studio_arguments
 from tests.e2e.manual.listing import LISTING, parse_listing
+from tests.e2e.manual.pages import PAGES, anchors, code_spans, examples, links, studio_arguments
 from tests.support.helpers import ROOT
 
 CLI = typer.main.get_command(app)

@@ -26,7 +26,9 @@ def test_nothing_public_is_removed_or_changed_and_what_is_added_is_recorded(pres
     listed = parse_listing(text)
     lost = sorted(set(listed) - set(present))
     added = sorted(set(present) - set(listed))
-    assert not lost, f"Programs rely on these, so bring them back:\n{format_listing(lost)}\nNew:\n{format_listing(added)}"
+    assert not lost, (
+        f"Programs rely on these, so bring them back:\n{format_listing(lost)}\nNew:\n{format_listing(added)}"
+    )
     preamble = text.partition("\n\n")[0]
     updated = tmp_path / LISTING.name
     updated.write_text(f"{preamble}\n{format_listing(listed + present)}", encoding="utf-8")
