@@ -31,7 +31,7 @@ class Services:
     def __init__(self, paths: Paths, preference: PlanPreference, estimator: TimeEstimator | None = None) -> None:
         """Open the data folder. `estimator` lets a temporary folder add its timings to those of the real one."""
         delete_abandoned_scratch_files()
-        self._home_use = DataFolderLock(paths.home)
+        self._folder_lock = DataFolderLock(paths.home)
         self.paths = paths
 
         self.takes = TakeLibrary(paths.library)
@@ -74,4 +74,4 @@ class Services:
         for queue in queues:
             queue.join()
         self.models.pool.close()  # a job may have been starting a worker
-        self._home_use.close()
+        self._folder_lock.close()

@@ -82,7 +82,7 @@ def case_text_files(folder):
 def case_text_options(folder):
     for task, name, limit in [("speak", "text", 20_000), ("music", "lyrics", 10_000), ("music", "tags", 5000)]:
         assert (
-            len(shared_services().resolved(Recipe(task, None, {name: words(limit)})).recipe["options"][name])
+            len(shared_services().resolver.resolve(Recipe(task, None, {name: words(limit)})).recipe["options"][name])
             >= limit - 1
         )
         command_refuses(f"{limit:,} characters", task, f"--{name}", words(1_000_000))
@@ -159,7 +159,7 @@ def case_lora_header(folder):
     padded = json.dumps(header).encode().ljust(MAX_LORA_HEADER)
     content = len(padded).to_bytes(8, "little") + padded + bytes(10_240)
     (under := folder / "b.safetensors").write_bytes(content)
-    assert shared_services().resolved(Recipe("music", None, {"lora": str(under)})).options.lora == str(under)
+    assert shared_services().resolver.resolve(Recipe("music", None, {"lora": str(under)})).options.lora == str(under)
 
 
 def case_checkpoint_expansion(folder):
@@ -171,7 +171,7 @@ def case_checkpoint_expansion(folder):
     soundfile.write(clip := folder / "a.wav", np.tile([0.3, -0.3], 40_000), 16_000)
     options = {"text": "Hi.", "ref_audio": str(clip), "ref_text": "Hello.", "sovits_weights": str(over)}
     with refused("limit of 3.0 GB"):
-        shared_services().resolved(Recipe("speak", "gpt-sovits", options), raw=True)
+        shared_services().resolver.resolve(Recipe("speak", "gpt-sovits", options), raw=True)
 
 
 def case_voice_details(folder):
