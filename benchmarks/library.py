@@ -86,7 +86,7 @@ def fill(library: TakeLibrary) -> None:
         record["recipe"] |= {"task": "retake" if parent else "music", "options": options | own}
         (library.folder / f"{name}.flac").write_bytes(flac)
         (library.folder / f"{name}.json").write_text(json.dumps(record))
-    assert library.newest(1)[0].title == f"Song {TAKES - 1:05}"
+    assert library.list_newest(1)[0].title == f"Song {TAKES - 1:05}"
 
 
 def time_visit(page: Page, address: str) -> dict[str, float]:

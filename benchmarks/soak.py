@@ -199,7 +199,7 @@ class Soak:
 
 def find_lost_takes(takes: list[Json], folder: Path) -> Iterator[str]:
     library = TakeLibrary(folder)
-    listed = {take.id: take for take in library.newest(sys.maxsize)}
+    listed = {take.id: take for take in library.list_newest(sys.maxsize)}
     for reported in takes:
         if not (take := listed.get(reported["id"])) or not take.path.is_file():
             yield f"{reported['id']} is not in the library."

@@ -173,7 +173,7 @@ def remove(
     with open_services() as services:
         versions = _find_versions(services.narrations, narration, version)
         if earlier:
-            versions = services.narrations.superseded(versions)
+            versions = services.narrations.superseded_versions(versions)
         services.narrations.remove(*versions)
     numbers = sorted(map(_version_number, versions))
     if as_json:

@@ -106,7 +106,7 @@ def edit(
 def list_voices(as_json: AsJson = False) -> None:
     """List each voice, with its transcript."""
     with open_services() as services:
-        voices = services.voices.saved()
+        voices = services.voices.list_saved()
         for recording in services.voices.orphaned_recordings():
             print_warnings(
                 [f"A voice's record is damaged; add the voice again from {recording}, then delete that folder."]

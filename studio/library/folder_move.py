@@ -167,11 +167,10 @@ class FolderMove(BaseModel):
         if not self.destination.is_dir():
             raise StudioError(f"{self.destination} is not there; connect its drive, and choose it again.")
         copied: dict[str, FileStamp] | None = None
-        while (
-            listing := self._list_files_when_idle(on_progress)
-        ) != copied:  # a command may have added a take meanwhile
+        # Copy until nothing has changed, since a command may add or delete a take in the meantime.
+        while (listing := self._list_files_when_idle(on_progress)) != copied:
             with explain_write_errors(self.destination):
-                for name in (copied or {}).keys() - listing.keys() - self.existing:  # or deleted one
+                for name in (copied or {}).keys() - listing.keys() - self.existing:
                     delete_file(self.destination / name)
             self._update_journal(listing)
             self._copy_files(listing, on_progress)

@@ -106,7 +106,7 @@ def _convert_fix(key: str, old: str, new: str) -> Fix:
 
 
 def _orphaned_fix(key: str, text: str) -> Fix:
-    """Return a fix whose block is no longer in the text, so that the words that it replaced are unknown."""
+    """Return a fix whose block is no longer in the text. The words that it replaced are unknown."""
     return Fix.create(key, 0, "", text).model_copy(update={"applies": False})
 
 
@@ -119,7 +119,7 @@ class _VoiceNames:
     names: dict[str, str] = field(default_factory=dict)  # the names that have been looked up, keyed by id
 
     def find(self, name: str) -> Voice | None:
-        return find_by_original_name(self.library.saved(), name, self.at)
+        return find_by_original_name(self.library.list_saved(), name, self.at)
 
     def id_of(self, name: str) -> str:
         """Return the id that stands for a name. A voice's or a model's id stands for itself."""

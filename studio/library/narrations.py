@@ -97,7 +97,7 @@ class NarrationLibrary:
                     return version_id
         return None
 
-    def superseded(self, version_ids: list[str]) -> list[str]:
+    def superseded_versions(self, version_ids: list[str]) -> list[str]:
         """Return the versions that are older than a narration's latest finished one, apart from its current one."""
         current = self.current_version(version_ids)
         for index, version_id in enumerate(version_ids):

@@ -189,7 +189,7 @@ class TakeIndex:
             connection.execute("DROP TABLE takes")
         for statement in (*SCHEMA, f"PRAGMA user_version = {FORMAT}"):
             connection.execute(statement)
-        saved_voices = cache(self._voices.saved)
+        saved_voices = cache(self._voices.list_saved)
         for (record,) in old_rows:
             with suppress(NewerFormatError, *RECORD_ERRORS):
                 take = take_from_record(json.loads(record), self._takes_folder)
@@ -201,7 +201,7 @@ class TakeIndex:
         Rows are read before the files and written after them, so a take that is being saved is never dropped.
         """
         indexed = dict(connection.execute("SELECT id, modified FROM takes"))
-        saved_voices = cache(self._voices.saved)
+        saved_voices = cache(self._voices.list_saved)
         folder = self._takes_folder
         on_disk = set()
         for name in os.listdir(folder) if os.access(folder, os.R_OK) else ():  # noqa: PTH208

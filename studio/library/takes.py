@@ -128,9 +128,9 @@ class TakeLibrary:
         if indexed := self._index.get(take_id):
             return indexed
         take = read_take_record(self.folder / f"{take_id}.json") if TAKE_ID.fullmatch(take_id) else None
-        return take and migrate_voice_name(take, self._voices.saved)
+        return take and migrate_voice_name(take, self._voices.list_saved)
 
-    def newest(self, limit: int, *, tasks: Sequence[str] = (), containing: str = "") -> list[Take]:
+    def list_newest(self, limit: int, *, tasks: Sequence[str] = (), containing: str = "") -> list[Take]:
         """List the newest takes, or only those of some tasks, or those that match every word of a search."""
         return self._index.search(containing, tasks, limit)
 
@@ -144,9 +144,9 @@ class TakeLibrary:
             return self.get(tag.take_id)
         # The first release wrote no id, but it wrote the whole recipe, with its seed.
         seed = tag.options.get("seed")
-        candidates = self.newest(-1, tasks=[tag.task], containing=str(seed)) if isinstance(seed, int) else []
+        candidates = self.list_newest(-1, tasks=[tag.task], containing=str(seed)) if isinstance(seed, int) else []
         for take in candidates:
-            if migrate_voice_name(replace(take, recipe=tag.written), self._voices.saved).recipe == take.recipe:
+            if migrate_voice_name(replace(take, recipe=tag.written), self._voices.list_saved).recipe == take.recipe:
                 return take
         return None
 

@@ -50,7 +50,7 @@ class VoiceLibrary:
         self.folder = library / "voices"
         self._drafts = library / "drafts"
 
-    def saved(self) -> list[Voice]:
+    def list_saved(self) -> list[Voice]:
         """List the saved voices in the order of their names."""
         voices = map(read_record, self._folders_with(RECORD_FILE))
         return sorted(filter(None, voices), key=lambda voice: _name_key(voice.name))
@@ -70,7 +70,7 @@ class VoiceLibrary:
         """Return the voice with this id or name, or raise an error that suggests others."""
         if voice := self.get(name):
             return voice
-        voices = {_name_key(voice.name): voice for voice in self.saved()}
+        voices = {_name_key(voice.name): voice for voice in self.list_saved()}
         if voice := voices.get(_name_key(name)):
             return voice
         if is_voice_id(name):
@@ -86,7 +86,9 @@ class VoiceLibrary:
 
     def current_names(self) -> dict[str, str]:
         """Map each saved voice's id, and its former ids, to its name."""
-        return {voice_id: voice.name for voice in self.saved() for voice_id in (voice.id, *_former_ids(voice.folder))}
+        return {
+            voice_id: voice.name for voice in self.list_saved() for voice_id in (voice.id, *_former_ids(voice.folder))
+        }
 
     def contains_file(self, file: Path) -> bool:
         """Tell whether a file is in the folder of a saved voice or a draft."""
@@ -95,7 +97,7 @@ class VoiceLibrary:
     def is_saved(self, voice: Voice) -> bool:
         return voice.folder.parent == self.folder
 
-    def draft(self, recording: Audio, excerpt: Excerpt, source: str, warnings: list[str]) -> Voice:
+    def create_draft(self, recording: Audio, excerpt: Excerpt, source: str, warnings: list[str]) -> Voice:
         """Create a draft from a recording and an excerpt of it. `source` is the name of the user's file."""
         source = replace_surrogates(source)
         voice = Voice(
@@ -141,7 +143,7 @@ class VoiceLibrary:
         if _name_key(name) != _name_key(own) and is_voice_id(name):
             raise InputError(f"{name!r} would be taken for a voice's id; choose another name.")
         if _name_key(name) != _name_key(own) and any(
-            _name_key(voice.name) == _name_key(name) for voice in self.saved()
+            _name_key(voice.name) == _name_key(name) for voice in self.list_saved()
         ):
             raise InputError(f"There is already a voice named {name!r}; choose another name, or remove that one.")
         return name
@@ -155,7 +157,7 @@ class VoiceLibrary:
         with self._lock():
             if not voice.folder.is_dir():
                 raise InputError("That voice has been deleted in the meantime; add it again.")
-            earlier = [one for one in self.saved() if one.created == voice.created]
+            earlier = [one for one in self.list_saved() if one.created == voice.created]
             name = self.check_name(name, earlier[0].name if earlier else "")
             voice = replace(
                 voice,
@@ -186,7 +188,7 @@ class VoiceLibrary:
 
     def _drafts_of(self, voice: Voice) -> list[Voice]:
         """List the unsaved edits of a voice, and other uploads of its recording that were never saved."""
-        others = {other.created for other in self.saved()} - {voice.created}
+        others = {other.created for other in self.list_saved()} - {voice.created}
         drafts = filter(None, (read_record(record.parent) for record in self._drafts.glob(f"*/{RECORD_FILE}")))
         return [
             draft

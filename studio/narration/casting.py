@@ -59,7 +59,7 @@ def find_namesakes(speakers: list[str], earlier: Mapping[str, str], voices: Voic
 
     A speaker who had such a voice in an `earlier` version keeps it, even if the voice has been renamed.
     """
-    voice_ids = {speaker_key(voice.name): voice.id for voice in voices.saved()}
+    voice_ids = {speaker_key(voice.name): voice.id for voice in voices.list_saved()}
     voice_ids |= {key: voice_id for key, voice_id in earlier.items() if voices.get(voice_id)}
     return {key: voice_ids[key] for key in map(speaker_key, speakers) if key != NARRATOR and key in voice_ids}
 

@@ -34,7 +34,7 @@ from studio.library.passages import PassageStore
 from studio.library.take import SYNTHETIC_SPEECH
 from studio.narration.mastering import BED_TAIL_S, NarrationMixer, NarrationMusic
 from studio.narration.script import NarrationScript, ScriptLine
-from studio.narration.timeline import Placement, find_chapters, place_in_sequence, place_on_cues
+from studio.narration.timeline import PassagePlacement, find_chapters, place_in_sequence, place_on_cues
 from studio.speech.options import SpeechOptions
 
 MAX_BYTES_PER_S = 60_000  # speech as FLAC
@@ -161,7 +161,9 @@ class NarrationJob:
             timings=runner.stats.timings(),
         )
 
-    def _place(self, rendered: Sequence[PassageResult], store: PassageStore) -> tuple[list[Placement], list[str]]:
+    def _place(
+        self, rendered: Sequence[PassageResult], store: PassageStore
+    ) -> tuple[list[PassagePlacement], list[str]]:
         """Return each line's place in time, and warnings about subtitle cues that do not fit."""
         lines = self.script.lines
         lengths_s = [(one.name and store.seconds(one.name)) or 0.0 for one in rendered]
@@ -169,7 +171,7 @@ class NarrationJob:
             return place_on_cues(lines, lengths_s, self.narration.direction.max_speedup)
         return place_in_sequence(lines, lengths_s, self.music.speech_start_s), []
 
-    def _duration_s(self, placements: Sequence[Placement]) -> float:
+    def _duration_s(self, placements: Sequence[PassagePlacement]) -> float:
         ending_s = max(self.script.ending_s, BED_TAIL_S if self.music.bed else 0)
         speech_end_s = max(placement.span.end_s for placement in placements)
         cue_ends_s = [line.timing.end_s for line in self.script.lines if line.timing]
@@ -188,7 +190,7 @@ class NarrationJob:
 
 
 def name_audio(
-    clips: Sequence[tuple[Placement, str]],
+    clips: Sequence[tuple[PassagePlacement, str]],
     seconds: float,
     options: NarrationOptions,
     passages: Sequence[SpokenPassage],
@@ -213,7 +215,7 @@ def _bytes_needed(requests: Sequence[PassageRequest], store: PassageStore) -> in
     return round(MAX_BYTES_PER_S * (mixed_s + uncached_s))
 
 
-def _describe_passage(line: ScriptLine, placement: Placement, rendered: PassageResult) -> SpokenPassage:
+def _describe_passage(line: ScriptLine, placement: PassagePlacement, rendered: PassageResult) -> SpokenPassage:
     return SpokenPassage(
         written=line.passage.written.strip(),
         spoken=line.passage.spoken,

@@ -16,7 +16,7 @@ from studio.core.events import Audio, Progress, ProgressCallback
 from studio.library.narration_records import LOUDNESS_TARGETS, Loudness
 from studio.library.passages import PassageStore
 from studio.library.take_records import OUTLINE_BARS
-from studio.narration.timeline import Placement
+from studio.narration.timeline import PassagePlacement
 
 MUSIC_RATE = 44_100
 BED_LU = -8.0  # the background music's level relative to the speech, before it is ducked
@@ -56,7 +56,7 @@ class NarrationMixer:
     def __init__(
         self,
         store: PassageStore,
-        clips: Sequence[tuple[Placement, str]],
+        clips: Sequence[tuple[PassagePlacement, str]],
         music: NarrationMusic,
         seconds: float,
         preset: Loudness,

@@ -14,7 +14,7 @@ MIN_OPENING_CHARS = 200  # less text before the first chapter, such as a title, 
 
 
 @dataclass(frozen=True)
-class Placement:
+class PassagePlacement:
     """The time span of one passage in the finished audio, and how much the passage is sped up to fit it."""
 
     span: Span
@@ -23,19 +23,19 @@ class Placement:
 
 def place_in_sequence(
     lines: Sequence[ScriptLine], lengths_s: Sequence[float], start_s: float, tempo: float = 1
-) -> list[Placement]:
+) -> list[PassagePlacement]:
     """Place the lines one after another from `start_s`, each after its own gap of silence."""
     placements = []
     for line, length_s in zip(lines, lengths_s, strict=True):
         span = Span(start_s + line.gap_s, start_s + line.gap_s + length_s / tempo)
-        placements.append(Placement(span, tempo))
+        placements.append(PassagePlacement(span, tempo))
         start_s = span.end_s
     return placements
 
 
 def place_on_cues(
     lines: Sequence[ScriptLine], lengths_s: Sequence[float], max_speedup: float
-) -> tuple[list[Placement], list[str]]:
+) -> tuple[list[PassagePlacement], list[str]]:
     """Place subtitle lines at their cues' times, and return warnings about the cues that do not fit.
 
     Every cue starts on time and is spoken in full, even if it runs into the next one.
@@ -43,7 +43,7 @@ def place_on_cues(
     groups = groupby(range(len(lines)), key=lambda index: lines[index].timing)
     cues = [(cue, list(indices)) for cue, indices in groups if cue]
     next_cues = [*(cue for cue, _ in cues[1:]), None]
-    placements: list[Placement] = []
+    placements: list[PassagePlacement] = []
     warnings: list[str] = []
     last_to_end: CueTiming | None = None
     for (cue, indices), next_cue in zip(cues, next_cues, strict=True):
@@ -66,7 +66,7 @@ def place_on_cues(
 
 
 def find_chapters(
-    lines: Sequence[ScriptLine], placements: Sequence[Placement], seconds: float, title: str
+    lines: Sequence[ScriptLine], placements: Sequence[PassagePlacement], seconds: float, title: str
 ) -> tuple[ChapterMarker, ...]:
     """Return chapter markers that cover the whole audio. Each but the first starts within the pause before it."""
     first_lines = [index for index, line in enumerate(lines) if line.chapter]
@@ -84,7 +84,7 @@ def find_chapters(
     )
 
 
-def _overrun_warnings(cue: CueTiming, next_cue: CueTiming | None, last: Placement) -> Iterator[str]:
+def _overrun_warnings(cue: CueTiming, next_cue: CueTiming | None, last: PassagePlacement) -> Iterator[str]:
     past_end_s = last.span.end_s - cue.end_s
     into_next_s = last.span.end_s - next_cue.start_s if next_cue else 0
     faults = [f"runs {past_end_s:.2f} s past its end"] if past_end_s > MAX_UNNOTICED_S else []

@@ -106,4 +106,4 @@ def build_speech_recipe(
 def _means_default_voice(voices: VoiceLibrary, name: str) -> bool:
     """Return whether a name is one of OpenAI's, and no voice in the library has it."""
     name = name.lower()
-    return name in DEFAULT_VOICE_ALIASES and all(voice.name.lower() != name for voice in voices.saved())
+    return name in DEFAULT_VOICE_ALIASES and all(voice.name.lower() != name for voice in voices.list_saved())

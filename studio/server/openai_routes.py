@@ -65,7 +65,7 @@ def openai_routes(resolver: RecipeResolver, voices: VoiceLibrary, streams: Strea
 
     @router.get("/audio/voices")
     def list_voices() -> dict[str, Any]:
-        names = ["default", *(voice.name for voice in voices.saved())]
+        names = ["default", *(voice.name for voice in voices.list_saved())]
         return {"voices": [{"id": name, "name": name} for name in names]}
 
     return router

@@ -190,6 +190,6 @@ def _connect_router(router: TabRouter, feeds: list[gr.HTML], open_button: gr.Upl
 
 def _choose_first_tab(takes: TakeLibrary) -> str:
     with suppress(StudioError):  # the tabs will say what is wrong with the library
-        if takes.newest(1):
+        if takes.list_newest(1):
             return "music"
     return "welcome"

@@ -54,7 +54,7 @@ def start_long_job(services):
 def test_takes_run_in_order_on_one_loaded_model(services):
     jobs = [submit(services, SHORT | {"seed": seed}) for seed in (7, 8, 7)]
     takes = [job.result() for job in jobs]
-    assert services.takes.newest(3) == takes[::-1]
+    assert services.takes.list_newest(3) == takes[::-1]
     assert [take.timings["load"] for take in takes[1:]] == [0, 0]
     first, other, again = map(samples_of, takes)
     assert first == again != other
@@ -69,7 +69,7 @@ def test_a_take_is_levelled_and_never_clips(services):
 
 def test_stop_ends_a_job_within_a_step_and_leaves_the_model_warm(services):
     submit(services, SHORT).result()
-    before, pid = services.takes.newest(100), worker_pid(services)
+    before, pid = services.takes.list_newest(100), worker_pid(services)
     running, waiting = start_long_job(services), submit(services, SHORT)
     services.queue.stop()
     stopped_at = running.progress.detail
@@ -77,7 +77,7 @@ def test_stop_ends_a_job_within_a_step_and_leaves_the_model_warm(services):
         with pytest.raises(StoppedError):
             job.result()
     assert int(running.progress.detail.split()[1]) <= int(stopped_at.split()[1]) + 1
-    assert services.takes.newest(100) == before
+    assert services.takes.list_newest(100) == before
     assert submit(services, SHORT).result().timings["load"] == 0
     assert worker_pid(services) == pid
 

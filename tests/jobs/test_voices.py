@@ -236,12 +236,12 @@ def test_the_first_format_opens_and_a_newer_one_is_left_alone(tmp_path):
     assert {name: getattr(voice, name, 1) for name in record} == record
     (folder / "voice.json").write_text(json.dumps(record | {"format": 2}))
     with pytest.raises(StudioError, match="newer Tonewright"):
-        VoiceLibrary(tmp_path).saved()
+        VoiceLibrary(tmp_path).list_saved()
 
 
 @pytest.mark.parametrize("suffix", SUFFIXES)
 def test_an_export_is_tagged_as_synthetic_speech(services, memo, tmp_path, suffix):
-    with av.open(services.takes.newest(99)[-1].export(tmp_path / f"take{suffix}")) as file:
+    with av.open(services.takes.list_newest(99)[-1].export(tmp_path / f"take{suffix}")) as file:
         tags = {name.lower(): text for name, text in (file.metadata | file.streams.audio[0].metadata).items()}
     assert tags["genre"] == "Synthetic speech"
 

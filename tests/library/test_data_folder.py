@@ -1,4 +1,4 @@
-"""Choosing where the data lives."""
+"""These tests cover the choice of the data folder."""
 
 import json
 import os

@@ -1,4 +1,4 @@
-"""What an exported file's tags give away, what they restore, and what a stranger's tag may do."""
+"""These tests cover what an exported file's tags reveal and restore, and what an untrusted tag may do."""
 
 import json
 from contextlib import closing, nullcontext
@@ -38,7 +38,7 @@ LYRICS = "[verse]\n" + "Rolling down the river in the morning light\n" * 8 + "My
 
 @pytest.fixture(scope="module")
 def elsewhere(tmp_path_factory, models):
-    """Somebody else's studio."""
+    """Open another user's studio, which has none of our takes or voices."""
     with closing(Services(Paths(tmp_path_factory.mktemp("elsewhere"), models), PlanPreference())) as opened:
         yield opened
 
@@ -275,7 +275,7 @@ def test_a_take_whose_model_was_removed_still_opens_and_exports_nothing_private(
     take = library.assign_title(library.create(tone(0.5), title="Lullaby", recipe=recipe, engine="torch"))
     library.save(take, tone(0.5))
     (tmp_path / "index.sqlite").unlink()
-    (found,) = TakeLibrary(tmp_path).newest(9, containing="lullaby gritty")
+    (found,) = TakeLibrary(tmp_path).list_newest(9, containing="lullaby gritty")
     assert (found, export_name(found, ".wav")) == (take, "Lullaby (hum) (7).wav")
     exported, _ = read_tag(found.export(tmp_path / "a.flac"))
     assert exported.options == {"seed": 7, "lora": "gritty"}

@@ -1,4 +1,4 @@
-"""Moving the library, models and settings to another data folder."""
+"""These tests move the library, models and settings to another data folder."""
 
 import errno
 import json
@@ -84,7 +84,7 @@ def test_everything_moves_with_its_dates_and_moves_back(old, new, request, drive
     assert ((new / WEIGHTS).stat().st_mtime_ns, (old / "library").exists()) == (date, False)
     fractions = [progress.fraction for progress in heard]
     assert (fractions[0], fractions[-1], fractions == sorted(fractions)) == (0, 1, True)
-    assert len(TakeLibrary(new / "library").newest(9)) == 3
+    assert len(TakeLibrary(new / "library").list_newest(9)) == 3
     migrated = work_in(new)
     move_to(old)
     assert (work_in(old), work_in(new), Paths.from_environment().home) == (migrated, {}, old)
@@ -117,7 +117,7 @@ def test_a_folder_that_was_opened_empty_and_given_the_same_model_takes_the_move(
     before = work_in(old)
     move_to(new)
     assert (before.items() <= work_in(new).items(), work_in(old)) == (True, {})
-    assert len(TakeLibrary(new / "library").newest(9)) == 3
+    assert len(TakeLibrary(new / "library").list_newest(9)) == 3
 
 
 @pytest.mark.parametrize("linked", ["old", "new"])
@@ -270,7 +270,7 @@ def test_a_kill_at_any_step_leaves_a_whole_studio_and_the_next_start_finishes_th
         if move:
             move.run(unheard)
         if move or in_use.name == "new":
-            left = [name for name in work_in(folder / "old") if ".part" not in name]  # a journal's scrap
+            left = [name for name in work_in(folder / "old") if ".part" not in name]  # a half-written journal
             assert (work_in(folder / "new"), left, FolderMove.unfinished()) == (files, [], None)
         else:
             assert work_in(folder / "new") == {}

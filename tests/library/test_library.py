@@ -28,12 +28,12 @@ def library(tmp_path):
 def test_takes_are_found_again_by_their_words(library, tmp_path):
     folk, jazz = add_take(library, SONG, "1", tags="Folk 100%"), add_take(library, SONG, "2", lyrics="ÜBER")
     reopened = TakeLibrary(tmp_path)
-    assert reopened.newest(9) == [jazz, folk]
-    assert reopened.newest(9, containing="über") == [jazz]
-    assert reopened.newest(9, containing="%") == [folk]
-    assert reopened.newest(9, tasks=["speak"]) == []
+    assert reopened.list_newest(9) == [jazz, folk]
+    assert reopened.list_newest(9, containing="über") == [jazz]
+    assert reopened.list_newest(9, containing="%") == [folk]
+    assert reopened.list_newest(9, tasks=["speak"]) == []
     reopened.remove(folk)
-    assert library.newest(9) == [jazz]
+    assert library.list_newest(9) == [jazz]
     assert {path.stem for path in library.folder.iterdir()} == {"2"}
 
 
@@ -41,9 +41,9 @@ def test_a_lost_index_is_rebuilt_from_the_files(library, tmp_path):
     take = add_take(library, SONG, "1")
     (library.folder / "stray.json").write_text("not a take")
     (tmp_path / "index.sqlite").write_text("damaged" * 100)
-    assert library.newest(9) == [take]
+    assert library.list_newest(9) == [take]
     (tmp_path / "index.sqlite").unlink()
-    assert library.newest(9) == [take]
+    assert library.list_newest(9) == [take]
 
 
 def test_indexing_takes_that_name_their_voice_reads_the_voices_once(library, tmp_path, monkeypatch):
@@ -51,8 +51,8 @@ def test_indexing_takes_that_name_their_voice_reads_the_voices_once(library, tmp
         add_take(library, tone(0.1), name, voice="Gran")
     (tmp_path / "index.sqlite").unlink()
     readings = []
-    monkeypatch.setattr(VoiceLibrary, "saved", lambda voices: readings.append(voices) or [])
-    assert [take.voice_name for take in TakeLibrary(tmp_path).newest(9)] == ["Gran"] * 3
+    monkeypatch.setattr(VoiceLibrary, "list_saved", lambda voices: readings.append(voices) or [])
+    assert [take.voice_name for take in TakeLibrary(tmp_path).list_newest(9)] == ["Gran"] * 3
     assert len(readings) == 1
 
 
@@ -85,7 +85,7 @@ def test_a_loud_export_does_not_clip_and_gives_its_recipe_back(library, tmp_path
 
 def test_the_longest_text_fits_in_a_wav_tag(library, tmp_path):
     odd = Audio(SONG.samples[:1, :999], 22_050)  # an odd number of bytes, which RIFF pads
-    take = add_take(library, odd, "1", text="𠀀" * 20_000)
+    take = add_take(library, odd, "1", lyrics="𠀀" * 20_000)
     with av.open(take.export(tmp_path / "a.wav")) as file:
         assert json.loads(file.metadata["comment"]) == take.recipe | {"take": "1"}
     assert soundfile.read(tmp_path / "a.wav")[0] == pytest.approx(odd.samples[0], abs=1e-6)
@@ -150,7 +150,7 @@ def searched(tmp_path_factory):
     ids=lambda text: ascii(text[:24]),
 )
 def test_a_search_finds_words_in_any_order_and_any_script(searched, search, found):
-    assert "".join(take.id for take in searched.newest(9, containing=search)) == found
+    assert "".join(take.id for take in searched.list_newest(9, containing=search)) == found
 
 
 def test_every_version_has_a_title_of_its_own_and_takes_on_its_parents_new_name(services):
@@ -176,9 +176,9 @@ def test_a_new_title_lasts_and_is_found_even_if_the_index_never_heard_of_it(libr
     before = (tmp_path / "index.sqlite").read_bytes()
     renamed = library.rename(take.id, " Final\nmix v1.5 ")
     assert (renamed.title, export_name(renamed, ".mp3")) == ("Final mix v1.5", "Final mix v1.5 (3).mp3")
-    assert (library.newest(9, containing="final"), library.newest(9, containing="song")) == ([renamed], [])
+    assert (library.list_newest(9, containing="final"), library.list_newest(9, containing="song")) == ([renamed], [])
     (tmp_path / "index.sqlite").write_bytes(before)  # as a kill between the record and the index leaves it
-    assert TakeLibrary(tmp_path).newest(9, containing="final") == [renamed]
+    assert TakeLibrary(tmp_path).list_newest(9, containing="final") == [renamed]
     for title in (" ", "x" * 121):
         with pytest.raises(InputError, match="1 to 120 characters"):
             library.rename(take.id, title)
@@ -193,5 +193,5 @@ def test_a_file_that_is_opened_again_is_not_added_again(library, tmp_path):
     assert import_audio(TakeLibrary(tmp_path), file, "copy of demo.mp3") == first
     assert import_audio(library, first.export(tmp_path / "exported.wav"), "exported.wav") == first
     file.write_bytes(encode(tone(0.5, level=0.31), ".mp3", "", ""))
-    assert library.newest(9) == [first]
-    assert [import_audio(library, file, "demo.mp3"), first] == library.newest(9)
+    assert library.list_newest(9) == [first]
+    assert [import_audio(library, file, "demo.mp3"), first] == library.list_newest(9)

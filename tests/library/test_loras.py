@@ -213,7 +213,7 @@ def test_takes_and_presets_follow_a_lora_through_a_swap_of_names(services, used)
     renames = [("rap", "../old: rap"), ("folk", "rap"), ("old rap", "Old Rap")]
     assert [services.loras.rename(*names) for names in renames] == ["old rap", "rap", "Old Rap"]
     assert (services.loras.names(), weights_used(services, used)) == (["Old Rap", "rap"], weights)
-    assert [take.id for take in services.takes.newest(9, containing="old rap")] == [used.id]
+    assert [take.id for take in services.takes.list_newest(9, containing="old rap")] == [used.id]
     for name, cause in (("RAP", "already a LoRA named 'rap'"), (" / ", "needs a name")):
         with pytest.raises(InputError, match=cause):
             services.loras.rename("Old Rap", name)

@@ -71,7 +71,7 @@ def test_any_options_are_accepted_or_refused(options):
     assert outcome
 
 
-def test_an_order_repeats_itself(services):
+def test_a_resolved_recipe_resolves_to_itself(services):
     first = services.resolver.resolve(
         Recipe.from_mapping(music(lyrics="One line", oss_steps="1, 4 9", lora="example/lora"))
     )

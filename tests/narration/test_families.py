@@ -1,4 +1,4 @@
-"""The cloning models in a narration. Their weights are noise, so only sameness can be judged."""
+"""These tests narrate with the cloning models. Their weights are random, so only consistency can be checked."""
 
 from contextlib import closing
 from importlib import import_module
@@ -68,7 +68,7 @@ def test_each_speaker_keeps_one_recording_throughout(pack_root, tmp_path, monkey
     ) as services:
         memo = babble(4)
         services.voices.save(
-            services.voices.draft(memo, ExcerptCutter(memo, "memo").cut_best(), "memo", []),
+            services.voices.create_draft(memo, ExcerptCutter(memo, "memo").cut_best(), "memo", []),
             "Ann",
             "Good morning, all of you.",
             "",

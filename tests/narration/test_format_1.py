@@ -1,4 +1,4 @@
-"""Narrations that the first release wrote. `format-1/` is never changed; its voice is the first library's."""
+"""These tests open narrations that the first release wrote. `format-1/` never changes, and uses `library-1`'s voice."""
 
 import json
 import shutil

@@ -1,4 +1,4 @@
-"""Keeping, retrying, levelling and delivering, with a runner that hums in place of a model."""
+"""These tests cover caching, retrying, levelling and exporting, with a fake runner in place of a model."""
 
 import av
 import numpy as np
@@ -20,7 +20,7 @@ from studio.text.reading import prepare_speech
 from tests.library.faults.writers import FIRST_LIBRARY
 from tests.support.helpers import add_take, tone
 from tests.support.meter import metered
-from tests.support.narration import Hummer, babble, between, decoded, lufs, narrate
+from tests.support.narration import FakeBatchRunner, babble, between, decoded, lufs, narrate
 
 BOOK = (
     "# Tides\n\n## Ebb <1>\n\nThe tide ran out at 6:15. [pause 2.5s] Nobody saw it go.\n\n## Flüt & 潮\n\nIt came back."
@@ -88,26 +88,26 @@ def test_a_doubtful_passage_is_said_again_a_bounded_number_of_times_and_the_best
         return words[: [10, 35, 20][seed]] if words.startswith("The ferry") else words
 
     text = f"First comes a good one. Second comes a shaky one. {SENTENCE}"
-    result, _ = narrate(bare_services, text, runner=(runner := Hummer(mishear)), proof=True)
+    result, _ = narrate(bare_services, text, runner=(runner := FakeBatchRunner(mishear)), proof=True)
     assert [(words.split()[0], seed) for words, seed in runner.said] == [
         ("First", 0), ("Second", 0), ("The", 0), ("Second", 1), ("The", 1), ("The", 2),
     ]  # fmt: skip
     assert [bool(passage.faults) for passage in result.passages] == [False, False, True]
     assert result.passages[2].heard == SENTENCE[:35]
-    again, _ = narrate(bare_services, text, runner=(idle := Hummer()), proof=True)
+    again, _ = narrate(bare_services, text, runner=(idle := FakeBatchRunner()), proof=True)
     assert (idle.said, idle.heard, again.rendered, again.passages[2].faults) == ([], [], 0, result.passages[2].faults)
 
 
 def test_without_whisper_the_sound_is_still_checked(bare_services):
     text = "Sawubona mngane wami, unjani namhlanje ekuseni?"
     zulu = {"model": "omnivoice", "speech": {"language": "zu"}}
-    result, _ = narrate(bare_services, text, runner=(runner := Hummer()), proof=True, **zulu)
+    result, _ = narrate(bare_services, text, runner=(runner := FakeBatchRunner()), proof=True, **zulu)
     assert (runner.heard, result.passages[0].heard) == ([], None)
 
     def fail(words, seed):
         raise StudioError("It could not be downloaded.")
 
-    result, _ = narrate(bare_services, SENTENCE, runner=(runner := Hummer(fail)), proof=True)
+    result, _ = narrate(bare_services, SENTENCE, runner=(runner := FakeBatchRunner(fail)), proof=True)
     assert "only the sound was checked" in result.warnings[0]
     runner._mishear = lambda words, seed: words
     assert narrate(bare_services, SENTENCE, runner=runner, proof=True)[0].passages[0].heard == SENTENCE
@@ -115,9 +115,9 @@ def test_without_whisper_the_sound_is_still_checked(bare_services):
 
 def test_removing_a_narration_leaves_the_passages_that_another_needs(bare_services):
     library = bare_services.narrations
-    narrate(bare_services, "This one is shared. This one is not.", runner=Hummer())
+    narrate(bare_services, "This one is shared. This one is not.", runner=FakeBatchRunner())
     (first,) = library.version_ids()
-    narrate(bare_services, "This one is shared.", runner=Hummer())
+    narrate(bare_services, "This one is shared.", runner=FakeBatchRunner())
     with library.lock(first), pytest.raises(StudioError, match="being made"):
         library.remove(first)
     library.remove(first)
@@ -128,16 +128,16 @@ def test_removing_a_narration_leaves_the_passages_that_another_needs(bare_servic
 
 def test_passages_that_were_cut_short_are_all_said_again_in_one_run(bare_services):
     text = "This one is the first. This one is the second."
-    narrate(bare_services, text, runner=Hummer(), proof=True)
+    narrate(bare_services, text, runner=FakeBatchRunner(), proof=True)
     for file in bare_services.narrations.passages.folder.glob("*/*.flac"):
         file.write_bytes(file.read_bytes()[:-100])
-    result, _ = narrate(bare_services, text, runner=(runner := Hummer()), proof=True)
+    result, _ = narrate(bare_services, text, runner=(runner := FakeBatchRunner()), proof=True)
     assert (result.rendered, len(runner.said), len(runner.heard)) == (2, 2, 2)
 
 
 @pytest.mark.parametrize("preset", LOUDNESS_TARGETS)
 def test_levels_are_even_and_pauses_exact(bare_services, preset):
-    result, audio = narrate(bare_services, BOOK, "a.md", Hummer(), loudness=preset)
+    result, audio = narrate(bare_services, BOOK, "a.md", FakeBatchRunner(), loudness=preset)
     assert lufs(audio) == pytest.approx(LOUDNESS_TARGETS[preset][0], abs=0.5) == result.lufs
     assert np.ptp([lufs(between(audio, one.start_s, one.end_s)) for one in result.passages[1:]]) < 1
     before, after = result.passages[2:4]
@@ -152,7 +152,7 @@ def test_levels_are_even_and_pauses_exact(bare_services, preset):
 
 @pytest.mark.parametrize("suffix", FORMATS)
 def test_every_format_has_the_whole_sound_and_its_tags(bare_services, tmp_path, suffix):
-    result, _ = narrate(bare_services, BOOK, "a.md", Hummer())
+    result, _ = narrate(bare_services, BOOK, "a.md", FakeBatchRunner())
     path = tmp_path / f"-книга: 100%{suffix}"
     bare_services.narrations.export(result, path, lambda progress: None)
     assert decoded(path).seconds == pytest.approx(result.seconds, abs=0.15)
@@ -169,7 +169,7 @@ def test_every_format_has_the_whole_sound_and_its_tags(bare_services, tmp_path, 
 @pytest.mark.parametrize("suffix", [".srt", ".vtt"])
 def test_captions_keep_the_spelling_and_follow_the_sound(bare_services, suffix):
     text = f"Dr. Siobhan paid $5. {SENTENCE[:-1]}, because nobody had thought to ask for the times."
-    result, _ = narrate(bare_services, text, runner=Hummer(), pronunciations="Siobhan = Shivawn")
+    result, _ = narrate(bare_services, text, runner=FakeBatchRunner(), pronunciations="Siobhan = Shivawn")
     captions = pysubs2.SSAFile.from_string(encode_captions(result, suffix).decode())
     assert " ".join(caption.plaintext for caption in captions).split() == text.split()
     assert [caption.start for caption in captions][:2] == [round(1000 * one.start_s) for one in result.passages]
@@ -178,11 +178,13 @@ def test_captions_keep_the_spelling_and_follow_the_sound(bare_services, suffix):
 
 def test_music_comes_first_and_ducks_under_the_speech(bare_services):
     add_take(bare_services.takes, tone(3), "1")
-    result, audio = narrate(bare_services, f"{SENTENCE} [pause 4s] {SENTENCE}", runner=Hummer(), intro="1", bed="1")
+    result, audio = narrate(
+        bare_services, f"{SENTENCE} [pause 4s] {SENTENCE}", runner=FakeBatchRunner(), intro="1", bed="1"
+    )
     first, second = result.passages
 
     def music_db(start_s):
-        """The chord's high note, which the hum lacks."""
+        """Measure the chord's high note, which the fake speech lacks."""
         spectrum = np.abs(np.fft.rfft(between(audio, start_s, start_s + 1).samples[0]))
         return 10 * np.log10(np.sum(spectrum[1300:1360] ** 2))
 
@@ -190,7 +192,7 @@ def test_music_comes_first_and_ducks_under_the_speech(bare_services):
     assert music_db(1) - music_db(first.end_s + 1) == pytest.approx(8, abs=1.5)
     assert music_db(first.end_s + 1) - music_db(second.start_s + 1) == pytest.approx(12, abs=1.5)
     with pytest.raises(StudioError, match="neither a take"):
-        narrate(bare_services, SENTENCE, runner=Hummer(), bed=__file__)
+        narrate(bare_services, SENTENCE, runner=FakeBatchRunner(), bed=__file__)
 
 
 def test_aac_adds_no_burst_of_noise_to_speech(tmp_path):

@@ -1,4 +1,4 @@
-"""Narration with the real Piper and Whisper."""
+"""These tests narrate with the real Piper and Whisper."""
 
 import json
 import os

@@ -1,4 +1,4 @@
-"""A narration's identity, versions, fixes, voices and files, with a runner that hums in place of a model."""
+"""These tests cover a narration's versions, fixes, voices and files, with a fake runner in place of a model."""
 
 import hashlib
 import json
@@ -26,7 +26,7 @@ from studio.hardware.planner import PlanPreference
 from studio.library.narration_records import NarrationOptions, SpokenPassage, blocks_by_key
 from studio.narration.fixes import add_fix, apply_fixes, list_fixes, remove_fixes
 from studio.narration.job import name_audio
-from studio.narration.timeline import Placement
+from studio.narration.timeline import PassagePlacement
 from tests.library.faults.support import contents
 from tests.support.helpers import is_one_sentence, tone
 from tests.support.narration import SHORT_BOOK, babble, fix, narrate, narration_of, tags_of, words_of
@@ -38,14 +38,14 @@ SCRIPT = "Ann: Is it late?\nBen: It is very late.\nAnn: Then we run to the pier.
 
 @pytest.fixture
 def services(home, runner):
-    """On the same home as the commands."""
+    """Open the services on the data folder that the commands use."""
     with closing(Services(Paths.from_environment(), PlanPreference())) as opened:
         yield opened
 
 
 @pytest.fixture
 def run(home, runner, tmp_path, monkeypatch, capsys):
-    """Run a command in this process, in a folder of its own. Returns its status, its results and its stderr."""
+    """Run a command in this process, in a folder of its own. Return its status, its results and its stderr."""
     (tmp_path / "work").mkdir()
     monkeypatch.chdir(tmp_path / "work")
     monkeypatch.setattr("studio.cli.main.log_to", lambda path: None)
@@ -61,16 +61,16 @@ def run(home, runner, tmp_path, monkeypatch, capsys):
 
 
 @pytest.fixture
-def told(run):
-    """Write a text to a file and narrate it. Returns the result."""
+def narrate_file(run):
+    """Write a text to a file and narrate it. Return the result."""
 
-    def tell(text, *flags, name="episode.txt"):
+    def write_and_narrate(text, *flags, name="episode.txt"):
         Path(name).write_text(text, encoding="utf-8")
         status, results, errors = run("narrate", name, "--no-proof", *flags)
         assert status == 0, errors
         return results[0]
 
-    return tell
+    return write_and_narrate
 
 
 def latest_result(services):
@@ -79,7 +79,7 @@ def latest_result(services):
 
 def add_voice(services, name, pitch):
     memo = babble(4, pitch=pitch)
-    draft = services.voices.draft(memo, ExcerptCutter(memo, "memo").cut_best(), "memo", [])
+    draft = services.voices.create_draft(memo, ExcerptCutter(memo, "memo").cut_best(), "memo", [])
     return services.voices.save(draft, name, f"This is the private memo of {name}.", "", True)
 
 
@@ -87,15 +87,15 @@ def rename(services, voice, name):
     return services.voices.save(services.voices.get(voice.id), name, voice.transcript, "", True)
 
 
-def test_another_story_in_the_same_file_is_another_narration(told):
-    first = told(STORY)
-    sound, second = Path(first["path"]).read_bytes(), told(OTHER_STORY)
+def test_another_story_in_the_same_file_is_another_narration(narrate_file):
+    first = narrate_file(STORY)
+    sound, second = Path(first["path"]).read_bytes(), narrate_file(OTHER_STORY)
     assert (Path(first["path"]).read_bytes(), second["version"]) == (sound, 1)
     assert first["id"] != second["id"]
-    assert [told(STORY)[fact] for fact in ("id", "path", "rendered")] == [first["id"], first["path"], 0]
+    assert [narrate_file(STORY)[fact] for fact in ("id", "path", "rendered")] == [first["id"], first["path"], 0]
 
 
-def stored(services, text, name=""):
+def save_request(services, text, name=""):
     """Save a request as a version, with no sound."""
     return services.narrations.add(
         services.narration_service.next_version(parse_manuscript(text, name), NarrationOptions(proof=False), name)
@@ -104,39 +104,39 @@ def stored(services, text, name=""):
 
 def test_a_short_text_is_no_version_of_a_book_that_has_its_words(services):
     paragraphs = [" ".join(f"word{number}x{place}" for place in range(30)) for number in range(200)]
-    book, request = stored(services, "\n\n".join(paragraphs)), services.narration_service.next_version
+    book, request = save_request(services, "\n\n".join(paragraphs)), services.narration_service.next_version
     for text in (paragraphs[0], *(f"{one[:40]} and other words entirely" for one in paragraphs[:20])):
         assert request(parse_manuscript(text), NarrationOptions()).id != book.id
-    assert stored(services, "\n\n".join(paragraphs[20:])).id == book.id
+    assert save_request(services, "\n\n".join(paragraphs[20:])).id == book.id
 
 
 def test_a_text_that_grows_stays_one_narration_unless_it_was_only_a_phrase(services):
-    phrase, story = stored(services, "It is late."), stored(services, STORY)
-    assert phrase.id != story.id == stored(services, f"{STORY}\n\n{OTHER_STORY}\n\n{SHORT_BOOK}").id
+    phrase, story = save_request(services, "It is late."), save_request(services, STORY)
+    assert phrase.id != story.id == save_request(services, f"{STORY}\n\n{OTHER_STORY}\n\n{SHORT_BOOK}").id
 
 
 def test_episodes_with_the_same_opening_are_narrations_of_their_own(services):
-    first = stored(services, f"{STORY}\n\nToday we talk about herring.", "one.txt")
-    assert stored(services, f"{STORY}\n\nOur guest has rowed to Norway.", "two.txt").id != first.id
-    assert stored(services, f"{STORY}\n\nOur guest has swum to France.", "one.txt").id == first.id
+    first = save_request(services, f"{STORY}\n\nToday we talk about herring.", "one.txt")
+    assert save_request(services, f"{STORY}\n\nOur guest has rowed to Norway.", "two.txt").id != first.id
+    assert save_request(services, f"{STORY}\n\nOur guest has swum to France.", "one.txt").id == first.id
 
 
 def test_another_narration_takes_a_fix_with_its_paragraph_but_not_with_a_sentence_alone(services):
     fix(services, narrate(services, STORY, "one.txt")[0], 1, "We wait on the beach.")
-    assert stored(services, f"We wait by the pier. {OTHER_STORY.replace(chr(10), ' ')}", "one.txt").fixes == ()
-    assert [one.after for one in stored(services, STORY.partition("\n")[0], "two.txt").fixes] == [
+    assert save_request(services, f"We wait by the pier. {OTHER_STORY.replace(chr(10), ' ')}", "one.txt").fixes == ()
+    assert [one.after for one in save_request(services, STORY.partition("\n")[0], "two.txt").fixes] == [
         "We wait on the beach."
     ]
 
 
-def test_every_change_is_a_version_that_stays_until_it_is_removed(told, run):
-    made = [told(STORY), told(STORY, "--loudness", "podcast"), told(STORY, "--seed", "1")]
-    made.append(told(STORY.replace("near", "here"), name="renamed.txt"))
+def test_every_change_is_a_version_that_stays_until_it_is_removed(narrate_file, run):
+    made = [narrate_file(STORY), narrate_file(STORY, "--loudness", "podcast"), narrate_file(STORY, "--seed", "1")]
+    made.append(narrate_file(STORY.replace("near", "here"), name="renamed.txt"))
     assert all(Path(one["path"]).is_file() for one in made)
     assert [(one["id"], one["version"], one["rendered"]) for one in made] == [
         (made[0]["id"], version, rendered) for version, rendered in enumerate([5, 0, 5, 1], 1)
     ]
-    assert told(STORY, "--loudness", "podcast", "--model", "piper")["path"] == made[1]["path"]
+    assert narrate_file(STORY, "--loudness", "podcast", "--model", "piper")["path"] == made[1]["path"]
     assert run("narrations", "remove", short := made[0]["id"][:6], "--version", 1)[1] == [{"removed": [1]}]
     assert [(one["version"], one["settings"]) for one in run("narrations")[1]] == [
         (4, "Piper, audiobook, seed 0"),
@@ -146,22 +146,22 @@ def test_every_change_is_a_version_that_stays_until_it_is_removed(told, run):
     assert run("narrations", "export", short, "--version", 3, "-o", "third.wav")[0] == 0
     assert json.loads(tags_of("third.wav")["comment"])["options"]["seed"] == 1
     assert run("narrations", "export", short, "-o", made[3]["path"])[0] == 2
-    told(STORY.replace("near", "here"), name="renamed.txt")  # version 4 becomes the current one again
+    narrate_file(STORY.replace("near", "here"), name="renamed.txt")  # version 4 becomes the current one again
     assert run("narrations", "remove", short, "--earlier")[1] == [{"removed": [2, 3]}]
     assert [Path(one["path"]).is_file() for one in made] == [False, False, False, True]
 
 
-def test_removing_earlier_versions_spares_one_that_was_reused(told, run):
-    made = [told(STORY, "--loudness", loudness) for loudness in ("audiobook", "podcast", "broadcast")]
-    assert told(STORY, "--loudness", "audiobook")["path"] == made[0]["path"]
+def test_removing_earlier_versions_spares_one_that_was_reused(narrate_file, run):
+    made = [narrate_file(STORY, "--loudness", loudness) for loudness in ("audiobook", "podcast", "broadcast")]
+    assert narrate_file(STORY, "--loudness", "audiobook")["path"] == made[0]["path"]
     assert run("narrations", "remove", made[0]["id"], "--earlier")[1] == [{"removed": [2]}]
     assert [Path(one["path"]).is_file() for one in made] == [True, False, True]
 
 
 def test_the_name_of_the_audio_does_not_depend_on_the_names_of_classes(monkeypatch):
-    """It is stored, and a later run recognises an unchanged narration by it."""
+    """The name is stored, and a later run recognises an unchanged narration by it."""
     monkeypatch.setattr("studio.narration.job.library_versions", lambda: ("1",))
-    clips, chapters = [(Placement(Span(0.5, 2.0)), "a-0")], [ChapterMarker("One", 0, 2.5)]
+    clips, chapters = [(PassagePlacement(Span(0.5, 2.0)), "a-0")], [ChapterMarker("One", 0, 2.5)]
     hashed = (
         "([(Place(span=Span(start_s=0.5, end_s=2.0), tempo=1.0), 'a-0')], 2.5, None, None, [], "
         "(Chapter(title='One', start_s=0, end_s=2.5),), {}, ('1',))"
@@ -170,8 +170,8 @@ def test_the_name_of_the_audio_does_not_depend_on_the_names_of_classes(monkeypat
     assert name_audio(clips, 2.5, NarrationOptions(), [], chapters, {}) == f"{expected}.flac"
 
 
-def test_a_refused_second_narrate_changes_nothing(services, told, run):
-    with services.narrations.lock(told(STORY)["id"]):
+def test_a_refused_second_narrate_changes_nothing(services, narrate_file, run):
+    with services.narrations.lock(narrate_file(STORY)["id"]):
         before = contents(services.narrations.folder)
         status, _, errors = run("narrate", "episode.txt", "--seed", "5")
         assert (status, "being made" in errors, contents(services.narrations.folder)) == (1, True, before)
@@ -199,7 +199,7 @@ def test_an_interrupted_version_is_resumed_and_not_piled_up(services, runner, mo
 
 def test_removing_a_version_leaves_its_passages_to_one_that_has_not_started(services):
     first, _ = narrate(services, STORY)
-    waiting, narration_service = stored(services, f"{STORY} Truly."), services.narration_service
+    waiting, narration_service = save_request(services, f"{STORY} Truly."), services.narration_service
     services.narrations.remove(first.version_id)
     assert narration_service.start(narration_service.plan_resume(waiting.version_id)).result().rendered == 1
 
@@ -221,7 +221,7 @@ FIXED = "It is late. We wait by the pier. It is early."
 
 
 @pytest.mark.parametrize(
-    ("text", "direction", "expected"),
+    ("text", "options", "expected"),
     [
         (STORY, {"model": "piper"}, FIXED),
         (STORY, {"model": "omnivoice", "loudness": "podcast"}, FIXED),
@@ -233,9 +233,9 @@ FIXED = "It is late. We wait by the pier. It is early."
         (STORY.replace("It is late.\n", "It is late now.\n").replace("It is late.", "Hush."), {}, "It is late now."),
     ],
 )
-def test_a_fix_follows_its_paragraph(services, text, direction, expected):
+def test_a_fix_follows_its_paragraph(services, text, options, expected):
     fix(services, narrate(services, STORY)[0], 2, "It is early.")
-    assert expected in " ".join(" ".join(words_of(narrate(services, text, **direction)[0])).split())
+    assert expected in " ".join(" ".join(words_of(narrate(services, text, **options)[0])).split())
 
 
 def test_a_fix_stays_with_its_own_copy_of_a_paragraph_and_comes_back_with_it(services):
@@ -270,8 +270,8 @@ def test_any_run_of_fixes_gives_the_words_asked_for_and_can_be_undone(changes):
     assert apply_fixes(blocks, undone.fixes) == blocks
 
 
-def test_fixes_are_made_listed_and_undone_on_the_command_line(told, run):
-    narration = told(STORY)["id"]
+def test_fixes_are_made_listed_and_undone_on_the_command_line(narrate_file, run):
+    narration = narrate_file(STORY)["id"]
     for number, words in [(5, "The end is far."), (4, ""), (2, "We wait by the pier.")]:
         assert run("narrations", "fix", narration, number, words)[0] == 0
     changed, emptied, redone = fixes = run("narrations", "fixes", narration)[1]
@@ -280,7 +280,7 @@ def test_fixes_are_made_listed_and_undone_on_the_command_line(told, run):
         ("The last boat has gone without us.", ""),
         ("We wait by the pier.", None),
     ]
-    assert [told(STORY)[fact] for fact in ("version", "passages")] == [4, 4]
+    assert [narrate_file(STORY)[fact] for fact in ("version", "passages")] == [4, 4]
     (undone,) = run("narrations", "undo", narration, emptied["id"], redone["id"])[1]
     assert (undone["rendered"], run("narrations", "fixes", narration)[1]) == (0, [changed])
     assert [one["written"] for one in run("narrations", "passages", narration)[1]][3:] == [
@@ -298,12 +298,14 @@ def test_a_fix_reaches_the_titles_of_the_chapter_and_the_book(services):
     assert ([chapter.title for chapter in result.chapters], result.tags["title"]) == (["Ebb", "Flood"], "Tides")
 
 
-def test_a_narration_with_files_and_an_engine_of_its_own_is_fixed_on_the_page_without_them(services, told, monkeypatch):
+def test_a_narration_with_files_and_an_engine_of_its_own_is_fixed_on_the_page_without_them(
+    services, narrate_file, monkeypatch
+):
     Path("theme.flac").write_bytes(encode(tone(3), ".flac", "", ""))
     Path("memo.wav").write_bytes(encode(babble(4), ".wav", "", ""))
     flags = ["--bed", "theme.flac", "--ref-audio", "memo.wav", "--ref-text", "Good day.", "--precision", "fp32"]
-    told(STORY, *flags)
-    told(STORY, *flags, "--seed", "1")
+    narrate_file(STORY, *flags)
+    narrate_file(STORY, *flags, "--seed", "1")
     assert sorted(file.name for file in services.narrations.files.folder.glob("*/*")) == ["memo.wav", "theme.flac"]
     for file in Path().iterdir():
         file.unlink()
@@ -314,9 +316,9 @@ def test_a_narration_with_files_and_an_engine_of_its_own_is_fixed_on_the_page_wi
     assert list(services.narrations.files.folder.iterdir()) == []
 
 
-def test_music_that_is_cut_short_is_reported(told):
+def test_music_that_is_cut_short_is_reported(narrate_file):
     Path("theme.flac").write_bytes((whole := encode(tone(3), ".flac", "", ""))[: len(whole) // 2])
-    (warning,) = told("It is late.", "--intro", "theme.flac")["warnings"]
+    (warning,) = narrate_file("It is late.", "--intro", "theme.flac")["warnings"]
     assert warning.startswith("theme.flac")
 
 
@@ -361,19 +363,19 @@ def test_a_later_default_voice_does_not_change_a_narration(services):
     assert fix(services, result, 4, "The end is far.").rendered == 1
 
 
-def test_exported_tags_hold_no_path_and_no_private_text(services, told, tmp_path):
+def test_exported_tags_hold_no_path_and_no_private_text(services, narrate_file, tmp_path):
     add_voice(services, "Secret aunt", 150)
     Path("secret theme.flac").write_bytes(encode(tone(3), ".flac", "", ""))
     Path("secret memo.wav").write_bytes(encode(babble(4), ".wav", "", ""))
     Path("list.txt").write_text("secret = word")
     flags = ["--bed", Path("secret theme.flac").absolute(), "--ref-audio", "secret memo.wav", "--speed", "1.2"]
     flags += ["--ref-text", "A secret.", "--speaker", "Ben=Secret aunt", "--pronunciations", "list.txt"]
-    told(f"Night fell.\n\n{SCRIPT}", *flags, "-o", "a.mp3")
+    narrate_file(f"Night fell.\n\n{SCRIPT}", *flags, "-o", "a.mp3")
     for path in ("a.mp3", *services.narrations.audio_files(services.narrations.version_ids()[0])):
         tags = tags_of(path)
         assert not any(private in json.dumps(tags).lower() for private in ("secret", "/", "ben"))
         assert json.loads(tags["comment"])["options"]["speech"]["speed"] == 1.2
-    told(f"Night fell.\n\n{SCRIPT}", *flags, "-o", "b.flac", "--no-recipe")
+    narrate_file(f"Night fell.\n\n{SCRIPT}", *flags, "-o", "b.flac", "--no-recipe")
     assert (tags_of("b.flac").get("comment"), tags_of("b.flac")["genre"]) == (None, "Synthetic speech")
 
 
@@ -429,11 +431,11 @@ def test_a_language_that_the_model_lacks_is_refused_before_any_wait(services, ru
 
 
 @pytest.mark.parametrize("damaged", ["narration.json", "result.json", "sound/*.flac"])
-def test_a_damaged_narration_is_listed_as_such_and_made_again(services, told, run, damaged):
-    first = told(STORY)
+def test_a_damaged_narration_is_listed_as_such_and_made_again(services, narrate_file, run, damaged):
+    first = narrate_file(STORY)
     next((services.narrations.folder / first["id"]).glob(damaged)).write_bytes(b"{")
     (listed,) = run("narrations", "list")[1]
     assert (listed["state"], listed["path"]) == ("damaged", None if "flac" in damaged else first["path"])
-    again = told(STORY) if damaged == "narration.json" else run("narrations", "resume", first["id"])[1][0]
+    again = narrate_file(STORY) if damaged == "narration.json" else run("narrations", "resume", first["id"])[1][0]
     assert (again["rendered"], run("narrations", "list")[1][0]["state"]) == (0, "finished")
     assert services.narrations.is_playable(first["id"])

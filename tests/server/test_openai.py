@@ -214,10 +214,10 @@ def test_errors_have_openais_shape(address, body, status, cause):
 @pytest.fixture
 def ada(services):
     sound = tone(4, channels=1)
-    draft = services.voices.draft(sound, ExcerptCutter(sound, "a.wav").cut_span(0, 4), "a.wav", [])
+    draft = services.voices.create_draft(sound, ExcerptCutter(sound, "a.wav").cut_span(0, 4), "a.wav", [])
     yield (voice := services.voices.save(draft, "Ada", "Words.", "", True))
     services.paths.settings.unlink(missing_ok=True)
-    if services.voices.saved():
+    if services.voices.list_saved():
         services.voices.remove(voice)
 
 
@@ -274,6 +274,6 @@ def test_models_and_voices_are_listed(client, address, live):
     }
     assert client.models.retrieve("piper").object == "model"
     voices = httpx.get(f"http://{address}/v1/audio/voices").json()["voices"]
-    assert [voice["name"] for voice in voices] == ["default", *(voice.name for voice in live.voices.saved())]
+    assert [voice["name"] for voice in voices] == ["default", *(voice.name for voice in live.voices.list_saved())]
     with pytest.raises(openai.NotFoundError, match="There is no POST"):
         client.embeddings.create(model="any", input="Any")

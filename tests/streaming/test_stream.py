@@ -146,9 +146,9 @@ def test_every_model_streams_the_same_however_it_is_cut_or_stopped(
 ):
     pack_root(Pack(model))
     monkeypatch.setattr(live.models, "preference", PlanPreference("torch", "cpu", "fp32"))
-    if not live.voices.saved():
+    if not live.voices.list_saved():
         sound = tone(4, channels=1)
-        draft = live.voices.draft(sound, ExcerptCutter(sound, "a.wav").cut_span(0, 4), "a.wav", [])
+        draft = live.voices.create_draft(sound, ExcerptCutter(sound, "a.wav").cut_span(0, 4), "a.wav", [])
         live.voices.save(draft, "Tone", "These are the words that are said in it.", "", True)
     recipe = {"task": "speak", "model": model, "options": options | {"seed": 5}}
     whole = list(studio.stream(recipe, [KETTLE]))

@@ -1,4 +1,4 @@
-"""What the tests of narration share."""
+"""This module has the helpers that the tests of narration share."""
 
 import zipfile
 
@@ -15,8 +15,8 @@ NUMBERS = range(2, 17)
 SHORT_BOOK = " ".join(f"We saw {number} {animals}." for animals in ("goats", "crows") for number in NUMBERS)
 
 
-class Hummer:
-    """Each passage has its own pitch, by which it is known again. `mishear` says what a listener makes of it."""
+class FakeBatchRunner:
+    """Makes a tone for each passage in place of a model. `mishear` decides what the fake transcriber hears."""
 
     def __init__(self, mishear=lambda words, seed: words):
         self.stats, self.said, self.heard, self._mishear, self._spoken = RunStats(), [], [], mishear, {}
@@ -37,22 +37,22 @@ class Hummer:
             keep(name, self._mishear(*self._spoken[name]))
 
 
-def narration_of(text, name="", **direction):
-    return Narration(manuscript=parse_manuscript(text, name), direction=NarrationOptions.parse(direction))
+def narration_of(text, name="", **options):
+    return Narration(manuscript=parse_manuscript(text, name), direction=NarrationOptions.parse(options))
 
 
-def narrate(services, text, name="", runner=None, **direction):
-    """The result, and its sound."""
+def narrate(services, text, name="", runner=None, **options):
+    """Narrate a text, and return the result and its audio."""
     narration_service = services.narration_service
     narration = narration_service.next_version(
-        parse_manuscript(text, name), NarrationOptions.parse({"proof": False} | direction), name
+        parse_manuscript(text, name), NarrationOptions.parse({"proof": False} | options), name
     )
     result = narration_service.start(narration_service.plan(narration), runner=runner).result()
     return result, decoded(services.narrations.audio_path(result.version_id, result.audio))
 
 
 def fix(services, result, number, words):
-    """As the page does it."""
+    """Fix one passage as the web UI does, and return the new result."""
     narration_service = services.narration_service
     return narration_service.start(narration_service.plan_fix(result.version_id, result.audio, number, words)).result()
 
@@ -82,14 +82,14 @@ def lufs(audio):
 
 
 def babble(seconds, level=0.3, rate=16_000, pitch=200):
-    """A tone in syllables, which fades at both ends as speech does."""
+    """Return a tone in syllables, which fades at both ends as speech does."""
     t = np.arange(round(seconds * rate)) / rate
     envelope = (0.55 - 0.45 * np.cos(2 * np.pi * 5 * t)) * np.minimum(1, np.minimum(t, seconds - t) / 0.15)
     return Audio((level * envelope * np.sin(2 * np.pi * pitch * t)).astype(np.float32)[None], rate)
 
 
 def write_epub(path, pages, contents, version=3, extra=None):
-    """`pages` are bodies by file name, and `contents` titles by link."""
+    """Write an EPUB. `pages` maps file names to bodies, and `contents` maps links to titles."""
     if version == 3:
         links = "".join(f'<li><a href="{link}">{title}</a></li>' for link, title in contents.items())
         listing = f'<html><body><nav epub:type="toc"><h1>Contents</h1><ol>{links}</ol></nav></body></html>'

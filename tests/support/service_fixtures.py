@@ -14,7 +14,7 @@ from studio.jobs.models import ModelService
 from studio.jobs.render import RenderService
 from studio.server.app import create_app
 from tests.support.helpers import wait_until
-from tests.support.narration import Hummer
+from tests.support.narration import FakeBatchRunner
 
 
 @pytest.fixture(scope="module")
@@ -65,6 +65,6 @@ def address(live):
 @pytest.fixture
 def runner(monkeypatch):
     """A stand-in speaks every narration, so that no model is needed."""
-    monkeypatch.setattr(RenderService, "batch_runner", hummer := Hummer())
+    monkeypatch.setattr(RenderService, "batch_runner", hummer := FakeBatchRunner())
     monkeypatch.setattr(ModelService, "require_consent", lambda models, bundles: None)
     return hummer

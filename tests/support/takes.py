@@ -30,7 +30,9 @@ def pretend_downloaded(model, root):
 
 def draft_voice(services, seconds=3.0):
     sound = tone(seconds, 8000, channels=1)
-    return services.voices.draft(sound, Excerpt(sound, Span(0, seconds), whole=True, warnings=()), "memo.wav", [])
+    return services.voices.create_draft(
+        sound, Excerpt(sound, Span(0, seconds), whole=True, warnings=()), "memo.wav", []
+    )
 
 
 def add_voice(services, name, seconds=3.0):

@@ -142,5 +142,5 @@ def test_a_memo_becomes_a_voice_that_both_models_speak(home, root, samples, page
         expect(field(page, "Transcript")).to_have_value(CORRECTED)
         expect(field(page, "Line")).to_have_value("Good morning.")
         assert page.title() == "Tonewright"
-    (voice,) = VoiceLibrary(home / "library").saved()
+    (voice,) = VoiceLibrary(home / "library").list_saved()
     assert (voice.name, voice.transcript, bool(voice.consent), voice.start_s > 8) == (NAME, CORRECTED, True, True)

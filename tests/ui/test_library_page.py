@@ -106,7 +106,7 @@ def test_takes_are_told_apart_renamed_found_and_deleted_and_keep_their_voice(ser
         open_tab(page, "Library")
         drop(page, tmp_path / name)
         expect(page.locator("#rework-source h3")).to_have_text(f"Source: {name.replace('copy', 'demo')}")
-    assert len(services.takes.newest(9, tasks=["import"])) == 2
+    assert len(services.takes.list_newest(9, tasks=["import"])) == 2
 
 
 def test_queued_cards_differ_and_a_lora_is_renamed_and_removed_once_it_is_free(services, address, page):

@@ -178,7 +178,7 @@ def open_realtime_tab(page, studio):
 
 def add_voice(voices, name):
     recording = tone(5, channels=1)
-    draft = voices.draft(recording, ExcerptCutter(recording, "a.wav").cut_span(0, 5), "a.wav", [])
+    draft = voices.create_draft(recording, ExcerptCutter(recording, "a.wav").cut_span(0, 5), "a.wav", [])
     return voices.save(draft, name, "Words.", "", True)
 
 
@@ -358,7 +358,7 @@ def test_a_session_lasts_until_it_is_saved_or_cleared(studio, page):
     seconds = recorder.seconds()
     console_part(page, "save").click()
     expect(console_part(page, "status")).to_have_text("Saved as a take")
-    (take,) = services.takes.newest(1)
+    (take,) = services.takes.list_newest(1)
     assert take.recipe["options"]["text"].split() == ["Before", "the", "restart.", "Slowly", "Quickly", "Again"]
     assert (take.seconds, recorder.seconds()) == (pytest.approx(seconds, abs=0.001), 0)
 

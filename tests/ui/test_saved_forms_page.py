@@ -133,7 +133,7 @@ def test_a_source_brings_its_own_lyrics_lora_and_span(studio, page, tmp_path):
 
 
 def test_reuse_settings_restores_the_same_person_or_nobody(studio, page):
-    (first,) = studio.voices.saved()
+    (first,) = studio.voices.list_saved()
     shutil.copytree(first.folder, first.folder.with_name("b" * 32))
     record = json.loads((file := first.folder.with_name("b" * 32) / "voice.json").read_bytes())
     file.write_text(json.dumps(record | {"name": "Bob", "created": "2020-01-01T00:00:00+00:00"}))

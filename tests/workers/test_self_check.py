@@ -113,7 +113,7 @@ def test_a_named_plan_with_nan_is_refused_and_nothing_is_saved(start, fault):
         with pytest.raises(StudioError, match="gave NaN") as refusal:
             song(services)
         assert is_one_sentence(refusal.value)
-        assert not services.takes.newest(1)
+        assert not services.takes.list_newest(1)
 
 
 @pytest.fixture

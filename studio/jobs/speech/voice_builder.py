@@ -65,7 +65,7 @@ class VoiceBuilder:
         recording, warnings = read_recording(file, name)
         cutter = ExcerptCutter(recording, name)
         excerpt = cutter.cut_best() if start_s is None and end_s is None else cutter.cut_span(start_s, end_s)
-        voice = self._voices.draft(recording, excerpt, name, warnings)
+        voice = self._voices.create_draft(recording, excerpt, name, warnings)
         return VoiceDraft(voice, (ExcerptPart(voice.audio(), tidy_text(transcript), excerpt.whole),))
 
     def move(self, voice: Voice, start_s: float | None, end_s: float | None, snap_s: float = SNAP_S) -> VoiceDraft:

@@ -227,7 +227,7 @@ class CloningTab:
             show_warning(error.ui_message)
 
     def _list_voices(self, _search: str, _pages: int) -> Iterator[FeedItem]:
-        voices = self._voices.saved()
+        voices = self._voices.list_saved()
         for voice in voices:
             yield voice.id, render("voice", voice=voice, is_default=self._resolver.defaults.is_default(voice))
         if not voices:

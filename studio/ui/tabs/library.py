@@ -18,7 +18,7 @@ def add_library_tab(takes: TakeLibrary, take_cards: TakeCards) -> gr.HTML:
 
     def list_items(search: str, pages: int) -> Iterator[FeedItem]:
         limit = pages * TAKES_PER_PAGE
-        found = takes.newest(limit + 1, containing=search)
+        found = takes.list_newest(limit + 1, containing=search)
         yield from map(take_cards.take_item, found[:limit])
         if len(found) > limit:
             yield "more", render("more", label="Show older takes")

@@ -180,7 +180,7 @@ class NarrationTab:
     def _offer_music(self, values: Values) -> Updates:
         """List the newest takes of music. The selected one is always among them, so that no bare id is shown."""
         tasks = [*(task.name for task in all_tasks(ResultKind.MUSIC)), IMPORTED.task]
-        newest = self._takes.newest(MAX_MUSIC_CHOICES, tasks=tasks)
+        newest = self._takes.list_newest(MAX_MUSIC_CHOICES, tasks=tasks)
         updates = {}
         for picker in self._music_pickers:
             selected_id = values[picker]

@@ -126,7 +126,7 @@ class RealtimeTab:
             return gr.skip()
         card = card_named(model)
         declared = card.speech_options
-        saved = {voice.id: voice.name for voice in self._voices.saved()} if declared.CAN_CLONE else {}
+        saved = {voice.id: voice.name for voice in self._voices.list_saved()} if declared.CAN_CLONE else {}
         voice = self._current_id(selected_voice) if declared.CAN_CLONE else ""
         if not voice and declared.NEEDS_VOICE:
             voice = next(iter(saved), "")

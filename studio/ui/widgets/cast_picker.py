@@ -80,7 +80,7 @@ class CastPicker:
 
     def _saved_voice_choices(self, selected: str | None) -> list[tuple[str, str]]:
         """List the saved voices. The selected id is always among them, so that a dropdown never shows a bare id."""
-        choices = [(voice.name, voice.id) for voice in self._voices.saved()]
+        choices = [(voice.name, voice.id) for voice in self._voices.list_saved()]
         if not (selected and is_voice_id(selected)):
             return choices
         if not (voice := self._voices.get(selected)):

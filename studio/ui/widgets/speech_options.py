@@ -80,7 +80,7 @@ class SpeechModelOptions:
 
     def _select_voices(self, voice_ids: Sequence[str]) -> dict[str, Any]:
         chosen = [voice.id for voice in map(self._voices.get, voice_ids) if voice]
-        choices = [(voice.name, voice.id) for voice in self._voices.saved()]
+        choices = [(voice.name, voice.id) for voice in self._voices.list_saved()]
         return gr.update(choices=choices, value=list(dict.fromkeys(chosen)))
 
     def _add_extra_references(self, refresh_on: Sequence[Any]) -> None:

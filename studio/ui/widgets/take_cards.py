@@ -42,7 +42,7 @@ class TakeCards:
             yield from download_items(self._models, cards)
             jobs = self._queue.jobs(*tasks)
             yield from self.job_items(jobs)
-            takes = self._takes.newest(recent, tasks=tasks)
+            takes = self._takes.list_newest(recent, tasks=tasks)
             yield from map(self.take_item, takes)
             if not takes and not any(job.active for job in jobs):
                 yield "empty", render_notice(empty_text, "empty")

@@ -176,7 +176,7 @@ def case_checkpoint_expansion(folder):
 
 def case_voice_details(folder):
     voices = VoiceLibrary(copytree(ROOT / "tests/fixtures/library-1/library", folder / "library"))
-    voice = voices.save(voices.saved()[0], "a" * 60, "a" * 5000, "", False)
+    voice = voices.save(voices.list_saved()[0], "a" * 60, "a" * 5000, "", False)
     assert (len(voice.name), len(voice.transcript)) == (60, 5000)
     with refused("60 characters"):
         voices.save(voice, words(5_000_000), "", "", False)

@@ -11,7 +11,7 @@ from tests.library.faults.writers import FIRST_LIBRARY
 
 @pytest.fixture
 def paths(home):
-    """A copy of the first library, with no models. Commands find it too."""
+    """Return the paths of a copy of the first release's library, with no models. Commands use it too."""
     shutil.copytree(FIRST_LIBRARY, home)
     return Paths.from_environment()
 

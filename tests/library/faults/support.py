@@ -5,7 +5,7 @@ from tests.support.helpers import is_one_sentence
 
 
 def contents(folder):
-    """Empty files are only locks and marks."""
+    """Return the content of each file in a folder, leaving out empty files, which are only locks and markers."""
     return {file: content for file in folder.rglob("*") if file.is_file() and (content := file.read_bytes())}
 
 

@@ -1,4 +1,4 @@
-"""Files that are deleted or damaged behind the studio's back."""
+"""These tests delete or damage the library's files behind the studio's back."""
 
 import os
 import random
@@ -57,9 +57,9 @@ INDEX_DAMAGE = {
 
 @pytest.mark.parametrize("damage", INDEX_DAMAGE)
 def test_a_damaged_index_is_made_again_under_a_running_studio(services, paths, damage):
-    takes = services.takes.newest(9)
+    takes = services.takes.list_newest(9)
     INDEX_DAMAGE[damage](path := paths.library / "index.sqlite")
-    assert services.takes.newest(9) == takes
+    assert services.takes.list_newest(9) == takes
     with closing(sqlite3.connect(path)) as index:
         assert index.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
         assert index.execute("SELECT count(*) FROM takes").fetchone() == (3,)
@@ -72,7 +72,7 @@ def test_a_take_that_has_lost_its_record_and_its_index_is_recovered_from_its_aud
     file.unlink() if record is None else file.write_bytes(record)
     assert TakeLibrary(paths.library).get(SPEECH) == take
     (paths.library / "index.sqlite").unlink()
-    (found,) = services.takes.newest(9, containing="hello")
+    (found,) = services.takes.list_newest(9, containing="hello")
     assert all(getattr(found, name) == getattr(take, name) for name in ("id", "title", "recipe", "seconds", "outline"))
     assert (found.created[:19], found.warnings) == (take.created[:19], [RECOVERED])
     services.takes.remove(found)
@@ -80,22 +80,22 @@ def test_a_take_that_has_lost_its_record_and_its_index_is_recovered_from_its_aud
 
 
 def test_a_take_whose_audio_has_gone_says_so_and_comes_back_with_it(services, paths, tmp_path):
-    restyled, demo, _ = takes = services.takes.newest(9)
+    restyled, demo, _ = takes = services.takes.list_newest(9)
     demo.path.rename(tmp_path / "away")
     assert f"no longer at {demo.path}; put it back" in refusal(demo.export, tmp_path / "a.wav")
     assert f"no longer at {demo.path}; put it back" in refusal(
         services.resolver.resolve, Recipe.from_mapping(restyled.recipe)
     )
     (paths.library / "index.sqlite").unlink()
-    assert demo not in services.takes.newest(9)
+    assert demo not in services.takes.list_newest(9)
     (tmp_path / "away").rename(demo.path)
-    assert TakeLibrary(paths.library).newest(9) == takes
+    assert TakeLibrary(paths.library).list_newest(9) == takes
 
 
 def test_a_take_whose_files_have_both_gone_is_not_listed_at_the_next_start(services):
     for file in services.takes.folder.glob(f"{SPEECH}.*"):
         file.unlink()
-    assert (len(services.takes.newest(9)), services.takes.get(SPEECH)) == (2, None)
+    assert (len(services.takes.list_newest(9)), services.takes.get(SPEECH)) == (2, None)
 
 
 @pytest.mark.parametrize("bytes_left", [0, 10_000])
@@ -182,7 +182,7 @@ def test_with_damaged_settings_a_command_says_what_to_do(paths):
     assert "correct that file, or delete it" in refused.stderr
 
 
-def test_a_models_file_that_goes_after_its_order_is_placed_is_named(tmp_path, models):
+def test_a_models_file_that_goes_after_its_recipe_is_resolved_is_named(tmp_path, models):
     shutil.copytree(models, root := tmp_path / "models")
     with closing(Services(Paths(tmp_path, root), PlanPreference("torch", "cpu", "fp32"))) as services:
         resolved = services.resolver.resolve(Recipe("music", None, {"steps": 1, "duration": 1}))

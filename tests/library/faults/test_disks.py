@@ -1,4 +1,4 @@
-"""A disk that is full or read-only. The system itself refuses the writes."""
+"""These tests use a disk that is full or read-only, so that the system itself refuses the writes."""
 
 import ctypes
 import json
@@ -39,11 +39,11 @@ def test_a_full_disk_is_named_changes_nothing_and_is_forgotten_once_there_is_roo
 def test_on_a_full_disk_with_no_index_takes_are_still_found_and_can_be_deleted(services, paths):
     (paths.library / "index.sqlite").unlink()
     with full_disk():
-        restyled, *others = services.takes.newest(9)
+        restyled, *others = services.takes.list_newest(9)
         services.takes.remove(restyled)
-        left = services.takes.newest(9)
+        left = services.takes.list_newest(9)
     assert len(others) == 2
-    assert left == others == TakeLibrary(paths.library).newest(9)
+    assert left == others == TakeLibrary(paths.library).list_newest(9)
 
 
 def test_a_take_that_the_index_had_no_room_for_is_found_later(services, paths):
@@ -51,11 +51,11 @@ def test_a_take_that_the_index_had_no_room_for_is_found_later(services, paths):
     services.takes._index.drop(take)
     with full_disk():
         services.takes._index.put(take)
-    assert take in services.takes.newest(9)
+    assert take in services.takes.list_newest(9)
 
 
 def test_a_download_and_its_log_on_a_full_disk_end_in_one_sentence(home, monkeypatch):
-    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")  # Python would keep the stumps
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")  # Python would keep truncated bytecode files
     with serving({"en_US-ljspeech-medium.onnx.json": bytes(4972)}) as hub:
         monkeypatch.setenv("HF_ENDPOINT", hub.url)
         with full_disk():
@@ -68,7 +68,7 @@ def test_a_download_and_its_log_on_a_full_disk_end_in_one_sentence(home, monkeyp
 
 @pytest.fixture
 def read_only(paths, models, monkeypatch):
-    """Runs a command that the home's permissions bind, even as root."""
+    """Return a function that runs a command subject to the data folder's permissions, even as root."""
     monkeypatch.setenv("TONEWRIGHT_MODELS", str(models))
     (paths.library / "index.sqlite").unlink()
     before, modes = (

@@ -1,4 +1,4 @@
-"""Every encoder on a disk that fills at the start of the file, in its middle, or at its very end."""
+"""These tests fill the disk at the start, in the middle and at the very end of each encoder's file."""
 
 from functools import partial
 

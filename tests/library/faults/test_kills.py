@@ -1,4 +1,4 @@
-"""Processes that are killed, or that work on one home at once."""
+"""These tests kill processes while they write, and run several on one data folder at once."""
 
 import json
 import os
@@ -31,16 +31,16 @@ def test_a_kill_at_any_step_loses_nothing_finished_and_lists_nothing_half_made(t
     homes = list(tmp_path.iterdir())
     assert len(homes) > 40
     for home in homes:
-        takes, voices = TakeLibrary(home / "library").newest(9), VoiceLibrary(home / "library")
+        takes, voices = TakeLibrary(home / "library").list_newest(9), VoiceLibrary(home / "library")
         settings = read_settings(home / "settings.json")
         assert all(read_lossless(take.path).seconds == take.seconds for take in takes)
-        assert all(voice.audio().seconds == voice.seconds and voice.recording() for voice in voices.saved())
+        assert all(voice.audio().seconds == voice.seconds and voice.recording() for voice in voices.list_saved())
         assert [take.title for take in takes[-3:]] == ["Über 夜", "demo.wav", "Hello."]
         assert (voices.get(settings.speech_voice).name, voices.orphaned_recordings()) == ("Ferry", [])
-        assert [voice.name for voice in voices.saved()] in (["Ferry"], ["Ferry", "new"])
+        assert [voice.name for voice in voices.list_saved()] in (["Ferry"], ["Ferry", "new"])
         is_there = {
             "take": takes[0].title == "new",
-            "voice": len(voices.saved()) == 2,
+            "voice": len(voices.list_saved()) == 2,
             "moved_excerpt": voices.get(settings.speech_voice).transcript == "new",
             "settings": "new" in settings.plans,
         }
@@ -53,10 +53,10 @@ def test_processes_that_write_at_once_lose_nothing(paths, index):
     if index:
         (paths.library / "index.sqlite").write_bytes(index)
     printed("-m", "tests.library.faults.writers", "together", paths.home)
-    assert Counter(take.title for take in page.newest(99, tasks=["music"]) if take.engine) == dict.fromkeys(
+    assert Counter(take.title for take in page.list_newest(99, tasks=["music"]) if take.engine) == dict.fromkeys(
         TOGETHER, 10
     )
-    assert [voice.name for voice in VoiceLibrary(paths.library).saved()] == ["Ferry", *TOGETHER]
+    assert [voice.name for voice in VoiceLibrary(paths.library).list_saved()] == ["Ferry", *TOGETHER]
     assert read_settings(paths.settings).plans.keys() == {"ace-step", "omnivoice", *TOGETHER}
     assert PresetLibrary(paths.presets).own("music").keys() == {"Warm folk", *TOGETHER}
 

@@ -1,4 +1,4 @@
-"""What a later version stored is refused, and not a byte of it changes."""
+"""Data that a later release stored is refused, and not a byte of it changes."""
 
 import json
 import shutil
@@ -37,7 +37,7 @@ def test_a_newer_take(services, paths):
     take = services.takes.get(SPEECH)
     make_newer(take.path.with_suffix(".json"))
     (paths.library / "index.sqlite").unlink()
-    assert [take.title for take in services.takes.newest(9)] == ["Über 夜", "demo.wav"]
+    assert [take.title for take in services.takes.list_newest(9)] == ["Über 夜", "demo.wav"]
     restyling = Recipe("audio2audio", None, {"source": SPEECH})
     assert_refused(
         paths, (services.takes.get, SPEECH), (services.takes.remove, take), (services.resolver.resolve, restyling)
@@ -48,7 +48,7 @@ def test_a_newer_voice(services, paths):
     make_newer((voice := services.voices.require("Ferry")).folder / "voice.json")
     saving = services.voices.save, voice, "Ferry", "Other words.", "", False
     assert_refused(
-        paths, (services.voices.saved,), (services.voices.get, voice.id), (services.voices.remove, voice), saving
+        paths, (services.voices.list_saved,), (services.voices.get, voice.id), (services.voices.remove, voice), saving
     )
 
 

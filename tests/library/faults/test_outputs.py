@@ -18,7 +18,7 @@ REPAINT = ["repaint", "--start", "1", "--end", "2", "--lyrics", "[instrumental]"
 
 @pytest.fixture
 def folder(paths, models, tmp_path, monkeypatch):
-    """The working folder, with a recording that is the user's only copy."""
+    """Return the working folder, which has a recording that is the user's only copy."""
     (folder := tmp_path / "work").mkdir()
     monkeypatch.chdir(folder)
     monkeypatch.setenv("TONEWRIGHT_MODELS", str(models))

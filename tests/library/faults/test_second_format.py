@@ -1,4 +1,4 @@
-"""A home of the second format opens whole. It began as the first format's, and its folder is never changed."""
+"""A data folder of the second format opens completely. The fixture was migrated from the first, and never changes."""
 
 import json
 import shutil
@@ -24,13 +24,13 @@ def paths(request, home):
 
 
 def test_its_takes_keep_their_titles_and_their_renamed_voice(services):
-    takes = services.takes.newest(9)
+    takes = services.takes.list_newest(9)
     assert [take.title for take in takes] == ["Café greeting", "Über 夜", "demo.wav", "Hello."]
     for take in takes:
         stored = json.loads((SECOND_LIBRARY / "library" / "takes" / f"{take.id}.json").read_bytes())
         assert all(getattr(take, name) == stored[name] for name in stored.keys() - {"format", "path"})
         assert read_lossless(take.path).seconds == take.seconds
-    assert services.takes.newest(9, containing="harbour cafe") == takes[:1]
+    assert services.takes.list_newest(9, containing="harbour cafe") == takes[:1]
     again = services.resolver.resolve(Recipe.from_mapping(takes[0].recipe))
     assert again.options.ref_audio == str(services.voices.require("Harbour").path)
 

@@ -20,10 +20,10 @@ def old(request, services, home):
 
 
 def test_the_first_formats_takes_open_whole(old, tmp_path):
-    restyled, demo, speech = takes = old.takes.newest(9)
+    restyled, demo, speech = takes = old.takes.list_newest(9)
     assert [take.title for take in takes] == ["Über 夜", "demo.wav", "Hello."]
     assert (old.takes.get(restyled.parent), demo.seed, speech.seed) == (demo, None, 2)
-    assert old.takes.newest(9, containing="WARM FOLK") == [restyled]
+    assert old.takes.list_newest(9, containing="WARM FOLK") == [restyled]
     for take in takes:
         stored = json.loads((FIRST_LIBRARY / "library" / "takes" / f"{take.id}.json").read_bytes())
         assert all(getattr(take, name) == stored[name] for name in stored.keys() - {"format", "path"})
@@ -34,7 +34,7 @@ def test_the_first_formats_takes_open_whole(old, tmp_path):
 
 
 def test_the_first_formats_voice_preset_and_settings_open_whole(old):
-    (voice,) = old.voices.saved()
+    (voice,) = old.voices.list_saved()
     assert (voice.name, voice.owner, voice.source) == ("Ferry", "Piper (LJ Speech)", "memo.wav")
     assert (voice.audio().seconds, voice.recording().seconds) == (voice.seconds, voice.recording_s)
     usual = old.resolver.resolve(Recipe("speak", None, {"text": "Hello."}))

@@ -24,7 +24,7 @@ def speak(services, model="omnivoice", **options):
 
 
 def reused(services, take):
-    """The options that the take's settings give now, as a fresh start reads them."""
+    """Return the options that the take's recipe resolves to after a restart."""
     return services.resolver.resolve(
         Recipe.from_mapping(TakeLibrary(services.paths.library).get(take.id).recipe)
     ).options
@@ -55,8 +55,8 @@ def test_a_take_follows_its_speaker_through_a_swap_of_names_and_a_new_excerpt(se
     nana = services.voices.save(move_excerpt(services, nana), "Granny", "Other words.", "", False)
     (services.paths.library / "index.sqlite").unlink()
     assert reused(services, grans_take).ref_audio == str(nana.path)
-    assert [take.id for take in services.takes.newest(9, containing="morning granny")] == [grans_take.id]
-    assert services.takes.newest(9, containing="nana") == services.takes.newest(9, containing="bob") == []
+    assert [take.id for take in services.takes.list_newest(9, containing="morning granny")] == [grans_take.id]
+    assert services.takes.list_newest(9, containing="nana") == services.takes.list_newest(9, containing="bob") == []
 
 
 def test_a_take_of_a_deleted_voice_gets_nobody_else(services, grans_take):
@@ -64,7 +64,7 @@ def test_a_take_of_a_deleted_voice_gets_nobody_else(services, grans_take):
     rename_voice(services, "Bob", "Gran")
     with pytest.raises(InputError, match="no longer in the library; choose another"):
         reused(services, grans_take)
-    assert [take.id for take in services.takes.newest(9, containing="gran")] == [grans_take.id]
+    assert [take.id for take in services.takes.list_newest(9, containing="gran")] == [grans_take.id]
 
 
 def test_a_first_release_take_is_not_given_to_a_voice_that_was_added_after_it(services):
@@ -149,5 +149,5 @@ def test_an_upgrade_of_the_index_that_is_cut_short_changes_nothing(paths, monkey
             TakeLibrary(paths.library).require_writable()
     with closing(sqlite3.connect(paths.library / "index.sqlite")) as index:
         assert index.execute("SELECT count(*), user_version FROM takes, pragma_user_version").fetchone() == (3, 1)
-    (take,) = TakeLibrary(paths.library).newest(9, containing="hello")
+    (take,) = TakeLibrary(paths.library).list_newest(9, containing="hello")
     assert (take.id, take.engine, take.warnings) == (lost.stem, "openvino", [])

@@ -42,7 +42,7 @@ def take(paths, name):
 
 def voice(paths, name):
     voices = VoiceLibrary(paths.library)
-    voices.save(voices.draft(SOUND, EXCERPT, "memo.wav", []), name, "Words.", "", False)
+    voices.save(voices.create_draft(SOUND, EXCERPT, "memo.wav", []), name, "Words.", "", False)
 
 
 def moved_excerpt(paths, name):
@@ -100,7 +100,7 @@ def status_of(pid):
 
 
 def work_until_killed(home, last_step):
-    """Prints the step and the writer's name for each one that returns."""
+    """Print the step and the name of each writer that returns."""
     steps = count()
 
     def watch(event, arguments):
