@@ -1,6 +1,6 @@
 """Command-line flags, derived from the options that each model declares for a task."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 from inspect import Parameter, Signature, signature
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args, get_origin
@@ -17,8 +17,8 @@ METAVARS = {Role.ANY_FILE: "FILE", Role.SOURCE: "TAKE|FILE", Role.LORA: "NAME|FI
 FILE_FLAG_SUFFIX = "_file"  # a long text's option NAME also gets the flag --NAME-file
 
 
-def task_flags(task: str) -> list[Parameter]:
-    """Return a flag for every option of every model that does the task.
+def task_flags(task: str, without: Container[str] = ()) -> list[Parameter]:
+    """Return a flag for every option of every model that does the task, except those named in `without`.
 
     Values stay strings, so that the options validate them as they do for any recipe.
     """
@@ -27,7 +27,8 @@ def task_flags(task: str) -> list[Parameter]:
     for card in cards:
         options = card.options(task)
         for name in _names_in_help_order(options):
-            models_by_option.setdefault(name, {})[card.id] = options
+            if name not in without:
+                models_by_option.setdefault(name, {})[card.id] = options
     flags = []
     for name, models in models_by_option.items():
         flags.append(_option_flag(name, models, is_on_every_model=len(models) == len(cards)))

@@ -82,7 +82,7 @@ class NarrationOutputs:
 @with_flags(
     [
         *option_flags(NarrationOptions, NARRATION_FLAGS),
-        *(flag for flag in task_flags(SPEAK.name) if flag.name not in (*NARRATION_FLAGS, *excluded_option_names())),
+        *task_flags(SPEAK.name, without={*NARRATION_FLAGS, *excluded_option_names()}),
     ]
 )
 def narrate(
