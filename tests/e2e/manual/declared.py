@@ -58,7 +58,7 @@ def _python():
     for name in studio.__all__:
         kind = getattr(studio, name)
         facts = [f"extends {base.__name__}" for base in kind.__bases__ if base is not object]
-        facts += [field.name for field in fields(kind)] if is_dataclass(kind) else []
+        facts += [field.name for field in fields(kind) if field.repr] if is_dataclass(kind) else []  # no internal ones
         for member, value in vars(kind).items():
             if isinstance(value, property) and not member.startswith("_"):
                 facts.append(member)

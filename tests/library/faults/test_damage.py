@@ -121,7 +121,7 @@ def test_a_voice_that_has_lost_its_excerpt_is_cut_again_and_stays_the_default(se
 @pytest.mark.parametrize("record", [b"{", b'{"format": 1, "name": 5}'])
 def test_a_voice_with_a_damaged_record_says_where_its_recording_is(services, record):
     (folder := services.voices.require("Ferry").folder).joinpath("voice.json").write_bytes(record)
-    assert f"added again from {folder / 'recording.flac'}" in refusal(services.voices.named, "Ferry")
+    assert f"added again from {folder / 'recording.flac'}" in refusal(services.voices.require, "Ferry")
 
 
 @pytest.mark.parametrize(

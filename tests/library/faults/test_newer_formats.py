@@ -30,7 +30,9 @@ def assert_refused(paths, *attempts):
 def test_a_newer_index(services, paths):
     with closing(sqlite3.connect(paths.library / "index.sqlite")) as index:
         index.executescript("PRAGMA user_version = 99; ALTER TABLE takes RENAME TO results")
-    assert_refused(paths, (services.takes.check,), (services.takes.newest, 1), (writers.take, paths, "new"))
+    assert_refused(
+        paths, (services.takes.require_writable,), (services.takes.list_newest, 1), (writers.take, paths, "new")
+    )
 
 
 def test_a_newer_take(services, paths):
@@ -76,7 +78,7 @@ def test_a_newer_preset(services, paths):
 
 def test_newer_settings(services, paths):
     make_newer(paths.settings)
-    preferring = services.models.planner.prefer, card_named("piper"), PlanPreference()
+    preferring = services.models.planner.save_preference, card_named("piper"), PlanPreference()
     assert_refused(
         paths, (services.resolver.defaults.card,), (services.resolver.defaults.choose, "piper", None), preferring
     )
