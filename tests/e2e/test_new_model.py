@@ -17,7 +17,7 @@ from playwright.sync_api import expect
 from safetensors.torch import save_file
 
 from studio.audio.decoding import read_comment
-from tests.support.browser import address_of, choose, field, open_tab, press
+from tests.support.browser import address_of, choose, field, look, open_tab, press, read_forms
 from tests.support.helpers import ROOT, results, wait_until
 
 TOY = Path(__file__).with_name("toy_model")
@@ -138,3 +138,19 @@ def test_the_page_offers_it_and_runs_its_tasks(url, page):
     field(page, "Prompt").fill("nrohgof a")
     press(page, "Reverse")
     expect(page.locator(".take").filter(has_text="nrohgof a", visible=True)).to_contain_text("Reverse")
+    look(page, "new-model-rework")
+
+    open_tab(page, "Text to music")
+    field(page, "Prompt").fill("a bell")
+    read_forms(page)
+    page.reload()
+    expect(field(page, "Model")).to_have_value("Drone")
+    expect(field(page, "Prompt")).to_have_value("a bell")
+    choose(page, "Model", "ACE-Step")
+    expect(field(page, "Start from")).to_have_value("Acoustic folk")
+    open_tab(page, "Library")
+    card = page.locator("#library-feed .take", has=page.locator(".one-line", has_text="a foghorn"))
+    card.get_by_role("button", name="Reuse settings").click()
+    expect(field(page, "Model")).to_have_value("Drone")
+    expect(field(page, "Prompt")).to_have_value("a foghorn")
+    look(page, "new-model-music")

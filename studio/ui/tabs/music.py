@@ -143,10 +143,10 @@ class TextToMusicPanel(MusicPanel):
         shipped = shipped_presets(next(iter(self.tasks)), self.card)
         first_name = next(iter(shipped), None)
         first_options = shipped[first_name].options if first_name else {}
+        self._add_task_picker()
         self._preset = gr.Dropdown(
             list(self._list_presets()), value=first_name, label="Start from", allow_custom_value=True
         )
-        self._add_task_picker()
         if style := form.name_of(Role.STYLE):
             form.add(style, value=first_options.get(style, form.default(style)), lines=2)
         if lyrics := form.name_of(Role.LYRICS):
