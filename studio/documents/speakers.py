@@ -131,63 +131,64 @@ def _labelled_lines(blocks: Sequence[TextBlock]) -> Iterator[LabelledLine]:
 
 def _candidate_lines(blocks: Sequence[TextBlock], known: Collection[str] = ()) -> list[LabelledLine]:
     """Return the labelled lines, without those whose label is plainly part of the text."""
-    labelled_lines = [
-        one for one in _labelled_lines(blocks) if one.key in known or _is_person(one.key) or not _is_heading(one.key)
-    ]
-    counts = Counter(one.key for one in labelled_lines)
-    return [
-        one
-        for one in labelled_lines
-        if counts[one.key] > 1 or (one.starts_sentence and (_is_person(one.key) or not one.runs_on))
-    ]
+
+    def may_be_a_name(key: str) -> bool:
+        return key in known or _is_person(key) or not _is_heading(key)
+
+    def stands_as_a_name(line: LabelledLine) -> bool:
+        return line.starts_sentence and (_is_person(line.key) or not line.runs_on)
+
+    lines = [line for line in _labelled_lines(blocks) if may_be_a_name(line.key)]
+    counts = Counter(line.key for line in lines)
+    return [line for line in lines if counts[line.key] > 1 or stands_as_a_name(line)]
 
 
 def _certain_speakers(blocks: Sequence[TextBlock], known: Collection[str]) -> set[str]:
     """Return the speakers of a text that is a script beyond doubt, and none for any other."""
-    labelled_lines = _candidate_lines(blocks, known)
-    counts = Counter(one.key for one in labelled_lines)
-    if not (_is_laid_out_as_script(blocks, labelled_lines) and (counts.keys() & known or _is_dialogue(labelled_lines))):
+    lines = _candidate_lines(blocks, known)
+    counts = Counter(line.key for line in lines)
+    if not (_is_laid_out_as_script(blocks, lines) and (counts.keys() & known or _is_dialogue(lines))):
         return set()
     # Among speakers who recur, a label that occurs once may be "Moral:" or "[Applause]".
     speakers = {key for key, count in counts.items() if count > 1 or _is_person(key)}
     return set(counts) if len(speakers) < 2 else speakers
 
 
-def _is_laid_out_as_script(blocks: Sequence[TextBlock], labelled_lines: Sequence[LabelledLine]) -> bool:
+def _is_laid_out_as_script(blocks: Sequence[TextBlock], lines: Sequence[LabelledLine]) -> bool:
     """Return whether two names or more begin much of the text."""
-    if len({one.key for one in labelled_lines}) < 2:
+    if len({line.key for line in lines}) < 2:
         return False
     unnamed = sum(
         not (block.is_heading or any(map(_match_label, block.text.split("\n"))) or PAUSE.fullmatch(block.text.strip()))
         for block in blocks
     )
-    return len(labelled_lines) >= MIN_LABELLED_SHARE * (len(labelled_lines) + unnamed)
+    return len(lines) >= MIN_LABELLED_SHARE * (len(lines) + unnamed)
 
 
-def _is_dialogue(labelled_lines: Sequence[LabelledLine]) -> bool:
+def _is_dialogue(lines: Sequence[LabelledLine]) -> bool:
     """Return whether these are people talking. The fewer of the labels are known to be people's, the more it takes.
 
     Labels that merely take turns may be those of a list, such as "Symptoms:" and "Treatment:".
     """
-    keys = [one.key for one in labelled_lines]
+    keys = [line.key for line in lines]
     people = set(filter(_is_person, keys))
-    is_a_list = sum(one.runs_on for one in labelled_lines) > len(labelled_lines) / 2
+    is_a_list = sum(line.runs_on for line in lines) > len(lines) / 2
     takes_turns = len(list(groupby(keys))) > len(set(keys)) and not is_a_list
-    personal = [one.key for one in labelled_lines if CONVERSATION.search(one.words)]
-    converses = len(personal) >= MIN_CONVERSATIONAL_SHARE * len(labelled_lines)
-    answered = {one.key for one, reply in pairwise(labelled_lines) if one.key != reply.key and _expects_reply(one)}
+    personal = [line.key for line in lines if CONVERSATION.search(line.words)]
+    converses = len(personal) >= MIN_CONVERSATIONAL_SHARE * len(lines)
+    answered = {line.key for line, reply in pairwise(lines) if line.key != reply.key and _expects_reply(line)}
     if len(people) >= 2:
-        has_sentences = median(len(one.words.split()) for one in labelled_lines) >= MIN_MEDIAN_WORDS
+        has_sentences = median(len(line.words.split()) for line in lines) >= MIN_MEDIAN_WORDS
         return bool(answered & people) or (takes_turns and (converses or has_sentences))
     if people:
         return takes_turns and converses and (NARRATOR in people or bool(answered))
     # In a list of questions and answers, whoever asks does nothing else.
-    asks_and_tells = any(one.key in answered and not _expects_reply(one) for one in labelled_lines)
+    asks_and_tells = any(line.key in answered and not _expects_reply(line) for line in lines)
     return takes_turns and converses and asks_and_tells and len(set(personal)) >= 2
 
 
-def _expects_reply(labelled: LabelledLine) -> bool:
-    return bool(QUESTION_OR_GREETING.search(labelled.words))
+def _expects_reply(line: LabelledLine) -> bool:
+    return bool(QUESTION_OR_GREETING.search(line.words))
 
 
 def _is_person(key: str) -> bool:
@@ -209,7 +210,9 @@ def _words_of(key: str) -> list[str]:
 def _heading_words() -> set[str]:
     """Return the words that head a line of prose: our own list, and the names of days, months and languages."""
     locales = [Locale(code) for code in WORDS["languages"].split()]
-    dates = [names("wide", "stand-alone", one) for one in locales for names in (get_day_names, get_month_names)]
-    languages = [one.languages[other.language] for one in locales for other in locales]
-    names = {name.casefold() for name in (*languages, *(name for date in dates for name in date.values()))}
-    return {*WORDS["headings"].split(), *names} - set(WORDS["dates_that_are_names"].split())
+    names: list[str] = []
+    for locale in locales:
+        names += get_day_names("wide", "stand-alone", locale).values()
+        names += get_month_names("wide", "stand-alone", locale).values()
+        names += [locale.languages[other.language] for other in locales]
+    return {*WORDS["headings"].split(), *map(str.casefold, names)} - set(WORDS["dates_that_are_names"].split())

@@ -36,8 +36,8 @@ def drums():
     )
 
 
-def cut(audio, paths):
-    return [Audio(samples, audio.rate) for samples in np.split(audio.samples, paths, axis=1)]
+def cut(audio, positions):
+    return [Audio(samples, audio.rate) for samples in np.split(audio.samples, positions, axis=1)]
 
 
 @pytest.mark.parametrize("suffix", [suffix for suffix in SUFFIXES if suffix != ".ogg"])
@@ -84,8 +84,8 @@ def test_speech_in_small_pieces_is_levelled_with_no_wait(speech, tmp_path, level
     pieces = cut(
         apply_gain(speech, db_to_amplitude(level - loudness(speech))), range(1764, speech.samples.shape[1], 10_584)
     )
-    leveller = LiveLoudnessNormalizer(-16, STREAM_CEILING)
-    levelled = [*map(leveller.add, pieces), leveller.flush()]
+    normalizer = LiveLoudnessNormalizer(-16, STREAM_CEILING)
+    levelled = [*map(normalizer.add, pieces), normalizer.flush()]
     assert levelled[0].seconds > pieces[0].seconds - 0.01
     whole = joined(levelled)
     assert whole.seconds == speech.seconds

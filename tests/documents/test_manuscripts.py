@@ -27,7 +27,7 @@ CONTENTS = {"text/part%20one.xhtml": "Ebb", "text/part%20one.xhtml#two": "Slack"
 
 @pytest.fixture
 def lines(bare_services):
-    return lambda *given, **direction: bare_services.narration_service.preview(narration_of(*given, **direction)).lines
+    return lambda *given, **options: bare_services.narration_service.preview(narration_of(*given, **options)).lines
 
 
 def cues(manuscript):

@@ -19,8 +19,8 @@ def spoken(passages):
 
 
 def passages_from(deltas, *settings):
-    narrator = PassageSplitter(*settings)
-    passages = [passage for delta in deltas for passage in narrator.feed(delta)] + narrator.flush()
+    splitter = PassageSplitter(*settings)
+    passages = [passage for delta in deltas for passage in splitter.feed(delta)] + splitter.flush()
     return [passage for passage in passages if passage.spoken]
 
 
@@ -45,11 +45,11 @@ def test_marks_and_prices_survive_being_cut(deltas, words):
 
 
 def test_the_first_clause_and_each_sentence_come_as_soon_as_they_are_certain():
-    narrator = PassageSplitter(None, PassageRules(joins_sentences=True))
+    splitter = PassageSplitter(None, PassageRules(joins_sentences=True))
     deltas = ["Once upon a time,", " t", "here was a cat, and Dr.", " Lee had it.", " I", "t cost 3.", "5"]
-    released = [spoken(narrator.feed(delta)) for delta in deltas]
+    released = [spoken(splitter.feed(delta)) for delta in deltas]
     assert released == [[], ["Once upon a time,"], [], [], ["there was a cat, and Doctor Lee had it."], [], []]
-    assert spoken(narrator.flush()) == ["It cost three point five"]
+    assert spoken(splitter.flush()) == ["It cost three point five"]
 
 
 def test_an_opening_without_a_comma_is_cut_before_a_conjunction():
@@ -60,27 +60,27 @@ def test_an_opening_without_a_comma_is_cut_before_a_conjunction():
 
 
 def test_after_a_flush_it_starts_afresh_in_the_same_language():
-    narrator = PassageSplitter(None, PassageRules())
+    splitter = PassageSplitter(None, PassageRules())
     for _ in range(2):
-        assert spoken(narrator.feed("Es war einmal ein König, d")) == ["Es war einmal ein König,"]
-        assert spoken(narrator.feed("er hatte 3 Töchter") + narrator.flush()) == ["der hatte drei Töchter"]
-        assert spoken(narrator.feed("2. Mit 4") + narrator.flush()) == ["Zwei, Mit vier"]
-        assert narrator.flush() == []
+        assert spoken(splitter.feed("Es war einmal ein König, d")) == ["Es war einmal ein König,"]
+        assert spoken(splitter.feed("er hatte 3 Töchter") + splitter.flush()) == ["der hatte drei Töchter"]
+        assert spoken(splitter.feed("2. Mit 4") + splitter.flush()) == ["Zwei, Mit vier"]
+        assert splitter.flush() == []
 
 
-def test_a_narrator_does_not_grow_with_what_it_has_read():
-    narrator, sizes = PassageSplitter(None, PassageRules()), []
+def test_a_splitter_does_not_grow_with_what_it_has_read():
+    splitter, sizes = PassageSplitter(None, PassageRules()), []
     for number in range(100, 300):
-        narrator.feed(f"See [this](https://a.org/{number}) [sigh] and [R EH1 D] it 🎉. ")
-        sizes.append(len(pickle.dumps(narrator)))
+        splitter.feed(f"See [this](https://a.org/{number}) [sigh] and [R EH1 D] it 🎉. ")
+        sizes.append(len(pickle.dumps(splitter)))
     assert sizes[-1] == sizes[20]
-    assert "and more;" in narrator.warnings()[0]
+    assert "and more;" in splitter.warnings()[0]
 
 
 def test_a_number_waits_until_its_language_is_known():
-    narrator = PassageSplitter(None, PassageRules())
-    assert not narrator.feed("Kapitel 1\n\nE")
-    assert spoken(narrator.feed("s war einmal ein König, der hatte drei Töchter. D"))[0] == "Kapitel eins."
+    splitter = PassageSplitter(None, PassageRules())
+    assert not splitter.feed("Kapitel 1\n\nE")
+    assert spoken(splitter.feed("s war einmal ein König, der hatte drei Töchter. D"))[0] == "Kapitel eins."
 
 
 def test_text_without_punctuation_is_not_held_for_ever():
@@ -93,8 +93,8 @@ def test_the_words_are_the_same_however_the_deltas_fall(seed):
     for _ in range(25):
         prose, jumble = chance.sample(TEXTS, 4), chance.choices(ATOMS, k=chance.choice([10, 60, 400]))
         text = chance.choice([" ".join(prose), "\n".join(prose), "".join(jumble)])
-        reader = PassageRules(chance.choice([3, 15]), chance.random() < 0.5, chance.choice([Markup.NONE, ~Markup.NONE]))
-        settings = chance.choice([None, None, "en", "zh", "de", "hi"]), reader, chance.random() < 0.8
+        rules = PassageRules(chance.choice([3, 15]), chance.random() < 0.5, chance.choice([Markup.NONE, ~Markup.NONE]))
+        settings = chance.choice([None, None, "en", "zh", "de", "hi"]), rules, chance.random() < 0.8
         cuts = [0, *sorted(chance.sample(range(len(text)), chance.randint(0, len(text)))), len(text)]
         streamed = list(passages_from((text[start:end] for start, end in pairwise(cuts)), *settings))
         whole = prepare_speech(text, *settings).passages

@@ -12,12 +12,12 @@ HINDI = "सुबह नदी के किनारे ठंडी हवा
 TAGGED = "Ha [laughter] I [R EH1 D] 2 of them. 这条路很CHANG2，有A4纸。"
 
 
-def passages(text, language=None, rewrite=True, **reader):
-    return prepare_speech(text, language, PassageRules(**reader), rewrite).passages
+def passages(text, language=None, rewrite=True, **rules):
+    return prepare_speech(text, language, PassageRules(**rules), rewrite).passages
 
 
-def said(text, *arguments, **reader):
-    return "|".join(passage.spoken for passage in passages(text, *arguments, **reader))
+def said(text, *arguments, **rules):
+    return "|".join(passage.spoken for passage in passages(text, *arguments, **rules))
 
 
 @pytest.mark.parametrize(("text", "words"), (ENGLISH | LAYOUT).items())
@@ -67,11 +67,11 @@ def test_sentences_are_joined_within_a_paragraph_only():
     assert said("One. Two.\n\nThree. Four.", joins_sentences=True) == "One. Two.|Three. Four."
 
 
-@pytest.mark.parametrize("reader", [{}, {"joins_sentences": True}, {"max_s": 4}])
-def test_chinese_passages_end_at_punctuation_and_add_up_to_the_text(reader):
-    found = passages(CHINESE * 6, **reader)
+@pytest.mark.parametrize("rules", [{}, {"joins_sentences": True}, {"max_s": 4}])
+def test_chinese_passages_end_at_punctuation_and_add_up_to_the_text(rules):
+    found = passages(CHINESE * 6, **rules)
     assert "".join(passage.spoken for passage in found) == CHINESE * 6
-    assert all(passage.spoken[-1] in "，。" and passage.seconds <= PassageRules(**reader).max_s for passage in found)
+    assert all(passage.spoken[-1] in "，。" and passage.seconds <= PassageRules(**rules).max_s for passage in found)
 
 
 def test_hindi_is_split_at_the_danda_and_sized_by_time():

@@ -60,7 +60,7 @@ def test_a_file_that_was_cut_short_says_so(tmp_path, suffix):
     assert "of 6.0 s" in read_audio(file).warnings[0]
 
 
-def written(path, codec, **options):
+def encode_noisy_tone(path, codec, **options):
     """Twenty seconds that turn noisy, so that a length guessed from the first bit rate is far out."""
     samples = tone(20, 24_000, 1).samples
     samples[:, 120_000:] += np.random.default_rng(0).uniform(-0.05, 0.05, 360_000).astype(np.float32)
@@ -92,7 +92,7 @@ def warnings_about(path, content):
     ],
 )
 def test_one_missing_percent_is_reported_and_a_whole_file_is_not(tmp_path, name, codec, options):
-    whole = written(path := tmp_path / name, codec, **options)
+    whole = encode_noisy_tone(path := tmp_path / name, codec, **options)
     middle, share = len(whole) // 2, len(whole) // 100
     assert warnings_about(path, whole) == ""
     assert "is cut short" in warnings_about(path, whole[:-share])
@@ -102,7 +102,7 @@ def test_one_missing_percent_is_reported_and_a_whole_file_is_not(tmp_path, name,
 
 @pytest.mark.parametrize(("name", "codec", "options"), [("a.mp3", "mp3", {"write_xing": "0"}), ("a.aac", "aac", {})])
 def test_a_file_that_states_no_length_is_not_called_short_but_its_damage_is_reported(tmp_path, name, codec, options):
-    whole = written(path := tmp_path / name, codec, **options)
+    whole = encode_noisy_tone(path := tmp_path / name, codec, **options)
     middle = len(whole) // 2
     assert warnings_about(path, whole) == warnings_about(path, whole + b"TAG" + bytes(125)) == ""
     assert "is damaged" in warnings_about(path, whole[:middle] + bytes(2000) + whole[middle + 2000 :])
