@@ -17,10 +17,10 @@ from tests.support.helpers import ROOT
 KILLED_WRITER = """
 import os, signal, sys
 from pathlib import Path
-from studio.core.files import replacing
+from studio.core.files import atomic_path
 if sys.argv[2] == "named":
     del os.O_TMPFILE
-with replacing(Path(sys.argv[1])) as scratch:
+with atomic_path(Path(sys.argv[1])) as scratch:
     scratch.write_bytes(b"half")
     os.kill(os.getpid(), signal.SIGKILL)
 """
