@@ -14,8 +14,8 @@ from unittest.mock import patch
 
 from stage_timing import TimedModel
 
-from studio.families.gpt_sovits.performance import Performance
-from studio.families.gpt_sovits.sampling import Sampling
+from studio.families.gpt_sovits.sampling import SamplingSettings
+from studio.families.gpt_sovits.speech_job import SpeechJob
 from studio.hardware.planner import PlanPreference
 from studio.library.recipe_files import read_recipe
 
@@ -32,13 +32,13 @@ SENTENCES = [
 ]
 
 
-def time_batches(performance: Performance, size: int) -> tuple[float, int]:
+def time_batches(job: SpeechJob, size: int) -> tuple[float, int]:
     """Sample the sentences in batches of `size`, and return the seconds taken and the number of tokens."""
-    rows = list(map(performance._row, performance.lines))
-    sampling = Sampling.of(performance.options)
+    rows = list(map(job._make_row, job.lines))
+    sampling = SamplingSettings.from_options(job.options)
     started = time.perf_counter()
     for first in range(0, len(rows), size):
-        list(performance.gpt.steps(rows[first : first + size], performance.voice.prompt, sampling))
+        list(job.gpt.steps(rows[first : first + size], job.voice.prompt, sampling))
     return time.perf_counter() - started, sum(len(row.tokens) for row in rows)
 
 
@@ -46,7 +46,7 @@ if __name__ == "__main__":
     recipe = read_recipe(Path(sys.argv[1]))
     recipe = replace(recipe, options={**recipe.options, "text": "\n".join(SENTENCES)})
     loaded = TimedModel(recipe, PlanPreference())
-    with patch.object(Performance, "events", autospec=True, return_value=()) as events:
+    with patch.object(SpeechJob, "events", autospec=True, return_value=()) as events:
         loaded.time_recipe(recipe)
     (prepared,) = events.call_args.args
     rounds = [(time_batches(prepared, len(SENTENCES)), time_batches(prepared, 1)) for _ in range(1 + RUNS)][1:]

@@ -101,7 +101,7 @@ LIMITS = [
     Limit("A narration's pronunciations", pronunciations.MAX_ENTRIES, "entries"),
     Limit("The list of pronunciations", max_length(NarrationOptions, "pronunciations"), "characters"),
     Limit("A LoRA's header", MAX_SAFETENSORS_HEADER_BYTES, "MB"),
-    Limit("A fine-tuned GPT-SoVITS file, unpacked", pickles.MAX_UNPACKED, "MB"),
+    Limit("A fine-tuned GPT-SoVITS file, unpacked", pickles.MAX_UNPACKED_BYTES, "MB"),
     Limit("A request to the API", protocol.MAX_BODY_BYTES, "MB", "The answer is 413."),
     Limit("Any other request by the web UI", middleware.MAX_PAGE_REQUEST_BYTES, "MB", "The answer is 413."),
     Limit("A message on the WebSocket", serving.MAX_FRAME_BYTES, "MB", "It closes with 1009."),

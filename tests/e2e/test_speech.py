@@ -15,8 +15,8 @@ from studio.catalog.hub import file_url
 from studio.core.paths import Paths
 from studio.core.recipe import Recipe
 from studio.families.piper.options import SpeakOptions
-from studio.families.piper.phonemes import MAX_PHONEMES, Phonemiser, in_breaths
-from studio.families.piper.pipeline import _with_letter_a
+from studio.families.piper.phonemes import MAX_PHONEMES, Phonemiser, split_long_sentence
+from studio.families.piper.pipeline import _respell_letter_a
 from studio.hardware.planner import PlanPreference
 from studio.text.passages import PARAGRAPH_S, SENTENCE_S
 from tests.support.helpers import results, tonewright
@@ -102,7 +102,7 @@ def test_words_around_an_ellipsis_stay_apart():
 
 def test_an_overlong_sentence_is_cut_at_clauses_and_loses_nothing():
     sentence = "wʌn tuː θɹiː fɔːɹ, " * 70 + "ɛnd."
-    pieces = list(in_breaths(sentence))
+    pieces = list(split_long_sentence(sentence))
     assert " ".join(pieces) == sentence
     assert all(len(piece) <= MAX_PHONEMES and piece[-1] in ",." for piece in pieces)
 
@@ -127,7 +127,7 @@ def test_one_word_is_short_and_ends_in_silence(speak):
 
 
 def test_a_spelled_a_is_the_letter():
-    (sentence,) = Phonemiser("en").sentences(_with_letter_a("The F A Q is a list of A P I's from nine A M on."))
+    (sentence,) = Phonemiser("en").sentences(_respell_letter_a("The F A Q is a list of A P I's from nine A M on."))
     assert sentence.count("eɪ") == 3
 
 

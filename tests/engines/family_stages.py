@@ -5,14 +5,14 @@ import torch
 from studio.families.ace_step import dit
 from studio.families.ace_step.pipeline import AceStep
 from studio.families.gpt_sovits import gpt
+from studio.families.gpt_sovits.checkpoint_info import read_gpt_info
 from studio.families.gpt_sovits.files import GPT_FILES, WeightsFile
-from studio.families.gpt_sovits.outlines import gpt_outline
 from studio.families.gpt_sovits.pipeline import load_gpt
 from studio.families.moss_realtime import codec_networks
 from studio.families.moss_realtime.codec import Codec
-from studio.families.moss_realtime.language_model import LanguageModel, Local
+from studio.families.moss_realtime.language_model import LanguageModel, LocalTransformer
 from studio.families.omnivoice.networks import Backbone
-from studio.families.omnivoice.predictor import Predictor, Row
+from studio.families.omnivoice.predictor import CodePredictor, InputSequence
 from studio.nn.qwen3 import Qwen3
 from tests.families.gpt_sovits.helpers import REPOSITORY
 from tests.support.helpers import ACE_STEP
@@ -33,7 +33,10 @@ def velocity(stages):
     inputs = given(ACE, "dit")
     memory = stages.memory(inputs["context"])
     times = stages.timesteps(inputs["timestep"])
-    return {dit.Memory: torch.stack(memory), dit.Dit: stages.dit(inputs["latents"], *times, torch.ones(1), *memory)}
+    return {
+        dit.CrossAttentionMemory: torch.stack(memory),
+        dit.Dit: stages.dit(inputs["latents"], *times, torch.ones(1), *memory),
+    }
 
 
 def ace_step(root, engine):
@@ -41,26 +44,26 @@ def ace_step(root, engine):
 
 
 def omnivoice(root, engine):
-    predictor, x = Predictor(root(OMNIVOICE) / "k2-fsa/OmniVoice", engine), given(OMNIVOICE, "backbone_cond")
-    return {Backbone: next(predictor.logits([Row(x["embeddings"], len(x["embeddings"]))]))}
+    predictor, x = CodePredictor(root(OMNIVOICE) / "k2-fsa/OmniVoice", engine), given(OMNIVOICE, "backbone_cond")
+    return {Backbone: next(predictor.logits([InputSequence(x["embeddings"], len(x["embeddings"]))]))}
 
 
 def gpt_sovits(root, engine):
     part, path = next(iter(GPT_FILES.items()))
-    model = load_gpt(gpt_outline(WeightsFile(root(SOVITS) / REPOSITORY / path, part)), engine)
-    context, x = model.decoder.open(2, 64), model.embeddings.of_tokens(torch.arange(0, 960, 12).reshape(2, 40))
-    return {gpt.Transformer: torch.stack([context(piece) for piece in x.split([36, 1, 1, 1, 1], 1)])}
+    model = load_gpt(read_gpt_info(WeightsFile(root(SOVITS) / REPOSITORY / path, part)), engine)
+    context, x = model.decoder.open(2, 64), model.embeddings.embed_tokens(torch.arange(0, 960, 12).reshape(2, 40))
+    return {gpt.GptTransformer: torch.stack([context(piece) for piece in x.split([36, 1, 1, 1, 1], 1)])}
 
 
 def moss_realtime(root, engine):
     folder = root(MOSS) / "OpenMOSS-Team"
     model, codec = LanguageModel(folder / "MOSS-TTS-Realtime", engine), Codec(folder / "MOSS-Audio-Tokenizer", engine)
     rows, local, logits = given(MOSS, "backbone")["rows"][None, -40:], given(MOSS, "local"), []
-    context, play = model.backbone.open(1, 64), codec.player()
+    context, play = model.backbone.open(1, 64), codec.open_decoder()
     model.frame(local["hidden"], lambda own, codebook: logits.append(own) or local["codes"][:, codebook])
     sounds = [play(frames).samples for frames in given(MOSS, "codec_decode")["codes"][:6].split(2)]
     return {
         Qwen3: torch.cat([model.read(context, piece) for piece in rows.split([38, 1, 1], 1)], 1),
-        Local: torch.stack(logits),
-        codec_networks.Transformer: torch.cat(list(map(torch.from_numpy, sounds)), 1),
+        LocalTransformer: torch.stack(logits),
+        codec_networks.CodecTransformer: torch.cat(list(map(torch.from_numpy, sounds)), 1),
     }

@@ -9,7 +9,7 @@ from studio.audio.levels import loudness, peak, power_db
 from studio.core.errors import InputError
 from studio.core.events import Audio
 from studio.core.recipe import Recipe
-from studio.families.ace_step.canvas import CROSSFADE_S
+from studio.families.ace_step.frame_layout import CROSSFADE_S
 from studio.library.takes import import_audio
 from tests.support.helpers import tone
 

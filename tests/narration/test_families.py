@@ -33,7 +33,7 @@ def test_a_passage_in_a_batch_is_what_it_is_alone(model, pack_root, tmp_path, mo
     load = import_module(f"studio.families.{card.family}.pipeline").load
     pipeline = load(card.folder(pack_root(Pack(model))), engine_for("torch", "fp32", tmp_path))
     if model == "omnivoice":
-        monkeypatch.setattr(pipeline.predictor, "positions_a_call", 10_000)  # as on a graphics card
+        monkeypatch.setattr(pipeline.predictor, "positions_per_call", 10_000)  # as on a graphics card
     options = card.options("speak").parse(
         {"text": "Words", "seed": 3, "ref_audio": "a", "ref_text": "Good morning."} | BRIEFLY[model]
     )

@@ -13,14 +13,14 @@ from safetensors.torch import save_file
 from studio.core.errors import DamagedFileError
 from studio.families.ace_step.lora import read_lora
 from studio.families.gpt_sovits.weights import read_tensors
-from studio.families.whisper.pipeline import Transcriber
+from studio.families.whisper.pipeline import WhisperNetwork
 from studio.nn.checkpoint import read_tensor
 from tests.support.helpers import is_one_sentence
 from tests.support.mappings import ONCE_READ_ONLY, mappings_under
 
 
 def test_whisper_maps_its_file_once_and_read_only(real_models):
-    transcriber = Transcriber(folder := real_models / "openai/whisper-base")
+    transcriber = WhisperNetwork(folder := real_models / "openai/whisper-base")
     assert mappings_under(folder) == {"model.safetensors": ONCE_READ_ONLY}
     assert transcriber.model.proj_out.weight.data_ptr() == transcriber.model.get_input_embeddings().weight.data_ptr()
 

@@ -8,26 +8,26 @@ import torch
 
 from studio.audio.decoding import read_audio
 from studio.families.ace_step import guidance, schedule
-from studio.families.ace_step.canvas import Canvas
-from studio.families.ace_step.codec import decode, encode, log_mel, surveyed
-from studio.families.ace_step.conditioning import DAMPED
-from studio.families.ace_step.dit import Dit, Memory, Timesteps
+from studio.families.ace_step.codec import decode, decode_global, encode, log_mel
+from studio.families.ace_step.conditioning import ERG_DAMPING
+from studio.families.ace_step.dit import CrossAttentionMemory, Dit, TimestepEmbedding
+from studio.families.ace_step.frame_layout import FrameLayout
 from studio.families.ace_step.lyrics.spelling import normalise
 from studio.families.ace_step.options import TASKS
 from studio.families.ace_step.pipeline import AceStep
 from studio.families.ace_step.sampling import heun
-from studio.families.ace_step.stages import Part
+from studio.families.ace_step.stages import CheckpointFolder
 from studio.families.ace_step.tokens import LyricTokenizer, TagTokenizer, lines_with_languages
 from studio.library.loras import lora_file
 from studio.nn.checkpoint import load_module, read_tensor
-from tests.families.ace_step.helpers import PACK, request_of
+from tests.families.ace_step.helpers import PACK, raw_run_arguments
 from tests.support.helpers import ACE_STEP, engine_for, error, finish
 from tests.support.packs import PLACEMENTS
 from tests.support.self_checks import check_int8_as_at_full_size, has_integer_products, on_each_kind_of_cpu
 
 pytestmark = pytest.mark.pack
 arrays, cases, stage_cases = PACK.arrays, PACK.cases, PACK.stage_cases
-PLAIN, WEAK = torch.tensor([1.0]), torch.tensor([DAMPED])
+PLAIN, WEAK = torch.tensor([1.0]), torch.tensor([ERG_DAMPING])
 
 
 @pytest.fixture(scope="module")
@@ -87,10 +87,10 @@ def test_dit(model, case):
 
 @pytest.mark.parametrize("case", cases("stages", lambda case: case["name"] == "dit"))
 def test_the_dits_first_hidden_states_on_torch(pack_models, case):
-    part, data = Part(pack_models / ACE_STEP / "ace_step_transformer"), arrays(case)
+    part, data = CheckpointFolder(pack_models / ACE_STEP / "ace_step_transformer"), arrays(case)
     dit, timesteps, memory = (
         load_module(partial(network, part.config | {"num_layers": 1}), part.weights).float()
-        for network in (Dit, Timesteps, Memory)
+        for network in (Dit, TimestepEmbedding, CrossAttentionMemory)
     )
     seen = {}
     dit.transformer_blocks[0].register_forward_hook(lambda _, x, y: seen.update(patches=x[0], block_0=y))
@@ -123,7 +123,7 @@ def test_dcae_encoder(model, case):
 @pytest.mark.parametrize("case", stage_cases("encode_audio"))
 def test_encode_audio(model, case):
     source = read_audio(PACK.file(case["options"]["source"])).audio
-    latents = finish(encode(model.stages, torch.tensor(source.samples), Canvas.whole(source.seconds).frames))
+    latents = finish(encode(model.stages, torch.tensor(source.samples), FrameLayout.whole(source.seconds).frames))
     assert error(latents, arrays(case)["latents"]) < case["tolerance"]
 
 
@@ -144,20 +144,20 @@ def test_vocoder(model, case):
 @pytest.mark.parametrize("case", stage_cases("decode_audio"))
 def test_decode_audio(model, case):
     data = arrays(case)
-    features = finish(surveyed(model.stages, data["latents"]))
+    features = finish(decode_global(model.stages, data["latents"]))
     assert error(finish(decode(model.stages, features)), data["audio"]) < case["tolerance"]
 
 
 @pytest.mark.parametrize("case", stage_cases("sample_"))
 def test_final_latents(model, pack_models, case):
-    latents = finish(model.compose(*request_of(case, pack_models)))
+    latents = finish(model.compose(*raw_run_arguments(case, pack_models)))
     assert error(latents, arrays(case)["latents"]) < case["tolerance"]
 
 
 @pytest.mark.mlx_ported
 @pytest.mark.parametrize("case", cases("requests"))
 def test_whole_request(model, pack_models, case):
-    *_, audio = model.run(*request_of(case, pack_models))
+    *_, audio = model.run(*raw_run_arguments(case, pack_models))
     expected, rate = soundfile.read(PACK.file(case["expected"]), dtype="float32")
     assert audio.rate == rate
     assert error(audio.samples.T, expected) < case["tolerance"]
@@ -174,7 +174,7 @@ def test_openvino_int8_stays_near_float32(pack_models, compiled, case, monkeypat
 
 @pytest.mark.parametrize("case", stage_cases("apg"))
 def test_apg(case):
-    data, apg = arrays(case), guidance.Apg()
+    data, apg = arrays(case), guidance.AdaptiveProjectedGuidance()
     ours = torch.stack([apg(c, u, 15) for c, u in zip(data["cond"], data["uncond"], strict=True)])
     assert error(ours, data["guided"]) < case["tolerance"]
 

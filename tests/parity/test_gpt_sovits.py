@@ -6,17 +6,17 @@ import pytest
 import torch
 
 from studio.core.events import Audio
-from studio.families.gpt_sovits import signals, stages
+from studio.families.gpt_sovits import audio_features, stages
+from studio.families.gpt_sovits.checkpoint_info import SovitsAudioConfig, read_gpt_info, read_sovits_info
 from studio.families.gpt_sovits.files import GPT_FILES, SOVITS_FILES, WeightsFile
 from studio.families.gpt_sovits.options import SpeakOptions
-from studio.families.gpt_sovits.outlines import SovitsData, gpt_outline, sovits_outline
-from studio.families.gpt_sovits.phonemes import Run
+from studio.families.gpt_sovits.phonemes import LanguageRun
 from studio.families.gpt_sovits.pipeline import load, load_gpt
-from studio.families.gpt_sovits.sampling import Row, Sampling
-from studio.families.gpt_sovits.script import Features, Line
+from studio.families.gpt_sovits.sampling import SamplingSettings, SentenceRow
 from studio.families.gpt_sovits.synthesis import Synthesiser
+from studio.families.gpt_sovits.text_features import BertFeatures, PhonemeLine
 from tests.families.gpt_sovits.conftest import folder, root  # noqa: F401
-from tests.families.gpt_sovits.helpers import PACK, REPOSITORY, joined, recording, request
+from tests.families.gpt_sovits.helpers import PACK, REPOSITORY, joined_audio, read_recording, run_arguments
 from tests.support.helpers import engine_for, error
 from tests.support.packs import PLACEMENTS
 from tests.support.self_checks import check_int8_as_at_full_size
@@ -38,7 +38,7 @@ def pipeline(folder, engine):
 
 @pytest.fixture(scope="module")
 def gpt_for(engine):
-    return cache(lambda file: load_gpt(gpt_outline(file), engine))
+    return cache(lambda file: load_gpt(read_gpt_info(file), engine))
 
 
 @pytest.fixture(scope="module")
@@ -51,7 +51,7 @@ def weights(case, root):
 
 
 def sampling(case):
-    return Sampling.of(SpeakOptions.model_construct(**case["options"]))
+    return SamplingSettings.from_options(SpeakOptions.model_construct(**case["options"]))
 
 
 def check(case, **ours):
@@ -68,14 +68,14 @@ def check(case, **ours):
 def signal_outputs(name, given):
     match name:
         case "resample_sinc":
-            wave = signals.timbre_wave(Audio(given["wave_22k"].numpy(), 22_050), 32_000)
-            return {"wave_32k": wave, "wave_16k": signals.sinc_resampled(wave, 32_000, 16_000)}
+            wave = audio_features.timbre_wave(Audio(given["wave_22k"].numpy(), 22_050), 32_000)
+            return {"wave_32k": wave, "wave_16k": audio_features.resample_sinc(wave, 32_000, 16_000)}
         case "resample_soxr":
-            return {"wave_16k": signals.prompt_wave(Audio(given["wave_22k"][None].numpy(), 22_050))[0, :-9600]}
+            return {"wave_16k": audio_features.prompt_wave(Audio(given["wave_22k"][None].numpy(), 22_050))[0, :-9600]}
         case "spectrogram":
-            data = SovitsData(sampling_rate=32_000, filter_length=2048, hop_length=640, win_length=2048)
-            return {"spec": signals.spectrogram(given["wave"], data)}
-    return {"fbank": signals.filter_bank(given["wave"], 16_000)[0]}
+            data = SovitsAudioConfig(sampling_rate=32_000, filter_length=2048, hop_length=640, win_length=2048)
+            return {"spec": audio_features.spectrogram(given["wave"], data)}
+    return {"fbank": audio_features.filter_bank(given["wave"], 16_000)[0]}
 
 
 @pytest.mark.parametrize("case", PACK.stage_cases("resample", "spectrogram", "fbank"))
@@ -87,7 +87,7 @@ def test_signals(case):
 def test_sampler(case):
     given, rules = PACK.arrays(case), sampling(case)
     seen = torch.zeros_like(given["logits"], dtype=torch.bool).scatter(1, given["previous"].long(), True)
-    check(case, probs=rules.probabilities(rules.penalised(given["logits"], seen)))
+    check(case, probs=rules.probabilities(rules.penalise_repeats(given["logits"], seen)))
 
 
 @pytest.mark.parametrize("case", PACK.stage_cases("hubert", "speaker_encoder", "semantic_tokens", "flow", "vocoder"))
@@ -96,7 +96,7 @@ def test_single_stages(case, root, folder, engine):
         spec = getattr(stages, case["name"])(folder)
     else:
         describe = getattr(stages, case["name"].replace("semantic_tokens", "quantiser"))
-        spec = describe(sovits_outline(weights(case, root)))
+        spec = describe(read_sovits_info(weights(case, root)))
     given = PACK.arrays(case)
     check(case, **{case["outputs"][0]: engine.stage(spec)(*(given[name].float() for name in case["inputs"]))})
 
@@ -104,7 +104,7 @@ def test_single_stages(case, root, folder, engine):
 @pytest.mark.parametrize("case", PACK.stage_cases("bert"))
 def test_bert(case, folder, engine):
     text, word2ph = case["options"]["text"], PACK.arrays(case)["word2ph"].tolist()
-    check(case, features=Features(folder, engine).of(Line(text, [Run("zh", text, [], word2ph)])).T)
+    check(case, features=BertFeatures(folder, engine).of(PhonemeLine(text, [LanguageRun("zh", text, [], word2ph)])).T)
 
 
 @pytest.mark.mlx_ported
@@ -113,7 +113,8 @@ def test_gpt(case, root, gpt_for):
     given, seed = PACK.arrays(case), case["options"].get("seed", 0)
     ends = [name.removeprefix("phones") for name in case["inputs"] if name.startswith("phones")]
     rows = [
-        Row(given[f"phones{n}"].long(), given[f"bert{n}"].T.float(), torch.Generator().manual_seed(seed)) for n in ends
+        SentenceRow(given[f"phones{n}"].long(), given[f"bert{n}"].T.float(), torch.Generator().manual_seed(seed))
+        for n in ends
     ]
     prompt = given.get("prompt", torch.zeros(0)).long()
     logits = list(gpt_for(weights(case, root)).steps(rows, prompt, sampling(case)))
@@ -123,23 +124,24 @@ def test_gpt(case, root, gpt_for):
 
 @pytest.mark.parametrize("case", PACK.stage_cases("decode"))
 def test_sovits(case, root, engine, synthesiser_for):
-    given, options, sovits = PACK.arrays(case), case["options"], sovits_outline(weights(case, root))
+    given, options, sovits = PACK.arrays(case), case["options"], read_sovits_info(weights(case, root))
     style, synthesiser = engine.stage(stages.style_encoder(sovits)), synthesiser_for(sovits)
     clips = [[name for name in (f"spec_{n}", f"speaker_{n}") if name in given] for n in range(2)]
     timbre = torch.stack([style(*(given[name].float() for name in clip)).cpu() for clip in clips if clip]).mean(0)
     prior = synthesiser.prior(given["tokens"].long(), given["phones"].long(), timbre, options["speed"])
     generator = torch.Generator().manual_seed(options.get("seed", 0))
     latent = synthesiser.latent(prior, timbre, options["noise_scale"], generator)
-    wave = torch.cat([piece for piece, _ in synthesiser.waves(latent, timbre)], 2)
+    wave = torch.cat([piece for piece, _ in synthesiser.vocode(latent, timbre)], 2)
     check(case, ge=timbre, mean=prior[0], log_std=prior[1], latent=latent, wave=wave)
 
 
 @pytest.mark.mlx_ported
 @pytest.mark.parametrize("case", PACK.cases("requests"))
 def test_requests(case, root, pipeline, encodings):
-    options, clips = request(case, root, encodings)
+    options, clips = run_arguments(case, root, encodings)
     assert (
-        error(joined(pipeline.run(options, clips, raw=True)), recording(case["expected"]).samples) < case["tolerance"]
+        error(joined_audio(pipeline.run(options, clips, raw=True)), read_recording(case["expected"]).samples)
+        < case["tolerance"]
     )
 
 
@@ -151,12 +153,12 @@ def encodings(engine, tmp_path_factory):
 
 @pytest.mark.parametrize("case", PACK.cases("requests", lambda case: case["name"] == "speak_v2"))
 def test_openvino_gives_the_same_from_its_cache(case, root, folder, converted):
-    options, clips = request(case, root, None)
+    options, clips = run_arguments(case, root, None)
     for _ in range(2):
         engine = engine_for("openvino", "fp32", converted)
-        sound = joined(load(folder, engine).run(options, clips, raw=True))
+        sound = joined_audio(load(folder, engine).run(options, clips, raw=True))
     assert engine.compile_s == 0
-    assert error(sound, recording(case["expected"]).samples) < case["tolerance"]
+    assert error(sound, read_recording(case["expected"]).samples) < case["tolerance"]
 
 
 def test_int8_passes_its_self_check_on_the_paths_of_full_size_weights(root, converted):

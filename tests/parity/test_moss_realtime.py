@@ -14,11 +14,18 @@ from safetensors import safe_open
 from studio.core.events import Audio
 from studio.families.moss_realtime import prompt, sampling
 from studio.families.moss_realtime.generation import Utterance, generate
+from studio.families.moss_realtime.loaded_model import LoadedModel
 from studio.families.moss_realtime.options import SpeakOptions
-from studio.families.moss_realtime.parts import Parts
-from studio.families.moss_realtime.script import Script
+from studio.families.moss_realtime.turn_text import TurnText
 from tests.families.moss_realtime.conftest import encodings, folder, loaded, model, placed  # noqa: F401
-from tests.families.moss_realtime.helpers import FRAME, PACK, asking, clips_of, recording, speech
+from tests.families.moss_realtime.helpers import (
+    FRAME_SAMPLES,
+    PACK,
+    joined_audio,
+    read_recording,
+    reference_clips,
+    speak_options,
+)
 from tests.support.helpers import error, finish, results, tonewright
 from tests.support.self_checks import check_int8_as_at_full_size
 
@@ -36,7 +43,9 @@ def text_cases(kind):
 
 def settings(case):
     with np.load(PACK.file(case["file"])) as file:
-        return asking().model_copy(update={name: file[name].item() for name in case["inputs"] if not file[name].ndim})
+        return speak_options().model_copy(
+            update={name: file[name].item() for name in case["inputs"] if not file[name].ndim}
+        )
 
 
 def generated(parts, options, prompts, texts):
@@ -58,7 +67,7 @@ def test_backbone(placed, case):
 @pytest.mark.parametrize("case", named("stages", "backbone_warm_cache"))
 def test_backbone_on_a_cached_prefix(placed, case):
     arrays = PACK.arrays(case)
-    context = finish(placed.parts.voices.after(arrays["cached_rows"]))
+    context = finish(placed.parts.voices.open_context(arrays["cached_rows"]))
     assert error(placed.parts.model.read(context, arrays["rows"][None])[0], arrays["hidden"]) < case["tolerance"]
 
 
@@ -86,12 +95,14 @@ def test_local_transformer(placed, case):
 @pytest.mark.parametrize("case", PACK.stage_cases("sampling"))
 def test_sampling(case):
     arrays, options = PACK.arrays(case), settings(case)
-    penalised = sampling.penalised(arrays["logits"], arrays["history"], options)
+    penalised = sampling.penalise_repeats(arrays["logits"], arrays["history"], options)
     probabilities = sampling.probabilities(penalised, options)
     assert error(penalised, arrays["penalised"]) < case["tolerance"]
     assert torch.equal(probabilities > 0, arrays["kept"].bool())
     assert error(probabilities, arrays["probs"]) < case["tolerance"]
-    drawn = sampling.chosen(arrays["logits"], arrays["history"], options, torch.Generator().manual_seed(options.seed))
+    drawn = sampling.sample_code(
+        arrays["logits"], arrays["history"], options, torch.Generator().manual_seed(options.seed)
+    )
     assert torch.equal(drawn, arrays["drawn"])
 
 
@@ -99,7 +110,7 @@ def test_sampling(case):
 def test_a_batch_whose_requests_end_at_different_frames(placed, case):
     arrays = PACK.arrays(case)
     prompts, texts, codes = ([arrays[f"{name}_{i}"] for i in range(3)] for name in ("prompt", "text_ids", "codes"))
-    ours = generated(placed.parts, asking(temperature=0), prompts, texts)
+    ours = generated(placed.parts, speak_options(temperature=0), prompts, texts)
     assert [frames.tolist() for frames in ours] == [frames.tolist() for frames in codes]
 
 
@@ -108,8 +119,8 @@ def test_no_id_is_drawn_that_has_no_sound(placed, case):
     arrays = PACK.arrays(case)
     (frames,) = generated(placed.parts, settings(case), [arrays["prompt"]], [arrays["text_ids"]])
     assert arrays["original_codes"].max() >= prompt.PAD > frames.max()
-    samples = placed.parts.codec.player()(frames).samples
-    assert samples.shape == (1, 5 * FRAME)
+    samples = placed.parts.codec.open_decoder()(frames).samples
+    assert samples.shape == (1, 5 * FRAME_SAMPLES)
     assert np.isfinite(samples).all()
 
 
@@ -132,14 +143,14 @@ def test_codec_encoder_a_layer_at_a_time(model, case, monkeypatch):
 @pytest.mark.parametrize("frames_a_call", [1, 6, 100, 160])
 @pytest.mark.parametrize("case", PACK.stage_cases("codec_decode"))
 def test_codec_decoder_in_any_pieces(placed, case, frames_a_call):
-    arrays, play = PACK.arrays(case), placed.parts.codec.player()
-    assert error(speech(map(play, arrays["codes"].split(frames_a_call))), arrays["audio"]) < case["tolerance"]
+    arrays, play = PACK.arrays(case), placed.parts.codec.open_decoder()
+    assert error(joined_audio(map(play, arrays["codes"].split(frames_a_call))), arrays["audio"]) < case["tolerance"]
 
 
 @pytest.mark.parametrize("case", text_cases("prompt"))
 def test_prompt(model, case):
     prompter, codes = model.parts.prompter, case["input"]["ref_codes"]
-    utterance = Utterance(asking(), torch.Generator(), deque(prompter.ids(case["input"]["text"])))
+    utterance = Utterance(speak_options(), torch.Generator(), deque(prompter.ids(case["input"]["text"])))
     rows = [prompter.prefix(codes and torch.tensor(codes)), prompter.answer(first=True), utterance.lead_in()]
     assert {"rows": torch.cat(rows).tolist(), "later_ids": list(utterance.text)} == case["expected"]
 
@@ -159,19 +170,19 @@ def test_tokens(model, case):
 
 @pytest.mark.parametrize("case", text_cases("pieces"))
 def test_text_in_pieces(model, case):
-    script = Script(model.parts.prompter)
+    turn_text = TurnText(model.parts.prompter)
     for piece in case["input"]["pieces"]:
-        script.add(piece, closes=False)
-    script.add("", closes=True)
-    assert [list(line.ids) for line in script.lines] == [case["expected"]["ids"]]
+        turn_text.add(piece, closes=False)
+    turn_text.add("", closes=True)
+    assert [list(line.ids) for line in turn_text.lines] == [case["expected"]["ids"]]
 
 
 @pytest.mark.mlx_ported
 @pytest.mark.parametrize("case", PACK.cases("requests"))
 def test_request(placed, case, encodings):
     options = SpeakOptions.parse(case["options"])
-    ours = speech(placed.run(options, clips_of(options, encodings), raw=True))
-    assert error(ours, recording(case["expected"]).samples[0]) < case["tolerance"]
+    ours = joined_audio(placed.run(options, reference_clips(options, encodings), raw=True))
+    assert error(ours, read_recording(case["expected"]).samples[0]) < case["tolerance"]
 
 
 @pytest.mark.parametrize("case", named("requests", "second_turn"))
@@ -184,13 +195,13 @@ def test_the_command_reproduces_a_request(folder, case, home, tmp_path, monkeypa
     )
     flags = "--raw", "--engine", "torch", "--precision", "fp32", "--json"
     (take,) = results(tonewright("render", recipe, *flags, "-o", tmp_path / "out.wav"))
-    assert error(soundfile.read(take["path"])[0], recording(case["expected"]).samples[0]) < case["tolerance"]
+    assert error(soundfile.read(take["path"])[0], read_recording(case["expected"]).samples[0]) < case["tolerance"]
 
 
 def test_every_published_tensor_is_loaded_or_known_to_be_idle(folder):
     specs = []
     engine = SimpleNamespace(decoder=specs.append)
-    parts = Parts(folder, engine)
+    parts = LoadedModel(folder, engine)
     specs += [spec for spec, _ in parts.codec._encoder_specs()]
     loaded = [(spec.name.partition("_from")[0], set(spec.module().state_dict())) for spec in specs]
     loaded.append(("", set(parts.codec.quantiser.state_dict())))

@@ -11,15 +11,15 @@ from safetensors import safe_open
 
 from studio.core.clips import ReferenceClips
 from studio.core.events import Audio
-from studio.families.omnivoice import finishing, reference, silence, stages
-from studio.families.omnivoice.length import RATE, frames_in
-from studio.families.omnivoice.predictor import GPU_POSITIONS, Predictor, Row
-from studio.families.omnivoice.reference import Reference
-from studio.families.omnivoice.script import Line
-from studio.families.omnivoice.unmasking import guided, unmask
+from studio.families.omnivoice import postprocessing, reference, silence, stages
+from studio.families.omnivoice.length import SAMPLE_RATE, seconds_to_frames
+from studio.families.omnivoice.lines import TimedLine
+from studio.families.omnivoice.predictor import MAX_GPU_POSITIONS, CodePredictor, InputSequence
+from studio.families.omnivoice.reference import EncodedReference
+from studio.families.omnivoice.unmasking import guided_log_probs, unmask
 from studio.nn.checkpoint import read_tensor
 from tests.families.omnivoice.conftest import folder, loaded, model, placed  # noqa: F401
-from tests.families.omnivoice.helpers import PACK, asking, recording, rendered
+from tests.families.omnivoice.helpers import PACK, read_recording, render_case, speak_options
 from tests.support.helpers import ROOT, engine_for, error, finish
 from tests.support.self_checks import check_int8_as_at_full_size, has_integer_products, on_each_kind_of_cpu
 
@@ -32,7 +32,9 @@ def embeddings(predictor, ids, is_audio):
 
 def all_logits(predictor, sequences):
     """[positions, codebooks * vocabulary], sequence after sequence."""
-    return torch.cat(list(predictor.logits([Row(x, len(x)) for x in sequences])), 1).transpose(0, 1).flatten(1)
+    return (
+        torch.cat(list(predictor.logits([InputSequence(x, len(x)) for x in sequences])), 1).transpose(0, 1).flatten(1)
+    )
 
 
 def through_heads(folder, hidden):
@@ -59,7 +61,7 @@ def test_backbone(placed, folder, case):
     x = embeddings(predictor, arrays["input_ids"], arrays["audio_mask"])
     assert error(x, arrays["embeddings"]) < case["tolerance"]
     assert error(all_logits(predictor, [x]), through_heads(folder, arrays["hidden"])) < case["tolerance"]
-    assert error(next(predictor.logits([Row(x, 3)])), arrays["logits_last"]) < case["tolerance"]
+    assert error(next(predictor.logits([InputSequence(x, 3)])), arrays["logits_last"]) < case["tolerance"]
 
 
 @pytest.mark.parametrize("case", PACK.stage_cases("backbone_cond", "backbone_uncond"))
@@ -79,10 +81,10 @@ def test_backbone_on_a_long_input(placed, folder, case):
 
 
 @pytest.mark.mlx_ported
-@pytest.mark.parametrize("positions_a_call", [0, 30, GPU_POSITIONS])
+@pytest.mark.parametrize("positions_per_call", [0, 30, MAX_GPU_POSITIONS])
 @pytest.mark.parametrize("case", PACK.stage_cases("backbone_ragged"))
-def test_sequences_in_one_call_keep_apart(placed, folder, case, positions_a_call, monkeypatch):
-    monkeypatch.setattr(placed.predictor, "positions_a_call", positions_a_call)
+def test_sequences_in_one_call_keep_apart(placed, folder, case, positions_per_call, monkeypatch):
+    monkeypatch.setattr(placed.predictor, "positions_per_call", positions_per_call)
     arrays = PACK.arrays(case)
     rows = zip(arrays["input_ids"], arrays["audio_mask"], arrays["lengths"], strict=True)
     sequences = [embeddings(placed.predictor, ids[:, :length], is_audio[:length]) for ids, is_audio, length in rows]
@@ -92,7 +94,7 @@ def test_sequences_in_one_call_keep_apart(placed, folder, case, positions_a_call
 
 def test_int8_stays_near_float32(folder, converted, monkeypatch):
     monkeypatch.setenv("TONEWRIGHT_VNNI", "1")  # the other path has its test below, and this one is converted once
-    predictor = Predictor(folder, engine_for("openvino", "int8", converted))
+    predictor = CodePredictor(folder, engine_for("openvino", "int8", converted))
     for case in (parameter.values[0] for parameter in PACK.stage_cases("backbone_cond", "backbone_uncond")):
         arrays = PACK.arrays(case)
         assert (
@@ -103,21 +105,23 @@ def test_int8_stays_near_float32(folder, converted, monkeypatch):
 @pytest.mark.parametrize("case", PACK.stage_cases("score"))
 def test_guidance(case):
     arrays = PACK.arrays(case)
-    sureness, codes = guided(arrays["cond_logits"], arrays["uncond_logits"], float(arrays["guidance_scale"]), 1024).max(
-        -1
-    )
+    confidence, codes = guided_log_probs(
+        arrays["cond_logits"], arrays["uncond_logits"], float(arrays["guidance_scale"]), 1024
+    ).max(-1)
     assert torch.equal(codes, arrays["tokens"])
-    assert error(sureness, arrays["confidence"]) < case["tolerance"]
+    assert error(confidence, arrays["confidence"]) < case["tolerance"]
 
 
 @pytest.mark.parametrize("case", PACK.stage_cases("unmask"))
 def test_lines_filled_side_by_side(placed, case, monkeypatch):
-    monkeypatch.setattr(placed.predictor, "positions_a_call", GPU_POSITIONS)
+    monkeypatch.setattr(placed.predictor, "positions_per_call", MAX_GPU_POSITIONS)
     with np.load(PACK.file(case["file"])) as arrays:
-        options, items = asking(steps=7, position_temperature=0), range(len(arrays["texts"]))
-        voices = [Reference(torch.from_numpy(arrays[f"ref_codes_{i}"]), str(arrays["ref_texts"][i])) for i in items]
-        lines = [Line(str(arrays["texts"][i]), frames_in(arrays["durations"][i]), None) for i in items]
-        grids = [placed.grid(line, voice, options) for line, voice in zip(lines, voices, strict=True)]
+        options, items = speak_options(steps=7, position_temperature=0), range(len(arrays["texts"]))
+        voices = [
+            EncodedReference(torch.from_numpy(arrays[f"ref_codes_{i}"]), str(arrays["ref_texts"][i])) for i in items
+        ]
+        lines = [TimedLine(str(arrays["texts"][i]), seconds_to_frames(arrays["durations"][i]), None) for i in items]
+        grids = [placed.make_grid(line, voice, options) for line, voice in zip(lines, voices, strict=True)]
         finish(unmask(placed.predictor, grids, torch.Generator()))
         assert [grid.codes.tolist() for grid in grids] == [arrays[f"codes_{i}"].tolist() for i in items]
 
@@ -167,8 +171,8 @@ def test_every_published_tensor_is_loaded_or_known_to_be_idle(folder):
 @pytest.mark.parametrize("case", PACK.stage_cases("voice_prompt"))
 def test_a_quiet_recording(placed, case):
     arrays = PACK.arrays(case)
-    clips = ReferenceClips({"clip": Audio(arrays["audio"].numpy()[None], RATE)})
-    voice, rms = placed.listen(asking(preprocess=False), clips, "clip", raw=True)
+    clips = ReferenceClips({"clip": Audio(arrays["audio"].numpy()[None], SAMPLE_RATE)})
+    voice, rms = placed.encode_reference(speak_options(preprocess=False), clips, "clip", raw=True)
     assert torch.equal(voice.codes, arrays["codes"])
     assert rms == pytest.approx(float(arrays["rms"]), rel=case["tolerance"])
 
@@ -176,14 +180,14 @@ def test_a_quiet_recording(placed, case):
 @pytest.mark.parametrize("case", PACK.stage_cases("reference_silence"))
 def test_a_recordings_silences(case):
     arrays = PACK.arrays(case)
-    ours = silence.trimmed(pcm(arrays), reference.PAUSE_MS, reference.LEAD_MS, reference.TRAIL_MS)
+    ours = silence.trim(pcm(arrays), reference.PAUSE_MS, reference.LEAD_MS, reference.TRAIL_MS)
     assert error(ours, arrays["audio"]) < case["tolerance"]
 
 
 @pytest.mark.parametrize("case", PACK.stage_cases("trim_long_reference"))
 def test_a_long_recordings_head(case):
     arrays = PACK.arrays(case)
-    assert len(silence.head(pcm(arrays))) == arrays["samples_kept"]
+    assert len(silence.cut_at_pause(pcm(arrays))) == arrays["samples_kept"]
 
 
 @pytest.mark.parametrize("case", PACK.stage_cases("finish"))
@@ -191,26 +195,29 @@ def test_finishing(case):
     with np.load(PACK.file(case["file"])) as file:
         given = {name: file[name].item() for name in case["inputs"] if name != "pcm16"}
     arrays, rms = PACK.arrays(case), given.pop("ref_rms", None)
-    assert error(finishing.finished_raw(pcm(arrays), rms, asking(**given)), arrays["audio"]) < case["tolerance"]
+    assert (
+        error(postprocessing.postprocess_raw(pcm(arrays), rms, speak_options(**given)), arrays["audio"])
+        < case["tolerance"]
+    )
 
 
 @pytest.mark.parametrize("case", PACK.stage_cases("join_chunks"))
 def test_joining(case):
     arrays = PACK.arrays(case)
-    ours = finishing.joined([arrays[name].numpy() for name in case["inputs"]])
+    ours = postprocessing.join_chunks([arrays[name].numpy() for name in case["inputs"]])
     assert error(ours, arrays["audio"]) < case["tolerance"]
 
 
 @pytest.mark.mlx_ported
 @pytest.mark.parametrize("case", PACK.cases("requests"))
 def test_request(placed, case):
-    assert error(rendered(placed, case), recording(case["expected"]).samples) < case["tolerance"]
+    assert error(render_case(placed, case), read_recording(case["expected"]).samples) < case["tolerance"]
 
 
 @pytest.mark.parametrize("case", PACK.cases("requests", lambda case: case["name"].startswith(("chunked", "seeded"))))
 def test_request_packed_as_for_a_gpu(placed, case, monkeypatch):
-    monkeypatch.setattr(placed.predictor, "positions_a_call", GPU_POSITIONS)
-    assert error(rendered(placed, case), recording(case["expected"]).samples) < case["tolerance"]
+    monkeypatch.setattr(placed.predictor, "positions_per_call", MAX_GPU_POSITIONS)
+    assert error(render_case(placed, case), read_recording(case["expected"]).samples) < case["tolerance"]
 
 
 WARM_START = """
@@ -228,7 +235,7 @@ assert engine.compile_s == 0 and "transformers" not in sys.modules
 
 @pytest.mark.parametrize("case", PACK.cases("requests", lambda case: case["name"] == "chunked_clone_seeded"))
 def test_a_warm_start_gives_the_same_without_transformers(loaded, folder, converted, case):
-    rendered(loaded("openvino", "cpu"), case)
+    render_case(loaded("openvino", "cpu"), case)
     command = [sys.executable, "-c", WARM_START, folder, converted, json.dumps(case)]
     process = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert process.returncode == 0, process.stderr

@@ -11,7 +11,7 @@ import torch
 from safetensors.torch import save_file
 from tokenizers import Tokenizer, models, pre_tokenizers, processors
 
-from studio.families.ace_step import context, dcae, dit, tag_encoder, vocoder
+from studio.families.ace_step import context, dcae, dit, vocoder
 from tests.support.helpers import ACE_STEP
 
 TRANSFORMER = {
@@ -102,17 +102,17 @@ def write_part(folder, config, tensors, file=WEIGHTS, dtype=torch.bfloat16):
 def write_checkpoint(root):
     folder = root / ACE_STEP
     transformer = {"projectors.0.0.weight": torch.full((2, 2), torch.nan)}  # unused, like a fifth of the real file
-    for network in (dit.Dit, dit.Memory, dit.Timesteps, context.TagRows, context.LyricRows):
+    for network in (dit.Dit, dit.CrossAttentionMemory, dit.TimestepEmbedding, context.TagContext, context.LyricContext):
         transformer |= random_weights(network, TRANSFORMER)
     write_part(folder / "ace_step_transformer", TRANSFORMER, transformer)
-    umt5 = random_weights(tag_encoder.TagEncoder, UMT5) | {"shared.weight": noise("shared", (32, 16))}
+    umt5 = random_weights(context.TagEncoder, UMT5) | {"shared.weight": noise("shared", (32, 16))}
     write_part(folder / "umt5-base", UMT5, umt5, "model.safetensors", torch.float32)
     halves = [random_weights(half, DCAE, "decoder.") for half in (dcae.DecoderGlobal, dcae.DecoderLocal)]
     halves += [random_weights(half, DCAE, "encoder.") for half in (dcae.EncoderLocal, dcae.EncoderGlobal)]
     write_part(folder / "music_dcae_f8c8", DCAE, dict(ChainMap(*halves)))
     backbone, head = (
-        random_weights(vocoder.Backbone, VOCODER, "backbone."),
-        random_weights(vocoder.Head, VOCODER, "head."),
+        random_weights(vocoder.VocoderBackbone, VOCODER, "backbone."),
+        random_weights(vocoder.VocoderHead, VOCODER, "head."),
     )
     write_part(folder / "music_vocoder", VOCODER, backbone | head | MEL_TRANSFORM)
     write_tokenizers(folder)

@@ -1,1 +1,1 @@
-"""ACE-Step v1: tags and lyrics to stereo music."""
+"""ACE-Step v1 makes stereo music from style tags and lyrics."""

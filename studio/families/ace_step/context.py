@@ -1,4 +1,4 @@
-"""What the DiT attends to: a speaker row, the tags, and the lyrics through their own encoder."""
+"""The networks that make the DiT's cross-attention context: a speaker row, the encoded tags and the encoded lyrics."""
 
 from collections import OrderedDict
 from typing import Any
@@ -9,13 +9,40 @@ from torch import Tensor, nn
 
 from studio.families.ace_step.lora_layout import LYRIC_LAYERS
 
+DAMPED_TAG_BLOCKS = slice(8, 10)
+
 # No config gives these; the original fixes them in code.
-HEADS, FFN_RATIO = 16, 4
+HEADS = 16
+FFN_RATIO = 4
 DAMPED_LAYERS = (4, 5)
 
 
+class TagEncoder(nn.Module):
+    """The UMT5 text encoder for the tags.
+
+    Its embedding table, most of its size, stays in the file, since a job reads only a few rows.
+    """
+
+    def __init__(self, config: dict[str, Any]) -> None:
+        from transformers import UMT5Config, UMT5EncoderModel  # slow, and not needed once the stage is cached
+
+        super().__init__()
+        self.encoder = UMT5EncoderModel(UMT5Config(**config, attn_implementation="eager")).encoder
+        del self.encoder.embed_tokens
+
+    def forward(self, embeddings: Tensor, damping: Tensor) -> Tensor:
+        """Encode embeddings [B, tokens, width]. `damping` [B] scales each row's queries in the damped blocks."""
+        queries = [block.layer[0].SelfAttention.q for block in self.encoder.block[DAMPED_TAG_BLOCKS]]
+        hooks = [query.register_forward_hook(lambda _, __, q: q * damping[:, None, None]) for query in queries]
+        try:
+            return self.encoder(inputs_embeds=embeddings)[0]
+        finally:
+            for hook in hooks:
+                hook.remove()
+
+
 def offset_table(tokens: Tensor) -> Tensor:
-    """[2T - 1, width]: sines and cosines of each distance from -(T - 1) to T - 1."""
+    """Return sinusoidal embeddings [2T - 1, width] of each distance from -(T - 1) to T - 1."""
     _, length, width = tokens.shape
     offsets = torch.arange(1 - length, length, device=tokens.device).float()
     angles = offsets[:, None] * 10_000 ** (torch.arange(0, width, 2, device=tokens.device) / -width)
@@ -23,6 +50,8 @@ def offset_table(tokens: Tensor) -> Tensor:
 
 
 class RelativeAttention(nn.Module):
+    """Self-attention with Transformer-XL's relative position bias, for the lyric encoder."""
+
     def __init__(self, width: int) -> None:
         super().__init__()
         self.linear_q, self.linear_k, self.linear_v, self.linear_out = (nn.Linear(width, width) for _ in range(4))
@@ -44,9 +73,12 @@ class RelativeAttention(nn.Module):
 
 
 class LyricLayer(nn.Module):
+    """One pre-norm transformer layer of the lyric encoder."""
+
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.norm_mha, self.norm_ff = nn.LayerNorm(width), nn.LayerNorm(width)
+        self.norm_mha = nn.LayerNorm(width)
+        self.norm_ff = nn.LayerNorm(width)
         self.self_attn = RelativeAttention(width)
         inner = FFN_RATIO * width
         self.feed_forward = nn.Sequential(
@@ -59,6 +91,8 @@ class LyricLayer(nn.Module):
 
 
 class LyricTransformer(nn.Module):
+    """The transformer that encodes the lyrics' embeddings."""
+
     def __init__(self, width: int) -> None:
         super().__init__()
         self.embed = nn.ModuleDict({"out": nn.Sequential(nn.Linear(width, width), nn.LayerNorm(width))})
@@ -74,7 +108,9 @@ class LyricTransformer(nn.Module):
         return self.after_norm(x)
 
 
-class LyricRows(nn.Module):
+class LyricContext(nn.Module):
+    """Embeds and encodes lyric tokens, and projects them to rows of the DiT's context."""
+
     def __init__(self, config: dict[str, Any]) -> None:
         super().__init__()
         width = config["lyric_hidden_size"]
@@ -83,11 +119,13 @@ class LyricRows(nn.Module):
         self.lyric_proj = nn.Linear(width, config["inner_dim"])
 
     def forward(self, ids: Tensor, damping: Tensor) -> Tensor:
-        """[B, tokens] to [B, tokens, width]. `damping` [B] scales each row's queries in the damped layers."""
+        """Map ids [B, tokens] to [B, tokens, width]. `damping` [B] scales each row's queries in the damped layers."""
         return self.lyric_proj(self.lyric_encoder(self.lyric_embs(ids), damping))
 
 
-class TagRows(nn.Module):
+class TagContext(nn.Module):
+    """Projects the encoded tags to rows of the DiT's context, after one constant speaker row."""
+
     def __init__(self, config: dict[str, Any]) -> None:
         super().__init__()
         # The speaker vector is always zero, which leaves only the bias.
@@ -95,6 +133,6 @@ class TagRows(nn.Module):
         self.genre_embedder = nn.Linear(config["text_embedding_dim"], config["inner_dim"])
 
     def forward(self, tags: Tensor) -> Tensor:
-        """UMT5's [B, tokens, 768] to [B, 1 + tokens, width]."""
+        """Map UMT5's output [B, tokens, 768] to [B, 1 + tokens, width]."""
         speaker = self.speaker_embedder["bias"].expand(tags.shape[0], 1, -1)
         return torch.cat([speaker, self.genre_embedder(tags)], 1)

@@ -1,4 +1,4 @@
-"""Reading a LoRA's factors."""
+"""Reads a LoRA file's tensors for an engine."""
 
 import math
 from collections.abc import Mapping
@@ -11,7 +11,10 @@ from studio.nn.checkpoint import map_safetensors
 
 
 def read_lora(file: Path, weight: float, widths: Mapping[str, int]) -> Lora:
-    layout, tensors, lora = read_layout(file, widths), map_safetensors(file), {}
+    """Return each adapted layer's down and up matrices and its scale. A file with NaN in it is refused."""
+    layout = read_layout(file, widths)
+    tensors = map_safetensors(file)
+    lora = {}
     for path, factors in layout.layers.items():
         scale = float(tensors[factors.alpha]) / factors.rank if factors.alpha else factors.scale
         if not math.isfinite(scale * sum(tensors[key].float().sum().item() for key in (factors.down, factors.up))):

@@ -1,4 +1,4 @@
-"""Which of a LoRA file's tensors change which layer, and by what factor. Reads only the header, and needs no torch."""
+"""Works out which layers a LoRA file changes, and by what factor. It reads only the header, and needs no torch."""
 
 import json
 import math
@@ -13,7 +13,7 @@ from safetensors import SafetensorError, safe_open
 from studio.core.errors import InputError
 from studio.core.formatting import shorten
 
-PUBLISHED = {"num_layers": 24, "inner_dim": 2560, "lyric_hidden_size": 1024}
+PUBLISHED_CONFIG = {"num_layers": 24, "inner_dim": 2560, "lyric_hidden_size": 1024}
 LYRIC_LAYERS = 6
 PREFIX = re.compile(
     r"(?:(?:base_model|model|_orig_mod|diffusion_model|transformer)\.|(?:lora_unet|lycoris|lora_transformer(?!_blocks)|lora)_)*"
@@ -21,9 +21,9 @@ PREFIX = re.compile(
 KEY = re.compile(r"(?P<layer>.+?)\.(?:lora[._](?P<role>A|B|down|up)(?:\.\w+)?\.weight|(?P<alpha>alpha))")
 ROLES = {"A": "down", "B": "up"}
 # Layers that a trainer may touch but that never affect a song: the speaker's input is zero, and the rest never run.
-INERT = re.compile(r"speaker_embedder|projectors_|.*_(?:add_[qkv]_proj|to_add_out)$")
+UNUSED_LAYERS = re.compile(r"speaker_embedder|projectors_|.*_(?:add_[qkv]_proj|to_add_out)$")
 VERSION_1_5 = re.compile(r"layers_\d+_(?:self|cross)_attn_[qkvo]_proj")
-OWN_PARTS = (
+KNOWN_MODULES = (
     "text_encoder",
     "te_",
     "transformer_blocks_",
@@ -37,7 +37,9 @@ OWN_PARTS = (
 
 
 @dataclass(frozen=True)
-class Factors:
+class LoraLayer:
+    """Where one layer's LoRA matrices are in the file, with their rank and scale."""
+
     down: str  # the tensors' keys
     up: str
     alpha: str | None
@@ -46,13 +48,15 @@ class Factors:
 
 
 @dataclass(frozen=True)
-class Layout:
-    layers: dict[str, Factors]
+class LoraLayout:
+    """The layers that a LoRA file changes, by module path, and warnings about parts that cannot be applied."""
+
+    layers: dict[str, LoraLayer]
     warnings: list[str]
 
 
-def adaptable_widths(config: Mapping[str, Any] = PUBLISHED) -> dict[str, int]:
-    """Every layer that a LoRA may change. All are square."""
+def adaptable_widths(config: Mapping[str, Any] = PUBLISHED_CONFIG) -> dict[str, int]:
+    """Return the width of every layer that a LoRA may change. All of them are square."""
     projections = [
         f"{attention}.to_{name}" for attention in ("attn", "cross_attn") for name in ("q", "k", "v", "out.0")
     ]
@@ -61,29 +65,34 @@ def adaptable_widths(config: Mapping[str, Any] = PUBLISHED) -> dict[str, int]:
     return dict.fromkeys(blocks, config["inner_dim"]) | dict.fromkeys(lyrics, config["lyric_hidden_size"])
 
 
-def read_layout(file: Path, widths: Mapping[str, int]) -> Layout:
+def read_layout(file: Path, widths: Mapping[str, int]) -> LoraLayout:
+    """Match a LoRA file's tensors to the model's layers, or refuse a file that was made for another model."""
     try:
         with safe_open(file, "numpy") as lora:
             shapes = {key: lora.get_slice(key).get_shape() for key in lora.keys()}  # noqa: SIM118
-            settings = _trainer_settings(file, lora.metadata() or {})
-        return _layout(file, shapes, settings, widths)
+            settings = _read_trainer_settings(file, lora.metadata() or {})
+        return _match_layers(file, shapes, settings, widths)
     except (SafetensorError, OSError, ValueError, TypeError, AttributeError):
         raise InputError(f"Cannot read {file} as a LoRA; choose a whole .safetensors file for ACE-Step v1.") from None
 
 
-def _layout(file: Path, shapes: dict[str, list[int]], settings: dict[str, Any], widths: Mapping[str, int]) -> Layout:
+def _match_layers(
+    file: Path, shapes: dict[str, list[int]], settings: dict[str, Any], widths: Mapping[str, int]
+) -> LoraLayout:
     paths = {path.replace(".", "_"): path for path in widths}  # kohya's keys have no dots, so compare without them
-    layers, skipped = {}, []
-    for name, keys in _by_layer(shapes).items():
-        if INERT.match(name):
+    layers = {}
+    skipped = []
+    for name, keys in _group_by_layer(shapes).items():
+        if UNUSED_LAYERS.match(name):
             continue
         if VERSION_1_5.search(name):
             raise InputError(f"{file} is a LoRA for ACE-Step 1.5 or another model; choose one for ACE-Step v1.")
-        if not name.startswith(OWN_PARTS):
+        if not name.startswith(KNOWN_MODULES):
             raise InputError(
                 f"{file} is for another model (it changes {shorten(name, 50)}); choose one for ACE-Step v1."
             )
-        if not ((path := paths.get(name)) and {"down", "up"} <= set(keys)):
+        path = paths.get(name)
+        if not path or not {"down", "up"} <= set(keys):
             skipped.append(name)
             continue
         rank = math.prod(shapes[keys["down"]]) // widths[path]
@@ -91,14 +100,14 @@ def _layout(file: Path, shapes: dict[str, list[int]], settings: dict[str, Any], 
             raise InputError(f"{file} was made for a model of another size; choose a LoRA for this ACE-Step.")
         if "alpha" in keys and math.prod(shapes[keys["alpha"]]) != 1:
             raise ValueError("an alpha is one number")
-        layers[path] = Factors(keys["down"], keys["up"], keys.get("alpha"), rank, _scale(settings, path, rank))
+        layers[path] = LoraLayer(keys["down"], keys["up"], keys.get("alpha"), rank, _layer_scale(settings, path, rank))
     if not layers:
         raise InputError(f"{file} matches no layer of ACE-Step v1; choose another LoRA.")
     warnings = [f"Parts of {file.name} cannot be applied, such as {shorten(name, 60)}." for name in skipped[:1]]
-    return Layout(layers, warnings)
+    return LoraLayout(layers, warnings)
 
 
-def _by_layer(keys: Mapping[str, object]) -> dict[str, dict[str, str]]:
+def _group_by_layer(keys: Mapping[str, object]) -> dict[str, dict[str, str]]:
     layers: dict[str, dict[str, str]] = {}
     for key in keys:
         bare = PREFIX.sub("", key, count=1)
@@ -108,8 +117,8 @@ def _by_layer(keys: Mapping[str, object]) -> dict[str, dict[str, str]]:
     return layers
 
 
-def _trainer_settings(file: Path, metadata: Mapping[str, str]) -> dict[str, Any]:
-    """diffusers keeps them in the file, and PEFT beside it. The makers' own LoRA has none, and is applied as it is."""
+def _read_trainer_settings(file: Path, metadata: Mapping[str, str]) -> dict[str, Any]:
+    """Read the settings that diffusers keeps in the file, or PEFT beside it. The makers' own LoRA has none."""
     beside = file.with_name("adapter_config.json")
     text = metadata.get("lora_adapter_metadata") or (
         file.stem == "adapter_model" and beside.is_file() and beside.read_bytes()
@@ -117,7 +126,7 @@ def _trainer_settings(file: Path, metadata: Mapping[str, str]) -> dict[str, Any]
     return {key.removeprefix("transformer."): value for key, value in json.loads(text or "{}").items()}
 
 
-def _scale(settings: Mapping[str, Any], path: str, rank: int) -> float:
+def _layer_scale(settings: Mapping[str, Any], path: str, rank: int) -> float:
     special = (alpha for end, alpha in (settings.get("alpha_pattern") or {}).items() if f".{path}".endswith(f".{end}"))
     if (alpha := next(special, settings.get("lora_alpha"))) is None:
         return 1.0

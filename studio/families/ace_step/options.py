@@ -12,7 +12,7 @@ from studio.core.events import Audio
 from studio.core.options import MAX_SEED, Display, Options, Role
 from studio.core.tasks import MUSIC, ResultKind, SourceUse, Task
 from studio.families.ace_step import schedule
-from studio.families.ace_step.canvas import CROSSFADE_S, Canvas
+from studio.families.ace_step.frame_layout import CROSSFADE_S, FrameLayout
 from studio.families.ace_step.lyrics import timing
 from studio.families.ace_step.song_options import (
     MAX_LYRICS_CHARS,
@@ -83,13 +83,15 @@ class MusicOptions(SampledOptions):
         return _trial_request()
 
     def expected_s(self) -> float:
-        return float(min(self.duration or timing.fitting_s(self.lyrics), DRAFT_S if self.draft else timing.MAX_S))
+        return float(
+            min(self.duration or timing.comfortable_duration_s(self.lyrics), DRAFT_S if self.draft else timing.MAX_S)
+        )
 
     def workload(self) -> dict[str, float]:
         return {"compose": sum(self.passes()) * self.expected_s(), "decode": self.expected_s()}
 
     def sung(self) -> tuple[str, str]:
-        return self.tags, timing.opening(self.lyrics, self.expected_s()) if self.draft else self.lyrics
+        return self.tags, timing.opening_lines(self.lyrics, self.expected_s()) if self.draft else self.lyrics
 
     def noise_levels(self) -> list[float]:
         if self.oss_steps:
@@ -169,12 +171,12 @@ class SourceOptions(SongOptions):
                 f"{fault}; type them under Lyrics, or type [instrumental] there.",
             )
 
-    def canvas(self, raw: bool = False) -> Canvas:
+    def frame_layout(self, raw: bool = False) -> FrameLayout:
         """Return the latent frames that the task works on."""
-        return Canvas.whole(self._source_s)
+        return FrameLayout.whole(self._source_s)
 
     def _length_warnings(self) -> list[str]:
-        if self.canvas().frames <= schedule.WINDOW + 1 or not timing.sung_lines(self.sung_lyrics()):
+        if self.frame_layout().frames <= schedule.WINDOW_FRAMES + 1 or not timing.sung_lines(self.sung_lyrics()):
             return super()._length_warnings()
         return ["The model hears four minutes of this song at a time, so it may follow the lyrics loosely."]
 
@@ -185,9 +187,9 @@ class SourceOptions(SongOptions):
         return self._source_s
 
     def workload(self) -> dict[str, float]:
-        canvas = self.canvas()
-        heard = sum(len(window.heard) for window in canvas.windows())
-        frames = {"encode": canvas.source_frames, "compose": sum(self.passes()) * heard, "decode": canvas.changed()}
+        layout = self.frame_layout()
+        visible = sum(len(window.visible) for window in layout.windows())
+        frames = {"encode": layout.source_frames, "compose": sum(self.passes()) * visible, "decode": layout.changed()}
         return {phase: count * schedule.FRAME_S for phase, count in frames.items()}
 
 
@@ -237,8 +239,8 @@ class RepaintOptions(VariationOptions, GuidedOptions, SourceOptions):
         """Return the start and the end. One that is not given is the source's own."""
         return self.start or 0.0, self._source_s if self.end is None else self.end
 
-    def canvas(self, raw: bool = False) -> Canvas:
-        return Canvas.repainted(self._source_s, *self.span_s())
+    def frame_layout(self, raw: bool = False) -> FrameLayout:
+        return FrameLayout.for_repaint(self._source_s, *self.span_s())
 
     def calls(self) -> range:
         return range(int(self.steps * (1 - self.variance)), self.steps)
@@ -276,8 +278,8 @@ class ExtendOptions(VariationSeedOptions, GuidedOptions, SourceOptions):
             raise ValueError(f"There is nothing to add; set 'before' or 'after' to at least {MIN_SPAN_S} s.")
         return self
 
-    def canvas(self, raw: bool = False) -> Canvas:
-        return (Canvas.extended if raw else Canvas.extended_exactly)(self._source_s, self.before, self.after)
+    def frame_layout(self, raw: bool = False) -> FrameLayout:
+        return (FrameLayout.for_raw_extend if raw else FrameLayout.for_extend)(self._source_s, self.before, self.after)
 
     def expected_s(self) -> float:
         return self.before + self._source_s + self.after
@@ -303,7 +305,7 @@ class Audio2AudioOptions(SampledOptions, SourceOptions):
 
     def added_noise(self) -> float:
         """Return how much noise is added to the source. As in the original, the schedule starts above this level."""
-        return schedule.shifted(1 - self.strength)
+        return schedule.shift_sigma(1 - self.strength)
 
 
 class EditOptions(SourceOptions):

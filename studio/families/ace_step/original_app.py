@@ -1,4 +1,4 @@
-"""The `*_input_params.json` files that ACE-Step's own app writes beside each song, as recipes."""
+"""Converts the `*_input_params.json` files that ACE-Step's own app writes beside each song into recipes."""
 
 from collections.abc import Mapping
 from pathlib import PureWindowsPath
@@ -8,7 +8,7 @@ from studio.core.errors import InputError
 from studio.families.ace_step.options import TASKS
 
 OFFICIAL_LORA = "ACE-Step/ACE-Step-v1-chinese-rap-LoRA"
-RENAMED = {
+OPTION_NAMES = {
     "prompt": "tags",
     "audio_duration": "duration",
     "infer_step": "steps",
@@ -46,7 +46,7 @@ def to_recipe(params: Mapping[str, Any]) -> dict[str, Any] | None:
     if not isinstance(task, str) or task not in TASKS:
         raise InputError("These ACE-Step settings are for a task that the studio lacks; check their 'task'.")
     try:
-        options = _translated(params, task)
+        options = _translate_options(params, task)
     except (TypeError, ValueError, LookupError, AttributeError, OverflowError):
         raise InputError(
             "These ACE-Step settings hold a value of the wrong kind; use the file as it was saved."
@@ -55,27 +55,27 @@ def to_recipe(params: Mapping[str, Any]) -> dict[str, Any] | None:
     return {"task": task, "model": "ace-step", "options": kept}
 
 
-def _translated(params: Mapping[str, Any], task: str) -> dict[str, Any]:
-    options = {RENAMED.get(name, name): value for name, value in params.items()}
+def _translate_options(params: Mapping[str, Any], task: str) -> dict[str, Any]:
+    options = {OPTION_NAMES.get(name, name): value for name, value in params.items()}
     for name in ("seed", "retake_seed"):  # one for each song of a batch, of which the app makes one
         options[name] = next(iter(options.get(name) or ()), None)
     if task == "edit":
         options["seed"] = options["retake_seed"]
     if task == "extend":  # a span that reaches beyond the song
-        options["before"], options["after"] = (
-            -float(options["start"]),
-            round(float(options["end"]) - float(options["duration"]), 3),
-        )
+        options["before"] = -float(options["start"])
+        options["after"] = round(float(options["end"]) - float(options["duration"]), 3)
     if float(options.get("duration") or 0) <= 0:
         options["duration"] = None
     if task != "retake":
         options["source"] = params.get("ref_audio_input" if task == "audio2audio" else "src_audio_path")
-    return options | {"lora": _lora(options.get("lora") or "none")}
+    return options | {"lora": _local_lora_name(options.get("lora") or "none")}
 
 
-def _lora(name: str) -> str | None:
-    """A path there means nothing here, but its last part may be in the LoRA folder."""
+def _local_lora_name(name: str) -> str | None:
+    """Return the LoRA's name here. A path from another computer is cut to its last part, to look for by name."""
     if "ace-step-v1-chinese-rap-lora" in name.lower().replace("_", "-"):
         return OFFICIAL_LORA
     path = PureWindowsPath(name)  # which understands both kinds of slash
-    return None if name == "none" else path.name if path.anchor or len(path.parts) > 2 else name
+    if name == "none":
+        return None
+    return path.name if path.anchor or len(path.parts) > 2 else name

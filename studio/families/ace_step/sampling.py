@@ -1,4 +1,4 @@
-"""Samplers: from noise to latents, given a velocity. Each yields the latents after every call of the network."""
+"""The samplers, which follow a velocity from noise to latents. Each yields the latents after every network call."""
 
 import math
 from collections.abc import Callable, Generator, Iterator, Sequence
@@ -10,50 +10,50 @@ from torch import Tensor
 Velocity = Callable[[Tensor, float], Tensor]  # (latents [1, 8, 16, frames], noise level) to the same shape
 
 
-def stretched(step: Tensor, omega: float) -> Tensor:
-    """The step, scaled around its mean by a factor from 0.9 to 1.1."""
+def rescale_step(step: Tensor, omega: float) -> Tensor:
+    """Scale the step around its mean by a factor from 0.9 to 1.1."""
     mean = step.mean()
     return (step - mean) * (0.9 + 0.2 / (1 + math.exp(-0.1 * omega))) + mean
 
 
 def euler(velocity: Velocity, x: Tensor, sigmas: Sequence[float], omega: float) -> Iterator[Tensor]:
     for sigma, lower in pairwise(sigmas):
-        x = x + stretched((lower - sigma) * velocity(x, sigma), omega)
+        x = x + rescale_step((lower - sigma) * velocity(x, sigma), omega)
         yield x
 
 
-def blended(noise: Tensor, other: Tensor, variance: float) -> Tensor:
-    """From all `noise` to all `other`, at the same power."""
+def blend_noise(noise: Tensor, other: Tensor, variance: float) -> Tensor:
+    """Blend from all `noise` (variance 0) to all `other` (variance 1), at constant power."""
     return math.cos(variance * math.pi / 2) * noise + math.sin(variance * math.pi / 2) * other
 
 
-def noised(clean: Tensor, noise: Tensor, sigma: float) -> Tensor:
+def add_noise(clean: Tensor, noise: Tensor, sigma: float) -> Tensor:
     return (1 - sigma) * clean + sigma * noise
 
 
 def heun(velocity: Velocity, x: Tensor, sigmas: Sequence[float], omega: float) -> Iterator[Tensor]:
     for sigma, lower in pairwise(sigmas):
         slope = velocity(x, sigma)
-        guess = x + stretched((lower - sigma) * slope, omega)
+        guess = x + rescale_step((lower - sigma) * slope, omega)
         yield guess
         if lower > 0:
-            x = x + stretched((lower - sigma) * (slope + velocity(guess, lower)) / 2, omega)
+            x = x + rescale_step((lower - sigma) * (slope + velocity(guess, lower)) / 2, omega)
             yield x
 
 
 def pingpong(velocity: Velocity, x: Tensor, sigmas: Sequence[float], generator: torch.Generator) -> Iterator[Tensor]:
     for sigma, lower in pairwise(sigmas):
-        x = noised(x - sigma * velocity(x, sigma), torch.randn(x.shape, generator=generator), lower)
+        x = add_noise(x - sigma * velocity(x, sigma), torch.randn(x.shape, generator=generator), lower)
         yield x
 
 
 def inpaint(
     velocity: Velocity, source: Tensor, noise: Tensor, mask: Tensor, sigmas: Sequence[float]
 ) -> Iterator[Tensor]:
-    """Plain Euler where `mask` is true. Elsewhere, the straight line from the noise to the source."""
-    x = noised(source, noise, sigmas[0])
+    """Take Euler steps where `mask` is true, and elsewhere follow the straight line from the noise to the source."""
+    x = add_noise(source, noise, sigmas[0])
     for sigma, lower in pairwise(sigmas):
-        x = torch.where(mask, x + (lower - sigma) * velocity(x, sigma), noised(source, noise, lower))
+        x = torch.where(mask, x + (lower - sigma) * velocity(x, sigma), add_noise(source, noise, lower))
         yield x
 
 
@@ -65,7 +65,7 @@ def flow_edit(
     for sigma, lower in pairwise(sigmas):
         drift = torch.zeros_like(source)
         for _ in range(draws):
-            noisy = noised(source, torch.randn(source.shape, generator=generator), sigma)
+            noisy = add_noise(source, torch.randn(source.shape, generator=generator), sigma)
             drift -= before(noisy, sigma)
             yield edited
             drift += after(edited + noisy - source, sigma)

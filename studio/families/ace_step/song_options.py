@@ -12,7 +12,7 @@ from studio.core.options import MAX_SEED, Display, Options, Role, random_seed
 from studio.families.ace_step import schedule
 from studio.families.ace_step.lora_layout import adaptable_widths, read_layout
 from studio.families.ace_step.lyrics import timing
-from studio.families.ace_step.lyrics.languages import unread
+from studio.families.ace_step.lyrics.languages import unreadable_words
 from studio.nn.model_files import read_config
 from studio.text.cleanup import tidy_text
 from studio.text.languages import language_name
@@ -86,7 +86,7 @@ class SongOptions(Options):
         return [*self._length_warnings(), *self._unread_word_warnings()]
 
     def _unread_words(self) -> list[str]:
-        return unread(timing.sung_lines(self.sung_lyrics()), self.language)
+        return unreadable_words(timing.sung_lines(self.sung_lyrics()), self.language)
 
     def _unread_word_warnings(self) -> list[str]:
         if not (words := self._unread_words()):
@@ -101,7 +101,7 @@ class SongOptions(Options):
             return []
         advice = "shorten them"
         if timing.can_fit(lyrics, timing.MAX_S):
-            advice += f" or allow about {timing.fitting_s(lyrics):g} s"
+            advice += f" or allow about {timing.comfortable_duration_s(lyrics):g} s"
         return [f"These lyrics cannot fit in {seconds:.3g} s, so lines will go unsung; {advice}."]
 
     def title(self) -> str:

@@ -1,4 +1,4 @@
-"""Tags and lyrics as token ids."""
+"""Turns tags and lyrics into token ids."""
 
 import re
 from collections.abc import Iterator
@@ -6,17 +6,20 @@ from pathlib import Path
 
 from tokenizers import Tokenizer
 
-from studio.families.ace_step.lyrics.languages import detect
+from studio.families.ace_step.lyrics.languages import detect_languages
 from studio.families.ace_step.lyrics.spelling import normalise
 from studio.families.ace_step.lyrics.timing import TAG
 from studio.nn.model_files import translate_read_errors
 
 MAX_TAG_IDS = 256
-SONG_START, LINE_END = 261, 2
+SONG_START = 261
+LINE_END = 2
 LEADING_TAGS = re.compile(r"((?:\[[^\]]*\]\s*)*)(.*)", re.DOTALL)
 
 
 class TagTokenizer:
+    """Turns style tags into UMT5's token ids, up to the number that the model reads."""
+
     def __init__(self, path: Path) -> None:
         self._tokenizer = _read_tokenizer(path)
         self._tokenizer.no_padding()
@@ -30,6 +33,8 @@ class TagTokenizer:
 
 
 class LyricTokenizer:
+    """Turns lyrics into token ids line by line, each line spelled and marked for its own language."""
+
     def __init__(self, path: Path) -> None:
         self._tokenizer = _read_tokenizer(path)
 
@@ -47,9 +52,14 @@ class LyricTokenizer:
 
 
 def lines_with_languages(lyrics: str, language: str) -> Iterator[tuple[str, str]]:
-    """Structure tags are English, so words in another language move from a tag's line to their own."""
+    """Yield each line with its language.
+
+    Structure tags are English, so words in another language move from a tag's line to their own.
+    """
     lines = [line.strip() for line in lyrics.split("\n")]
-    languages = detect([TAG.sub("", line) for line in lines]) if language == "auto" else [language] * len(lines)
+    languages = (
+        detect_languages([TAG.sub("", line) for line in lines]) if language == "auto" else [language] * len(lines)
+    )
     for line, line_language in zip(lines, languages, strict=True):
         tags, words = LEADING_TAGS.findall(line)[0]
         if not tags:

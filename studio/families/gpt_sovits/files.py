@@ -1,4 +1,4 @@
-"""Which weight files a request uses: the published ones, or a user's own."""
+"""Names the weight files that a request can use: the published ones, or a user's own."""
 
 import hashlib
 from collections.abc import Iterator
@@ -27,17 +27,19 @@ SOVITS_FILES = {
 
 @dataclass(frozen=True)
 class WeightsFile:
+    """A checkpoint's path, and whether it is a published file or a user's own."""
+
     path: Path
     part: str | None = ""  # in the card, where it varies by version; a user's own file has none
 
-    def slot(self, stage: str) -> str:
-        """The stage's name in the compiled cache, where it must not displace the same stage of another file."""
+    def cache_name(self, stage: str) -> str:
+        """Return the stage's name in the compiled cache, where it must not displace the same stage of another file."""
         tag = hashlib.sha256(bytes(self.path)).hexdigest()[:8] if self.part is None else self.part
         return f"{stage}_{tag}" if tag else stage
 
     @contextmanager
     def reading(self) -> Iterator[None]:
-        """Put a fault in the file into words. Nobody is told to delete a file of their own."""
+        """Turn a failure to read the file into an error for the user. Nobody is told to delete a file of their own."""
         try:
             yield
         except (OSError, ValueError) as error:

@@ -10,9 +10,9 @@ from studio.core.errors import InputError
 from studio.core.formatting import join_words, shorten
 from studio.core.options import Display, FileSuffix, Role
 from studio.families.gpt_sovits import languages
+from studio.families.gpt_sovits.checkpoint_info import read_gpt_info, read_sovits_info
 from studio.families.gpt_sovits.files import GPT_FILES, SOVITS_FILES, WeightsFile
-from studio.families.gpt_sovits.outlines import gpt_outline, sovits_outline
-from studio.families.gpt_sovits.phonemes import LANGUAGES, has_mandarin, unread
+from studio.families.gpt_sovits.phonemes import LANGUAGES, has_mandarin, unreadable_words
 from studio.speech.cloning import CloningOptions
 from studio.text.passages import Markup, PassageRules
 
@@ -60,7 +60,7 @@ class SpeakOptions(CloningOptions):
     @field_validator("language", "ref_language", mode="before")
     @classmethod
     def _parse_language(cls, language: Any) -> Any:
-        return languages.mode_named(language or "") if isinstance(language, str | None) else language
+        return languages.parse_mode(language or "") if isinstance(language, str | None) else language
 
     @field_validator("aux_refs", mode="before")
     @classmethod
@@ -74,12 +74,12 @@ class SpeakOptions(CloningOptions):
         return self
 
     def text_language(self) -> str | None:
-        return languages.code_of(self.language)
+        return languages.language_code(self.language)
 
     def passages(self) -> list[tuple[str, str, float]]:
         """Return the words of each passage, the language mode that reads them, and the pause after them."""
         passages = self.reading().passages
-        return [(p.spoken, languages.mode_for(p.spoken, self.language, p.language), p.pause_s) for p in passages]
+        return [(p.spoken, languages.choose_mode(p.spoken, self.language, p.language), p.pause_s) for p in passages]
 
     def clip_names(self) -> tuple[str, ...]:
         return (*super().clip_names(), *self.aux_refs)
@@ -117,16 +117,16 @@ class SpeakOptions(CloningOptions):
 
     def check_files(self, model_folder: Path) -> list[str]:
         if (gpt := self.gpt_file(model_folder)).part is None or gpt.path.exists():
-            gpt_outline(gpt)
+            read_gpt_info(gpt)
         if (sovits := self.sovits_file(model_folder)).part is None or sovits.path.exists():
-            sovits_outline(sovits)
+            read_sovits_info(sovits)
         return []
 
     def warnings(self) -> list[str]:
         warnings = super().warnings()
-        if words := [word for text, mode, _ in self.passages() for word in unread(text, mode)]:
+        if words := [word for text, mode, _ in self.passages() for word in unreadable_words(text, mode)]:
             warnings.append(f"GPT-SoVITS will not pronounce {_quote_words(words)}; check the language, or respell.")
-        if words := unread(self.ref_text or "", self.ref_language):
+        if words := unreadable_words(self.ref_text or "", self.ref_language):
             warnings.append(
                 f"GPT-SoVITS cannot read {_quote_words(words)} in the transcript, so the clone may be poor."
             )
@@ -139,7 +139,7 @@ class SpeakOptions(CloningOptions):
     def _is_pro(self) -> bool:
         if self.sovits_weights:
             with suppress(InputError):  # `check_files` will say what is wrong with it
-                return sovits_outline(self.sovits_file(Path())).is_pro
+                return read_sovits_info(self.sovits_file(Path())).is_pro
         return self.version != "v2"
 
 

@@ -1,4 +1,4 @@
-"""GPT-SoVITS's networks, described for an engine. A description loads nothing."""
+"""Describes GPT-SoVITS's networks to an engine. Making a description loads nothing."""
 
 import inspect
 from collections.abc import Sequence
@@ -10,15 +10,14 @@ import torch
 
 from studio.engines.base import DecoderSpec, MlxPort, Numerics, Spec
 from studio.families.gpt_sovits import files, weights
+from studio.families.gpt_sovits.audio_features import FBANK_BINS
+from studio.families.gpt_sovits.checkpoint_info import GptInfo, SovitsInfo
 from studio.families.gpt_sovits.encoders import Bert, Hubert
 from studio.families.gpt_sovits.files import WeightsFile
-from studio.families.gpt_sovits.gpt import Transformer
-from studio.families.gpt_sovits.outlines import GptOutline, SovitsOutline
-from studio.families.gpt_sovits.signals import FBANK_BINS
-from studio.families.gpt_sovits.sovits import Flow, Prior, Vocoder
+from studio.families.gpt_sovits.gpt import GptTransformer
+from studio.families.gpt_sovits.sovits import HUBERT_WIDTH, Flow, PriorEncoder, SemanticQuantiser, StyleEncoder, Vocoder
 from studio.families.gpt_sovits.speaker_encoder import SPEAKER_WIDTH, SpeakerEncoder
-from studio.families.gpt_sovits.timbre import HUBERT_WIDTH, Quantiser, StyleEncoder
-from studio.families.gpt_sovits.weights import Network, load_network
+from studio.families.gpt_sovits.weights import CheckpointNetwork, load_network
 from studio.nn import attention
 
 EXAMPLE_LENGTH = 12  # of each varying axis when tracing
@@ -41,54 +40,54 @@ def speaker_encoder(folder: Path) -> Spec:
     return _spec("speaker_encoder", SpeakerEncoder, file, [(1, -1, FBANK_BINS)], once_per_job=True)
 
 
-def quantiser(sovits: SovitsOutline) -> Spec:
-    return _spec("quantiser", Quantiser, sovits.file, [(1, -1, HUBERT_WIDTH)], once_per_job=True)
+def quantiser(sovits: SovitsInfo) -> Spec:
+    return _spec("quantiser", SemanticQuantiser, sovits.file, [(1, -1, HUBERT_WIDTH)], once_per_job=True)
 
 
-def style_encoder(sovits: SovitsOutline) -> Spec:
+def style_encoder(sovits: SovitsInfo) -> Spec:
     shapes = [(1, sovits.data.filter_length // 2 + 1, -1), *([(1, SPEAKER_WIDTH)] if sovits.is_pro else [])]
     return _spec("style_encoder", StyleEncoder, sovits.file, shapes, sovits, once_per_job=True)
 
 
-def prior(sovits: SovitsOutline) -> Spec:
+def prior(sovits: SovitsInfo) -> Spec:
     shapes = [(1, -1), (1, -1), (1, sovits.model.gin_channels, 1)]
-    return _spec("prior", Prior, sovits.file, shapes, sovits, id_inputs=2)
+    return _spec("prior", PriorEncoder, sovits.file, shapes, sovits, id_inputs=2)
 
 
-def flow(sovits: SovitsOutline) -> Spec:
+def flow(sovits: SovitsInfo) -> Spec:
     return _spec("flow", Flow, sovits.file, _latent_and_timbre(sovits), sovits)
 
 
-def vocoder(sovits: SovitsOutline) -> Spec:
+def vocoder(sovits: SovitsInfo) -> Spec:
     shapes = _latent_and_timbre(sovits)
     return _spec("vocoder", Vocoder, sovits.file, shapes, sovits, numerics=Numerics.HALF, gives_waveform=True)
 
 
-def transformer(gpt: GptOutline) -> DecoderSpec:
+def transformer(gpt: GptInfo) -> DecoderSpec:
     return DecoderSpec(
-        name=gpt.file.slot("transformer"),
-        module=partial(load_network, partial(Transformer, gpt.model), gpt.file),
-        sources=[*_sources(Transformer, gpt.file), Path(attention.__file__)],
+        name=gpt.file.cache_name("transformer"),
+        module=partial(load_network, partial(GptTransformer, gpt.model), gpt.file),
+        sources=[*_sources(GptTransformer, gpt.file), Path(attention.__file__)],
         width=gpt.model.hidden_dim,
         layers=gpt.model.n_layer,
         key_heads=gpt.model.head,
         head_dim=gpt.model.hidden_dim // gpt.model.head,
         numerics=Numerics.QUANTISED,
-        mlx_port=MlxPort("studio.families.gpt_sovits.mlx_ports:Transformer", gpt.model),
+        mlx_port=MlxPort("studio.families.gpt_sovits.mlx_ports:GptTransformer", gpt.model),
         variant_of="transformer",
     )
 
 
-def _latent_and_timbre(sovits: SovitsOutline) -> list[tuple[int, ...]]:
+def _latent_and_timbre(sovits: SovitsInfo) -> list[tuple[int, ...]]:
     return [(1, sovits.model.inter_channels, -1), (1, sovits.model.gin_channels, 1)]
 
 
 def _spec(
     name: str,
-    network: type[Network],
+    network: type[CheckpointNetwork],
     file: WeightsFile,
     shapes: Sequence[Sequence[int]],
-    *config: Path | SovitsOutline,
+    *config: Path | SovitsInfo,
     id_inputs: int = 0,
     length: int = EXAMPLE_LENGTH,
     **traits: Any,
@@ -99,8 +98,8 @@ def _spec(
 
     sources = [*_sources(network, file), *(path for path in config if isinstance(path, Path))]
     module = partial(load_network, partial(network, *config), file)
-    return Spec(file.slot(name), module, example, shapes, sources, variant_of=name, **traits)
+    return Spec(file.cache_name(name), module, example, shapes, sources, variant_of=name, **traits)
 
 
-def _sources(network: type[Network], file: WeightsFile) -> list[Path]:
+def _sources(network: type[CheckpointNetwork], file: WeightsFile) -> list[Path]:
     return [file.path, Path(inspect.getfile(network)), Path(weights.__file__)]

@@ -1,4 +1,4 @@
-"""From one sentence's semantic tokens to its sound. Sentences are never joined, so batching cannot change it."""
+"""Turns one sentence's semantic tokens into audio. Sentences are never joined, so batching cannot change it."""
 
 from collections.abc import Iterator
 
@@ -8,7 +8,7 @@ from torch import Tensor
 
 from studio.engines.base import Engine
 from studio.families.gpt_sovits import stages
-from studio.families.gpt_sovits.outlines import SovitsOutline
+from studio.families.gpt_sovits.checkpoint_info import SovitsInfo
 from studio.families.gpt_sovits.sovits import vocoder_reach
 from studio.nn.chunks import run_in_chunks
 
@@ -17,13 +17,17 @@ VOCODER_FRAMES = 300  # six seconds at a time, which bounds its memory
 
 
 class Synthesiser:
-    def __init__(self, sovits: SovitsOutline, engine: Engine) -> None:
-        self.rate, self._reach = sovits.data.sampling_rate, vocoder_reach(sovits.model)
+    """Runs the SoVITS prior, flow and vocoder, which turn semantic tokens into a waveform."""
+
+    def __init__(self, sovits: SovitsInfo, engine: Engine) -> None:
+        self.rate = sovits.data.sampling_rate
+        self._reach = vocoder_reach(sovits.model)
         self._vocoder = engine.stage(stages.vocoder(sovits))
-        self._prior, self._flow = engine.stage(stages.prior(sovits)), engine.stage(stages.flow(sovits))
+        self._prior = engine.stage(stages.prior(sovits))
+        self._flow = engine.stage(stages.flow(sovits))
 
     def prior(self, tokens: Tensor, phonemes: Tensor, timbre: Tensor, speed: float) -> tuple[Tensor, Tensor]:
-        """Means and log deviations, each [1, channels, frames]."""
+        """Return the latent's means and log deviations, each [1, channels, frames]."""
         both = self._prior(tokens.repeat_interleave(FRAMES_PER_TOKEN)[None], phonemes[None], timbre).cpu()
         if speed != 1:  # the original stretches before its last projection, which is linear and so gives the same
             both = F.interpolate(both, int(both.shape[2] / speed) + 1, mode="linear")
@@ -33,10 +37,11 @@ class Synthesiser:
     def latent(
         self, prior: tuple[Tensor, Tensor], timbre: Tensor, noise_scale: float, generator: torch.Generator
     ) -> Tensor:
+        """Sample the prior, and pass the sample through the flow."""
         mean, log_deviation = prior
         noise = torch.randn(mean.shape, generator=generator)
         return self._flow(mean + noise * log_deviation.exp() * noise_scale, timbre).cpu()
 
-    def waves(self, latent: Tensor, timbre: Tensor) -> Iterator[tuple[Tensor, float]]:
-        """Pieces of [1, 1, samples], each with the share that is done."""
+    def vocode(self, latent: Tensor, timbre: Tensor) -> Iterator[tuple[Tensor, float]]:
+        """Yield the waveform in pieces of [1, 1, samples], each with the share that is done."""
         return run_in_chunks(lambda piece: self._vocoder(piece, timbre), latent, VOCODER_FRAMES, self._reach)

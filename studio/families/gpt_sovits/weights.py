@@ -1,4 +1,4 @@
-"""Filling networks from torch checkpoints: safely, since people trade these files, and strictly."""
+"""Loads networks from torch checkpoints. Loading is strict, and runs no code, since people trade these files."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -18,8 +18,11 @@ from studio.nn.checkpoint import find_tensor, map_file, view_tensor
 Tensors = dict[str, Tensor]
 
 
-class Network(nn.Module):
-    """Says, in regular expressions, which of its file's tensors are its own and what it calls them."""
+class CheckpointNetwork(nn.Module):
+    """A module that takes some of a checkpoint's tensors, chosen and renamed by regular expressions.
+
+    `owns` matches the names of its tensors, `unused` those among them to drop, and `renames` maps them to its own keys.
+    """
 
     owns = ""
     unused = "$^"
@@ -30,35 +33,40 @@ class Network(nn.Module):
         own = {name: tensor for name, tensor in own.items() if not re.search(self.unused, name)}
         for pattern, replacement in self.renames:
             own = {re.sub(pattern, replacement, name): tensor for name, tensor in own.items()}
-        return _without_weight_norm(own)
+        return _fold_weight_norm(own)
 
 
-N = TypeVar("N", bound=Network)
+N = TypeVar("N", bound=CheckpointNetwork)
 
 
 def load_network(build: Callable[[], N], file: WeightsFile) -> N:
-    """Matrices stay as the file has them, for the engine to cast or compress. The rest becomes float32."""
+    """Build the network and load its weights.
+
+    Matrices stay as the file has them, for the engine to cast or compress, and the rest becomes float32.
+    """
     with file.reading():
         with torch.device("meta"):
             network = build()
         for layer in filter(parametrize.is_parametrized, list(network.modules())):
             parametrize.remove_parametrizations(layer, "weight")
-        tensors, slots = network.own_tensors(read_tensors(file.path)), network.state_dict()
+        tensors = network.own_tensors(read_tensors(file.path))
+        slots = network.state_dict()
         if extra := tensors.keys() - slots.keys():
             raise ValueError(f"its tensor {min(extra)} belongs to no layer")
-        state = {name: _fitted(tensors, name, slot) for name, slot in slots.items()}
+        state = {name: _match_parameter(tensors, name, slot) for name, slot in slots.items()}
     network.load_state_dict(state, assign=True)
     return network.eval().requires_grad_(False)
 
 
 def read_tensors(path: Path) -> Tensors:
-    """Returns the checkpoint's tensors, which stay in the mapped file unless its archive is compressed."""
+    """Return the checkpoint's tensors, which stay in the mapped file unless its archive is compressed."""
     with open_checkpoint(path) as (contents, archive):
         mapping = map_file(path)
 
         @cache
         def values(storage: StorageStub) -> Tensor:
-            entry, dtype = storage.entry, getattr(torch, storage.dtype)
+            entry = storage.entry
+            dtype = getattr(torch, storage.dtype)
             count = entry.file_size // dtype.itemsize
             if entry.compress_type != ZIP_STORED:
                 return view_tensor(archive.read(entry), dtype, 0, count)
@@ -69,18 +77,20 @@ def read_tensors(path: Path) -> Tensors:
         return {name: values(s.storage).as_strided(s.shape, s.strides, s.offset) for name, s in stubs.items()}
 
 
-def _without_weight_norm(tensors: Tensors) -> Tensors:
+def _fold_weight_norm(tensors: Tensors) -> Tensors:
     for name in [name.removesuffix("_v") for name in tensors if name.endswith(".weight_v")]:
-        direction, length = tensors[f"{name}_v"].float(), find_tensor(tensors, f"{name}_g").float()
+        direction = tensors[f"{name}_v"].float()
+        length = find_tensor(tensors, f"{name}_g").float()
         across = [axis for axis, size in enumerate(length.shape) if size == 1]
-        if length.shape != (norm := torch.linalg.vector_norm(direction, dim=across, keepdim=True)).shape:
+        norm = torch.linalg.vector_norm(direction, dim=across, keepdim=True)
+        if length.shape != norm.shape:
             raise ValueError(f"{name}_g does not fit {name}_v")
         tensors[name] = direction * (length / norm)
         del tensors[f"{name}_v"], tensors[f"{name}_g"]
     return tensors
 
 
-def _fitted(tensors: Tensors, name: str, slot: Tensor) -> Tensor:
+def _match_parameter(tensors: Tensors, name: str, slot: Tensor) -> Tensor:
     tensor = find_tensor(tensors, name)
     if tensor.ndim > slot.ndim == 2:  # a convolution that we run as a matrix
         tensor = tensor.flatten(1)

@@ -1,1 +1,1 @@
-"""MOSS-TTS-Realtime: speech a frame at a time, while the text is still arriving."""
+"""MOSS-TTS-Realtime makes speech a frame at a time, while the text is still arriving."""

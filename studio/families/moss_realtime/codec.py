@@ -1,4 +1,4 @@
-"""Between samples and codes. The codec is causal, so on its caches any pieces give what the whole gives."""
+"""Converts between samples and codes. The codec is causal, so chunks run on its KV caches give the same result."""
 
 from collections.abc import Callable, Generator, Iterator
 from functools import partial
@@ -12,24 +12,31 @@ from studio.audio.resampling import resample
 from studio.core.events import Audio, Progress
 from studio.engines.base import DecoderSpec, Engine, MlxPort, Numerics
 from studio.families.moss_realtime import codec_networks, shards
-from studio.families.moss_realtime.codec_networks import Quantiser, Transformer, input_width
+from studio.families.moss_realtime.codec_networks import CodecTransformer, ResidualQuantiser, input_width
 from studio.nn.model_files import read_config
 
-ENCODING_PIECE = 250  # steps, between which Stop is heard
+ENCODING_CHUNK_STEPS = 250  # steps, between which the job can be stopped
 ENCODING_LAYERS = 12  # in memory at once; all 32 of the largest transformer take 2.5 GB
 
 
 class Codec:
+    """The MOSS audio tokenizer, which encodes recordings and decodes frames of codes as a stream."""
+
     def __init__(self, folder: Path, engine: Engine) -> None:
-        self._engine, self._config, self._shards = engine, read_config(folder / "config.json"), shards.Shards(folder)
+        self._engine = engine
+        self._config = read_config(folder / "config.json")
+        self._shards = shards.ShardedCheckpoint(folder)
         code = (__file__, codec_networks.__file__, shards.__file__)
         self.sources = [*self._shards.files, folder / "config.json", *map(Path, code)]
-        self.rate, self._frame = self._config["sampling_rate"], self._config["downsample_rate"]
-        self.quantiser = self._shards.module(partial(Quantiser, self._config["quantizer_kwargs"]), "quantizer.").float()
+        self.rate = self._config["sampling_rate"]
+        self._frame = self._config["downsample_rate"]
+        self.quantiser = self._shards.module(
+            partial(ResidualQuantiser, self._config["quantizer_kwargs"]), "quantizer."
+        ).float()
         self._decoders = [(engine.decoder(spec), split) for spec, split in self._decoder_specs()]
 
-    def player(self) -> Callable[[Tensor], Audio]:
-        """A function from one stream's next frames [T, 16] to their sound."""
+    def open_decoder(self) -> Callable[[Tensor], Audio]:
+        """Return a function that decodes one stream's next frames [T, 16] to audio."""
         contexts = [(decoder.open(1, 2 * (decoder.window or 0)), split) for decoder, split in self._decoders]
 
         def play(frames: Tensor) -> Audio:
@@ -44,12 +51,16 @@ class Codec:
         return Audio(np.zeros((1, round(seconds * self.rate)), np.float32), self.rate)
 
     def latent(self, audio: Audio) -> Generator[Progress, None, Tensor]:
-        """Of its whole frames. The encoder is as large as the decoder, so each part is loaded only for its turn."""
+        """Encode the audio's whole frames.
+
+        The encoder is as large as the decoder, so each part is loaded only while it runs.
+        """
         samples = resample(Audio(audio.samples.mean(0, keepdims=True), audio.rate), self.rate).samples
         x = torch.tensor(samples[:, : samples.shape[1] // self._frame * self._frame, None], dtype=torch.float32)
         for spec, group in self._encoder_specs():
-            context, outputs = self._engine.decoder(spec).open(1, x.shape[1] // group), []
-            for piece in x.unflatten(1, (-1, group)).transpose(2, 3).flatten(2).split(ENCODING_PIECE, 1):
+            context = self._engine.decoder(spec).open(1, x.shape[1] // group)
+            outputs = []
+            for piece in x.unflatten(1, (-1, group)).transpose(2, 3).flatten(2).split(ENCODING_CHUNK_STEPS, 1):
                 yield Progress("speak", "Listening to the recording")
                 outputs.append(context(piece).cpu())
             x = torch.cat(outputs, 1)
@@ -57,20 +68,30 @@ class Codec:
         return x[0]
 
     def _encoder_specs(self) -> Iterator[tuple[DecoderSpec, int]]:
-        """Each with the number of steps that are grouped before it. Exact, since a near miss is another code."""
-        parts, rate = self._config["encoder_kwargs"], self.rate
+        """Yield each encoder stage, with the number of steps that are grouped before it.
+
+        They run in float32, since a near miss gives another code.
+        """
+        parts = self._config["encoder_kwargs"]
+        rate = self.rate
         for index in range(1, len(parts), 2):
-            rate /= (group := parts[index - 1]["patch_size"])
+            group = parts[index - 1]["patch_size"]
+            rate /= group
             layers = range(parts[index]["num_layers"])
             for start in layers[::ENCODING_LAYERS]:
                 own = layers[start : start + ENCODING_LAYERS]
                 yield self._spec("encoder", index, own, rate, Numerics.EXACT), 1 if start else group
 
     def _decoder_specs(self) -> Iterator[tuple[DecoderSpec, int]]:
-        """Each with the number of steps that one of its outputs splits into. The first holds most of the weights."""
-        parts, rate = self._config["decoder_kwargs"], self.rate / self._frame
+        """Yield each decoder stage, with the number of steps that one of its outputs splits into.
+
+        The first holds most of the weights.
+        """
+        parts = self._config["decoder_kwargs"]
+        rate = self.rate / self._frame
         for index in range(0, len(parts), 2):
-            split, layers = parts[index + 1]["patch_size"], range(parts[index]["num_layers"])
+            split = parts[index + 1]["patch_size"]
+            layers = range(parts[index]["num_layers"])
             yield self._spec("decoder", index, layers, rate, Numerics.HALF if index else Numerics.QUANTISED), split
             rate *= split
 
@@ -78,7 +99,7 @@ class Codec:
         config = self._config[f"{side}_kwargs"][index]
         return DecoderSpec(
             f"codec_{side}_{index // 2 + 1}" + (f"_from_layer_{layers.start}" if layers.start else ""),
-            partial(self._shards.module, partial(Transformer, config, layers), f"{side}.{index}."),
+            partial(self._shards.module, partial(CodecTransformer, config, layers), f"{side}.{index}."),
             self.sources,
             width=input_width(config, layers),
             layers=len(layers),

@@ -1,4 +1,4 @@
-"""The codec's networks, under their published names."""
+"""The codec's networks. Their attributes are named as the checkpoint's tensors are."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -11,7 +11,9 @@ from studio.families.moss_realtime.prompt import CODEBOOKS
 from studio.nn.attention import Attend, Rotation, apply_rotary, join_heads, rotary_tables, split_heads
 
 
-class Scale(nn.Module):
+class LayerScale(nn.Module):
+    """Multiplies each channel by a learned factor."""
+
     def __init__(self, width: int) -> None:
         super().__init__()
         self.scale = nn.Parameter(torch.ones(width))
@@ -20,7 +22,9 @@ class Scale(nn.Module):
         return self.scale * x
 
 
-class Attention(nn.Module):
+class CodecAttention(nn.Module):
+    """The codec's causal self-attention, with rotary positions."""
+
     def __init__(self, width: int, head_dim: int) -> None:
         super().__init__()
         self.head_dim = head_dim
@@ -33,72 +37,87 @@ class Attention(nn.Module):
         return self.out_projs[0](join_heads(attend(queries, keys, values)))
 
     def _evens_then_odds(self, x: Tensor) -> Tensor:
-        """The codec rotates adjacent pairs. Scores do not change if queries and keys are reordered alike."""
+        """Reorder the channels, since the codec rotates adjacent pairs.
+
+        Scores do not change if queries and keys are reordered alike.
+        """
         return x.index_select(3, torch.arange(self.head_dim, device=x.device).reshape(-1, 2).T.flatten())
 
 
-class Layer(nn.Module):
+class CodecLayer(nn.Module):
+    """One pre-norm transformer layer of the codec."""
+
     def __init__(self, width: int, head_dim: int, mlp_width: int) -> None:
         super().__init__()
-        self.norm1, self.self_attn, self.layer_scale_1 = nn.LayerNorm(width), Attention(width, head_dim), Scale(width)
-        self.norm2, self.layer_scale_2 = nn.LayerNorm(width), Scale(width)
-        self.linear1, self.linear2 = nn.Linear(width, mlp_width, bias=False), nn.Linear(mlp_width, width, bias=False)
+        self.norm1 = nn.LayerNorm(width)
+        self.self_attn = CodecAttention(width, head_dim)
+        self.layer_scale_1 = LayerScale(width)
+        self.norm2 = nn.LayerNorm(width)
+        self.layer_scale_2 = LayerScale(width)
+        self.linear1 = nn.Linear(width, mlp_width, bias=False)
+        self.linear2 = nn.Linear(mlp_width, width, bias=False)
 
     def forward(self, x: Tensor, angles: Rotation, attend: Attend) -> Tensor:
         x = x + self.layer_scale_1(self.self_attn(self.norm1(x), angles, attend))
         return x + self.layer_scale_2(self.linear2(F.gelu(self.linear1(self.norm2(x)))))
 
 
-class Transformer(nn.Module):
-    """One of the four that the encoder and the decoder each have, at rates of 12.5 to 100 steps a second."""
+class CodecTransformer(nn.Module):
+    """One of the four transformers in the codec's encoder or decoder, which run at 12.5 to 100 steps a second."""
 
     def __init__(self, config: Mapping[str, Any], layers: range) -> None:
-        """With only some of its layers, it is one part of a chain."""
+        """Build the given `layers`. With only some of them, this is one part of a chain."""
         super().__init__()
         width = config["d_model"]
-        self.head_dim, self.base = width // config["num_heads"], float(config["max_period"])
-        own = {str(index): Layer(width, self.head_dim, config["dim_feedforward"]) for index in layers}
+        self.head_dim = width // config["num_heads"]
+        self.base = float(config["max_period"])
+        own = {str(index): CodecLayer(width, self.head_dim, config["dim_feedforward"]) for index in layers}
         self.input_proj = _projection(input_width(config, layers), width)
         self.transformer = nn.ModuleDict({"layers": nn.ModuleDict(own)})
         is_last = layers.stop == config["num_layers"]
         self.output_proj = _projection(width, config["output_dimension"] if is_last else width)
 
     def forward(self, x: Tensor, positions: Tensor, attend: Attend) -> Tensor:
-        x, angles = self.input_proj(x).float(), rotary_tables(positions, self.head_dim, self.base)
+        x = self.input_proj(x).float()
+        angles = rotary_tables(positions, self.head_dim, self.base)
         for layer in self.transformer["layers"].children():
             x = layer(x, angles, attend)
         return self.output_proj(x)
 
 
 class Codebook(nn.Module):
+    """One level of the residual quantiser, which maps between vectors and codes."""
+
     def __init__(self, width: int, size: int, entry_width: int) -> None:
         super().__init__()
-        self.in_proj, self.out_proj = nn.Linear(width, entry_width), nn.Linear(entry_width, width)
+        self.in_proj = nn.Linear(width, entry_width)
+        self.out_proj = nn.Linear(entry_width, width)
         self.codebook = nn.Embedding(size, entry_width)
 
     def nearest(self, x: Tensor) -> Tensor:
-        """By cosine."""
+        """Return the code whose entry has the highest cosine similarity to each vector."""
         return F.linear(self.in_proj(x), F.normalize(self.codebook.weight)).argmax(-1)
 
     def forward(self, codes: Tensor) -> Tensor:
         return self.out_proj(self.codebook(codes))
 
 
-class Quantiser(nn.Module):
-    """The first 16 of the published 32 codebooks, which are all that the language model uses."""
+class ResidualQuantiser(nn.Module):
+    """The residual vector quantiser, with the 16 of the published 32 codebooks that the language model uses."""
 
     def __init__(self, config: Mapping[str, Any]) -> None:
         super().__init__()
-        width, size, entry_width = config["rvq_dim"], config["codebook_size"], config["codebook_dim"]
-        self.input_proj, self.output_proj = (
-            nn.Linear(config["input_dim"], width),
-            nn.Linear(width, config["output_dim"]),
-        )
+        width = config["rvq_dim"]
+        size = config["codebook_size"]
+        entry_width = config["codebook_dim"]
+        self.input_proj = nn.Linear(config["input_dim"], width)
+        self.output_proj = nn.Linear(width, config["output_dim"])
         self.codebooks = [Codebook(width, size, entry_width) for _ in range(CODEBOOKS)]
         self.quantizers = nn.ModuleList(self.codebooks)
 
     def codes(self, latent: Tensor) -> Tensor:
-        residual, codes = self.input_proj(latent), []
+        residual = self.input_proj(latent)
+        codes = []
         for codebook in self.codebooks:
             codes.append(codebook.nearest(residual))
             residual = residual - codebook(codes[-1])

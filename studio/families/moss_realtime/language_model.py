@@ -1,4 +1,4 @@
-"""The backbone, which takes a step a frame, and the local transformer, which takes one for each of its codes."""
+"""The language model's backbone takes one step a frame, and its local transformer one for each of the frame's codes."""
 
 from collections.abc import Callable
 from functools import cache, cached_property, partial
@@ -20,13 +20,16 @@ from studio.nn.qwen3 import Qwen3, Qwen3Config
 Choose = Callable[[Tensor, int], Tensor]  # logits [B, ids] and their codebook, to codes [B]
 
 
-class Local(nn.Module):
-    """Takes one step a call, and gives the logits of the codebook that the position names."""
+class LocalTransformer(nn.Module):
+    """The small transformer that predicts a frame's codes one by one.
+
+    Each call gives the logits of the codebook that the position names.
+    """
 
     def __init__(self, config: Qwen3Config, weights: Path) -> None:
         super().__init__()
         self.model = checkpoint.load_module(partial(Qwen3, config), weights, "local_transformer.model.")
-        heads = _tables(weights, "local_transformer.local_lm_heads", CODEBOOKS, config.width)
+        heads = _map_tables(weights, "local_transformer.local_lm_heads", CODEBOOKS, config.width)
         self.heads = nn.Parameter(torch.stack(heads).float(), requires_grad=False)
 
     def forward(self, x: Tensor, positions: Tensor, attend: Attend) -> Tensor:
@@ -34,9 +37,13 @@ class Local(nn.Module):
 
 
 class LanguageModel:
+    """MOSS's backbone and local transformer, which read prompt rows and predict the next frame of audio codes."""
+
     def __init__(self, folder: Path, engine: Engine) -> None:
-        weights, config = folder / "model.safetensors", folder / "config.json"
-        backbone, local = _sizes(config, "language_config"), _sizes(config, "local_config")
+        weights = folder / "model.safetensors"
+        config = folder / "config.json"
+        backbone = _read_sizes(config, "language_config")
+        local = _read_sizes(config, "local_config")
         sources = [weights, config, *(Path(code) for code in (__file__, qwen3.__file__, checkpoint.__file__))]
 
         def spec(name: str, sizes: Qwen3Config, module: Callable[[], nn.Module], mlx_port: str) -> DecoderSpec:
@@ -53,22 +60,25 @@ class LanguageModel:
 
         stack = partial(checkpoint.load_module, partial(Qwen3, backbone), weights, "language_model.")
         self.backbone = engine.decoder(spec("backbone", backbone, stack, "studio.nn.mlx_qwen3:Qwen3"))
-        mlx_port = "studio.families.moss_realtime.mlx_ports:Local"
-        self._local = engine.decoder(spec("local_transformer", local, partial(Local, local, weights), mlx_port))
-        self._text_table, *self._audio_tables = _tables(weights, "embed_tokens", 1 + CODEBOOKS, backbone.width)
-        self._local_tables = _tables(weights, "local_transformer.model.embed_tokens", CODEBOOKS - 1, local.width)
+        mlx_port = "studio.families.moss_realtime.mlx_ports:LocalTransformer"
+        self._local = engine.decoder(
+            spec("local_transformer", local, partial(LocalTransformer, local, weights), mlx_port)
+        )
+        self._text_table, *self._audio_tables = _map_tables(weights, "embed_tokens", 1 + CODEBOOKS, backbone.width)
+        self._local_tables = _map_tables(weights, "local_transformer.model.embed_tokens", CODEBOOKS - 1, local.width)
         self._engine = engine
 
     def read(self, context: DecoderContext, rows: Tensor, valid: Tensor | None = None) -> Tensor:
-        """Feed rows [B, T, 17] to the backbone, for their hidden states. Audio padding counts as zero."""
+        """Feed rows [B, T, 17] to the backbone, and return their hidden states. Audio padding counts as zero."""
         x = self._text_table[rows[..., 0]].float()
         for table, codes in zip(self._audio_tables, rows[..., 1:].unbind(-1), strict=True):
             x += table[codes].masked_fill((codes == PAD)[..., None], 0)
         return context(x, valid)
 
     def frame(self, hidden: Tensor, choose: Choose) -> Tensor:
-        """The codes [B, 16] that follow hidden states [B, width]."""
-        context, codes = self._local.open(len(hidden), CODEBOOKS), list[Tensor]()
+        """Return the codes [B, 16] that follow hidden states [B, width]."""
+        context = self._local.open(len(hidden), CODEBOOKS)
+        codes = list[Tensor]()
         for codebook in range(CODEBOOKS):
             x = self._local_tables[codebook - 1][codes[-1]].float() if codes else hidden
             codes.append(choose(context(x[:, None])[:, 0].float().cpu(), codebook))
@@ -76,15 +86,16 @@ class LanguageModel:
 
     @cached_property
     def whole_frame(self) -> Stage | None:
-        """`whole_frame.frame` from its hidden states on, if the engine has graphs."""
+        """Return `whole_frame.sample_frame` as a captured graph, or None if the engine has no graphs."""
         if (unrolled := self._local.open_unrolled) is None:
             return None
         tables = cache(lambda device: [table.to(device) for table in self._local_tables])
-        captured = self._engine.capture(step := partial(whole_frame.frame, unrolled, tables))
+        step = partial(whole_frame.sample_frame, unrolled, tables)
+        captured = self._engine.capture(step)
         return None if captured is step else captured
 
 
-def _sizes(config: Path, part: str) -> Qwen3Config:
+def _read_sizes(config: Path, part: str) -> Qwen3Config:
     with translate_read_errors(config):
         try:
             return Qwen3Config.read(read_config(config)[part])
@@ -92,8 +103,8 @@ def _sizes(config: Path, part: str) -> Qwen3Config:
             raise ValueError(f"it has no {error}") from None
 
 
-def _tables(weights: Path, name: str, count: int, width: int) -> list[Tensor]:
-    """Left in the mapped file, where only the rows that are looked up are read."""
+def _map_tables(weights: Path, name: str, count: int, width: int) -> list[Tensor]:
+    """Return embedding tables that stay in the mapped file, where only the rows that are looked up are read."""
     with translate_read_errors(weights):
         tensors = map_safetensors(weights)
         tables = [checkpoint.find_tensor(tensors, f"{name}.{index}.weight") for index in range(count)]

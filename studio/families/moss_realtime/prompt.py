@@ -1,4 +1,4 @@
-"""The rows that the backbone reads. Each has a text id, and then an audio id for each codebook."""
+"""Builds the rows that the backbone reads. Each has a text id, and then an audio id for each codebook."""
 
 import unicodedata
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ from studio.core.errors import DamagedFileError
 CODEBOOKS = 16
 PAD, BEGIN, END = 1024, 1025, 1026  # audio ids; those below are the codec's
 AUDIO_PAD, TEXT_PAD = 151654, 151655  # text ids
-DELAY = 12  # tokens by which the text runs ahead of its sound
+TEXT_LEAD_TOKENS = 12  # tokens by which the text runs ahead of its sound
 
 # The model was trained on these very characters.
 SYSTEM = (
@@ -22,7 +22,9 @@ SYSTEM = (
     "allowing you to generate the corresponding speech based on the text given in the assistant.<|im_end|>\n"
 )
 VOICE = "<|im_start|>context\nThe assistant section should be synthesized using the following voice timbre:"
-USER, ASSISTANT, CLOSE = "<|im_start|>user\n", "<|im_start|>assistant\n", "<|im_end|>\n"
+USER = "<|im_start|>user\n"
+ASSISTANT = "<|im_start|>assistant\n"
+CLOSE = "<|im_end|>\n"
 
 
 def rows(ids: Sequence[int], frames: Tensor | None = None) -> Tensor:
@@ -31,53 +33,60 @@ def rows(ids: Sequence[int], frames: Tensor | None = None) -> Tensor:
 
 
 def lead_in(ids: Sequence[int]) -> Tensor:
-    """The text that is read before the first frame."""
+    """Return the rows of the text that is read before the first frame."""
     lead = rows(ids)
     lead[-1, 1] = BEGIN
     return lead
 
 
-class Prompter:
+class PromptBuilder:
+    """Tokenizes text, and lays out the system prompt, the voice and the turns in MOSS's chat format."""
+
     def __init__(self, path: Path) -> None:
         try:
             self._tokenizer = Tokenizer.from_file(str(path))
         except Exception as error:  # the library raises nothing narrower
             raise DamagedFileError.at(path, error) from error
         self._plain = Tokenizer(self._tokenizer.model)  # without the added tokens, of which not all are marked special
-        self._plain.normalizer, self._plain.pre_tokenizer = self._tokenizer.normalizer, self._tokenizer.pre_tokenizer
+        self._plain.normalizer = self._tokenizer.normalizer
+        self._plain.pre_tokenizer = self._tokenizer.pre_tokenizer
 
     def ids(self, text: str, controls: bool = False) -> list[int]:
-        """Unless `controls`, a typed `<|im_end|>` is only its characters."""
+        """Tokenize the text. Unless `controls` is set, a typed `<|im_end|>` is only its characters."""
         return (self._tokenizer if controls else self._plain).encode(text, add_special_tokens=False).ids
 
-    def settled(self, text: str) -> tuple[str, str]:
-        """The part whose ids no later text can change, and the rest: the last word, with the space before it."""
+    def split_stable(self, text: str) -> tuple[str, str]:
+        """Split the text into the part whose ids no later text can change, and the last word with its leading space."""
         text = unicodedata.normalize("NFC", text)
         spans = [span for _, span in self._plain.pre_tokenizer.pre_tokenize_str(text)]
-        held = (
-            2 if text and unicodedata.combining(text[-1]) else 1
-        )  # a later accent may join the letter before this one
+        # A later accent may join the letter before this one.
+        held = 2 if text and unicodedata.combining(text[-1]) else 1
         end = max((end for start, end in spans[:-held] if text[start:end].strip()), default=0)
         return text[:end], text[end:]
 
     def prefix(self, voice: Tensor | None) -> Tensor:
-        """All that comes before the first turn."""
+        """Return the rows that come before the first turn."""
         if voice is None:
-            return self._fixed(SYSTEM)
-        return torch.cat([self._fixed(SYSTEM + VOICE), rows([AUDIO_PAD] * len(voice), voice), self._fixed(CLOSE)])
+            return self._template_rows(SYSTEM)
+        return torch.cat(
+            [self._template_rows(SYSTEM + VOICE), rows([AUDIO_PAD] * len(voice), voice), self._template_rows(CLOSE)]
+        )
 
     def answer(self, first: bool) -> Tensor:
-        """What opens a turn that no user's turn precedes."""
-        return self._fixed(ASSISTANT if first else CLOSE + ASSISTANT)
+        """Return the rows that open a turn which no user's turn precedes."""
+        return self._template_rows(ASSISTANT if first else CLOSE + ASSISTANT)
 
     def user_turn(self, text: str, frames: Tensor) -> Tensor:
-        """What the user said, with the same delay between text and sound, up to the opening of the answer."""
-        header, ids = self.ids(CLOSE + USER, controls=True), self.ids(text)
-        start = len(header) + min(len(ids), DELAY)
+        """Return the rows of what the user said, with the text ahead of the audio, up to the opening of the answer."""
+        header = self.ids(CLOSE + USER, controls=True)
+        ids = self.ids(text)
+        start = len(header) + min(len(ids), TEXT_LEAD_TOKENS)
         end = start + len(frames)
         turn = rows(header + ids + [TEXT_PAD] * (end + 1 - len(header) - len(ids)))
-        turn[start - 1, 1], turn[start:end, 1:], turn[end, 1] = BEGIN, frames, END
+        turn[start - 1, 1] = BEGIN
+        turn[start:end, 1:] = frames
+        turn[end, 1] = END
         return torch.cat([turn, self.answer(first=False)])
 
-    def _fixed(self, text: str) -> Tensor:
+    def _template_rows(self, text: str) -> Tensor:
         return rows(self.ids(text, controls=True))

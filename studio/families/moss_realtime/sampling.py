@@ -1,4 +1,4 @@
-"""From logits [..., ids] to a code."""
+"""Samples one audio code from logits [..., ids]."""
 
 import torch
 from torch import Tensor
@@ -7,22 +7,23 @@ from studio.families.moss_realtime.options import SpeakOptions
 from studio.families.moss_realtime.prompt import END, PAD
 
 
-def chosen(logits: Tensor, history: Tensor, options: SpeakOptions, generator: torch.Generator) -> Tensor:
-    """`history` holds this codebook's earlier codes, oldest first."""
-    logits = penalised(logits, history, options)
+def sample_code(logits: Tensor, history: Tensor, options: SpeakOptions, generator: torch.Generator) -> Tensor:
+    """Return the next code. `history` holds this codebook's earlier codes, oldest first."""
+    logits = penalise_repeats(logits, history, options)
     if options.temperature == 0:
         return logits.argmax(-1)
     return torch.multinomial(probabilities(logits, options), 1, generator=generator)[..., 0]
 
 
-def playable(logits: Tensor, codebook: int) -> Tensor:
-    """Without the ids that the codec has no sound for, but for the end of speech in the first codebook."""
+def mask_special_ids(logits: Tensor, codebook: int) -> Tensor:
+    """Rule out the ids that the codec cannot decode, except for the end of speech in the first codebook."""
     ids = torch.arange(logits.shape[-1], device=logits.device)
     return logits.masked_fill((ids >= PAD) & ((ids != END) | (codebook > 0)), -torch.inf)
 
 
-def penalised(logits: Tensor, history: Tensor, options: SpeakOptions) -> Tensor:
-    recent, penalty = history[..., -options.repetition_window :], options.repetition_penalty
+def penalise_repeats(logits: Tensor, history: Tensor, options: SpeakOptions) -> Tensor:
+    recent = history[..., -options.repetition_window :]
+    penalty = options.repetition_penalty
     repeated = logits.gather(-1, recent)
     return logits.scatter(-1, recent, torch.where(repeated < 0, repeated * penalty, repeated / penalty))
 

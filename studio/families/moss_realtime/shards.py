@@ -1,4 +1,4 @@
-"""The codec's weights, which lie in several files, under any of the names that copies of it use."""
+"""Loads the codec's weights, which lie in several files, under any of the names that copies of it use."""
 
 import re
 from collections.abc import Callable
@@ -21,37 +21,39 @@ SPELLINGS = {
 }
 
 
-def usual_name(name: str) -> str:
+def canonical_name(name: str) -> str:
     for pattern, replacement in SPELLINGS.items():
         name = re.sub(pattern, replacement, name)
     return name
 
 
-class Shards:
+class ShardedCheckpoint:
+    """A safetensors checkpoint in several files, from which modules are loaded by key prefix."""
+
     def __init__(self, folder: Path) -> None:
         self._index = folder / "model.safetensors.index.json"
         self.files = [folder / name for name in sorted(set(read_config(self._index)["weight_map"].values()))]
 
     def module(self, build: Callable[[], M], prefix: str) -> M:
-        """A module whose parameters stay in the mapped files."""
+        """Build a module whose parameters stay in the mapped files."""
         with torch.device("meta"):
             module = build()
-        tensors = self._under(prefix)
+        tensors = self._read_tensors(prefix)
         with translate_read_errors(self._index):
-            state = {name: _fitted(tensors, prefix + name, slot) for name, slot in module.state_dict().items()}
+            state = {name: _match_parameter(tensors, prefix + name, slot) for name, slot in module.state_dict().items()}
         module.load_state_dict(state, assign=True)
         return module.eval().requires_grad_(False)
 
-    def _under(self, prefix: str) -> dict[str, Tensor]:
+    def _read_tensors(self, prefix: str) -> dict[str, Tensor]:
         tensors: dict[str, Tensor] = {}
         for path in self.files:
             with translate_read_errors(path):
                 shard = map_safetensors(path)
-            tensors |= {usual_name(name): tensor for name, tensor in shard.items() if name.startswith(prefix)}
+            tensors |= {canonical_name(name): tensor for name, tensor in shard.items() if name.startswith(prefix)}
         return tensors
 
 
-def _fitted(tensors: dict[str, Tensor], name: str, slot: Tensor) -> Tensor:
+def _match_parameter(tensors: dict[str, Tensor], name: str, slot: Tensor) -> Tensor:
     if f"{name}_v" in tensors:  # a weight-normed 1x1 convolution, which we run as a matrix
         direction, length = (tensors[f"{name}_{part}"].float().flatten(1) for part in "vg")
         tensors[name] = direction * length / direction.norm(dim=1, keepdim=True)

@@ -1,4 +1,4 @@
-"""Recordings as codes, and voices as the backbone's cache of all that comes before the first turn."""
+"""Encodes recordings, and keeps the backbone's KV cache of each recent voice's prompt."""
 
 from collections.abc import Generator
 from functools import partial
@@ -13,38 +13,43 @@ from studio.families.moss_realtime.language_model import LanguageModel
 from studio.families.moss_realtime.options import check_recording
 from studio.speech.encodings import load_or_encode
 
-KEPT_PREFIXES = 3
-ROWS_A_PASS = 256  # between which Stop is heard
+MAX_CACHED_PREFIXES = 3
+ROWS_PER_PASS = 256  # between which the job can be stopped
 USUAL_ROWS = 512
 
 
-class Voices:
+class VoiceCache:
+    """Encodes reference recordings, and caches their codes on disk and their prompts' KV caches in memory."""
+
     def __init__(self, model: LanguageModel, codec: Codec) -> None:
-        self._model, self._codec = model, codec
+        self._model = model
+        self._codec = codec
         self._prefixes: dict[bytes, DecoderContext] = {}  # the latest last
 
-    def heard(self, audio: Audio) -> Generator[Progress, None, Tensor]:
+    def encode_audio(self, audio: Audio) -> Generator[Progress, None, Tensor]:
+        """Return the recording's codes, yielding progress on the way."""
         check_recording(audio.seconds)
-        return self._codec.quantiser.codes((yield from self._codec.latent(audio)))
+        latent = yield from self._codec.latent(audio)
+        return self._codec.quantiser.codes(latent)
 
-    def enrolled(self, clips: ReferenceClips, name: str) -> Tensor:
-        """A voice's codes, which are kept on disk."""
-        encode = partial(self._encoding, clips[name])
+    def load_codes(self, clips: ReferenceClips, name: str) -> Tensor:
+        """Return a voice's codes, from the disk if it has been encoded before."""
+        encode = partial(self._encode_now, clips[name])
         return load_or_encode(clips, [name], encode, self._codec.sources)["codes"]
 
-    def after(self, prefix: Tensor, batch: int = 1) -> Generator[Progress, None, DecoderContext]:
-        """A context of one's own in which each of a batch has read these rows."""
+    def open_context(self, prefix: Tensor, batch: int = 1) -> Generator[Progress, None, DecoderContext]:
+        """Return a new context in which every row of a batch has read `prefix`."""
         key = prefix.numpy().tobytes()
         if (context := self._prefixes.pop(key, None)) is None:
             context = self._model.backbone.open(1, len(prefix) + USUAL_ROWS)
-            for rows in prefix.split(ROWS_A_PASS):
+            for rows in prefix.split(ROWS_PER_PASS):
                 yield Progress("speak", "Taking on the voice")
                 self._model.read(context, rows[None])
-        self._prefixes = dict([*self._prefixes.items(), (key, context)][-KEPT_PREFIXES:])
+        self._prefixes = dict([*self._prefixes.items(), (key, context)][-MAX_CACHED_PREFIXES:])
         return context.fork([0] * batch)
 
-    def _encoding(self, audio: Audio) -> dict[str, Tensor]:
-        hearing = self.heard(audio)
+    def _encode_now(self, audio: Audio) -> dict[str, Tensor]:
+        hearing = self.encode_audio(audio)
         try:
             while True:
                 next(hearing)

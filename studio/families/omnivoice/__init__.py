@@ -1,1 +1,1 @@
-"""OmniVoice: cloned, designed or random voices in 646 languages."""
+"""OmniVoice speaks with cloned, designed or random voices in 646 languages."""

@@ -1,4 +1,4 @@
-"""The model's language ids: ISO 639-1 where there is such a code, else ISO 639-3. Its card says which it has."""
+"""Finds the model's language ids, which its card lists: ISO 639-1 where there is such a code, or else ISO 639-3."""
 
 import re
 import tomllib
@@ -28,13 +28,13 @@ def language_ids() -> frozenset[str]:
 
 @cache
 def language_names() -> dict[str, str]:
-    """Each id's English name, in the order of the names."""
+    """Return each id's English name, sorted by name."""
     names = {code: NAMES.get(code) or _standard_spellings(code)[0] for code in language_ids()}
     return dict(sorted(names.items(), key=lambda item: item[1].casefold()))
 
 
-def known_id(language: str) -> str | None:
-    """The id for an id, a name, another ISO code or a locale such as en-US, if the model has that language."""
+def find_language_id(language: str) -> str | None:
+    """Return the id for an id, a name, another ISO code or a locale such as en-US, if the model has that language."""
     if language in language_ids():
         return language
     spelling = language.strip().casefold()
@@ -42,11 +42,11 @@ def known_id(language: str) -> str | None:
     return _spellings().get(spelling) or (_spellings().get(locale[1]) if locale else None)
 
 
-def asked_id(language: str) -> str | None:
-    """The id of the language that the user named, or none if they left it open."""
+def parse_language(language: str) -> str | None:
+    """Return the id of the language that the user named, or None if they left it open."""
     if language.strip().casefold() in UNSTATED:
         return None
-    if found := known_id(language):
+    if found := find_language_id(language):
         return found
     near = get_close_matches(language.casefold(), [spelling for spelling in _spellings() if len(spelling) > 3], n=1)
     name = language_names()[_spellings()[near[0]]] if near else None
@@ -54,21 +54,21 @@ def asked_id(language: str) -> str | None:
     raise ValueError(f"OmniVoice has no language {shorten(language, 40)!r}; {hint}")
 
 
-def usual_code(language_id: str) -> str:
-    """The code that text libraries know the language by."""
+def standard_code(language_id: str) -> str:
+    """Return the code that text libraries know the language by."""
     return next((code for code, variety in VARIETIES.items() if variety == language_id), language_id)
 
 
 @cache
 def _spellings() -> dict[str, str]:
-    """Every way to name a language, in lower case. Where two languages share one, the later entry here has it."""
+    """Map every name of a language, in lower case, to its id. Where two languages share one, the later entry wins."""
     ids = ALIASES | {code: code for code in language_ids()}
     standard = {spelling.casefold(): ids[code] for code in sorted(ids) for spelling in _standard_spellings(code)}
     return standard | ids | {name.casefold(): code for code, name in language_names().items()}
 
 
 def _standard_spellings(code: str) -> list[str]:
-    """The English name, then the three-letter codes."""
+    """Return the language's English name, then its three-letter codes."""
     from pycountry import languages  # slow, and not needed for an id
 
     entry = languages.get(alpha_2=code) or languages.get(alpha_3=code)

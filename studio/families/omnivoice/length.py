@@ -1,4 +1,4 @@
-"""How many frames a text gets. The model has no stop token: it fills the length that this rule gives it."""
+"""Estimates how many frames a text needs. The model has no stop token: it fills the length that it is given."""
 
 import re
 import unicodedata
@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Self
 
-RATE = 24_000
+SAMPLE_RATE = 24_000
 FRAMES_PER_S = 25
-FRAME = RATE // FRAMES_PER_S  # samples
+FRAME_SAMPLES = SAMPLE_RATE // FRAMES_PER_S  # samples
 SHORT_FRAMES = 50  # a text that comes to less is given more time than its letters ask for
 
 # A character's speaking time, in Latin letters: by Unicode category, else by script.
@@ -24,30 +24,31 @@ SCRIPT_WEIGHTS = {
 }
 
 
-def weight(text: str) -> float:
+def text_weight(text: str) -> float:
+    """Return the text's speaking time, in units of one Latin letter."""
     return sum(map(_character_weight, text))
 
 
 @dataclass(frozen=True)
-class Tempo:
-    """How fast a voice speaks."""
+class SpeakingRate:
+    """How fast a voice speaks, from which the length of a text in frames follows."""
 
     weight_per_frame: float = 14.1 / 25
 
     @classmethod
-    def of(cls, transcript: str, frames: int) -> Self:
-        """A recording's, or the usual one if there is no transcript."""
-        said = weight(transcript)
+    def from_recording(cls, transcript: str, frames: int) -> Self:
+        """Return a recording's speaking rate, or the usual one if there is no transcript."""
+        said = text_weight(transcript)
         return cls(said / frames) if said and transcript.strip() else cls()
 
     def frames(self, text: str, speed: float = 1) -> int:
-        frames = weight(text) / self.weight_per_frame
+        frames = text_weight(text) / self.weight_per_frame
         if frames < SHORT_FRAMES:
             frames = SHORT_FRAMES * (frames / SHORT_FRAMES) ** (1 / 3)
         return max(1, int(frames / speed))
 
 
-def frames_in(seconds: float) -> int:
+def seconds_to_frames(seconds: float) -> int:
     return max(1, int(seconds * FRAMES_PER_S))
 
 

@@ -8,8 +8,11 @@ from studio.nn.qwen3 import Qwen3Config
 
 
 class Backbone:
+    """The MLX port of the bidirectional Qwen3 and its audio heads."""
+
     def __init__(self, weights: Weights, config: Qwen3Config) -> None:
-        self.llm, self.audio_heads = Qwen3(weights / "llm", config), weights.linear("audio_heads")
+        self.llm = Qwen3(weights / "llm", config)
+        self.audio_heads = weights.linear("audio_heads")
 
     def __call__(self, x: mx.array, positions: mx.array, rows: mx.array, wanted: mx.array) -> mx.array:
         return self.audio_heads(

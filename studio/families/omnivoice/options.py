@@ -8,9 +8,9 @@ from pydantic import Field, field_validator, model_validator
 from studio.core.errors import InputError
 from studio.core.formatting import format_duration
 from studio.core.options import Display, Role
-from studio.families.omnivoice.design import TRAITS, chosen_traits, mentioned_traits
-from studio.families.omnivoice.languages import asked_id, known_id, language_names, usual_code
-from studio.families.omnivoice.length import FRAMES_PER_S, Tempo, weight
+from studio.families.omnivoice.languages import find_language_id, language_names, parse_language, standard_code
+from studio.families.omnivoice.length import FRAMES_PER_S, SpeakingRate, text_weight
+from studio.families.omnivoice.voice_design import TRAITS, mentioned_traits, parse_traits
 from studio.speech.cloning import CloningOptions
 from studio.speech.options import VoiceDesign
 from studio.text.passages import Markup, PassageRules
@@ -30,7 +30,7 @@ class SpeakOptions(CloningOptions):
         joins_sentences=True, markup=Markup.SOUNDS | Markup.ARPABET | Markup.PINYIN
     )
     TRIAL: ClassVar[dict[str, Any]] = {"steps": 1, "duration": None}
-    VOICE_DESIGN: ClassVar[VoiceDesign] = VoiceDesign(TRAITS, chosen_traits)
+    VOICE_DESIGN: ClassVar[VoiceDesign] = VoiceDesign(TRAITS, parse_traits)
 
     instruct: Annotated[str | None, Role.VOICE_DESIGN, Display("Description")] = Field(
         None, max_length=300, description="A voice to design, such as 'female, elderly, low pitch, british accent'."
@@ -57,12 +57,12 @@ class SpeakOptions(CloningOptions):
     @field_validator("language")
     @classmethod
     def _parse_language(cls, language: str | None) -> str | None:
-        return asked_id(language or "")
+        return parse_language(language or "")
 
     @field_validator("instruct")
     @classmethod
     def _check_traits(cls, instruct: str | None) -> str | None:
-        return instruct if chosen_traits(instruct or "") else None
+        return instruct if parse_traits(instruct or "") else None
 
     @model_validator(mode="after")
     def _require_enough_text(self) -> Self:
@@ -87,11 +87,11 @@ class SpeakOptions(CloningOptions):
         return language_names()
 
     def text_language(self) -> str | None:
-        return self.language and usual_code(self.language)
+        return self.language and standard_code(self.language)
 
     @classmethod
     def card_language(cls, code: str) -> str:
-        return known_id(code) or code
+        return find_language_id(code) or code
 
     def reader(self) -> PassageRules:
         return replace(self.READER, max_s=self.audio_chunk_duration)
@@ -109,7 +109,7 @@ class SpeakOptions(CloningOptions):
     def warnings(self) -> list[str]:
         warnings = super().warnings()
         natural_s = self._natural_s()
-        if weight(self.text) < FEW_WORDS and not self._clones():
+        if text_weight(self.text) < FEW_WORDS and not self._clones():
             warnings.append("OmniVoice often garbles a word or two on their own; choose a voice, or give more text.")
         if self.duration and not FITTING_STRETCH[0] <= self.duration / natural_s <= FITTING_STRETCH[1]:
             warnings.append(
@@ -134,7 +134,7 @@ class SpeakOptions(CloningOptions):
 
     def _natural_s(self) -> float:
         """Return how long the words take at the usual tempo."""
-        return sum(Tempo().frames(passage.spoken) for passage in self.reading().passages) / FRAMES_PER_S
+        return sum(SpeakingRate().frames(passage.spoken) for passage in self.reading().passages) / FRAMES_PER_S
 
 
 TASKS = {"speak": SpeakOptions}

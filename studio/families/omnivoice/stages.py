@@ -1,4 +1,4 @@
-"""OmniVoice's networks, described for an engine. Sizes come from the checkpoint's own configs."""
+"""Describes OmniVoice's networks to an engine. Their sizes come from the checkpoint's own configs."""
 
 from collections.abc import Callable
 from functools import partial
@@ -10,20 +10,25 @@ from torch import Tensor, nn
 
 from studio.engines.base import DeviceHints, MlxPort, Numerics, Padding, Spec
 from studio.families.omnivoice import networks
-from studio.families.omnivoice.length import FRAME
+from studio.families.omnivoice.length import FRAME_SAMPLES
 from studio.nn import attention, checkpoint, qwen3
 from studio.nn.model_files import read_config
 
-CONFIG, WEIGHTS, CODEC = "config.json", "model.safetensors", "audio_tokenizer"
-HUBERT_RATE, HUBERT_FRAME = 16_000, 640
+CONFIG = "config.json"
+WEIGHTS = "model.safetensors"
+CODEC = "audio_tokenizer"
+HUBERT_RATE = 16_000
+HUBERT_FRAME = 640
 EXAMPLE_LENGTH = 5
 
 
 def backbone(folder: Path) -> Spec:
     sizes = qwen3.Qwen3Config.read(read_config(folder / CONFIG)["llm_config"])
-    width, mlx_port = sizes.width, MlxPort("studio.families.omnivoice.mlx_ports:Backbone", sizes)
+    width = sizes.width
+    mlx_port = MlxPort("studio.families.omnivoice.mlx_ports:Backbone", sizes)
     indices = [torch.arange(length) for length in (EXAMPLE_LENGTH, EXAMPLE_LENGTH, 2)]
-    example, shapes = (torch.ones(EXAMPLE_LENGTH, width), *indices), [(-1, width), (-1,), (-1,), (-1,)]
+    example = (torch.ones(EXAMPLE_LENGTH, width), *indices)
+    shapes = [(-1, width), (-1,), (-1,), (-1,)]
     # Padding is a sequence of its own, which no other sees. It is ones, since fp16 cannot normalise zeros.
     device_hints = DeviceHints(Padding(fills=(1, 0, -1, 0), output_follows=3))
     return _spec(
@@ -47,7 +52,7 @@ def codec_decoder(folder: Path) -> Spec:
 
 
 def codec_encoder(folder: Path) -> Spec:
-    example = (torch.ones(EXAMPLE_LENGTH * FRAME), torch.ones(EXAMPLE_LENGTH * HUBERT_FRAME))
+    example = (torch.ones(EXAMPLE_LENGTH * FRAME_SAMPLES), torch.ones(EXAMPLE_LENGTH * HUBERT_FRAME))
     return _codec_spec(
         "codec_encoder", networks.CodecEncoder, folder / CODEC, example, [(-1,), (-1,)], once_per_job=True
     )

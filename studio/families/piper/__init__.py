@@ -1,1 +1,1 @@
-"""Piper: the small starter voice."""
+"""Piper is the small starter voice."""

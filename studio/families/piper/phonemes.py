@@ -1,4 +1,4 @@
-"""Text as sentences of phonemes, by eSpeak NG (GPL-3.0-or-later), in the build that the voice was trained with."""
+"""Phonemises text with eSpeak NG (GPL-3.0-or-later), in the build that the voice was trained with."""
 
 import re
 import unicodedata
@@ -11,6 +11,8 @@ MAX_PHONEMES = 400  # about 20 s; the voice learnt from clips of up to 10 s and 
 
 
 class Phonemiser:
+    """Turns text into sentences of IPA phonemes, for one eSpeak NG voice."""
+
     def __init__(self, voice: str) -> None:
         self._voice = voice
 
@@ -19,11 +21,11 @@ class Phonemiser:
         for phonemes, mark, ends_sentence in espeak.phonemize(ELLIPSIS.sub(",", text), self._voice):
             sentences[-1] += f"{unicodedata.normalize('NFD', phonemes)}{mark} "
             sentences += [""] * ends_sentence
-        return [piece for sentence in sentences for piece in in_breaths(sentence)]
+        return [piece for sentence in sentences for piece in split_long_sentence(sentence)]
 
 
-def in_breaths(sentence: str) -> Iterator[str]:
-    """An overlong sentence in pieces, cut after a clause if there is one, else after a word."""
+def split_long_sentence(sentence: str) -> Iterator[str]:
+    """Yield an overlong sentence in pieces, cut after a clause if there is one, or else after a word."""
     while len(sentence) > MAX_PHONEMES:
         head = sentence[:MAX_PHONEMES]
         cut = max(head.rfind(mark, MAX_PHONEMES // 4) for mark in ",;:") + 1 or head.rfind(" ") + 1 or MAX_PHONEMES

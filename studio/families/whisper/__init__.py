@@ -1,1 +1,1 @@
-"""Whisper: the listener that writes down what a recording says."""
+"""Whisper transcribes speech."""

@@ -17,7 +17,7 @@ from studio.core.files import read_text
 from studio.core.recipe import Recipe
 from studio.documents.loading import parse_manuscript, read_manuscript
 from studio.documents.manuscript import TextBlock
-from studio.families.gpt_sovits.pickles import skeleton
+from studio.families.gpt_sovits.pickles import read_structure
 from studio.library.narration_records import NarrationOptions
 from studio.library.recipe_files import read_recipe
 from studio.library.voices import VoiceLibrary
@@ -166,7 +166,7 @@ def case_checkpoint_expansion(folder):
     for name in ("a.pth", "b.pth"):
         with zipfile.ZipFile(folder / name, "w") as archive:
             archive.writestr("a/data.pkl", pickle.dumps({"weight": {}}))
-    assert skeleton(add_bomb(folder / "a.pth", "a/data/0", 2_999_999_000)) == {"weight": {}}
+    assert read_structure(add_bomb(folder / "a.pth", "a/data/0", 2_999_999_000)) == {"weight": {}}
     over = add_bomb(folder / "b.pth", "a/data/0", 1000 * FAR)
     soundfile.write(clip := folder / "a.wav", np.tile([0.3, -0.3], 40_000), 16_000)
     options = {"text": "Hi.", "ref_audio": str(clip), "ref_text": "Hello.", "sovits_weights": str(over)}

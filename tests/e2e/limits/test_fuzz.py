@@ -132,8 +132,8 @@ def test_lyrics(chance, language):
         text = jumble(chance, ODD[:-1], FIGURES, FIGURES, SIGNS, PROSE, ["[verse]", "\n", "9" * 4400])
         with read_or_refused(text):
             lyrics = tidy_lyrics(text)
-            assert timing.MIN_S <= timing.fitting_s(lyrics) <= timing.MAX_S
-            assert lyrics.startswith(timing.opening(lyrics, 5))
+            assert timing.MIN_S <= timing.comfortable_duration_s(lyrics) <= timing.MAX_S
+            assert lyrics.startswith(timing.opening_lines(lyrics, 5))
             assert not lost(" ".join(normalise(*line) for line in lines_with_languages(lyrics, language)))
 
 

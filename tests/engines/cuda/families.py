@@ -7,7 +7,7 @@ import pytest
 import soundfile
 
 from studio.core.events import Audio
-from tests.families.ace_step.helpers import request_of
+from tests.families.ace_step.helpers import raw_run_arguments
 from tests.families.gpt_sovits import helpers as sovits
 from tests.families.moss_realtime import helpers as moss
 from tests.families.omnivoice import helpers as omnivoice
@@ -37,9 +37,9 @@ def load(family, root, engine):
 
 def arguments(family, case, root):
     if family == "ace-step":
-        return request_of(case, root)[:2]
+        return raw_run_arguments(case, root)[:2]
     if family == "gpt-sovits":
-        return sovits.request(case, root, None)
+        return sovits.run_arguments(case, root, None)
     helpers = moss if family == "moss-realtime" else omnivoice
     options = helpers.SpeakOptions.parse(case["options"])
     return options, helpers.Clips({name: helpers.recording(name) for name in options.clip_names()})

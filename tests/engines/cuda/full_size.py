@@ -61,7 +61,7 @@ def _hollow_pickle(path, entry):
 
 def song(seconds, lyric_tokens=1000, task="music"):
     def job(model):
-        model._prompt = lambda *_: Prompt([5] * 60, [5] * lyric_tokens)
+        model._tokenize_prompt = lambda *_: Prompt([5] * 60, [5] * lyric_tokens)
         options = {"tags": "folk", "seed": 1, "steps": 2, "guidance_interval": 1}
         if task == "music":
             return model.run(TASKS[task].parse(options | {"duration": seconds}), raw=True)

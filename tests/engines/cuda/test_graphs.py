@@ -16,7 +16,7 @@ from studio.engines.torch.engine import TorchEngine
 from studio.families.moss_realtime import sampling, whole_frame
 from tests.engines.cuda.tape import Recorder
 from tests.engines.small_decoder import CLOSE, SPEC, X, fed, uncached
-from tests.families.moss_realtime.helpers import asking
+from tests.families.moss_realtime.helpers import speak_options
 from tests.support.checkpoint import noise
 from tests.support.helpers import error, is_one_sentence
 
@@ -165,12 +165,14 @@ def test_buckets_are_few_and_waste_little():
     ],
 )
 def test_noise_drawn_ahead_chooses_the_same_codes_and_leaves_the_same_generator(options):
-    options, frames = asking(**options), torch.empty(0, 16, dtype=torch.long)
+    options, frames = speak_options(**options), torch.empty(0, 16, dtype=torch.long)
     stepwise, ahead = (torch.Generator().manual_seed(3) for _ in range(2))
     logits = (3 * noise("logits", (16, whole_frame.IDS))).bfloat16().float()  # which has ties
     for _ in range(6):
-        expected = torch.stack([sampling.chosen(*own, options, stepwise) for own in zip(logits, frames.T, strict=True)])
-        settings, *draws = whole_frame.drawn_ahead(frames, options, ahead)
-        assert torch.equal(whole_frame.chosen(logits, settings.expand(16, -1), *draws), expected)
+        expected = torch.stack(
+            [sampling.sample_code(*own, options, stepwise) for own in zip(logits, frames.T, strict=True)]
+        )
+        settings, *draws = whole_frame.draw_noise(frames, options, ahead)
+        assert torch.equal(whole_frame.sample_code(logits, settings.expand(16, -1), *draws), expected)
         frames = torch.cat([frames, expected[None]])
     assert torch.equal(stepwise.get_state(), ahead.get_state())

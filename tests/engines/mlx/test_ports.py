@@ -9,7 +9,7 @@ import torch
 from torch.nn.modules.module import register_module_forward_pre_hook
 
 from studio.families.ace_step.pipeline import AceStep
-from studio.families.moss_realtime.language_model import Local
+from studio.families.moss_realtime.language_model import LocalTransformer
 from studio.library.loras import lora_file
 from tests.engines.family_stages import (
     ACE,
@@ -67,7 +67,8 @@ def test_so_do_8_bit_weights_with_an_8_bit_kv_cache(family, pack_root, on_torch,
     for network, ours in family(pack_root, mlx_at("int8", kv_cache="int8")).items():
         print(family.__name__, network.__name__, f"{error(ours, expected[network]):.1e}")
         assert error(ours, expected[network]) < 5e-2
-        assert torch.equal(ours, plain[network]) == (network is Local)  # whose cache is too short to be worth it
+        # The local transformer's cache is too short to be worth it.
+        assert torch.equal(ours, plain[network]) == (network is LocalTransformer)
 
 
 @pytest.mark.parametrize("precision", ["fp32", "int8"])

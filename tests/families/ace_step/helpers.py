@@ -1,4 +1,4 @@
-"""What ACE-Step's tests share."""
+"""Helpers for ACE-Step's tests."""
 
 from studio.audio.decoding import read_audio
 from studio.families.ace_step.options import TASKS
@@ -8,8 +8,8 @@ from tests.support.packs import Pack
 PACK = Pack("ace-step")
 
 
-def request_of(case, models):
-    """The arguments of a raw run."""
+def raw_run_arguments(case, models):
+    """Return the arguments of `run` that reproduce a reference case."""
     lora = {"lora": str(lora_file(models / case["options"]["lora"]))} if case["options"].get("lora") else {}
     options = TASKS[case["task"]].parse(case["options"] | lora)
     if "source" not in case["options"]:

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from studio.catalog.cards import card_named
 from studio.core.errors import InputError
 from studio.families.ace_step.lyrics import spelling, timing
-from studio.families.ace_step.lyrics.languages import detect
+from studio.families.ace_step.lyrics.languages import detect_languages
 from studio.families.ace_step.lyrics.spelling import normalise
 from studio.families.ace_step.options import MusicOptions
 from studio.families.ace_step.tokens import lines_with_languages
@@ -61,19 +61,19 @@ def test_a_number_too_large_to_spell_loses_no_words(language):
 
 
 def test_a_song_in_every_language_is_told_apart():
-    assert detect([line for line, _ in LINES.values()]) == list(LINES)
+    assert detect_languages([line for line, _ in LINES.values()]) == list(LINES)
 
 
 @pytest.mark.parametrize(
     ("line", "language"), [("The river is running home", "en"), ("Wir gehen über die Brücke", "de")]
 )
 def test_doubtful_lines_lean_on_the_song(line, language):
-    assert detect([line, "Oh oh oh", "La la la la", "1, 2, 3"]) == [language] * 4
+    assert detect_languages([line, "Oh oh oh", "La la la la", "1, 2, 3"]) == [language] * 4
 
 
 def test_kanji_alone_is_japanese_in_a_japanese_song():
-    assert detect(["海の歌を歌う", "東京", "きみがすき"]) == ["ja"] * 3
-    assert detect(["東京"]) == ["zh"]
+    assert detect_languages(["海の歌を歌う", "東京", "きみがすき"]) == ["ja"] * 3
+    assert detect_languages(["東京"]) == ["zh"]
 
 
 def test_words_after_a_tag_keep_their_language():
@@ -101,7 +101,7 @@ def test_lyrics_that_cannot_fit_bring_a_warning():
 
 @pytest.mark.parametrize("language", LINES)
 def test_every_script_has_syllables(language):
-    assert 4 <= timing.syllables(LINES[language][0]) <= 20
+    assert 4 <= timing.count_syllables(LINES[language][0]) <= 20
 
 
 def test_a_draft_sings_the_opening_but_keeps_the_lyrics():
@@ -127,7 +127,7 @@ def test_lyrics_as_people_save_them_equal_a_clean_copy():
 
 def test_japanese_without_its_library_gets_a_plain_message(monkeypatch):
     monkeypatch.setitem(sys.modules, "cutlet", None)
-    spelling._romaji.cache_clear()
+    spelling._japanese_romaniser.cache_clear()
     with pytest.raises(InputError, match="Japanese lyrics need the cutlet package"):
         normalise("夜の街", "ja")
     assert normalise("The night", "en") == "the night"

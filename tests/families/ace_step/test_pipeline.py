@@ -1,7 +1,7 @@
-"""ACE-Step on our own small checkpoint, so that every network and the pipeline are covered without a reference pack.
+"""Tests of ACE-Step on our own small checkpoint, which cover every network and the pipeline without a reference pack.
 
-`fixtures/ace_step.npz` holds what this code computed on torch while it matched the pack. After a deliberate change,
-and only while the pack tests pass, write it again with `python -m tests.families.ace_step.test_pipeline`.
+`fixtures/ace_step.npz` holds what this code computed on torch while it matched the pack. After a deliberate change, and
+only while the pack tests pass, write it again with `python -m tests.families.ace_step.test_pipeline`.
 """
 
 import tempfile
@@ -138,7 +138,7 @@ def test_switching_lora_on_openvino_compiles_nothing(models, compiled, precision
 
 def test_working_in_chunks_or_on_a_part_is_exact(on_torch, monkeypatch):
     x, sound = noise("long", (1, 8, 16, 60)), torch.tensor(tone(4).samples)
-    x = finish(codec.surveyed(on_torch.stages, x))
+    x = finish(codec.decode_global(on_torch.stages, x))
     whole, encoded = finish(codec.decode(on_torch.stages, x)), finish(codec.encode(on_torch.stages, sound, 44))
     part = finish(codec.decode(on_torch.stages, x, range(27, 33)))
     assert (part - whole[:, 27 * 4096 : 33 * 4096]).abs().max() < 2e-5

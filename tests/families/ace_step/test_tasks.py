@@ -1,4 +1,4 @@
-"""The five tasks at their edges: each of the original's known bugs, and songs longer than the model's window."""
+"""Tests of the tasks' edge cases: each of the original's known bugs, and songs longer than the model's window."""
 
 import numpy as np
 import pytest
@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from studio.core.errors import InputError
 from studio.core.events import Progress
 from studio.families.ace_step import codec, sampling, schedule
-from studio.families.ace_step.canvas import Canvas
+from studio.families.ace_step.frame_layout import FrameLayout
 from studio.families.ace_step.options import TASKS
 from studio.families.ace_step.pipeline import AceStep
-from studio.families.ace_step.schedule import FRAME, FRAME_S, WINDOW
+from studio.families.ace_step.schedule import FRAME_S, FRAME_SAMPLES, WINDOW_FRAMES
 from tests.support.checkpoint import noise
 from tests.support.helpers import ACE_STEP, engine_for, error, finish, tone
 
@@ -53,58 +53,58 @@ def test_extending_by_more_than_the_sources_length(model, encoded):
 
 @pytest.fixture
 def long_song(model, monkeypatch):
-    """Latents for 250 s in place of an encoding, and a record of how many frames each call of the DiT was given."""
-    song, heard, dit = noise("song", (1, 8, 16, 2692)), [], model.stages.dit
+    """Replace the encoder with 250 s of latents, and record how many frames each call of the DiT is given."""
+    song, visible, dit = noise("song", (1, 8, 16, 2692)), [], model.stages.dit
 
     def encode(_stages, _samples, frames):
         yield 1
         return song[..., :frames]
 
     monkeypatch.setattr(codec, "encode", encode)
-    monkeypatch.setattr(model.stages, "dit", lambda x, *rest: heard.append(x.shape[-1]) or dit(x, *rest))
-    return song, tone(250, 8000, 1), heard
+    monkeypatch.setattr(model.stages, "dit", lambda x, *rest: visible.append(x.shape[-1]) or dit(x, *rest))
+    return song, tone(250, 8000, 1), visible
 
 
 def test_extending_past_240_s_works_on_a_window_and_keeps_the_whole_song(model, long_song):
-    song, audio, heard = long_song
+    song, audio, visible = long_song
     extended = latents(model, "extend", audio, before=10, after=20, steps=1)
     assert extended.shape[-1] == 107 + 2692 + 214
     assert torch.equal(extended[..., 107:-214], song)
-    assert heard == [WINDOW, WINDOW]
+    assert visible == [WINDOW_FRAMES, WINDOW_FRAMES]
     assert extended.abs().amax((0, 1, 2)).min() > 0
 
 
 def test_repainting_a_long_song_changes_only_the_span(model, long_song):
-    song, audio, heard = long_song
+    song, audio, visible = long_song
     changed = (latents(model, "repaint", audio, start=241, end=245, steps=1) != song).any(2).any(1)[0]
     assert changed.nonzero().flatten().tolist() == list(range(2594, 2637))
-    assert heard == [WINDOW]
+    assert visible == [WINDOW_FRAMES]
 
 
 @pytest.mark.parametrize("task", ["audio2audio", "edit"])
 def test_a_long_song_is_restyled_all_the_way_through(model, long_song, task):
-    song, audio, heard = long_song
+    song, audio, visible = long_song
     restyled = latents(
         model, task, audio, steps=2, guidance_scale=1, **({"target_tags": "jazz"} if task == "edit" else {})
     )
     assert (restyled != song).any(2).any(1).all()
-    assert max(heard) <= WINDOW
+    assert max(visible) <= WINDOW_FRAMES
 
 
 @given(st.floats(0.3, 1200), st.floats(0, 240), st.floats(0, 240), st.sampled_from(["whole", "extend", "repaint"]))
 def test_windows_cover_each_change_once_and_hear_only_what_exists(seconds, first, second, kind):
-    canvas = {
-        "whole": Canvas.whole(seconds),
-        "extend": Canvas.extended_exactly(seconds, first, second + 0.1),
-        "repaint": Canvas.repainted(seconds + first, first, first + 5 * second + 0.1),
+    layout = {
+        "whole": FrameLayout.whole(seconds),
+        "extend": FrameLayout.for_extend(seconds, first, second + 0.1),
+        "repaint": FrameLayout.for_repaint(seconds + first, first, first + 5 * second + 0.1),
     }[kind]
-    known, made = set(range(canvas.before, canvas.frames - canvas.after)), []
-    for window in canvas.windows():
+    known, made = set(range(layout.before, layout.frames - layout.after)), []
+    for window in layout.windows():
         made += (changed := [frame for span in window.changed for frame in span])
         known.update(changed)
-        assert len(window.heard) <= WINDOW + 1
-        assert set(changed) <= set(window.heard) <= known
-    assert sorted(made) == [frame for span in canvas.changes() for frame in span]
+        assert len(window.visible) <= WINDOW_FRAMES + 1
+        assert set(changed) <= set(window.visible) <= known
+    assert sorted(made) == [frame for span in layout.changes() for frame in span]
 
 
 def test_repainting_the_whole_length_still_starts_from_the_source(model):
@@ -145,7 +145,7 @@ def test_decay_over_a_window_of_one_step_stays_at_the_full_scale():
 
 def test_omega_stretches_a_step_around_its_own_songs_mean(model):
     step = noise("step", (1, 8, 16, 4))
-    assert sampling.stretched(step, 100).mean().item() == pytest.approx(step.mean().item(), abs=1e-6)
+    assert sampling.rescale_step(step, 100).mean().item() == pytest.approx(step.mean().item(), abs=1e-6)
     first = latents(model, "retake", duration=0.5)
     latents(model, "retake", duration=0.5, seed=99)  # takes are never batched, so a neighbour cannot reach one
     assert torch.equal(latents(model, "retake", duration=0.5), first)
@@ -153,7 +153,7 @@ def test_omega_stretches_a_step_around_its_own_songs_mean(model):
 
 def test_a_raw_result_is_whole_frames(model):
     *_, audio = model.run(options("extend", after=0.4), SOURCE, raw=True)
-    assert audio.samples.shape == (2, 15 * FRAME)
+    assert audio.samples.shape == (2, 15 * FRAME_SAMPLES)
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""What the tests of GPT-SoVITS share."""
+"""Helpers for GPT-SoVITS's tests."""
 
 import numpy as np
 import soundfile
@@ -12,21 +12,21 @@ PACK = Pack("gpt-sovits")
 REPOSITORY = "lj1995/GPT-SoVITS"
 
 
-def recording(name):
+def read_recording(name):
     samples, rate = soundfile.read(PACK.file(name), dtype="float32", always_2d=True)
     return Audio(samples.T, rate)
 
 
-def sounds(events):
+def audio_pieces(events):
     return [event.samples for event in events if isinstance(event, Audio)]
 
 
-def joined(events):
-    return np.concatenate(sounds(events), 1)
+def joined_audio(events):
+    return np.concatenate(audio_pieces(events), 1)
 
 
-def request(case, root, encodings):
-    """A pack's request, as the studio would hand it to the pipeline."""
+def run_arguments(case, root, encodings):
+    """Return a reference case's options and clips, as the studio would hand them to the pipeline."""
     options = SpeakOptions.parse(case["options"])
     options = options.resolve_files(lambda name: name if name.endswith(".wav") else str(root / name))
-    return options, ReferenceClips({name: recording(name) for name in options.clip_names()}, encodings)
+    return options, ReferenceClips({name: read_recording(name) for name in options.clip_names()}, encodings)

@@ -1,4 +1,4 @@
-"""Requests and checkpoints that are refused, and what the others need. No test here needs a pack."""
+"""Tests of which requests and checkpoints are refused, and which files the others need. None needs a pack."""
 
 from functools import partial
 from pathlib import Path
@@ -8,14 +8,14 @@ import torch
 
 from studio.catalog.cards import card_named
 from studio.core.errors import InputError
+from studio.families.gpt_sovits.checkpoint_info import GPT_MARKER_KEY, SOVITS_MARKER_KEY, GptSizes
 from studio.families.gpt_sovits.files import WeightsFile
-from studio.families.gpt_sovits.gpt import Embeddings
+from studio.families.gpt_sovits.gpt import GptEmbeddings
 from studio.families.gpt_sovits.options import SpeakOptions
-from studio.families.gpt_sovits.outlines import GPT_SIGN, SOVITS_SIGN, GptModel
 from studio.families.gpt_sovits.weights import load_network, read_tensors
 from tests.support.helpers import is_one_sentence
 
-GPT, SOVITS = {GPT_SIGN: torch.zeros(732, 2)}, {SOVITS_SIGN: torch.zeros(732, 2)}
+GPT, SOVITS = {GPT_MARKER_KEY: torch.zeros(732, 2)}, {SOVITS_MARKER_KEY: torch.zeros(732, 2)}
 
 
 def options(**given):
@@ -83,14 +83,14 @@ def test_words_that_would_go_unsaid_are_named():
         ("sovits_weights", SOVITS, b"02", "of v3,"),
         ("sovits_weights", SOVITS, b"04", "of v4 LoRA,"),
         ("sovits_weights", SOVITS, b"09", "stamped 09"),
-        ("sovits_weights", {SOVITS_SIGN: torch.zeros(322, 2)}, b"PK", "of v1,"),
+        ("sovits_weights", {SOVITS_MARKER_KEY: torch.zeros(322, 2)}, b"PK", "of v1,"),
         ("sovits_weights", SOVITS | {"cfm.x": torch.zeros(1)}, b"PK", "v3, v4 or later"),
         ("sovits_weights", SOVITS | {"novel.x": torch.zeros(1)}, b"PK", "'novel'"),
         ("sovits_weights", SOVITS, b"06", "its config"),
         ("sovits_weights", SOVITS, b"no", "not a whole PyTorch checkpoint"),
         ("sovits_weights", GPT, b"PK", "give it as gpt_weights"),
         ("gpt_weights", SOVITS, b"06", "give it as sovits_weights"),
-        ("gpt_weights", {GPT_SIGN: torch.zeros(512, 2)}, b"PK", "of v1,"),
+        ("gpt_weights", {GPT_MARKER_KEY: torch.zeros(512, 2)}, b"PK", "of v1,"),
         ("gpt_weights", {}, b"PK", "lacks the tensor"),
     ],
 )
@@ -123,7 +123,7 @@ def test_a_pickle_that_would_run_code_is_refused_and_does_not(tmp_path, stamp):
     ],
 )
 def test_loading_is_strict(tmp_path, change, words):
-    build = partial(Embeddings, GptModel(hidden_dim=2, head=1, n_layer=1, phoneme_vocab_size=732, vocab_size=1025))
+    build = partial(GptEmbeddings, GptSizes(hidden_dim=2, head=1, n_layer=1, phoneme_vocab_size=732, vocab_size=1025))
     tensors = {name: tensor for name, tensor in (build().state_dict() | change).items() if tensor is not None}
     file = WeightsFile(Path(export(tmp_path / "mine.ckpt", tensors)), None)
     assert words in refusal(lambda: load_network(build, file))

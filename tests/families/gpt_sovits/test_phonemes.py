@@ -8,14 +8,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from studio.families.gpt_sovits.phonemes import (
-    BERT_CHARACTERS,
     LANGUAGES,
-    closed,
+    MAX_BERT_CHARACTERS,
+    add_end_mark,
     has_mandarin,
     phonemize,
-    read,
-    sentences,
-    unread,
+    phonemize_language,
+    split_sentences,
+    unreadable_words,
 )
 from studio.families.gpt_sovits.phonemes.mandarin import initial_and_final
 from studio.families.gpt_sovits.phonemes.symbols import SYMBOLS
@@ -23,6 +23,8 @@ from tests.support.packs import Pack
 
 
 class TextPack(Pack):
+    """The reference pack, with the text cases taken from its tiny size."""
+
     @property
     def folder(self):
         """Text needs no weights, so only the tiny pack has such cases."""
@@ -48,7 +50,7 @@ def ids(runs):
 
 
 def said(text, language):
-    return " ".join(SYMBOLS[symbol] for symbol in ids(read(text, language)))
+    return " ".join(SYMBOLS[symbol] for symbol in ids(phonemize_language(text, language)))
 
 
 def cases(*steps):
@@ -68,7 +70,7 @@ def test_the_symbols_are_the_published_table():
 @pytest.mark.parametrize("case", cases("phonemize", "sentence"))
 def test_text_has_the_originals_phonemes(case):
     given, expected = case["input"], case["expected"]
-    runs = list((read if given["step"] == "phonemize" else phonemize)(given["text"], given["language"]))
+    runs = list((phonemize_language if given["step"] == "phonemize" else phonemize)(given["text"], given["language"]))
     assert ids(runs) == expected["ids"]
     if "word2ph" in expected:
         assert [(run.text, run.word2ph) for run in runs] == [(expected["normalized"], expected["word2ph"])]
@@ -77,18 +79,21 @@ def test_text_has_the_originals_phonemes(case):
 @pytest.mark.pack
 @pytest.mark.parametrize("case", cases("split"))
 def test_text_is_cut_as_the_original_cuts_it(case):
-    assert sentences(case["input"]["text"], case["input"]["language"]) == case["expected"]["sentences"]
+    assert split_sentences(case["input"]["text"], case["input"]["language"]) == case["expected"]["sentences"]
 
 
 @pytest.mark.pack
 @pytest.mark.parametrize("case", PACK.cases("requests", lambda case: "trace" in case))
 def test_a_request_has_the_phonemes_of_its_trace(case):
     options, trace = case["options"], PACK.arrays(case, "trace")
-    (sentence,) = sentences(options["text"], options["language"])
+    (sentence,) = split_sentences(options["text"], options["language"])
     assert ids(phonemize(sentence, options["language"])) == trace["phones"].flatten().tolist()
     if "ref_text" in options:
         language = options["ref_language"]
-        assert ids(phonemize(closed(options["ref_text"], language), language)) == trace["ref_phones"].flatten().tolist()
+        assert (
+            ids(phonemize(add_end_mark(options["ref_text"], language), language))
+            == trace["ref_phones"].flatten().tolist()
+        )
 
 
 @pytest.mark.parametrize(
@@ -192,26 +197,26 @@ def test_each_part_of_a_mixture_is_read_in_its_own_language(text, language, runs
 
 
 def test_letters_that_no_language_reads_are_named():
-    assert unread("Say привет, café 你好 नमस्ते привет 😀 42", "en") == ["привет", "नमस्ते"]
-    assert unread("漢字 한글", "ko") == ["漢字"]
+    assert unreadable_words("Say привет, café 你好 नमस्ते привет 😀 42", "en") == ["привет", "नमस्ते"]
+    assert unreadable_words("漢字 한글", "ko") == ["漢字"]
 
 
 def test_numbers_and_abbreviations_are_not_cut():
     first = "Dr. Lee paid 12,000 for v3.2.1 e.g. in the U.S. office."
-    assert sentences(f"{first} Then 3.5\nHi\nthere you are", "en") == [first, " Then 3.5.", "Hi.there you are."]
+    assert split_sentences(f"{first} Then 3.5\nHi\nthere you are", "en") == [first, " Then 3.5.", "Hi.there you are."]
 
 
 def test_text_without_marks_is_cut_to_what_the_networks_take():
-    pieces = sentences("I [R EH1 D] it " * 100, "en")
+    pieces = split_sentences("I [R EH1 D] it " * 100, "en")
     assert len(pieces) == 3
     assert sum(piece.count("[R EH1 D]") for piece in pieces) == 100
-    assert [len(run.text) for run in phonemize("天气" * 300, "zh")] == [BERT_CHARACTERS, 90]
+    assert [len(run.text) for run in phonemize("天气" * 300, "zh")] == [MAX_BERT_CHARACTERS, 90]
 
 
 @settings(derandomize=True, deadline=None, max_examples=400, database=None)
 @given(TEXTS, st.sampled_from(LANGUAGES))
 def test_any_text_is_cut_without_loss_and_read_without_error(text, language):
-    pieces = sentences(text, language)
+    pieces = split_sentences(text, language)
     assert re.findall(r"[^\W_]", "".join(pieces)) == re.findall(r"[^\W_]", text)
     for run in (run for piece in [text, *pieces] for run in phonemize(piece, language)):
         assert run.ids

@@ -30,13 +30,13 @@ def model(loaded):
 
 @pytest.fixture(scope="session")
 def encodings(tmp_path_factory):
-    """So that a voice is encoded once, in the tests that are about something else."""
+    """Share one cache of voice encodings, so that tests about something else encode a voice only once."""
     return tmp_path_factory.mktemp("encodings")
 
 
 @pytest.fixture
 def read(model, monkeypatch):
-    """The rows of each pass of `model`'s backbone, starting with no prefix cached."""
+    """Record the rows of each pass of `model`'s backbone, starting with no prefix cached."""
     passes, backbone = [], model.parts.model.read
 
     def watched(context, rows, valid=None):

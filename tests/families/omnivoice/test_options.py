@@ -1,4 +1,4 @@
-"""What can be asked for, and what is refused before the model loads."""
+"""Tests of which options are accepted, and which are refused before the model loads."""
 
 import subprocess
 import sys
@@ -7,10 +7,10 @@ import pytest
 
 from studio.catalog.cards import card_named
 from studio.core.errors import InputError
-from studio.families.omnivoice.design import TRAITS, worded
-from studio.families.omnivoice.languages import known_id, language_names
+from studio.families.omnivoice.languages import find_language_id, language_names
+from studio.families.omnivoice.voice_design import TRAITS, format_instruct
 from studio.library.presets import shipped_presets
-from tests.families.omnivoice.helpers import asking
+from tests.families.omnivoice.helpers import speak_options
 from tests.support.helpers import ROOT, is_one_sentence
 
 SENTENCE = "The ferry leaves at dawn, so pack your bags tonight."
@@ -34,18 +34,18 @@ SENTENCE = "The ferry leaves at dawn, so pack your bags tonight."
     ],
 )
 def test_a_language_has_many_spellings(given, expected):
-    assert asking(language=given).language == expected
+    assert speak_options(language=given).language == expected
 
 
 def test_every_language_is_found_by_its_id_and_by_its_name():
     names = language_names()
     assert len(names) == len(set(names.values())) == 646
-    assert all(known_id(code) == known_id(name.upper()) == code for code, name in names.items())
+    assert all(find_language_id(code) == find_language_id(name.upper()) == code for code, name in names.items())
 
 
 @pytest.mark.parametrize(("given", "code"), [("Standard Arabic", "ar"), ("French", "fr"), ("yue", "yue"), (None, None)])
 def test_text_is_read_in_the_languages_usual_code(given, code):
-    assert asking(language=given).text_language() == code
+    assert speak_options(language=given).text_language() == code
 
 
 @pytest.mark.parametrize(
@@ -69,20 +69,20 @@ def test_text_is_read_in_the_languages_usual_code(given, code):
 )
 def test_a_bad_option_gets_one_sentence(options, words):
     with pytest.raises(InputError, match=words) as refusal:
-        asking(**options)
+        speak_options(**options)
     assert is_one_sentence(refusal.value)
 
 
 def test_every_listed_trait_can_be_asked_for():
     for trait in (trait for traits in TRAITS.values() for trait in traits):
-        assert asking(instruct=trait).instruct == trait
-    assert worded("female, Sichuan dialect", "Hello") == "女，四川话"
+        assert speak_options(instruct=trait).instruct == trait
+    assert format_instruct("female, Sichuan dialect", "Hello") == "女，四川话"
 
 
 @pytest.mark.parametrize(("seconds", "options"), [(0.03, {}), (61, {"ref_text": "Hi."}), (61, {"preprocess": False})])
 def test_a_recording_of_a_useless_length_is_refused(seconds, options):
     with pytest.raises(InputError, match="3 to 10 s") as refusal:
-        asking(**options).check_reference(seconds)
+        speak_options(**options).check_reference(seconds)
     assert is_one_sentence(refusal.value)
 
 
@@ -98,26 +98,26 @@ def test_a_recording_of_a_useless_length_is_refused(seconds, options):
     ],
 )
 def test_warnings(options, words):
-    warnings = asking(**options).warnings()
+    warnings = speak_options(**options).warnings()
     assert len(warnings) == len(words)
     assert all(word in warning for word, warning in zip(words, warnings, strict=True))
 
 
 def test_the_workload_follows_what_costs_time():
     def cost(**options):
-        workload = asking(SENTENCE, **options).workload()
+        workload = speak_options(SENTENCE, **options).workload()
         assert workload.keys() == card_named("omnivoice").pace.keys()
         return workload["speak"]
 
     assert cost(steps=8) < cost(guidance_scale=0) < cost() < cost(voice="Ada")
-    assert asking(SENTENCE, speed=2).expected_s() == pytest.approx(asking(SENTENCE).expected_s() / 2)
-    assert asking(SENTENCE, speed=2, duration=4).expected_s() == 4
+    assert speak_options(SENTENCE, speed=2).expected_s() == pytest.approx(speak_options(SENTENCE).expected_s() / 2)
+    assert speak_options(SENTENCE, speed=2, duration=4).expected_s() == 4
 
 
 def test_the_presets_need_no_file_and_draw_no_warning():
     recipes = [recipe for recipe in shipped_presets("speak").values() if recipe.model == "omnivoice"]
     assert recipes
-    for options in (asking(**recipe.options) for recipe in recipes):
+    for options in (speak_options(**recipe.options) for recipe in recipes):
         assert options.instruct
         assert not options.clip_names()
         assert not options.warnings()

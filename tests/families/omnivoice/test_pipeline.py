@@ -1,4 +1,4 @@
-"""The pipeline's own behaviour: passages, voices, savings and failures."""
+"""Tests of the pipeline's own behaviour: passages, voices, caching and failures."""
 
 import numpy as np
 import pytest
@@ -8,10 +8,10 @@ from studio.core.clips import ReferenceClips
 from studio.core.errors import StudioError
 from studio.core.events import Audio, Progress, WarningEvent
 from studio.families.omnivoice import codec
-from studio.families.omnivoice.length import RATE
+from studio.families.omnivoice.length import SAMPLE_RATE
 from studio.families.omnivoice.pipeline import load
-from studio.families.omnivoice.predictor import GPU_POSITIONS, Row
-from tests.families.omnivoice.helpers import asking, reading, speech
+from studio.families.omnivoice.predictor import MAX_GPU_POSITIONS, InputSequence
+from tests.families.omnivoice.helpers import joined_audio, patch_passages, speak_options
 from tests.support.helpers import engine_for, error, tone
 
 pytestmark = pytest.mark.pack
@@ -21,11 +21,11 @@ CLONING = {"ref_audio": "clip", "ref_text": "Good morning to you"}
 
 
 def run(model, raw=False, clips=None, **options):
-    return list(model.run(asking(**{"steps": 2} | options), clips or ReferenceClips(CLIPS), raw))
+    return list(model.run(speak_options(**{"steps": 2} | options), clips or ReferenceClips(CLIPS), raw))
 
 
-def calls_of(monkeypatch, owner, name):
-    """The arguments of each call from now on."""
+def record_calls(monkeypatch, owner, name):
+    """Return a list that collects the arguments of each later call."""
     calls, original = [], getattr(owner, name)
     monkeypatch.setattr(owner, name, lambda *arguments: calls.append(arguments) or original(*arguments))
     return calls
@@ -36,22 +36,22 @@ def warnings(events):
 
 
 def test_each_passage_is_heard_before_the_next_is_begun(model, monkeypatch):
-    reading(monkeypatch, *PASSAGES)
-    begun, fractions, heard = calls_of(monkeypatch, model, "grid"), [], []
-    for event in model.run(asking(steps=2)):
+    patch_passages(monkeypatch, *PASSAGES)
+    begun, fractions, heard = record_calls(monkeypatch, model, "make_grid"), [], []
+    for event in model.run(speak_options(steps=2)):
         if isinstance(event, Progress):
             fractions.append(event.fraction)
         else:
             heard.append(len(begun))
-            assert (event.rate, event.samples.dtype) == (RATE, np.float32)
-            assert not event.samples[0, -RATE // 5 :].any()
+            assert (event.rate, event.samples.dtype) == (SAMPLE_RATE, np.float32)
+            assert not event.samples[0, -SAMPLE_RATE // 5 :].any()
     assert heard == [1, 2, 3]
     assert fractions == sorted(fractions)
 
 
 def test_the_first_passage_is_the_voice_of_the_others(model, monkeypatch):
-    reading(monkeypatch, *PASSAGES)
-    grids = calls_of(monkeypatch, model, "grid")
+    patch_passages(monkeypatch, *PASSAGES)
+    grids = record_calls(monkeypatch, model, "make_grid")
     run(model)
     (opening, none, _), (_, second, _), (_, third, _) = grids
     assert none is None
@@ -60,49 +60,49 @@ def test_the_first_passage_is_the_voice_of_the_others(model, monkeypatch):
 
 
 def test_every_passage_has_the_one_recording(model, monkeypatch):
-    reading(monkeypatch, *PASSAGES)
-    grids = calls_of(monkeypatch, model, "grid")
+    patch_passages(monkeypatch, *PASSAGES)
+    grids = record_calls(monkeypatch, model, "make_grid")
     run(model, **CLONING)
     assert [voice.text for _, voice, _ in grids] == ["Good morning to you."] * 3
 
 
 def test_a_duration_is_the_length_of_the_take(model, monkeypatch):
-    reading(monkeypatch, *PASSAGES)
-    assert speech(run(model, duration=3.33, **CLONING)).shape == (1, round(3.33 * RATE))
+    patch_passages(monkeypatch, *PASSAGES)
+    assert joined_audio(run(model, duration=3.33, **CLONING)).shape == (1, round(3.33 * SAMPLE_RATE))
 
 
 def test_a_seed_repeats_a_take(model):
-    first, again, other = (speech(run(model, seed=seed, duration=0.6)) for seed in (1, 1, 2))
+    first, again, other = (joined_audio(run(model, seed=seed, duration=0.6)) for seed in (1, 1, 2))
     assert np.array_equal(first, again)
     assert error(first, other) > 0.1
 
 
 def test_passages_side_by_side_are_those_made_in_turn(model, monkeypatch):
-    reading(monkeypatch, *PASSAGES)
-    in_turn = speech(run(model, class_temperature=1))
-    monkeypatch.setattr(model.predictor, "positions_a_call", GPU_POSITIONS)
-    calls = calls_of(monkeypatch, model.predictor, "_call")
-    assert error(speech(run(model, class_temperature=1)), in_turn) < 1e-3
+    patch_passages(monkeypatch, *PASSAGES)
+    in_turn = joined_audio(run(model, class_temperature=1))
+    monkeypatch.setattr(model.predictor, "positions_per_call", MAX_GPU_POSITIONS)
+    calls = record_calls(monkeypatch, model.predictor, "_call")
+    assert error(joined_audio(run(model, class_temperature=1)), in_turn) < 1e-3
     assert [len(rows) for (rows,) in calls] == [1, 2, 2, 4]
 
 
 def test_a_known_voice_neither_loads_nor_runs_the_encoder(model, folder, tmp_path, monkeypatch):
     clips, engine = ReferenceClips(CLIPS, tmp_path), engine_for("torch", "fp32", tmp_path)
-    first = speech(run(model, clips=clips, **CLONING))
-    stages = calls_of(monkeypatch, engine, "stage")
-    assert np.array_equal(speech(run(load(folder, engine), clips=clips, **CLONING)), first)
+    first = joined_audio(run(model, clips=clips, **CLONING))
+    stages = record_calls(monkeypatch, engine, "stage")
+    assert np.array_equal(joined_audio(run(load(folder, engine), clips=clips, **CLONING)), first)
     assert [spec.name for (spec,) in stages] == ["backbone", "codec_decoder"]
 
 
 def test_a_voice_is_encoded_again_only_if_its_preparation_changes(model, tmp_path, monkeypatch):
-    encodings, clips = calls_of(monkeypatch, model.codec, "encode"), ReferenceClips(CLIPS, tmp_path)
+    encodings, clips = record_calls(monkeypatch, model.codec, "encode"), ReferenceClips(CLIPS, tmp_path)
     for options in (CLONING, CLONING | {"ref_text": "Other words"}, CLONING | {"preprocess": False}):
-        model.listen(asking(**options), clips, "clip", raw=False)
+        model.encode_reference(speak_options(**options), clips, "clip", raw=False)
     assert len(encodings) == 2
 
 
 def test_a_long_recording_with_no_transcript_is_cut_with_a_warning(model, monkeypatch):
-    grids = calls_of(monkeypatch, model, "grid")
+    grids = record_calls(monkeypatch, model, "make_grid")
     events = run(
         model, raw=True, clips=ReferenceClips({"clip": tone(21, 8000)}), ref_audio="clip", duration=0.2, steps=1
     )
@@ -129,14 +129,14 @@ def test_a_control_token_in_the_text_stays_text(model, typed):
     ids=["the first step needs no unprompted pass", "nor does guidance 0", "a step that fills nothing is skipped"],
 )
 def test_no_pass_is_wasted(model, monkeypatch, options, passes):
-    calls = calls_of(monkeypatch, model.predictor, "_call")
+    calls = record_calls(monkeypatch, model.predictor, "_call")
     run(model, raw=True, **{"duration": 0.5} | options)
     assert sum(len(rows) for (rows,) in calls) == passes
 
 
 def test_one_blank_frame_stands_for_any_number(placed):
     predictor = placed.predictor
-    (logits,) = predictor.logits([Row(predictor.embedded(torch.full((8, 9), predictor.mask)), 9)])
+    (logits,) = predictor.logits([InputSequence(predictor.embed_codes(torch.full((8, 9), predictor.mask)), 9)])
     assert error(predictor.blank_logits.expand_as(logits), logits) < 1e-4
 
 
@@ -148,8 +148,8 @@ def test_decoding_in_pieces_changes_nothing(placed, monkeypatch):
 
 
 def test_a_silent_passage_is_named_and_is_nobodys_voice(model, monkeypatch):
-    reading(monkeypatch, *PASSAGES)
-    levels, decode, grids = iter([0, 1, 1]), model.codec.decode, calls_of(monkeypatch, model, "grid")
+    patch_passages(monkeypatch, *PASSAGES)
+    levels, decode, grids = iter([0, 1, 1]), model.codec.decode, record_calls(monkeypatch, model, "make_grid")
     monkeypatch.setattr(model.codec, "decode", lambda codes: (next(levels) * piece for piece in decode(codes)))
     events = run(model)
     assert PASSAGES[0] in warnings(events)
@@ -160,7 +160,7 @@ def test_a_silent_passage_is_named_and_is_nobodys_voice(model, monkeypatch):
 @pytest.mark.parametrize("raw", [False, True])
 @pytest.mark.parametrize(("level", "words"), [(0, "only silence"), (np.nan, "NaN")])
 def test_silence_and_invalid_samples_are_errors(model, monkeypatch, raw, level, words):
-    monkeypatch.setattr(model.codec, "decode", lambda codes: iter([np.full(RATE, level, np.float32)]))
+    monkeypatch.setattr(model.codec, "decode", lambda codes: iter([np.full(SAMPLE_RATE, level, np.float32)]))
     with pytest.raises(StudioError, match=words):
         run(model, raw=raw, duration=0.4)
 

@@ -1,1 +1,1 @@
-"""Lyrics, spelled the way ACE-Step was trained to read them."""
+"""Spells lyrics the way that ACE-Step was trained to read them."""

@@ -1,4 +1,4 @@
-"""Which language each line is in: by script first, then by its words, leaning on the whole song."""
+"""Detects each lyric line's language: by its script, then by its words, with the whole song as the prior."""
 
 from collections.abc import Sequence
 
@@ -24,24 +24,25 @@ ROMANISED = regex.compile(r"(?P<ko>\p{Hangul}+)|(?P<ja>[\p{Hiragana}\p{Katakana}
 READ_BY = {"ko": ("ko",), "ja": ("ja",), "zh": ("zh", "ja")}
 
 
-def detect(lines: Sequence[str]) -> list[str]:
+def detect_languages(lines: Sequence[str]) -> list[str]:
+    """Return the language code of each line."""
     scripts = [_script_of(line) for line in lines]
     latin_words = " ".join(line for line, script in zip(lines, scripts, strict=True) if script is None)
-    latin = _likeliest(latin_words, LATIN, "en")
+    latin = _likeliest_language(latin_words, LATIN, "en")
     # A line with no letters, such as a count-in, is in the language of the song around it.
     by_script = [script or latin for line, script in zip(lines, scripts, strict=True) if _has_letters(line)]
     song = max(by_script, key=by_script.count, default="en")
 
     def language(line: str, script: str | None) -> str:
         if script == "zh" and "ja" in scripts:  # a Japanese line may be all kanji
-            return _likeliest(line, ("ja", "zh"), "ja" if scripts.count("ja") > scripts.count("zh") else "zh")
-        return script or (_likeliest(line, LATIN, latin) if _has_letters(line) else song)
+            return _likeliest_language(line, ("ja", "zh"), "ja" if scripts.count("ja") > scripts.count("zh") else "zh")
+        return script or (_likeliest_language(line, LATIN, latin) if _has_letters(line) else song)
 
     return [language(line, script) for line, script in zip(lines, scripts, strict=True)]
 
 
-def unread(lines: Sequence[str], language: str) -> list[str]:
-    """The words that would be left out, because their line is read in another language than theirs."""
+def unreadable_words(lines: Sequence[str], language: str) -> list[str]:
+    """Return the words that would be left out, because their line is read in another language than theirs."""
     return [
         word[0]
         for line in lines
@@ -58,7 +59,7 @@ def _has_letters(text: str) -> bool:
     return any(character.isalpha() for character in text)
 
 
-def _likeliest(text: str, candidates: Sequence[str], expected: str) -> str:
+def _likeliest_language(text: str, candidates: Sequence[str], expected: str) -> str:
     if not _has_letters(text):  # and the detector need not be loaded
         return expected
     words = {word.lower(): word for word in text.split()}  # "la la la la" says no more than "la"

@@ -1,4 +1,4 @@
-"""Numbers as words."""
+"""Spells out the numbers in lyrics."""
 
 import re
 from collections.abc import Callable
@@ -29,26 +29,28 @@ UNSPELLABLE = (NotImplementedError, OverflowError, ValueError, LookupError, Type
 
 
 def spell_numbers(text: str, language: str) -> str:
-    """Amounts, decimals, ordinals, then integers. What cannot be spelled keeps its digits."""
-    text = _without_grouping(text, "," if language in ("en", "ru") else ".")
+    """Spell out amounts, decimals, ordinals and integers. A number that cannot be spelled keeps its digits."""
+    text = _remove_grouping(text, "," if language in ("en", "ru") else ".")
     if language == "cs":  # the model learnt Czech numbers as digits
         return text
     for sign, currency in CURRENCIES.items():
         pattern = rf"{re.escape(sign)}([0-9.,]*[0-9])|(?<![0-9.,])([0-9.,]*[0-9]){re.escape(sign)}"
-        text = _spelled(text, pattern, lambda amount, code=currency: _money(amount, code, language))
+        text = _spell_matches(text, pattern, lambda amount, code=currency: _spell_money(amount, code, language))
     if language != "tr":  # where a point marks an ordinal
-        text = _spelled(text, rf"({WHOLE}[.,][0-9]+)", lambda digits: num2words(_decimal(digits), lang=language))
+        text = _spell_matches(
+            text, rf"({WHOLE}[.,][0-9]+)", lambda digits: num2words(_parse_decimal(digits), lang=language)
+        )
     ordinal = rf"({WHOLE})(?:{ORDINAL_ENDINGS[language]})"
-    text = _spelled(text, ordinal, lambda digits: num2words(int(digits), ordinal=True, lang=language))
-    return _spelled(text, r"([0-9]+)", lambda digits: num2words(int(digits), lang=language))
+    text = _spell_matches(text, ordinal, lambda digits: num2words(int(digits), ordinal=True, lang=language))
+    return _spell_matches(text, r"([0-9]+)", lambda digits: num2words(int(digits), lang=language))
 
 
-def _without_grouping(text: str, separator: str) -> str:
+def _remove_grouping(text: str, separator: str) -> str:
     grouped = rf"\b\d{{1,3}}(?:{re.escape(separator)}\d{{3}})+\b"
     return re.sub(grouped, lambda number: number[0].replace(separator, ""), text)
 
 
-def _spelled(text: str, pattern: str, spell: Callable[..., str]) -> str:
+def _spell_matches(text: str, pattern: str, spell: Callable[..., str]) -> str:
     def replacement(found: re.Match[str]) -> str:
         with suppress(*UNSPELLABLE):
             return spell(next(filter(None, found.groups())))
@@ -57,11 +59,11 @@ def _spelled(text: str, pattern: str, spell: Callable[..., str]) -> str:
     return re.sub(pattern, replacement, text)
 
 
-def _decimal(digits: str) -> float:
+def _parse_decimal(digits: str) -> float:
     return float(digits.replace(",", "."))
 
 
-def _money(digits: str, currency: str, language: str) -> str:
-    amount = _decimal(digits)
+def _spell_money(digits: str, currency: str, language: str) -> str:
+    amount = _parse_decimal(digits)
     words = num2words(amount, to="currency", currency=currency, lang=language)
     return words.rsplit(BEFORE_CENTS.get(language, ", "), 1)[0] if amount.is_integer() else words

@@ -1,7 +1,7 @@
-"""How long lyrics take to sing.
+"""Estimates how long lyrics take to sing.
 
-The rates bracket the example songs published with ACE-Step: counted over the whole song, most run at 1 to 3
-syllables a second, and the fastest rap at 3.9.
+The rates bracket the example songs published with ACE-Step: counted over the whole song, most run at 1 to 3 syllables a
+second, and the fastest rap at 3.9.
 """
 
 import math
@@ -31,27 +31,29 @@ def sung_lines(lyrics: str) -> list[str]:
     return [words for line in lyrics.split("\n") if (words := TAG.sub("", line).strip())]
 
 
-def syllables(lyrics: str) -> int:
+def count_syllables(lyrics: str) -> int:
     return len(SYLLABLE.findall(TAG.sub("", lyrics).lower()))
 
 
-def fitting_s(lyrics: str) -> float:
-    """A comfortable length for these lyrics, in whole five seconds."""
-    if not (count := syllables(lyrics)):
+def comfortable_duration_s(lyrics: str) -> float:
+    """Return a comfortable length for these lyrics, as a multiple of five seconds."""
+    if not (count := count_syllables(lyrics)):
         return INSTRUMENTAL_S
     seconds = count / EASY_SYLLABLES_PER_S + LEAD_S * (1 + len(WORDLESS_SECTION.findall(lyrics)))
     return min(max(5 * math.ceil(seconds / 5), MIN_S), MAX_S)
 
 
 def can_fit(lyrics: str, seconds: float) -> bool:
-    return syllables(lyrics) <= seconds * MAX_SYLLABLES_PER_S
+    return count_syllables(lyrics) <= seconds * MAX_SYLLABLES_PER_S
 
 
-def opening(lyrics: str, seconds: float) -> str:
-    """As many whole lines from the start as sit comfortably in `seconds`, and at least one."""
-    lines, kept, count = lyrics.split("\n"), 0, 0
+def opening_lines(lyrics: str, seconds: float) -> str:
+    """Return as many whole lines from the start as fit comfortably in `seconds`, and at least one."""
+    lines = lyrics.split("\n")
+    kept = 0
+    count = 0
     for number, line in enumerate(lines, 1):
-        if line_count := syllables(line):
+        if line_count := count_syllables(line):
             count += line_count
             if kept and count > seconds * EASY_SYLLABLES_PER_S:
                 return "\n".join(lines[:kept])

@@ -1,10 +1,10 @@
-"""Cantonese as two symbols for each syllable of Jyutping."""
+"""Phonemises Cantonese, as two symbols for each syllable of Jyutping."""
 
 import re
 
 from ToJyutping import get_jyutping_list
 
-from studio.families.gpt_sovits.phonemes.chinese_text import characters_and_marks, converter
+from studio.families.gpt_sovits.phonemes.chinese_text import converter, normalize_chinese
 from studio.families.gpt_sovits.phonemes.symbols import MARKS, UNKNOWN
 
 # Not Jyutping's own division: the first of these that fits is what the model learnt as the start of a syllable.
@@ -12,9 +12,9 @@ SYLLABLE = re.compile("(a[aiuptk]?|[kg]w|ng|ong|o[nuik]?|uk|ung|[a-z])([a-z]*)([
 
 
 def normalize(text: str) -> str:
-    """In traditional characters, as the dictionary has them: a simplified one may stand for several."""
+    """Return the text in traditional characters, as the dictionary has them: a simplified one may stand for several."""
     is_simplified = converter("t2s").convert(text) == text
-    text = characters_and_marks(text)
+    text = normalize_chinese(text)
     return converter("s2t").convert(text) if is_simplified else text
 
 

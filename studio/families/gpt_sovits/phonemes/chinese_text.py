@@ -1,4 +1,4 @@
-"""Written Chinese, Mandarin or Cantonese, reduced to characters and marks."""
+"""Reduces written Mandarin or Cantonese to Chinese characters and punctuation, with its numbers spelled out."""
 
 import re
 from collections.abc import Callable
@@ -8,9 +8,9 @@ import regex
 from cn2an import an2cn
 from opencc import OpenCC
 
-from studio.families.gpt_sovits.phonemes.symbols import AS_MARKS, MARKS, single_marks
+from studio.families.gpt_sovits.phonemes.symbols import AS_MARKS, MARKS, collapse_marks
 
-MAX_NUMBER = 10  # digits; a longer one is a telephone number or a code
+MAX_NUMBER_DIGITS = 10  # digits; a longer one is a telephone number or a code
 DIGITS = str.maketrans("0123456789.", "零一二三四五六七八九点")
 NUMBER = r"\d+(?:\.\d+)?"
 MEASURE_WORD = (
@@ -30,28 +30,28 @@ def converter(direction: str) -> OpenCC:
     return OpenCC(direction)
 
 
-def characters_and_marks(text: str) -> str:
+def normalize_chinese(text: str) -> str:
     for pattern, words in RULES:
         text = re.sub(pattern, words, text)
-    return single_marks(NOT_SPOKEN.sub("", text.translate(AS_MARKS).translate(SIGNS)))
+    return collapse_marks(NOT_SPOKEN.sub("", text.translate(AS_MARKS).translate(SIGNS)))
 
 
-def _digits(digits: str) -> str:
+def _spell_digits(digits: str) -> str:
     return digits.translate(DIGITS)
 
 
-def _quantity(number: str) -> str:
+def _spell_quantity(number: str) -> str:
     whole, point, fraction = number.partition(".")
-    if len(whole) > MAX_NUMBER or (whole.startswith("0") and len(whole) > 1):
-        return _code(number)
-    return an2cn(whole) + _digits(point + fraction)
+    if len(whole) > MAX_NUMBER_DIGITS or (whole.startswith("0") and len(whole) > 1):
+        return _spell_code(number)
+    return an2cn(whole) + _spell_digits(point + fraction)
 
 
-def _code(digits: str) -> str:
-    return _digits(digits).replace("一", "幺").replace("-", ",")
+def _spell_code(digits: str) -> str:
+    return _spell_digits(digits).replace("一", "幺").replace("-", ",")
 
 
-def _time(found: re.Match[str]) -> str:
+def _spell_time(found: re.Match[str]) -> str:
     hour, minutes, seconds = (int(part) for part in found.groups("0"))
     words = f"{'两' if hour == 2 else an2cn(hour)}点"
     if minutes == 30 and not seconds:
@@ -67,13 +67,13 @@ RULES: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [
     (r"(?<!\d)(\d{4})([-/.])(0?[1-9]|1[0-2])\2([0-3]?\d)(?!\d)", r"\1年\3月\4日"),
     (
         r"(?<![\d.])(\d{4}(?=年|[-~～]\d{4}年)|\d\d(?=年\d\d?月))[-~～]?",
-        lambda f: _digits(f[1]) + "到" * (f[0] != f[1]),
+        lambda f: _spell_digits(f[1]) + "到" * (f[0] != f[1]),
     ),
     (r"(?<![\d.])0(?=\d[月日号號])", ""),
-    (r"(?<!\d)(0\d{2,3}-\d{7,8}|[48]00-\d{3}-\d{4}|1\d\d-\d{4}-\d{4})(?!\d)", lambda found: _code(found[0])),
+    (r"(?<!\d)(0\d{2,3}-\d{7,8}|[48]00-\d{3}-\d{4}|1\d\d-\d{4}-\d{4})(?!\d)", lambda found: _spell_code(found[0])),
     (r"(?<=\d)(?:[+×÷=](?=-?\d)|-(?=[-+×÷\d.]{1,40}=))", lambda found: found[0].translate(OPERATORS)),
     (r"(?<=[\d%C℃mgl])[-~～](?=-?\d)", "到"),
-    (r"(?<!\d)([01]?\d|2[0-4])[:：]([0-5]\d)(?:[:：]([0-5]\d))?(?!\d)", _time),
+    (r"(?<!\d)([01]?\d|2[0-4])[:：]([0-5]\d)(?:[:：]([0-5]\d))?(?!\d)", _spell_time),
     (r"(?<=\d):(?=\d)", "比"),
     (rf"-({NUMBER})(?=°|℃|度)", r"零下\1"),
     (r"°C?(?!F)|℃", "度"),
@@ -85,7 +85,7 @@ RULES: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [
     (rf"(?<!\d)({NUMBER})%", r"百分之\1"),
     (r"(?<!\d)(\d+)/(\d+)", r"\2分之\1"),
     (r"(?<=[元米克里次])/", "每"),
-    (r"(?<!\d)\d+(?:\.\d+){2,}", lambda found: _digits(found[0])),
+    (r"(?<!\d)\d+(?:\.\d+){2,}", lambda found: _spell_digits(found[0])),
     (rf"(?<![\d.第])2(?={MEASURE_WORD})(?!年[级級])", "两"),
-    (NUMBER, lambda found: _quantity(found[0])),
+    (NUMBER, lambda found: _spell_quantity(found[0])),
 ]

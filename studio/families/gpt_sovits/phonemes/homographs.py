@@ -1,4 +1,4 @@
-"""Common English words that are spelled alike and said differently, told apart by the words around them."""
+"""Tells apart common English words that are spelled alike and said differently, by the words around them."""
 
 import re
 
@@ -41,8 +41,8 @@ BEFORE_PARTICIPLE = re.compile(r"ha(ve|s|d|ving)(n't)?|\w+'ve|was|were|is|are|be
 ADVERB = re.compile(r"not|never|just|already|also|ever|always|often|\w+ly")
 
 
-def choose(word: str, before: list[str], after: str) -> list[str] | None:
-    """The word's sounds here, or None if it is no homograph."""
+def pronounce(word: str, before: list[str], after: str) -> list[str] | None:
+    """Return the word's phonemes in this context, or None if it is not a homograph."""
     previous = next((other for other in reversed(before) if not ADVERB.fullmatch(other)), "")
     if word == "read":
         is_past = BEFORE_PARTICIPLE.fullmatch(previous) or previous in ("he", "she")

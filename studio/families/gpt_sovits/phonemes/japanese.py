@@ -1,4 +1,4 @@
-"""Japanese as OpenJTalk's phonemes, with marks where the pitch rises and falls."""
+"""Phonemises Japanese with OpenJTalk, with marks where the pitch rises and falls."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import pyopenjtalk
 
-from studio.families.gpt_sovits.phonemes.symbols import AS_MARKS, MARKS, UNKNOWN, single_marks
+from studio.families.gpt_sovits.phonemes.symbols import AS_MARKS, MARKS, UNKNOWN, collapse_marks
 
 PHRASE_BREAK = UNKNOWN  # the table has no symbol for it, so this is what the model saw in training
 TOKEN = re.compile(r"((?:[a-z\d々〇\u3040-\u30ff\u4e00-\u9fff]|(?<=\d)\.(?=\d)){1,500})|(\S)")
@@ -25,7 +25,9 @@ SIGNS: dict[str, str | Callable[[re.Match[str]], str]] = {
 }
 
 
-class Phoneme(NamedTuple):
+class AccentedPhoneme(NamedTuple):
+    """A phoneme from an OpenJTalk label, with its position in its accent phrase."""
+
     symbol: str
     past_accent: int  # these four count the morae of its accent phrase
     from_start: int
@@ -36,18 +38,18 @@ class Phoneme(NamedTuple):
 def normalize(text: str) -> str:
     for pattern, words in SIGNS.items():
         text = re.sub(pattern, words, text)
-    return single_marks(text)
+    return collapse_marks(text)
 
 
 def pronounce(text: str) -> list[str]:
     symbols: list[str] = []
     for words, sign in TOKEN.findall(text.lower().translate(AS_MARKS)):
-        symbols += _accented(words) if words else [sign if sign in MARKS else UNKNOWN]
+        symbols += _mark_accents(words) if words else [sign if sign in MARKS else UNKNOWN]
     return symbols
 
 
-def _accented(words: str) -> Iterator[str]:
-    phonemes = [_parsed(label) for label in pyopenjtalk.extract_fullcontext(words)]
+def _mark_accents(words: str) -> Iterator[str]:
+    phonemes = [_parse_label(label) for label in pyopenjtalk.extract_fullcontext(words)]
     for phoneme, following in pairwise(phonemes[1:]):  # the first and the last are silence
         yield phoneme.symbol
         if phoneme.from_end == following.from_start == 1 and phoneme.symbol in MORA_ENDS:
@@ -58,7 +60,9 @@ def _accented(words: str) -> Iterator[str]:
             yield "["
 
 
-def _parsed(label: str) -> Phoneme:
+def _parse_label(label: str) -> AccentedPhoneme:
     symbol, *counts = LABEL.findall(label)[0]
     symbol = symbol.lower() if symbol in "AEIOU" else symbol  # capitals are devoiced vowels
-    return Phoneme("_" if symbol == "pau" else symbol, *(-99 if count == "xx" else int(count) for count in counts))
+    return AccentedPhoneme(
+        "_" if symbol == "pau" else symbol, *(-99 if count == "xx" else int(count) for count in counts)
+    )

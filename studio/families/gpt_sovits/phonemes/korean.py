@@ -1,15 +1,16 @@
-"""Korean as the jamo that are pronounced."""
+"""Phonemises Korean as the jamo that are pronounced."""
 
 import re
 import string
 
 from num2words import num2words
 
-from studio.families.gpt_sovits.phonemes.hangul import as_spoken
+from studio.families.gpt_sovits.phonemes.hangul import apply_sound_changes
 from studio.families.gpt_sovits.phonemes.symbols import AS_MARKS, KOREAN, MARKS
 
-SPACE, OTHER = "空", "停"
-MAX_NUMBER = 16  # digits
+SPACE = "空"
+OTHER = "停"
+MAX_NUMBER_DIGITS = 16  # digits
 LETTERS = "에이 비 시 디 이 에프 지 에이치 아이 제이 케이 엘 엠 엔 오 피 큐 아르 에스 티 유 브이 더블유 엑스 와이 제트"
 NAMES = str.maketrans(dict(zip(string.ascii_lowercase, LETTERS.split(), strict=True)))
 DIGITS = str.maketrans("0123456789.", "영일이삼사오육칠팔구점")
@@ -35,23 +36,23 @@ def normalize(text: str) -> str:
     text = re.sub(rf"(?<=\d)({'|'.join(UNITS)})", lambda found: UNITS[found[0]], text)
     text = re.sub(r"(?<!\w)-(?=\d)", "마이너스 ", text)
     text = re.sub(rf"(?<![\d.])({'|'.join(IRREGULAR)})", lambda found: IRREGULAR[found[0]], text)
-    text = re.sub(rf"(?<![\d.제])[1-9]\d?(?= ?(?:{COUNTER}))", lambda found: _native(int(found[0])), text)
-    return re.sub(r"(\d+)((?:\.\d+)*)", _sino_korean, text).translate(NAMES)
+    text = re.sub(rf"(?<![\d.제])[1-9]\d?(?= ?(?:{COUNTER}))", lambda found: _spell_native(int(found[0])), text)
+    return re.sub(r"(\d+)((?:\.\d+)*)", _spell_sino_korean, text).translate(NAMES)
 
 
 def pronounce(text: str) -> list[str]:
-    jamo = as_spoken(text.replace("\n", ".")).translate(SIMPLE_VOWELS).translate(AS_MARKS)
+    jamo = apply_sound_changes(text.replace("\n", ".")).translate(SIMPLE_VOWELS).translate(AS_MARKS)
     jamo = re.sub("(?<=[ㅇㄹ]ㅡㄹ )ㄹ", "ㄴ", jamo)  # the particle 을/를 does not run into the next word
     jamo = re.sub("(?<=[ㄱ-ㅣ])$", ".", jamo)
     return [SPACE if sign == " " else sign if sign in MARKS or sign in KOREAN - {SPACE} else OTHER for sign in jamo]
 
 
-def _native(count: int) -> str:
+def _spell_native(count: int) -> str:
     return "스무" if count == 20 else NATIVE_TENS[count // 10] + NATIVE_ONES[count % 10]
 
 
-def _sino_korean(found: re.Match[str]) -> str:
+def _spell_sino_korean(found: re.Match[str]) -> str:
     whole, fraction = found.groups()
-    if len(whole) > MAX_NUMBER or (whole.startswith("0") and len(whole) > 1):
+    if len(whole) > MAX_NUMBER_DIGITS or (whole.startswith("0") and len(whole) > 1):
         return found[0].replace("0", "공").translate(DIGITS)
     return num2words(int(whole), lang="ko").replace(" ", "") + fraction.translate(DIGITS)

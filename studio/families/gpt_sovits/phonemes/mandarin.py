@@ -1,11 +1,10 @@
-"""Mandarin as an initial and a final with its tone for each character."""
+"""Phonemises Mandarin, as an initial and a final with its tone for each character."""
 
 import re
 
-from studio.families.gpt_sovits.phonemes.chinese_text import characters_and_marks, converter
-from studio.families.gpt_sovits.phonemes.mandarin_words import pinyin, words
-from studio.families.gpt_sovits.phonemes.symbols import MARKS, UNKNOWN, single_marks
-from studio.families.gpt_sovits.phonemes.tones import spoken_tones
+from studio.families.gpt_sovits.phonemes.chinese_text import converter, normalize_chinese
+from studio.families.gpt_sovits.phonemes.symbols import MARKS, UNKNOWN, collapse_marks
+from studio.families.gpt_sovits.phonemes.tones import pinyin, segment_words, spoken_tones
 
 CLAUSE = re.compile(f"[^{MARKS}]+[{MARKS}]?|.")
 RARE = re.compile(f"[^\u4e00-\u9fa5{MARKS}]")
@@ -16,22 +15,22 @@ FINALS |= {(initial, "i"): "i0" for initial in "zcs"} | {(initial, "i"): "ir" fo
 
 
 def normalize(text: str) -> str:
-    text = characters_and_marks(text)
+    text = normalize_chinese(text)
     pairs = zip(text, converter("t2s").convert(text), strict=True)
     simplified = "".join(written if RARE.match(simple) else simple for written, simple in pairs)
-    return single_marks(RARE.sub("", simplified.translate(HUMS)))
+    return collapse_marks(RARE.sub("", simplified.translate(HUMS)))
 
 
 def pronounce(text: str) -> list[str]:
     symbols = []
-    for word in (word for clause in CLAUSE.findall(text) for word in words(clause)):
+    for word in (word for clause in CLAUSE.findall(text) for word in segment_words(clause)):
         for syllable, tone in zip(pinyin(word.text), spoken_tones(word), strict=True):
             symbols += [syllable.sound] if syllable.sound in MARKS else initial_and_final(syllable.sound, tone)
     return symbols
 
 
 def initial_and_final(sound: str, tone: int) -> list[str]:
-    """From pinyin as it is written, so y and w count as initials."""
+    """Split a syllable of pinyin as it is written, so that y and w count as initials."""
     if not (found := SYLLABLE.fullmatch(sound)):
         return [UNKNOWN, UNKNOWN]
     initial, final = found.groups()

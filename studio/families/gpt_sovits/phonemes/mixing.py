@@ -1,4 +1,4 @@
-"""Which language reads which part of a sentence. It goes by script."""
+"""Decides by script which language reads each part of a sentence."""
 
 import unicodedata
 from itertools import groupby
@@ -35,54 +35,58 @@ LATIN_LETTERS = str.maketrans(
 )
 
 
-def by_language(text: str, mode: str) -> list[tuple[str, str]]:
-    """(language, text) for each run. Marks and spaces stay with the run before them."""
-    tokens = [token for clause in CLAUSE.split(plain(text)) for token in _tokens(clause, mode)]
-    language = next((language for language, _ in tokens if language), _named(mode) or "en")
-    labelled = [(language := found or language, token) for found, token in tokens]
+def split_by_language(text: str, mode: str) -> list[tuple[str, str]]:
+    """Return (language, text) for each run. Punctuation and spaces stay with the run before them."""
+    tokens = [token for clause in CLAUSE.split(normalize_characters(text)) for token in _label_tokens(clause, mode)]
+    language = next((language for language, _ in tokens if language), _mode_language(mode) or "en")
+    labelled = []
+    for found, token in tokens:
+        language = found or language
+        labelled.append((language, token))
     return [(key, "".join(token for _, token in run)) for key, run in groupby(labelled, lambda pair: pair[0])]
 
 
-def unread(text: str, language: str) -> list[str]:
-    """The words that would be left out, because no language here can read their letters."""
-    runs = by_language(text, language)
+def unreadable_words(text: str, language: str) -> list[str]:
+    """Return the words that would be left out, because no language here can read their letters."""
+    runs = split_by_language(text, language)
     return list(dict.fromkeys(word for spoken_in, run in runs for word in UNREADABLE[spoken_in].findall(run)))
 
 
-def _named(mode: str) -> str | None:
+def _mode_language(mode: str) -> str | None:
     return None if mode.startswith("auto") else mode.removeprefix("all_")
 
 
-def plain(text: str) -> str:
-    """Letters and digits in their ordinary forms, and Latin letters without accents."""
+def normalize_characters(text: str) -> str:
+    """Put letters and digits into their ordinary forms, and strip the accents from Latin letters."""
     text = INVISIBLE.sub("", unicodedata.normalize("NFC", text))
     text = PLAIN_FORMS.sub(lambda found: unicodedata.normalize("NFKC", found[0]), text)
-    text = regex.sub(r"\p{Latin}[\p{Latin}\p{M}]*", lambda found: _unaccented(found[0]), text)
+    text = regex.sub(r"\p{Latin}[\p{Latin}\p{M}]*", lambda found: _strip_accents(found[0]), text)
     return regex.sub(r"[^\S\n]+", " ", regex.sub(r"[^\D0-9]", lambda digit: str(unicodedata.digit(digit[0], 0)), text))
 
 
-def _unaccented(word: str) -> str:
+def _strip_accents(word: str) -> str:
     return regex.sub(r"\p{M}", "", unicodedata.normalize("NFD", word)).translate(LATIN_LETTERS)
 
 
-def _tokens(clause: str, mode: str) -> list[tuple[str | None, str]]:
-    """The clause's tokens with their languages, or None for one that follows the run before it."""
+def _label_tokens(clause: str, mode: str) -> list[tuple[str | None, str]]:
+    """Return the clause's tokens with their languages. None marks a token that follows the run before it."""
     scripts = {"en": "en", "ja": "ja", "ko": "ko", "han": _han_language(clause, mode)}
     found = list(TOKEN.finditer(clause))
     languages = [scripts.get(token.lastgroup or "") for token in found]
-    before, first = None, next(filter(None, languages), None)
+    before = None
+    first = next(filter(None, languages), None)
     tokens = []
     for token, language, after in zip(found, languages, [*languages[1:], None], strict=False):
         if token.lastgroup == "number":
             attached = after if clause.endswith(" ", 0, token.start()) else None  # the 3 of "tea 3杯"
-            language = _named(mode) if mode.startswith("all_") else attached or before or first
+            language = _mode_language(mode) if mode.startswith("all_") else attached or before or first
         tokens.append((language, token[0]))
         before = language or before
     return tokens
 
 
 def _han_language(clause: str, mode: str) -> str:
-    named = _named(mode)
+    named = _mode_language(mode)
     if named in ("zh", "yue", "ja"):
         return named
     if HAS_KANA.search(clause):

@@ -1,8 +1,13 @@
-"""How Mandarin's tones change within a word. Each rule edits the word's list of tones."""
+"""Applies Mandarin's tone sandhi. A clause is split into words, and each rule edits a word's list of tones."""
 
 import re
+from collections.abc import Callable
+from functools import cache, lru_cache
+from typing import Any, NamedTuple
 
-from studio.families.gpt_sovits.phonemes.mandarin_words import Word, first_part, pinyin
+import jieba
+from jieba.posseg import POSTokenizer
+from pypinyin import Style, lazy_pinyin
 
 NEUTRAL = 5
 PARTICLES = "的地得吧呢啊嘛啦哦哈呐哟喽啰哩喔耶诶哒噻嗨吖额滴"
@@ -27,14 +32,97 @@ TAGS_WITHOUT_ERHUA = ("a", "j", "nr")  # adjectives, abbreviations and names
 ERHUA_DESPITE_TAG = re.compile("(院|胡同|媳妇|范)儿$")
 
 
-def spoken_tones(word: Word) -> list[int]:
+class MandarinWord(NamedTuple):
+    """A word as jieba segments it, with its part of speech."""
+
+    text: str
+    tag: str
+
+
+class PinyinSyllable(NamedTuple):
+    """One character's pinyin and tone."""
+
+    sound: str
+    tone: int  # 5 is the neutral tone; 0 for a mark, or a character that has no reading
+
+
+@cache
+def _tagger() -> POSTokenizer:
+    # Left to initialise itself, jieba logs to the console and trusts a cache in the shared temporary folder.
+    tokenizer = jieba.Tokenizer()
+    tokenizer.FREQ, tokenizer.total = tokenizer.gen_pfdict(tokenizer.get_dict_file())
+    tokenizer.initialized = True
+    return POSTokenizer(tokenizer)
+
+
+@lru_cache(maxsize=4096)
+def pinyin(text: str) -> tuple[PinyinSyllable, ...]:
+    """Return the dictionary's reading, before any tone has changed."""
+    one_each: Any = list  # pypinyin takes a list for what it cannot read, though its types do not say so
+    readings = lazy_pinyin(text, Style.TONE3, neutral_tone_with_five=True, errors=one_each)
+    return tuple(PinyinSyllable(r[:-1], int(r[-1])) if r[-1].isdigit() else PinyinSyllable(r, 0) for r in readings)
+
+
+def segment_words(clause: str) -> list[MandarinWord]:
+    """Split a clause into the words within which tones change: jieba's words, with some neighbours joined."""
+    found = [MandarinWord(pair.word, pair.flag) for pair in _tagger().cut(clause)]
+    found = _join(found, lambda left, _: left == "不", tag_of_right=True)
+    found = _join(_join_repeated_verbs(found), lambda left, _: left == "一")
+    found = _join(found, lambda left, right: left == right)
+    found = _join(found, _all_third_tones, chains=False)
+    found = _join(found, _third_tones_meet, chains=False)
+    return _join(found, lambda _, right: right == "儿")
+
+
+def first_part_length(text: str) -> int:
+    """Return where a word divides in two. Its shortest sub-word is one of the halves."""
+    shortest = min(_tagger().tokenizer.cut_for_search(text), key=len)
+    return len(shortest) if text.startswith(shortest) else len(text) - len(shortest)
+
+
+def _join(
+    found: list[MandarinWord], belong: Callable[[str, str], bool], *, chains: bool = True, tag_of_right: bool = False
+) -> list[MandarinWord]:
+    """Join each word to the one before it if they belong together. Without `chains`, a word is joined only once."""
+    joined: list[MandarinWord] = []
+    is_open = False
+    for word in found:
+        if is_open and belong(joined[-1].text, word.text):
+            joined[-1] = MandarinWord(joined[-1].text + word.text, word.tag if tag_of_right else joined[-1].tag)
+            is_open = chains
+        else:
+            joined.append(word)
+            is_open = True
+    return joined
+
+
+def _join_repeated_verbs(found: list[MandarinWord]) -> list[MandarinWord]:
+    """Join a verb that is repeated around 一, as in 看一看."""
+    joined: list[MandarinWord] = []
+    for word in found:
+        joined.append(word)
+        if word.tag == "v" and len(joined) > 2 and joined[-2].text == "一" and joined[-3] == word:
+            joined[-3:] = [MandarinWord(f"{word.text}一{word.text}", "v")]
+    return joined
+
+
+def _third_tones_meet(left: str, right: str) -> bool:
+    is_doubled = len(left) == 2 and left[0] == left[1]  # its second syllable will be neutral
+    return len(left + right) <= 3 and not is_doubled and pinyin(left)[-1].tone == pinyin(right)[0].tone == 3
+
+
+def _all_third_tones(left: str, right: str) -> bool:
+    return _third_tones_meet(left, right) and all(syllable.tone == 3 for syllable in pinyin(left) + pinyin(right))
+
+
+def spoken_tones(word: MandarinWord) -> list[int]:
     tones = [syllable.tone for syllable in pinyin(word.text)]
-    for rule in (_bu, _yi, _doubled, _neutral_ending, _third_tones, _erhua):
+    for rule in (_bu_rule, _yi_rule, _doubling_rule, _neutral_ending_rule, _third_tone_rule, _erhua_rule):
         rule(word, tones)
     return tones
 
 
-def _bu(word: Word, tones: list[int]) -> None:
+def _bu_rule(word: MandarinWord, tones: list[int]) -> None:
     if len(word.text) == 3 and word.text[1] == "不":
         tones[1] = NEUTRAL
         return
@@ -43,7 +131,7 @@ def _bu(word: Word, tones: list[int]) -> None:
             tones[position] = 2
 
 
-def _yi(word: Word, tones: list[int]) -> None:
+def _yi_rule(word: MandarinWord, tones: list[int]) -> None:
     text = word.text
     if text.isnumeric():
         return
@@ -57,7 +145,7 @@ def _yi(word: Word, tones: list[int]) -> None:
                 tones[position] = 2 if tones[position + 1] == 4 else 4
 
 
-def _doubled(word: Word, tones: list[int]) -> None:
+def _doubling_rule(word: MandarinWord, tones: list[int]) -> None:
     text = word.text
     if word.tag[0] not in "nva" or FULL_DOUBLES.fullmatch(text):
         return
@@ -67,18 +155,18 @@ def _doubled(word: Word, tones: list[int]) -> None:
             tones[position] = NEUTRAL
 
 
-def _neutral_ending(word: Word, tones: list[int]) -> None:
+def _neutral_ending_rule(word: MandarinWord, tones: list[int]) -> None:
     text = word.text
-    if _ends_lightly(word):
+    if _has_neutral_ending(word):
         tones[-1] = NEUTRAL
     elif (ge := text.find("个")) > 0 and (text[ge - 1].isnumeric() or text[ge - 1] in "几两半多各每整有是做这那"):
         tones[ge] = NEUTRAL
-    for end in (first_part(text), len(text)):
+    for end in (first_part_length(text), len(text)):
         if CUSTOMARY.fullmatch(text[:end][-2:]):
             tones[end - 1] = NEUTRAL
 
 
-def _ends_lightly(word: Word) -> bool:
+def _has_neutral_ending(word: MandarinWord) -> bool:
     text, tag = word
     last = text[-1]
     if last in PARTICLES:
@@ -92,11 +180,11 @@ def _ends_lightly(word: Word) -> bool:
     )
 
 
-def _third_tones(word: Word, tones: list[int]) -> None:
-    """A third tone rises before another."""
+def _third_tone_rule(word: MandarinWord, tones: list[int]) -> None:
+    """Turn a third tone into a second before another third tone."""
     rising = {2: [0], 3: [0, 1], 4: [0, 2]}.get(len(tones), [])
     if len(tones) == 3 and tones[1:] == [3, 3]:
-        starts_with_pair = first_part(word.text) == 2
+        starts_with_pair = first_part_length(word.text) == 2
         if tones[0] == 3 and not starts_with_pair:
             rising = [1]  # 纸|老虎
         elif tones[0] != 3 and starts_with_pair:
@@ -106,8 +194,8 @@ def _third_tones(word: Word, tones: list[int]) -> None:
             tones[position] = 2
 
 
-def _erhua(word: Word, tones: list[int]) -> None:
-    """The suffix 儿 stays a syllable for this model, on the tone of the one before it."""
+def _erhua_rule(word: MandarinWord, tones: list[int]) -> None:
+    """Give the suffix 儿 the tone of the syllable before it. For this model it stays a syllable of its own."""
     text, tag = word
     is_suffix = not FULL_ER.search(text) and (tag not in TAGS_WITHOUT_ERHUA or ERHUA_DESPITE_TAG.search(text))
     if len(text) > 1 and text[-1] == "儿" and is_suffix and tones[-2]:

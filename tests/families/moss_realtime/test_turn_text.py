@@ -1,4 +1,4 @@
-"""Text that is cut anywhere gives the same lines and the same ids."""
+"""Tests that a text gives the same lines and ids wherever its deltas are cut."""
 
 from random import Random
 
@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from studio.families.moss_realtime.prompt import TEXT_PAD, Prompter
-from studio.families.moss_realtime.script import Script
+from studio.families.moss_realtime.prompt import TEXT_PAD, PromptBuilder
+from studio.families.moss_realtime.turn_text import TurnText
 from studio.text.passages import BREATH_S, CLAUSE_S, SENTENCE_S, estimate_speech_s
-from tests.families.moss_realtime.helpers import cut
+from tests.families.moss_realtime.helpers import random_deltas
 
 pytestmark = pytest.mark.pack
 AWKWARD = [
@@ -26,15 +26,15 @@ AWKWARD = [
 
 @pytest.fixture(scope="module")
 def prompter(folder):
-    return Prompter(folder / "tokenizer.json")
+    return PromptBuilder(folder / "tokenizer.json")
 
 
 def lines_of(prompter, deltas):
-    script = Script(prompter)
+    turn_text = TurnText(prompter)
     for delta in deltas:
-        script.add(delta, closes=False)
-    script.add("", closes=True)
-    return [(list(line.ids), line.pause_s) for line in script.lines]
+        turn_text.add(delta, closes=False)
+    turn_text.add("", closes=True)
+    return [(list(line.ids), line.pause_s) for line in turn_text.lines]
 
 
 @given(st.lists(st.sampled_from(AWKWARD), min_size=10, max_size=40).map("".join))
@@ -43,8 +43,8 @@ def test_a_character_at_a_time_gives_the_ids_of_the_whole(prompter, text):
 
 
 def test_only_the_last_word_waits(prompter):
-    assert prompter.settled("We will meet  in") == ("We will meet", "  in")
-    assert prompter.settled("Good night. ") == ("Good night.", " ")
+    assert prompter.split_stable("We will meet  in") == ("We will meet", "  in")
+    assert prompter.split_stable("Good night. ") == ("Good night.", " ")
 
 
 def test_typed_control_tokens_stay_text(prompter):
@@ -69,7 +69,7 @@ def test_half_a_character_is_left_out(prompter):
 def test_a_long_text_is_cut_at_the_best_places_wherever_its_deltas_end(prompter, unit, end, pause_s, longest_s):
     text = unit * (20_000 // len(unit))
     lines = lines_of(prompter, [text])
-    assert lines_of(prompter, cut(text, Random(1), 40)) == lines
+    assert lines_of(prompter, random_deltas(text, Random(1), 40)) == lines
     texts = [prompter._tokenizer.decode(ids) for ids, _ in lines]
     assert "".join(texts).replace(" ", "") == text.replace(" ", "")
     assert all(line.endswith(end) and 25 < estimate_speech_s(line) < longest_s for line in texts[:-1])

@@ -1,10 +1,10 @@
-"""Voice design: the closed vocabulary of `instruct`."""
+"""Parses the voice traits in `instruct`, which come from a closed vocabulary."""
 
 import re
 from difflib import get_close_matches
 
 from studio.core.formatting import join_words, shorten
-from studio.families.omnivoice.writing import HAN
+from studio.families.omnivoice.text_rules import HAN
 
 ACCENTS = "american australian british canadian chinese indian japanese korean portuguese russian"
 DIALECTS = {
@@ -34,10 +34,10 @@ MENTION = re.compile(rf"(?<![a-z])(?:{'|'.join(sorted(ENGLISH, key=len, reverse=
 DENIAL = re.compile(r"(\b(no|not|never|without|avoid)\b|n['’]t\b|不)[^,.;，。\n]*")
 
 
-def chosen_traits(instruct: str) -> dict[str, str]:
-    """The English name of the trait in each group that `instruct` mentions, in its order."""
+def parse_traits(instruct: str) -> dict[str, str]:
+    """Return the English name of the trait in each group that `instruct` mentions, in its order."""
     chosen: dict[str, str] = {}
-    for trait in (_trait(item.strip().lower()) for item in re.split("[,，]", instruct) if item.strip()):
+    for trait in (_parse_trait(item.strip().lower()) for item in re.split("[,，]", instruct) if item.strip()):
         if (group := GROUP_OF[trait]) in chosen:
             raise ValueError(
                 f"A voice has one {group}, but 'instruct' gives '{chosen[group]}' and '{trait}'; keep one."
@@ -49,22 +49,22 @@ def chosen_traits(instruct: str) -> dict[str, str]:
 
 
 def mentioned_traits(prose: str) -> list[str]:
-    """The first trait of each group that free text asks for."""
+    """Return the first trait of each group that free text asks for."""
     chosen: dict[str, str] = {}
     for trait in (ENGLISH[name] for name in MENTION.findall(DENIAL.sub("", prose.lower()))):
         chosen.setdefault(GROUP_OF[trait].replace("dialect", "accent"), trait)
     return list(chosen.values())
 
 
-def worded(instruct: str, text: str) -> str | None:
-    """`instruct` as the model learnt it: dialects in Chinese, accents in English, and otherwise as `text` is."""
-    chosen = chosen_traits(instruct)
+def format_instruct(instruct: str, text: str) -> str | None:
+    """Word `instruct` as the model learnt it: dialects in Chinese, accents in English, and the rest as `text` is."""
+    chosen = parse_traits(instruct)
     if "dialect" in chosen or ("accent" not in chosen and HAN.search(text)):
         return "，".join(CHINESE[trait] for trait in chosen.values()) or None
     return ", ".join(chosen.values()) or None
 
 
-def _trait(item: str) -> str:
+def _parse_trait(item: str) -> str:
     if item in ENGLISH:
         return ENGLISH[item]
     near = get_close_matches(item, ENGLISH, n=1) or [trait for trait in ENGLISH if item in trait.split()]

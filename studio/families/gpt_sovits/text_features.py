@@ -1,4 +1,4 @@
-"""What is to be said, as phonemes, with BERT's features for the Mandarin in it."""
+"""Holds the text to speak as phonemes, and computes BERT's features for the Mandarin in it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from studio.core.formatting import shorten
 from studio.engines.base import Engine, Stage
 from studio.families.gpt_sovits import files, stages
 from studio.families.gpt_sovits.encoders import BERT_WIDTH
-from studio.families.gpt_sovits.phonemes import Run, phonemize
+from studio.families.gpt_sovits.phonemes import LanguageRun, phonemize
 from studio.nn.model_files import read_config
 from studio.text.passages import has_words
 
@@ -21,14 +21,19 @@ MAX_PHONEMES = 2000  # over two minutes of speech, where a sentence can last one
 
 
 @dataclass(frozen=True)
-class Line:
+class PhonemeLine:
+    """A sentence or passage to speak, with its phonemes and the pause after it."""
+
     text: str
-    runs: Sequence[Run]
+    runs: Sequence[LanguageRun]
     pause_s: float = 0
 
     @classmethod
-    def read(cls, text: str, language: str, pause_s: float = 0) -> "Line":
-        """A line with nothing to pronounce has no phonemes, since the model would babble over bare marks."""
+    def read(cls, text: str, language: str, pause_s: float = 0) -> "PhonemeLine":
+        """Phonemise the text.
+
+        One without words gets no phonemes, since the model would babble over bare punctuation.
+        """
         runs = phonemize(text, language) if has_words(text) else []
         if sum(len(run.ids) for run in runs) > MAX_PHONEMES:
             raise InputError(f"{shorten(text, 40)!r} is far too long to say in one breath; shorten or divide it.")
@@ -43,19 +48,23 @@ class Line:
         return any(run.word2ph for run in self.runs)
 
 
-class Features:
-    """BERT loads when it first meets Mandarin. Every other language has zeros for features."""
+class BertFeatures:
+    """Computes the BERT features of a line's phonemes.
+
+    They are zeros for every language but Mandarin, so BERT loads only when Mandarin first appears.
+    """
 
     def __init__(self, folder: Path, engine: Engine) -> None:
-        self._engine, self._spec = engine, stages.bert(folder)
+        self._engine = engine
+        self._spec = stages.bert(folder)
         self._tokenizer = (folder / files.BERT).with_name("tokenizer.json")
         self.sources = [*self._spec.sources, self._tokenizer, Path(__file__)]
 
-    def of(self, line: Line) -> Tensor:
-        """[phonemes, 1024]."""
-        return torch.cat([torch.zeros(0, BERT_WIDTH), *map(self._of_run, line.runs)])
+    def encode(self, line: PhonemeLine) -> Tensor:
+        """Return the line's features, [phonemes, 1024]."""
+        return torch.cat([torch.zeros(0, BERT_WIDTH), *map(self._encode_run, line.runs)])
 
-    def _of_run(self, run: Run) -> Tensor:
+    def _encode_run(self, run: LanguageRun) -> Tensor:
         if not run.word2ph:
             return torch.zeros(len(run.ids), BERT_WIDTH)
         ids = [self._vocabulary.get(token, self._vocabulary["[UNK]"]) for token in ("[CLS]", *run.text, "[SEP]")]
