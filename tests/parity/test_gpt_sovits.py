@@ -104,7 +104,9 @@ def test_single_stages(case, root, folder, engine):
 @pytest.mark.parametrize("case", PACK.stage_cases("bert"))
 def test_bert(case, folder, engine):
     text, word2ph = case["options"]["text"], PACK.arrays(case)["word2ph"].tolist()
-    check(case, features=BertFeatures(folder, engine).of(PhonemeLine(text, [LanguageRun("zh", text, [], word2ph)])).T)
+    check(
+        case, features=BertFeatures(folder, engine).encode(PhonemeLine(text, [LanguageRun("zh", text, [], word2ph)])).T
+    )
 
 
 @pytest.mark.mlx_ported

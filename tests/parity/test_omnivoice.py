@@ -224,11 +224,11 @@ WARM_START = """
 import json, pathlib, sys
 from studio.families.omnivoice.pipeline import load
 from tests.support.helpers import engine_for, error
-from tests.families.omnivoice.helpers import recording, rendered
+from tests.families.omnivoice.helpers import read_recording, render_case
 
 folder, cache, case = pathlib.Path(sys.argv[1]), pathlib.Path(sys.argv[2]), json.loads(sys.argv[3])
 engine = engine_for("openvino", "fp32", cache)
-assert error(rendered(load(folder, engine), case), recording(case["expected"]).samples) < case["tolerance"]
+assert error(render_case(load(folder, engine), case), read_recording(case["expected"]).samples) < case["tolerance"]
 assert engine.compile_s == 0 and "transformers" not in sys.modules
 """
 

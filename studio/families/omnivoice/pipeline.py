@@ -29,9 +29,8 @@ from studio.speech.encodings import Encoding, load_or_encode
 POSITIONS_PER_FRAME = 3  # with and without the prompt, and about as much again for the prompt
 SPEAKING = Progress("speak", "Speaking")
 OWN_VOICE_S = 4  # of its own speech are enough to clone from
-PREPARATION_SOURCES = [
-    Path(str(module.__file__)) for module in (reference, silence)
-]  # code that a voice's codes depend on
+# The code that a cached voice encoding depends on.
+PREPARATION_SOURCES = [Path(str(module.__file__)) for module in (reference, silence)]
 
 
 @dataclass(frozen=True, eq=False)
