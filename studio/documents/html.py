@@ -17,8 +17,11 @@ UNSPOKEN = (  # those elements, ruby annotations, hidden text, page numbers and 
     rf"{', '.join(NON_TEXT_ELEMENTS)}, rt, rp, [hidden], [epub\:type~=pagebreak], [epub\:type~=noteref], "
     "[role=doc-pagebreak], [role=doc-noteref]"
 )
+CODE_ELEMENTS = ("script", "style")  # what looks like a tag inside one is part of its code
 
-MAX_TAG_CHARS = 4000  # a longer tag, such as an inline picture, loses its attributes
+ATTRIBUTE = r"""[^\s<>="'/]++(?:\s*+=\s*+(?:"[^"]*+"|'[^']*+'|[^\s<>="']++))?+"""
+VALID_START_TAG = regex.compile(rf"<[A-Za-z][\w:.-]*+(?:\s++{ATTRIBUTE}){{0,60}}+\s*+/?>")
+MAX_INVALID_TAG_CHARS = 4000  # a longer one loses its attributes
 MARKUP_START = regex.compile(r"<[A-Za-z/!?]")
 TAG_START = regex.compile(r"<(?:/|\?|!\[?)?[A-Za-z][\w:.-]{0,99}")
 NON_TEXT_END_TAG = regex.compile(rf"(?i)</({'|'.join(NON_TEXT_ELEMENTS)})\b")
@@ -51,6 +54,10 @@ class TolerantHtmlParser(HTMLParser):
             elif markup.startswith("<![CDATA[", start) and start < last_cdata_end:
                 end = markup.index("]]>", start) + len("]]>")
                 self.handle_data(markup[start:end].removeprefix("<![CDATA[").removesuffix("]]>"))
+            elif tag := VALID_START_TAG.match(markup, start):  # its quoted values may hold anything, even tags
+                end = tag.end()
+                self.feed(OVERLONG_REFERENCE.sub("&amp;", tag[0]))
+                self.reset()
             else:
                 following = MARKUP_START.search(markup, start + 1)
                 end = following.start() if following else len(markup)
@@ -67,29 +74,38 @@ class TolerantHtmlParser(HTMLParser):
             return source
         if tag[0][1] in "!?":  # a declaration or a processing instruction
             return source.partition(">")[2]
-        self.feed(source[:MAX_TAG_CHARS])
-        unparsed = self.rawdata + source[MAX_TAG_CHARS:]
+        self.feed(source[:MAX_INVALID_TAG_CHARS])
+        unparsed = self.rawdata + source[MAX_INVALID_TAG_CHARS:]
         self.reset()
         if unparsed == source:  # its attributes are broken or too long
             return self._feed_tag(f"{tag[0]}>") + source.partition(">")[2]
         return unparsed
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+        if self._enclosing_code_element():
+            return
         if tag in NON_TEXT_ELEMENTS and self._last_end_tags.get(tag, -1) < self._position:
             self.handle_data(f"<{tag}>")
         elif self._open_element(tag, attrs).is_empty_element:
             self.handle_endtag(tag)
 
     def handle_startendtag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        self._open_element(tag, attrs)
-        self.handle_endtag(tag)
+        if not self._enclosing_code_element():
+            self._open_element(tag, attrs)
+            self.handle_endtag(tag)
 
     def handle_endtag(self, tag: str) -> None:
-        self._page.handle_endtag(tag)
+        if self._enclosing_code_element() in (None, tag):
+            self._page.handle_endtag(tag)
 
     def handle_data(self, data: str) -> None:
         if data:
             self._page.handle_data(data)
+
+    def _enclosing_code_element(self) -> str | None:
+        """Return "script" or "style" while the parser is inside such an element."""
+        current = self._page.currentTag
+        return current.name if current is not None and current.name in CODE_ELEMENTS else None
 
     def _open_element(self, tag: str, attrs: list[tuple[str, str | None]]) -> Tag:
         element = self._page.handle_starttag(tag, None, None, {name: value or "" for name, value in attrs})

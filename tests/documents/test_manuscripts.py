@@ -310,6 +310,23 @@ def test_damaged_or_unusual_html_keeps_its_words_and_adds_none(page, texts):
     assert [paragraph.text for paragraph in extract_paragraphs(parse_html(page))] == texts
 
 
+@pytest.mark.parametrize(
+    "markup",
+    [
+        '<img alt="a <b>bold</b> sign" src="sign.png"/>',
+        "<a title='<p>A note</p><!-- draft -->' href='#note'></a>",
+        f'<img alt="a > b" src="data:{"A" * 50_000}"/>',
+        f'<span hidden style="{"A" * 50_000}">Unseen</span>',
+        f'<img alt="&#{"9" * 5000};"/>',
+        r"""<script>write("</p><script src='a.js'><\/script><script/>", "Code")</script>""",
+    ],
+    ids=["tag in a value", "block in a value", "long picture", "long hidden", "long reference", "tags in a script"],
+)
+def test_attribute_values_and_code_are_not_spoken_and_hide_no_words(markup):
+    page = parse_html(f"<p>One{markup}.</p><p>Two.</p>")
+    assert [paragraph.text for paragraph in extract_paragraphs(page)] == ["One.", "Two."]
+
+
 def test_a_cue_may_mention_two_times():
     words = "From 1:00:00.0 to 2:00:00.0 we waited."
     assert parse_manuscript(f"1\n00:00:01,000 --> 00:00:02,000\n{words}\n", "a.srt").blocks[0].text == words
