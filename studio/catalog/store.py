@@ -19,7 +19,7 @@ from studio.core.events import Progress, ProgressCallback
 from studio.core.files import atomic_path, require_space
 from studio.core.formatting import format_size, join_words
 
-UNASKED_BYTES = 1_000_000_000  # a larger download needs the user's consent
+MIN_CONSENT_BYTES = 1_000_000_000  # a download of this size or more needs the user's consent
 
 
 class ModelStore:
@@ -31,9 +31,14 @@ class ModelStore:
     def bytes_to_fetch(self, card: Bundle) -> int:
         return sum(max(file.size - partial_size(self._path(card, file)), 0) for file in card.missing(self.root))
 
+    def needs_consent(self, card: Bundle) -> bool:
+        """Return whether so much is left to download that the user must ask for it."""
+        return self.bytes_to_fetch(card) >= MIN_CONSENT_BYTES
+
     def require_consent(self, card: Bundle) -> None:
         """Refuse a missing model that is too large to download without asking."""
-        if (size := self.bytes_to_fetch(card)) >= UNASKED_BYTES:
+        if self.needs_consent(card):
+            size = self.bytes_to_fetch(card)
             if set(card.set_aside(self.root)) & set(card.files):
                 raise InputError(*self._checksum_error(card).args)
             raise InputError(

@@ -120,7 +120,7 @@ def render(
                     cluster, services.resolver, services.transcriber, services.takes, services.queue
                 )
                 for batch in _parallel_batches(recipes, outputs):
-                    _render_batch(remote.submit, resolve_file, batch, reporter, failures)
+                    _render_batch(remote, resolve_file, batch, reporter, failures)
         else:
             for file, path in zip(recipes, outputs, strict=True):
                 with failures.collect():
@@ -224,7 +224,7 @@ def _render_here(
 
 
 def _render_batch(
-    start_on_cluster: Callable[..., Any],
+    remote: ClusterRenderService,
     resolve_file: Callable[[Path], ResolvedRecipe],
     batch: RecipeBatch,
     reporter: TakeReporter,
@@ -244,4 +244,4 @@ def _render_batch(
             print_warnings(result.warnings)
             reporter.report(result, outputs[index])
 
-    run_with_progress(partial(start_on_cluster, recipes, on_result))
+    run_with_progress(partial(remote.submit, recipes, on_result))

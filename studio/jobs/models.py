@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from studio.catalog.cards import Bundle, Card, all_cards
-from studio.catalog.store import UNASKED_BYTES, ModelStore
+from studio.catalog.store import ModelStore
 from studio.core.events import ProgressCallback
 from studio.core.paths import Paths
 from studio.core.plan import Plan
@@ -40,7 +40,7 @@ class ModelService:
 
     def needs_consent(self, bundle: Bundle) -> bool:
         """Return whether so much is left to download that the user must ask for it."""
-        return self.store.bytes_to_fetch(bundle) >= UNASKED_BYTES
+        return self.store.needs_consent(bundle)
 
     def require_consent(self, bundles: Iterable[Bundle]) -> None:
         """Refuse work that needs a large download. Callers skip this when the user has allowed downloads."""

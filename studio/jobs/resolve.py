@@ -14,7 +14,7 @@ from studio.core.options import Options, Role
 from studio.core.paths import Paths
 from studio.core.plan import Plan
 from studio.core.recipe import Recipe
-from studio.core.tasks import SourceUse
+from studio.core.tasks import ResultKind, SourceUse
 from studio.hardware.planner import PlanPreference
 from studio.jobs.inputs import SourceAudio, find_file, find_inherited_lora, find_lora, find_source, restore_recipe
 from studio.jobs.language_check import check_options, language_warnings, require_language
@@ -91,7 +91,12 @@ class RecipeResolver:
         """
         recipe = self.defaults.apply(self.restore(recipe))
         card = choose_card(recipe, self._paths.models)
-        works_on_audio = card.task(recipe.task).source is SourceUse.AUDIO
+        task = card.task(recipe.task)
+        if task.result is ResultKind.TEXT:
+            raise InputError(
+                f"The task '{task.name}' makes text, which cannot be saved as a take; choose another task."
+            )
+        works_on_audio = task.source is SourceUse.AUDIO
         source, given = self._apply_source(recipe, card, works_on_audio, raw)
 
         options = check_options(card, recipe.task, given)

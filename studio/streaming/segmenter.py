@@ -17,7 +17,7 @@ MAX_FEED_CHARS = 200  # so that one stream never holds the model for long
 class TurnSegment:
     """One input for the model, with the text as the user wrote it, which the recording keeps."""
 
-    cue: TurnChunk
+    chunk: TurnChunk
     written: str
 
 
@@ -49,7 +49,7 @@ class TurnSegmenter:
         for start in range(0, len(delta), MAX_FEED_CHARS):
             piece = delta[start : start + MAX_FEED_CHARS]
             if self._is_verbatim:
-                yield TurnSegment(self._next_cue(piece), piece)
+                yield TurnSegment(self._next_chunk(piece), piece)
             else:
                 yield from self._segments(self._splitter.feed(piece))
 
@@ -70,11 +70,11 @@ class TurnSegmenter:
             if passage.spoken:
                 written = self._unspoken_text
                 self._unspoken_text = ""
-                yield TurnSegment(self._next_cue(self._separator + passage.spoken, passage), written)
+                yield TurnSegment(self._next_chunk(self._separator + passage.spoken, passage), written)
                 self._separator = " " if self._takes_deltas and not UNSPACED.match(passage.spoken[-1]) else ""
 
-    def _next_cue(self, text: str, passage: Passage | None = None) -> TurnChunk:
-        cue = TurnChunk(
+    def _next_chunk(self, text: str, passage: Passage | None = None) -> TurnChunk:
+        chunk = TurnChunk(
             text,
             opens=not self._in_utterance,
             closes=not self._takes_deltas,
@@ -84,4 +84,4 @@ class TurnSegmenter:
         )
         self._in_utterance = self._takes_deltas
         self._user_text = self._user_audio = None
-        return cue
+        return chunk

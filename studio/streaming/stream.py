@@ -270,12 +270,12 @@ class Stream:
             if turn.is_over:
                 return
             turn.unrecorded_text += segment.written
-            self._speak_cue(turn, segment.cue)
+            self._speak_chunk(turn, segment.chunk)
 
-    def _speak_cue(self, turn: Turn, cue: TurnChunk) -> None:
-        if cue.opens:
+    def _speak_chunk(self, turn: Turn, chunk: TurnChunk) -> None:
+        if chunk.opens:
             self._normalizer.flush()  # drop what an interrupted turn left behind
-        for event in self._synthesizer.say(cue, lambda: turn.is_over):
+        for event in self._synthesizer.say(chunk, lambda: turn.is_over):
             match event:
                 case GeneratedAudio():
                     require_finite(event.audio, self.resolved)
@@ -284,12 +284,12 @@ class Stream:
                     self._warn(turn, [event.text])
                 case _:
                     self._on_event(event)
-        if cue.closes:
+        if chunk.closes:
             tail = self._normalizer.flush()
             if tail and tail.seconds and not turn.is_over:
                 self._emit_audio(turn, tail, work_s=0)
-        if cue.passage:
-            options = self._synthesizer.options.with_passages(cue.passage)
+        if chunk.passage:
+            options = self._synthesizer.options.with_passages(chunk.passage)
             self._warn(turn, [*language_warnings(self.resolved.card, options), *options.warnings()])
 
     def _emit_audio(self, turn: Turn, audio: Audio, work_s: float) -> None:

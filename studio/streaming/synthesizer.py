@@ -78,16 +78,16 @@ class StreamSynthesizer:
     def mark_active(self) -> None:
         self._last_active_at = time.monotonic()
 
-    def say(self, cue: TurnChunk, is_cancelled: CancelCheck) -> Iterator[SynthesisEvent]:
-        return self._submit(cue, is_cancelled)
+    def say(self, chunk: TurnChunk, is_cancelled: CancelCheck) -> Iterator[SynthesisEvent]:
+        return self._submit(chunk, is_cancelled)
 
     def load(self, is_cancelled: CancelCheck) -> Iterator[SynthesisEvent]:
         return self._submit(None, is_cancelled)
 
     def warm_up(self, is_cancelled: CancelCheck) -> Iterator[Progress]:
         """Synthesize a few words and discard them, since a model's first words are slow."""
-        cue = TurnChunk(WARM_UP_TEXT, opens=True, closes=True, passage=self.options.reading().passages[0])
-        yield from (event for event in self.say(cue, is_cancelled) if isinstance(event, Progress))
+        chunk = TurnChunk(WARM_UP_TEXT, opens=True, closes=True, passage=self.options.reading().passages[0])
+        yield from (event for event in self.say(chunk, is_cancelled) if isinstance(event, Progress))
         self._work_s = 0.0
         self._forget_conversation()
 
@@ -113,10 +113,10 @@ class StreamSynthesizer:
         if worker := self._loaded_worker():
             worker.forget_stream(self._stream_id)
 
-    def _submit(self, cue: TurnChunk | None, is_cancelled: CancelCheck) -> Iterator[SynthesisEvent]:
-        """Queue a job that loads the model and speaks the cue, if there is one, and yield the job's events."""
+    def _submit(self, chunk: TurnChunk | None, is_cancelled: CancelCheck) -> Iterator[SynthesisEvent]:
+        """Queue a job that loads the model and speaks the chunk, if there is one, and yield the job's events."""
         call = SynthesisCall(is_cancelled)
-        job = Job[None](JOB_KIND, self.resolved.card.name, lambda job: self._run_job(cue, job, call), call.events.put)
+        job = Job[None](JOB_KIND, self.resolved.card.name, lambda job: self._run_job(chunk, job, call), call.events.put)
         job.model = self.resolved.card.id
         job.urgent = True
 
@@ -137,28 +137,28 @@ class StreamSynthesizer:
         if job.error and not is_cancelled():
             raise job.error
 
-    def _run_job(self, cue: TurnChunk | None, job: Job[None], call: SynthesisCall) -> None:
+    def _run_job(self, chunk: TurnChunk | None, job: Job[None], call: SynthesisCall) -> None:
         call.is_loading = True
         self.resolved = self.resolved.with_transcript(self._transcriber, job)
-        self._fetch_files(cue, job)
+        self._fetch_files(chunk, job)
         with self._loader.load(self.resolved, job, job.report) as loaded:
             self.resolved = loaded.resolved
             call.is_loading = False
             for warning in job.warnings:
                 call.events.put(WarningEvent(warning))
-            if cue and not call.is_cancelled():
-                self._generate(loaded.worker, cue, job, call)
+            if chunk and not call.is_cancelled():
+                self._generate(loaded.worker, chunk, job, call)
 
-    def _fetch_files(self, cue: TurnChunk | None, job: Job[None]) -> None:
-        """Download what the cue needs. It may be the first in a language whose files are not here yet."""
+    def _fetch_files(self, chunk: TurnChunk | None, job: Job[None]) -> None:
+        """Download what the chunk needs. It may be the first in a language whose files are not here yet."""
         resolved = self.resolved
-        if cue and cue.passage:
-            resolved = replace(resolved, options=self.options.with_passages(cue.passage))
+        if chunk and chunk.passage:
+            resolved = replace(resolved, options=self.options.with_passages(chunk.passage))
         if not self._download:
             self._models.require_consent(resolved.bundles)
         self._models.fetch(resolved.bundles, job.report_or_stop)
 
-    def _generate(self, worker: Worker, cue: TurnChunk, job: Job[None], call: SynthesisCall) -> None:
+    def _generate(self, worker: Worker, chunk: TurnChunk, job: Job[None], call: SynthesisCall) -> None:
         last_event_at = time.perf_counter()
         is_compiling = False
 
@@ -186,5 +186,5 @@ class StreamSynthesizer:
 
         references = self.resolved.references
         clips = references.clips if references else None
-        worker.run(StreamRequest(self._stream_id, self.options, clips, cue), on_event)
+        worker.run(StreamRequest(self._stream_id, self.options, clips, chunk), on_event)
         add_work_time()

@@ -84,7 +84,7 @@ class StreamRequest:
     stream: str
     options: SpeechOptions
     clips: ReferenceClips | None
-    cue: TurnChunk
+    chunk: TurnChunk
 
 
 @dataclass(frozen=True)

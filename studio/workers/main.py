@@ -65,7 +65,7 @@ class Conversations:
     def say(self, pipeline: Pipeline, request: StreamRequest) -> Iterator[Event]:
         """Speak the next piece of a stream. A stream that was evicted between turns starts again from its voice."""
         if (conversation := self._by_stream.pop(request.stream, None)) is None:
-            if not request.cue.opens:
+            if not request.chunk.opens:
                 raise StudioError("The model was needed for other work in the middle of this turn; send it again.")
             converse = getattr(pipeline, "converse", None)
             arguments = request.options, request.clips
@@ -75,11 +75,11 @@ class Conversations:
             others = list(self._by_stream)[:-1]
             # Evict the oldest stream that is between turns, or else the oldest of all.
             self.forget(min(others, key=lambda stream: stream in self._mid_turn))
-        if request.cue.closes:
+        if request.chunk.closes:
             self._mid_turn.discard(request.stream)
         else:
             self._mid_turn.add(request.stream)
-        return conversation.say(request.cue)
+        return conversation.say(request.chunk)
 
     def forget(self, stream: str) -> None:
         self._by_stream.pop(stream, None)

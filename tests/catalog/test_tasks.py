@@ -1,6 +1,7 @@
 """What families declare about their tasks and options, and what the catalog answers from it."""
 
 import sys
+from contextlib import closing
 from types import SimpleNamespace
 from typing import Annotated
 
@@ -8,6 +9,7 @@ import numpy as np
 import pytest
 from safetensors.numpy import save_file
 
+from studio.app.services import Services
 from studio.catalog.cards import all_cards, card_named, default_card
 from studio.catalog.tasks import all_tasks, find_task, option_names, option_value
 from studio.core.errors import InputError
@@ -15,9 +17,12 @@ from studio.core.options import Options, Role
 from studio.core.paths import Paths
 from studio.core.recipe import Recipe
 from studio.core.tasks import SPEAK, ResultKind, SourceUse
+from studio.hardware.planner import PlanPreference
+from studio.jobs.speech.defaults import SpeechDefaults
 from studio.library.loras import LoraLibrary
 from studio.library.presets import PresetLibrary, shipped_presets
-from studio.speech.options import SpeechOptions
+from studio.library.voices import VoiceLibrary
+from studio.speech.options import SpeechOptions, TranscriptionOptions
 
 
 class OtherMusicOptions(Options):
@@ -71,6 +76,23 @@ def test_a_task_goes_by_the_name_under_which_it_is_listed(add_model):
     assert [task.name for task in all_tasks(ResultKind.MUSIC)][-1] == "hum"
     assert default_card("hum").id == "aaa"
     assert find_task("import") is None
+
+
+def test_a_task_that_makes_text_is_refused_as_a_take_before_its_model_loads(add_model, tmp_path):
+    add_model({"transcribe": TranscriptionOptions})
+    with (
+        closing(Services(Paths(tmp_path, tmp_path / "models"), PlanPreference())) as services,
+        pytest.raises(InputError, match="'transcribe' makes text"),
+    ):
+        services.resolver.resolve(Recipe("transcribe"))
+
+
+def test_a_model_that_needs_a_voice_is_no_default_without_one(tmp_path):
+    defaults = SpeechDefaults(Paths(tmp_path, tmp_path / "models"), VoiceLibrary(tmp_path))
+    defaults.choose("omnivoice", None)
+    with pytest.raises(InputError, match="GPT-SoVITS needs a voice"):
+        defaults.choose("gpt-sovits", None)
+    assert defaults.card().id == "omnivoice"
 
 
 def test_the_default_model_is_stated(add_model):

@@ -45,8 +45,8 @@ def test_help_gives_each_models_own_default_range_and_words(command):
         flag.name: flag.help for flag in typer.main.get_command(app).commands[command].params if flag.opts[0][0] == "-"
     }
     assert helps["temperature"].split("\n\n") == [
-        "gpt-sovits: Lower is steadier, and flatter. [0..1; default: 1]",
-        "moss-realtime: How much it varies. At 0 it may fall silent. [0..2; default: 0.8]",
+        "gpt-sovits: The randomness of sampling. Lower is steadier and flatter. [0..1; default: 1]",
+        "moss-realtime: How much the speech varies. At 0 it may fall silent. [0..2; default: 0.8]",
     ]
     assert "piper: How much the tone varies. [default: 0.667]" in helps["noise_scale"]
     assert "gpt-sovits: How much the tone varies. [default: 0.5]" in helps["noise_scale"]

@@ -27,13 +27,13 @@ def segment_deltas(model, deltas, **options):
     voice = {"voice": "any"} if "voice" in MODELS[model].model_fields else {}
     segmenter = TurnSegmenter(MODELS[model].parse({"text": "Hello.", **voice, **options}))
     return [
-        segment.cue
+        segment.chunk
         for segment in (*(segment for delta in deltas for segment in segmenter.feed(delta)), *segmenter.flush())
     ]
 
 
 def words(said):
-    return [cue.passage.spoken for cue in said if cue.passage]
+    return [chunk.passage.spoken for chunk in said if chunk.passage]
 
 
 @pytest.mark.parametrize("model", MODELS)
@@ -43,24 +43,28 @@ def test_deltas_are_spoken_as_the_whole_text_is(model, deltas, expected):
 
 
 @given(st.sampled_from(list(MODELS)), st.sampled_from([LONGER, *("".join(d) for d, _ in CASES)]), st.data())
-def test_any_cuts_give_the_same_cues(model, text, data):
+def test_any_cuts_give_the_same_chunks(model, text, data):
     cuts = sorted(data.draw(st.lists(st.integers(0, len(text)), max_size=60)))
     said, whole = (
         segment_deltas(model, [text[a:b] for a, b in pairwise([0, *cuts, len(text)])]),
         segment_deltas(model, [text]),
     )
-    assert [vars(cue) for cue in said] == [vars(cue) for cue in whole]
+    assert [vars(chunk) for chunk in said] == [vars(chunk) for chunk in whole]
 
 
 def test_the_first_clause_goes_alone_before_its_sentence_ends():
     segmenter = TurnSegmenter(MODELS["piper"].parse({"text": "Hello."}))
-    assert words(segment.cue for segment in segmenter.feed("When the tide went out, we walked")) == [
+    assert words(segment.chunk for segment in segmenter.feed("When the tide went out, we walked")) == [
         "When the tide went out,"
     ]
 
 
 def test_a_model_that_takes_deltas_gets_one_turn():
     said = segment_deltas("moss-realtime", ["It is 5 km. 很好。", "谢谢。"])
-    assert "".join(cue.text for cue in said) == "It is five kilometers. 很好。谢谢。"
-    assert [cue.opens for cue in said] == [cue.closes for cue in reversed(said)] == [True, False, False, False]
-    assert [cue.text for cue in segment_deltas("moss-realtime", ["It i", "s 5"], rewrite=False)] == ["It i", "s 5", ""]
+    assert "".join(chunk.text for chunk in said) == "It is five kilometers. 很好。谢谢。"
+    assert [chunk.opens for chunk in said] == [chunk.closes for chunk in reversed(said)] == [True, False, False, False]
+    assert [chunk.text for chunk in segment_deltas("moss-realtime", ["It i", "s 5"], rewrite=False)] == [
+        "It i",
+        "s 5",
+        "",
+    ]

@@ -118,7 +118,9 @@ def test_a_killed_worker_fails_one_turn(studio, live):
 
 def test_a_conversation_in_mid_turn_is_the_last_to_be_forgotten():
     conversations, options = Conversations(), card_named("moss-realtime").options("speak").parse({"text": "Hi."})
-    pipeline = SimpleNamespace(converse=lambda *_: SimpleNamespace(say=lambda cue, said=[]: said.append(cue) or said))
+    pipeline = SimpleNamespace(
+        converse=lambda *_: SimpleNamespace(say=lambda chunk, said=[]: said.append(chunk) or said)
+    )
 
     def count_chunks_seen(stream, opens, closes):
         return len(conversations.say(pipeline, StreamRequest(stream, options, None, TurnChunk("", opens, closes))))

@@ -52,9 +52,9 @@ class SpeechDefaults:
         """Save a model and a voice as the defaults, if they can work together."""
         card = card_for(SPEAK.name, model)
         declared = card.speech_options
-        if declared.CAN_CLONE:
-            declared.example({"voice": voice or None})  # a model with no voice of its own refuses to go without one
-        elif voice:
+        if declared.NEEDS_VOICE and not voice:
+            raise InputError(f"{card.name} needs a voice to clone; choose a saved voice, or another model.")
+        if voice and not declared.CAN_CLONE:
             raise InputError(f"{card.name} cannot clone a voice; leave the voice out, or choose another model.")
         voice_id = self._voices.require(voice).id if voice else None
         change_settings(self._path, speech_model=card.id, speech_voice=voice_id)
