@@ -1,4 +1,6 @@
+import gc
 import os
+import sys
 
 import pytest
 import torch
@@ -9,6 +11,12 @@ from tests.support import packs
 # Two files run at a time, and torch's threads crawl when they have to share a core.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 torch.set_num_threads(int(os.environ["OMP_NUM_THREADS"]))
+# NNCF compiles a model to compress each matrix, which for a tiny one takes a hundred times as long as NumPy does.
+os.environ.setdefault("NNCF_DISABLE_OPTIMIZED_COMPRESSION", "1")
+# The tests start hundreds of processes, and each would compile the studio's source again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+sys.dont_write_bytecode = False
+gc.set_threshold(50_000)  # the default spends much of a conversion on scanning torch's and Gradio's objects
 
 NO_GPU = "it needs an NVIDIA card, and PyTorch finds none"
 

@@ -23,7 +23,8 @@ from tests.support.helpers import engine_for, error
         ("openvino", "int4", 2e-2, 0.2),
     ],
 )
-def test_each_precision_is_what_it_says_cold_and_warm(spec, cache, engine, precision, least, most):
+def test_each_precision_is_what_it_says_cold_and_warm(spec, cache, engine, precision, least, most, monkeypatch):
+    monkeypatch.delenv("NNCF_DISABLE_OPTIMIZED_COMPRESSION")  # so that the weights are compressed as a user's are
     cold, warm = (engine_for(engine, precision, cache).stage(spec)(X) for _ in range(2))
     assert least <= error(cold, Network()(X)) < most
     assert torch.equal(cold, warm)

@@ -27,6 +27,7 @@ def convert_module(spec: Spec, form: ConversionFormat) -> ov.Model:
     import torch
     from openvino.frontend.pytorch.patch_model import __make_16bit_traceable as make_16bit_traceable
     from openvino.frontend.pytorch.patch_model import unpatch_model
+    from openvino.frontend.pytorch.ts_decoder import TorchScriptPythonDecoder
 
     module = spec.module()
     example = spec.example()
@@ -34,9 +35,10 @@ def convert_module(spec: Spec, form: ConversionFormat) -> ov.Model:
     try:
         with torch.no_grad(), warnings.catch_warnings(action="ignore"):
             shapes = [ov.PartialShape(list(shape)) for shape in spec.shapes]
-            # The converter compares two traces, so anything that the module caches must exist before both.
-            module(*example)
-            model = ov.convert_model(module, example_input=example, input=shapes)
+            module(*example)  # whatever the module caches is then a constant in the trace
+            # Checking the trace takes longer than making it, and the self-check compares the result with torch anyway.
+            traced = TorchScriptPythonDecoder(module, example_input=example, trace_kwargs={"check_trace": False})
+            model = ov.convert_model(traced, example_input=example, input=shapes)
     finally:  # without this, `torch.bmm` would return placeholders for the rest of the process
         unpatch_model(module, "_openvino_module_extension_patch_orig_forward")
     if form.weights != "float":

@@ -184,7 +184,7 @@ def case_speaking_streams(folder):
 
     turned_away = SimpleQueue()
     for rtf, most in [(0.1, 16), (1, 4)]:
-        with ExitStack() as streams, patch.object(shared_services(), "real_time_factor", return_value=rtf):
+        with ExitStack() as streams, patch.object(shared_services().streams, "real_time_factor", return_value=rtf):
             streams.enter_context(patch.object(admission, "IDLE_S", 9999))  # however slow this machine is
             for number in range(64):
                 stream = shared_services().streams.open(Recipe("speak"), partial(note, number))
