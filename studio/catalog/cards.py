@@ -87,7 +87,7 @@ class Bundle(BaseModel):
 
 
 class Card(Bundle):
-    """The description of one model, from `models/<id>.toml`, and the way to what its family declares.
+    """The description of one model, from `models/<id>.toml`, with access to its family's options classes.
 
     The rest of the studio learns a model's tasks and options here, and never imports a family.
     """

@@ -74,7 +74,7 @@ class ModelStore:
                 raise self._checksum_error(card)
 
     def accept(self, card: Bundle) -> list[ModelFile]:
-        """Put the files that were set aside to use, and return them."""
+        """Install the downloaded files that were set aside for failing their checksums, and return them."""
         with self._lock_or_refuse(card, "accepting its files"):
             if not (files := card.set_aside(self.root)):
                 raise InputError(f"No file of {card.name} has been set aside, so there is nothing to accept.")

@@ -1,4 +1,4 @@
-"""This module joins the model manager's three parts: the catalog's files, the choice of plan, and the workers."""
+"""This module manages models, by joining the catalog's files, the choice of plan and the workers."""
 
 from collections.abc import Iterable
 from pathlib import Path

@@ -112,7 +112,7 @@ def _orphaned_fix(key: str, text: str) -> Fix:
 
 @dataclass
 class _VoiceNames:
-    """Finds the voices that names meant when a record was written."""
+    """Maps each voice name in a format 1 record to the voice that had that name when the record was written."""
 
     library: VoiceLibrary
     at: datetime

@@ -62,7 +62,7 @@ class SpeechRequest(BaseModel):
 
 @dataclass(frozen=True)
 class TranslatedRequest:
-    """A speech request as a recipe, with what the recipe cannot express."""
+    """An OpenAI speech request that was converted to a recipe, with a time stretch to apply and any warnings."""
 
     recipe: Recipe
     tempo: float  # the time stretch that makes up for a speed outside the model's range

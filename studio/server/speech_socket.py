@@ -74,7 +74,10 @@ def speech_socket_routes(
 
 
 class StreamForwarder:
-    """Sends one stream's events to a WebSocket: audio as binary PCM frames, and everything else as JSON."""
+    """Sends one stream's events to a WebSocket: audio as binary PCM frames, and everything else as JSON.
+
+    It also interrupts and closes the stream, so that it can drop the audio that is still waiting to be sent.
+    """
 
     def __init__(self, socket: WebSocket, start: StartMessage, stream: Stream, events: AsyncEventQueue) -> None:
         self.start = start

@@ -322,7 +322,7 @@ class Stream:
         self._on_event(Saved(self._recorder.save()))
 
 
-class PassageNormalizer:
+class PassageLoudnessNormalizer:
     """Normalizes the loudness of a model that returns whole passages, each of which is measured before it is sent."""
 
     def add(self, audio: Audio) -> Audio:
@@ -332,7 +332,7 @@ class PassageNormalizer:
         """Do nothing, since no audio is buffered."""
 
 
-def _create_normalizer(options: SpeechOptions) -> PassageNormalizer | LiveLoudnessNormalizer:
+def _create_normalizer(options: SpeechOptions) -> PassageLoudnessNormalizer | LiveLoudnessNormalizer:
     # The loudness meter imports SciPy, which takes about a second. Let that pass while the model loads.
     threading.Thread(target=import_module, args=["pyloudnorm"], name="import").start()
-    return LiveLoudnessNormalizer(SPEECH_LUFS, STREAM_CEILING) if options.TAKES_DELTAS else PassageNormalizer()
+    return LiveLoudnessNormalizer(SPEECH_LUFS, STREAM_CEILING) if options.TAKES_DELTAS else PassageLoudnessNormalizer()

@@ -14,8 +14,8 @@ from safetensors import safe_open
 from studio.core.events import Audio
 from studio.families.moss_realtime import prompt, sampling
 from studio.families.moss_realtime.generation import Utterance, generate
-from studio.families.moss_realtime.loaded_model import LoadedModel
 from studio.families.moss_realtime.options import SpeakOptions
+from studio.families.moss_realtime.shared_parts import SharedParts
 from studio.families.moss_realtime.turn_text import TurnText
 from tests.families.moss_realtime.conftest import encodings, folder, loaded, model, placed  # noqa: F401
 from tests.families.moss_realtime.helpers import (
@@ -201,7 +201,7 @@ def test_the_command_reproduces_a_request(folder, case, home, tmp_path, monkeypa
 def test_every_published_tensor_is_loaded_or_known_to_be_idle(folder):
     specs = []
     engine = SimpleNamespace(decoder=specs.append)
-    parts = LoadedModel(folder, engine)
+    parts = SharedParts(folder, engine)
     specs += [spec for spec, _ in parts.codec._encoder_specs()]
     loaded = [(spec.name.partition("_from")[0], set(spec.module().state_dict())) for spec in specs]
     loaded.append(("", set(parts.codec.quantiser.state_dict())))

@@ -19,7 +19,7 @@ Buffers = list[mx.array]  # one layer's buffers, each [B, key heads, steps, any]
 
 
 class MlxKVCache:
-    """A KV cache of floats, in buffers that grow a block of steps at a time."""
+    """Runs a decoder on MLX, and keeps its keys and values as floats, in buffers that grow a block at a time."""
 
     def __init__(self, network: Callable[..., mx.array], layers: int, dtype: mx.Dtype, capacity: int) -> None:
         self._network = network

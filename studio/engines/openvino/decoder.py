@@ -20,7 +20,7 @@ FIRST_CACHE_INPUT = 3  # the caches follow x, positions and mask
 
 
 class OpenVinoKVCache:
-    """A KV cache that is kept in the state of an OpenVINO infer request."""
+    """Runs a decoder on OpenVINO, and keeps its keys and values in the state of an infer request."""
 
     def __init__(self, network: CompiledNetwork) -> None:
         self._network = network

@@ -14,7 +14,7 @@ MAX_SPARE_STEPS = 2048  # a GPU commits all the memory that is allocated, used o
 
 
 class TorchKVCache:
-    """A KV cache in one buffer, which is allocated ahead and written by position."""
+    """Runs a decoder on PyTorch, and keeps its keys and values in one buffer that is allocated in advance."""
 
     def __init__(
         self, run: Callable[..., Tensor], spec: DecoderSpec, device: torch.device, dtype: torch.dtype, capacity: int

@@ -52,7 +52,7 @@ class GuidedDenoiser:
     """Runs the DiT with classifier-free guidance or APG, with all the guidance branches in one batch.
 
     Branch 0 has the prompt. Branch 1 is what guidance steers away from: no prompt, or a weakened one with ERG (entropy
-    rectifying guidance). Branch 2, for separate scales, has the first's tags and the second's lyrics. Only the branches
+    rectifying guidance). Branch 2, for separate scales, has branch 0's tags and branch 1's lyrics. Only the branches
     that will run are made.
     """
 

@@ -49,7 +49,7 @@ class TensorStub:
 
 
 class UnsafeCheckpointError(ValueError):
-    """The file asks for something that no checkpoint needs."""
+    """A checkpoint is refused, because loading it would run code or unpack too much data."""
 
 
 def read_version_stamp(path: Path) -> str | None:

@@ -12,9 +12,9 @@ from studio.core.errors import InputError
 from studio.core.events import Audio, Event, Progress
 from studio.engines.context import DecoderContext
 from studio.families.moss_realtime.generation import Utterance, UtteranceDecoder, generate
-from studio.families.moss_realtime.loaded_model import LoadedModel
 from studio.families.moss_realtime.options import TEXT_NEEDS_AUDIO, Exchange, SpeakOptions
 from studio.families.moss_realtime.prompt import CODEBOOKS, TEXT_LEAD_TOKENS
+from studio.families.moss_realtime.shared_parts import SharedParts
 from studio.families.moss_realtime.turn_text import StreamedLine, TurnText
 from studio.families.moss_realtime.voices import ROWS_PER_PASS
 from studio.speech.conversation import TurnChunk
@@ -31,7 +31,7 @@ SPEAKING = Progress("speak", "Speaking")
 class ConversationMemory:
     """Holds a conversation's voice and its latest lines, and keeps the backbone's KV cache in step with them."""
 
-    def __init__(self, parts: LoadedModel, cloned: Tensor | None) -> None:
+    def __init__(self, parts: SharedParts, cloned: Tensor | None) -> None:
         self._parts = parts
         self._cloned = cloned
         self._own_voice = torch.empty(0, CODEBOOKS, dtype=torch.long)
@@ -51,7 +51,10 @@ class ConversationMemory:
         self._extend_own_voice(frames)
 
     def drop(self, frames: Tensor) -> None:
-        """Forget an interrupted line, but for its voice. The model has read ahead, and might say the rest later."""
+        """Forget an interrupted line, keeping its frames only as a sample of the voice.
+
+        The model has read ahead in the line's text, so it might say the rest later if the line were remembered.
+        """
         if self.voice is None and not self.lines and len(frames) < MIN_OWN_VOICE_FRAMES:
             return
         self._extend_own_voice(frames)
@@ -85,7 +88,7 @@ class ConversationMemory:
 class MossConversation:
     """A streaming conversation with MOSS, which takes each turn's text in chunks and yields audio as it can."""
 
-    def __init__(self, parts: LoadedModel, options: SpeakOptions, clips: ReferenceClips, whole: bool = False) -> None:
+    def __init__(self, parts: SharedParts, options: SpeakOptions, clips: ReferenceClips, whole: bool = False) -> None:
         """With `whole`, each turn is spoken as one line, however long it is."""
         # A waiting turn refers to the speaker and not to us, so dropping a conversation frees its caches at once.
         self._speaker = _TurnSpeaker(parts, options, clips)
@@ -112,7 +115,7 @@ class MossConversation:
 class _TurnSpeaker:
     """Generates the answer of each turn, pausing whenever it needs more text."""
 
-    def __init__(self, parts: LoadedModel, options: SpeakOptions, clips: ReferenceClips) -> None:
+    def __init__(self, parts: SharedParts, options: SpeakOptions, clips: ReferenceClips) -> None:
         self.memory: ConversationMemory | None = None
         self._parts = parts
         self._options = options

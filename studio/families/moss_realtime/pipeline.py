@@ -15,8 +15,8 @@ from studio.core.events import Audio, Event, Progress
 from studio.engines.base import Engine
 from studio.families.moss_realtime.conversation import SPEAKING, MossConversation
 from studio.families.moss_realtime.generation import Utterance, UtteranceDecoder, generate
-from studio.families.moss_realtime.loaded_model import LoadedModel
 from studio.families.moss_realtime.options import FRAMES_PER_S, SpeakOptions
+from studio.families.moss_realtime.shared_parts import SharedParts
 from studio.speech.conversation import TurnChunk
 from studio.speech.recitation import PASSAGE_END, join_passage_audio
 
@@ -28,7 +28,7 @@ class MossRealtime:
     """The loaded MOSS-TTS-Realtime model, which speaks texts, narrates passages and holds conversations."""
 
     def __init__(self, folder: Path, engine: Engine) -> None:
-        self.parts = LoadedModel(folder, engine)
+        self.parts = SharedParts(folder, engine)
 
     def converse(self, options: SpeakOptions, clips: ReferenceClips | None = None) -> MossConversation:
         return MossConversation(self.parts, options, clips or ReferenceClips())

@@ -82,7 +82,10 @@ class CodeGrid:
 
 
 def unmask(predictor: CodePredictor, grids: Sequence[CodeGrid], generator: torch.Generator) -> Iterator[float]:
-    """Fill the grids side by side, yielding the share done. Each gets the noise that it would get in its turn."""
+    """Fill the grids together, yielding the share done.
+
+    Each grid gets the same noise as if they were filled one after another.
+    """
     return unmask_each(predictor, grids, [*(_fork_generator(generator, grid) for grid in grids[:-1]), generator])
 
 

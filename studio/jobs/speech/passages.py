@@ -50,7 +50,7 @@ class PassageRequest:
 
 @dataclass(frozen=True)
 class PassageResult:
-    """The best attempt at a passage, and what proof-listening made of it."""
+    """The best attempt at a passage, and any faults that proof-listening found in it."""
 
     name: str | None  # in the passage store; None if the model refused the passage
     verdict: ProofResult

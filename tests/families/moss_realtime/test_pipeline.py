@@ -15,7 +15,7 @@ from studio.core.events import Audio, Progress, WarningEvent
 from studio.families.moss_realtime import pipeline, prompt, sampling, voices
 from studio.families.moss_realtime.codec import Codec
 from studio.families.moss_realtime.language_model import LanguageModel
-from studio.families.moss_realtime.loaded_model import CODEC_REPOSITORY
+from studio.families.moss_realtime.shared_parts import CODEC_REPOSITORY
 from tests.families.moss_realtime.helpers import (
     FRAME_SAMPLES,
     PACK,

@@ -1,4 +1,4 @@
-"""The loaded model, which all requests share."""
+"""This module loads the parts of MOSS that all requests share."""
 
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from studio.families.moss_realtime.voices import VoiceCache
 CODEC_REPOSITORY = "OpenMOSS-Team/MOSS-Audio-Tokenizer"
 
 
-class LoadedModel:
+class SharedParts:
     """MOSS's tokenizer, language model, codec and voice cache, which all requests share."""
 
     def __init__(self, folder: Path, engine: Engine) -> None:
