@@ -225,8 +225,8 @@ def option_sections() -> Iterator[str]:
     cards = [card for card in all_cards().values() if card.tasks]
     rows_by_model = {card.id: rows_with_tasks(card) for card in cards}
     models_by_row: dict[tuple[str, ...], list[str]] = {}
-    for model, rows in rows_by_model.items():
-        for row in rows:
+    for model, tasks_by_row in rows_by_model.items():
+        for row in tasks_by_row:
             models_by_row.setdefault(row, []).append(model)
 
     shared = {row: models for row, models in models_by_row.items() if len(models) > 1}

@@ -19,6 +19,8 @@ sys.dont_write_bytecode = False
 gc.set_threshold(50_000)  # the default spends much of a conversion on scanning torch's and Gradio's objects
 
 NO_GPU = "it needs an NVIDIA card, and PyTorch finds none"
+# These start a browser, a worker or another process, or download a model.
+SLOW_FIXTURES = {"browser", "real_models", "samples", "services", "home", "outcomes", "mlx_at"}
 
 pytest_plugins = ["tests.support.browser", "tests.support.model_fixtures", "tests.support.service_fixtures"]
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)
@@ -29,14 +31,28 @@ def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="fail what skips for want of a pack, browser or network")
 
 
-def pytest_collection_modifyitems(items):
+def parameters_of(item):
+    return list(item.callspec.params.values()) if hasattr(item, "callspec") else []
+
+
+def is_slow(item):
+    """A test is slow if it uses a slow fixture, or runs on an engine that converts the network first."""
+    engines = [value[0] if isinstance(value, tuple) and value else value for value in parameters_of(item)]
+    converts = any(isinstance(engine, str) and engine in ("openvino", "mlx") for engine in engines)
+    return converts or not SLOW_FIXTURES.isdisjoint(item.fixturenames)
+
+
+def repeats_on_mlx(item):
     """MLX leaves stages with no MLX port to torch, so on that placement their tests would only run a second time."""
+    on_mlx = any(value is placement for value in parameters_of(item) for placement in packs.MLX)
+    return on_mlx and not item.get_closest_marker("mlx_ported")
 
-    def repeats(item):
-        values = item.callspec.params.values() if hasattr(item, "callspec") else ()
-        return any(value is placement for value in values for placement in packs.MLX)
 
-    items[:] = [item for item in items if item.get_closest_marker("mlx_ported") or not repeats(item)]
+@pytest.hookimpl(tryfirst=True)  # before -m selects by the marks
+def pytest_collection_modifyitems(items):
+    items[:] = [item for item in items if not repeats_on_mlx(item)]
+    for item in filter(is_slow, items):
+        item.add_marker(pytest.mark.slow)
 
 
 def pytest_runtest_setup(item):

@@ -42,6 +42,7 @@ def cut(audio, positions):
 
 @pytest.mark.parametrize("suffix", [suffix for suffix in SUFFIXES if suffix != ".ogg"])
 @pytest.mark.parametrize(("sound", "target"), [("speech", -16), ("drums", -14)])
+@pytest.mark.slow
 def test_a_take_meters_at_its_target_and_under_its_ceiling_in_every_format(request, tmp_path, sound, target, suffix):
     audio = request.getfixturevalue(sound)
     take = master(cut(audio, [3 * audio.rate])[0], target)

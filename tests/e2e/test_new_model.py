@@ -20,6 +20,7 @@ from studio.audio.decoding import read_comment
 from tests.support.browser import address_of, choose, field, look, open_tab, press, read_forms
 from tests.support.helpers import ROOT, results, wait_until
 
+pytestmark = pytest.mark.slow
 TOY = Path(__file__).with_name("toy_model")
 
 

@@ -21,6 +21,7 @@ from studio.hardware.planner import PlanPreference
 from studio.text.passages import PARAGRAPH_S, SENTENCE_S
 from tests.support.helpers import results, tonewright
 
+pytestmark = pytest.mark.slow
 SENTENCES = [
     "The kettle began to whistle just as the guests arrived.",
     "She folded the map and put it back in her pocket.",

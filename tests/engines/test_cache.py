@@ -63,6 +63,7 @@ def test_the_cache_follows_its_sources_and_drops_what_is_outdated(compiles, tmp_
 
 
 @pytest.mark.parametrize("library", ["tonewright", "nncf", "torch", "openvino"])
+@pytest.mark.slow
 def test_a_new_version_converts_again(compiles, library, monkeypatch):
     for module in "openvino.engine", "cache":
         monkeypatch.setattr(f"studio.engines.{module}.library_versions", library_versions.__wrapped__)
@@ -75,6 +76,7 @@ def test_a_new_version_converts_again(compiles, library, monkeypatch):
 
 
 @pytest.mark.parametrize("damage", [truncate, scramble, os.unlink])
+@pytest.mark.slow
 def test_every_damaged_file_is_made_again(compiles, tmp_path, damage):
     compiles()
     for pattern in "model.bin", "model.xml", "manifest.json", "*/*.blob", "*/manifest.json":

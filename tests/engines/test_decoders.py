@@ -149,6 +149,7 @@ def test_each_precision_is_what_it_says_cold_and_warm_and_far_along(tmp_path, na
 
 
 @pytest.mark.parametrize("precision", ["fp32", "int8"])
+@pytest.mark.slow
 def test_openvino_fuses_every_attention_with_its_cache(compiled, precision):
     for _ in "cold", "warm":
         cache = engine_for("openvino", precision, compiled).decoder(SPEC).new_cache(1)

@@ -26,6 +26,7 @@ from tests.engines.small_network import Network, X
 from tests.support.checkpoint import noise
 from tests.support.helpers import engine_for, error, is_one_sentence
 
+pytestmark = pytest.mark.slow
 RealCore = ov.Core
 EXACT, HALF, QUANTISED = Numerics
 PLAIN = Spec("net", Network, tuple, [], [], QUANTISED)

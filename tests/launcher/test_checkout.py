@@ -20,6 +20,7 @@ from tests.launcher import toys
 from tests.launcher.toys import builds_in, closed_port, plug_in, write_program, write_wheel
 from tests.support.helpers import ROOT
 
+pytestmark = pytest.mark.slow
 NEW_PIP = "99.0"
 PROJECT = '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]\n'
 BACKEND = """

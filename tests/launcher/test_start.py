@@ -19,6 +19,7 @@ from launcher.desktop.start import WAITING
 from tests.launcher import toys
 from tests.launcher.toys import builds_in, closed_port, plug_in, started, toy_archive, unpacked, write_program
 
+pytestmark = pytest.mark.slow
 INSTALLED = {"tonewright": "1.0", "torch": toys.TORCH, "torchaudio": toys.TORCHAUDIO, "words": "1.0"}
 
 

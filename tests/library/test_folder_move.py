@@ -257,6 +257,7 @@ def test_the_page_is_told_the_progress_and_can_stop_the_move(old, new, two_drive
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs fork and POSIX signals")
+@pytest.mark.slow
 def test_a_kill_at_any_step_leaves_a_whole_studio_and_the_next_start_finishes_the_move(tmp_path, monkeypatch):
     files = {WEIGHTS: b"weights", "settings.json": b"{}", "library/takes/a.flac": b"a", "library/takes/a.json": b"{}"}
     write(tmp_path / "template", files)

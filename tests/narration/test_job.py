@@ -151,6 +151,7 @@ def test_levels_are_even_and_pauses_exact(bare_services, preset):
 
 
 @pytest.mark.parametrize("suffix", FORMATS)
+@pytest.mark.slow
 def test_every_format_has_the_whole_sound_and_its_tags(bare_services, tmp_path, suffix):
     result, _ = narrate(bare_services, BOOK, "a.md", FakeBatchRunner())
     path = tmp_path / f"-книга: 100%{suffix}"

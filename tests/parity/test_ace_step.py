@@ -164,6 +164,7 @@ def test_whole_request(model, pack_models, case):
 
 
 @pytest.mark.parametrize("case", cases("stages", lambda case: case["name"] in ("dit", "dit_long")))
+@pytest.mark.slow
 def test_openvino_int8_stays_near_float32(pack_models, compiled, case, monkeypatch):
     monkeypatch.setenv("TONEWRIGHT_VNNI", "1")  # the other path has its test below, and this one is converted once
     stages, data = AceStep(pack_models / ACE_STEP, engine_for("openvino", "int8", compiled)).stages, arrays(case)
@@ -222,6 +223,7 @@ def test_tags(pack_models, case):
 
 
 @on_each_kind_of_cpu
+@pytest.mark.slow
 def test_int8_passes_its_self_check_on_the_paths_of_full_size_weights(pack_models, compiled, is_recent):
     distances = check_int8_as_at_full_size(pack_models, "ace-step", compiled, is_recent)
     assert distances["dit"] > 1e-4

@@ -154,6 +154,7 @@ def encodings(engine, tmp_path_factory):
 
 
 @pytest.mark.parametrize("case", PACK.cases("requests", lambda case: case["name"] == "speak_v2"))
+@pytest.mark.slow
 def test_openvino_gives_the_same_from_its_cache(case, root, folder, converted):
     options, clips = run_arguments(case, root, None)
     for _ in range(2):
@@ -163,6 +164,7 @@ def test_openvino_gives_the_same_from_its_cache(case, root, folder, converted):
     assert error(sound, read_recording(case["expected"]).samples) < case["tolerance"]
 
 
+@pytest.mark.slow
 def test_int8_passes_its_self_check_on_the_paths_of_full_size_weights(root, converted):
     """Only decoders are quantised here, and they are converted alike with and without VNNI."""
     distances = check_int8_as_at_full_size(root, "gpt-sovits", converted, is_recent=True)

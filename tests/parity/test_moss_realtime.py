@@ -218,6 +218,7 @@ def test_every_published_tensor_is_loaded_or_known_to_be_idle(folder):
     assert not [name for name in left if not re.fullmatch(f"{tables}|{idle}", name)]
 
 
+@pytest.mark.slow
 def test_int8_passes_its_self_check_on_the_paths_of_full_size_weights(folder, converted):
     """Only decoders are quantised here, and they are converted alike with and without VNNI."""
     distances = check_int8_as_at_full_size(folder.parents[1], "moss-realtime", converted, is_recent=True)

@@ -234,6 +234,7 @@ assert engine.compile_s == 0 and "transformers" not in sys.modules
 
 
 @pytest.mark.parametrize("case", PACK.cases("requests", lambda case: case["name"] == "chunked_clone_seeded"))
+@pytest.mark.slow
 def test_a_warm_start_gives_the_same_without_transformers(loaded, folder, converted, case):
     render_case(loaded("openvino", "cpu"), case)
     command = [sys.executable, "-c", WARM_START, folder, converted, json.dumps(case)]
@@ -242,6 +243,7 @@ def test_a_warm_start_gives_the_same_without_transformers(loaded, folder, conver
 
 
 @on_each_kind_of_cpu
+@pytest.mark.slow
 def test_int8_passes_its_self_check_on_the_paths_of_full_size_weights(folder, converted, is_recent):
     distances = check_int8_as_at_full_size(folder.parents[1], "omnivoice", converted, is_recent)
     assert distances["backbone"] > 1e-4

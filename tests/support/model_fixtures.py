@@ -114,4 +114,9 @@ def converted(run_folder):
 @pytest.fixture(scope="session")
 def load_once(converted):
     """`load_once(load, folder, engine, device)` is a family's pipeline at float32."""
-    return cache(lambda load, folder, name, device: load(folder, engine_for(name, "fp32", converted, device)))
+
+    @cache
+    def loaded(load, folder, name, device):
+        return load(folder, engine_for(name, "fp32", converted / folder.name, device))
+
+    return loaded

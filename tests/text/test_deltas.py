@@ -88,6 +88,7 @@ def test_text_without_punctuation_is_not_held_for_ever():
 
 
 @pytest.mark.parametrize("seed", range(10))
+@pytest.mark.slow
 def test_the_words_are_the_same_however_the_deltas_fall(seed):
     chance = random.Random(seed)
     for _ in range(25):

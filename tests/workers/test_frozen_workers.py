@@ -22,6 +22,7 @@ from studio.workers import watchdog
 from studio.workers.channel import RunRequest
 from tests.support.helpers import ROOT, is_one_sentence, wait_until
 
+pytestmark = pytest.mark.slow
 PLAN = Plan("openvino", "cpu", "fp32")
 MORE_THAN_A_PIPE_HOLDS = Audio(np.zeros((2, 1_000_000), np.float32), 44_100)
 

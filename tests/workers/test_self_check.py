@@ -39,6 +39,7 @@ from tests.support.helpers import ACE_STEP, ROOT, engine_for, error, is_one_sent
 from tests.support.packs import Pack
 from tests.support.self_checks import FP32, INT8, self_check
 
+pytestmark = pytest.mark.slow
 SONG = {"tags": "folk", "duration": 1, "steps": 2, "seed": 1}
 CARD = card_named("ace-step")
 

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import soundfile
 
+from studio.core.clips import ReferenceClips
 from studio.core.events import Audio
 from tests.families.ace_step.helpers import raw_run_arguments
 from tests.families.gpt_sovits import helpers as sovits
@@ -42,7 +43,7 @@ def arguments(family, case, root):
         return sovits.run_arguments(case, root, None)
     helpers = moss if family == "moss-realtime" else omnivoice
     options = helpers.SpeakOptions.parse(case["options"])
-    return options, helpers.Clips({name: helpers.recording(name) for name in options.clip_names()})
+    return options, ReferenceClips({name: helpers.recording(name) for name in options.clip_names()})
 
 
 def sound(events):

@@ -8,7 +8,7 @@ from tests.engines.cuda.families import CASES, distance, load
 from tests.engines.cuda.tape import Recorder
 from tests.support.packs import Pack
 
-pytestmark = pytest.mark.pack
+pytestmark = [pytest.mark.pack, pytest.mark.slow]
 
 
 @pytest.mark.parametrize(("family", "case"), CASES)

@@ -126,6 +126,7 @@ def test_lower_precisions_stay_near_float32(models, compiled, recorded, engine, 
 
 
 @pytest.mark.parametrize("precision", ["fp32", "int8"])
+@pytest.mark.slow
 def test_switching_lora_on_openvino_compiles_nothing(models, compiled, precision):
     engine = engine_for("openvino", precision, compiled)
     model, lora = AceStep(models / ACE_STEP, engine), str(models / "example" / "other" / "other.safetensors")

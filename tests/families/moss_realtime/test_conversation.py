@@ -26,7 +26,7 @@ from tests.families.moss_realtime.helpers import (
 )
 from tests.support.helpers import error
 
-pytestmark = [pytest.mark.pack, TINY_ONLY]
+pytestmark = [pytest.mark.pack, TINY_ONLY, pytest.mark.slow]
 SHORT, LONG = "Good night, red one.", "The train leaves at one from platform two, so please bring your ticket."
 ENDLESS = "When the wind turned north the river froze, and the children went home to read by the fire. " * 3
 CLOSE = 1e-5

@@ -37,6 +37,7 @@ def warnings(events):
     return [event.text for event in events if isinstance(event, WarningEvent)]
 
 
+@pytest.mark.slow
 def test_later_passages_share_a_batch_and_are_what_they_are_alone(placed, encodings, monkeypatch):
     options, batches, frame = (
         speak_options(PARAGRAPHS, ref_audio="voice_a.wav", max_frames=8),

@@ -17,7 +17,7 @@ from tests.library.faults.writers import TOGETHER
 from tests.support.helpers import ROOT
 from tests.support.packs import Pack
 
-pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs fork and POSIX signals")
+pytestmark = [pytest.mark.skipif(sys.platform == "win32", reason="needs fork and POSIX signals"), pytest.mark.slow]
 
 
 def printed(*arguments, **settings):
