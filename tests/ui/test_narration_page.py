@@ -50,7 +50,7 @@ def test_a_script_is_narrated_and_one_sentence_fixed(with_piper, browser, page, 
         field(first, "Retries").fill("0")
         look(first, "narration-empty")
         first.get_by_role("button", name="Narrate", exact=True).click()
-        wait_until(with_piper.ids)
+        wait_until(with_piper.version_ids)
         first.close()
 
         page.goto(address)
