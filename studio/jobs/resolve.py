@@ -102,7 +102,7 @@ class RecipeResolver:
         options = check_options(card, recipe.task, given)
         options = options.resolve_files(lambda name: find_file(name, recipe.folder, self._paths))
         _check_proof_option(options, raw)
-        about_language = language_warnings(card, options) if raw else require_language(card, options)
+        about_language = language_warnings(card, options) if raw else require_language(card, options.clean_text())
         decoded = source.decode() if source and works_on_audio else None
         if decoded:
             options = options.with_source(decoded.audio.seconds)

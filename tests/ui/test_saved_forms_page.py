@@ -97,6 +97,27 @@ def test_a_preset_reuse_settings_and_rework_keep_typed_lyrics(studio, page):
     expect(field(page, "Lyrics")).to_have_value("A new chorus")
 
 
+def test_both_music_tabs_show_what_will_be_sung_and_keep_what_was_pasted(studio, page):
+    pasted = "**Verse 1:**\nAm   F\n[G]Rain on the roof (x2) 🎵\n<button>Home</button>"
+    sung = ["verse", "Rain on the roof", "Rain on the roof", "<button>Home</button>"]
+    studio.add_take("A song to rework", "music", "ace-step", tags="folk", lyrics="Old words")
+    field(page, "Lyrics").fill("[Am] [F]")
+    expect(page.locator("#music-preview")).to_contain_text("no words to sing")
+    field(page, "Lyrics").fill("")
+    expect(page.locator("#music-preview")).to_contain_text("will be an instrumental")
+    field(page, "Lyrics").fill(pasted)
+    expect(page.locator("#music-preview").get_by_label("What will be sung").locator("p")).to_have_text(sung)
+    expect(field(page, "Lyrics")).to_have_value(pasted)
+    look(page, "sung-music")
+
+    press_on_take(page, "A song to rework", "Rework")
+    expect(field(page, "Lyrics")).to_have_value("Old words")
+    field(page, "End (s)").fill("1")
+    field(page, "Lyrics").fill(pasted)
+    expect(page.locator("#rework-preview").get_by_label("What will be sung").locator("p")).to_have_text(sung)
+    look(page, "sung-rework")
+
+
 def test_a_source_brings_its_own_lyrics_lora_and_span(studio, page, tmp_path):
     (studio.home / "library" / "loras").mkdir(exist_ok=True)
     write_lora(studio.home / "library" / "loras" / "twang.safetensors")

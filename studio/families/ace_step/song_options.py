@@ -1,6 +1,5 @@
 """The options that ACE-Step's tasks share."""
 
-import re
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -16,9 +15,14 @@ from studio.families.ace_step.lyrics.languages import unreadable_words
 from studio.nn.model_files import read_config
 from studio.text.cleanup import tidy_text
 from studio.text.languages import language_name
+from studio.text.lyrics.sheet import clean_lyrics, lyrics_warnings
 
 MAX_STEPS = 200
 MAX_TAGS_CHARS, MAX_LYRICS_CHARS = 5000, 10_000
+# Each of these is one token. Any other tag is spelled out between two unknown tokens.
+SECTION_TAGS = frozenset(
+    {"start", "intro", "verse", "pre-chorus", "chorus", "hook", "bridge", "solo", "break", "inst", "outro", "end"}
+)
 Language = Literal[
     "auto", "ar", "cs", "de", "en", "es", "fr", "hi", "hu", "it", "ja", "ko", "nl", "pl", "pt", "ru", "tr", "zh"
 ]
@@ -76,14 +80,16 @@ class SongOptions(Options):
         return None if self.language == "auto" else self.language
 
     def require_lyrics(self) -> None:
-        if self.language != "auto" and 2 * len("".join(self._unread_words())) > sum(map(str.isalpha, self.words())):
+        song = self.clean_text()
+        if self.language != "auto" and 2 * len("".join(song._unread_words())) > sum(map(str.isalpha, song.words())):
             raise InputError(
                 f"Most of these lyrics cannot be read as {language_name(self.language)}, and would be left out; "
                 "set 'language' to auto."
             )
 
     def warnings(self) -> list[str]:
-        return [*self._length_warnings(), *self._unread_word_warnings()]
+        about_tags = lyrics_warnings(self.sung_lyrics(), SECTION_TAGS)
+        return [*self._length_warnings(), *self._unread_word_warnings(), *about_tags]
 
     def _unread_words(self) -> list[str]:
         return unreadable_words(timing.sung_lines(self.sung_lyrics()), self.language)
@@ -205,8 +211,7 @@ class VariationOptions(VariationSeedOptions):
 
 
 def tidy_lyrics(lyrics: str) -> str:
-    """Clean up lyrics, and put spaces in a count-in such as 1,2,3,4, which would be read as decimals."""
-    return re.sub(r"\b\d(?:,\d){2,}\b", lambda count: count[0].replace(",", ", "), tidy_text(lyrics))
+    return clean_lyrics(lyrics, MAX_LYRICS_CHARS, SECTION_TAGS)
 
 
 def tidy_tags(tags: str) -> str:

@@ -171,6 +171,7 @@ class MusicPanel(ABC):
             takes=values[self._count],
             is_draft=resolved.options.value_of(Role.DRAFT),
             seeds=_fixed_seeds(recipe),
+            takes_lyrics=bool(resolved.options.name_of(Role.LYRICS)),
         )
 
     @show_errors()

@@ -6,6 +6,7 @@ from studio.core.errors import InputError
 from studio.documents.loading import assign_speakers, parse_manuscript, read_manuscript
 from studio.documents.pauses import split_at_pauses
 from studio.families.ace_step.lyrics.numbers import spell_numbers
+from studio.text.lyrics.sheet import clean_lyrics
 from studio.text.passages import PassageRules
 from studio.text.pronunciations import Pronunciations
 from studio.text.reading import prepare_speech
@@ -57,6 +58,11 @@ def case_pronunciation_lists(folder):
 def case_lyrics(folder):
     for run in runs("9", ".", length=100_000):
         assert spell_numbers(f"{run} and 2", "en").endswith("and two")
+
+
+def case_pasted_lyrics(folder):
+    for run in runs("[", "(", "[Am ", "*a ", "_", "<a b=", "1,", "|-", "A7", "{a", " Lyrics", MARKS, length=60_000):
+        assert clean_lyrics(f"{run} on\nthe end", 100_000).endswith("the end")
 
 
 def case_speech_text(folder):

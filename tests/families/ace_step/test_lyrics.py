@@ -6,10 +6,11 @@ from hypothesis import strategies as st
 
 from studio.catalog.cards import card_named
 from studio.core.errors import InputError
+from studio.core.recipe import Recipe
 from studio.families.ace_step.lyrics import spelling, timing
 from studio.families.ace_step.lyrics.languages import detect_languages
 from studio.families.ace_step.lyrics.spelling import normalise
-from studio.families.ace_step.options import MusicOptions
+from studio.families.ace_step.options import EditOptions, MusicOptions
 from studio.families.ace_step.tokens import lines_with_languages
 
 LINES = {  # a line in each language, and the model's spelling of it
@@ -131,3 +132,33 @@ def test_japanese_without_its_library_gets_a_plain_message(monkeypatch):
     with pytest.raises(InputError, match="Japanese lyrics need the cutlet package"):
         normalise("夜の街", "ja")
     assert normalise("The night", "en") == "the night"
+
+
+PASTED = "**Verse 1:**\nAm   F\n[G]Rain on the roof (x2) 🎵"
+SUNG = "[verse]\nRain on the roof\nRain on the roof"
+
+
+def resolve(services, raw=False, **options):
+    return services.resolver.resolve(Recipe("music", "ace-step", options), raw=raw)
+
+
+def test_pasted_lyrics_give_the_recipe_of_the_clean_sheet(services):
+    pasted = resolve(services, lyrics=PASTED, seed=1)
+    assert pasted.recipe == resolve(services, lyrics=SUNG, seed=1).recipe
+    assert resolve(services, **pasted.recipe["options"]).recipe == pasted.recipe
+    assert resolve(services, lyrics=PASTED, raw=True).options.lyrics == PASTED
+
+
+def test_both_lyrics_of_an_edit_are_cleaned():
+    edit = EditOptions(source="a.wav", lyrics=PASTED, target_lyrics=f"{PASTED}\nHome").clean_text()
+    assert (edit.lyrics, edit.target_lyrics) == (SUNG, f"{SUNG}\nHome")
+
+
+def test_only_the_sung_words_count_towards_the_language(services):
+    resolved = resolve(services, lyrics="作词 : 河边的歌手\n编曲 : 夜晚的街道\n副歌：\nRow me", language="en")
+    assert (resolved.options.lyrics, resolved.warnings) == ("[chorus]\nRow me", ())
+
+
+def test_lyrics_that_clean_down_to_nothing_are_refused(services):
+    with pytest.raises(InputError, match="no words to sing"):
+        resolve(services, lyrics="[Am] [F]\n🎵")
