@@ -42,6 +42,16 @@
     player.querySelector(".play").ariaLabel = audio.paused ? "Play" : "Pause";
     Object.assign(player.querySelector("input"), { value: now, ariaValueText: `${clock(now)} of ${clock(length)}` });
     player.querySelector(".clock").textContent = clock(now || Math.max(Math.round(length), 1));
+    lightSungLine(player, audio.paused && !now ? -1 : now);
+  }
+
+  function lightSungLine(player, now) {
+    for (const line of player.querySelectorAll(".lyric-lines li")) {
+      const isSung = now >= line.dataset.start && now < line.dataset.end;
+      // Only the list scrolls, and only when the line changes, so that the page stays where the user left it.
+      if (isSung && !line.ariaCurrent) line.parentElement.scrollTop = line.offsetTop - line.offsetHeight;
+      line.ariaCurrent = isSung ? "true" : null;
+    }
   }
 
   function switchSide(player, side) {
@@ -87,6 +97,7 @@
     const player = findPlayer(event);
     const button = event.target;
     if (!player) return;
+    if (button.matches(".lyric-lines li")) seek(player, Number(button.dataset.start) + FINE_STEP_S / 10);
     if (button.matches("[data-side]")) switchSide(player, button.dataset.side);
     if (button.matches(".loop")) button.ariaPressed = button.ariaPressed !== "true";
     if (button.matches(".play") && !activeAudio(player).paused) activeAudio(player).pause();

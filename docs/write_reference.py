@@ -17,12 +17,13 @@ from studio.cli.main import app
 from studio.core import files
 from studio.core.options import Options, Role
 from studio.documents import epub, loading, pauses, subtitles
-from studio.families.ace_step import song_options
+from studio.families.ace_step_15.options import MAX_SONG_S
 from studio.families.gpt_sovits import pickles
 from studio.jobs import queue
 from studio.jobs.speech import preview
 from studio.library import voices
 from studio.library.narration_records import NarrationOptions
+from studio.music import options as song_options
 from studio.server import job_routes, middleware, protocol, serving, socket_messages, speech_socket
 from studio.speech.options import SpeechOptions
 from studio.streaming import admission, stream
@@ -89,6 +90,7 @@ LIMITS = [
     Limit("The text that `text` previews", preview.MAX_PREVIEW_CHARACTERS, "characters"),
     Limit("A song's tags", song_options.MAX_TAGS_CHARS, "characters"),
     Limit("A song's lyrics", song_options.MAX_LYRICS_CHARS, "characters"),
+    Limit("A song or a source for ACE-Step 1.5", MAX_SONG_S, "minutes"),
     Limit("A voice's name", voices.MAX_NAME_CHARS, "characters"),
     Limit("A voice's transcript", voices.MAX_TRANSCRIPT_CHARS, "characters"),
     Limit("A book, script or subtitle file, except an EPUB", loading.MAX_FILE_BYTES, "MB"),
@@ -229,8 +231,14 @@ def option_sections() -> Iterator[str]:
         for row in tasks_by_row:
             models_by_row.setdefault(row, []).append(model)
 
+    def describe_models(row: tuple[str, ...], models: list[str]) -> str:
+        """List a shared option's models, each with its tasks unless all of them have the option."""
+        tasks = {model: describe_tasks(rows_by_model[model][row], all_cards()[model]) for model in models}
+        names = [model if own == "all" else f"{model} ({own})" for model, own in tasks.items()]
+        return "all" if len(models) == len(cards) else ", ".join(names)
+
     shared = {row: models for row, models in models_by_row.items() if len(models) > 1}
-    rows = [(*row, "all" if len(models) == len(cards) else ", ".join(models)) for row, models in shared.items()]
+    rows = [(*row, describe_models(row, models)) for row, models in shared.items()]
     yield "### Shared by several models\n\n" + table([*headings, "Models"], rows)
     for card in cards:
         own = {row: tasks for row, tasks in rows_by_model[card.id].items() if row not in shared}

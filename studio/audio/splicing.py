@@ -1,5 +1,6 @@
 """Splicing generated audio into a song, without changing the rest of the song."""
 
+from collections.abc import Callable
 from itertools import pairwise, takewhile
 
 import numpy as np
@@ -11,26 +12,45 @@ CONTEXT_S = 10.0  # on each side, whose level the new part takes
 MAX_FADE_S, FADE_DB_PER_S = 30, 0.5
 PAUSE_BELOW_DB = 30.0  # surroundings this far below the song are a pause, not a level to match
 
+Ramps = Callable[[int], tuple[np.ndarray, np.ndarray]]  # gives a crossfade's rising and falling gains
 
-def splice(song: Audio, new: np.ndarray, first: int, fade: int) -> Audio:
+
+def equal_power_ramps(length: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return gains that keep the power constant, for two sounds that are unrelated in phase."""
+    angles = (np.arange(length, dtype=np.float32) + 0.5) / length * np.pi / 2
+    return np.sin(angles), np.cos(angles)
+
+
+def linear_ramps(length: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return gains that add up to 1, for two sounds that are much the same where they meet."""
+    rising = np.arange(1, length + 1, dtype=np.float32) / (length + 1)
+    return rising, 1 - rising
+
+
+def splice(song: Audio, new: np.ndarray, first: int, fade: int, ramps: Ramps = equal_power_ramps) -> Audio:
     """Return the song with `new` in place from sample `first` on. The song grows if `new` reaches past either end.
 
     The crossfades use the first and last `fade` samples of `new`, so no sample outside it changes.
     """
-    length = song.samples.shape[1]
     last = first + new.shape[1]
     ceiling = ceiling_for_source(song)
     part = fade_edges(match_level(Audio(new, song.rate), _level_around(song, first, last), power_db, ceiling)).samples
-    # The crossfade keeps the power constant, since the two sounds are unrelated in phase.
-    fade = min(fade, new.shape[1] // 2)
-    angles = (np.arange(fade, dtype=np.float32) + 0.5) / fade * np.pi / 2
-    rising, falling = np.sin(angles), np.cos(angles)
-    if first > 0:
-        part[:, :fade] = part[:, :fade] * rising + song.samples[:, first : first + fade] * falling
-    if last < length:
-        part[:, -fade:] = part[:, -fade:] * falling + song.samples[:, last - fade : last] * rising
+    part = crossfade_edges(song.samples, part, first, fade, ramps)
     part = round_to_24_bits(limit_peaks(Audio(part, song.rate), ceiling)).samples
     return Audio(np.concatenate([song.samples[:, : max(first, 0)], part, song.samples[:, last:]], axis=1), song.rate)
+
+
+def crossfade_edges(song: np.ndarray, new: np.ndarray, first: int, fade: int, ramps: Ramps) -> np.ndarray:
+    """Return `new`, which goes at sample `first` of the song, crossfaded with the song at each end that lies in it."""
+    part = new.copy()
+    last = first + part.shape[1]
+    fade = min(fade, part.shape[1] // 2)
+    rising, falling = ramps(fade)
+    if first > 0:
+        part[:, :fade] = part[:, :fade] * rising + song[:, first : first + fade] * falling
+    if last < song.shape[1]:
+        part[:, -fade:] = part[:, -fade:] * falling + song[:, last - fade : last] * rising
+    return part
 
 
 def _level_around(song: Audio, first: int, last: int) -> float:

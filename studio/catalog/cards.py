@@ -171,7 +171,7 @@ class Card(Bundle):
 @cache
 def all_cards() -> dict[str, Card]:
     """Return every card by its id."""
-    files = sorted((BUNDLED / "models").glob("*.toml"))
+    files = sorted((BUNDLED / "models").glob("*.toml"), key=lambda file: file.stem)
     cards = (Card(id=file.stem, **tomllib.loads(file.read_text(encoding="utf-8"))) for file in files)
     return {card.id: card.with_parts(None) for card in cards}
 

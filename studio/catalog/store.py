@@ -41,10 +41,13 @@ class ModelStore:
             size = self.bytes_to_fetch(card)
             if set(card.set_aside(self.root)) & set(card.files):
                 raise InputError(*self._checksum_error(card).args)
+            missing = card.missing(self.root)
+            lacks_only_parts = len(missing) < len(card.files) and all(file.part for file in missing)
+            name = f"A part of {card.name}" if lacks_only_parts else card.name
             raise InputError(
-                f"{card.name} ({card.licence}) is missing: allow its {format_size(size)} download with --yes, "
+                f"{name} ({card.licence}) is missing: allow its {format_size(size)} download with --yes, "
                 f"{self._manual_steps(card)}.",
-                f"{card.name} is not on this computer yet; download it ({format_size(size)}) or import it first.",
+                f"{name} is not on this computer yet; download it ({format_size(size)}) or import it first.",
             )
 
     def download(self, card: Bundle, on_progress: ProgressCallback) -> None:

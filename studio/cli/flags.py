@@ -13,7 +13,12 @@ from studio.core.files import read_text
 from studio.core.options import Options, Role
 
 Command = Callable[..., None]
-METAVARS = {Role.ANY_FILE: "FILE", Role.SOURCE: "TAKE|FILE", Role.LORA: "NAME|FILE", Role.VOICE: "NAME"}
+METAVARS = {
+    Role.ANY_FILE: "FILE",
+    Role.SOURCE | Role.REFERENCE: "TAKE|FILE",
+    Role.LORA: "NAME|FILE",
+    Role.VOICE: "NAME",
+}
 FILE_FLAG_SUFFIX = "_file"  # a long text's option NAME also gets the flag --NAME-file
 
 

@@ -15,6 +15,7 @@ from studio.audio.encoding import check_suffix
 from studio.catalog.tasks import option_value
 from studio.cli.common import AsJson, Device, Engine, ModelId, NoRecipe, Precision, Ray, Yes, open_services
 from studio.cli.flags import options_from_flags, task_flags, text_files, with_flags
+from studio.cli.lyric_captions import CAPTIONS_FLAG, caption_flags, check_captions, write_captions
 from studio.cli.terminal import FailureCollector, print_status, print_warnings, run_with_progress
 from studio.cluster.pool import connect_to_cluster
 from studio.cluster.takes import ClusterRenderService
@@ -67,7 +68,7 @@ class TakeReporter:
 def create_task_command(task: str) -> Callable[..., None]:
     """Return the command for a task, which has a flag for each of the task's options."""
 
-    @with_flags(task_flags(task))
+    @with_flags([*task_flags(task), *caption_flags(task)])
     def command(
         *,
         model: ModelId = None,
@@ -82,11 +83,17 @@ def create_task_command(task: str) -> Callable[..., None]:
         **flags: Any,
     ) -> None:
         reporter = TakeReporter(as_json, with_recipe=not no_recipe)
+        captions = flags.pop(CAPTIONS_FLAG, None)
         with open_services(engine, device, precision) as services:
             resolved = services.resolver.resolve(Recipe(task, model, options_from_flags(flags)), raw=raw)
-            _check_outputs([output], [*resolved.input_files, *text_files(flags).values()])
+            inputs = [*resolved.input_files, *text_files(flags).values()]
+            _check_outputs([output], inputs)
+            if captions:
+                check_captions(captions, resolved, output, inputs)
             _check_request(services.models, resolved, output, download=yes)
-            _render_here(services.renderer, services.models, resolved, output, reporter, download=yes)
+            take = _render_here(services.renderer, services.models, resolved, output, reporter, download=yes)
+            if captions:
+                write_captions(captions, take)
 
     return command
 
@@ -204,7 +211,7 @@ def _render_here(
     output: Path | None,
     reporter: TakeReporter,
     download: bool,
-) -> None:
+) -> Take:
     forecast = renderer.forecast(resolved)
     print_warnings(forecast.warnings)
     if forecast.wait_s > MIN_ANNOUNCED_WAIT_S and not resolved.card.missing(models.store.root):
@@ -221,6 +228,7 @@ def _render_here(
     take = run_with_progress(submit)
     print_warnings(take.warnings[len(forecast.warnings) :])
     reporter.report(take, output)
+    return take
 
 
 def _render_batch(

@@ -45,7 +45,23 @@ class TranscriptEvent:
     text: str
 
 
-Event = Progress | Audio | WarningEvent | TranscriptEvent
+@dataclass(frozen=True)
+class LyricLine:
+    """One line of a song's lyrics, with the times between which it is sung."""
+
+    text: str
+    start_s: float
+    end_s: float
+
+
+@dataclass(frozen=True)
+class LyricTimesEvent:
+    """The lines that a song sings, in order, as far as its model can tell."""
+
+    lines: tuple[LyricLine, ...]
+
+
+Event = Progress | Audio | WarningEvent | TranscriptEvent | LyricTimesEvent
 ProgressCallback = Callable[[Progress], None]
 
 

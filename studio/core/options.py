@@ -46,6 +46,7 @@ class Role(Flag):
     LYRICS = auto()
     NEW_STYLE = auto()  # of the result, where STYLE describes the source
     NEW_LYRICS = auto()
+    REFERENCE = auto()  # a take's id or an audio file, whose sound the result should have
     DRAFT = auto()  # a switch for a short, quick version
     SPAN_START = auto()  # of the part of the source to work on, in seconds
     SPAN_END = auto()
@@ -71,7 +72,7 @@ class Role(Flag):
     RECIPE_ONLY = auto()  # it is too intricate for a flag or a control
 
     # Groups, for asking.
-    ANY_FILE = FILE | FINE_TUNE | REF_AUDIO | EXTRA_REFS | USER_AUDIO  # a source and a LoRA are found in other ways
+    ANY_FILE = FILE | FINE_TUNE | REF_AUDIO | EXTRA_REFS | USER_AUDIO  # a source, reference or LoRA is found otherwise
     ANY_PUBLIC = PUBLIC | STYLE | LYRICS | NEW_STYLE | NEW_LYRICS | TEXT | LANGUAGE | REF_LANGUAGE | VOICE_DESIGN
     SEARCHED = STYLE | LYRICS | NEW_STYLE | NEW_LYRICS | TEXT | VOICE_DESIGN | LORA | SEED | VARIATION_SEED
     LONG_TEXT = LYRICS | NEW_LYRICS | TEXT | REF_TEXT  # the command line can read these from a file
@@ -106,6 +107,7 @@ class Options(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
     TASK: ClassVar[Task] = MUSIC
+    TIMES_LYRICS: ClassVar[bool] = False  # the pipeline yields a `LyricTimesEvent`
     EXAMPLE: ClassVar[dict[str, Any]] = {}  # values for the options that cannot be left out
 
     seed: Annotated[int | None, Role.SEED] = Field(
@@ -236,7 +238,7 @@ class Options(BaseModel):
     def files(self) -> list[Path]:
         """Return the LoRA and the other files that these options name, apart from a source."""
         paths: list[Path] = []
-        for name in self.names_of(Role.ANY_FILE | Role.LORA):
+        for name in self.names_of(Role.ANY_FILE | Role.LORA | Role.REFERENCE):
             value = getattr(self, name) or ()
             paths += map(Path, [value] if value and isinstance(value, str) else value)
         return paths

@@ -1,16 +1,19 @@
-"""Writing captions as SRT or WebVTT."""
+"""Writing captions as SRT or WebVTT, and timed lyrics as LRC."""
 
 import html
 import textwrap
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from studio.core.errors import InputError
+from studio.core.formatting import join_words
 from studio.text.passages import estimate_speech_s
 from studio.text.sentences import TextPiece
 
 SUFFIXES = (".srt", ".vtt")
+LYRICS_SUFFIXES = (".lrc", *SUFFIXES)
+MIN_LRC_GAP_S = 1.0  # a longer pause after a line clears it from the screen
 MAX_LINE_CHARS = 42
 MAX_CAPTION_CHARS = 80  # two lines
 
@@ -25,19 +28,36 @@ class Caption:
     speaker: str = ""
 
 
-def check_caption_suffix(path: Path) -> str:
+def check_caption_suffix(path: Path, suffixes: Sequence[str] = SUFFIXES) -> str:
     """Return the path's suffix in lower case, or raise InputError if it is not that of a caption format."""
-    if (suffix := path.suffix.lower()) not in SUFFIXES:
-        raise InputError(f"Cannot tell a format for captions from {path.name!r}; end it in .srt or .vtt.")
+    if (suffix := path.suffix.lower()) not in suffixes:
+        raise InputError(
+            f"Cannot tell a format for captions from {path.name!r}; end it in {join_words(suffixes, 'or')}."
+        )
     return suffix
 
 
 def format_captions(captions: Iterable[Caption], suffix: str) -> str:
-    """Return the content of an .srt or .vtt file. Long captions are split, and lines are wrapped."""
+    """Return the content of an .lrc, .srt or .vtt file. In the last two, long captions are split and wrapped."""
+    if suffix == ".lrc":
+        return "".join(_format_lrc_lines(list(captions)))
     short_captions = [part for caption in captions for part in _split_long_caption(caption)]
     if suffix == ".vtt":
         return "\n".join(["WEBVTT\n", *map(_format_vtt_cue, short_captions)])
     return "\n".join(_format_srt_cue(number, caption) for number, caption in enumerate(short_captions, 1))
+
+
+def _format_lrc_lines(captions: Sequence[Caption]) -> Iterator[str]:
+    """Yield a line for each caption. LRC has no end times, so an empty line marks a pause."""
+    for index, caption in enumerate(captions):
+        yield f"{_format_lrc_time(caption.start_s)}{' '.join(caption.text.split())}\n"
+        if index + 1 == len(captions) or captions[index + 1].start_s - caption.end_s >= MIN_LRC_GAP_S:
+            yield f"{_format_lrc_time(caption.end_s)}\n"
+
+
+def _format_lrc_time(time_s: float) -> str:
+    seconds, hundredths = divmod(max(round(100 * time_s), 0), 100)
+    return f"[{seconds // 60:02}:{seconds % 60:02}.{hundredths:02}]"
 
 
 def _format_srt_cue(number: int, caption: Caption) -> str:

@@ -41,11 +41,14 @@ class SourceAudio:
         """The name by which a stored recipe refers to this source."""
         return self.take.id if self.take else str(self.path)
 
-    def original_options(self) -> Options | None:
-        """Return the options that made this audio, if its take or its tag records them."""
+    def original_recipe(self) -> Recipe | None:
+        """Return the recipe that made this audio, if its take or its tag records it."""
         tag = None if self.take else read_tagged_recipe(self.path)
         take = self.takes.find_by_tag(tag) if tag else self.take
-        recipe = trusted_recipe(take) if take else tag
+        return trusted_recipe(take) if take else tag
+
+    def original_options(self) -> Options | None:
+        recipe = self.original_recipe()
         return parse_options(recipe) if recipe else None
 
     def decode(self) -> DecodedAudio:
@@ -77,7 +80,7 @@ def restore_recipe(recipe: Recipe, paths: Paths, takes: TakeLibrary) -> Recipe:
 
 def _check_foreign_tag(tag: TaggedRecipe, paths: Paths) -> Recipe:
     """Accept a tag that anybody may have written, if it runs as it is and needs no download."""
-    for name in option_names(Role.VOICE | Role.SOURCE, tag.as_dict()):
+    for name in option_names(Role.VOICE | Role.SOURCE | Role.REFERENCE, tag.as_dict()):
         if tag.options.get(name) == NOT_EXPORTED:
             raise InputError(
                 f"The take that this file came from is not in this library, and the file does not carry its {name}; "
@@ -98,18 +101,20 @@ def _check_foreign_tag(tag: TaggedRecipe, paths: Paths) -> Recipe:
     return Recipe(tag.task, card.id, tag.options, folder=None)
 
 
-def find_source(value: str, recipe_folder: Path | None, paths: Paths, takes: TakeLibrary) -> SourceAudio:
-    """Find a source by a take's id or by a file's path."""
+def find_source(
+    value: str, recipe_folder: Path | None, paths: Paths, takes: TakeLibrary, noun: str = "source"
+) -> SourceAudio:
+    """Find a source, or a reference, by a take's id or by a file's path. Messages call it `noun`."""
     if value.isascii() and (take := takes.get(value)):
         if not take.path.is_file():
-            raise InputError(f"That take's audio is no longer at {take.path}; put it back, or choose another source.")
+            raise InputError(f"That take's audio is no longer at {take.path}; put it back, or choose another {noun}.")
         return SourceAudio(take.path, take, takes)
     if path := next(filter(os.path.isfile, _candidate_paths(value, recipe_folder, paths.models)), None):
         return SourceAudio(path, takes.find_by_path(path), takes)
     where = _list_folders(recipe_folder, paths.models)
     raise InputError(
-        f"The source {shorten(value, 200)!r} is neither a take's id nor a file in {where}; check its name.",
-        "That source is not in the library; choose a take or open a file.",
+        f"The {noun} {shorten(value, 200)!r} is neither a take's id nor a file in {where}; check its name.",
+        f"That {noun} is not in the library; choose a take or open a file.",
     )
 
 
@@ -165,6 +170,6 @@ def _list_folders(*folders: Path | None) -> str:
     return join_words([folder.absolute() for folder in folders if folder], "or")
 
 
-@lru_cache(maxsize=1)  # the web UI resolves the same source at every keystroke, and several takes share it
+@lru_cache(maxsize=2)  # the web UI resolves the same source and reference at every keystroke
 def _decode_cached(path: Path, _size: int, _modified: int) -> DecodedAudio:
     return read_audio(path)

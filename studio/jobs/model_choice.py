@@ -9,9 +9,15 @@ from studio.core.formatting import join_words
 from studio.core.recipe import Recipe
 
 
-def choose_card(recipe: Recipe, models_root: Path) -> Card:
-    """Return the model that a recipe names, or the best one for its options. Refuse options of other models."""
-    card = _best_fitting_card(recipe, models_root) if recipe.model is None else card_for(recipe.task, recipe.model)
+def choose_card(recipe: Recipe, models_root: Path, source_model: str | None = None) -> Card:
+    """Return the model that a recipe names, or the best one for its options. Refuse options of other models.
+
+    `source_model` is the model that made the recipe's source.
+    """
+    if recipe.model is None:
+        card = _best_fitting_card(recipe, models_root, source_model)
+    else:
+        card = card_for(recipe.task, recipe.model)
     for name in recipe.options:
         if card.accepts(recipe.task, [name]):
             continue
@@ -30,12 +36,14 @@ def list_models(cards: Iterable[Card], for_ui: bool = False) -> str:
     return join_words(names, "or")
 
 
-def _best_fitting_card(recipe: Recipe, models_root: Path) -> Card:
-    """Return the model that takes most of the options. A tie goes to the default, then to a downloaded model.
+def _best_fitting_card(recipe: Recipe, models_root: Path, source_model: str | None) -> Card:
+    """Return the model that takes most of the options.
 
-    A model whose licence forbids commercial use is never chosen for the user, unless it is the task's default.
+    A tie goes to the source's own model, then to the default, then to a downloaded model. A model whose licence forbids
+    commercial use is never chosen for the user, unless it is the task's default.
     """
     default = default_card(recipe.task)
     others = [card for card in cards_for(recipe.task) if card.id != default.id and card.commercial]
     others.sort(key=lambda card: bool(card.missing(models_root)))
-    return max((default, *others), key=lambda card: sum(card.accepts(recipe.task, [name]) for name in recipe.options))
+    candidates = sorted((default, *others), key=lambda card: card.id != source_model)
+    return max(candidates, key=lambda card: sum(card.accepts(recipe.task, [name]) for name in recipe.options))

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from studio.core.errors import StudioError
-from studio.core.events import Audio, Event, Progress, ProgressCallback, WarningEvent
+from studio.core.events import Audio, Event, LyricLine, LyricTimesEvent, Progress, ProgressCallback, WarningEvent
 from studio.core.files import require_space, write_atomically
 from studio.core.log import logger
 from studio.core.plan import Plan
@@ -35,6 +35,7 @@ class RenderResult:
     audio: Audio
     plan: Plan
     timings: dict[str, float]
+    lyric_lines: tuple[LyricLine, ...] = ()
 
 
 class TakeRenderer:
@@ -46,6 +47,7 @@ class TakeRenderer:
         self._job = runner.job
         self._timer = timer
         self._pieces: list[Audio] = []
+        self._lyric_lines: tuple[LyricLine, ...] = ()
         self._first_audio_at: float | None = None
 
     def render(self) -> RenderResult:
@@ -56,7 +58,8 @@ class TakeRenderer:
         with self._runner.loader.load(self._resolved, self._job, self._on_event) as loaded:
             timings = self._generate(loaded)
         self._on_event(Progress("save", "Saving"))
-        return RenderResult(finish_audio(self._pieces, loaded.resolved), loaded.resolved.plan, timings)
+        audio = finish_audio(self._pieces, loaded.resolved)
+        return RenderResult(audio, loaded.resolved.plan, timings, self._lyric_lines)
 
     def _fetch_model(self) -> None:
         def on_progress(progress: Progress) -> None:
@@ -97,6 +100,8 @@ class TakeRenderer:
                 self._job.report(event)
             case WarningEvent():
                 self._job.warnings.append(event.text)
+            case LyricTimesEvent():
+                self._lyric_lines = event.lines
             case Audio():
                 self._first_audio_at = self._first_audio_at or time.perf_counter()
                 self._pieces.append(event)
@@ -127,6 +132,7 @@ def save_take(
         warnings=list(warnings),
         timings={name: round(seconds, 3) for name, seconds in result.timings.items()},
         parent=resolved.parent,
+        lyric_lines=result.lyric_lines,
         input_files=resolved.input_files,
     )
     try:

@@ -3,11 +3,13 @@
 Whatever can be refused is refused here, before any wait.
 """
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from studio.catalog.cards import Bundle, Card
+from studio.catalog.tasks import option_value
 from studio.core.errors import InputError
 from studio.core.events import Audio
 from studio.core.options import Options, Role
@@ -90,7 +92,7 @@ class RecipeResolver:
         `raw` skips the studio's clean-up. `preference` replaces the one that the studio was started with.
         """
         recipe = self.defaults.apply(self.restore(recipe))
-        card = choose_card(recipe, self._paths.models)
+        card = choose_card(recipe, self._paths.models, self._source_model(recipe))
         task = card.task(recipe.task)
         if task.result is ResultKind.TEXT:
             raise InputError(
@@ -126,6 +128,7 @@ class RecipeResolver:
             source_and_voice=(source.path,) if source else (),
         )
         resolved = self._with_lora(self._with_references(resolved), recipe)
+        resolved = self._with_sound_reference(resolved, recipe)
         about_files = [] if resolved.lora_to_fetch else resolved.options.check_files(card.folder(self._paths.models))
         return replace(resolved, warnings=(*resolved.warnings, *about_files, *about_language))
 
@@ -135,7 +138,7 @@ class RecipeResolver:
 
     def card_for(self, recipe: Recipe) -> Card:
         """Return the card of the model that would run a recipe."""
-        return choose_card(self.defaults.apply(recipe), self._paths.models)
+        return choose_card(self.defaults.apply(recipe), self._paths.models, self._source_model(recipe))
 
     def warnings(self, resolved: ResolvedRecipe) -> list[str]:
         """Return every warning that is known before a take starts."""
@@ -144,6 +147,16 @@ class RecipeResolver:
     def plan_warnings(self, resolved: ResolvedRecipe) -> list[str]:
         """Return the warnings about a failed self-check or too little memory."""
         return self._models.planner.warnings(resolved.card, resolved.plan, resolved.options, resolved.preference)
+
+    def _source_model(self, recipe: Recipe) -> str | None:
+        """Return the model that made the source of a recipe that names no model, if that is known."""
+        value = None if recipe.model else option_value(Role.SOURCE, recipe.as_dict())
+        if not (value and isinstance(value, str)):
+            return None
+        with suppress(InputError):  # the fault is reported once the model is chosen
+            original = find_source(value, recipe.folder, self._paths, self._takes).original_recipe()
+            return original.model if original else None
+        return None
 
     def _apply_source(
         self, recipe: Recipe, card: Card, works_on_audio: bool, raw: bool
@@ -173,6 +186,20 @@ class RecipeResolver:
             recipe=with_voice_ids(resolved.recipe, self._voices),
             warnings=(*resolved.warnings, *references.warnings),
             source_and_voice=(*resolved.source_and_voice, *filter(Path.is_file, voice_files)),
+        )
+
+    def _with_sound_reference(self, resolved: ResolvedRecipe, recipe: Recipe) -> ResolvedRecipe:
+        """Check a song's reference. The pipeline gets its path, and the stored recipe its take's id if it has one."""
+        option = resolved.options.name_of(Role.REFERENCE)
+        value = resolved.options.value_of(Role.REFERENCE)
+        if not (option and value):
+            return resolved
+        reference = find_source(value, recipe.folder, self._paths, self._takes, noun="reference")
+        return replace(
+            resolved,
+            options=resolved.options.model_copy(update={option: str(reference.path)}),
+            recipe=resolved.recipe | {"options": resolved.recipe["options"] | {option: reference.name}},
+            warnings=(*resolved.warnings, *reference.decode().warnings),
         )
 
     def _with_lora(self, resolved: ResolvedRecipe, recipe: Recipe) -> ResolvedRecipe:

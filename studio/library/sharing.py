@@ -15,7 +15,7 @@ from studio.core.errors import InputError
 from studio.core.options import Options, Role
 from studio.core.tasks import SourceUse
 
-NOT_EXPORTED = "(not exported)"  # stands in for a voice or a source, so that no default silently takes its place
+NOT_EXPORTED = "(not exported)"  # stands in for a voice or a recording, so that no default silently replaces it
 
 
 def exported_recipe(recipe: Mapping[str, Any]) -> dict[str, Any]:
@@ -43,6 +43,9 @@ def without_references(recipe: Mapping[str, Any]) -> dict[str, Any]:
         options["voice"] = NOT_EXPORTED
     for name in option_names(Role.SOURCE, recipe):
         if given.get(name) and not _takes_only_settings_from_source(recipe):
+            options[name] = NOT_EXPORTED
+    for name in option_names(Role.REFERENCE, recipe):
+        if given.get(name):
             options[name] = NOT_EXPORTED
     for name in option_names(Role.LORA, recipe):
         if isinstance(given.get(name), str):

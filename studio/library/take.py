@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from studio.audio.encoding import check_suffix, encode, read_lossless
 from studio.catalog.tasks import find_task, option_value
 from studio.core.errors import InputError, StudioError
-from studio.core.events import Audio
+from studio.core.events import Audio, LyricLine
 from studio.core.files import require_writable, safe_file_name, write_atomically
 from studio.core.options import Role
 from studio.core.tasks import ResultKind, SourceUse
@@ -44,6 +44,7 @@ class Take:
     name: str = ""  # what the user called it, or called the take that it was made from
     voice_name: str = ""  # what its voice was called when it was made, to show once that voice is deleted
     realtime: bool = False  # it is a saved session of the Realtime tab
+    lyric_lines: tuple[LyricLine, ...] = ()  # when each line is sung, if its model can tell
     input_files: tuple[Path, ...] = field(default=(), compare=False, repr=False)  # what the job that just made it read
 
     @property

@@ -23,7 +23,7 @@ from studio.audio.levels import round_to_24_bits, waveform_bars
 from studio.audio.long_files import write_flac
 from studio.catalog.tasks import find_task, option_names, option_value
 from studio.core.errors import InputError, explain_write_errors
-from studio.core.events import Audio
+from studio.core.events import Audio, LyricLine
 from studio.core.files import write_atomically
 from studio.core.formatting import replace_surrogates
 from studio.core.options import Role
@@ -67,6 +67,7 @@ class TakeLibrary:
         timings: Mapping[str, float] | None = None,
         parent: str | None = None,
         realtime: bool = False,
+        lyric_lines: Iterable[LyricLine] = (),
         input_files: Iterable[Path] = (),
     ) -> Take:
         """Return a new take for this audio, without saving it.
@@ -94,6 +95,7 @@ class TakeLibrary:
             parent=parent,
             voice_name=voice.name if voice and self._voices.is_saved(voice) else "",
             realtime=realtime,
+            lyric_lines=tuple(lyric_lines),
             input_files=tuple(input_files),
         )
 

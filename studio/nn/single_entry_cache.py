@@ -18,5 +18,12 @@ class SingleEntryCache(Generic[T]):
             self._built[key] = build()
         return self._built[key]
 
+    def find(self, key: Hashable) -> T | None:
+        """Return the value for this key if it is the one kept. With `put`, this serves work that yields as it goes."""
+        return self._built.get(key)
+
+    def put(self, key: Hashable, value: T) -> None:
+        self._built = {key: value}
+
     def clear(self) -> None:
         self._built.clear()

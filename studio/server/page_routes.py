@@ -18,6 +18,7 @@ from studio.jobs.queue import JobQueue
 from studio.library.data_files import has_user_data
 from studio.library.data_folder import choose_data_folder, create_data_folder, resolve_data_folder
 from studio.library.folder_move import FolderMove
+from studio.library.lyric_files import encode_timed_lyrics
 from studio.library.narrations import NarrationLibrary, encode_captions
 from studio.library.take import Take, encode_export, export_name
 from studio.library.takes import TakeLibrary
@@ -46,6 +47,12 @@ def audio_file_routes(takes: TakeLibrary, voices: VoiceLibrary, narrations: Narr
         take = _require_take(takes, take_id)
         headers = _attachment_headers(export_name(take, f".{extension}"))
         return Response(encode_export(take, f".{extension}", recipe=recipe), media_type=DOWNLOAD_TYPE, headers=headers)
+
+    @router.get("/takes/{take_id}/lyrics/{extension}")
+    def export_timed_lyrics(take_id: str, extension: Literal["lrc", "srt"]) -> Response:
+        take = _require_take(takes, take_id)
+        headers = _attachment_headers(export_name(take, f".{extension}"))
+        return Response(encode_timed_lyrics(take, f".{extension}"), media_type=DOWNLOAD_TYPE, headers=headers)
 
     @router.get("/voices/{voice_id}/{part}")
     def play_voice(voice_id: str, part: Literal["excerpt", "recording"]) -> Response:

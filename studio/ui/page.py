@@ -85,7 +85,14 @@ def build_page(services: Services, form_saver: FormSaver) -> gr.Blocks:
     """Lay out the header and the tabs, and connect the tabs to the router and to the saved forms."""
     take_cards = TakeCards(services.takes, services.voices, services.queue, services.models)
     music_services = MusicServices(
-        services.resolver, services.renderer, services.queue, services.loras, services.paths, take_cards
+        services.resolver,
+        services.renderer,
+        services.queue,
+        services.loras,
+        services.models,
+        services.takes,
+        services.paths,
+        take_cards,
     )
     with gr.Blocks(title="Tonewright", analytics_enabled=False) as page:
         open_button = _add_header()

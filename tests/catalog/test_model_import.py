@@ -75,9 +75,10 @@ def test_a_card_is_imported_from_among_all_the_other_models(store, tmp_path, car
 @EVERY_CARD
 @SIZES
 def test_a_card_is_imported_from_clones_of_any_name_one_at_a_time(store, tmp_path, card, published):
-    names = {repository: f"copy {len(repository)}" for repository in {card.repository, MOSS.files[-1].repository}}
-    clone(card, tmp_path / "clones", published, names.__getitem__)
-    *first, last = sorted((tmp_path / "clones").iterdir())
+    clone(card, tmp_path / "clones", published, lambda repository: f"copy {len(repository)}")
+    # The model's own repository comes last, so that it is incomplete until then even if the others are optional.
+    last = tmp_path / "clones" / f"copy {len(card.repository)}"
+    first = set((tmp_path / "clones").iterdir()) - {last}
     for folder in first:
         with pytest.raises(InputError, match="is incomplete"):
             store.import_folder(card, folder, ignore_progress)

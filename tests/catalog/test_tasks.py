@@ -10,7 +10,7 @@ import pytest
 from safetensors.numpy import save_file
 
 from studio.app.services import Services
-from studio.catalog.cards import all_cards, card_named, default_card
+from studio.catalog.cards import all_cards, card_named, cards_for, default_card
 from studio.catalog.tasks import all_tasks, find_task, option_names, option_value
 from studio.core.errors import InputError
 from studio.core.options import Options, Role
@@ -61,7 +61,7 @@ def test_every_task_has_its_own_record_and_marks_its_source():
             assert (options.TASK.source is SourceUse.AUDIO) == bool(
                 source and options.model_fields[source].is_required()
             )
-            assert default_card(name).default
+            assert default_card(name).default or cards_for(name) == [card]
 
 
 def test_a_speech_family_needs_to_declare_nothing_but_its_tasks(add_model):
@@ -140,7 +140,9 @@ def test_a_preset_belongs_to_its_model(add_model, tmp_path):
     presets.save("Unnamed", Recipe("music", None, {"tags": "folk"}))
     assert (list(presets.own("music", other)), list(presets.own("music", ace_step))) == (["Named"], ["Unnamed"])
     assert shipped_presets("music", other) == {}
-    assert shipped_presets("music", ace_step) == shipped_presets("music")
+    first, second = (shipped_presets("music", card) for card in (ace_step, card_named("ace-step-1.5")))
+    assert first | second == shipped_presets("music")
+    assert 0 < len(second) == len(shipped_presets("music")) - len(first)
     presets.replace_lora("old", "new")
     assert presets.own("music")["Named"].options == {"adapter": "new"}
 

@@ -57,8 +57,8 @@ def resolve(services, model, words, raw=False, **options):
         ("moss-realtime", "Hei", {"language": "fi"}, "Finnish", "model omnivoice"),
         ("moss-realtime", "Сьогодні гарна погода, і ми йдемо до річки.", {}, "Ukrainian", "model omnivoice"),
         ("moss-realtime", "我哋今日去邊度食飯呀，你想唔想飲茶？", {}, "Cantonese", "model gpt-sovits"),
-        ("ace-step", THAI, {}, "Thai", "no other model"),
-        ("ace-step", "La la", {"language": "th"}, "Thai", "no other model"),
+        ("ace-step", THAI, {}, "Thai", "model ace-step-1.5"),
+        ("ace-step", "La la", {"language": "th"}, "Thai", "model ace-step-1.5"),
     ],
 )
 def test_a_language_that_the_model_lacks_is_refused_and_a_model_is_named(

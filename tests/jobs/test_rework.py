@@ -9,8 +9,8 @@ from studio.audio.levels import loudness, peak, power_db
 from studio.core.errors import InputError
 from studio.core.events import Audio
 from studio.core.recipe import Recipe
-from studio.families.ace_step.frame_layout import CROSSFADE_S
 from studio.library.takes import import_audio
+from studio.music.options import CROSSFADE_S
 from tests.support.helpers import tone
 
 VERSE = "[verse]\nSalt on the doorstep, wind in the pines\nGulls on the rooftops, shirts on the lines\n" * 2

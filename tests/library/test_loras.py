@@ -12,16 +12,17 @@ from studio.catalog.cards import all_cards
 from studio.core.errors import InputError, StudioError
 from studio.core.paths import Paths
 from studio.core.recipe import Recipe
-from studio.families.ace_step.lora import read_lora
-from studio.families.ace_step.lora_layout import adaptable_widths, read_layout
+from studio.families.ace_step.lora_layout import lora_target
 from studio.hardware.planner import PlanPreference
 from studio.library.loras import LoraLibrary
+from studio.music.lora import read_lora
+from studio.music.lora_layout import read_layout
 from tests.support.checkpoint import TRANSFORMER, noise
 from tests.support.helpers import is_one_sentence
 from tests.support.hub import serving
 from tests.support.takes import make_take
 
-WIDTHS = adaptable_widths(TRANSFORMER)
+TARGET = lora_target(TRANSFORMER)
 LAYER = "transformer_blocks.2.cross_attn.to_out.0"
 OTHER_LAYER = "transformer_blocks.1.cross_attn.to_out.0"
 DOWN, UP = noise("down", (4, 16)), noise("up", (16, 4))
@@ -58,10 +59,10 @@ def kohya(layer):
 )
 def test_every_spelling_gives_the_same_change_times_its_alpha(tmp_path, tensors, settings, scale):
     save_file(tensors, file := tmp_path / "a.safetensors", settings and {"lora_adapter_metadata": json.dumps(settings)})
-    ((layer, (down, up, times)),) = read_lora(file, -0.5, WIDTHS).items()
+    ((layer, (down, up, times)),) = read_lora(file, -0.5, TARGET).items()
     assert layer == LAYER
     assert torch.allclose(times * up @ down, -0.5 * scale * UP @ DOWN, atol=1e-5)
-    assert not read_layout(file, WIDTHS).warnings
+    assert not read_layout(file, TARGET).warnings
 
 
 @pytest.mark.parametrize(
@@ -71,18 +72,18 @@ def test_every_spelling_gives_the_same_change_times_its_alpha(tmp_path, tensors,
 def test_pefts_config_counts_and_the_makers_does_not(tmp_path, file, config, scale):
     save_file(factors(), tmp_path / file)
     (tmp_path / config).write_text('{"r": 4, "lora_alpha": 32}')
-    assert read_layout(tmp_path / file, WIDTHS).layers[LAYER].scale == scale
+    assert read_layout(tmp_path / file, TARGET).layers[LAYER].scale == scale
 
 
 def test_a_lora_from_a_failed_training_is_named(tmp_path):
     save_file(factors() | {f"{LAYER}.lora_B.weight": UP * torch.nan}, file := tmp_path / "failed.safetensors")
     with pytest.raises(InputError, match=r"failed\.safetensors holds invalid numbers"):
-        read_lora(file, 1, WIDTHS)
+        read_lora(file, 1, TARGET)
 
 
 def test_parts_that_cannot_be_applied_bring_a_warning(tmp_path):
     save_file(factors() | factors("genre_embedder"), file := tmp_path / "a.safetensors")
-    assert "genre_embedder" in read_layout(file, WIDTHS).warnings[0]
+    assert "genre_embedder" in read_layout(file, TARGET).warnings[0]
 
 
 @pytest.fixture
@@ -246,7 +247,7 @@ def test_a_fetched_lora_keeps_its_scale_when_it_is_renamed(services):
     save_file(factors(), folder / "adapter_model.safetensors")
     (folder / "adapter_config.json").write_text('{"r": 4, "lora_alpha": 32}')
     services.loras.rename("someone/style", "Style")
-    assert read_layout(Path(resolve(services, "Style").options.lora), WIDTHS).layers[LAYER].scale == 8
+    assert read_layout(Path(resolve(services, "Style").options.lora), TARGET).layers[LAYER].scale == 8
     services.loras.remove("Style")
     assert (folder.exists(), list(services.paths.loras.iterdir())) == (False, [])
 

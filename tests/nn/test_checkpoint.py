@@ -11,9 +11,10 @@ import torch
 from safetensors.torch import save_file
 
 from studio.core.errors import DamagedFileError
-from studio.families.ace_step.lora import read_lora
 from studio.families.gpt_sovits.weights import read_tensors
 from studio.families.whisper.pipeline import WhisperNetwork
+from studio.music.lora import read_lora
+from studio.music.lora_layout import LoraTarget
 from studio.nn.checkpoint import read_tensor
 from tests.support.helpers import is_one_sentence
 from tests.support.mappings import ONCE_READ_ONLY, mappings_under
@@ -29,7 +30,7 @@ def test_a_lora_is_mapped_read_only_and_let_go_with_its_tensors(tmp_path):
     layer = "transformer_blocks.0.attn.to_q"
     factors = {f"{layer}.lora_A.weight": torch.ones(2, 8), f"{layer}.lora_B.weight": torch.ones(8, 2)}
     save_file(factors, file := tmp_path / "mine.safetensors")
-    lora = read_lora(file, 1, {layer: 8})
+    lora = read_lora(file, 1, LoraTarget("a model", {layer: (8, 8)}, "transformer_", {}))
     assert mappings_under(tmp_path) == {file.name: ONCE_READ_ONLY}
     del lora
     assert mappings_under(tmp_path) == {}

@@ -91,7 +91,7 @@ def press(page, name):
 
 def choose(page, label, option):
     field(page, label).click()
-    page.get_by_role("option", name=option).click()
+    page.get_by_role("option", name=option).first.click()  # one name may begin another, as ACE-Step 1.5's does
 
 
 def drop(page, file):

@@ -20,7 +20,9 @@ on_each_kind_of_cpu = pytest.mark.parametrize("is_recent", [False, True], ids=["
 
 def self_check(root, model, new_engine, report=lambda progress: None, plan=FP32):
     card = card_named(model)
-    given = {} if model == "ace-step" else {"text": "Hi.", "ref_audio": "clip", "ref_text": "Some words are said."}
+    given = (
+        {} if model.startswith("ace-step") else {"text": "Hi.", "ref_audio": "clip", "ref_text": "Some words are said."}
+    )
     options, sound = card.options(card.tasks[0]).parse(given | {"seed": 1}).trial()
     load = partial(_load_pipeline, LoadRequest(model, card.family, card.folder(root), plan, root))
     trial = RunRequest(options, sound or ReferenceClips({"clip": tone(4, channels=1)}), raw=False)

@@ -9,8 +9,6 @@ from studio.families.ace_step.schedule import FRAME_S, FRAME_SAMPLES, SAMPLE_RAT
 MIN_CONTEXT_FRAMES = 323  # frames (30 s) on each side that a window keeps for the song around its new part
 OVERLAP_FRAMES = 64  # frames past a cut that a window sees when the whole song changes
 
-CROSSFADE_S = 0.05
-
 
 @dataclass(frozen=True)
 class FrameWindow:

@@ -15,7 +15,6 @@ from studio.engines.base import Engine
 from studio.engines.cache import fingerprint
 from studio.families.ace_step import codec, tasks
 from studio.families.ace_step.conditioning import EditDenoiser, GuidedDenoiser, Prompt
-from studio.families.ace_step.lora import read_lora
 from studio.families.ace_step.options import (
     Audio2AudioOptions,
     EditOptions,
@@ -24,11 +23,12 @@ from studio.families.ace_step.options import (
     RepaintOptions,
     SourceOptions,
 )
-from studio.families.ace_step.schedule import SAMPLE_RATE, frame_count
+from studio.families.ace_step.schedule import FRAME_S, SAMPLE_RATE, frame_count
 from studio.families.ace_step.song_options import SongOptions
-from studio.families.ace_step.splicing import frames_to_decode, splice_into_source
 from studio.families.ace_step.stages import AceStepStages
 from studio.families.ace_step.tokens import MAX_TAG_IDS, LyricTokenizer, TagTokenizer
+from studio.music.lora import read_lora
+from studio.music.splicing import NewPart, add_margins, splice_into_source
 
 MAX_LYRIC_IDS = 4096  # several times what four minutes can hold; memory grows with the square
 LABELS = {"encode": "Listening to the source", "decode": "Rendering the sound"}
@@ -50,8 +50,11 @@ class AceStep:
             (audio,) = yield from self._decode(latents, [None])
         elif options.passes():
             latents = yield from self.compose(options, source, raw)
-            pieces = yield from self._decode(latents, frames_to_decode(options.frame_layout()))
-            audio = splice_into_source(source, pieces, options)
+            layout = options.frame_layout()
+            spans = [add_margins(span, layout.frames) for span in layout.changes()]
+            pieces = yield from self._decode(latents, spans)
+            starts_s = [(span.start - layout.before) * FRAME_S for span in spans]
+            audio = splice_into_source(source, list(map(NewPart, pieces, starts_s)), options)
         else:  # a repaint with no variance
             audio = source
         if options.sample_rate and options.sample_rate != audio.rate:
@@ -90,7 +93,7 @@ class AceStep:
         if wanted != self._lora_in_use:
             self.stages.latest_tags.clear()  # nothing encoded outlives a change of weights
             self.stages.latest_lyrics.clear()
-            self._engine.set_lora(read_lora(Path(path), weight, self.stages.lora_widths) if path else {})
+            self._engine.set_lora(read_lora(Path(path), weight, self.stages.lora_target) if path else {})
             self._lora_in_use = wanted
 
     def _start_sampler(self, options: SongOptions, source: Tensor, raw: bool) -> Iterator[Tensor]:

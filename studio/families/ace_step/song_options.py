@@ -1,24 +1,25 @@
 """The options that ACE-Step's tasks share."""
 
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
-from pydantic import Field, field_validator
+from pydantic import Field
 
 from studio.core.errors import InputError
 from studio.core.formatting import shorten
-from studio.core.options import MAX_SEED, Display, Options, Role, random_seed
+from studio.core.options import Display, Role
 from studio.families.ace_step import schedule
-from studio.families.ace_step.lora_layout import adaptable_widths, read_layout
-from studio.families.ace_step.lyrics import timing
+from studio.families.ace_step.lora_layout import lora_target
 from studio.families.ace_step.lyrics.languages import unreadable_words
+from studio.music import lyric_timing
+from studio.music.lora_layout import read_layout
+from studio.music.options import MAX_LYRICS_CHARS, SongTextOptions, tidy_tags
 from studio.nn.model_files import read_config
-from studio.text.cleanup import tidy_text
 from studio.text.languages import language_name
 from studio.text.lyrics.sheet import clean_lyrics, lyrics_warnings
 
 MAX_STEPS = 200
-MAX_TAGS_CHARS, MAX_LYRICS_CHARS = 5000, 10_000
+MAX_SONG_S = 240
 # Each of these is one token. Any other tag is spelled out between two unknown tokens.
 SECTION_TAGS = frozenset(
     {"start", "intro", "verse", "pre-chorus", "chorus", "hook", "bridge", "solo", "break", "inst", "outro", "end"}
@@ -28,17 +29,11 @@ Language = Literal[
 ]
 
 
-class SongOptions(Options):
+class SongOptions(SongTextOptions):
     """The options of every ACE-Step task: the tags, the lyrics, the number of steps and the LoRA."""
 
-    tags: Annotated[str, Role.STYLE, Display("Style")] = Field(
-        "", max_length=MAX_TAGS_CHARS, description="Genre, instruments, voice, mood and tempo, with commas."
-    )
-    lyrics: Annotated[str, Role.LYRICS] = Field(
-        "",
-        max_length=MAX_LYRICS_CHARS,
-        description="Lines to sing, under [verse], [chorus] and the like, or [instrumental].",
-    )
+    MAX_S: ClassVar[float] = MAX_SONG_S
+
     language: Annotated[Language, Role.LANGUAGE] = Field(
         "auto", description="The lyrics' language. Auto decides line by line."
     )
@@ -56,25 +51,13 @@ class SongOptions(Options):
         1, ge=-3, le=3, description="The LoRA's strength."
     )
 
-    @field_validator("lora")
-    @classmethod
-    def _parse_none(cls, lora: str | None) -> str | None:
-        return lora if lora and lora.lower() != "none" else None
-
     def clean_text(self) -> Self:
         return self.model_copy(update={"tags": tidy_tags(self.tags), "lyrics": tidy_lyrics(self.lyrics)})
 
     @classmethod
     def check_lora(cls, file: Path, model_folder: Path) -> list[str]:
         config = model_folder / "ace_step_transformer" / "config.json"
-        widths = adaptable_widths(read_config(config)) if config.is_file() else adaptable_widths()
-        return read_layout(file, widths).warnings
-
-    def words(self) -> str:
-        return "\n".join(timing.sung_lines(self.sung_lyrics()))
-
-    def sung_lyrics(self) -> str:
-        return self.sung()[1]
+        return read_layout(file, lora_target(read_config(config)) if config.is_file() else lora_target()).warnings
 
     def stated_language(self) -> str | None:
         return None if self.language == "auto" else self.language
@@ -92,31 +75,13 @@ class SongOptions(Options):
         return [*self._length_warnings(), *self._unread_word_warnings(), *about_tags]
 
     def _unread_words(self) -> list[str]:
-        return unreadable_words(timing.sung_lines(self.sung_lyrics()), self.language)
+        return unreadable_words(lyric_timing.sung_lines(self.sung_lyrics()), self.language)
 
     def _unread_word_warnings(self) -> list[str]:
         if not (words := self._unread_words()):
             return []
         way_out = "give them a line of their own" if self.language == "auto" else "set 'language' to auto"
         return [f"Words such as {shorten(words[0], 20)!r} are not in their line's language and go unsung; {way_out}."]
-
-    def _length_warnings(self) -> list[str]:
-        lyrics = self.sung_lyrics()
-        seconds = self.expected_s()
-        if timing.can_fit(lyrics, seconds):
-            return []
-        advice = "shorten them"
-        if timing.can_fit(lyrics, timing.MAX_S):
-            advice += f" or allow about {timing.comfortable_duration_s(lyrics):g} s"
-        return [f"These lyrics cannot fit in {seconds:.3g} s, so lines will go unsung; {advice}."]
-
-    def title(self) -> str:
-        tags, lyrics = self.sung()
-        return shorten(next(iter(timing.sung_lines(lyrics)), tags), 60) or "Instrumental"
-
-    def sung(self) -> tuple[str, str]:
-        """Return the tags and the lyrics of the result."""
-        return self.tags, self.lyrics
 
     def noise_levels(self) -> list[float]:
         """Return the noise level of each step that runs, ending in 0."""
@@ -190,29 +155,5 @@ class SampledOptions(GuidedOptions):
         return range(2 * steps - 1 if self.scheduler == "heun" else steps)
 
 
-class VariationSeedOptions(Options):
-    """The second seed of a task that adds new material to a take."""
-
-    retake_seed: Annotated[int | None, Role.VARIATION_SEED] = Field(
-        None, ge=0, le=MAX_SEED, description="The seed of the new material. Random unless given."
-    )
-
-    def make_repeatable(self) -> Self:
-        seed = random_seed() if self.retake_seed is None else self.retake_seed
-        return super().make_repeatable().model_copy(update={"retake_seed": seed})
-
-
-class VariationOptions(VariationSeedOptions):
-    """The options that say how far a task departs from its source."""
-
-    variance: Annotated[float, Display("How different", prominent=True, slider=True)] = Field(
-        0.5, ge=0, le=1, description="0 keeps the take as it is; 1 is something new."
-    )
-
-
 def tidy_lyrics(lyrics: str) -> str:
     return clean_lyrics(lyrics, MAX_LYRICS_CHARS, SECTION_TAGS)
-
-
-def tidy_tags(tags: str) -> str:
-    return " ".join(tidy_text(tags).split())

@@ -13,7 +13,7 @@ from torch import nn
 from studio.engines.base import DeviceHints, Engine, MlxPort, Numerics, Spec
 from studio.families.ace_step import context, dcae, dit, vocoder
 from studio.families.ace_step.context import TagEncoder
-from studio.families.ace_step.lora_layout import adaptable_widths
+from studio.families.ace_step.lora_layout import lora_target
 from studio.families.ace_step.schedule import MELS_PER_FRAME
 from studio.nn import checkpoint
 from studio.nn.model_files import read_config
@@ -74,7 +74,7 @@ class AceStepStages:
         self.dcae = CheckpointFolder(folder / "music_dcae_f8c8")
         self.vocoder = CheckpointFolder(folder / "music_vocoder")
         self.column = (self.transformer.config["in_channels"], self.transformer.config["patch_size"][0])
-        self.lora_widths = adaptable_widths(self.transformer.config)
+        self.lora_target = lora_target(self.transformer.config)
 
         # The next take mostly has the same words, and their encoders would have to be loaded again.
         self.latest_tags = SingleEntryCache[torch.Tensor]()
@@ -163,7 +163,7 @@ class AceStepStages:
         )
 
     def _lora_targets(self, *endings: str) -> list[str]:
-        return [path for path in self.lora_widths if path.endswith(endings)]
+        return [path for path in self.lora_target.shapes if path.endswith(endings)]
 
 
 def _dcae_bytes(x: torch.Tensor) -> int:

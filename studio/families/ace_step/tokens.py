@@ -8,7 +8,7 @@ from tokenizers import Tokenizer
 
 from studio.families.ace_step.lyrics.languages import detect_languages
 from studio.families.ace_step.lyrics.spelling import normalise
-from studio.families.ace_step.lyrics.timing import TAG
+from studio.music.lyric_timing import TAG
 from studio.nn.model_files import translate_read_errors
 
 MAX_TAG_IDS = 256

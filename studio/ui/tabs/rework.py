@@ -190,7 +190,8 @@ class ReworkPanel(MusicPanel):
                 inherited = self.card.options(candidate).inherit_from(made_with)
                 if self.tasks[candidate].source is SourceUse.AUDIO:
                     return inherited
-                return {name: inherited[name] for name in self._form.names_of(SONG_ROLES) if name in inherited}
+                shown = [*self._form.names_of(SONG_ROLES), *self._option_names(candidate)]
+                return {name: inherited[name] for name in shown if name in inherited}
         return {}
 
     def _has_role(self, task: str, role: Role) -> bool:

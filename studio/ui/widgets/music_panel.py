@@ -18,9 +18,11 @@ from studio.core.options import Role
 from studio.core.paths import Paths
 from studio.core.recipe import Recipe
 from studio.core.tasks import MUSIC, ResultKind, Task
+from studio.jobs.models import ModelService
 from studio.jobs.queue import JobQueue
 from studio.jobs.render import RenderService
-from studio.jobs.resolve import RecipeResolver
+from studio.jobs.resolve import RecipeResolver, ResolvedRecipe
+from studio.library.takes import TakeLibrary
 from studio.ui.events import NO_PROGRESS, Updates, Values, on_changes
 from studio.ui.messages import show_errors
 from studio.ui.rendering import render, render_notice, static_html
@@ -28,6 +30,7 @@ from studio.ui.saved_forms import SavedForm
 from studio.ui.widgets.feed import scroll_to_feed_after
 from studio.ui.widgets.form import OptionsForm
 from studio.ui.widgets.lora_picker import LoraPicker
+from studio.ui.widgets.reference_picker import ReferencePicker
 from studio.ui.widgets.replaced_texts import ReplacedTexts
 from studio.ui.widgets.take_cards import TakeCards
 
@@ -44,6 +47,8 @@ class MusicServices:
     renderer: RenderService
     queue: JobQueue
     loras: LoraService
+    models: ModelService
+    takes: TakeLibrary
     paths: Paths
     take_cards: TakeCards
 
@@ -64,6 +69,7 @@ class MusicPanel(ABC):
         self.card = card
         self.tasks = {task.name: task for task in tasks}
         self.lora_picker: LoraPicker | None = None
+        self._reference_picker: ReferencePicker | None = None
         self._services = services
         self._form = OptionsForm(*(card.options(task.name) for task in reversed(tasks)))
         self._replaced: dict[str, ReplacedTexts] = {}  # by their keys in the saved form
@@ -110,6 +116,8 @@ class MusicPanel(ABC):
             self._start = gr.Button(_start_label(first), variant="primary", scale=3, min_width=130)
             self._stop = gr.Button("Stop", min_width=70)
         with gr.Accordion("More options", open=False):
+            if form.name_of(Role.REFERENCE):
+                self._reference_picker = ReferencePicker(form, self._services.takes)
             form.add_remaining(skip={*form.names} - {*self._unplaced_options()} | {*handled})
         if self.lora_picker:
             self.lora_picker.add_panels()
@@ -126,20 +134,27 @@ class MusicPanel(ABC):
         changes = [*preview_on, self.feed.submit, *(control.change for control in inputs)]
         on_changes(changes, self._render_preview, inputs, self._preview)
         scroll_to_feed_after(self._start.click(self._submit, inputs), self.name)
+        if self._reference_picker:
+            self._reference_picker.refresh_on(preview_on)
         self._stop.click(lambda: self._services.queue.stop(*self.tasks))
 
     def _task_outputs(self) -> list[Any]:
         """Return the controls that `_show_task` updates."""
-        return [self._advice, self._start, *self._form.controls.values()]
+        uploads = [self._reference_picker.upload] if self._reference_picker else []
+        return [self._advice, self._start, *uploads, *self._form.controls.values()]
 
     def _show_task(self, task: str) -> Updates:
         """Show a task's own controls, advice and button."""
         names = self._option_names(task)
         updates: Updates = {control: gr.update(visible=name in names) for name, control in self._form.controls.items()}
+        if self._reference_picker:
+            updates[self._reference_picker.upload] = gr.update(visible=self._form.name_of(Role.REFERENCE) in names)
         return updates | {self._advice: self._render_advice(task), self._start: _start_label(task)}
 
     def _show_options(self, options: Mapping[str, Any], only: Sequence[str] | None = None) -> Updates:
         updates = self._form.show_options(options, only)
+        if self._reference_picker and self._reference_picker.dropdown in updates:
+            updates |= self._reference_picker.show_options(options)
         return updates | self.lora_picker.show_options(options) if self.lora_picker else updates
 
     def _keep_typed(self, values: Values, updates: Updates) -> Updates:
@@ -172,14 +187,23 @@ class MusicPanel(ABC):
             is_draft=resolved.options.value_of(Role.DRAFT),
             seeds=_fixed_seeds(recipe),
             takes_lyrics=bool(resolved.options.name_of(Role.LYRICS)),
+            part_bytes=self._optional_part_bytes(resolved),
         )
+
+    def _optional_part_bytes(self, resolved: ResolvedRecipe) -> int:
+        """Return the size of the missing parts that a recipe turns on, once the model itself is on this computer."""
+        store = self._services.models.store
+        if self.card.missing(store.root):
+            return 0
+        return store.bytes_to_fetch(self.card.with_parts(resolved.options.parts()))
 
     @show_errors()
     def _submit(self, values: Values) -> None:
         """Queue the takes, but only once every recipe has passed its checks."""
         recipes = _repeat_recipe(self._read_recipe(values), values[self._count])
         for resolved in [self._services.resolver.resolve(recipe) for recipe in recipes]:
-            self._services.renderer.submit(resolved)
+            # The preview states the size of a part, so pressing the button allows its download.
+            self._services.renderer.submit(resolved, download=bool(self._optional_part_bytes(resolved)))
 
 
 Panel = TypeVar("Panel", bound=MusicPanel)
@@ -208,8 +232,9 @@ class ModelPanels(Generic[Panel]):
         self._columns: dict[str, gr.Column] = {}
         for card, tasks in offers:
             is_first = not self.by_model
+            panel_name = name if is_first else f"{name}-{card.id.replace('.', '-')}"  # a dot would break CSS selectors
             with gr.Column(visible=is_first) as self._columns[card.id]:
-                self.by_model[card.id] = build_panel(name if is_first else f"{name}-{card.id}", card, tasks)
+                self.by_model[card.id] = build_panel(panel_name, card, tasks)
 
         panels = self.by_model.values()
         columns = list(self._columns.values())

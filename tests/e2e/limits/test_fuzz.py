@@ -16,12 +16,12 @@ from studio.core.recipe import Recipe
 from studio.documents.captions import Caption, format_captions
 from studio.documents.loading import assign_speakers, parse_manuscript, read_manuscript
 from studio.documents.pauses import split_at_pauses
-from studio.families.ace_step.lyrics import timing
 from studio.families.ace_step.lyrics.spelling import normalise
 from studio.families.ace_step.song_options import Language, tidy_lyrics
 from studio.families.ace_step.tokens import lines_with_languages
 from studio.jobs.model_choice import choose_card
 from studio.library.recipe_files import read_recipe
+from studio.music import lyric_timing as timing
 from studio.server.protocol import parse_request
 from studio.server.socket_messages import CLIENT_MESSAGE, UserMessage
 from studio.text.passages import Markup, PassageRules
@@ -132,7 +132,7 @@ def test_lyrics(chance, language):
         text = jumble(chance, ODD[:-1], FIGURES, FIGURES, SIGNS, PROSE, ["[verse]", "\n", "9" * 4400])
         with read_or_refused(text):
             lyrics = tidy_lyrics(text)
-            assert timing.MIN_S <= timing.comfortable_duration_s(lyrics) <= timing.MAX_S
+            assert timing.MIN_S <= timing.comfortable_duration_s(lyrics, 240) <= 240
             assert lyrics.startswith(timing.opening_lines(lyrics, 5))
             assert not lost(" ".join(normalise(*line) for line in lines_with_languages(lyrics, language)))
 

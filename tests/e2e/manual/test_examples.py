@@ -27,7 +27,7 @@ from tests.support.narration import write_epub
 from tests.support.packs import Pack
 
 pytestmark = pytest.mark.release
-LARGE_MODELS = ("ace-step", "omnivoice", "gpt-sovits", "moss-realtime")
+LARGE_MODELS = ("ace-step", "ace-step-1.5", "omnivoice", "gpt-sovits", "moss-realtime")
 LEFT_OUT = {
     r"run\.sh test|\.ci/run": "it is the tests themselves",
     r"pip install [^.]": "it would change the environment",

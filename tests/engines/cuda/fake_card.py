@@ -94,6 +94,7 @@ def fake_card(size_gb=80):
     with (
         patch.multiple(torch.cuda, **answers),
         patch("torch.cuda.amp.common.amp_definitely_not_available", lambda: False),  # or autocast turns itself off
+        patch("torch.load", unset_fake_temporarily()(torch.load)),  # or it would give fake tensors on the host
         FakeTensorMode(allow_non_fake_inputs=True),
         card,
     ):

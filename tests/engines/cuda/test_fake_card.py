@@ -20,15 +20,20 @@ from tests.support.packs import ABSENT, REFERENCE, Pack
 # A CPU build of torch refuses to index even a fake CUDA tensor, so there these skip with the tests of a real card.
 pytestmark = [] if torch.backends.cuda.is_built() else [pytest.mark.gpu, pytest.mark.slow]
 CASES = requests(
-    ace_step=["audio2audio"], gpt_sovits=["speak_zh"], moss_realtime=["voice_greedy"], omnivoice=["clone_greedy"]
+    ace_step=["audio2audio"],
+    ace_step_15=["music_metadata_reference"],
+    gpt_sovits=["speak_zh"],
+    moss_realtime=["voice_greedy"],
+    omnivoice=["clone_greedy"],
 )
 BRIEFLY = {
     "ace-step": {"steps": 6, "guidance_interval": 0},
+    "ace-step-1.5": {"steps": 3, "lyrics": ""},
     "gpt-sovits": {"max_tokens": 11},
     "moss-realtime": {"max_frames": 2, "temperature": 0.8},
     "omnivoice": {"steps": 3, "class_temperature": 1, "position_temperature": 1},
 }
-NETWORKS = {"ace-step": 12, "gpt-sovits": 9, "moss-realtime": 10, "omnivoice": 3}
+NETWORKS = {"ace-step": 12, "ace-step-1.5": 10, "gpt-sovits": 9, "moss-realtime": 10, "omnivoice": 3}
 
 
 class Watched(TorchEngine):

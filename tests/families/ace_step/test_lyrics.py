@@ -7,11 +7,12 @@ from hypothesis import strategies as st
 from studio.catalog.cards import card_named
 from studio.core.errors import InputError
 from studio.core.recipe import Recipe
-from studio.families.ace_step.lyrics import spelling, timing
+from studio.families.ace_step.lyrics import spelling
 from studio.families.ace_step.lyrics.languages import detect_languages
 from studio.families.ace_step.lyrics.spelling import normalise
 from studio.families.ace_step.options import EditOptions, MusicOptions
 from studio.families.ace_step.tokens import lines_with_languages
+from studio.music import lyric_timing as timing
 
 LINES = {  # a line in each language, and the model's spelling of it
     "ar": ("في قلبي 5 نجوم", "في قلبي خمسة نجوم"),

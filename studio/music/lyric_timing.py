@@ -8,7 +8,6 @@ import math
 
 import regex
 
-MAX_S = 240
 MIN_S = 15
 INSTRUMENTAL_S = 60
 LEAD_S = 8  # bars before the first word and after the last, or for each wordless section
@@ -35,12 +34,12 @@ def count_syllables(lyrics: str) -> int:
     return len(SYLLABLE.findall(TAG.sub("", lyrics).lower()))
 
 
-def comfortable_duration_s(lyrics: str) -> float:
+def comfortable_duration_s(lyrics: str, max_s: float) -> float:
     """Return a comfortable length for these lyrics, as a multiple of five seconds."""
     if not (count := count_syllables(lyrics)):
         return INSTRUMENTAL_S
     seconds = count / EASY_SYLLABLES_PER_S + LEAD_S * (1 + len(WORDLESS_SECTION.findall(lyrics)))
-    return min(max(5 * math.ceil(seconds / 5), MIN_S), MAX_S)
+    return min(max(5 * math.ceil(seconds / 5), MIN_S), max_s)
 
 
 def can_fit(lyrics: str, seconds: float) -> bool:

@@ -1,18 +1,17 @@
 """Reads a LoRA file's tensors for an engine."""
 
 import math
-from collections.abc import Mapping
 from pathlib import Path
 
 from studio.core.errors import InputError
 from studio.engines.base import Lora
-from studio.families.ace_step.lora_layout import read_layout
+from studio.music.lora_layout import LoraTarget, read_layout
 from studio.nn.checkpoint import map_safetensors
 
 
-def read_lora(file: Path, weight: float, widths: Mapping[str, int]) -> Lora:
+def read_lora(file: Path, weight: float, target: LoraTarget) -> Lora:
     """Return each adapted layer's down and up matrices and its scale. A file with NaN in it is refused."""
-    layout = read_layout(file, widths)
+    layout = read_layout(file, target)
     tensors = map_safetensors(file)
     lora = {}
     for path, factors in layout.layers.items():

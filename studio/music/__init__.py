@@ -1,0 +1,1 @@
+"""This package holds what the music families share: options, LoRA files, and fitting a result into its source."""
