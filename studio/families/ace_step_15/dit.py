@@ -19,6 +19,8 @@ from studio.nn.qwen3 import Attention, Mlp, Qwen3Config, RmsNorm
 TIME_FREQUENCIES = 128
 TIME_SCALE = 1000
 MAX_TIME_PERIOD = 10_000
+# A GPU with no fused attention kernel holds all the scores of a call at once, which is gigabytes for a long song.
+MAX_GPU_QUERIES = 2048
 
 
 class TimeEmbedding(nn.Module):
@@ -87,7 +89,12 @@ def attend_to_all(queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
     heads = int(queries.shape[1])
     head_dim = int(queries.shape[3])
     grouped = queries.reshape(1, int(keys.shape[1]), -1, head_dim)
-    return F.scaled_dot_product_attention(grouped, keys, values).reshape(1, heads, -1, head_dim)
+    if grouped.is_cuda and grouped.shape[2] > MAX_GPU_QUERIES:
+        chunks = grouped.split(MAX_GPU_QUERIES, 2)
+        attended = torch.cat([F.scaled_dot_product_attention(chunk, keys, values) for chunk in chunks], 2)
+    else:
+        attended = F.scaled_dot_product_attention(grouped, keys, values)
+    return attended.reshape(1, heads, -1, head_dim)
 
 
 class SlidingWindow:

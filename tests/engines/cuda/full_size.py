@@ -8,11 +8,12 @@ import math
 import shutil
 import sys
 import tempfile
-from itertools import product
+from itertools import product, takewhile
 from pathlib import Path
 
 import torch
 
+from studio.catalog.cards import card_named
 from studio.core.clips import ReferenceClips
 from studio.core.events import Audio
 from studio.core.plan import Plan
@@ -52,6 +53,9 @@ def _hollow_safetensors(path, entry):
 
 def _hollow_pickle(path, entry):
     tensors = {name: torch.empty(s["shape"], dtype=getattr(torch, s["dtype"])) for name, s in entry["tensors"].items()}
+    if entry.get("container") == "$tensor":  # it is small, and is read whole
+        torch.save(*map(torch.zeros_like, tensors.values()), path)
+        return
     contents = {key: tensors if part == "$tensors" else part for key, part in entry.get("container", {}).items()}
     with torch.serialization.skip_data():
         torch.save(contents or tensors, path)
@@ -67,6 +71,17 @@ def song(seconds, lyric_tokens=1000, task="music"):
             return model.run(TASKS[task].parse(options | {"duration": seconds}), raw=True)
         options = TASKS[task].parse(options | {"source": "song.wav"}).with_source(seconds)
         return model.run(options, tone(seconds), raw=True)
+
+    return job
+
+
+def long_song(seconds):
+    """Run ACE-Step 1.5 with its longest lyrics, as far as the first sound. Its later chunks take no more memory."""
+
+    def job(model):
+        model.tokenizer.lyric_ids = lambda song: [5] * 2048
+        options = card_named("ace-step-1.5").options("music").parse({"seed": 1, "steps": 1, "duration": seconds})
+        return takewhile(lambda event: not isinstance(event, Audio), model.run(options, raw=True))
 
     return job
 
@@ -92,6 +107,7 @@ SENTENCE = "The train leaves at one from platform two, so please bring your tick
 PARAGRAPHS = "\n\n".join([SENTENCE * 2] * 9)
 JOBS = {  # on a card of 8 GB at 16 bits and of 12 GB at 32, since ACE-Step uses the room that it finds
     "ace-step": {"30 s": song(30, 200), "240 s": song(240), "240 s from a source": song(240, task="audio2audio")},
+    "ace-step-1.5": {"600 s": long_song(600)},
     "omnivoice": {"nine paragraphs": speech(PARAGRAPHS, ref_text=SENTENCE, steps=4)},
     "gpt-sovits": {
         "nine sentences": speech("今天天气很晴朗，我们去公园散步。\n\n" * 9, ref_text=SENTENCE, max_tokens=12)
@@ -103,6 +119,7 @@ if __name__ == "__main__":
     for family in sys.argv[1:] or JOBS:
         with tempfile.TemporaryDirectory() as folder:
             root = hollow_checkpoint(family, Path(folder))
-            for (name, job), precision in product(JOBS[family].items(), ("bf16", "fp16", "fp32")):
+            precisions = [name for name in ("bf16", "fp16", "fp32") if name in card_named(family).memory_gb]
+            for (name, job), precision in product(JOBS[family].items(), precisions):
                 peak = peak_gb(family, root, precision, job, 12 if precision == "fp32" else 8)
                 print(f"{family}, {name}, {precision}: {peak:.2f} GB", flush=True)
