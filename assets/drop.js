@@ -1,5 +1,6 @@
 // Hands a file that is dropped anywhere to an upload button.
 // Audio becomes the source if it is dropped on the source panel, or the voice if the Voice cloning tab is open.
+// While the Export dialog is open, the file is its cover picture.
 (() => {
   const carriesFiles = (event) => event.dataTransfer?.types.includes("Files");
 
@@ -32,6 +33,7 @@
     document.body.classList.remove("dropping");
     const [file] = event.dataTransfer.files;
     if (!file) return;
+    if (document.getElementById("export")) return setExportPicture(event.dataTransfer.files);
     const isAudio = !/\.(json|safetensors|txt|md|markdown|epub|srt|vtt)$/i.test(file.name);
     const sourcePanel = event.target.closest?.(".source-panel");
     if (isAudio && sourcePanel) uploadTo(`${sourcePanel.id}-open`, file);

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import typer
 
-from studio.audio import decoding
+from studio.audio import decoding, pictures
 from studio.catalog.cards import Card, all_cards
 from studio.catalog.tasks import all_tasks
 from studio.cli.main import app
@@ -21,7 +21,7 @@ from studio.families.ace_step_15.options import MAX_SONG_S
 from studio.families.gpt_sovits import pickles
 from studio.jobs import queue
 from studio.jobs.speech import preview
-from studio.library import voices
+from studio.library import export_options, voices
 from studio.library.narration_records import NarrationOptions
 from studio.music import options as song_options
 from studio.server import job_routes, middleware, protocol, serving, socket_messages, speech_socket
@@ -91,6 +91,9 @@ LIMITS = [
     Limit("A song's tags", song_options.MAX_TAGS_CHARS, "characters"),
     Limit("A song's lyrics", song_options.MAX_LYRICS_CHARS, "characters"),
     Limit("A song or a source for ACE-Step 1.5", MAX_SONG_S, "minutes"),
+    Limit("An export's title or artist", export_options.MAX_TAG_CHARS, "characters"),
+    Limit("A cover picture's file", pictures.MAX_PICTURE_BYTES, "MB"),
+    Limit("A cover picture", pictures.MAX_PICTURE_PIXELS, "pixels"),
     Limit("A voice's name", voices.MAX_NAME_CHARS, "characters"),
     Limit("A voice's transcript", voices.MAX_TRANSCRIPT_CHARS, "characters"),
     Limit("A book, script or subtitle file, except an EPUB", loading.MAX_FILE_BYTES, "MB"),

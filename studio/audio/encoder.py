@@ -10,6 +10,7 @@ from typing import Any
 import av
 import numpy as np
 
+from studio.audio.pictures import Picture
 from studio.core.events import Audio
 from studio.core.formatting import replace_surrogates
 
@@ -60,6 +61,15 @@ class Encoder:
             stream.format = audio_format.sample_format
         self._stream = stream
 
+    def attach_picture(self, picture: Picture) -> None:
+        """Give the file a cover picture, before any audio is written. FFmpeg takes it as a stream of one packet."""
+        stream = self._container.add_mux_stream("mjpeg", width=picture.width, height=picture.height)
+        stream.disposition = av.stream.Disposition.attached_pic
+        packet = av.Packet(picture.jpeg)
+        packet.stream = stream
+        packet.pts = packet.dts = 0
+        self._container.mux(packet)
+
     def write(self, frame: av.AudioFrame) -> None:
         self._container.mux(self._stream.encode(frame))
 
@@ -78,11 +88,14 @@ def encode_blocks(
     tags: Mapping[str, str],
     blocks: Iterable[Audio],
     chapters: Sequence["av.container.Chapter"] = (),
+    picture: Picture | None = None,
 ) -> None:
     """Encode the blocks, of which there must be at least one, as a whole file."""
     blocks = iter(blocks)
     first = next(blocks)
     with closing(Encoder(target, audio_format, first.rate, len(first.samples), tags, chapters)) as encoder:
+        if picture:
+            encoder.attach_picture(picture)
         position = 0
         for block in chain([first], blocks):
             encoder.write(to_frame(block, position))

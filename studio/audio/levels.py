@@ -139,6 +139,14 @@ def fade_edges(audio: Audio) -> Audio:
     return Audio(samples, audio.rate)
 
 
+def fade_out(audio: Audio, seconds: float) -> Audio:
+    """Ease the last seconds to silence along half a cosine. Every earlier sample stays as it is."""
+    samples = audio.samples.copy()
+    count = min(round(max(seconds, EDGE_FADE_S) * audio.rate), samples.shape[1])  # a shorter fade would click
+    samples[:, samples.shape[1] - count :] *= (1 + np.cos(np.linspace(0, np.pi, count, dtype=np.float32))) / 2
+    return Audio(samples, audio.rate)
+
+
 def round_to_24_bits(audio: Audio) -> Audio:
     """Round to the values that a 24-bit file holds. Samples that came from such a file are unchanged."""
     full = np.float32(2**23)

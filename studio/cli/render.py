@@ -4,7 +4,7 @@ import json
 import os
 import sys
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, TextIO
@@ -12,8 +12,9 @@ from typing import Annotated, Any, TextIO
 import typer
 
 from studio.audio.encoding import check_suffix
-from studio.catalog.tasks import option_value
+from studio.catalog.tasks import find_task, option_value
 from studio.cli.common import AsJson, Device, Engine, ModelId, NoRecipe, Precision, Ray, Yes, open_services
+from studio.cli.export_flags import export_flags, export_options
 from studio.cli.flags import options_from_flags, task_flags, text_files, with_flags
 from studio.cli.lyric_captions import CAPTIONS_FLAG, caption_flags, check_captions, write_captions
 from studio.cli.terminal import FailureCollector, print_status, print_warnings, run_with_progress
@@ -25,11 +26,13 @@ from studio.core.formatting import format_duration
 from studio.core.options import Role
 from studio.core.plan import Plan
 from studio.core.recipe import Recipe
+from studio.core.tasks import ResultKind
 from studio.jobs.models import ModelService
 from studio.jobs.render import RenderService
 from studio.jobs.resolve import RecipeResolver, ResolvedRecipe
+from studio.library.export_options import ExportOptions
 from studio.library.recipe_files import read_recipe, read_tagged_recipe
-from studio.library.take import Take
+from studio.library.take import Take, export_take
 
 MIN_ANNOUNCED_WAIT_S = 30
 JSON_FIELDS = ("id", "seconds", "engine", "device", "precision", "seed", "warnings", "timings")
@@ -49,12 +52,14 @@ class TakeReporter:
     """Exports a finished take if the user asked for a file, and prints its path or its JSON."""
 
     as_json: bool
-    with_recipe: bool  # whether an exported file's tag holds the recipe
+    export: ExportOptions
     # Ray and the progress bar replace `sys.stdout`, so it is captured before they start.
     stdout: TextIO = field(default_factory=lambda: sys.stdout)
 
     def report(self, take: Take, output: Path | None) -> None:
-        path = take.export(output, recipe=self.with_recipe).absolute() if output else take.path
+        # The fade-out was checked against the expected length, which the take may fall short of.
+        export = replace(self.export, fade_out_s=min(self.export.fade_out_s, take.seconds))
+        path = export_take(take, output, export).absolute() if output else take.path
         if self.as_json:
             line = json.dumps({"path": str(path)} | {name: getattr(take, name) for name in JSON_FIELDS})
         else:
@@ -67,8 +72,12 @@ class TakeReporter:
 
 def create_task_command(task: str) -> Callable[..., None]:
     """Return the command for a task, which has a flag for each of the task's options."""
+    option_flags = task_flags(task)
+    record = find_task(task)
+    makes_music = record and record.result is ResultKind.MUSIC
+    song_flags = export_flags(without=[flag.name for flag in option_flags]) if makes_music else []
 
-    @with_flags([*task_flags(task), *caption_flags(task)])
+    @with_flags([*option_flags, *song_flags, *caption_flags(task)])
     def command(
         *,
         model: ModelId = None,
@@ -82,15 +91,16 @@ def create_task_command(task: str) -> Callable[..., None]:
         yes: Yes = False,
         **flags: Any,
     ) -> None:
-        reporter = TakeReporter(as_json, with_recipe=not no_recipe)
+        export = export_options({flag.name: flags.pop(flag.name) for flag in song_flags}, output, recipe=not no_recipe)
+        reporter = TakeReporter(as_json, export)
         captions = flags.pop(CAPTIONS_FLAG, None)
         with open_services(engine, device, precision) as services:
             resolved = services.resolver.resolve(Recipe(task, model, options_from_flags(flags)), raw=raw)
-            inputs = [*resolved.input_files, *text_files(flags).values()]
+            inputs = [*resolved.input_files, *text_files(flags).values(), *export.input_files]
             _check_outputs([output], inputs)
             if captions:
                 check_captions(captions, resolved, output, inputs)
-            _check_request(services.models, resolved, output, download=yes)
+            _check_request(services.models, resolved, output, export, download=yes)
             take = _render_here(services.renderer, services.models, resolved, output, reporter, download=yes)
             if captions:
                 write_captions(captions, take)
@@ -98,6 +108,7 @@ def create_task_command(task: str) -> Callable[..., None]:
     return command
 
 
+@with_flags(export_flags())
 def render(
     recipes: Annotated[list[Path], typer.Argument(metavar="RECIPE.json...", readable=False)],
     output: Output = None,
@@ -109,18 +120,22 @@ def render(
     as_json: AsJson = False,
     yes: Yes = False,
     ray: Ray = None,
+    **song_flags: Any,
 ) -> None:
     """Run recipes in order, keeping models loaded. With several, -o is a folder.
 
     A recipe may also be an exported take, or an *_input_params.json from ACE-Step's own app.
     """
     outputs = _output_paths(recipes, output)
-    _check_outputs(outputs, recipes)
-    reporter = TakeReporter(as_json, with_recipe=not no_recipe)
+    export = export_options(song_flags, output, recipe=not no_recipe)
+    if export.title and len(recipes) > 1:
+        raise InputError("--title would give every file the same title; leave it out, or render one recipe at a time.")
+    _check_outputs(outputs, [*recipes, *export.input_files])
+    reporter = TakeReporter(as_json, export)
     failures = FailureCollector()
     with open_services(engine, device, precision) as services:
         resolve_file = partial(_resolve_file, services.resolver, raw=raw)
-        _check_recipe_files(services.models, resolve_file, recipes, outputs, download=yes or bool(ray))
+        _check_recipe_files(services.models, resolve_file, recipes, outputs, export, download=yes or bool(ray))
         if ray:
             with connect_to_cluster(ray, yes) as cluster:
                 remote = ClusterRenderService(
@@ -159,9 +174,12 @@ def _check_outputs(outputs: Sequence[Path | None], inputs: Sequence[Path]) -> No
         require_writable(output, inputs)
 
 
-def _check_request(models: ModelService, resolved: ResolvedRecipe, output: Path | None, download: bool) -> None:
+def _check_request(
+    models: ModelService, resolved: ResolvedRecipe, output: Path | None, export: ExportOptions, download: bool
+) -> None:
     if output and check_suffix(output) != ".wav" and resolved.raw:
         raise InputError(f"--raw writes float32 WAV, so {output.name!r} will not do; end the name in .wav.")
+    export.require_fade_within(resolved.options.expected_s())
     if not download:
         models.require_consent(resolved.bundles)
 
@@ -171,6 +189,7 @@ def _check_recipe_files(
     resolve_file: Callable[[Path], ResolvedRecipe],
     files: Sequence[Path],
     outputs: Sequence[Path | None],
+    export: ExportOptions,
     download: bool,
 ) -> None:
     """Check every recipe before the first one runs, as far as is possible for one whose source is yet to be made."""
@@ -182,7 +201,7 @@ def _check_recipe_files(
         else:
             resolved = resolve_file(file)
             _check_outputs(outputs, resolved.input_files)
-            _check_request(models, resolved, outputs[index], download)
+            _check_request(models, resolved, outputs[index], export, download)
 
 
 def _source_among(recipe: Recipe, outputs: Sequence[Path | None]) -> Path | None:
@@ -223,7 +242,7 @@ def _render_here(
         download=download,
         forecast=forecast,
         rescue=output,
-        rescue_recipe=reporter.with_recipe,
+        rescue_options=reporter.export,
     )
     take = run_with_progress(submit)
     print_warnings(take.warnings[len(forecast.warnings) :])

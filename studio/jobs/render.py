@@ -20,6 +20,7 @@ from studio.jobs.resolve import RecipeResolver, ResolvedRecipe
 from studio.jobs.speech.batches import LocalBatchRunner
 from studio.jobs.speech.speaker_voice import render_proofed_speech
 from studio.jobs.speech.transcriber import Transcriber
+from studio.library.export_options import DEFAULT_EXPORT, ExportOptions
 from studio.library.take import Take, encode_take, exported_tags
 from studio.library.takes import TakeLibrary
 from studio.speech.options import SpeechOptions
@@ -114,12 +115,12 @@ def save_take(
     warnings: Sequence[str],
     *,
     rescue: Path | None = None,
-    rescue_recipe: bool = True,
+    rescue_options: ExportOptions = DEFAULT_EXPORT,
 ) -> Take:
     """Save rendered audio in the library as a take.
 
     If the library fails, the audio goes to `rescue` or the temporary folder, and the error says where it is.
-    `rescue_recipe` says whether that file's tag holds the recipe.
+    That file is tagged as `rescue_options` say, but is never faded, since it is the only copy.
     """
     take = takes.create(
         result.audio,
@@ -139,18 +140,18 @@ def save_take(
         take = takes.assign_title(take)
         takes.save(take, result.audio)
     except StudioError as error:
-        if path := _rescue_audio(take, result.audio, rescue, rescue_recipe):
+        if path := _rescue_audio(take, result.audio, rescue, rescue_options):
             raise error.with_note(f"the take is safe at {path}") from error
         raise
     logger.info("Saved {} in {}", take.id, take.timings)
     return take
 
 
-def _rescue_audio(take: Take, audio: Audio, preferred: Path | None, with_recipe: bool) -> Path | None:
+def _rescue_audio(take: Take, audio: Audio, preferred: Path | None, options: ExportOptions) -> Path | None:
     """Write a take's audio wherever it can be written, and return its path."""
     if take.path.exists():  # only its record is missing
         return take.path
-    tags = exported_tags(take, recipe=with_recipe)
+    tags = exported_tags(take, options)
     for path in filter(None, [preferred, Path(tempfile.gettempdir(), take.path.name)]):
         with suppress(StudioError):
             write_atomically(path, encode_take(take, audio, path.suffix.lower(), tags))
@@ -201,7 +202,7 @@ class RenderService:
         download: bool = False,
         forecast: Forecast | None = None,
         rescue: Path | None = None,
-        rescue_recipe: bool = True,
+        rescue_options: ExportOptions = DEFAULT_EXPORT,
     ) -> Job[Take]:
         """Queue a take. A missing model is downloaded first if it is small, or if `download` allows it.
 
@@ -221,7 +222,7 @@ class RenderService:
             require_space(self._takes.folder, round(ready.options.expected_s() * MAX_BYTES_PER_S))
             self._takes.require_writable()
             result = TakeRenderer(ready, self.batch_runner(job), timer).render()
-            take = save_take(self._takes, ready, result, job.warnings, rescue=rescue, rescue_recipe=rescue_recipe)
+            take = save_take(self._takes, ready, result, job.warnings, rescue=rescue, rescue_options=rescue_options)
             self.estimator.learn(resolved.card, result.plan, resolved.options.workload(), timer.spent_s())
             return take
 

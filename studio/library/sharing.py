@@ -3,6 +3,7 @@
 The same rule is applied to the tag of a file that comes from elsewhere, since anybody may have written that.
 """
 
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import PureWindowsPath
@@ -16,6 +17,7 @@ from studio.core.options import Options, Role
 from studio.core.tasks import SourceUse
 
 NOT_EXPORTED = "(not exported)"  # stands in for a voice or a recording, so that no default silently replaces it
+SECTION_MARK = re.compile(r"\[[^\[\]\n]*\]")  # such as [verse], which is for the model and is not sung
 
 
 def exported_recipe(recipe: Mapping[str, Any]) -> dict[str, Any]:
@@ -29,6 +31,16 @@ def exported_recipe(recipe: Mapping[str, Any]) -> dict[str, Any]:
             song = _options_class(recipe).parse(options | lyrics)
             options |= dict.fromkeys(song.names_of(Role.LYRICS), song.sung_lyrics())
     return exported
+
+
+def sung_words(recipe: Mapping[str, Any]) -> str:
+    """Return the lyrics that can be heard in the take as a player shows them, with a blank line between sections."""
+    try:
+        lyrics = _options_class(recipe).parse(recipe["options"]).sung_lyrics()
+    except InputError:  # without its model, nothing says which lines were sung
+        return ""
+    lines = [" ".join(SECTION_MARK.sub("", line).split()) for line in lyrics.splitlines()]
+    return re.sub(r"\n{3,}", "\n\n", "\n".join(lines)).strip()
 
 
 def without_references(recipe: Mapping[str, Any]) -> dict[str, Any]:

@@ -8,14 +8,17 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from studio.audio.encoding import check_suffix, encode, read_lossless
+from studio.audio.levels import fade_out
+from studio.audio.pictures import Picture, read_picture
 from studio.catalog.tasks import find_task, option_value
 from studio.core.errors import InputError, StudioError
 from studio.core.events import Audio, LyricLine
 from studio.core.files import require_writable, safe_file_name, write_atomically
 from studio.core.options import Role
 from studio.core.tasks import ResultKind, SourceUse
+from studio.library.export_options import ExportOptions
 from studio.library.recipe_files import TAKE_KEY
-from studio.library.sharing import exported_recipe
+from studio.library.sharing import exported_recipe, sung_words
 
 SYNTHETIC_SPEECH = "Synthetic speech"  # goes in the genre tag, which players show
 
@@ -52,19 +55,40 @@ class Take:
         """The seed that made it. It is None only for imported audio."""
         return self.recipe["options"].get("seed")
 
-    def export(self, path: str | Path, *, recipe: bool = True) -> Path:
-        """Write a copy in the format that the suffix names.
+    def export(
+        self,
+        path: str | Path,
+        *,
+        recipe: bool = True,
+        title: str | None = None,
+        artist: str | None = None,
+        picture: str | Path | None = None,
+        lyrics: bool | None = None,
+        fade_out: float | None = None,
+    ) -> Path:
+        """Write a copy in the format that the suffix names, which fades out over its last `fade_out` seconds.
 
         Its comment tag holds the take's id, its settings and the words that can be heard, unless `recipe` is false.
+        `lyrics` says whether the sung words go in the lyrics tag, and follows `recipe` unless it is given. `picture`
+        is the file of a cover picture.
         """
-        path = Path(path)
-        content = encode_export(self, check_suffix(path), recipe=recipe)
-        try:
-            require_writable(path, [self.path, *self.input_files, *_absolute_paths_in(self.recipe["options"])])
-            write_atomically(path, content)
-        except StudioError as error:
-            raise error.with_note(f"the take is safe at {self.path}") from error
-        return path
+        cover = read_picture(Path(picture)) if picture else None
+        return export_take(
+            self, Path(path), ExportOptions(recipe, title or "", artist or "", cover, lyrics, fade_out or 0)
+        )
+
+
+def export_take(take: Take, path: Path, options: ExportOptions) -> Path:
+    """Write a copy of a take, unless it would replace the take, one of the take's inputs or the picture."""
+    content = encode_export(take, check_suffix(path), options)
+    try:
+        require_writable(
+            path, [take.path, *take.input_files, *_absolute_paths_in(take.recipe["options"]), *options.input_files]
+        )
+        write_atomically(path, content)
+    except StudioError as error:
+        raise error.with_note(f"the take is safe at {take.path}") from error
+    return path
 
 
 class Tags(NamedTuple):
@@ -73,6 +97,9 @@ class Tags(NamedTuple):
     title: str
     comment: str
     genre: str
+    artist: str = ""
+    lyrics: str = ""
+    picture: Picture | None = None
 
 
 def stored_tags(take: Take) -> Tags:
@@ -82,24 +109,34 @@ def stored_tags(take: Take) -> Tags:
     return Tags(take.title, _comment(take, take.recipe), genre)
 
 
-def exported_tags(take: Take, *, recipe: bool = True) -> Tags:
-    """Return the tags of an exported file, which have nothing private. If `recipe` is false, they have no settings."""
-    tags = stored_tags(take)
-    if recipe:
-        return tags._replace(comment=_comment(take, exported_recipe(take.recipe)))
-    return tags._replace(title=take.name, comment="")  # a title that the user did not choose comes from the recipe
+def exported_tags(take: Take, options: ExportOptions) -> Tags:
+    """Return the tags of an exported file, which have nothing private."""
+    own_title = (
+        take.title if options.recipe else take.name
+    )  # a title that the user did not choose comes from the recipe
+    return stored_tags(take)._replace(
+        title=options.title or own_title,
+        comment=_comment(take, exported_recipe(take.recipe)) if options.recipe else "",
+        artist=options.artist,
+        lyrics=sung_words(take.recipe) if options.with_lyrics else "",
+        picture=options.picture,
+    )
 
 
 def encode_take(take: Take, audio: Audio, suffix: str, tags: Tags) -> bytes:
     """Encode a take's audio in the format that the suffix names. A float take stays float where the format allows."""
-    return encode(audio, suffix, tags.title, tags.comment, genre=tags.genre, floats=take.path.suffix == ".wav")
+    return encode(audio, suffix, **tags._asdict(), floats=take.path.suffix == ".wav")
 
 
-def encode_export(take: Take, suffix: str, *, recipe: bool = True) -> bytes:
+def encode_export(take: Take, suffix: str, options: ExportOptions) -> bytes:
     """Read a take from the library, and return the content of an exported file."""
     if not take.path.is_file():
         raise InputError(f"This take's audio is no longer at {take.path}; put it back, or make the take again.")
-    return encode_take(take, _read_intact_audio(take), suffix, exported_tags(take, recipe=recipe))
+    options.require_fade_within(take.seconds)
+    audio = _read_intact_audio(take)
+    if options.fade_out_s:
+        audio = fade_out(audio, options.fade_out_s)
+    return encode_take(take, audio, suffix, exported_tags(take, options))
 
 
 def _comment(take: Take, recipe: dict[str, Any]) -> str:

@@ -115,7 +115,8 @@ class TakeLibrary:
     def save_blocks(self, take: Take, blocks: Iterable[Audio]) -> None:
         """Save a take that is too long to hold in memory, as 24-bit FLAC."""
         self.require_writable()
-        write_flac(take.path, blocks, *stored_tags(take))
+        tags = stored_tags(take)
+        write_flac(take.path, blocks, tags.title, tags.comment, tags.genre)
         self._write_record(take)
 
     def require_writable(self) -> None:

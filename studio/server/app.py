@@ -15,6 +15,7 @@ from studio.core.formatting import shorten
 from studio.core.log import logger
 from studio.jobs.models import ModelService
 from studio.jobs.queue import JobQueue
+from studio.server.export_routes import export_dialog_routes
 from studio.server.job_routes import job_routes
 from studio.server.lifecycle import Shutdown
 from studio.server.middleware import AccessGuard, PageLimits
@@ -49,6 +50,7 @@ def create_app(services: Services, token: str | None = None, shutdown: Shutdown 
     app.include_router(speech_socket_routes(services.resolver, services.voices, services.streams, services.takes))
     app.include_router(job_routes(services.resolver, services.renderer, services.takes))
     app.include_router(audio_file_routes(services.takes, services.voices, services.narrations))
+    app.include_router(export_dialog_routes(services.takes, services.paths.forms))
     app.include_router(desktop_routes(services.paths, queues, shutdown or Shutdown()))
 
     @app.api_route("/v1/{path:path}", methods=["GET", "POST", "PUT", "PATCH", "DELETE"])

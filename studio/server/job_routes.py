@@ -14,6 +14,7 @@ from studio.core.recipe import Recipe
 from studio.jobs.queue import Job
 from studio.jobs.render import RenderService
 from studio.jobs.resolve import RecipeResolver
+from studio.library.export_options import ExportOptions
 from studio.library.take import Take, encode_export
 from studio.library.takes import TakeLibrary
 from studio.server.protocol import NotFoundError, NotReadyError, error_object, parse_json, read_body, status_and_code
@@ -97,7 +98,7 @@ def job_routes(resolver: RecipeResolver, renderer: RenderService, takes: TakeLib
             )
         take = takes.get(job.value.id) or job.value  # it may have been renamed since
         media_type = MEDIA_TYPES.get(suffix, f"audio/{format}")
-        return Response(encode_export(take, suffix, recipe=recipe), media_type=media_type)
+        return Response(encode_export(take, suffix, ExportOptions(recipe)), media_type=media_type)
 
     return router
 

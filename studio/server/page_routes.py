@@ -17,6 +17,7 @@ from studio.core.paths import Paths
 from studio.jobs.queue import JobQueue
 from studio.library.data_files import has_user_data
 from studio.library.data_folder import choose_data_folder, create_data_folder, resolve_data_folder
+from studio.library.export_options import ExportOptions
 from studio.library.folder_move import FolderMove
 from studio.library.lyric_files import encode_timed_lyrics
 from studio.library.narrations import NarrationLibrary, encode_captions
@@ -29,6 +30,7 @@ from studio.ui.rendering import render
 
 DOWNLOAD_TYPE = "application/octet-stream"
 NO_NARRATION = "That narration is not in the library; reload the page."
+TakeExtension = Literal["wav", "flac", "mp3", "opus", "m4a"]
 
 
 def audio_file_routes(takes: TakeLibrary, voices: VoiceLibrary, narrations: NarrationLibrary) -> APIRouter:
@@ -37,16 +39,12 @@ def audio_file_routes(takes: TakeLibrary, voices: VoiceLibrary, narrations: Narr
 
     @router.get("/takes/{take_id}/audio")
     def play_take(take_id: str) -> Response:
-        take = _require_take(takes, take_id)
+        take = require_take(takes, take_id)
         return FileResponse(take.path, media_type=f"audio/{take.path.suffix[1:]}")
 
     @router.get("/takes/{take_id}/export/{extension}")
-    def export_take(
-        take_id: str, extension: Literal["wav", "flac", "mp3", "opus", "m4a"], recipe: bool = True
-    ) -> Response:
-        take = _require_take(takes, take_id)
-        headers = _attachment_headers(export_name(take, f".{extension}"))
-        return Response(encode_export(take, f".{extension}", recipe=recipe), media_type=DOWNLOAD_TYPE, headers=headers)
+    def export_take(take_id: str, extension: TakeExtension, recipe: bool = True) -> Response:
+        return download_take(require_take(takes, take_id), f".{extension}", ExportOptions(recipe))
 
     @router.get("/takes/{take_id}/lyrics/{extension}")
     def export_timed_lyrics(take_id: str, extension: Literal["lrc", "srt"]) -> Response:
@@ -80,6 +78,13 @@ def audio_file_routes(takes: TakeLibrary, voices: VoiceLibrary, narrations: Narr
     return router
 
 
+def download_take(take: Take, suffix: str, options: ExportOptions) -> Response:
+    """Answer with an exported file. It is named "Artist - Title" if it was given a title, and else after the take."""
+    stem = safe_file_name(" - ".join(filter(None, [options.artist, options.title]))) if options.title else ""
+    headers = _attachment_headers(stem + suffix if stem else export_name(take, suffix))
+    return Response(encode_export(take, suffix, options), media_type=DOWNLOAD_TYPE, headers=headers)
+
+
 def _attachment_headers(name: str) -> dict[str, str]:
     return {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(name, safe='')}"}
 
@@ -90,7 +95,7 @@ def _require_narration_file(path: Path) -> Path:
     return path
 
 
-def _require_take(takes: TakeLibrary, take_id: str) -> Take:
+def require_take(takes: TakeLibrary, take_id: str) -> Take:
     take = takes.get(take_id)
     if not take or not take.path.is_file():
         raise NotFoundError("That take is not in the library; reload the page.")

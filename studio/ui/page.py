@@ -24,8 +24,8 @@ from studio.ui.tabs.welcome import WelcomeTab
 from studio.ui.widgets.music_panel import MusicServices
 from studio.ui.widgets.take_cards import TakeCards
 
-STYLES = ("studio.css", "player.css", "cloning.css", "realtime.css", "narration.css")
-SCRIPTS = ("window.js", "player.js", "drop.js", "desktop.js", "narration.js", "focus.js")
+STYLES = ("studio.css", "player.css", "cloning.css", "realtime.css", "narration.css", "export.css")
+SCRIPTS = ("window.js", "player.js", "drop.js", "desktop.js", "narration.js", "focus.js", "export.js")
 MAX_UPLOAD_SIZE = "2gb"
 MAX_SESSIONS = 32  # Gradio would keep a copy of every control for each of the last 10,000 loads of the page
 

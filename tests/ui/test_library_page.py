@@ -6,6 +6,7 @@ from contextlib import closing
 
 import pytest
 import uvicorn
+from PIL import Image
 from playwright.sync_api import expect
 
 from studio.app.services import Services
@@ -18,6 +19,7 @@ from studio.server.app import create_app
 from tests.support.browser import MARKUP, choose, drop, field, look, open_tab, press
 from tests.support.checkpoint import write_lora
 from tests.support.helpers import tone, wait_until
+from tests.support.probe import probe_tags
 from tests.support.takes import add_voice, make_take, rename_voice
 
 
@@ -144,3 +146,49 @@ def test_queued_cards_differ_and_a_lora_is_renamed_and_removed_once_it_is_free(s
     expect(take).to_contain_text("LoRA Old school (removed)")
     expect(field(page, "LoRA")).to_have_value("none")
     assert not list(services.paths.loras.iterdir())
+
+
+def test_a_song_is_exported_with_its_tags_and_the_artist_is_remembered(services, address, page, tmp_path):
+    song = make_take(services, "music", audio=tone(2), lyrics="[verse]\nRain on the roof\nWind at the door")
+    services.takes.rename(song.id, MARKUP)
+    Image.new("RGB", (60, 40), "teal").save(tmp_path / "art.png")
+    (tmp_path / "notes.png").write_text("These are notes.")
+    dialog = page.get_by_role("dialog")
+
+    def open_dialog():
+        open_tab(page, "Library")
+        page.locator("#library-feed .take").first.get_by_role("button", name="Export").click()
+
+    page.goto(address)
+    open_dialog()
+    with page.expect_response("**/page/artist"):
+        dialog.get_by_label("Artist").fill('Zoë "Z" <b>')
+    page.reload()
+    open_dialog()
+    expect(dialog.get_by_label("Artist")).to_have_value('Zoë "Z" <b>')
+    expect(dialog.get_by_label("Title")).to_have_value(MARKUP)
+    page.keyboard.press("Escape")
+    expect(page.locator("#export")).to_have_count(0)
+
+    open_dialog()
+    dialog.get_by_label("Title").fill("Rain 雨")
+    dialog.get_by_label("Artist").fill("Zoë")
+    dialog.get_by_label("Fade-out").fill("9")
+    press(page, "Save")
+    expect(dialog.get_by_role("alert")).to_contain_text("at most 2 s")
+    dialog.get_by_label("Fade-out").fill("1.5")
+    dialog.get_by_label("Cover picture").set_input_files(tmp_path / "notes.png")
+    press(page, "Save")
+    expect(dialog.get_by_role("alert")).to_contain_text("notes.png is not a picture")
+    drop(page, tmp_path / "art.png")
+    expect(dialog.locator("img")).to_be_visible()
+    dialog.get_by_label("Include the settings").uncheck()
+    look(page, "export")
+    with page.expect_download() as download:
+        press(page, "Save")
+    assert download.value.suggested_filename == "Zoë - Rain 雨.mp3"
+    download.value.save_as(tmp_path / "saved.mp3")
+    tags, picture = probe_tags(tmp_path / "saved.mp3")
+    assert tags.items() >= {"title": "Rain 雨", "artist": "Zoë", "lyrics": "Rain on the roof\nWind at the door"}.items()
+    assert ("comment" in tags, picture.size) == (False, (60, 40))
+    expect(page.locator("#export")).to_have_count(0)
