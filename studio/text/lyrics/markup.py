@@ -16,6 +16,7 @@ from studio.text.lyrics.headings import HeadingStyle, parse_heading
 from studio.text.passages import CJK
 
 FLAGS = regex.V1 | regex.VERBOSE
+MAX_TITLE_CHARS = 80
 
 HTML_RULES = [
     (regex.compile(pattern, regex.IGNORECASE), replacement)
@@ -150,7 +151,7 @@ def strip_decoration(lines: list[str]) -> list[str]:
         if heading := MARKDOWN_HEADING.fullmatch(words):
             words = heading[1]
             stands_apart = following is not None and (not following or parse_heading(following.lstrip("# ")))
-            if is_above_song and stands_apart and not parse_heading(words):
+            if is_above_song and stands_apart and len(words) <= MAX_TITLE_CHARS and not parse_heading(words):
                 continue
         if not words or CREDIT.match(words) or (is_above_song and _is_front_matter(words, following)):
             continue
