@@ -48,7 +48,7 @@ def audio_file_routes(takes: TakeLibrary, voices: VoiceLibrary, narrations: Narr
 
     @router.get("/takes/{take_id}/lyrics/{extension}")
     def export_timed_lyrics(take_id: str, extension: Literal["lrc", "srt"]) -> Response:
-        take = _require_take(takes, take_id)
+        take = require_take(takes, take_id)
         headers = _attachment_headers(export_name(take, f".{extension}"))
         return Response(encode_timed_lyrics(take, f".{extension}"), media_type=DOWNLOAD_TYPE, headers=headers)
 
