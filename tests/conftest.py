@@ -36,10 +36,11 @@ def parameters_of(item):
 
 
 def is_slow(item):
-    """A test is slow if it uses a slow fixture, or runs on an engine that converts the network first."""
+    """A test is slow if it uses a slow fixture, needs a GPU or a real install, or converts a network first."""
     engines = [value[0] if isinstance(value, tuple) and value else value for value in parameters_of(item)]
     converts = any(isinstance(engine, str) and engine in ("openvino", "mlx") for engine in engines)
-    return converts or not SLOW_FIXTURES.isdisjoint(item.fixturenames)
+    marked = item.get_closest_marker("gpu") or item.get_closest_marker("release")
+    return converts or bool(marked) or not SLOW_FIXTURES.isdisjoint(item.fixturenames)
 
 
 def repeats_on_mlx(item):

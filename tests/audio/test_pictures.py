@@ -89,4 +89,4 @@ def test_a_picture_that_cannot_be_used_gets_one_sentence(tmp_path, recwarn, cont
     with pytest.raises(InputError, match=rf"art\.jpg.*{fault}") as refusal:
         read_picture(tmp_path / "art.jpg")
     assert is_one_sentence(refusal.value)
-    assert not recwarn
+    assert [str(warning.message) for warning in recwarn] == []

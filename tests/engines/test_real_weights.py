@@ -80,6 +80,7 @@ def judge(model, engine, precision):
     return check.run(RunRequest(None, None, raw=False)), perplexities[-1]
 
 
+@pytest.mark.slow
 def test_good_int8_and_int4_pass_and_weights_that_ruin_the_model_do_not(model):
     int8, sound = judge(model, Rounding(8, None), "int8")
     int4, _ = judge(model, Rounding(4, 64), "int4")

@@ -186,6 +186,7 @@ def test_an_idle_model_is_unloaded_only_when_memory_is_short(tmp_path, free_gb, 
         assert set(pool.loaded_workers()) == left
 
 
+@pytest.mark.slow
 def test_a_damaged_model_file_is_named(models, tmp_path):
     shutil.copytree(models, tmp_path / "models")
     weights = tmp_path / "models" / ACE_STEP / "ace_step_transformer" / "diffusion_pytorch_model.safetensors"

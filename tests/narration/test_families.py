@@ -53,6 +53,7 @@ def test_a_passage_in_a_batch_is_what_it_is_alone(model, pack_root, tmp_path, mo
     assert error(together[2], sounds(passages[2])[0]) < 1e-3
 
 
+@pytest.mark.slow
 def test_each_speaker_keeps_one_recording_throughout(pack_root, tmp_path, monkeypatch):
     """Ann has a saved voice of her name. Ben has none, so he is cloned from his own first words."""
     batches, speak = [], LocalBatchRunner.speak

@@ -26,6 +26,7 @@ def test_whisper_maps_its_file_once_and_read_only(real_models):
     assert transcriber.model.proj_out.weight.data_ptr() == transcriber.model.get_input_embeddings().weight.data_ptr()
 
 
+@pytest.mark.slow
 def test_a_lora_is_mapped_read_only_and_let_go_with_its_tensors(tmp_path):
     layer = "transformer_blocks.0.attn.to_q"
     factors = {f"{layer}.lora_A.weight": torch.ones(2, 8), f"{layer}.lora_B.weight": torch.ones(8, 2)}

@@ -231,6 +231,7 @@ def test_prompts(pack_models, case):
     assert ours == case["expected"]
 
 
+@pytest.mark.slow
 def test_int8_passes_a_self_check_that_reaches_every_stage(pack_models, compiled):
     distances = check_int8_as_at_full_size(pack_models, MODEL, compiled, is_recent=True)
     assert len(distances) == 12

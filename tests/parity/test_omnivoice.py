@@ -92,6 +92,7 @@ def test_sequences_in_one_call_keep_apart(placed, folder, case, positions_per_ca
     assert error(all_logits(placed.predictor, sequences), expected) < case["tolerance"]
 
 
+@pytest.mark.slow
 def test_int8_stays_near_float32(folder, converted, monkeypatch):
     monkeypatch.setenv("TONEWRIGHT_VNNI", "1")  # the other path has its test below, and this one is converted once
     predictor = CodePredictor(folder, engine_for("openvino", "int8", converted))

@@ -10,9 +10,11 @@ from shutil import copytree
 import numpy as np
 import pytest
 import soundfile
+from PIL import Image
 
 from studio import Studio
 from studio.audio.decoding import read_audio
+from studio.audio.pictures import read_picture
 from studio.core.files import read_text
 from studio.core.recipe import Recipe
 from studio.documents.loading import parse_manuscript, read_manuscript
@@ -88,6 +90,25 @@ def case_text_options(folder):
         command_refuses(f"{limit:,} characters", task, f"--{name}", words(1_000_000))
         with refused(f"{limit:,} characters"), Studio() as studio:
             studio.render({"task": task, "options": {name: words(200_000_000)}})
+
+
+def case_song_length(folder):
+    recipe = Recipe("music", "ace-step-1.5", {"tags": "folk", "duration": 600})
+    assert shared_services().resolver.resolve(recipe).options.duration == 600
+    command_refuses("to 600", "music", "--model", "ace-step-1.5", "--duration", 10**9)
+
+
+def case_export_tags(folder):
+    for flag in ("--title", "--artist"):
+        command_refuses("characters", "music", flag, words(1_000_000), "-o", folder / "song.mp3")
+
+
+def case_picture_size(folder):
+    Image.new("1", (8000, 8000)).save(under := folder / "a.png")
+    assert read_picture(under).width == 1600
+    Image.new("1", (30_000, 30_000)).save(over := folder / "b.png")
+    for picture, limit in [(over, "70 megapixels"), (hollow(folder / "c.png"), "30 MB")]:
+        command_refuses(limit, "music", "--picture", picture, "-o", folder / "song.mp3")
 
 
 def case_preview(folder):

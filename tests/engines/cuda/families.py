@@ -49,7 +49,7 @@ def arguments(family, case, root):
         return sovits.run_arguments(case, root, None)
     helpers = moss if family == "moss-realtime" else omnivoice
     options = helpers.SpeakOptions.parse(case["options"])
-    return options, ReferenceClips({name: helpers.recording(name) for name in options.clip_names()})
+    return options, ReferenceClips({name: helpers.read_recording(name) for name in options.clip_names()})
 
 
 def sound(events):

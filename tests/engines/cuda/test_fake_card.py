@@ -18,7 +18,7 @@ from tests.support.mappings import ONCE_READ_ONLY, mappings_under
 from tests.support.packs import ABSENT, REFERENCE, Pack
 
 # A CPU build of torch refuses to index even a fake CUDA tensor, so there these skip with the tests of a real card.
-pytestmark = [] if torch.backends.cuda.is_built() else [pytest.mark.gpu, pytest.mark.slow]
+pytestmark = pytest.mark.slow if torch.backends.cuda.is_built() else pytest.mark.gpu
 CASES = requests(
     ace_step=["audio2audio"],
     ace_step_15=["music_metadata_reference"],

@@ -110,6 +110,7 @@ def test_the_shortest_songs_match_torch(model, on_torch, duration):
     assert error(ours, expected) < 1e-3
 
 
+@pytest.mark.slow
 def test_a_second_start_converts_nothing_and_computes_the_same(models, compiled):
     first = AceStep(models / ACE_STEP, engine_for("openvino", "fp32", compiled))
     engine = engine_for("openvino", "fp32", compiled)

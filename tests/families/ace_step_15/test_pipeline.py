@@ -131,6 +131,7 @@ def test_nothing_kept_from_one_job_changes_the_next(model, pack_root, load_once)
         assert np.array_equal(render(model, "repaint", source, start=1, end=2).samples, first)
 
 
+@pytest.mark.slow
 def test_switching_a_lora_on_openvino_compiles_nothing(pack_root, load_once):
     model = load_once(AceStep15, pack_root(PACK) / REPOSITORY, "openvino", "cpu")
     plain = render(model, "music", duration=2).samples

@@ -227,6 +227,7 @@ def test_any_text_is_cut_without_loss_and_read_without_error(text, language):
             assert run.word2ph is None
 
 
+@pytest.mark.slow
 def test_english_loads_no_other_language_and_no_language_prints():
     script = (
         "import sys; from studio.families.gpt_sovits.phonemes import phonemize; phonemize('Hello there.', 'en');"
