@@ -32,7 +32,10 @@ SPELLED = regex.compile("ABBA|ACDC|ACE|AGE|BABE|BAD|BAG|BED|BEEF|BEG|CAB|CAFE|CA
 HYPHENATED = regex.compile("[A-H](?:-[A-H])++")
 ALPHABET = "ABCDEFGH"
 
-STAVE = regex.compile(r"(?=.*--)(?:[A-Ha-h][#b]? ?)?(?:[|:]|--)[-\d|:hpbrsxXvt/\\~^()<>*.=o ]{5,}+")
+# With no fret or bar line, letters side by side are a word, as in "--ooh--".
+STAVE = regex.compile(
+    r"(?=.*--)(?:[A-Ha-h][#b]? ?)?(?:(?=.*[\d|])|(?!.*[a-z]{2}))(?:[|:]|--)[-\d|:hpbrsxXvt/\\~^()<>*.=o ]{5,}+"
+)
 FINGERING = regex.compile(rf"(?:{LETTER_CHORD} ?[:=-]? ?[\[(]?[\dxX](?:[- ]?[\dxX]){{5}}[\])]?,? ?)++")
 SETTING = regex.compile(
     rf"""[\[(]?(?:
