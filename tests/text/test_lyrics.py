@@ -133,6 +133,8 @@ def test_single_chords_are_known_by_their_company():
         ("[verse]", "[verse]", "[Verse 1]"),
         ("[Verse 2: Ada & Bo]", "[verse]", "[Verse 2]"),
         ("Verse II (Ada)", "[verse]", "[Verse 2]"),
+        ("Verse 1 - Rain on the roof", "[verse]\nRain on the roof", "[Verse 1]\nRain on the roof"),
+        ("Verse 1 - soft piano and strings", "[verse]", "[Verse 1 - soft piano and strings]"),
         ("[Verse 3 Ada]", "[verse]", "[Verse 3]"),
         ("2nd verse:", "[verse]", "[Verse 2]"),
         ("[Chorus - anthemic]", "[chorus]", "[Chorus - anthemic]"),

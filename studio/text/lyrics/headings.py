@@ -9,6 +9,7 @@ import regex
 FLAGS = regex.V1 | regex.VERBOSE | regex.IGNORECASE
 MAX_HEADING_CHARS = 160
 DASHES = ("-", "–", "—")
+MIN_LYRIC_WORDS = 3  # in lower case and no direction, which is more than a list of singers has
 
 
 def _fold(name: str) -> str:
@@ -96,6 +97,7 @@ LABEL = regex.compile(
     FLAGS,
 )
 BRACKETED = regex.compile(r"[\[【](?P<label>[^\[\]【】]++)[\]】]:?")
+DASHED = regex.compile(r"(?P<label>[\w .#]{1,40}) [-–—] (?P<rest>.+)")
 ENCLOSED = regex.compile(r"(?:\((?P<label>.+)\)|[{<](?P<label>.+)[}>]|[-–—=~*/#]++ ?(?P<label>.+?) ?[-–—=~*/]*+):?")
 
 
@@ -143,6 +145,11 @@ def parse_heading(line: str) -> Heading | None:
         if HEADING_REPEAT.fullmatch(rest):
             label, rest = f"{label} {rest}", ""
         return _parse_label(label, HeadingStyle.BRACKETS, rest)
+
+    if (dashed := DASHED.fullmatch(line)) and _reads_as_lyric(dashed["rest"]):
+        heading = _parse_label(dashed["label"], HeadingStyle.COLON, dashed["rest"])
+        if heading and heading.kind == "verse" and heading.number:
+            return heading
 
     label, *after_colon = regex.split("[:：]", line, maxsplit=1)
     rest = "".join(after_colon).strip()
@@ -204,6 +211,11 @@ def _is_aside(parts: regex.Match[str], style: HeadingStyle) -> bool:
         return is_direction
     is_set_apart = style is HeadingStyle.ENCLOSED or bool(parts["number"])
     return parts["separator"] == "(" or (is_set_apart and parts["separator"] in (":", *DASHES))
+
+
+def _reads_as_lyric(text: str) -> bool:
+    """Tell the first line in "Verse 1 - Rain on the roof" from a singer's name or a direction."""
+    return sum(word[0].islower() and not DIRECTION.search(word) for word in text.split()) >= MIN_LYRIC_WORDS
 
 
 def _count(mark: regex.Match[str]) -> int | None:
