@@ -49,3 +49,10 @@ def test_make_a_song_with_a_reference_follow_its_lyrics_and_cover_it(home, pack_
         press(page, "Cover")
         expect(page.locator("#rework-ace-step-1-5-feed .take").first).to_contain_text("bluegrass")
         look(page, "second-music-model-cover")
+
+        with page.expect_file_chooser() as chooser:
+            press(page, "Open an audio file")
+        chooser.value.set_files(reference)
+        expect(page.locator("#rework-ace-step-1-5-source")).to_contain_text("my voice.wav")
+        expect(field(page, "Tempo")).to_have_value("")
+        expect(field(page, "Key")).to_have_value("")

@@ -86,6 +86,8 @@ class ReworkPanel(MusicPanel):
 
         if new_lyrics := self.card.options(task).name_of(Role.NEW_LYRICS):
             inherited[new_lyrics] = inherited.get(form.name_of(Role.LYRICS) or "")
+        if previous := self._takes.get(values[self._source_id]):
+            cleared += self._inherit(previous, task)  # such as its tempo, which this source may not state
         replaced = [*form.names_of(SONG_ROLES), *inherited, *cleared]
         updates = self._show_options(self._empty_times | inherited, only=replaced) | self._show_source(take)
         return self._keep_typed(values, updates)
