@@ -92,6 +92,11 @@ def _check_foreign_tag(tag: TaggedRecipe, paths: Paths) -> Recipe:
     if isinstance(options, SpeechOptions) and options.proof:
         needed_cards.append(transcriber_card())
     for needed in needed_cards:
+        if needed.missing(paths.models) and not needed.with_parts(None).missing(paths.models):
+            raise InputError(
+                f"This file's settings need an optional part of {needed.name} that is not on this computer, and a "
+                "file's tag never starts a download; make a take of your own with those settings first."
+            )
         if needed.missing(paths.models):
             raise InputError(
                 f"This file's settings need {needed.name}, which is not on this computer, and a file's tag never "

@@ -241,6 +241,15 @@ def test_a_tag_never_downloads_a_model(tmp_path, monkeypatch, proof, missing):
     assert hub.requests == []
 
 
+def test_a_tag_that_needs_an_optional_part_does_not_advise_a_download_that_lacks_it(tmp_path):
+    file = foreign_file(tmp_path, "music", "ace-step-1.5", tags="folk", planner=True)
+    pretend_downloaded("ace-step-1.5", tmp_path)
+    services = Services(Paths(tmp_path, tmp_path), PlanPreference())
+    with closing(services), pytest.raises(InputError, match="optional part") as refusal:
+        services.resolver.resolve(read_recipe(file))
+    assert "models download" not in str(refusal.value)
+
+
 def test_a_tag_reaches_no_file_and_no_voice(services, takes, folder, tmp_path):
     memo, lora = str(folder / "secret memo.wav"), folder / "gritty.safetensors"
     write_lora(tmp_path / "beside.safetensors")

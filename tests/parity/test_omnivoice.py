@@ -238,7 +238,7 @@ assert engine.compile_s == 0 and "transformers" not in sys.modules
 @pytest.mark.slow
 def test_a_warm_start_gives_the_same_without_transformers(loaded, folder, converted, case):
     render_case(loaded("openvino", "cpu"), case)
-    command = [sys.executable, "-c", WARM_START, folder, converted, json.dumps(case)]
+    command = [sys.executable, "-c", WARM_START, folder, converted / folder.name, json.dumps(case)]
     process = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert process.returncode == 0, process.stderr
 

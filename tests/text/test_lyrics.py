@@ -62,6 +62,7 @@ PASTED = {
 LOOKALIKES = [
     *("A", "Am", "Am I", "A B C", "B-A-D", "E", "Do Re Mi", "La La La", "Amin", "A, a, a", "Dad", "Be a Bee", "AM FM"),
     *("Hm", "Hm, Hm", "D.C.", "D-A-D-A", "Chorus, sing softly", "Voices break", "One chorus", "Verse 2 is next"),
+    *("(Chorus: row me home)", "Chorus (row me home)"),
     *("Break, repeat", "[I hear your voice]", "--ooh--", "-- oh oh oh --", "-- stop --"),
     *("Monday: closed", "Chorus of angels", "Chorus, sing for me", "Bridge", "Break", "Solo", "The end", "Refrain"),
     *("Bridge: burned", "Solo tú", "Break, break, break", "Verse after verse", "Repeat", "Repeat after me", "Drop 2"),

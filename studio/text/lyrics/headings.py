@@ -209,6 +209,8 @@ def _is_aside(parts: regex.Match[str], style: HeadingStyle) -> bool:
     is_direction = all(DIRECTION.fullmatch(word) for word in parts["note"].split())
     if is_direction or _fold(parts["name"]) in ORDINARY_WORDS:
         return is_direction
+    if _reads_as_lyric(parts["note"]):
+        return False
     is_set_apart = style is HeadingStyle.ENCLOSED or bool(parts["number"])
     return parts["separator"] == "(" or (is_set_apart and parts["separator"] in (":", *DASHES))
 
