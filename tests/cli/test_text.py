@@ -7,6 +7,8 @@ from studio.core.errors import InputError
 from studio.jobs.speech.preview import MAX_PREVIEW_CHARACTERS, preview_speech
 from tests.support.helpers import results, tonewright
 
+pytestmark = pytest.mark.slow
+
 
 def test_it_prints_a_passage_a_line_and_warnings_apart():
     process = tonewright("text", "It cost $2 [sigh]. Then 3 left.")

@@ -18,7 +18,7 @@ from studio.families.gpt_sovits.pipeline import load
 from tests.families.gpt_sovits.helpers import audio_pieces, joined_audio
 from tests.support.helpers import engine_for, error, tone
 
-pytestmark = pytest.mark.pack
+pytestmark = [pytest.mark.pack, pytest.mark.slow]
 SENTENCES = ["The cat sleeps by the door.", "Please open it.", "We like warm soup in winter!", "She found a key."]
 USUAL = {
     "text": SENTENCES[0],
@@ -91,7 +91,6 @@ def test_long_mandarin_does_not_overflow_bert(say):
     assert joined_audio(say(ref_text="山" * 520, raw=True, fragment_interval=0)).shape == (1, 6 * 1280)
 
 
-@pytest.mark.slow
 def test_a_voice_is_encoded_once_and_only_the_current_models_stay(say, engine, folder, converted, tmp_path):
     say()
     say(version="v2Pro", ref_text=None)
@@ -105,7 +104,6 @@ def test_a_voice_is_encoded_once_and_only_the_current_models_stay(say, engine, f
     assert np.array_equal(*takes)
 
 
-@pytest.mark.slow
 def test_nothing_stale_is_used_after_a_change_under_the_same_name(say, folder, tmp_path):
     contents, mine = torch.load(folder / SOVITS_FILES["v2"], weights_only=True), tmp_path / "mine.pth"
     torch.save(contents, mine)

@@ -27,7 +27,7 @@ from tests.families.moss_realtime.helpers import (
 )
 from tests.support.helpers import engine_for, error, finish, is_one_sentence
 
-pytestmark = [pytest.mark.pack, TINY_ONLY]
+pytestmark = [pytest.mark.pack, TINY_ONLY, pytest.mark.slow]
 PARAGRAPHS = (
     "Good night.\n\nWe will meet in the red garden at one, if it is dry.\n\nHello there.\n\nTurn left at the bridge."
 )
@@ -37,7 +37,6 @@ def warnings(events):
     return [event.text for event in events if isinstance(event, WarningEvent)]
 
 
-@pytest.mark.slow
 def test_later_passages_share_a_batch_and_are_what_they_are_alone(placed, encodings, monkeypatch):
     options, batches, frame = (
         speak_options(PARAGRAPHS, ref_audio="voice_a.wav", max_frames=8),

@@ -14,7 +14,7 @@ from studio.families.omnivoice.predictor import MAX_GPU_POSITIONS, InputSequence
 from tests.families.omnivoice.helpers import joined_audio, patch_passages, speak_options
 from tests.support.helpers import engine_for, error, tone
 
-pytestmark = pytest.mark.pack
+pytestmark = [pytest.mark.pack, pytest.mark.slow]
 PASSAGES = ("The mill is quiet.", "We walk home.", "It rains.")
 CLIPS = {"clip": tone(1.2, 16_000)}
 CLONING = {"ref_audio": "clip", "ref_text": "Good morning to you"}
