@@ -113,7 +113,7 @@ def converted(run_folder):
 
 @pytest.fixture(scope="session")
 def load_once(converted):
-    """`load_once(load, folder, engine, device)` is a family's pipeline at float32, cached in `converted / folder.name`."""
+    """`load_once(load, folder, engine, device)` is a pipeline at float32, cached in `converted / folder.name`."""
 
     @cache
     def loaded(load, folder, name, device):
