@@ -92,17 +92,18 @@ def _check_foreign_tag(tag: TaggedRecipe, paths: Paths) -> Recipe:
     if isinstance(options, SpeechOptions) and options.proof:
         needed_cards.append(transcriber_card())
     for needed in needed_cards:
-        if needed.missing(paths.models) and not needed.with_parts(None).missing(paths.models):
+        if not needed.missing(paths.models):
+            continue
+        if not needed.with_parts(None).missing(paths.models):
             raise InputError(
                 f"This file's settings need an optional part of {needed.name} that is not on this computer, and a "
                 "file's tag never starts a download; make a take of your own with those settings first."
             )
-        if needed.missing(paths.models):
-            raise InputError(
-                f"This file's settings need {needed.name}, which is not on this computer, and a file's tag never "
-                f"starts a download; fetch it first with: tonewright models download {needed.id}.",
-                f"This file's settings need {needed.name}; download it first on the Models tab.",
-            )
+        raise InputError(
+            f"This file's settings need {needed.name}, which is not on this computer, and a file's tag never "
+            f"starts a download; fetch it first with: tonewright models download {needed.id}.",
+            f"This file's settings need {needed.name}; download it first on the Models tab.",
+        )
     return Recipe(tag.task, card.id, tag.options, folder=None)
 
 
