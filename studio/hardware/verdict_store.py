@@ -21,7 +21,7 @@ from studio.hardware.verdicts import SelfCheckVerdict
 MIN_REMEMBERED_CRASHES = 2
 MAX_CRASH_AGE_S = 7 * 24 * 3600
 # A change to any of these source files, relative to the package, invalidates a family's verdicts.
-CHECKED_CODE = ("engines/**/*.py", "nn/*.py", "families/{family}/**/*.py", "workers/self_check.py")
+CHECKED_CODE = ("engines/**/*.py", "nn/*.py", "music/*.py", "families/{family}/**/*.py", "workers/self_check.py")
 
 
 class StoredVerdict(BaseModel):

@@ -16,9 +16,10 @@ from studio.families.ace_step.lyrics.spelling import normalise
 from studio.families.ace_step.options import TASKS
 from studio.families.ace_step.pipeline import AceStep
 from studio.families.ace_step.sampling import heun
-from studio.families.ace_step.stages import CheckpointFolder
+from studio.families.ace_step.stages import EXAMPLE_LENGTH
 from studio.families.ace_step.tokens import LyricTokenizer, TagTokenizer, lines_with_languages
 from studio.library.loras import lora_file
+from studio.music.checkpoint_folder import CheckpointFolder
 from studio.nn.checkpoint import load_module, read_tensor
 from tests.families.ace_step.helpers import PACK, raw_run_arguments
 from tests.support.helpers import ACE_STEP, engine_for, error, finish
@@ -87,7 +88,7 @@ def test_dit(model, case):
 
 @pytest.mark.parametrize("case", cases("stages", lambda case: case["name"] == "dit"))
 def test_the_dits_first_hidden_states_on_torch(pack_models, case):
-    part, data = CheckpointFolder(pack_models / ACE_STEP / "ace_step_transformer"), arrays(case)
+    part, data = CheckpointFolder(pack_models / ACE_STEP / "ace_step_transformer", EXAMPLE_LENGTH), arrays(case)
     dit, timesteps, memory = (
         load_module(partial(network, part.config | {"num_layers": 1}), part.weights).float()
         for network in (Dit, TimestepEmbedding, CrossAttentionMemory)

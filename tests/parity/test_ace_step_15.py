@@ -13,8 +13,9 @@ from studio.families.ace_step_15 import codec, dit, prompts, sampling
 from studio.families.ace_step_15.encoders import dequantise, quantise
 from studio.families.ace_step_15.options import CODE_COUNT
 from studio.families.ace_step_15.pipeline import AceStep15
-from studio.families.ace_step_15.stages import TEXT_FOLDER, Part
+from studio.families.ace_step_15.stages import EXAMPLE_LENGTH, TEXT_FOLDER
 from studio.library.loras import lora_file
+from studio.music.checkpoint_folder import CheckpointFolder
 from studio.nn.checkpoint import load_module, read_tensor
 from tests.families.ace_step_15.helpers import MODEL, PACK, REPOSITORY, join_audio, request_of
 from tests.support.helpers import error, finish, results, tonewright
@@ -78,7 +79,8 @@ def test_dit(model, pack_models, case):
 
 @pytest.mark.parametrize("case", cases("stages", lambda case: "block_0" in case["outputs"]))
 def test_the_dits_first_hidden_states_on_torch(pack_models, case):
-    part, data = Part(pack_models / REPOSITORY / "acestep-v15-turbo"), arrays(case)
+    part = CheckpointFolder(pack_models / REPOSITORY / "acestep-v15-turbo", EXAMPLE_LENGTH, "model.safetensors")
+    data = arrays(case)
     network, timesteps, memory = (
         load_module(partial(module, part.config | {"num_hidden_layers": 3}), part.weights, "decoder.").float()
         for module in (dit.Dit, dit.Timesteps, dit.Memory)

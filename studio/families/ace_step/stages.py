@@ -1,22 +1,17 @@
 """Describes ACE-Step's networks to an engine. Their sizes come from the checkpoint's own configs."""
 
-import inspect
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
 
 import torch
-from torch import nn
 
 from studio.engines.base import DeviceHints, Engine, MlxPort, Numerics, Spec
 from studio.families.ace_step import context, dcae, dit, vocoder
 from studio.families.ace_step.context import TagEncoder
 from studio.families.ace_step.lora_layout import lora_target
 from studio.families.ace_step.schedule import MELS_PER_FRAME
+from studio.music.checkpoint_folder import CheckpointFolder
 from studio.nn import checkpoint
-from studio.nn.model_files import read_config
 from studio.nn.single_entry_cache import SingleEntryCache
 
 EXAMPLE_LENGTH = 5  # of each varying axis when tracing; under 3 frames the DCAE's attention takes another branch
@@ -26,53 +21,14 @@ LYRIC_BYTES_PER_PAIR = 360
 LYRIC_WEIGHT_BYTES = 400_000_000
 
 
-@dataclass
-class CheckpointFolder:
-    """One folder of the published model, with a config and a weights file from which stages are built."""
-
-    folder: Path
-    weights_name: str = "diffusion_pytorch_model.safetensors"
-
-    @property
-    def weights(self) -> Path:
-        return self.folder / self.weights_name
-
-    @cached_property
-    def config(self) -> dict[str, Any]:
-        return read_config(self.folder / "config.json")
-
-    def spec(
-        self,
-        name: str,
-        network: Callable[[dict[str, Any]], nn.Module],
-        shapes: Sequence[Sequence[int]],
-        *,
-        prefix: str = "",
-        takes_ids: bool = False,
-        example_length: int = EXAMPLE_LENGTH,
-        **traits: Any,
-    ) -> Spec:
-        """Describe a network that takes its weights from this folder. A size of -1 in `shapes` varies."""
-
-        def example() -> tuple[torch.Tensor, ...]:
-            first, *rest = (torch.ones([example_length if n < 0 else n for n in shape]) for shape in shapes)
-            return (first.long() if takes_ids else first, *rest)
-
-        def module() -> nn.Module:
-            return checkpoint.load_module(lambda: network(self.config), self.weights, prefix)
-
-        code = [Path(inspect.getfile(network)), Path(checkpoint.__file__)]
-        return Spec(name, module, example, shapes, [self.weights, self.folder / "config.json", *code], **traits)
-
-
 class AceStepStages:
     """All of ACE-Step's networks, as stages that one engine runs."""
 
     def __init__(self, folder: Path, engine: Engine) -> None:
-        self.umt5 = CheckpointFolder(folder / "umt5-base", "model.safetensors")
-        self.transformer = CheckpointFolder(folder / "ace_step_transformer")
-        self.dcae = CheckpointFolder(folder / "music_dcae_f8c8")
-        self.vocoder = CheckpointFolder(folder / "music_vocoder")
+        self.umt5 = CheckpointFolder(folder / "umt5-base", EXAMPLE_LENGTH, "model.safetensors")
+        self.transformer = CheckpointFolder(folder / "ace_step_transformer", EXAMPLE_LENGTH)
+        self.dcae = CheckpointFolder(folder / "music_dcae_f8c8", EXAMPLE_LENGTH)
+        self.vocoder = CheckpointFolder(folder / "music_vocoder", EXAMPLE_LENGTH)
         self.column = (self.transformer.config["in_channels"], self.transformer.config["patch_size"][0])
         self.lora_target = lora_target(self.transformer.config)
 

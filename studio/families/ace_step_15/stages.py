@@ -1,11 +1,9 @@
 """This module describes ACE-Step 1.5's networks for an engine. Their sizes come from the checkpoint's own configs."""
 
-import inspect
 import math
 import pickle
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -17,49 +15,14 @@ from studio.engines.base import Engine, MlxPort, Numerics, Spec, Stage
 from studio.families.ace_step_15 import config as stack_config
 from studio.families.ace_step_15 import dit, encoders, vae
 from studio.families.ace_step_15.lora_layout import TRANSFORMER_FOLDER, lora_target
+from studio.music.checkpoint_folder import CheckpointFolder
 from studio.nn import attention, checkpoint, qwen3
-from studio.nn.model_files import read_config, translate_read_errors
+from studio.nn.model_files import translate_read_errors
 
 TEXT_FOLDER = "Qwen3-Embedding-0.6B"
 EXAMPLE_LENGTH = 6  # of each varying axis when tracing; the DiT needs an even one
 MLX_PORTS = "studio.families.ace_step_15.mlx_ports"
 MEMORY_LAYERS = ("cross_attn.k_proj", "cross_attn.v_proj")
-
-
-@dataclass
-class Part:
-    """One of the published folders, which holds a config and a weights file."""
-
-    folder: Path
-    weights_name: str = "model.safetensors"
-
-    @property
-    def weights(self) -> Path:
-        return self.folder / self.weights_name
-
-    @cached_property
-    def config(self) -> dict[str, Any]:
-        return read_config(self.folder / "config.json")
-
-    def spec(
-        self,
-        name: str,
-        network: Callable[[dict[str, Any]], nn.Module],
-        prefix: str,
-        shapes: Sequence[Sequence[int]],
-        example_length: int = EXAMPLE_LENGTH,
-        **traits: Any,
-    ) -> Spec:
-        """Describe a network whose tensors lie under `prefix` in this part's weights."""
-
-        def example() -> tuple[Tensor, ...]:
-            return tuple(torch.ones([example_length if size < 0 else size for size in shape]) for shape in shapes)
-
-        def module() -> nn.Module:
-            return checkpoint.load_module(lambda: network(self.config), self.weights, prefix)
-
-        code = [Path(inspect.getfile(source)) for source in (network, stack_config, qwen3, attention, checkpoint)]
-        return Spec(name, module, example, shapes, [self.weights, self.folder / "config.json", *code], **traits)
 
 
 class Stages:
@@ -69,9 +32,10 @@ class Stages:
     """
 
     def __init__(self, folder: Path, engine: Engine) -> None:
-        self.transformer = Part(folder / TRANSFORMER_FOLDER)
-        self.text = Part(folder / TEXT_FOLDER)
-        self.vae = Part(folder / "vae", "diffusion_pytorch_model.safetensors")
+        part = partial(CheckpointFolder, example_length=EXAMPLE_LENGTH, shared_code=(stack_config, qwen3, attention))
+        self.transformer = part(folder / TRANSFORMER_FOLDER, weights_name="model.safetensors")
+        self.text = part(folder / TEXT_FOLDER, weights_name="model.safetensors")
+        self.vae = part(folder / "vae")
         config = self.transformer.config
         self.rate: int = self.vae.config["sampling_rate"]
         self.hop: int = math.prod(self.vae.config["downsampling_ratios"])  # samples in a latent frame
@@ -87,7 +51,7 @@ class Stages:
         embeddings = (1, -1, config["text_hidden_dim"])
         self.text_encoder = engine.stage(
             self.text.spec(
-                "text_encoder", encoders.TextEncoder, "", [embeddings], numerics=Numerics.HALF, once_per_job=True
+                "text_encoder", encoders.TextEncoder, [embeddings], numerics=Numerics.HALF, once_per_job=True
             )
         )
         self.text_projector = self._once_per_job(
@@ -105,7 +69,13 @@ class Stages:
     def vae_encoder(self) -> Stage:
         shapes = [(1, self.vae.config["audio_channels"], -1)]
         spec = self.vae.spec(
-            "vae_encoder", vae.Encoder, "encoder.", shapes, 2 * self.hop, numerics=Numerics.HALF, once_per_job=True
+            "vae_encoder",
+            vae.Encoder,
+            shapes,
+            prefix="encoder.",
+            example_length=2 * self.hop,
+            numerics=Numerics.HALF,
+            once_per_job=True,
         )
         return self.engine.stage(spec)
 
@@ -148,7 +118,7 @@ class Stages:
         shape: Sequence[int],
         numerics: Numerics = Numerics.HALF,  # the encoders overflow fp16
     ) -> Stage:
-        spec = self.transformer.spec(name, network, prefix, [shape], numerics=numerics, once_per_job=True)
+        spec = self.transformer.spec(name, network, [shape], prefix=prefix, numerics=numerics, once_per_job=True)
         return self.engine.stage(spec)
 
     def _dit_spec(self) -> Spec:
@@ -164,8 +134,8 @@ class Stages:
         return self.transformer.spec(
             "dit",
             dit.Dit,
-            "decoder.",
             shapes,
+            prefix="decoder.",
             numerics=Numerics.QUANTISED,
             lora_targets=[path for path in self.lora_target.shapes if not path.endswith(MEMORY_LAYERS)],
             mlx_port=MlxPort(f"{MLX_PORTS}:Dit", config),
@@ -176,8 +146,8 @@ class Stages:
         return self.transformer.spec(
             "memory",
             dit.Memory,
-            "decoder.",
             [(1, -1, config["hidden_size"])],
+            prefix="decoder.",
             numerics=Numerics.QUANTISED,
             lora_targets=[path for path in self.lora_target.shapes if path.endswith(MEMORY_LAYERS)],
             once_per_job=True,
@@ -188,8 +158,13 @@ class Stages:
         latents = (1, self.channels, -1)
         features = (1, vae.feature_width(self.vae.config), -1)
         return (
-            self.vae.spec("coarse_decoder", vae.CoarseDecoder, "decoder.", [latents], numerics=Numerics.HALF),
+            self.vae.spec("coarse_decoder", vae.CoarseDecoder, [latents], prefix="decoder.", numerics=Numerics.HALF),
             self.vae.spec(
-                "fine_decoder", vae.FineDecoder, "decoder.", [features], numerics=Numerics.HALF, gives_waveform=True
+                "fine_decoder",
+                vae.FineDecoder,
+                [features],
+                prefix="decoder.",
+                numerics=Numerics.HALF,
+                gives_waveform=True,
             ),
         )
