@@ -61,7 +61,31 @@ class LyricTimesEvent:
     lines: tuple[LyricLine, ...]
 
 
-Event = Progress | Audio | WarningEvent | TranscriptEvent | LyricTimesEvent
+@dataclass(frozen=True)
+class WordTime:
+    """One word as it is written, with the marks that cling to it, and the times between which it is spoken."""
+
+    word: str
+    start_s: float
+    end_s: float
+
+    def shifted(self, seconds: float) -> "WordTime":
+        """Return this word as it is timed in a recording that has so many more seconds before it."""
+        return WordTime(self.word, round(self.start_s + seconds, 3), round(self.end_s + seconds, 3))
+
+    def as_dict(self) -> dict[str, str | float]:
+        """Return the word as the command line and the API write it."""
+        return {"word": self.word, "start": self.start_s, "end": self.end_s}
+
+
+@dataclass(frozen=True)
+class WordTimesEvent:
+    """The words of the `Audio` that a pipeline yields next, timed from the start of that piece."""
+
+    words: tuple[WordTime, ...]
+
+
+Event = Progress | Audio | WarningEvent | TranscriptEvent | LyricTimesEvent | WordTimesEvent
 ProgressCallback = Callable[[Progress], None]
 
 

@@ -8,7 +8,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from studio.core.errors import StudioError
-from studio.core.events import Audio, Event, LyricLine, LyricTimesEvent, Progress, ProgressCallback, WarningEvent
+from studio.core.events import (
+    Audio,
+    Event,
+    LyricLine,
+    LyricTimesEvent,
+    Progress,
+    ProgressCallback,
+    WarningEvent,
+    WordTime,
+    WordTimesEvent,
+)
 from studio.core.files import require_space, write_atomically
 from studio.core.log import logger
 from studio.core.plan import Plan
@@ -37,6 +47,7 @@ class RenderResult:
     plan: Plan
     timings: dict[str, float]
     lyric_lines: tuple[LyricLine, ...] = ()
+    words: tuple[WordTime, ...] = ()
 
 
 class TakeRenderer:
@@ -49,6 +60,7 @@ class TakeRenderer:
         self._timer = timer
         self._pieces: list[Audio] = []
         self._lyric_lines: tuple[LyricLine, ...] = ()
+        self._words: list[WordTime] = []
         self._first_audio_at: float | None = None
 
     def render(self) -> RenderResult:
@@ -60,7 +72,7 @@ class TakeRenderer:
             timings = self._generate(loaded)
         self._on_event(Progress("save", "Saving"))
         audio = finish_audio(self._pieces, loaded.resolved)
-        return RenderResult(audio, loaded.resolved.plan, timings, self._lyric_lines)
+        return RenderResult(audio, loaded.resolved.plan, timings, self._lyric_lines, tuple(self._words))
 
     def _fetch_model(self) -> None:
         def on_progress(progress: Progress) -> None:
@@ -103,6 +115,9 @@ class TakeRenderer:
                 self._job.warnings.append(event.text)
             case LyricTimesEvent():
                 self._lyric_lines = event.lines
+            case WordTimesEvent():
+                before_s = sum(piece.seconds for piece in self._pieces)
+                self._words += [word.shifted(before_s) for word in event.words]
             case Audio():
                 self._first_audio_at = self._first_audio_at or time.perf_counter()
                 self._pieces.append(event)
@@ -134,6 +149,7 @@ def save_take(
         timings={name: round(seconds, 3) for name, seconds in result.timings.items()},
         parent=resolved.parent,
         lyric_lines=result.lyric_lines,
+        words=result.words,
         input_files=resolved.input_files,
     )
     try:

@@ -12,7 +12,7 @@ from studio.audio.levels import fade_out
 from studio.audio.pictures import Picture, read_picture
 from studio.catalog.tasks import find_task, option_value
 from studio.core.errors import InputError, StudioError
-from studio.core.events import Audio, LyricLine
+from studio.core.events import Audio, LyricLine, WordTime
 from studio.core.files import require_writable, safe_file_name, write_atomically
 from studio.core.options import Role
 from studio.core.tasks import ResultKind, SourceUse
@@ -48,6 +48,7 @@ class Take:
     voice_name: str = ""  # what its voice was called when it was made, to show once that voice is deleted
     realtime: bool = False  # it is a saved session of the Realtime tab
     lyric_lines: tuple[LyricLine, ...] = ()  # when each line is sung, if its model can tell
+    words: tuple[WordTime, ...] = ()  # when each word is spoken, if that is known
     input_files: tuple[Path, ...] = field(default=(), compare=False, repr=False)  # what the job that just made it read
 
     @property

@@ -23,7 +23,7 @@ from studio.audio.levels import round_to_24_bits, waveform_bars
 from studio.audio.long_files import write_flac
 from studio.catalog.tasks import find_task, option_names, option_value
 from studio.core.errors import InputError, explain_write_errors
-from studio.core.events import Audio, LyricLine
+from studio.core.events import Audio, LyricLine, WordTime
 from studio.core.files import write_atomically
 from studio.core.formatting import replace_surrogates
 from studio.core.options import Role
@@ -68,6 +68,7 @@ class TakeLibrary:
         parent: str | None = None,
         realtime: bool = False,
         lyric_lines: Iterable[LyricLine] = (),
+        words: Iterable[WordTime] = (),
         input_files: Iterable[Path] = (),
     ) -> Take:
         """Return a new take for this audio, without saving it.
@@ -96,6 +97,7 @@ class TakeLibrary:
             voice_name=voice.name if voice and self._voices.is_saved(voice) else "",
             realtime=realtime,
             lyric_lines=tuple(lyric_lines),
+            words=tuple(words),
             input_files=tuple(input_files),
         )
 

@@ -38,6 +38,7 @@ class SpeechOptions(Options):
     NEEDS_VOICE: ClassVar[bool] = False  # the model has no voice of its own
     VOICE_DESIGN: ClassVar[VoiceDesign | None] = None
     TAKES_DELTAS: ClassVar[bool] = False  # the pipeline can begin a sentence whose end has not arrived
+    TIMES_WORDS: ClassVar[bool] = False  # the pipeline yields a `WordTimesEvent` before each piece of audio
     TRIAL: ClassVar[dict[str, Any]] = {}  # values that keep the self-check's request short
     _passages: tuple[Passage, ...] = ()
 

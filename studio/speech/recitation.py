@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from studio.core.clips import ReferenceClips
-from studio.core.events import Audio, Event, Pipeline, Progress
+from studio.core.events import Audio, Event, Pipeline, Progress, WordTime, WordTimesEvent
 from studio.speech.options import SpeechOptions
 
 PASSAGE_END = Progress("speak", "Speaking")  # compared by identity; other readers see ordinary progress
@@ -26,13 +26,18 @@ def recite_passages(pipeline: Pipeline, options: SpeechOptions, clips: Reference
 
 
 def join_passage_audio(events: Iterable[Event]) -> Iterator[Event]:
-    """Yield the same events, with all the audio before each `PASSAGE_END` joined into one piece."""
+    """Yield the same events, with all the audio before each `PASSAGE_END` joined into one piece, and its words too."""
     pieces: list[Audio] = []
+    words: list[WordTime] = []
     for event in events:
         if isinstance(event, Audio):
             pieces.append(event)
+        elif isinstance(event, WordTimesEvent):
+            words += [word.shifted(sum(piece.seconds for piece in pieces)) for word in event.words]
         elif event is PASSAGE_END:
+            if words:
+                yield WordTimesEvent(tuple(words))
             yield Audio(np.concatenate([one.samples for one in pieces], axis=1), pieces[0].rate) if pieces else NO_SOUND
-            pieces = []
+            pieces, words = [], []
         else:
             yield event
