@@ -3,10 +3,12 @@
 import html
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import accumulate
 from pathlib import Path
 
 from studio.core.errors import InputError
+from studio.core.events import WordTime
 from studio.core.formatting import join_words
 from studio.text.passages import estimate_speech_s
 from studio.text.sentences import TextPiece
@@ -26,6 +28,7 @@ class Caption:
     start_s: float
     end_s: float
     speaker: str = ""
+    words: tuple[WordTime, ...] = ()  # the text's words, if their times are known
 
 
 def check_caption_suffix(path: Path, suffixes: Sequence[str] = SUFFIXES) -> str:
@@ -45,6 +48,22 @@ def format_captions(captions: Iterable[Caption], suffix: str) -> str:
     if suffix == ".vtt":
         return "\n".join(["WEBVTT\n", *map(_format_vtt_cue, short_captions)])
     return "\n".join(_format_srt_cue(number, caption) for number, caption in enumerate(short_captions, 1))
+
+
+def split_into_words(captions: Iterable[Caption]) -> Iterator[Caption]:
+    """Yield a caption for each timed word. A word that takes no time joins the next one, or else the one before."""
+    for caption in captions:
+        parts: list[Caption] = []
+        unspoken: list[str] = []
+        for word in caption.words:
+            if word.end_s > word.start_s:
+                parts.append(Caption(" ".join([*unspoken, word.word]), word.start_s, word.end_s, caption.speaker))
+                unspoken = []
+            else:
+                unspoken.append(word.word)
+        if parts:
+            parts[-1] = replace(parts[-1], text=" ".join([parts[-1].text, *unspoken]))
+        yield from parts or [caption]
 
 
 def _format_lrc_lines(captions: Sequence[Caption]) -> Iterator[str]:
@@ -84,12 +103,24 @@ def _wrap(text: str) -> str:
 
 
 def _split_long_caption(caption: Caption) -> Iterator[Caption]:
-    """Yield a caption in parts that fit, cut at clauses. Its time is shared by how long each part takes to say."""
+    """Yield a caption in parts that fit, cut at clauses."""
     text = " ".join(caption.text.split())
     if len(text) <= MAX_CAPTION_CHARS or not (halves := TextPiece(text, 0).cut_near(len(text) // 2)):
-        yield Caption(text, caption.start_s, caption.end_s, caption.speaker)
+        yield replace(caption, text=text)
         return
-    share = estimate_speech_s(halves[0].text) / max(estimate_speech_s(text), 0.01)
-    middle_s = caption.start_s + share * (caption.end_s - caption.start_s)
-    yield from _split_long_caption(Caption(halves[0].text, caption.start_s, middle_s, caption.speaker))
-    yield from _split_long_caption(Caption(halves[1].text, middle_s, caption.end_s, caption.speaker))
+    first, second = halves[0].text, halves[1].text
+    cut = _count_words_in(first, caption.words)
+    before, after = caption.words[:cut], caption.words[cut:]
+    if before and after and caption.start_s < before[-1].end_s and after[0].start_s < caption.end_s:
+        end_s, start_s = before[-1].end_s, after[0].start_s
+    else:  # the time is shared by how long each part takes to say
+        share = estimate_speech_s(first) / max(estimate_speech_s(text), 0.01)
+        end_s = start_s = caption.start_s + share * (caption.end_s - caption.start_s)
+    yield from _split_long_caption(replace(caption, text=first, end_s=end_s, words=before))
+    yield from _split_long_caption(replace(caption, text=second, start_s=start_s, words=after))
+
+
+def _count_words_in(opening: str, words: Sequence[WordTime]) -> int:
+    """Return how many of a text's words make up its opening. Letters are counted, since not all scripts have spaces."""
+    letters = sum(map(str.isalnum, opening))
+    return sum(end <= letters for end in accumulate(sum(map(str.isalnum, word.word)) for word in words))
