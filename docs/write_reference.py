@@ -14,7 +14,7 @@ from studio.audio import decoding, pictures
 from studio.catalog.cards import Card, all_cards
 from studio.catalog.tasks import all_tasks
 from studio.cli.main import app
-from studio.core import files
+from studio.core import text_files
 from studio.core.options import Options, Role
 from studio.documents import epub, loading, pauses, subtitles
 from studio.families.ace_step_15.options import MAX_SONG_S
@@ -85,7 +85,7 @@ LIMITS = [
     Limit("A file uploaded in the web UI", middleware.MAX_UPLOAD_BYTES, "GiB", "The command line takes any size."),
     Limit("An audio file's length", decoding.MAX_AUDIO_S, "minutes"),
     Limit("An audio file's sample rate", decoding.MAX_RATE, "Hz"),
-    Limit("A recipe, or a file of text or lyrics", files.MAX_TEXT_BYTES, "MB"),
+    Limit("A recipe, or a file of text or lyrics", text_files.MAX_TEXT_BYTES, "MB"),
     Limit("The text of one speech take", max_length(SpeechOptions, "text"), "characters", "Narrate a longer one."),
     Limit("The text that `text` previews", preview.MAX_PREVIEW_CHARACTERS, "characters"),
     Limit("A song's tags", song_options.MAX_TAGS_CHARS, "characters"),

@@ -21,6 +21,10 @@ Precision = Annotated[
     str, typer.Option(metavar="|".join(PRECISIONS), help="The weights' precision. Lower is smaller and faster.")
 ]
 ModelId = Annotated[str | None, typer.Option(metavar="ID", help="The model to use, from `tonewright models`.")]
+Encoding = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="The encoding of text files, such as cp1252. It is detected unless given."),
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object a line, and nothing else.")]
 Ray = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Spread the work over a Ray cluster: HOST:PORT or auto.")

@@ -8,9 +8,10 @@ from typing import Annotated, Any, Literal, get_args, get_origin
 import typer
 
 from studio.catalog.cards import cards_for
+from studio.cli.terminal import print_warnings
 from studio.core.errors import InputError
-from studio.core.files import read_text
 from studio.core.options import Options, Role
+from studio.core.text_files import read_text_file
 
 Command = Callable[..., None]
 METAVARS = {
@@ -61,7 +62,7 @@ def with_flags(flags: list[Parameter]) -> Callable[[Command], Command]:
     return add_flags
 
 
-def options_from_flags(flags: Mapping[str, Any]) -> dict[str, Any]:
+def options_from_flags(flags: Mapping[str, Any], encoding: str | None = None) -> dict[str, Any]:
     """Return the options that the user gave, with the file of each --NAME-file flag read."""
     given = {name: value for name, value in flags.items() if value is not None}
     for file_flag, file in text_files(flags).items():
@@ -70,7 +71,7 @@ def options_from_flags(flags: Mapping[str, Any]) -> dict[str, Any]:
         if name in given:
             flag = f"--{name.replace('_', '-')}"
             raise InputError(f"Both {flag} and {flag}-file were given; use one of them.")
-        given[name] = read_words(file)
+        given[name] = read_words(file, encoding)
     return given
 
 
@@ -79,9 +80,16 @@ def text_files(flags: Mapping[str, Any]) -> dict[str, Path]:
     return {name: value for name, value in flags.items() if isinstance(value, Path)}
 
 
-def read_words(file: Path) -> str:
+def read_text(file: Path, encoding: str | None = None) -> str:
+    """Read a text file, and print a warning if its encoding had to be guessed."""
+    content = read_text_file(file, encoding=encoding)
+    print_warnings(content.warnings)
+    return content.text
+
+
+def read_words(file: Path, encoding: str | None = None) -> str:
     """Read a text that the user gave as a file, and refuse an empty one."""
-    text = read_text(file)
+    text = read_text(file, encoding)
     if not text.strip():
         raise InputError(f"{file} is empty; put the words in it, or leave the flag out.")
     return text

@@ -13,11 +13,11 @@ import typer
 
 from studio.audio.long_files import FORMATS, format_of
 from studio.cli.common import AsJson, Device, Engine, ModelId, NoRecipe, Precision, Ray, Yes, open_services
-from studio.cli.flags import option_flags, options_from_flags, task_flags, text_files, with_flags
+from studio.cli.flags import option_flags, options_from_flags, read_text, task_flags, text_files, with_flags
 from studio.cli.terminal import print_status, print_warnings, run_with_progress
 from studio.cluster.pool import connect_to_cluster
 from studio.core.errors import InputError, StudioError
-from studio.core.files import read_text, require_writable, write_atomically
+from studio.core.files import require_writable, write_atomically
 from studio.core.formatting import format_duration, format_timestamp, join_words, shorten
 from studio.core.tasks import SPEAK
 from studio.documents.captions import check_caption_suffix

@@ -13,7 +13,7 @@ import typer
 
 from studio.audio.encoding import check_suffix
 from studio.catalog.tasks import find_task, option_value
-from studio.cli.common import AsJson, Device, Engine, ModelId, NoRecipe, Precision, Ray, Yes, open_services
+from studio.cli.common import AsJson, Device, Encoding, Engine, ModelId, NoRecipe, Precision, Ray, Yes, open_services
 from studio.cli.export_flags import export_flags, export_options
 from studio.cli.flags import options_from_flags, task_flags, text_files, with_flags
 from studio.cli.lyric_captions import CAPTIONS_FLAG, caption_flags, check_captions, write_captions
@@ -87,6 +87,7 @@ def create_task_command(task: str) -> Callable[..., None]:
         precision: Precision = "auto",
         raw: Raw = False,
         no_recipe: NoRecipe = False,
+        encoding: Encoding = None,
         as_json: AsJson = False,
         yes: Yes = False,
         **flags: Any,
@@ -95,7 +96,7 @@ def create_task_command(task: str) -> Callable[..., None]:
         reporter = TakeReporter(as_json, export)
         captions = flags.pop(CAPTIONS_FLAG, None)
         with open_services(engine, device, precision) as services:
-            resolved = services.resolver.resolve(Recipe(task, model, options_from_flags(flags)), raw=raw)
+            resolved = services.resolver.resolve(Recipe(task, model, options_from_flags(flags, encoding)), raw=raw)
             inputs = [*resolved.input_files, *text_files(flags).values(), *export.input_files]
             _check_outputs([output], inputs)
             if captions:
@@ -117,6 +118,7 @@ def render(
     precision: Precision = "auto",
     raw: Raw = False,
     no_recipe: NoRecipe = False,
+    encoding: Encoding = None,
     as_json: AsJson = False,
     yes: Yes = False,
     ray: Ray = None,
@@ -134,14 +136,15 @@ def render(
     reporter = TakeReporter(as_json, export)
     failures = FailureCollector()
     with open_services(engine, device, precision) as services:
-        resolve_file = partial(_resolve_file, services.resolver, raw=raw)
-        _check_recipe_files(services.models, resolve_file, recipes, outputs, export, download=yes or bool(ray))
+        resolve_file = partial(_resolve_file, services.resolver, raw=raw, encoding=encoding)
+        read_file = partial(read_recipe, encoding=encoding)
+        _check_recipe_files(services.models, read_file, resolve_file, recipes, outputs, export, yes or bool(ray))
         if ray:
             with connect_to_cluster(ray, yes) as cluster:
                 remote = ClusterRenderService(
                     cluster, services.resolver, services.transcriber, services.takes, services.queue
                 )
-                for batch in _parallel_batches(recipes, outputs):
+                for batch in _parallel_batches(read_file, recipes, outputs):
                     _render_batch(remote, resolve_file, batch, reporter, failures)
         else:
             for file, path in zip(recipes, outputs, strict=True):
@@ -160,8 +163,8 @@ def _output_paths(recipes: Sequence[Path], output: Path | None) -> list[Path | N
     return outputs
 
 
-def _resolve_file(resolver: RecipeResolver, file: Path, raw: bool) -> ResolvedRecipe:
-    recipe = read_recipe(file)
+def _resolve_file(resolver: RecipeResolver, file: Path, raw: bool, encoding: str | None) -> ResolvedRecipe:
+    recipe = read_recipe(file, encoding)
     try:
         return resolver.resolve(recipe, raw=raw)
     except InputError as error:
@@ -186,6 +189,7 @@ def _check_request(
 
 def _check_recipe_files(
     models: ModelService,
+    read_file: Callable[[Path], Recipe],
     resolve_file: Callable[[Path], ResolvedRecipe],
     files: Sequence[Path],
     outputs: Sequence[Path | None],
@@ -194,7 +198,7 @@ def _check_recipe_files(
 ) -> None:
     """Check every recipe before the first one runs, as far as is possible for one whose source is yet to be made."""
     for index, file in enumerate(files):
-        if source := _source_among(read_recipe(file), outputs[:index]):
+        if source := _source_among(read_file(file), outputs[:index]):
             # The source may be replaced only if an earlier run wrote it, and only before this recipe reads it.
             is_export = os.path.isfile(source) and read_tagged_recipe(source) is not None
             _check_outputs(outputs[index:] if is_export else outputs, [source])
@@ -213,11 +217,13 @@ def _source_among(recipe: Recipe, outputs: Sequence[Path | None]) -> Path | None
     return source if source in [Path(os.path.abspath(output)) for output in outputs if output] else None
 
 
-def _parallel_batches(files: Sequence[Path], outputs: Sequence[Path | None]) -> list[RecipeBatch]:
+def _parallel_batches(
+    read_file: Callable[[Path], Recipe], files: Sequence[Path], outputs: Sequence[Path | None]
+) -> list[RecipeBatch]:
     """Split recipes into batches, so that one whose source is another's output runs in a later batch."""
     batches: list[RecipeBatch] = [[]]
     for file, output in zip(files, outputs, strict=True):
-        if _source_among(read_recipe(file), [earlier for _, earlier in batches[-1]]):
+        if _source_among(read_file(file), [earlier for _, earlier in batches[-1]]):
             batches.append([])
         batches[-1].append((file, output))
     return batches

@@ -7,10 +7,10 @@ from typing import Annotated
 
 import typer
 
-from studio.cli.common import AsJson
+from studio.cli.common import AsJson, Encoding
+from studio.cli.flags import read_text
 from studio.cli.terminal import print_warnings
 from studio.core.errors import InputError
-from studio.core.files import read_text
 from studio.jobs.speech.preview import preview_speech
 
 
@@ -24,12 +24,13 @@ def print_spoken_text(
     ] = None,
     model: Annotated[str | None, typer.Option(metavar="ID", help="Use this model's passage length and tags.")] = None,
     rewrite: Annotated[bool, typer.Option(help="Spell out numbers and abbreviations, and leave out mark-up.")] = True,
+    encoding: Encoding = None,
     as_json: AsJson = False,
 ) -> None:
     """Print the words that would be spoken, a passage a line."""
     if (text is None) == (file is None):
         raise InputError("Give either a text or --file FILE, and not both.")
-    spoken_text = preview_speech(read_text(file) if file else text or "", language, model, rewrite)
+    spoken_text = preview_speech(read_text(file, encoding) if file else text or "", language, model, rewrite)
     print_warnings(spoken_text.warnings)
     for passage in spoken_text.passages:
         print(json.dumps(asdict(passage)) if as_json else passage.spoken)

@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from studio.audio.excerpts import MAX_EXCERPT_S
-from studio.cli.common import AsJson, open_services, pass_json_flag_down
+from studio.cli.common import AsJson, Encoding, open_services, pass_json_flag_down
 from studio.cli.flags import read_words
 from studio.cli.terminal import print_status, print_warnings, run_with_progress
 from studio.core.errors import InputError
@@ -51,6 +51,7 @@ def add(
     file: Annotated[Path, typer.Argument(metavar="FILE", readable=False)],
     transcript: Transcript = None,
     transcript_file: TranscriptFile = None,
+    encoding: Encoding = None,
     start: ExcerptStart = None,
     end: ExcerptEnd = None,
     owner: Owner = None,
@@ -58,7 +59,7 @@ def add(
     as_json: AsJson = False,
 ) -> None:
     """Make a voice from any recording of one person speaking."""
-    transcript = _read_transcript(transcript, transcript_file) or ""
+    transcript = _read_transcript(transcript, transcript_file, encoding) or ""
     with open_services() as services:
         services.voices.check_name(name)
         draft = services.voice_builder.draft(file, file.name, transcript, start, end)
@@ -73,6 +74,7 @@ def edit(
     name: VoiceName,
     transcript: Transcript = None,
     transcript_file: TranscriptFile = None,
+    encoding: Encoding = None,
     start: ExcerptStart = None,
     end: ExcerptEnd = None,
     owner: Owner = None,
@@ -80,7 +82,7 @@ def edit(
     as_json: AsJson = False,
 ) -> None:
     """Correct a voice's transcript, move its excerpt, or record its owner and consent."""
-    transcript = _read_transcript(transcript, transcript_file)
+    transcript = _read_transcript(transcript, transcript_file, encoding)
     if all(change is None for change in (transcript, start, end, owner, consent)):
         raise InputError("There is nothing to change; give --transcript, --start, --end, --owner or --consent.")
     warnings: list[str] = []
@@ -127,14 +129,14 @@ def remove(name: VoiceName, as_json: AsJson = False) -> None:
         print(_format_json(voice))
 
 
-def _read_transcript(transcript: str | None, file: Path | None) -> str | None:
+def _read_transcript(transcript: str | None, file: Path | None, encoding: str | None) -> str | None:
     if transcript and Path(transcript).suffix and os.path.isfile(transcript):
         raise InputError(f"--transcript takes the words themselves; give {transcript} with --transcript-file.")
     if file is None:
         return transcript
     if transcript is not None:
         raise InputError("Both --transcript and --transcript-file were given; use one of them.")
-    return read_words(file)
+    return read_words(file, encoding)
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""Reading users' text files, and writing files so that a crash or a full disk never leaves half of one.
+"""Writing files so that a crash or a full disk never leaves half of one.
 
 A file is written to a scratch file and then renamed. On Linux the scratch file has no name, so a killed process leaves
 nothing. Elsewhere it is hidden, and a note in the data folder lets the next start delete it.
@@ -17,30 +17,14 @@ from pathlib import Path
 from uuid import uuid4
 
 import psutil
-import webencodings
 from pathvalidate import sanitize_filename
 
 from studio.core.errors import DiskFullError, InputError, explain_write_errors
 from studio.core.formatting import format_size, replace_surrogates
 from studio.core.paths import Paths, default_home
 
-MAX_TEXT_BYTES = 1_000_000
 SCRATCH_NOTES_FOLDER = "unfinished-files"
 ABANDONED_AFTER_S = 3600  # a half-written file that is younger may be another process's
-
-
-def read_text(path: Path, max_bytes: int = MAX_TEXT_BYTES) -> str:
-    """Read a text file as UTF-8, or in the Unicode encoding that its byte-order mark names."""
-    try:
-        with path.open("rb") as file:
-            content = file.read(max_bytes + 1)
-        if len(content) > max_bytes:
-            raise InputError(f"{path} is over the limit of {format_size(max_bytes)} for text; check the file.")
-        return webencodings.decode(content, "utf-8", errors="strict")[0]
-    except OSError as error:
-        raise InputError(f"Cannot read {path} ({error.strerror}); check the path.") from None
-    except UnicodeError:
-        raise InputError(f"{path} is not UTF-8 text; save it with the UTF-8 encoding.") from None
 
 
 @contextmanager

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from studio.core.errors import InputError
-from studio.core.files import read_text
 from studio.core.formatting import shorten
 
 RECIPE_EXAMPLE = '{"task": "music", "model": "ace-step", "options": {…}}'
@@ -25,6 +24,7 @@ class Recipe:
     options: Mapping[str, Any] = field(default_factory=dict)
     # Where its relative paths are looked for first. None confines it to the library and the models root.
     folder: Path | None = Path()
+    warnings: tuple[str, ...] = field(default=(), compare=False, repr=False, kw_only=True)  # from reading its file
 
     @classmethod
     def from_mapping(cls, data: object, folder: Path | None = Path()) -> "Recipe":
@@ -44,10 +44,10 @@ class Recipe:
         return {"task": self.task, "model": self.model, "options": dict(self.options)}
 
 
-def read_json(path: Path) -> object:
-    """Parse a JSON file, with errors that tell the user what to correct."""
+def parse_json(text: str, path: Path) -> object:
+    """Parse the text of a JSON file, with errors that tell the user what to correct."""
     try:
-        return json.loads(read_text(path), object_pairs_hook=_reject_conflicting_keys)
+        return json.loads(text, object_pairs_hook=_reject_conflicting_keys)
     except json.JSONDecodeError as error:
         where = f"line {error.lineno}, column {error.colno}"
         raise InputError(f"{path} is not valid JSON ({error.msg}: {where}); correct it there.") from None

@@ -8,7 +8,8 @@ from filelock import FileLock
 from pydantic import BaseModel, ConfigDict
 
 from studio.core.errors import InputError, NewerFormatError, StudioError, explain_write_errors
-from studio.core.files import read_text, write_atomically
+from studio.core.files import write_atomically
+from studio.core.text_files import read_text_file
 
 FORMAT = 1
 
@@ -34,7 +35,7 @@ def read_settings(path: Path) -> Settings:
     if not path.exists():
         return Settings()
     try:
-        text = read_text(path)
+        text = read_text_file(path).text
         if FormatHeader.model_validate_json(text).format > FORMAT:
             raise NewerFormatError.of("file of settings", path)
         return Settings.model_validate_json(text)

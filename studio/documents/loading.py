@@ -8,8 +8,8 @@ from typing import Literal
 import regex
 
 from studio.core.errors import InputError
-from studio.core.files import read_text
 from studio.core.formatting import replace_surrogates, shorten
+from studio.core.text_files import read_text_file
 from studio.documents.epub import read_epub
 from studio.documents.manuscript import Manuscript
 from studio.documents.markdown import read_markdown
@@ -33,13 +33,15 @@ CONTROL_CODES = regex.compile(
 LINE_END = regex.compile(r"(?<!\r)\r*+\n|[\r\v\x85\u2028]")
 
 
-def read_manuscript(path: Path, name: str = "") -> Manuscript:
+def read_manuscript(path: Path, name: str = "", encoding: str | None = None) -> Manuscript:
     """Read a text, Markdown, EPUB or subtitle file. `name` is what the user calls it, and gives its suffix."""
     name = replace_surrogates(name or path.name)
     if (suffix := Path(name).suffix.lower()) in UNSUPPORTED_SUFFIXES.split():
         raise InputError(f"{name} cannot be narrated as it is; save it as plain text, Markdown, EPUB, SRT or VTT.")
     if suffix != ".epub":
-        return parse_manuscript(read_text(path, MAX_FILE_BYTES), name)
+        file = read_text_file(path, MAX_FILE_BYTES, encoding, name)
+        manuscript = parse_manuscript(file.text, name)
+        return replace(manuscript, cautions=(*file.warnings, *manuscript.cautions))
     book = read_epub(path, name)
     _check_length(sum(len(block.text) for block in book.blocks), name)
     return replace(book, title=book.title or Path(name).stem)

@@ -6,8 +6,15 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
+
+import regex
 
 NARRATOR = ""  # the speaker of any text that has no named speaker
+DIALOGUE = "Dialogue"  # the speaker of a story's quoted speech, if the user gives that a voice
+UNSPACED_RUN = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}]+")
+
+Break = Literal["none", "paragraph", "scene"]
 
 
 @dataclass(frozen=True)
@@ -28,6 +35,11 @@ class TextBlock:
     chapter: str = ""  # a chapter's title, on the block that opens the chapter
     is_heading: bool = False
     timing: CueTiming | None = None
+    is_matter: bool = False  # it belongs to the front or back matter, which is left out by default
+    is_verse: bool = False  # it is a stanza, whose line ends are heard
+    is_direction: bool = False  # it is a play's stage direction
+    has_numeral: bool = False  # it is a heading whose Roman numeral is said as a number
+    break_before: Break = "paragraph"  # "none" if it carries on a paragraph in another voice
 
 
 @dataclass(frozen=True)
@@ -38,6 +50,9 @@ class Manuscript:
     title: str = ""
     author: str = ""
     cautions: tuple[str, ...] = ()  # warnings from reading the file
+    year: str = ""
+    language: str = ""  # the ISO 639 code that the file states
+    characters: tuple[str, ...] = ()  # of a play, whose speeches begin with these names and a full stop
 
     def speakers(self) -> list[str]:
         """Return the speakers in the order in which they first speak."""
@@ -52,6 +67,14 @@ class Paragraph:
     level: int = 0  # of a heading, from 1; 0 for any other text
     is_chapter: bool = False  # its words say so, as "Chapter 3" does
     anchors: tuple[str, ...] = ()  # the ids that links may point at
+
+
+def count_words(text: str) -> int:
+    """Count the words of a text. In Chinese and Japanese, each character counts as one."""
+    if text.isascii():
+        return len(text.split())
+    spaced = UNSPACED_RUN.sub("", text)
+    return len(spaced.split()) + len(text) - len(spaced)
 
 
 def build_manuscript(paragraphs: Sequence[Paragraph]) -> Manuscript:

@@ -91,6 +91,7 @@ class RecipeResolver:
 
         `raw` skips the studio's clean-up. `preference` replaces the one that the studio was started with.
         """
+        about_recipe = recipe.warnings
         recipe = self.defaults.apply(self.restore(recipe))
         card = choose_card(recipe, self._paths.models, self._source_model(recipe))
         task = card.task(recipe.task)
@@ -130,7 +131,7 @@ class RecipeResolver:
         resolved = self._with_lora(self._with_references(resolved), recipe)
         resolved = self._with_sound_reference(resolved, recipe)
         about_files = [] if resolved.lora_to_fetch else resolved.options.check_files(card.folder(self._paths.models))
-        return replace(resolved, warnings=(*resolved.warnings, *about_files, *about_language))
+        return replace(resolved, warnings=(*about_recipe, *resolved.warnings, *about_files, *about_language))
 
     def restore(self, recipe: Recipe) -> Recipe:
         """Replace a file's tag by the whole recipe of its take, if that is in this library."""

@@ -5,7 +5,7 @@ The file may be our own JSON, the settings that a model's original app saved, or
 
 import json
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,8 @@ from studio.catalog.cards import card_for
 from studio.catalog.tasks import convert_original_settings
 from studio.core.errors import InputError, NewerFormatError
 from studio.core.options import Options
-from studio.core.recipe import Recipe, read_json
+from studio.core.recipe import Recipe, parse_json
+from studio.core.text_files import read_text_file
 from studio.library.sharing import without_references
 
 FORMAT = 1  # the format of a recipe that states none
@@ -33,19 +34,20 @@ class TaggedRecipe(Recipe):
     written: dict[str, Any] = field(default_factory=dict)  # the whole recipe, as the tag has it
 
 
-def read_recipe(path: Path) -> Recipe:
+def read_recipe(path: Path, encoding: str | None = None) -> Recipe:
     """Read a recipe from a JSON file or from an audio file's tag."""
     if path.suffix.lower() in SUFFIXES:
         recipe = read_tagged_recipe(path)
         if not recipe:
             raise InputError(f"{path} carries no recipe; choose a file that was exported from the studio.")
         return recipe
-    data = read_json(path)
+    file = read_text_file(path, encoding=encoding)
+    data = parse_json(file.text, path)
     if isinstance(data, dict) and isinstance(data.get("format"), int) and data["format"] > FORMAT:
         raise InputError(*NewerFormatError.of("recipe", path).args)
     if isinstance(data, dict):
         data = convert_original_settings(data) or data
-    return Recipe.from_mapping(data, path.parent)
+    return replace(Recipe.from_mapping(data, path.parent), warnings=file.warnings)
 
 
 def read_tagged_recipe(path: Path, name: str = "") -> TaggedRecipe | None:

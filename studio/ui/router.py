@@ -21,7 +21,7 @@ from studio.library.take_records import trusted_recipe
 from studio.library.takes import TakeLibrary, import_audio
 from studio.library.voices import VoiceLibrary
 from studio.ui.events import Updates, Values
-from studio.ui.messages import show_errors, show_info
+from studio.ui.messages import show_errors, show_info, show_warning
 from studio.ui.tabs.cloning import CloningTab
 from studio.ui.tabs.music import TextToMusicPanel
 from studio.ui.tabs.narration import NarrationTab
@@ -79,7 +79,7 @@ class TabRouter:
             lora = add_lora(self._loras, file, name)
             return self._tabs.music.select_lora(lora) | self._tabs.rework.select_lora(lora)
 
-        recipe = self._with_voice_id(read_recipe(file)) if suffix == ".json" else read_tagged_recipe(file, name)
+        recipe = self._read_recipe_file(file) if suffix == ".json" else read_tagged_recipe(file, name)
         if not recipe:
             return self._use_source(import_audio(self._takes, file, name), values)
         take = self._takes.find_by_tag(recipe) if isinstance(recipe, TaggedRecipe) else None
@@ -94,6 +94,12 @@ class TabRouter:
         for panel in rework.by_model.values():
             updates |= panel.use_source(take, values)
         return updates
+
+    def _read_recipe_file(self, file: Path) -> Recipe:
+        recipe = read_recipe(file)
+        for warning in recipe.warnings:
+            show_warning(warning)
+        return self._with_voice_id(recipe)
 
     def _with_voice_id(self, recipe: Recipe) -> Recipe:
         """Replace a voice's name by its id. A recipe that someone wrote may use the name, as it would for `render`."""

@@ -242,8 +242,7 @@ def test_files_that_cannot_be_narrated_get_one_sentence(tmp_path, monkeypatch, l
     for name, content, cause in [
         ("cut.epub", locked.read_bytes()[:700], "damaged"),
         ("book.pdf", b"%PDF-1.7", "save it as plain text"),
-        ("old.txt", "Café au lait".encode("cp1252"), "UTF-8"),
-        ("bare.txt", "Hello".encode("utf-16-le"), "UTF-8"),
+        ("noise.txt", bytes(range(256)), "UTF-8"),
         ("empty.srt", b"", "no cue"),
     ]:
         (tmp_path / name).write_bytes(content)

@@ -116,7 +116,7 @@ def test_a_recipe_file_reads_the_same_however_it_is_saved(tmp_path, encoding):
     [
         (b"", "not valid JSON"),
         (b'{\n"task": music}', "line 2"),
-        ('{"task": "Über"}'.encode("cp1252"), "not UTF-8"),
+        (bytes(range(256)), "not UTF-8"),
         (b'{"task": "music", "task": "speak"}', "two different values"),
         (b"[" * 200_000, "too large"),
         (b" " * 2_000_000, "limit of 1 MB"),

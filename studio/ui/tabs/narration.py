@@ -8,11 +8,11 @@ import gradio as gr
 from studio.catalog.cards import cards_for
 from studio.catalog.tasks import all_tasks
 from studio.core.errors import StudioError
-from studio.core.files import read_text
 from studio.core.formatting import replace_surrogates
 from studio.core.options import Role
 from studio.core.paths import Paths
 from studio.core.tasks import SPEAK, ResultKind
+from studio.core.text_files import read_text_file
 from studio.documents.loading import SUFFIXES, assign_speakers, parse_manuscript, read_manuscript
 from studio.documents.manuscript import Manuscript
 from studio.jobs.models import ModelService
@@ -171,11 +171,14 @@ class NarrationTab:
     def _show_model_options(self, chosen: str) -> Updates:
         return {options.panel: gr.update(visible=model == chosen) for model, options in self._model_options.items()}
 
-    def _merge_pronunciations(self, file: Path, _name: str, values: Values) -> str:
+    def _merge_pronunciations(self, file: Path, name: str, values: Values) -> str:
         """Add the lines of a list of pronunciations that are not in the box yet."""
         typed = values[self._pronunciations].splitlines()
         known = set(typed)
-        return "\n".join([*typed, *(line for line in read_text(file).splitlines() if line not in known)])
+        sheet = read_text_file(file, name=name)
+        for warning in sheet.warnings:
+            show_warning(warning)
+        return "\n".join([*typed, *(line for line in sheet.text.splitlines() if line not in known)])
 
     def _offer_music(self, values: Values) -> Updates:
         """List the newest takes of music. The selected one is always among them, so that no bare id is shown."""

@@ -15,8 +15,8 @@ from PIL import Image
 from studio import Studio
 from studio.audio.decoding import read_audio
 from studio.audio.pictures import read_picture
-from studio.core.files import read_text
 from studio.core.recipe import Recipe
+from studio.core.text_files import read_text_file
 from studio.documents.loading import parse_manuscript, read_manuscript
 from studio.documents.manuscript import TextBlock
 from studio.families.gpt_sovits.pickles import read_structure
@@ -73,7 +73,7 @@ def case_audio_rate(folder):
 
 def case_text_files(folder):
     (under := folder / "a.json").write_text(json.dumps({"task": "speak"}).ljust(1_000_000))
-    assert (len(read_text(under)), read_recipe(under).task) == (1_000_000, "speak")
+    assert (len(read_text_file(under).text), read_recipe(under).task) == (1_000_000, "speak")
     over = hollow(folder / "b.json")
     for arguments in (["render"], ["text", "--file"], ["speak", "--text-file"], ["music", "--lyrics-file"]):
         command_refuses("limit of 1 MB", *arguments, over)
