@@ -66,7 +66,7 @@ def select_chapters(
     manuscript: Manuscript, numbers: Collection[int], titles: Mapping[int, str] | None = None
 ) -> dict[int, TextBlock]:
     """Return the blocks of these chapters by their indices, in reading order. `titles` renames chapters by number."""
-    selected = {}
+    selected: dict[int, TextBlock] = {}
     for chapter in sorted(list_chapters(manuscript), key=lambda chapter: chapter.blocks.start):
         if chapter.number not in numbers:
             continue
