@@ -24,7 +24,7 @@ from studio.jobs.speech import preview
 from studio.library import export_options, voices
 from studio.library.narration_records import NarrationOptions
 from studio.music import options as song_options
-from studio.server import job_routes, middleware, protocol, serving, socket_messages, speech_socket
+from studio.server import job_routes, middleware, protocol, serving, socket_messages, speech_socket, uploads
 from studio.speech.options import SpeechOptions
 from studio.streaming import admission, stream
 from studio.text import pronunciations
@@ -82,7 +82,12 @@ def max_length(options: type[Options], name: str) -> int:
 
 
 LIMITS = [
-    Limit("A file uploaded in the web UI", middleware.MAX_UPLOAD_BYTES, "GiB", "The command line takes any size."),
+    Limit(
+        "A file uploaded in the web UI or to the API",
+        uploads.MAX_UPLOAD_BYTES,
+        "GiB",
+        "The command line takes any size.",
+    ),
     Limit("An audio file's length", decoding.MAX_AUDIO_S, "minutes"),
     Limit("An audio file's sample rate", decoding.MAX_RATE, "Hz"),
     Limit("A recipe, or a file of text or lyrics", text_files.MAX_TEXT_BYTES, "MB"),
@@ -107,7 +112,7 @@ LIMITS = [
     Limit("The list of pronunciations", max_length(NarrationOptions, "pronunciations"), "characters"),
     Limit("A LoRA's header", MAX_SAFETENSORS_HEADER_BYTES, "MB"),
     Limit("A fine-tuned GPT-SoVITS file, unpacked", pickles.MAX_UNPACKED_BYTES, "MB"),
-    Limit("A request to the API", protocol.MAX_BODY_BYTES, "MB", "The answer is 413."),
+    Limit("Any other request to the API", protocol.MAX_BODY_BYTES, "MB", "The answer is 413."),
     Limit("Any other request by the web UI", middleware.MAX_PAGE_REQUEST_BYTES, "MB", "The answer is 413."),
     Limit("A message on the WebSocket", serving.MAX_FRAME_BYTES, "MB", "It closes with 1009."),
     Limit("The audio in a `user` message", socket_messages.MAX_USER_AUDIO_S, "seconds"),
@@ -135,6 +140,8 @@ VARIABLES = {
     "TONEWRIGHT_HOME": "It names the [home](install.md#the-data-folder).",
     "TONEWRIGHT_MODELS": "It names the models folder, which is otherwise `models` in the data folder.",
     "TONEWRIGHT_TOKEN": "It sets the [token](api.md#http) for a host other than loopback.",
+    "TONEWRIGHT_ALLOW_HOSTS": "It lists hosts for the [allow-list](api.md#http), with commas.",
+    "TONEWRIGHT_ALLOW_ORIGINS": "It lists origins for the same.",
     "TONEWRIGHT_CACHE_GB": "It limits the [cache](hardware.md#the-cache-of-compiled-models).",
     "TONEWRIGHT_TORCH_INDEX": "It says where [set-up](install.md#proxies-and-mirrors) gets PyTorch.",
     "TONEWRIGHT_VNNI": "`0` or `1` treats the CPU as one [without or with VNNI](../benchmarks/README.md#without-vnni).",

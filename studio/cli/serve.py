@@ -15,6 +15,7 @@ from studio.core.log import log_to
 from studio.core.paths import default_home
 from studio.core.recipe import Recipe
 from studio.core.tasks import SPEAK
+from studio.server.allow_list import AllowList
 from studio.server.lifecycle import SingleInstanceLock
 from studio.server.serving import serve
 from studio.streaming.events import Failed, Ready, StreamEvent
@@ -31,6 +32,12 @@ def open_studio(
     port: Annotated[
         int | None, typer.Option(min=0, max=65535, help="Listen on this port. [default: the first free one from 7860]")
     ] = None,
+    allow_host: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Let clients call the API by this name too.")
+    ] = None,
+    allow_origin: Annotated[
+        list[str] | None, typer.Option(metavar="ORIGIN", help="Let this site or browser extension call the API.")
+    ] = None,
     no_browser: Annotated[bool, typer.Option("--no-browser", help="Do not open a browser.")] = False,
     warm: Annotated[bool, typer.Option("--warm", help="Load the default speech model now.")] = False,
     engine: Engine = "auto",
@@ -42,6 +49,7 @@ def open_studio(
         if {engine, device, precision} != {"auto"}:
             raise InputError("--engine, --device and --precision go after the command that takes them.")
         return
+    allowed = AllowList.from_flags(allow_host or (), allow_origin or ())
 
     def open_browser(address: str, message: str) -> None:
         print_status(message)
@@ -62,10 +70,10 @@ def open_studio(
     # With flags, start a new server, since one that is already running may be set up differently.
     has_no_flags = (host, port, warm) == (LOOPBACK, None, False) and {engine, device, precision} == {"auto"}
     with closing(SingleInstanceLock(default_home())) as instance_lock:
-        if has_no_flags and (address := instance_lock.find_running_instance()):
+        if has_no_flags and not (allow_host or allow_origin) and (address := instance_lock.find_running_instance()):
             open_browser(address, f"Tonewright is already open at {address}")
         else:
-            serve(open_data_folder, host, port, instance_lock, on_ready)
+            serve(open_data_folder, host, port, instance_lock, on_ready, allowed)
 
 
 def _warm_up_speech(streams: StreamService) -> None:

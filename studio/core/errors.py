@@ -49,6 +49,15 @@ class FieldError(InputError):
         error.field = field
         return error
 
+    @classmethod
+    @contextmanager
+    def naming(cls, field: str) -> Iterator[None]:
+        """Report an `InputError` inside the block as a fault of this field."""
+        try:
+            yield
+        except InputError as error:
+            raise cls.at(field, str(error)) from None
+
 
 class StoppedError(StudioError):
     """The user stopped the job."""

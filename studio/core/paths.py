@@ -64,6 +64,11 @@ class Paths:
         return self.home / "forms"
 
     @property
+    def uploads(self) -> Path:
+        """The folder that receives uploads. It is emptied whenever the server starts."""
+        return self.home / "uploads-in-progress"
+
+    @property
     def timings(self) -> Path:
         return self.home / "timings.json"
 

@@ -1,12 +1,13 @@
 """The FastAPI app, which joins the routes, the middleware and the web UI.
 
-`/health` and `/v1/` are the public API. The routes under `/page/` serve the web UI and may change with it.
+`/health`, `/openapi.json` and `/v1/` are the public API. The routes under `/page/` serve the web UI and may change with it.
 """
 
-from typing import Any
+from typing import Literal
 
 from fastapi import APIRouter, FastAPI, Request
 from fastapi.responses import Response
+from pydantic import BaseModel
 
 from studio.app.services import Services
 from studio.catalog.cards import Card, all_cards
@@ -15,25 +16,40 @@ from studio.core.formatting import shorten
 from studio.core.log import logger
 from studio.jobs.models import ModelService
 from studio.jobs.queue import JobQueue
+from studio.server.allow_list import AllowList
 from studio.server.export_routes import export_dialog_routes
 from studio.server.job_routes import job_routes
 from studio.server.lifecycle import Shutdown
 from studio.server.middleware import AccessGuard, PageLimits
-from studio.server.openai_routes import openai_routes
+from studio.server.model_routes import model_routes
+from studio.server.openai_routes import speech_routes
+from studio.server.openapi import openapi_routes
 from studio.server.page_routes import audio_file_routes, desktop_routes
-from studio.server.protocol import NotFoundError, error_param, error_response, status_and_code
+from studio.server.protocol import ErrorAnswer, NotFoundError, error_param, error_response, status_and_code
 from studio.server.speech_socket import speech_socket_routes
+from studio.server.voice_routes import voice_routes
 from studio.streaming.service import StreamService
 from studio.ui.page import mount_page
 
 STATE_OF_PHASE = {"download": "downloading", "convert": "compiling"}
 
 
-def create_app(services: Services, token: str | None = None, shutdown: Shutdown | None = None) -> FastAPI:
+class Health(BaseModel):
+    """The state of each model, and the number of jobs and streams that are under way."""
+
+    status: Literal["ok", "stalled"]
+    models: dict[str, str]
+    jobs: int
+    streams: int
+
+
+def create_app(
+    services: Services, token: str | None = None, shutdown: Shutdown | None = None, allowed: AllowList | None = None
+) -> FastAPI:
     """Create the app. With a `token`, every request must present it; without one, only loopback is served."""
     app = FastAPI(docs_url=None, redoc_url=None, openapi_url=None)
     app.add_middleware(PageLimits)
-    app.add_middleware(AccessGuard, token=token)
+    app.add_middleware(AccessGuard, token=token, allowed=allowed)
 
     @app.exception_handler(StudioError)
     def handle_studio_error(_: Request, error: StudioError) -> Response:
@@ -45,10 +61,10 @@ def create_app(services: Services, token: str | None = None, shutdown: Shutdown 
         return error_response(500, "failed", str(to_studio_error(error)))
 
     queues = [services.models.transfers, services.queue]
-    app.include_router(health_routes(services.models, services.queue, services.streams))
-    app.include_router(openai_routes(services.resolver, services.voices, services.streams))
+    api = api_routes(services)
+    app.include_router(api)
+    app.include_router(openapi_routes(api, needs_token=bool(token)))
     app.include_router(speech_socket_routes(services.resolver, services.voices, services.streams, services.takes))
-    app.include_router(job_routes(services.resolver, services.renderer, services.takes))
     app.include_router(audio_file_routes(services.takes, services.voices, services.narrations))
     app.include_router(export_dialog_routes(services.takes, services.paths.forms))
     app.include_router(desktop_routes(services.paths, queues, shutdown or Shutdown()))
@@ -60,19 +76,33 @@ def create_app(services: Services, token: str | None = None, shutdown: Shutdown 
     return mount_page(app, services)
 
 
+def api_routes(services: Services) -> APIRouter:
+    """Return the public HTTP routes, which are those that `/openapi.json` describes."""
+    failure = {"description": "A failure.", "model": ErrorAnswer}
+    api = APIRouter(responses={"default": failure}, generate_unique_id_function=lambda route: route.name)
+    uploads = services.paths.uploads
+    api.include_router(health_routes(services.models, services.queue, services.streams))
+    api.include_router(model_routes())
+    api.include_router(speech_routes(services.resolver, services.voices, services.streams))
+    api.include_router(voice_routes(services.voices, services.voice_builder, services.resolver.defaults, uploads))
+    api.include_router(job_routes(services.resolver, services.renderer, services.takes))
+    return api
+
+
 def health_routes(models: ModelService, queue: JobQueue, streams: StreamService) -> APIRouter:
     router = APIRouter()
 
-    @router.api_route("/health", methods=["GET", "HEAD"])
-    def health(response: Response) -> dict[str, Any]:
+    @router.head("/health", name="probe_health")
+    @router.get("/health")
+    def get_health(response: Response) -> Health:
         if stalled := models.pool.stalled:
             response.status_code = 503
-        return {
-            "status": "stalled" if stalled else "ok",
-            "models": {card.id: _model_state(card, models, queue) for card in all_cards().values()},
-            "jobs": sum(job.active for job in queue.jobs()),
-            "streams": streams.open_streams,
-        }
+        return Health(
+            status="stalled" if stalled else "ok",
+            models={card.id: _model_state(card, models, queue) for card in all_cards().values()},
+            jobs=sum(job.active for job in queue.jobs()),
+            streams=streams.open_streams,
+        )
 
     return router
 

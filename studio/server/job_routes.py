@@ -17,6 +17,7 @@ from studio.jobs.resolve import RecipeResolver
 from studio.library.export_options import ExportOptions
 from studio.library.take import Take, encode_export
 from studio.library.takes import TakeLibrary
+from studio.server.openapi import JSON_TYPE, RECIPE, file_answers, request_body
 from studio.server.protocol import NotFoundError, NotReadyError, error_object, parse_json, read_body, status_and_code
 
 MAX_ACTIVE_JOBS = 16
@@ -65,7 +66,7 @@ def job_routes(resolver: RecipeResolver, renderer: RenderService, takes: TakeLib
     router = APIRouter(prefix="/v1/jobs")
     jobs = ApiJobs(resolver, renderer)
 
-    @router.post("")
+    @router.post("", status_code=202, openapi_extra=request_body({JSON_TYPE: RECIPE}))
     async def create_job(request: Request) -> Response:
         recipe = Recipe.from_mapping(parse_json(await read_body(request)), folder=None)
         job = await asyncio.to_thread(jobs.submit, recipe)
@@ -85,7 +86,7 @@ def job_routes(resolver: RecipeResolver, renderer: RenderService, takes: TakeLib
         job.stop()
         return _describe_job(job)
 
-    @router.get("/{job_id}/audio")
+    @router.get("/{job_id}/audio", response_class=Response, responses=file_answers(["audio/*"]))
     def get_audio(job_id: str, format: str = "wav", recipe: bool = True) -> Response:
         job = jobs.require(job_id)
         suffix = f".{format}"

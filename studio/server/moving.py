@@ -10,13 +10,16 @@ from fastapi.responses import HTMLResponse, Response
 
 from studio.jobs.queue import Job
 from studio.library.folder_move import MOVE_LABEL, FolderMove
+from studio.server.allow_list import AllowList
 from studio.server.lifecycle import Shutdown
 from studio.server.middleware import AccessGuard
 from studio.server.protocol import error_response
 from studio.ui.rendering import ASSETS, render
 
 
-def create_moving_app(move: FolderMove, token: str | None, shutdown: Shutdown) -> FastAPI:
+def create_moving_app(
+    move: FolderMove, token: str | None, shutdown: Shutdown, allowed: AllowList | None = None
+) -> FastAPI:
     """Create an app that makes the move and then restarts the studio. After a failure it waits for the user."""
     job = Job[None]("move", MOVE_LABEL, lambda job: move.run(job.report_or_stop))
 
@@ -35,7 +38,7 @@ def create_moving_app(move: FolderMove, token: str | None, shutdown: Shutdown) -
         yield
 
     app = FastAPI(docs_url=None, redoc_url=None, openapi_url=None, lifespan=while_serving)
-    app.add_middleware(AccessGuard, token=token)
+    app.add_middleware(AccessGuard, token=token, allowed=allowed)
 
     @app.get("/")
     def page() -> HTMLResponse:

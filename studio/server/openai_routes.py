@@ -1,83 +1,67 @@
-"""The OpenAI-compatible routes: `POST /v1/audio/speech`, and the lists of speech models and voices."""
+"""OpenAI's route for speech, `POST /v1/audio/speech`."""
 
 import asyncio
 import base64
 import json
 from collections.abc import AsyncIterator
-from typing import Any
 from urllib.parse import quote
 
+import numpy as np
 from fastapi import APIRouter, Request
 from fastapi.responses import Response
 from pydantic import TypeAdapter
 from starlette.types import Receive, Scope, Send
 
-from studio.audio.live_encoding import LiveEncoder
-from studio.catalog.cards import cards_for
+from studio.audio.live_encoding import MEDIA_TYPES, LiveEncoder
 from studio.core.errors import FieldError, StudioError
-from studio.core.events import WarningEvent
+from studio.core.events import Audio, WarningEvent
 from studio.core.formatting import replace_surrogates, shorten
-from studio.core.tasks import SPEAK
 from studio.jobs.resolve import RecipeResolver
 from studio.library.take import SYNTHETIC_SPEECH
 from studio.library.voices import VoiceLibrary
-from studio.server.openai_requests import OPENAI_MODELS, SpeechRequest, TranslatedRequest, translate_request
-from studio.server.protocol import NotFoundError, error_object, parse_request, read_body, status_and_code
+from studio.server.openai_requests import SpeechRequest, TranslatedRequest, translate_request
+from studio.server.openapi import file_answers, json_body
+from studio.server.protocol import error_object, parse_request, read_body, status_and_code
+from studio.speech.options import NothingToSayError
 from studio.streaming.adapters import AsyncEventQueue
-from studio.streaming.events import AudioChunk, Failed, TurnDone
+from studio.streaming.events import AudioChunk, Failed, TurnDone, TurnStats
 from studio.streaming.service import StreamService
 
 SPEECH_REQUEST = TypeAdapter(SpeechRequest)
 SAMPLE_RATE = 24_000
+SILENCE_S = 0.3
+EVENT_STREAM = "text/event-stream"
 # Clients refuse headers of over 16 kB.
 MAX_WARNING_HEADERS = 5
 MAX_WARNING_CHARS = 300
 
 
-def openai_routes(resolver: RecipeResolver, voices: VoiceLibrary, streams: StreamService) -> APIRouter:
+def speech_routes(resolver: RecipeResolver, voices: VoiceLibrary, streams: StreamService) -> APIRouter:
     router = APIRouter(prefix="/v1")
 
-    def translate_and_check(request: SpeechRequest) -> TranslatedRequest:
+    def prepare_response(request: SpeechRequest) -> Response:
         """Check the whole text at once, so that it can be refused or warned about before any wait."""
+        translated = translate_request(resolver, voices, request)
         try:
-            translated = translate_request(resolver, voices, request)
             translated.warnings.extend(resolver.warnings(resolver.resolve(translated.recipe)))
+        except NothingToSayError:
+            translated.warnings.append("The text has no words, so the answer is a moment of silence.")
+            return SilentResponse(streams, request, translated)
         except FieldError as error:
             if error.field == "options.text":
                 error.field = "input"
             raise
-        return translated
+        return SpeechResponse(streams, request, translated)
 
-    @router.post("/audio/speech")
+    answers = file_answers([*MEDIA_TYPES.values(), EVENT_STREAM])
+
+    @router.post("/audio/speech", response_class=Response, responses=answers, openapi_extra=json_body(SpeechRequest))
     async def create_speech(http_request: Request) -> Response:
+        """Speak a text. The answer starts with the first sound."""
         request = parse_request(SPEECH_REQUEST, await read_body(http_request))
-        return SpeechResponse(streams, request, await asyncio.to_thread(translate_and_check, request))
-
-    @router.get("/models")
-    def list_models() -> dict[str, Any]:
-        return {"object": "list", "data": [_describe_model(name) for name in _model_names()]}
-
-    @router.get("/models/{name}")
-    def get_model(name: str) -> dict[str, Any]:
-        if name not in _model_names():
-            raise NotFoundError(f"There is no speech model {shorten(name, 40)!r}; GET /v1/models lists them.")
-        return _describe_model(name)
-
-    @router.get("/audio/voices")
-    def list_voices() -> dict[str, Any]:
-        names = ["default", *(voice.name for voice in voices.list_saved())]
-        return {"voices": [{"id": name, "name": name} for name in names]}
+        return await asyncio.to_thread(prepare_response, request)
 
     return router
-
-
-def _model_names() -> list[str]:
-    """Return the names that a request for speech can give as its model."""
-    return [*(card.id for card in cards_for(SPEAK.name)), *OPENAI_MODELS]
-
-
-def _describe_model(name: str) -> dict[str, Any]:
-    return {"id": name, "object": "model", "created": 0, "owned_by": "tonewright"}
 
 
 class SpeechResponse(Response):
@@ -122,7 +106,7 @@ class SpeechResponse(Response):
         chunks = _encode_turn(events, encoder, warnings)
         first = b"".join([chunk async for chunk in chunks]) if is_whole_file else await anext(chunks)
 
-        headers = _headers("text/event-stream" if is_sse else encoder.media_type, model, warnings)
+        headers = _headers(EVENT_STREAM if is_sse else encoder.media_type, model, warnings)
         if is_whole_file and not is_sse:
             headers.append((b"content-length", b"%d" % len(first)))
         await send({"type": "http.response.start", "status": 200, "headers": headers})
@@ -130,6 +114,21 @@ class SpeechResponse(Response):
         async for body in _as_server_sent_events(audio) if is_sse else audio:
             await send({"type": "http.response.body", "body": body, "more_body": True})
         await send({"type": "http.response.body"})
+
+
+class SilentResponse(SpeechResponse):
+    """Answers a text that has no words with a short silence, for which no model is loaded.
+
+    Chat clients send a reply piece by piece, and an error for a lone emoji would end the reading.
+    """
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        silence = Audio(np.zeros((1, round(SILENCE_S * SAMPLE_RATE)), np.float32), SAMPLE_RATE)
+        stats = TurnStats(turn=1, seconds=SILENCE_S)
+        events = AsyncEventQueue()
+        events.put(AudioChunk(silence, stats))
+        events.put(TurnDone(stats))
+        await self._send_audio(events, str(self._translated.recipe.model), send)
 
 
 async def _encode_turn(events: AsyncEventQueue, encoder: LiveEncoder, warnings: list[str]) -> AsyncIterator[bytes]:

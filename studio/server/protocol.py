@@ -1,18 +1,22 @@
 """Request parsing and error responses for the API's routes. Errors follow OpenAI's format."""
 
+import asyncio
 import json
+from collections.abc import AsyncGenerator
 from typing import Any, TypeVar
 
 from fastapi import Request
 from fastapi.responses import JSONResponse
-from pydantic import TypeAdapter, ValidationError
+from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from studio.core.errors import BusyError, FieldError, InputError, StoppedError, StudioError
 from studio.core.formatting import format_size, replace_surrogates, shorten
+from studio.jobs.queue import Job
 
 T = TypeVar("T")
 MAX_BODY_BYTES = 1_000_000
 RETRY_AFTER_S = 2
+JOB_POLL_S = 0.02
 
 
 class NotFoundError(FieldError):
@@ -25,6 +29,21 @@ class TooLargeError(InputError):
 
 class NotReadyError(StudioError):
     """A job's result was requested before the job had produced it."""
+
+
+class ErrorDetails(BaseModel):
+    """What went wrong. `param` names the request's field that is at fault."""
+
+    message: str
+    type: str
+    param: str | None
+    code: str
+
+
+class ErrorAnswer(BaseModel):
+    """The body of every answer that is not a success."""
+
+    error: ErrorDetails
 
 
 # The HTTP status and the code of each kind of error. The first match wins, so subclasses come first.
@@ -65,18 +84,35 @@ def error_response(status: int, code: str, message: str, param: str | None = Non
 
 
 async def read_body(request: Request) -> bytes:
-    """Read a request's body, and refuse it as soon as it passes the size limit."""
-    _check_body_size(int(request.headers.get("content-length", 0)))
-    body = bytearray()
+    return b"".join([chunk async for chunk in stream_body(request, MAX_BODY_BYTES)])
+
+
+async def stream_body(request: Request, max_bytes: int) -> AsyncGenerator[bytes, None]:
+    """Yield a request's body, and refuse it as soon as it passes the size limit."""
+    _check_body_size(int(request.headers.get("content-length", 0)), max_bytes)
+    size = 0
     async for chunk in request.stream():
-        body += chunk
-        _check_body_size(len(body))  # a chunked body states no length
-    return bytes(body)
+        size += len(chunk)
+        _check_body_size(size, max_bytes)  # a chunked body states no length
+        yield chunk
 
 
-def _check_body_size(size: int) -> None:
-    if size > MAX_BODY_BYTES:
-        raise TooLargeError(f"The request is over its limit of {format_size(MAX_BODY_BYTES)}; send less at a time.")
+def _check_body_size(size: int, max_bytes: int) -> None:
+    if size > max_bytes:
+        raise TooLargeError(f"The request is over its limit of {format_size(max_bytes)}; send less at a time.")
+
+
+async def wait_for_job(job: Job[T], request: Request) -> T:
+    """Return a job's result. The job is stopped if the client leaves, or the server closes, before that."""
+    try:
+        while job.active:
+            if not job.stopping and await request.is_disconnected():
+                job.stop()
+            await asyncio.sleep(JOB_POLL_S)
+    except asyncio.CancelledError:
+        job.stop()
+        raise
+    return job.result()
 
 
 def parse_json(content: str | bytes) -> object:
@@ -87,12 +123,16 @@ def parse_json(content: str | bytes) -> object:
 
 
 def parse_request(schema: TypeAdapter[T], content: str | bytes) -> T:
-    """Parse and validate JSON, raising a `FieldError` that names the first invalid field."""
+    return validate_request(schema, parse_json(content))
+
+
+def validate_request(schema: TypeAdapter[T], values: object) -> T:
+    """Validate a request, raising a `FieldError` that names the first invalid field."""
     try:
-        return schema.validate_python(parse_json(content))
+        return schema.validate_python(values)
     except ValidationError as error:
         first = error.errors()[0]
-        field = str(first["loc"][-1]) if first["loc"] else None
+        field = next((part for part in reversed(first["loc"]) if isinstance(part, str)), None)
         subject = f"The field {shorten(field, 40)!r}" if field else "The request"
         sentence = f"{subject} is not valid ({shorten(first['msg'], 200)}); see docs/api.md."
         raise FieldError.at(field, sentence) from None

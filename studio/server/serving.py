@@ -15,6 +15,7 @@ from studio.core.environment import ignoring_proxies
 from studio.core.errors import InputError
 from studio.hardware.machine import this_machine
 from studio.library.folder_move import FolderMove
+from studio.server.allow_list import AllowList
 from studio.server.lifecycle import Shutdown, SingleInstanceLock
 
 if TYPE_CHECKING:
@@ -32,6 +33,7 @@ def serve(
     port: int | None,
     instance_lock: SingleInstanceLock,
     on_ready: Callable[[str], None],
+    allowed: AllowList | None = None,
 ) -> None:
     """Serve the studio until the user quits, restarting on the same socket whenever the data folder changes.
 
@@ -53,7 +55,7 @@ def serve(
         while shutdown.restart:
             move = shutdown.move
             shutdown = Shutdown()
-            with _open_app(open_services, move, token, shutdown) as app:
+            with _open_app(open_services, move, token, shutdown, allowed) as app:
                 server = _create_server(app, shutdown)
                 if is_first_run:  # after a restart, the open page reloads itself
                     # The socket already listens, so a browser that is early waits rather than fails.
@@ -71,18 +73,22 @@ def _browser_address(host: str, port: int, token: str | None) -> str:
 
 @contextmanager
 def _open_app(
-    open_services: ServicesFactory, move: FolderMove | None, token: str | None, shutdown: Shutdown
+    open_services: ServicesFactory,
+    move: FolderMove | None,
+    token: str | None,
+    shutdown: Shutdown,
+    allowed: AllowList | None,
 ) -> "Iterator[FastAPI]":
     # The apps are imported late, because Gradio takes seconds to import and other commands do not need it.
     if move:
         from studio.server.moving import create_moving_app
 
-        yield create_moving_app(move, token, shutdown)
+        yield create_moving_app(move, token, shutdown, allowed)
     else:
         with open_services() as services:
             from studio.server.app import create_app
 
-            yield create_app(services, token, shutdown)
+            yield create_app(services, token, shutdown, allowed)
 
 
 def _create_server(app: "FastAPI", shutdown: Shutdown) -> "uvicorn.Server":

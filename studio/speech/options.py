@@ -17,6 +17,10 @@ from studio.text.reading import prepare_speech
 NOTHING_TO_SAY = "There is nothing to say; give a text with at least one word."
 
 
+class NothingToSayError(FieldError):
+    """The text has no word in it, as when it is only an emoji or punctuation."""
+
+
 @dataclass(frozen=True)
 class VoiceDesign:
     """The vocabulary of a model that can invent a voice from a description, which is a list of traits with commas."""
@@ -57,7 +61,7 @@ class SpeechOptions(Options):
     @model_validator(mode="after")
     def _require_words(self) -> Self:
         if not self.reading().passages:
-            raise FieldError.at("options.text", NOTHING_TO_SAY)
+            raise NothingToSayError.at("options.text", NOTHING_TO_SAY)
         return self
 
     def require_separable(self) -> None:

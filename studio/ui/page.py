@@ -61,7 +61,7 @@ THEME = gr.themes.Base(
 
 def mount_page(app: FastAPI, services: Services) -> FastAPI:
     """Serve the web UI at the root of the app."""
-    set_upload_folder(services.paths.home / "uploads-in-progress")
+    set_upload_folder(services.paths.uploads)
     form_saver = FormSaver(services.paths.forms)
     app.include_router(form_saver.routes())
     return gr.mount_gradio_app(
