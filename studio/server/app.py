@@ -1,6 +1,6 @@
 """The FastAPI app, which joins the routes, the middleware and the web UI.
 
-`/health`, `/openapi.json` and `/v1/` are the public API. The routes under `/page/` serve the web UI and may change with it.
+`/health`, `/openapi.json` and `/v1/` are the public API. The routes under `/page/` serve the web UI, and may change.
 """
 
 from typing import Literal
