@@ -1,5 +1,7 @@
 """These tests check that the OpenVINO rewrites of slow operations give the same results as torch."""
 
+import platform
+
 import openvino as ov
 import pytest
 import torch
@@ -17,9 +19,14 @@ class SquaredSine(nn.Module):
         return x.sin().pow(2)
 
 
-def converted(module, x):
-    model = convert_module(Spec("net", lambda: module, lambda: (x[..., :3],), [(-1, 4, -1)], []), ConversionFormat())
-    compiled = ov.Core().compile_model(model, "CPU", Placement("CPU", "f32", ConversionFormat()).settings())
+def convert_and_compile(module, x, for_gpu=False):
+    form = ConversionFormat(for_gpu=for_gpu)
+    model = convert_module(Spec("net", lambda: module, lambda: (x[..., :3],), [(-1, 4, -1)], []), form)
+    return model, ov.Core().compile_model(model, "CPU", Placement("CPU", "f32", form).settings())
+
+
+def converted(module, x, for_gpu=False):
+    model, compiled = convert_and_compile(module, x, for_gpu)
     return torch.from_numpy(compiled(x.numpy())[0]), {node.get_type_name() for node in model.get_ops()}
 
 
@@ -39,3 +46,15 @@ def test_a_transposed_convolution(kernel, stride, padding, added):
     output, kinds = converted(layer, x)
     assert "ConvolutionBackpropData" not in kinds
     assert error(output, layer(x)) < 1e-6
+
+
+@pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="other processors fuse other steps")
+def test_a_squared_sine_is_one_pass_over_memory():
+    _, compiled = convert_and_compile(SquaredSine(), torch.ones(1, 4, 8))
+    kinds = [node.get_rt_info()["layerType"].astype(str) for node in compiled.get_runtime_model().get_ops()]
+    assert len([kind for kind in kinds if kind not in ("Input", "Const", "Output")]) == 1
+
+
+def test_a_gpu_keeps_its_transposed_convolution():
+    _, kinds = converted(nn.ConvTranspose1d(4, 3, 4, 2).requires_grad_(False), torch.ones(1, 4, 7), for_gpu=True)
+    assert "ConvolutionBackpropData" in kinds

@@ -44,14 +44,14 @@ def convert_module(spec: Spec, form: ConversionFormat) -> ov.Model:
     if form.weights != "float":
         model = _compress_weights(model, form)
     _add_lora_inputs(model, spec.lora_targets)
-    rewrite_slow_operations(model)
+    rewrite_slow_operations(model, form.for_gpu)
     if form.rotated:
         multiply_in_integers(model)
     _narrow_open_ends(model)
     return model
 
 
-def convert_graph(path: Path) -> ConvertedModels:
+def convert_graph(path: Path, form: ConversionFormat) -> ConvertedModels:
     """Read an ONNX graph, and feed each of its normal draws from a new input of noise, which wraps around."""
     try:
         model = ov.Core().read_model(path)
@@ -65,7 +65,7 @@ def convert_graph(path: Path) -> ConvertedModels:
             noise = op.gather(pool, op.floor_mod(positions, op.shape_of(pool)), np.int64(0))
             node.output(0).replace(op.reshape(noise, shape, False).output(0))
             model.add_parameters([pool])
-    rewrite_slow_operations(model)
+    rewrite_slow_operations(model, form.for_gpu)
     _narrow_open_ends(model)
     model.validate_nodes_and_infer_types()
     return {"model": model}

@@ -88,7 +88,7 @@ class OpenVinoEngine:
     def graph(self, spec: GraphSpec) -> Callable[..., np.ndarray]:
         if self._plan.device.startswith("npu"):
             raise InputError(f"{spec.path.name} has no fixed shapes, which an NPU needs; use --device cpu.")
-        conversion = self._prepare_conversion(spec, lambda form: openvino_convert.convert_graph(spec.path), [spec.path])
+        conversion = self._prepare_conversion(spec, partial(openvino_convert.convert_graph, spec.path), [spec.path])
         compiled = CompiledStage(partial(self._compiler.compile_dynamic, conversion))
         return lambda *inputs: self._run(compiled, inputs)[0]
 

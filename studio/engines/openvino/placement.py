@@ -21,9 +21,15 @@ class ConversionFormat:
     symmetric: bool = False  # integers with no zero point
     separate_tables: bool = False  # sines and cosines are inputs, since fp16 cannot hold a late position's angle
     rotated: bool = False  # large matrix multiplications are rewritten by `int8_matmul.py`
+    for_gpu: bool = False  # convolutions with float weights are not rewritten for a CPU
 
     def __str__(self) -> str:
-        flags = {"symmetric": self.symmetric, "tables": self.separate_tables, "rotated": self.rotated}
+        flags = {
+            "symmetric": self.symmetric,
+            "tables": self.separate_tables,
+            "rotated": self.rotated,
+            "gpu": self.for_gpu,
+        }
         return "-".join([self.weights, *(name for name, is_set in flags.items() if is_set)])
 
 
@@ -77,12 +83,14 @@ def place_stage(
     """Return a stage's placement under a plan. This is a pure function, which queries no device."""
     device = plan.device.upper()
     if isinstance(spec, GraphSpec):  # an ONNX graph is a whole model, so it goes to the GPU even in float32
-        return Placement(device if device.startswith("GPU") else "CPU", "f32", ConversionFormat(), max_cached_kernels=0)
+        on_gpu = device.startswith("GPU")
+        return Placement(device if on_gpu else "CPU", "f32", ConversionFormat(for_gpu=on_gpu), max_cached_kernels=0)
     lowered = spec.numerics is Numerics.QUANTISED and plan.precision != "fp32"
     weights = plan.precision if lowered and plan.precision in ("int8", "int4") else "float"
     takes_fp16 = lowered and not _needs_float32(spec, plan)
     if device.startswith("GPU") and spec.numerics is not Numerics.EXACT:
-        return Placement(device, "f16" if takes_fp16 else "f32", ConversionFormat(weights, separate_tables=takes_fp16))
+        form = ConversionFormat(weights, separate_tables=takes_fp16, for_gpu=weights == "float")
+        return Placement(device, "f16" if takes_fp16 else "f32", form)
     if device.startswith("NPU") and takes_fp16 and isinstance(spec, Spec) and spec.device_hints.padding:
         return Placement(device, "f16", ConversionFormat(weights, symmetric=weights != "float", separate_tables=True))
     if isinstance(spec, DecoderSpec):
