@@ -151,6 +151,7 @@ def test_models_are_imported_listed_and_removed(home, models):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 @pytest.mark.parametrize(("signal_name", "status"), [("SIGINT", 130), ("SIGKILL", -9)])
+@pytest.mark.usefixtures("child_workers")
 def test_no_worker_outlives_the_command(stocked_home, signal_name, status):
     command = [sys.executable, "-m", "studio", "music", "--steps", "200", "--duration", "200", *QUICK]
     heed_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a shell's background jobs ignore it

@@ -211,6 +211,7 @@ def speak(real_models, home):
     return lambda name: speaking(real_models, home, home.parent / f"{name}.wav")
 
 
+@pytest.mark.usefixtures("child_workers")
 def test_a_studio_killed_while_it_converts_and_then_while_it_compiles_spoils_nothing(speak, home, undisturbed):
     def holds(pattern):
         with suppress(FileNotFoundError):  # renamed as we looked

@@ -197,6 +197,7 @@ def test_a_damaged_model_file_is_named(models, tmp_path):
         assert not services.models.pool.loaded_workers()
 
 
+@pytest.mark.usefixtures("child_workers")
 def test_the_python_interface_and_that_its_worker_goes_with_it(stocked_home, tmp_path):
     before = set(psutil.Process().children())
     studio = Studio(engine="torch", precision="fp32")

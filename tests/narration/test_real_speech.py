@@ -129,6 +129,7 @@ def test_stop_keeps_what_was_finished(real_services):
     assert not real_services.narrations.is_unfinished(narration.id)
 
 
+@pytest.mark.usefixtures("child_workers")
 def test_killed_three_times_it_gives_the_same_audio_and_renders_nothing_twice(real_services, tmp_path):
     _, left_alone = narrate(real_services, SHORT_BOOK)
     (book := tmp_path / "book.txt").write_text(SHORT_BOOK)

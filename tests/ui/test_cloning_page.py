@@ -52,6 +52,7 @@ def root(real_models, pack_root, monkeypatch):
     shutil.rmtree(root / "fine-tunes", ignore_errors=True)
 
 
+@pytest.mark.usefixtures("child_workers")
 def test_a_memo_becomes_a_voice_that_both_models_speak(home, root, samples, page):
     preview, panel = page.locator("#cloning-preview"), page.locator("#voice-panel")
     with studio_open(*ON_TORCH) as (address, studio):

@@ -33,6 +33,7 @@ def have_ended(processes):
     return False
 
 
+@pytest.mark.usefixtures("child_workers")
 def test_from_the_first_click_to_quit(home, real_models, page, tmp_path):
     """The usual port is taken, and a proxy, set as GNOME sets it, refuses all but Piper's files."""
     piper, chosen = card_named("piper"), tmp_path / "Музыка" / "模型"
@@ -186,6 +187,7 @@ def test_the_models_tab_answers_where_the_user_is_looking(studio_with_library, p
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="it sends a terminal's signal")
+@pytest.mark.usefixtures("child_workers")
 def test_closing_the_window_ends_the_workers_and_frees_the_place(home, real_models, monkeypatch):
     monkeypatch.setenv("TONEWRIGHT_MODELS", str(real_models))
     with started(*COMMAND, "--no-browser", "--warm") as studio:
