@@ -22,7 +22,12 @@ NO_GPU = "it needs an NVIDIA card, and PyTorch finds none"
 # These start a browser, a worker or another process, or download a model.
 SLOW_FIXTURES = {"browser", "real_models", "samples", "services", "home", "outcomes", "mlx_at"}
 
-pytest_plugins = ["tests.support.browser", "tests.support.forking.fixtures", "tests.support.model_fixtures", "tests.support.service_fixtures"]
+pytest_plugins = [
+    "tests.support.browser",
+    "tests.support.forking.fixtures",
+    "tests.support.model_fixtures",
+    "tests.support.service_fixtures",
+]
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)
 settings.load_profile("seeded")
 

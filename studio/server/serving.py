@@ -1,5 +1,6 @@
 """The server's main loop, which listens on a port and runs the web app until the user closes the studio."""
 
+import gc
 import os
 import secrets
 import socket
@@ -42,7 +43,7 @@ def serve(
     with _listen(host, port) as listener:
         threading.Thread(target=this_machine, daemon=True).start()  # probe the hardware while Gradio is imported
         # Gradio makes an HTTP client on import, which the studio never uses and many proxy settings would break.
-        with ignoring_proxies():
+        with ignoring_proxies(), _gc_paused():
             import_module("gradio")
         from studio.server.middleware import is_loopback
 
@@ -86,9 +87,21 @@ def _open_app(
         yield create_moving_app(move, token, shutdown, allowed)
     else:
         with open_services() as services:
-            from studio.server.app import create_app
+            with _gc_paused():
+                from studio.server.app import create_app
 
-            yield create_app(services, token, shutdown, allowed)
+                app = create_app(services, token, shutdown, allowed)
+            yield app
+
+
+@contextmanager
+def _gc_paused() -> Iterator[None]:
+    """Pause the garbage collector, which would spend a second on scanning Gradio's objects as they are made."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
 
 
 def _create_server(app: "FastAPI", shutdown: Shutdown) -> "uvicorn.Server":

@@ -62,4 +62,4 @@ def on_upload(button: gr.UploadButton, handler: Callable[..., Any], outputs: Any
                 file.parent.rmdir()
 
     all_inputs = [button, gr.Textbox(visible=False), *controls]
-    button.upload(receive, all_inputs, outputs, js=ADD_FILE_NAME_JS, show_progress_on=button, **NO_PROGRESS)
+    button.upload(receive, all_inputs, outputs, js=ADD_FILE_NAME_JS, **NO_PROGRESS)

@@ -123,6 +123,9 @@ def build_page(services: Services, form_saver: FormSaver) -> gr.Blocks:
 
     for event in page.fns.values():
         event.api_visibility = "private"  # Gradio's own API is no part of the studio's
+        if event.show_progress == "hidden":
+            # Gradio redraws, at every later event, each control on which an event has shown even hidden progress.
+            event.show_progress_on = []
     page.state_session_capacity = MAX_SESSIONS
     return page
 
@@ -187,10 +190,7 @@ def _add_realtime_tab(tab: gr.Tab, services: Services, take_cards: TakeCards) ->
 
 def _connect_router(router: TabRouter, feeds: list[gr.HTML], open_button: gr.UploadButton) -> None:
     pressed = [feed.select for feed in feeds]
-    # Gradio redraws each control on which an event has ever shown its progress, so only the button is given any.
-    routed = gr.on(
-        pressed, router.on_card_button, router.inputs, router.outputs, show_progress_on=open_button, **NO_PROGRESS
-    )
+    routed = gr.on(pressed, router.on_card_button, router.inputs, router.outputs, **NO_PROGRESS)
     routed.success(None, js="() => followToTab()")
     on_upload(open_button, router.open_file, router.outputs, router.inputs)
 

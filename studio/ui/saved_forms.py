@@ -20,7 +20,7 @@ from studio.core.errors import StudioError
 from studio.core.files import write_atomically
 from studio.core.formatting import replace_surrogates
 from studio.core.log import logger
-from studio.ui.events import Updates, Values
+from studio.ui.events import NO_PROGRESS, Updates, Values
 from studio.ui.messages import show_warning
 from studio.ui.rendering import read_asset
 
@@ -102,14 +102,14 @@ class FormSaver:
             control.elem_id = control.elem_id or f"control-{control._id}"
         layout = [[form.name, key, control.elem_id] for form in forms for key, control in form.controls.items()]
         saver = gr.HTML(js_on_load=read_asset("forms.js"), layout=layout, elem_id="form-saver")
-        gr.on([control.change for control in controls], None, js="() => window.formsChanged?.()")
+        for form in forms:  # Gradio searches the page for each of an event's triggers whenever one of them fires
+            gr.on([control.change for control in form.controls.values()], None, js="() => window.formsChanged?.()")
         saver.input(None, controls, js="(...values) => saveForms(values)")
 
         dependents = [output for form in forms for output in form.outputs]
         outputs = list(dict.fromkeys([*controls, *dependents]))
         window_id = gr.Textbox(visible=False)
-        # Gradio redraws, at every later event, each control on which an event has ever shown its progress.
-        restored = page.load(self._restore_all, window_id, outputs, js="() => WINDOW_ID", show_progress_on=saver)
+        restored = page.load(self._restore_all, window_id, outputs, js="() => WINDOW_ID", **NO_PROGRESS)
         restored.success(None, controls, js="(...values) => startSavingForms(values)")
         restored.then(None, js="() => showForms()")
 
