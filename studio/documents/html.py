@@ -1,168 +1,263 @@
-"""Reading HTML as paragraphs and headings. It serves an EPUB's pages, and Markdown once that is rendered."""
+"""Reading HTML as paragraphs and headings. It serves web pages, an EPUB's pages, and Markdown or DOCX once converted."""
 
 from collections.abc import Iterator
-from html import unescape
-from html.parser import HTMLParser
+from dataclasses import dataclass, replace
+from itertools import count
 
 import regex
-from bs4 import BeautifulSoup, NavigableString, Tag, UnicodeDammit
+from bs4 import BeautifulSoup, NavigableString, PageElement, Tag
 
-from studio.documents.manuscript import Paragraph
+from studio.documents.details import build_details
+from studio.documents.html_parser import NON_TEXT_ELEMENTS, parse_html
+from studio.documents.manuscript import Manuscript
+from studio.documents.paragraphs import PAGE_GAP, Paragraph
+from studio.documents.structure import build_manuscript
+from studio.documents.typography import NOTE_MARK, PICTURED_LETTER, SUPERSCRIPT_END, SUPERSCRIPT_START, read_superscripts
+from studio.documents.vocabulary import MATTER_TYPES
 
-HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
-BLOCKS = {*HEADINGS, "p", "div", "li", "tr", "dt", "dd", "pre", "blockquote", "section", "aside", "figcaption", "hr"}
-SEPARATORS = {"br": "\n", "td": " | ", "th": " | "}
-NON_TEXT_ELEMENTS = ("head", "script", "style", "svg", "title")
-UNSPOKEN = (  # those elements, ruby annotations, hidden text, page numbers and footnote marks
-    rf"{', '.join(NON_TEXT_ELEMENTS)}, rt, rp, [hidden], [epub\:type~=pagebreak], [epub\:type~=noteref], "
-    "[role=doc-pagebreak], [role=doc-noteref]"
+HEADING_LEVELS = {f"h{level}": level for level in range(1, 7)}
+BLOCKS = {
+    *HEADING_LEVELS,
+    *("p", "div", "li", "tr", "dt", "dd", "pre", "blockquote", "section", "aside", "figcaption", "hr", "body", "ol"),
+    *("article", "main", "nav", "header", "footer", "center", "address", "caption", "table", "ul", "summary"),
+}
+UNSPOKEN_ELEMENTS = {*NON_TEXT_ELEMENTS, "rt", "rp", "template", "annotation", "annotation-xml"}
+UNSPOKEN_TYPES = {"pagebreak", "noteref", "backlink"}
+HIDING_STYLE = regex.compile(r"(?i)display\s?:\s?none")
+# These match one of an element's classes or types.
+PRINTED_NUMBER = regex.compile(r"(?:page|pg|line|l|verse)[-_]?(?:num(?:ber)?|no|nr)|fnanchor|noteref|footnote-?(?:ref|reference|anchor)")
+VERSE = regex.compile(r"poem|poetry|verse|stanza|song|hymn|line-?(?:group|block)|lg")
+VERSE_LINE = regex.compile(r"(?:verse-?)?line|i\d{1,2}")
+DIRECTION = regex.compile(r"stage-?(?:dir(?:ection)?)?|direction")
+SCENE_BREAK = regex.compile(r"(?:scene|section|space)-?break|transition")
+INNER_LINK = regex.compile(r"(?!\w+:)(?:.*#|.*\.x?html?$)")
+LETTER_PICTURE = regex.compile(r"(?i:(?:(?:drop[- ]?cap|decorative|initial|letter|capital):? ){0,3})([\p{Pi}\"']?\p{L})")
+MAX_LINE_CHARS = 120  # of verse
+MAX_LINK_CHARS = 250  # of a line in a contents list
+
+# These control codes stand around parts of a paragraph's text until the paragraph is whole.
+LINK_START, LINK_END, NUMBER_START, NUMBER_END = "\x04", "\x05", "\x06", "\x07"
+CONTROL_CODES = regex.compile(r"[\x00-\x08\x0e-\x1f\ufeff]")
+MARKERS = regex.compile(f"[{LINK_START}-{NUMBER_END}]")
+LINK = regex.compile(f"{LINK_START}[^{LINK_START}{LINK_END}]*+{LINK_END}")
+UNSPOKEN_MARK = regex.compile(
+    rf"""{NUMBER_START}[^{NUMBER_START}{NUMBER_END}]{{0,24}}{NUMBER_END}
+    | {SUPERSCRIPT_START}[\[(]?{LINK_START}\ ?(?:{NOTE_MARK.pattern}|\w)\ ?{LINK_END}[\])]?{SUPERSCRIPT_END}
+    | {LINK_START}\ ?{SUPERSCRIPT_START}\ ?(?:{NOTE_MARK.pattern}|\w)\ ?{SUPERSCRIPT_END}\ ?{LINK_END}
+    | \[{LINK_START}\w{{1,4}}{LINK_END}\]
+    | {LINK_START}(?:(?<=[^\s(|].)|(?=[\[*†‡§]))(?:{NOTE_MARK.pattern}){LINK_END}
+    | {LINK_START}[↑↩]\ufe0e?{LINK_END}""",
+    regex.VERBOSE,
 )
-CODE_ELEMENTS = ("script", "style")  # what looks like a tag inside one is part of its code
-
-ATTRIBUTE = r"""[^\s<>="'/]++(?:\s*+=\s*+(?:"[^"]*+"|'[^']*+'|[^\s<>="']++))?+"""
-VALID_START_TAG = regex.compile(rf"<[A-Za-z][\w:.-]*+(?:\s++{ATTRIBUTE}){{0,60}}+\s*+/?>")
-MAX_INVALID_TAG_CHARS = 4000  # a longer one loses its attributes
-MARKUP_START = regex.compile(r"<[A-Za-z/!?]")
-TAG_START = regex.compile(r"<(?:/|\?|!\[?)?[A-Za-z][\w:.-]{0,99}")
-NON_TEXT_END_TAG = regex.compile(rf"(?i)</({'|'.join(NON_TEXT_ELEMENTS)})\b")
-OVERLONG_REFERENCE = regex.compile(r"&(?=#\d{8})")  # `unescape` raises on thousands of digits
-
-Node = Tag | NavigableString
+WRAPPING_LINE_END = regex.compile(r"\n(?<!\p{L}-\r?\n)|\n(?!\s*+\p{Ll})")  # any but one inside a word
+BLANK_LINES = regex.compile(r"\n((?:[^\S\n]*+\n)++)")
 
 
-class TolerantHtmlParser(HTMLParser):
-    """Parses a page into a Beautiful Soup tree, without losing words to markup that is never closed.
+def read_html(markup: str) -> Manuscript:
+    """Read a web page or a book that is one HTML file."""
+    page = parse_html(markup)
+    root = page.find("html")
+    title = page.find("title")
+    names = {str(meta.get("name", "")).lower().rpartition(".")[2]: meta for meta in page.find_all("meta")}
+    stated = {name: str(meta.get("content", "")) for name, meta in names.items()}
+    details = build_details(
+        stated.get("title") or (title.get_text() if title else ""),
+        stated.get("author") or stated.get("creator", ""),
+        stated.get("date", ""),
+        str(root.get("lang") or root.get("xml:lang", "")) if root else "",
+    )
+    surroundings = "Rest of the page" if page.find("main") else ""
+    return build_manuscript(extract_paragraphs(page, surroundings), details)
 
-    By the HTML standard, an unclosed comment, quote or `<script>` hides the rest of the page. Older versions of
-    Python's parser also take quadratic time over them. So the parser is fed one tag at a time, and whatever it cannot
-    finish is kept as text.
-    """
 
-    def __init__(self, markup: str) -> None:
-        super().__init__()
-        self._markup = markup
-        self._position = 0
-        self._page = BeautifulSoup("", "html.parser")
-        self._last_end_tags = {found[1].lower(): found.start() for found in NON_TEXT_END_TAG.finditer(markup)}
+def extract_paragraphs(page: BeautifulSoup, matter: str = "") -> list[Paragraph]:
+    """Return a page's spoken paragraphs. With `matter`, whatever is outside its <main> is matter of that name."""
+    return PageReader(matter).read(page)
 
-    def parse(self) -> BeautifulSoup:
-        markup = self._markup
-        last_comment_end, last_cdata_end = markup.rfind("-->"), markup.rfind("]]>")
-        while (start := self._position) < len(markup):
-            if markup.startswith("<!--", start) and start < last_comment_end:
-                end = markup.index("-->", start) + len("-->")
-            elif markup.startswith("<![CDATA[", start) and start < last_cdata_end:
-                end = markup.index("]]>", start) + len("]]>")
-                self.handle_data(markup[start:end].removeprefix("<![CDATA[").removesuffix("]]>"))
-            elif tag := VALID_START_TAG.match(markup, start):  # its quoted values may hold anything, even tags
-                end = tag.end()
-                self.feed(OVERLONG_REFERENCE.sub("&amp;", tag[0]))
-                self.reset()
-            else:
-                following = MARKUP_START.search(markup, start + 1)
-                end = following.start() if following else len(markup)
-                text = self._feed_tag(OVERLONG_REFERENCE.sub("&amp;", markup[start:end]))
-                self.handle_data(unescape(text))
-            self._position = end
-        self._page.endData()
-        return self._page
 
-    def _feed_tag(self, source: str) -> str:
-        """Parse the tag that `source` begins with, if it has a whole one, and return the text that is left."""
-        tag = TAG_START.match(source)
-        if not tag or ">" not in source:
-            return source
-        if tag[0][1] in "!?":  # a declaration or a processing instruction
-            return source.partition(">")[2]
-        self.feed(source[:MAX_INVALID_TAG_CHARS])
-        unparsed = self.rawdata + source[MAX_INVALID_TAG_CHARS:]
-        self.reset()
-        if unparsed == source:  # its attributes are broken or too long
-            return self._feed_tag(f"{tag[0]}>") + source.partition(">")[2]
-        return unparsed
+@dataclass(frozen=True, slots=True)
+class Context:
+    """What the enclosing elements say about a piece of text."""
 
-    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        if self._enclosing_code_element():
+    block: str = ""  # the name of the nearest block element
+    matter: str = ""
+    stanza: int = 0  # the id of the element that groups lines of verse
+    item_numbers: Iterator[int] | None = None  # directly inside an ordered list
+
+
+@dataclass(frozen=True, slots=True)
+class ElementEnd:
+    """What is left to do when all of an element's content has been read."""
+
+    text: str
+    ends_block: bool
+
+
+class PageReader:
+    """Walks a page once, and gathers its text into paragraphs. An anchor with no text belongs to the next one."""
+
+    def __init__(self, surroundings: str) -> None:
+        self._surroundings = surroundings
+        self._paragraphs: list[Paragraph] = []
+        self._pieces: list[str] = []
+        self._anchors: list[str] = []
+        self._item_number = ""
+        self._gap = 1
+        self._follows_scene_break = False
+        self._open_stanza = 0  # the stanza that the last paragraph is, while more lines may join it
+        self._stanza_lines: list[str] = []
+
+    def read(self, page: BeautifulSoup) -> list[Paragraph]:
+        outermost = Context(matter=self._surroundings)
+        # Tags that are never closed can nest too deeply for recursion.
+        stack: list[tuple[PageElement | ElementEnd, Context]] = [(ElementEnd("", True), outermost), (page, outermost)]
+        while stack:
+            node, context = stack.pop()
+            if type(node) is NavigableString:
+                text = CONTROL_CODES.sub("", node)
+                self._pieces.append(text if context.block == "pre" else _unwrap(text))
+            elif isinstance(node, ElementEnd):
+                self._pieces.append(node.text)
+                if node.ends_block:
+                    self._end_paragraph(context)
+            elif isinstance(node, Tag) and (opened := self._open(node, context)):
+                inner = opened[1]
+                stack.append(opened)
+                stack.extend((child, inner) for child in reversed(node.contents))
+        self._close_stanza()
+        return self._paragraphs
+
+    def _open(self, tag: Tag, context: Context) -> tuple[ElementEnd, Context] | None:
+        """Begin an element, and return its end and the context of its content, unless that is not spoken."""
+        types, classes = _tokens(tag, "epub:type", "role"), _tokens(tag, "class")
+        is_block = tag.name in BLOCKS
+        if is_block:
+            self._end_paragraph(context)
+        self._anchors += [str(name) for key in ("id", "name") if (name := tag.attrs.get(key))]
+        if _is_unspoken(tag, types):
+            return None
+        words = types + classes
+        if is_block or tag.name == "td":
+            context = self._open_block(tag, types, words, context)
+        start, end = _text_around(tag, words, context)
+        self._pieces.append(start)
+        return ElementEnd(end, is_block), context
+
+    def _open_block(self, tag: Tag, types: list[str], words: list[str], context: Context) -> Context:
+        if tag.name == "li" and context.item_numbers:
+            self._item_number = f"{next(context.item_numbers)}. "
+        if tag.name == "hr" and "page" in words:
+            self._gap = PAGE_GAP
+        elif tag.name == "hr" or any(map(SCENE_BREAK.fullmatch, words)):
+            self._follows_scene_break = True
+        elif tag.name == "p" and not tag.contents:
+            self._gap += 1
+
+        matter = "" if tag.name == "main" or "bodymatter" in types else context.matter
+        named = (MATTER_TYPES[kind] for kind in types if kind in MATTER_TYPES)
+        matter = matter or next(named, "Contents" if tag.name == "nav" else "")
+        stanza = context.stanza
+        if any(map(VERSE.fullmatch, words)):
+            stanza = id(tag.parent if tag.name == "p" else tag)
+        elif any(map(VERSE_LINE.fullmatch, words)):
+            stanza = stanza or id(tag.parent)
+        numbers = count(_first_item_number(tag)) if tag.name == "ol" else None
+        return Context(context.block if tag.name == "td" else tag.name, matter, stanza, numbers)
+
+    def _end_paragraph(self, context: Context) -> None:
+        text = "".join(self._pieces)
+        self._pieces.clear()
+        if not text or text.isspace():
+            self._gap += context.block == "p" and "\xa0" in text
             return
-        if tag in NON_TEXT_ELEMENTS and self._last_end_tags.get(tag, -1) < self._position:
-            self.handle_data(f"<{tag}>")
-        elif self._open_element(tag, attrs).is_empty_element:
-            self.handle_endtag(tag)
+        is_link = False
+        if MARKERS.search(text):
+            text = UNSPOKEN_MARK.sub("", text)
+            line = " ".join(text.split())
+            is_link = len(line) < MAX_LINK_CHARS and 2 * len(LINK.sub("", line)) < len(line)
+            text = MARKERS.sub("", text)
+        text = read_superscripts(text)
+        if context.block != "pre":
+            lines = (" ".join(line.split()) for line in text.split("\n"))
+            self._add("\n".join(filter(None, lines)).lstrip("| "), context, is_link)
+            return
+        chunks = BLANK_LINES.split(text.replace("\r", ""))
+        for blank_lines, chunk in zip(["", *chunks[1::2]], chunks[::2], strict=True):
+            self._gap = max(self._gap, blank_lines.count("\n"))
+            self._add(chunk.strip("\n").rstrip(), context, is_link)
 
-    def handle_startendtag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        if not self._enclosing_code_element():
-            self._open_element(tag, attrs)
-            self.handle_endtag(tag)
+    def _add(self, text: str, context: Context, is_link: bool) -> None:
+        if not text:
+            return
+        level = HEADING_LEVELS.get(context.block, 0)
+        is_verse = bool(context.stanza) and not level and max(map(len, text.split("\n"))) <= MAX_LINE_CHARS
+        stanza = context.stanza if is_verse and "\n" not in text else 0
+        if stanza and stanza == self._open_stanza and self._gap == 1 and not self._follows_scene_break:
+            self._stanza_lines.append(text)
+            self._anchors = []
+            return
+        self._close_stanza()
+        paragraph = Paragraph(self._item_number + text, level, tuple(self._anchors), self._gap, is_link, is_verse)
+        self._paragraphs.append(replace(paragraph, follows_scene_break=self._follows_scene_break, matter=context.matter))
+        self._anchors, self._item_number, self._gap, self._follows_scene_break = [], "", 1, False
+        self._open_stanza = stanza
 
-    def handle_endtag(self, tag: str) -> None:
-        if self._enclosing_code_element() in (None, tag):
-            self._page.handle_endtag(tag)
-
-    def handle_data(self, data: str) -> None:
-        if data:
-            self._page.handle_data(data)
-
-    def _enclosing_code_element(self) -> str | None:
-        """Return "script" or "style" while the parser is inside such an element."""
-        current = self._page.currentTag
-        return current.name if current is not None and current.name in CODE_ELEMENTS else None
-
-    def _open_element(self, tag: str, attrs: list[tuple[str, str | None]]) -> Tag:
-        element = self._page.handle_starttag(tag, None, None, {name: value or "" for name, value in attrs})
-        assert element is not None
-        return element
-
-
-def parse_html(markup: str | bytes) -> BeautifulSoup:
-    """Parse a page. Bytes are decoded in the encoding that the page declares."""
-    text = markup if isinstance(markup, str) else UnicodeDammit(markup, is_html=True).unicode_markup or ""
-    return TolerantHtmlParser(text).parse()
-
-
-def extract_paragraphs(page: BeautifulSoup) -> Iterator[Paragraph]:
-    """Yield the page's spoken paragraphs and headings. An anchor with no text belongs to the next one."""
-    for tag in reversed(page.select(UNSPOKEN)):  # innermost first, or nested ones take quadratic time
-        tag.clear()
-    _number_list_items(page)
-    anchors: list[str] = []
-    for block, nodes in _group_by_block(page):
-        anchors += [str(name) for node in nodes if isinstance(node, Tag) and (name := node.get("id", node.get("name")))]
-        lines = "".join(_node_text(node, block) for node in nodes).split("\n")
-        text = "\n".join(" ".join(line.split()) for line in lines if line.strip()).removeprefix("| ")
-        if text:
-            yield Paragraph(text, int(block.name[1]) if block.name in HEADINGS else 0, anchors=tuple(anchors))
-            anchors = []
+    def _close_stanza(self) -> None:
+        if self._stanza_lines:
+            self._paragraphs[-1].text = "\n".join([self._paragraphs[-1].text, *self._stanza_lines])
+            self._stanza_lines = []
 
 
-def _number_list_items(page: BeautifulSoup) -> None:
-    """Write each item's number into the text of ordered lists, as a browser shows it."""
-    for ordered_list in page.find_all("ol"):
-        start = str(ordered_list.get("start"))
-        first = int(start) if regex.fullmatch("[0-9]{1,9}", start) else 1
-        for number, item in enumerate(ordered_list.find_all("li", recursive=False), first):
-            (item.find("p", recursive=False) or item).insert(0, f"{number}. ")
+def _unwrap(text: str) -> str:
+    """Turn the line ends of the page's source into spaces, but keep one that breaks a word at its hyphen."""
+    return WRAPPING_LINE_END.sub(" ", text) if "-\n" in text or "-\r" in text else text.replace("\n", " ")
 
 
-def _group_by_block(page: BeautifulSoup) -> Iterator[tuple[Tag, list[Node]]]:
-    """Yield each run of consecutive nodes that lie in one block element, with that element."""
-    block: Tag = page
-    enclosing_blocks = {id(page): block}
-    nodes: list[Node] = []
-    for node in page.descendants:
-        assert isinstance(node, Node)
-        enclosing = node if isinstance(node, Tag) and node.name in BLOCKS else enclosing_blocks[id(node.parent)]
-        if isinstance(node, Tag):
-            enclosing_blocks[id(node)] = enclosing
-        if enclosing is not block:
-            yield block, nodes
-            block, nodes = enclosing, []
-        nodes.append(node)
-    yield block, nodes
+def _tokens(tag: Tag, *attributes: str) -> list[str]:
+    """Return the words of these attributes, without prefixes such as "z3998:" and "doc-"."""
+    if not tag.attrs:
+        return []
+    values = " ".join(value for name in attributes for value in tag.get_attribute_list(name) if value)
+    return [word.rpartition(":")[2].removeprefix("doc-") for word in values.lower().split()]
 
 
-def _node_text(node: Node, block: Tag) -> str:
-    if isinstance(node, Tag):
-        return SEPARATORS.get(node.name, "")
-    if type(node) is not NavigableString:  # the content of a <template>
+def _is_unspoken(tag: Tag, types: list[str]) -> bool:
+    if tag.name in UNSPOKEN_ELEMENTS:
+        return True
+    is_hidden = "hidden" in tag.attrs or ("style" in tag.attrs and HIDING_STYLE.search(str(tag["style"])))
+    return bool(is_hidden) or not UNSPOKEN_TYPES.isdisjoint(types)
+
+
+def _text_around(tag: Tag, words: list[str], context: Context) -> tuple[str, str]:
+    """Return the text that stands for an element's start and for its end."""
+    if any(map(PRINTED_NUMBER.fullmatch, words)):
+        return NUMBER_START, NUMBER_END
+    if any(map(DIRECTION.fullmatch, words)) and not _has_brackets(tag):
+        return "[", "]"
+    if tag.name == "sup" or "super" in str(tag.attrs.get("style", "")):
+        return SUPERSCRIPT_START, SUPERSCRIPT_END
+    if tag.name == "a" and INNER_LINK.match(str(tag.attrs.get("href", ""))[:500]):
+        return LINK_START, LINK_END
+    if tag.name == "img":
+        return _pictured_text(str(tag.attrs.get("alt", "")).strip()), ""
+    if tag.name == "br" or (tag.name == "span" and context.stanza and any(map(VERSE_LINE.fullmatch, words))):
+        return "\n", ""
+    return (" | ", "") if tag.name in ("td", "th") else ("", "")
+
+
+def _has_brackets(tag: Tag) -> bool:
+    neighbours = (tag.previous_element, tag.next_element)
+    before, first = (one.strip() if isinstance(one, NavigableString) else "" for one in neighbours)
+    return before.endswith(("[", "(")) or first.startswith(("[", "(")) or (tag.name in BLOCKS and not first)
+
+
+def _pictured_text(alt: str) -> str:
+    """Return the letter that a picture shows. Its description is not spoken."""
+    if not (letter := LETTER_PICTURE.fullmatch(alt)):
         return ""
-    return str(node) if block.name == "pre" else node.replace("\n", " ")
+    return letter[1] + PICTURED_LETTER if letter[1].isupper() else letter[1]
+
+
+def _first_item_number(ordered_list: Tag) -> int:
+    start = str(ordered_list.get("start"))
+    return int(start) if regex.fullmatch("[0-9]{1,9}", start) else 1

@@ -59,16 +59,6 @@ class Manuscript:
         return list(dict.fromkeys(block.speaker for block in self.blocks))
 
 
-@dataclass(frozen=True)
-class Paragraph:
-    """A paragraph or heading as a reader found it, before the chapters are chosen."""
-
-    text: str
-    level: int = 0  # of a heading, from 1; 0 for any other text
-    is_chapter: bool = False  # its words say so, as "Chapter 3" does
-    anchors: tuple[str, ...] = ()  # the ids that links may point at
-
-
 def count_words(text: str) -> int:
     """Count the words of a text. In Chinese and Japanese, each character counts as one."""
     if text.isascii():
@@ -77,20 +67,3 @@ def count_words(text: str) -> int:
     return len(spaced.split()) + len(text) - len(spaced)
 
 
-def build_manuscript(paragraphs: Sequence[Paragraph]) -> Manuscript:
-    """Return a manuscript whose chapters begin at the highest level of heading that occurs more than once.
-
-    A top-level heading that opens the text, and is the only one, becomes the title.
-    """
-    counts = Counter(paragraph.level for paragraph in paragraphs if paragraph.level)
-    chapter_level = min((level for level, count in counts.items() if count > 1), default=max(counts, default=0))
-    top_headings = [index for index, one in enumerate(paragraphs) if one.level == 1 and not one.is_chapter]
-    has_title = top_headings == [0]
-
-    blocks = []
-    for index, paragraph in enumerate(paragraphs):
-        is_title = has_title and index == 0
-        opens_chapter = paragraph.is_chapter or (0 < paragraph.level <= chapter_level and not is_title)
-        chapter = " ".join(paragraph.text.split()) if opens_chapter else ""
-        blocks.append(TextBlock(paragraph.text, chapter=chapter, is_heading=bool(paragraph.level)))
-    return Manuscript(tuple(blocks), title=" ".join(paragraphs[0].text.split()) if has_title else "")

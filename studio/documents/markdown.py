@@ -5,8 +5,11 @@ from dataclasses import replace
 import regex
 from markdown_it import MarkdownIt
 
-from studio.documents.html import extract_paragraphs, parse_html
-from studio.documents.manuscript import Manuscript, build_manuscript
+from studio.documents.html import extract_paragraphs
+from studio.documents.html_parser import parse_html
+from studio.documents.structure import build_manuscript
+from studio.documents.details import build_details
+from studio.documents.manuscript import Manuscript
 from studio.documents.pauses import convert_ssml_breaks
 
 FRONT_MATTER = regex.compile(r"\A\s*---[^\S\n]*\n((?>[a-z_-]+:.*\n|[ \t-].*\n|\n){1,200}?)(?:---|\.\.\.)[^\S\n]*\n")
@@ -18,14 +21,14 @@ def read_markdown(text: str) -> Manuscript:
     metadata, body = _split_front_matter(text)
     renderer = MarkdownIt("commonmark", {"breaks": True}).enable(["table", "strikethrough"]).disable("code")
     page = parse_html(renderer.render(BRACKETED_WORD.sub("&lt;", convert_ssml_breaks(body))))
-    manuscript = build_manuscript(list(extract_paragraphs(page)))
-    return replace(manuscript, title=metadata.get("title") or manuscript.title, author=metadata.get("author", ""))
+    details = build_details(*(metadata.get(name, "") for name in ("title", "author", "date", "lang")))
+    return build_manuscript(extract_paragraphs(page), details)
 
 
 def _split_front_matter(text: str) -> tuple[dict[str, str], str]:
-    """Return the title and the author that the front matter gives, and the text that follows it."""
+    """Return the title and other details that the front matter gives, and the text that follows it."""
     if not (front_matter := FRONT_MATTER.match(text)):
         return {}, text
-    entries = regex.findall(r"(?m)^(title|author):(.*)", front_matter[1])
+    entries = regex.findall(r"(?m)^(title|author|date|lang):(.*)", front_matter[1])
     metadata = {name: regex.sub(r"^[\"']|[\"']$", "", value.strip()) for name, value in entries}
     return metadata, text[front_matter.end() :]

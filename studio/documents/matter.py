@@ -1,0 +1,134 @@
+"""Finding front and back matter by its heading and its shape: title pages, imprints, indexes and notes.
+
+Prefaces, appendices and whatever else has the author's own sentences belong to the body.
+"""
+
+from collections.abc import Iterator, Sequence
+from itertools import takewhile
+
+import regex
+
+from studio.documents.headings import names_a_chapter
+from studio.documents.numbering import parse_numbering
+from studio.documents.paragraphs import Paragraph, is_prose
+from studio.documents.vocabulary import CONTENTS_TITLE, IMPRINT_TITLE, INDEX_TITLE, NOTES_TITLE
+
+MAX_IMPRINT_CHARS = 3000
+MAX_NOTICE_CHARS = 600
+MAX_TITLE_PAGE_SENTENCE_CHARS = 120
+LEGAL_NOTICE = regex.compile(
+    r"(?im)all rights reserved|alle rechte vorbehalten|tous droits réservés|derechos reservados|\bISBN\b|©"
+    r"|^\W{0,4}(?:copyright,? (?:\(c\)|\d|by)|first published|(?:printed|published) (?:by|in|at)\b|gedruckt bei|imprimerie)"
+)
+TRANSCRIBERS_NOTE = regex.compile(r"(?i)[\s\[+|_-]{0,200}(?:transcriber['’]?s?['’]? (?:note|comment)|anmerkungen zur transkription)")
+PAGE_REFERENCE = regex.compile(r"(?r)\d[\W_]{0,4}$")
+
+
+def mark_matter(paragraphs: Sequence[Paragraph]) -> None:
+    """Mark the matter of a book whose chapters have been found."""
+    sections = list(_sections(paragraphs))
+    for section in sections:
+        _mark(section, _name_by_heading(section))
+    for paragraph in paragraphs:
+        if TRANSCRIBERS_NOTE.match(paragraph.text) and (paragraph.text.strip()[0] == "[" or is_prose(paragraph)):
+            _mark([paragraph], "Transcriber’s note")
+    body = [section for section in sections if not section[0].matter]
+    is_published = any(one.matter for one in paragraphs)
+    if len(body) > 1:
+        is_published |= any(LEGAL_NOTICE.search(one.text) for one in body[0] if len(one.text) < MAX_NOTICE_CHARS)
+    if is_published and body:
+        _mark_front_pages(body)
+        _mark_closing_imprint(body[-1])
+    if all(paragraph.matter for paragraph in paragraphs):  # a text that is only a list is still meant to be read
+        for paragraph in paragraphs:
+            paragraph.matter = ""
+
+
+def _sections(paragraphs: Sequence[Paragraph]) -> Iterator[list[Paragraph]]:
+    """Yield each run of paragraphs that no chapter or matter interrupts."""
+    section: list[Paragraph] = []
+    for paragraph in paragraphs:
+        if section and (paragraph.chapter or paragraph.matter):
+            yield section
+            section = []
+        if not paragraph.matter:
+            section.append(paragraph)
+    if section:
+        yield section
+
+
+def _mark(paragraphs: Sequence[Paragraph], name: str) -> None:
+    for paragraph in paragraphs:
+        paragraph.matter = paragraph.matter or name
+
+
+def _name_by_heading(section: Sequence[Paragraph]) -> str:
+    """Return a name for a section that its heading shows to be matter, and an empty string for any other."""
+    title = section[0].chapter
+    numbering = parse_numbering(title)
+    is_short = sum(len(paragraph.text) for paragraph in section) < MAX_IMPRINT_CHARS
+    if NOTES_TITLE.fullmatch(title) or (is_short and IMPRINT_TITLE.fullmatch(title)):
+        return title
+    unlettered = numbering.title if numbering else regex.sub(r"^(?i:appendix )?\p{Lu}\.? ", "", title)
+    if INDEX_TITLE.fullmatch(unlettered) or CONTENTS_TITLE.fullmatch(title):
+        lines = [(one, line) for one in section[1:] for line in one.text.split("\n")]
+        references = sum(one.is_link or bool(PAGE_REFERENCE.search(line[-10:])) for one, line in lines)
+        return title if 2 * references >= len(lines) else ""
+    return ""
+
+
+def _mark_front_pages(body: Sequence[list[Paragraph]]) -> None:
+    """Mark what comes before the first chapter and has no sentences of the author's."""
+    numbered = (index for index, section in enumerate(body) if _opens_story(section[0].chapter))
+    first_chapter = next(numbered, 0)
+    for index, section in enumerate(body[: first_chapter or 1]):
+        if _opens_story(section[0].chapter) or names_a_chapter(section[0].chapter):
+            continue
+        name = section[0].chapter if index else "Title page"
+        has_text = any(_is_authors_text(one, MAX_TITLE_PAGE_SENTENCE_CHARS if first_chapter else 0) for one in section)
+        if not has_text and len(body) > 1:
+            _mark(section, name or "Title page")
+        elif not section[0].chapter:
+            _mark(_title_page_of(section), "Title page")
+    for section in takewhile(lambda section: not _has_text(section), body[1:-1] if not first_chapter else []):
+        _mark(section, section[0].chapter or "Title page")
+
+
+def _has_text(section: Sequence[Paragraph]) -> bool:
+    return any(_is_authors_text(paragraph, 0) for paragraph in section)
+
+
+def _opens_story(title: str) -> bool:
+    numbering = parse_numbering(title)
+    return bool(numbering and numbering.number < 1000 and (numbering.level or numbering.number == 1))
+
+
+def _is_authors_text(paragraph: Paragraph, min_chars: int) -> bool:
+    """Return whether a paragraph is prose or verse of at least this length, and no publisher's notice."""
+    text = paragraph.text
+    if len(text) < MAX_NOTICE_CHARS and LEGAL_NOTICE.search(text):
+        return False
+    is_text = is_prose(paragraph) or (paragraph.is_verse and sum(map(str.islower, text.split())) > len(text.split()) / 2)
+    return is_text and len(text) >= min_chars and not _is_list(text)
+
+
+def _is_list(text: str) -> bool:
+    """Return whether the text is mostly names and figures, as a cast or a table is."""
+    words = text.split()
+    return text.count("\n") > 2 and any(map(str.isupper, text)) and 3 * sum(map(str.islower, words)) < len(words)
+
+
+def _title_page_of(opening: list[Paragraph]) -> list[Paragraph]:
+    """Return the lines of a title page that text follows with no heading: those up to its last gap or notice."""
+    lines = list(takewhile(lambda paragraph: not _is_authors_text(paragraph, 0), opening))
+    ends = [index + 1 for index, one in enumerate(lines) if LEGAL_NOTICE.search(one.text)]
+    return lines[: max(ends, default=0)] if len(lines) < len(opening) else []
+
+
+def _mark_closing_imprint(section: list[Paragraph]) -> None:
+    """Mark the printer's lines that follow the end of the text."""
+    closing = list(takewhile(lambda paragraph: not _is_authors_text(paragraph, 0), reversed(section)))[::-1]
+    notice = next((index for index, one in enumerate(closing) if LEGAL_NOTICE.search(one.text)), None)
+    if notice is not None:
+        start = max((index for index, one in enumerate(closing[: notice + 1]) if one.is_set_apart), default=notice)
+        _mark(closing[start:], "Imprint")

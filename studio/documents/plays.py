@@ -1,0 +1,137 @@
+"""Reading plays as they are published, where "LANE.  Yes, sir." is a speech and "[Exit.]" is a direction."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby
+
+import regex
+
+from studio.documents.manuscript import NARRATOR, TextBlock
+from studio.documents.numbering import parse_numbering
+from studio.documents.paragraphs import Paragraph, ends_sentence
+from studio.documents.speakers import is_heading, is_person, speaker_key
+from studio.documents.vocabulary import ACT_WORDS
+from studio.text.pauses import PAUSE
+
+TITLE = r"(?i:mrs?|ms|dr|st|mme|mlle|m|sr|sra|hr|capt|col|rev)\."
+NAME_WORD = r"(?:\p{Lu}[\p{L}\p{M}'’-]{1,20}|\d(?:st|nd|rd|th|ST|ND|RD|TH)?)"
+NAME = rf"(?:{TITLE} )?+{NAME_WORD}(?: (?:(?:and|of|de|von|the|und|et|y|&) )?(?:{TITLE} )?+{NAME_WORD}){{0,3}}"
+BRACKETED = r"\[[^\[\]]{1,2000}\]"
+PARENTHESISED = r"\([^()]{1,2000}\)"
+LABEL = regex.compile(
+    rf"\h{{0,40}}[_=*]{{0,2}}(?P<name>{NAME})[_=*]{{0,2}}(?:,?\s?(?P<direction>{BRACKETED}|{PARENTHESISED}))?"
+    r"(?P<mark>\.(?:—|--)?|:|\h\||(?=\h{0,9}(?:\n|$)))[_=*]{0,2}(?:\s+|$|(?<=[—-]))"
+)
+UNCLOSED = r"\[[^\[\]]{1,2000}$"  # printers leave the bracket of "[Exit." open
+DIRECTION = regex.compile(rf"({BRACKETED}|{UNCLOSED}|_?\(_[^()]{{1,2000}}\)|_\([^()]{{1,2000}}\)_)[._]*")
+DIRECTION_IN_ANY_BRACKETS = regex.compile(rf"({BRACKETED}|{UNCLOSED}|{PARENTHESISED})[._]*")
+UNBRACKETED_DIRECTION = regex.compile(r"(?s)\s*(?:(?:Enter|Re-enter|Exit|Exeunt) \p{Lu}.*|Exeunt.*|Exit\.|_[^_]+_\W*|\P{Ll}+)")
+MIN_SPEECH_SHARE = 0.4  # of a play's paragraphs
+MIN_UNMARKED_SPEECHES = 20  # where neither capitals, acts nor directions show that the text is a play
+
+
+def find_characters(paragraphs: Sequence[Paragraph]) -> tuple[str, ...]:
+    """Return the names that head the speeches of a play, and none for any other text."""
+    body = [paragraph for paragraph in paragraphs if not paragraph.matter]
+    short_lines = (one.line for one in body if len(one.text) < 100)
+    has_acts = any(numbering.word in ACT_WORDS for line in short_lines if (numbering := parse_numbering(line)))
+    labels = [label for one in body if not one.level for label in _find_labels(one.text) if _may_be_name(label, has_acts)]
+    counts = Counter(label["name"] for label in labels)
+    cast = {name for name, count in counts.items() if count > 1}
+    in_capitals = 2 * sum(label["name"].isupper() for label in labels) > len(labels)
+    names = [name for name in counts if name in cast or _is_minor_part(name, cast, in_capitals)]
+    names += [label["name"] for label in labels if "|" in label["mark"]]
+    speeches = [label for label in labels if label["name"] in cast or label["name"] in names[:100]]
+    turns = len(list(groupby(label["name"] for label in speeches)))
+    if not cast or len(set(names)) < 2 or turns < max(3, len(speeches) / 2) or len(speeches) < MIN_SPEECH_SHARE * len(body):
+        return ()
+    has_directions = any(DIRECTION.search(one.text) for one in body)
+    is_inline = 2 * sum(label.end() < len(label.string) for label in speeches) > len(speeches)
+    is_marked = has_acts or (in_capitals and (is_inline or has_directions))
+    converses = sum(any(mark in one.text for mark in "?!") for one in body) >= len(speeches) / 10
+    is_long_dialogue = len(speeches) >= MIN_UNMARKED_SPEECHES and converses and len(cast) < len(speeches) / 5
+    are_people = sum(is_person(speaker_key(name)) for name in names) > 1 and has_directions
+    return tuple(dict.fromkeys(names)) if is_marked or is_long_dialogue or are_people else ()
+
+
+def _may_be_name(label: regex.Match[str], has_acts: bool) -> bool:
+    """Return whether a label may be a character's. Without acts, names before colons are left to `speakers`."""
+    key = speaker_key(label["name"])
+    if (label["mark"] == ":" and not has_acts) or ((numbering := parse_numbering(label["name"])) and numbering.level):
+        return False
+    is_number = numbering and not numbering.word
+    return not is_number and key.partition(" ")[0] not in ACT_WORDS and (is_person(key) or not is_heading(key))
+
+
+def _is_minor_part(name: str, cast: Collection[str], in_capitals: bool) -> bool:
+    """Return whether a label that occurs once is a name, and not the first word of a speech that carries on."""
+    together = regex.split(r"(?i) (?:and|und|et|y|&) ", name)
+    return (in_capitals and name.isupper()) or is_person(speaker_key(name)) or all(one in cast for one in together)
+
+
+def _find_labels(text: str) -> Iterator[regex.Match[str]]:
+    """Yield the labels at the start of a paragraph and, where no blank line parts the speeches, of its lines."""
+    if first := LABEL.match(text):
+        yield first
+    if not (first or text.lstrip()[:1] in "[("):
+        return
+    end = first.end() if first else 0
+    for line_end in regex.finditer("\n", text):
+        start = line_end.end()
+        is_new = start > end and (ends_sentence(text[max(start - 10, 0) : start]) or text[start - 2] in "])")
+        if is_new and (label := LABEL.match(text, start)) and label["name"].isupper():
+            end = label.end()
+            yield label
+
+
+def split_into_speeches(blocks: Sequence[TextBlock], characters: Collection[str]) -> tuple[TextBlock, ...]:
+    """Split a play's blocks into its characters' speeches, without their names, and the narrator's directions."""
+    text = "".join(block.text for block in blocks if not block.is_matter)
+    directions = DIRECTION_IN_ANY_BRACKETS if text.count("(") > text.count("[") else DIRECTION
+    names = set(characters)
+    spellings = {NARRATOR: NARRATOR}
+    parts = []
+    speaker = NARRATOR
+    for block in blocks:
+        if block.is_heading or block.is_matter or block.chapter:
+            speaker = NARRATOR
+            parts.append(block)
+            continue
+        own_parts = []
+        for name, words in _split_at_names(block.text, names):
+            if name:
+                speaker = spellings.setdefault(speaker_key(name), name)
+            is_direction = not name and bool(UNBRACKETED_DIRECTION.fullmatch(words)) and not _is_shout(words)
+            for number, part in enumerate([words] if is_direction else _split_at_directions(words, directions)):
+                if any(map(str.isalnum, part)):
+                    is_spoken = not (is_direction or number % 2)
+                    own = replace(block, text=part.strip(), speaker=speaker if is_spoken else NARRATOR)
+                    own_parts.append(replace(own, is_direction=not is_spoken, is_verse=block.is_verse and is_spoken))
+        parts += own_parts[:1] + [replace(part, break_before="none") for part in own_parts[1:]]
+    return tuple(parts)
+
+
+def _is_shout(words: str) -> bool:
+    return words.rstrip()[-1:] in ("!", "?")
+
+
+def _split_at_names(text: str, names: Collection[str]) -> Iterator[tuple[str, str]]:
+    """Yield each name and the words after it. The text before the first name has an empty one."""
+    name, opening, start = "", "", 0
+    for label in _find_labels(text):
+        if label["name"] in names:
+            yield name, opening + text[start : label.start()]
+            direction = label["direction"]
+            name, opening, start = label["name"], f"[{direction[1:-1]}] " if direction else "", label.end()
+    yield name, opening + text[start:]
+
+
+def _split_at_directions(words: str, directions: regex.Pattern[str]) -> list[str]:
+    """Return speech and directions by turns, beginning with speech. A mark for a pause is part of the speech."""
+    parts, start = [], 0
+    for found in directions.finditer(words):
+        if not PAUSE.fullmatch(found[1]):
+            parts += [words[start : found.start()], found[1].strip("[]()_ ")]
+            start = found.end()
+    return [*parts, words[start:]]

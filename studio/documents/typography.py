@@ -1,0 +1,177 @@
+"""Reading what a book's typesetting means: hyphens at line ends, superscripts, scene breaks and verse."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from collections import Counter
+from itertools import pairwise, zip_longest
+
+import regex
+
+from studio.documents.paragraphs import Paragraph, ends_sentence
+
+# A reader puts these around raised text. They are control codes, which no text keeps.
+SUPERSCRIPT_START, SUPERSCRIPT_END = "\x01", "\x02"
+PICTURED_LETTER = "\x03"  # follows a capital that is a picture
+SUPERSCRIPT = regex.compile(rf"{SUPERSCRIPT_START}([^{SUPERSCRIPT_START}{SUPERSCRIPT_END}]{{0,40}}){SUPERSCRIPT_END}")
+SUPERSCRIPT_FIGURES = str.maketrans("0123456789+-−–", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁻")
+NOTE_MARK = regex.compile(r"[\[(]?(?:\d{1,4}(?:[,–-] ?\d{1,4}){0,5}|[*†‡§¶‖]{1,3}|(?<=[\[(])\w{1,4})[\])]?")
+BASE_OF_POWER = regex.compile(r"(?r)(?:(?<!\d)(?!1[5-9]\d\d$|20\d\d$)\d+|(?<![\p{L}'’])(?!\L<words>$)\p{L}{1,2}|[\d\p{L}][-+ ]+\w\))$", words="a I am an as at be by do go he if in is it me my no of on or so to up us we".split())
+SYMBOL_OF_ELEMENT = regex.compile(r"\p{Lu}\p{Ll}?(?![\w'’]| \p{Ll}{2,}(?<=[AI] \w+|\p{Ll} \w+))")
+PRINTED_MARK = regex.compile(  # page numbers, notes' letters, and the labels of notes
+    r"\[(?:Pg|Page|p\.) ?[\divxlc]{1,6}\]|(?<=\S)\[[A-Z*†]\]|(?<=\[)(?:Footnote(?: \w{1,4})?|Sidenote): ?|［＃[^］]{1,100}］"
+)
+INITIAL = regex.compile(rf"^(\W{{0,2}})(\p{{Lu}}){PICTURED_LETTER}(\s*)(\W{{0,2}}?)(\p{{L}}+)")
+LONE_INITIAL = regex.compile(rf"[\p{{Pi}}\"']?\p{{Lu}}({PICTURED_LETTER})?")
+LINE_NUMBER = regex.compile(r"(?m)(?<=\S)\h{3,80}+\d{0,3}[05]\h{0,9}$")
+ORNAMENT = regex.compile(r"[\s*⁂∗＊#~§•·◆◇♦❦❧☙✦✻※○●＊—–_=-]{1,200}")
+BROKEN_WORD = regex.compile(r"(?<=\p{L})[-‐][^\S\n]*\n[^\S\n]*(\p{Ll}+)")
+LAST_WORD = regex.compile(r"(?r)[\p{L}-]+$")
+FIRST_HALVES = {"self", "well", "half", "twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety"}
+WORDS_AFTER_I = {"was", "had", "have", "shall", "will", "remember"}
+CONJUNCTIONS = {"and", "or", "und", "oder", "bis", "en", "of"}  # as in "pre- and post-war"
+
+MAX_VERSE_LINE_CHARS = 80
+MAX_UNSPACED_VERSE_CHARS = 16
+LISTED_LINE = regex.compile(r"(?:[-*+•|]|\d{1,3}[.)])\s|[\[*_]{0,2}[\w .]{1,25}(?:\(.{1,40}\))?[*_]{0,2}\s?[:：\]]|.* \| ")
+FIRST_LETTER = regex.compile(r"\p{L}")
+UNSPACED_LINE = regex.compile(rf"[\p{{Han}}\p{{Hiragana}}\p{{Katakana}}，。、？！；]{{3,{MAX_UNSPACED_VERSE_CHARS}}}")
+
+
+def read_superscripts(text: str) -> str:
+    """Write a raised exponent in superscript figures and an ending such as "th" in line, and drop a note's mark."""
+    if SUPERSCRIPT_START not in text:
+        return text
+    text = SUPERSCRIPT.sub(_read_superscript, text.replace(SUPERSCRIPT_END + SUPERSCRIPT_START, ""))
+    return text.replace(SUPERSCRIPT_START, "").replace(SUPERSCRIPT_END, "")
+
+
+def _read_superscript(found: regex.Match[str]) -> str:
+    raised = found[1].strip()
+    space = " " if found[1][-1:].isspace() else ""
+    before = found.string[max(found.start() - 12, 0) : found.start()]
+    after = found.string[found.end() : found.end() + 20]
+    if raised.isdecimal() and regex.match(r"[/⁄]\d", after):  # a fraction's numerator
+        return f" {raised}" if before[-1:].isdigit() else raised
+    is_power = BASE_OF_POWER.search(before)
+    if is_power and regex.fullmatch(r"[-+−–]?\d{1,4}", raised):
+        return raised.translate(SUPERSCRIPT_FIGURES) + space
+    if is_power and regex.fullmatch(r"[nxik](?:[-+−]\d)?", raised):
+        return f"^{raised}{space}"
+    if raised.isdecimal() and before[-1:] == " " and SYMBOL_OF_ELEMENT.match(after):  # an isotope
+        return f"{raised} "
+    is_note = NOTE_MARK.fullmatch(raised) or (len(raised) == 1 and raised.isalpha() and ends_sentence(before))
+    return space if is_note else found[1]
+
+
+def apply_typography(paragraphs: Sequence[Paragraph]) -> list[Paragraph]:
+    """Return the paragraphs with whole words, without printed marks and ornaments, and with their verse marked."""
+    words = WordJoiner(paragraphs)
+    width = _wrap_width(paragraphs)
+    kept = []
+    anchors: list[str] = []
+    follows_break = False
+    for paragraph in _with_initials(paragraphs):
+        if PICTURED_LETTER in paragraph.text:
+            paragraph.text = words.join_initial(paragraph.text)
+        if "[" in paragraph.text or "［" in paragraph.text:
+            paragraph.text = PRINTED_MARK.sub("", paragraph.text)
+        anchors += paragraph.anchors
+        is_ornament = bool(ORNAMENT.fullmatch(paragraph.text))
+        follows_break |= paragraph.follows_scene_break or (is_ornament and bool(paragraph.text.strip()))
+        if is_ornament or not paragraph.text.strip():
+            continue
+        if "\n" in paragraph.text:
+            _mark_verse(paragraph, width)
+            paragraph.text = words.join(paragraph.text)
+        paragraph.anchors, paragraph.follows_scene_break = tuple(anchors), follows_break
+        kept.append(paragraph)
+        anchors, follows_break = [], False
+    return kept
+
+
+def _with_initials(paragraphs: Sequence[Paragraph]) -> Iterator[Paragraph]:
+    """Yield the paragraphs, with a large initial that stands alone moved to the text that it begins."""
+    for paragraph, below in zip_longest(paragraphs, paragraphs[1:]):
+        initial = below and not paragraph.level and not below.level and LONE_INITIAL.fullmatch(paragraph.text)
+        if initial and (initial[1] or below.text[:1].islower()):
+            below.text = f"{paragraph.text.rstrip(PICTURED_LETTER)}{PICTURED_LETTER} {below.text}"
+            paragraph.text = ""
+        yield paragraph
+
+
+def _mark_verse(paragraph: Paragraph, width: int) -> None:
+    """Mark a paragraph that is verse, and drop the numbers of its lines."""
+    unnumbered, numbers = LINE_NUMBER.subn("", paragraph.text)
+    has_line_numbers = 0 < 3 * numbers <= paragraph.text.count("\n") + 2
+    text = unnumbered if has_line_numbers else paragraph.text
+    if paragraph.is_verse or (not paragraph.level and _is_verse(text, width)):
+        paragraph.text, paragraph.is_verse = text, True
+
+
+class WordJoiner:
+    """Joins the words that line ends have broken. The rest of the book shows which hyphens are a word's own."""
+
+    def __init__(self, paragraphs: Sequence[Paragraph]) -> None:
+        self._paragraphs = paragraphs
+
+    def join(self, text: str) -> str:
+        return BROKEN_WORD.sub(self._join_halves, text) if "-" in text or "‐" in text else text
+
+    def join_initial(self, text: str) -> str:
+        return INITIAL.sub(self._join_initial, text).replace(PICTURED_LETTER, "")
+
+    def _join_initial(self, found: regex.Match[str]) -> str:
+        quote, letter, space, own_quote, rest = found.groups()
+        if rest[0] == letter and (space or own_quote or self._words[(letter + rest).lower()] == 0):
+            return (quote or own_quote) + rest  # the text has the letter too
+        is_a_word = letter in "AIO" and not self._words[(letter + rest).lower()] and len(rest) > 2
+        is_a_word &= self._words[rest.lower()] > 1 or rest in WORDS_AFTER_I
+        return f"{quote}{letter}{' ' if space and is_a_word else ''}{own_quote}{rest}"
+
+    def _join_halves(self, found: regex.Match[str]) -> str:
+        start = LAST_WORD.search(found.string[max(found.start() - 40, 0) : found.start()])
+        first, second = start[0].lower() if start else "", found[1]
+        if first + second in self._words:
+            return second
+        if second in CONJUNCTIONS:
+            return f"- {second}"
+        are_words = min(len(first), len(second)) > 3 and first in self._words and second in self._words
+        keeps_hyphen = f"{first}-{second}" in self._words or are_words or first in FIRST_HALVES or "-" in first
+        return f"-{second}" if keeps_hyphen else second
+
+    @cached_property
+    def _words(self) -> Counter[str]:
+        text = BROKEN_WORD.sub("\0", " ".join(paragraph.text for paragraph in self._paragraphs)).lower()
+        return Counter(word.strip(".,;:!?()\"'“”‘’_") for word in text.split())
+
+
+def _wrap_width(paragraphs: Sequence[Paragraph]) -> int:
+    """Return the length of a full line of the text's prose."""
+    lengths = sorted(len(line) for paragraph in paragraphs for line in paragraph.text.split("\n"))
+    return lengths[len(lengths) * 9 // 10] if lengths else 0
+
+
+def _is_verse(text: str, width: int) -> bool:
+    """Return whether a paragraph's lines were broken by its author, and not because they were full."""
+    written = text.split("\n")
+    lines = [line.strip() for line in written]
+    longest = max(map(len, lines))
+    if longest > MAX_VERSE_LINE_CHARS or text.isupper() or sum(bool(LISTED_LINE.match(line)) for line in lines) > len(lines) / 3:
+        return False
+    if all(map(UNSPACED_LINE.fullmatch, lines)):
+        return True
+    run_ons = [(line, below) for line, below in pairwise(lines) if not regex.search(r"[.!?-]\W{0,2}$", line[-3:])]
+    if not run_ons:
+        return False
+    initials = list(_initials(lines[1:]))
+    is_indented = all(line[:1].isspace() for line in written[1:]) and longest < 0.85 * width
+    if initials and sum(map(str.isupper, initials)) >= 0.75 * len(initials):
+        is_short = all(len(line) + len(below.partition(" ")[0]) < 0.85 * width for line, below in run_ons)
+        ends_clauses = all(map(ends_sentence, lines))
+        return len(lines) > 3 or is_short or is_indented or ends_clauses
+    early = sum(len(line) + len(below.partition(" ")[0]) + 5 < longest for line, below in run_ons)
+    return len(lines) > 2 and (early >= max(2, len(lines) / 4) or longest < 0.55 * min(width, MAX_VERSE_LINE_CHARS))
+
+
+def _initials(lines: Sequence[str]) -> Iterator[str]:
+    return (letter[0] for line in lines if (letter := FIRST_LETTER.search(line)))
