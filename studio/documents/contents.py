@@ -12,7 +12,9 @@ MIN_ENTRIES = 2
 MIN_UNTITLED_ENTRIES = 3
 MAX_SUMMARY_CHARS = 800  # some lists give a summary of each chapter
 MAX_LIST_CHARS = 20_000  # of a list that is one paragraph
-PAGE_NUMBER = regex.compile(r"(?r)(?:\.\s?\.[\s.]{0,3}|…\s?|\s\s|\t|\| ?|(?<=[\p{L}.,)!?’”]) )(?:\d{1,4}|[ivxl]{1,6})[.\s|]{0,2}$")
+PAGE_NUMBER = regex.compile(
+    r"(?r)(?:\.\s?\.[\s.]{0,3}|…\s?|\s\s|\t|\| ?|(?<=[\p{L}.,)!?’”]) )(?:\d{1,4}|[ivxl]{1,6})[.\s|]{0,2}$"
+)
 
 
 def mark_contents(paragraphs: Sequence[Paragraph]) -> None:

@@ -11,7 +11,9 @@ from studio.text.languages import language_code
 
 MAX_DETAIL_CHARS = 500
 YEAR = regex.compile(r"(?<![#\d])[12]\d{3}")
-PLACEHOLDER = regex.compile(r"(?i)unknown|untitled(?: document)?|none|microsoft word - .*|.*\.(?:docx?|odt|rtf|indd|dvi|pdf)")
+PLACEHOLDER = regex.compile(
+    r"(?i)unknown|untitled(?: document)?|none|microsoft word - .*|.*\.(?:docx?|odt|rtf|indd|dvi|pdf)"
+)
 
 
 def build_details(title: str, author: str, date: str = "", language: str = "") -> Manuscript:

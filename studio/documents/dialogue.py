@@ -8,9 +8,22 @@ import regex
 
 from studio.documents.manuscript import DIALOGUE, Manuscript, TextBlock
 
-CLOSING_QUOTES = {"“": "”", '"': '"', "‘": "’", "'": "'", "«": "»", "»": "«", "„": "“”", "”": "”", "「": "」", "『": "』"}
+CLOSING_QUOTES = {
+    "“": "”",
+    '"': '"',
+    "‘": "’",
+    "'": "'",
+    "«": "»",
+    "»": "«",
+    "„": "“”",
+    "”": "”",
+    "「": "」",
+    "『": "』",
+}
 DASHES = "—―–"  # in Spanish, Russian or French, one opens a paragraph of speech
-OPENING_QUOTE = regex.compile(rf"(?<![^\s(\[_—：，。、\p{{Lo}}-])[{''.join(CLOSING_QUOTES)}](?=\S)|«(?=\s\w)(?<!\S«)|^\s*[{DASHES}]")
+OPENING_QUOTE = regex.compile(
+    rf"(?<![^\s(\[_—：，。、\p{{Lo}}-])[{''.join(CLOSING_QUOTES)}](?=\S)|«(?=\s\w)(?<!\S«)|^\s*[{DASHES}]"
+)
 CLAUSE_END = r"[\p{STerm}…,;:—，、：-]"
 BEFORE_SPEECH = regex.compile(rf"(?r)(?:^|{CLAUSE_END}|[\p{{Pf}}\"'])[\s_(\u2060]*$")
 DASH_BETWEEN_VOICES = regex.compile(rf"(?<=\s)[{DASHES}](?=\s?\p{{L}})|(?<=\S)[{DASHES}][.,;:]?(?=\s|$)")
@@ -82,7 +95,9 @@ def _find_speech(text: str, marks: str) -> Iterator[tuple[int, int]]:
         end = closing.end()
         # A phrase in the middle of a sentence, such as the "upper ten", is the narrator's.
         is_a_sentence = regex.match(r"\s?[\p{Lu}\p{Lo}]", text[opening.end() : opening.end() + 2]) and closing["stop"]
-        if is_a_sentence or (stands_as_speech and (closing["stop"] or not text[end : end + 2].strip()[:1].isalpha() or start == 0)):
+        if is_a_sentence or (
+            stands_as_speech and (closing["stop"] or not text[end : end + 2].strip()[:1].isalpha() or start == 0)
+        ):
             yield start, end
 
 

@@ -29,7 +29,9 @@ def read_docx(path: Path, name: str) -> Manuscript:
             if member.startswith("word/") and member.endswith(".xml"):
                 archive.read_markup(member)  # which refuses it if it is over the limits
         properties = read_elements(archive, member) if (member := archive.find("docProps/core.xml") or "") else {}
-    stated = (next(map(element_text, properties.get(one, [])), "") for one in ("title", "creator", "created", "language"))
+    stated = (
+        next(map(element_text, properties.get(one, [])), "") for one in ("title", "creator", "created", "language")
+    )
     markup = NOTES_LIST.sub('<ol role="doc-endnotes"', run_converter("docx_to_html", content, name).decode())
     paragraphs = extract_paragraphs(parse_html(markup))
     check_length(sum(len(paragraph.text) for paragraph in paragraphs), name)

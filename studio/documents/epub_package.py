@@ -62,7 +62,9 @@ class EpubPackage:
         creators = self._elements.get("creator", [])
         authors = [one for one in creators if (one.get("opf:role") or roles.get(_attribute(one, "id"), "aut")) == "aut"]
         names = [element_text(one) for one in (authors or creators)[:MAX_AUTHORS]]
-        title, date, language = (next(map(element_text, self._elements.get(name, [])), "") for name in ("title", "date", "language"))
+        title, date, language = (
+            next(map(element_text, self._elements.get(name, [])), "") for name in ("title", "date", "language")
+        )
         return build_details(title, join_words(names) if names else "", date, language)
 
     def reading_order(self) -> list[tuple[str, bool]]:
@@ -85,7 +87,9 @@ class EpubPackage:
             markup = parse_html(self._archive.read_markup(page))
             contents = next((nav for nav in markup.find_all("nav") if "toc" in _attribute(nav, "epub:type")), markup)
             yield list(self._read_entries(page, contents, entry="li", label="a", link=("a", "href")))
-        if ncx := self._first_present(item for item in items if "dtbncx" in item.media_type or item.link.endswith(".ncx")):
+        if ncx := self._first_present(
+            item for item in items if "dtbncx" in item.media_type or item.link.endswith(".ncx")
+        ):
             markup = parse_html(self._archive.read_markup(ncx))
             yield list(self._read_entries(ncx, markup, entry="navpoint", label="text", link=("content", "src")))
 
@@ -110,7 +114,9 @@ class EpubPackage:
         gap = next((index for index, (item, _) in enumerate(spine) if not item), 0)
         return [(item, is_linear) for item, is_linear in [*spine[:gap], *unlisted, *spine[gap:]] if item]
 
-    def _read_entries(self, base: str, root: Tag, entry: str, label: str, link: tuple[str, str]) -> Iterator[OutlineEntry]:
+    def _read_entries(
+        self, base: str, root: Tag, entry: str, label: str, link: tuple[str, str]
+    ) -> Iterator[OutlineEntry]:
         """Yield the entries of nested lists. An entry that links to nothing does not count towards their depth."""
         stack = [(root, -1)]
         depths = [0]  # of an entry at each level of nesting
@@ -161,7 +167,9 @@ def read_elements(archive: Archive, member: str) -> dict[str, list[Tag]]:
 
 
 def resolve_link(base: str, link: str) -> str:
-    return posixpath.normpath(posixpath.join(posixpath.dirname(base.replace("\\", "/")), unquote(link).replace("\\", "/")))
+    return posixpath.normpath(
+        posixpath.join(posixpath.dirname(base.replace("\\", "/")), unquote(link).replace("\\", "/"))
+    )
 
 
 def _local_name(tag: Tag) -> str:

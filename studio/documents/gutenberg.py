@@ -1,20 +1,19 @@
 """Finding the header and the licence that Project Gutenberg puts around a book, in any format."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
 
 import regex
 
-from studio.core.errors import InputError
 from studio.documents.details import build_details
 from studio.documents.manuscript import Manuscript
 from studio.documents.paragraphs import Paragraph
-from studio.text.languages import language_code
 
 HEADER = "Project Gutenberg’s header"
 LICENCE = "Project Gutenberg’s licence"
-START = regex.compile(r"(?i)\*{3} ?START OF TH(?:E|IS) PROJECT GUTENBERG[^*]{0,300}(?:\*{3})?|\*END\*? ?THE SMALL PRINT!.{0,80}")
+START = regex.compile(
+    r"(?i)\*{3} ?START OF TH(?:E|IS) PROJECT GUTENBERG[^*]{0,300}(?:\*{3})?|\*END\*? ?THE SMALL PRINT!.{0,80}"
+)
 END = regex.compile(r"(?im)^\W{0,8}END OF (?:TH(?:E|IS) )?PROJECT GUTENBERG")
 CREDIT = regex.compile(
     r"(?is)\s*(?:(?:this )?e-?(?:text|book) (?:was )?(?:prepared|produced)|produced by|transcribed (?:from|by)|scanned by"

@@ -84,7 +84,9 @@ def _is_group(title: str, first_child: str, preamble_chars: int, is_whole_book: 
     numbering, child = parse_numbering(title), parse_numbering(first_child)
     is_numbered_chapter = numbering and not numbering.word and not numbering.is_roman
     has_numbered_sections = child and not child.title
-    return is_whole_book or (preamble_chars < MAX_PREAMBLE_CHARS and not is_numbered_chapter and not has_numbered_sections)
+    return is_whole_book or (
+        preamble_chars < MAX_PREAMBLE_CHARS and not is_numbered_chapter and not has_numbered_sections
+    )
 
 
 def _stated_level(line: str) -> int:
@@ -162,7 +164,9 @@ def _numbering_of(paragraph: Paragraph) -> Numbering | None:
     if not numbering or numbering.level:
         return numbering
     title = f"{numbering.title} {rest}".strip()
-    is_list_item = is_prose(paragraph) or (numbering.numeral.isdecimal() and ends_sentence(title) and not title.isupper())
+    is_list_item = is_prose(paragraph) or (
+        numbering.numeral.isdecimal() and ends_sentence(title) and not title.isupper()
+    )
     is_unmarked = numbering.title and numbering.numeral == "I" and not first.isupper() and first[:2] == "I "
     return None if is_list_item or is_unmarked or numbering.word in CAPTION_WORDS else numbering
 
@@ -216,7 +220,9 @@ def _make_heading(paragraph: Paragraph, level: int) -> None:
 
 def _open_at_unnumbered_lines(body: Sequence[Paragraph], characters: Collection[str]) -> None:
     """Find the titles that are set apart as the numbered chapters are or, if there are none, by space or capitals."""
-    titles = [one for one in body if not one.level and _looks_like_title(one) and one.line.rstrip(".") not in characters]
+    titles = [
+        one for one in body if not one.level and _looks_like_title(one) and one.line.rstrip(".") not in characters
+    ]
     gaps = [paragraph.gap for paragraph in body if paragraph.chapter and parse_numbering(paragraph.chapter)]
     widest = [one for one in titles if one.gap >= max(median_low(gaps or [0]), MIN_WIDE_GAP)]
     if gaps:
@@ -224,8 +230,12 @@ def _open_at_unnumbered_lines(body: Sequence[Paragraph], characters: Collection[
     elif len(widest) > 1:
         chosen = widest
     else:
-        above_prose = {id(one) for one, below in pairwise(body) if len(below.text) > MAX_TITLE_CHARS and is_prose(below)}
-        chosen = [one for one in titles if one.text.isupper() and not ends_sentence(one.text) and id(one) in above_prose]
+        above_prose = {
+            id(one) for one, below in pairwise(body) if len(below.text) > MAX_TITLE_CHARS and is_prose(below)
+        }
+        chosen = [
+            one for one in titles if one.text.isupper() and not ends_sentence(one.text) and id(one) in above_prose
+        ]
         if len(chosen) < 2 or sum(len(one.text) for one in body) < MIN_UNNUMBERED_CHAPTER_CHARS * len(chosen):
             chosen = []
     matter = [one for one in titles if INDEX_TITLE.fullmatch(one.line) and (one.is_set_apart or one.text.isupper())]
@@ -238,7 +248,12 @@ def _looks_like_title(paragraph: Paragraph) -> bool:
     if len(paragraph.text) > MAX_HEADING_CHARS or paragraph.is_verse or paragraph.follows_scene_break:
         return False
     line = paragraph.line
-    if not line or not (line[0].isalnum() or line.isupper()) or line[0].islower() or line.strip(".").upper() == "THE END":
+    if (
+        not line
+        or not (line[0].isalnum() or line.isupper())
+        or line[0].islower()
+        or line.strip(".").upper() == "THE END"
+    ):
         return False
     return line.isupper() or (len(line) <= MAX_TITLE_CHARS and not ends_sentence(line) and not is_prose(paragraph))
 

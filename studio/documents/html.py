@@ -10,9 +10,15 @@ from bs4 import BeautifulSoup, NavigableString, PageElement, Tag
 from studio.documents.details import build_details
 from studio.documents.html_parser import NON_TEXT_ELEMENTS, parse_html
 from studio.documents.manuscript import Manuscript
-from studio.documents.paragraphs import PAGE_GAP, Paragraph
+from studio.documents.paragraphs import PAGE_GAP, Paragraph, check_length
 from studio.documents.structure import build_manuscript
-from studio.documents.typography import NOTE_MARK, PICTURED_LETTER, SUPERSCRIPT_END, SUPERSCRIPT_START, read_superscripts
+from studio.documents.typography import (
+    NOTE_MARK,
+    PICTURED_LETTER,
+    SUPERSCRIPT_END,
+    SUPERSCRIPT_START,
+    read_superscripts,
+)
 from studio.documents.vocabulary import MATTER_TYPES
 
 HEADING_LEVELS = {f"h{level}": level for level in range(1, 7)}
@@ -25,13 +31,17 @@ UNSPOKEN_ELEMENTS = {*NON_TEXT_ELEMENTS, "rt", "rp", "template", "annotation", "
 UNSPOKEN_TYPES = {"pagebreak", "noteref", "backlink"}
 HIDING_STYLE = regex.compile(r"(?i)display\s?:\s?none")
 # These match one of an element's classes or types.
-PRINTED_NUMBER = regex.compile(r"(?:page|pg|line|l|verse)[-_]?(?:num(?:ber)?|no|nr)|fnanchor|noteref|footnote-?(?:ref|reference|anchor)")
+PRINTED_NUMBER = regex.compile(
+    r"(?:page|pg|line|l|verse)[-_]?(?:num(?:ber)?|no|nr)|fnanchor|noteref|footnote-?(?:ref|reference|anchor)"
+)
 VERSE = regex.compile(r"poem|poetry|verse|stanza|song|hymn|line-?(?:group|block)|lg")
 VERSE_LINE = regex.compile(r"(?:verse-?)?line|i\d{1,2}")
 DIRECTION = regex.compile(r"stage-?(?:dir(?:ection)?)?|direction")
 SCENE_BREAK = regex.compile(r"(?:scene|section|space)-?break|transition")
 INNER_LINK = regex.compile(r"(?!\w+:)(?:.*#|.*\.x?html?$)")
-LETTER_PICTURE = regex.compile(r"(?i:(?:(?:drop[- ]?cap|decorative|initial|letter|capital):? ){0,3})([\p{Pi}\"']?\p{L})")
+LETTER_PICTURE = regex.compile(
+    r"(?i:(?:(?:drop[- ]?cap|decorative|initial|letter|capital):? ){0,3})([\p{Pi}\"']?\p{L})"
+)
 MAX_LINE_CHARS = 120  # of verse
 MAX_LINK_CHARS = 250  # of a line in a contents list
 
@@ -53,13 +63,13 @@ WRAPPING_LINE_END = regex.compile(r"\n(?<!\p{L}-\r?\n)|\n(?!\s*+\p{Ll})")  # any
 BLANK_LINES = regex.compile(r"\n((?:[^\S\n]*+\n)++)")
 
 
-def read_html(markup: str) -> Manuscript:
+def read_html(markup: str, name: str) -> Manuscript:
     """Read a web page or a book that is one HTML file."""
     page = parse_html(markup)
     root = page.find("html")
     title = page.find("title")
     names = {str(meta.get("name", "")).lower().rpartition(".")[2]: meta for meta in page.find_all("meta")}
-    stated = {name: str(meta.get("content", "")) for name, meta in names.items()}
+    stated = {key: str(meta.get("content", "")) for key, meta in names.items()}
     details = build_details(
         stated.get("title") or (title.get_text() if title else ""),
         stated.get("author") or stated.get("creator", ""),
@@ -67,7 +77,9 @@ def read_html(markup: str) -> Manuscript:
         str(root.get("lang") or root.get("xml:lang", "")) if root else "",
     )
     surroundings = "Rest of the page" if page.find("main") else ""
-    return build_manuscript(extract_paragraphs(page, surroundings), details)
+    paragraphs = extract_paragraphs(page, surroundings)
+    check_length(sum(len(paragraph.text) for paragraph in paragraphs), name)
+    return build_manuscript(paragraphs, details)
 
 
 def extract_paragraphs(page: BeautifulSoup, matter: str = "") -> list[Paragraph]:
@@ -198,7 +210,9 @@ class PageReader:
             return
         self._close_stanza()
         paragraph = Paragraph(self._item_number + text, level, tuple(self._anchors), self._gap, is_link, is_verse)
-        self._paragraphs.append(replace(paragraph, follows_scene_break=self._follows_scene_break, matter=context.matter))
+        self._paragraphs.append(
+            replace(paragraph, follows_scene_break=self._follows_scene_break, matter=context.matter)
+        )
         self._anchors, self._item_number, self._gap, self._follows_scene_break = [], "", 1, False
         self._open_stanza = stanza
 

@@ -18,7 +18,6 @@ NON_TEXT_END_TAG = regex.compile(rf"(?i)</({'|'.join(NON_TEXT_ELEMENTS)})\b")
 OVERLONG_REFERENCE = regex.compile(r"&(?=#\d{8})")  # `unescape` raises on thousands of digits
 
 
-
 class TolerantHtmlParser(HTMLParser):
     """Parses a page into a Beautiful Soup tree, without losing words to markup that is never closed.
 
@@ -107,5 +106,3 @@ def parse_html(markup: str | bytes) -> BeautifulSoup:
     if isinstance(markup, bytes):
         markup = UnicodeDammit(markup, user_encodings=["utf-8"], is_html=True).unicode_markup or ""
     return TolerantHtmlParser(markup).parse()
-
-

@@ -3,8 +3,6 @@
 `Manuscript`, `TextBlock` and `CueTiming` are saved with each narration, so their field names are a stored format.
 """
 
-from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -65,5 +63,3 @@ def count_words(text: str) -> int:
         return len(text.split())
     spaced = UNSPACED_RUN.sub("", text)
     return len(spaced.split()) + len(text) - len(spaced)
-
-

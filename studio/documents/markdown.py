@@ -1,16 +1,14 @@
 """Reading Markdown, by rendering it as HTML. The front matter may give a title and an author."""
 
-from dataclasses import replace
-
 import regex
 from markdown_it import MarkdownIt
 
+from studio.documents.details import build_details
 from studio.documents.html import extract_paragraphs
 from studio.documents.html_parser import parse_html
-from studio.documents.structure import build_manuscript
-from studio.documents.details import build_details
 from studio.documents.manuscript import Manuscript
 from studio.documents.pauses import convert_ssml_breaks
+from studio.documents.structure import build_manuscript
 
 FRONT_MATTER = regex.compile(r"\A\s*---[^\S\n]*\n((?>[a-z_-]+:.*\n|[ \t-].*\n|\n){1,200}?)(?:---|\.\.\.)[^\S\n]*\n")
 # In "press <Enter>", the writer means a word and not a tag.

@@ -13,6 +13,7 @@ from studio.documents.numbering import parse_numbering
 from studio.documents.paragraphs import Paragraph, is_prose
 from studio.documents.vocabulary import CONTENTS_TITLE, IMPRINT_TITLE, INDEX_TITLE, NOTES_TITLE
 
+FRONT_PAGES = "Front pages"
 MAX_IMPRINT_CHARS = 3000
 MAX_NOTICE_CHARS = 600
 MAX_TITLE_PAGE_SENTENCE_CHARS = 120
@@ -20,7 +21,9 @@ LEGAL_NOTICE = regex.compile(
     r"(?im)all rights reserved|alle rechte vorbehalten|tous droits réservés|derechos reservados|\bISBN\b|©"
     r"|^\W{0,4}(?:copyright,? (?:\(c\)|\d|by)|first published|(?:printed|published) (?:by|in|at)\b|gedruckt bei|imprimerie)"
 )
-TRANSCRIBERS_NOTE = regex.compile(r"(?i)[\s\[+|_-]{0,200}(?:transcriber['’]?s?['’]? (?:note|comment)|anmerkungen zur transkription)")
+TRANSCRIBERS_NOTE = regex.compile(
+    r"(?i)[\s\[+|_-]{0,200}(?:transcriber['’]?s?['’]? (?:note|comment)|anmerkungen zur transkription)"
+)
 PAGE_REFERENCE = regex.compile(r"(?r)\d[\W_]{0,4}$")
 
 
@@ -80,22 +83,16 @@ def _name_by_heading(section: Sequence[Paragraph]) -> str:
 def _mark_front_pages(body: Sequence[list[Paragraph]]) -> None:
     """Mark what comes before the first chapter and has no sentences of the author's."""
     numbered = (index for index, section in enumerate(body) if _opens_story(section[0].chapter))
-    first_chapter = next(numbered, 0)
-    for index, section in enumerate(body[: first_chapter or 1]):
-        if _opens_story(section[0].chapter) or names_a_chapter(section[0].chapter):
+    with_text = (index for index, section in enumerate(body) if any(_is_authors_text(one) for one in section))
+    first_chapter = next(numbered, None)
+    min_chars = MAX_TITLE_PAGE_SENTENCE_CHARS if first_chapter else 0  # a title page may have a motto
+    for section in body[: next(with_text, -1) + 1 if first_chapter is None else first_chapter]:
+        if names_a_chapter(section[0].chapter):
             continue
-        name = section[0].chapter if index else "Title page"
-        has_text = any(_is_authors_text(one, MAX_TITLE_PAGE_SENTENCE_CHARS if first_chapter else 0) for one in section)
-        if not has_text and len(body) > 1:
-            _mark(section, name or "Title page")
+        if not any(_is_authors_text(one) and len(one.text) >= min_chars for one in section):
+            _mark(section, FRONT_PAGES)
         elif not section[0].chapter:
-            _mark(_title_page_of(section), "Title page")
-    for section in takewhile(lambda section: not _has_text(section), body[1:-1] if not first_chapter else []):
-        _mark(section, section[0].chapter or "Title page")
-
-
-def _has_text(section: Sequence[Paragraph]) -> bool:
-    return any(_is_authors_text(paragraph, 0) for paragraph in section)
+            _mark(_title_page_of(section), FRONT_PAGES)
 
 
 def _opens_story(title: str) -> bool:
@@ -103,13 +100,15 @@ def _opens_story(title: str) -> bool:
     return bool(numbering and numbering.number < 1000 and (numbering.level or numbering.number == 1))
 
 
-def _is_authors_text(paragraph: Paragraph, min_chars: int) -> bool:
-    """Return whether a paragraph is prose or verse of at least this length, and no publisher's notice."""
+def _is_authors_text(paragraph: Paragraph) -> bool:
+    """Return whether a paragraph is prose or verse, and no publisher's notice."""
     text = paragraph.text
     if len(text) < MAX_NOTICE_CHARS and LEGAL_NOTICE.search(text):
         return False
-    is_text = is_prose(paragraph) or (paragraph.is_verse and sum(map(str.islower, text.split())) > len(text.split()) / 2)
-    return is_text and len(text) >= min_chars and not _is_list(text)
+    is_text = is_prose(paragraph) or (
+        paragraph.is_verse and sum(map(str.islower, text.split())) > len(text.split()) / 2
+    )
+    return is_text and not _is_list(text)
 
 
 def _is_list(text: str) -> bool:
@@ -119,15 +118,15 @@ def _is_list(text: str) -> bool:
 
 
 def _title_page_of(opening: list[Paragraph]) -> list[Paragraph]:
-    """Return the lines of a title page that text follows with no heading: those up to its last gap or notice."""
-    lines = list(takewhile(lambda paragraph: not _is_authors_text(paragraph, 0), opening))
+    """Return the lines of a title page that text follows with no heading: those up to its last notice."""
+    lines = list(takewhile(lambda paragraph: not _is_authors_text(paragraph), opening))
     ends = [index + 1 for index, one in enumerate(lines) if LEGAL_NOTICE.search(one.text)]
     return lines[: max(ends, default=0)] if len(lines) < len(opening) else []
 
 
 def _mark_closing_imprint(section: list[Paragraph]) -> None:
     """Mark the printer's lines that follow the end of the text."""
-    closing = list(takewhile(lambda paragraph: not _is_authors_text(paragraph, 0), reversed(section)))[::-1]
+    closing = list(takewhile(lambda paragraph: not _is_authors_text(paragraph), reversed(section)))[::-1]
     notice = next((index for index, one in enumerate(closing) if LEGAL_NOTICE.search(one.text)), None)
     if notice is not None:
         start = max((index for index, one in enumerate(closing[: notice + 1]) if one.is_set_apart), default=notice)

@@ -16,7 +16,9 @@ ROMAN = r"(?=[CLXVI])C{0,3}(?:XC|XL|L?X{0,3})(?:IX|IV|V?I{0,3})(?<=[CLXVI])"
 ROMAN_DIGITS = {"I": 1, "V": 5, "X": 10, "L": 50, "C": 100}
 HAN_DIGITS = dict(zip("〇零一二两三四五六七八九", [0, 0, 1, 2, 2, 3, 4, 5, 6, 7, 8, 9], strict=True))
 HAN_POWERS = {"十": 10, "百": 100, "千": 1000}
-HAN_LEVELS = dict.fromkeys("部卷巻篇編编", PART) | dict.fromkeys("章回話话幕장화", CHAPTER) | dict.fromkeys("节節場场", SECTION)
+HAN_LEVELS = (
+    dict.fromkeys("部卷巻篇編编", PART) | dict.fromkeys("章回話话幕장화", CHAPTER) | dict.fromkeys("节節場场", SECTION)
+)
 HAN_NUMBER = rf"[\d{''.join([*HAN_DIGITS, *HAN_POWERS])}]{{1,7}}"
 
 WORD = r"(?P<word>[\p{L}\p{M}]{2,20})"
@@ -26,8 +28,13 @@ MARKED_TITLE = r"(?:[.:]?|\s*(?:[.:)–—]|--|- )[\s.:–—-]*(?P<title>\S.*))
 # Without a mark, a title has a capital and no full stop: "Chapter 3 was hard" is a sentence.
 TITLE = rf"(?:{MARKED_TITLE}|\s+(?P<title>[\p{{Lu}}\p{{Lo}}\p{{Pi}}\"'].*(?<![,;]|\p{{Ll}}\.)))"
 FIGURE_FORMS = [
-    regex.compile(rf"(?:(?:제|第)\s?)(?P<number>{HAN_NUMBER})\s?(?P<word>[{''.join(HAN_LEVELS)}])(?P<title>[\s：:].*|[^。，]*)"),
-    regex.compile(rf"(?P<number>\d{{1,3}}|{ROMAN})(?:\.|st|nd|rd|th|er|e|º)? (?P<word>(?i:\L<words>)){MARKED_TITLE}", words=list(DIVISION_LEVELS)),
+    regex.compile(
+        rf"(?:(?:제|第)\s?)(?P<number>{HAN_NUMBER})\s?(?P<word>[{''.join(HAN_LEVELS)}])(?P<title>[\s：:].*|[^。，]*)"
+    ),
+    regex.compile(
+        rf"(?P<number>\d{{1,3}}|{ROMAN})(?:\.|st|nd|rd|th|er|e|º)? (?P<word>(?i:\L<words>)){MARKED_TITLE}",
+        words=list(DIVISION_LEVELS),
+    ),
     regex.compile(rf"{FIGURE}{TITLE}"),
     regex.compile(rf"(?:(?i:the) )?{WORD}(?:\.? |\.?(?=\d)){FIGURE}{TITLE}"),
     regex.compile(rf"(?P<number>{HAN_NUMBER})(?:[、\s](?P<title>[^。]*))?"),
@@ -38,7 +45,9 @@ SPELLED_FORMS = [
     regex.compile(rf"(?:(?i:the) )?{SPELLED} {WORD}{MARKED_TITLE}"),
 ]
 INFLECTION = regex.compile(r"(?<=\w\w)(?:e[rsnm]?|[aoiyыоиаяьей]){1,3}$")
-FIRST_NUMERAL = regex.compile(rf"^([\W_]*+(?:[\p{{L}}\p{{M}}]++\.?\s++){{0,2}}?)({ROMAN})(?![^\W_]|['’])(\.(?=[\s_]*$))?")
+FIRST_NUMERAL = regex.compile(
+    rf"^([\W_]*+(?:[\p{{L}}\p{{M}}]++\.?\s++){{0,2}}?)({ROMAN})(?![^\W_]|['’])(\.(?=[\s_]*$))?"
+)
 
 
 @dataclass(frozen=True)
@@ -92,7 +101,8 @@ def _parse_spelled(line: str) -> Numbering | None:
             continue
         word, key = found["word"].lower(), _spelling_key(found["number"])
         number = _english_numbers().get(key) or (word in DIVISION_LEVELS and _foreign_numbers().get(_stem(key)))
-        if number and word not in _english_numbers():
+        is_a_phrase = found["word"].islower() and (found["title"] or "")[:1].islower()  # "The first part: what it is"
+        if number and word not in _english_numbers() and not is_a_phrase:
             return Numbering(word, number, found["number"], found["title"] or "")
     if number := _english_numbers().get(_spelling_key(line.rstrip("."))):
         return Numbering("", number, line, "")
@@ -127,7 +137,9 @@ def _english_numbers() -> dict[str, int]:
 
 @cache
 def _foreign_numbers() -> dict[str, int]:
-    return {_stem(key): number for language in NUMBER_LANGUAGES[1:] for key, number in _spell_numbers(language).items()} | {
+    return {
+        _stem(key): number for language in NUMBER_LANGUAGES[1:] for key, number in _spell_numbers(language).items()
+    } | {
         "second": 2,  # the French also count this way
     }
 

@@ -27,7 +27,9 @@ def read_pdf(path: Path, name: str) -> Manuscript:
     pages = remove_running_heads(pages)
     if not any(character.isalpha() for page in pages for line in page for character in line.text):
         raise InputError(f"{name} is a scan, with pictures of pages and no text; run text recognition (OCR) on it.")
-    outline = [entry for number, one in enumerate(document["outline"]) if (entry := _place_entry(str(number), one, pages))]
+    outline = [
+        entry for number, one in enumerate(document["outline"]) if (entry := _place_entry(str(number), one, pages))
+    ]
     details = build_details(*(document["details"].get(key, "") for key in ("Title", "Author", "CreationDate")))
     if (with_text := sum(map(bool, pages))) < MIN_TEXT_SHARE * len(pages) - 1:
         warning = f"Only {with_text} of the {len(pages)} pages of {name} have text; if the rest are scans, run text recognition (OCR) on it."

@@ -15,7 +15,9 @@ from studio.documents.typography import ORNAMENT, read_superscripts
 HEADING_SIZE = 1.15  # of the text's own size, at least
 NOTE_SIZE = 0.92  # and at most
 EDGE_NUMBER = regex.compile(r"^\W{0,3}(?:\p{L}{1,6}\.? )?(\d{1,4})\b(?![.,]\d)|\b(?<!\d[.,])(\d{1,4})\W{0,3}$")
-PAGE_NUMBER = regex.compile(r"\W{0,3}(?:(?i:page|seite|p\.) )?(?:\d{1,4}|[ivxl]{1,7})(?: ?(?:/|of|von) ?\d{1,4})?\W{0,3}")
+PAGE_NUMBER = regex.compile(
+    r"\W{0,3}(?:(?i:page|seite|p\.) )?(?:\d{1,4}|[ivxl]{1,7})(?: ?(?:/|of|von) ?\d{1,4})?\W{0,3}"
+)
 ROMAN_PAGE_NUMBER = regex.compile(r"^[ivxl]{1,7}\b|\b[ivxl]{1,7}$")
 FINISHED_LINE = regex.compile(r"(?r)[\p{STerm}…:][\p{Pf}\p{Pe}\"']{0,3}(?:\x01[^\x01]{1,9})?$")
 LIST_ITEM = regex.compile(r"[•◦▪‣–] |\d{1,2}\. \p{Lu}")
@@ -47,9 +49,13 @@ def usual_size(pages: Sequence[Page]) -> float:
 def remove_running_heads(pages: Sequence[Page]) -> list[Page]:
     """Drop the lines at the top and bottom of pages that repeat, or that count the pages."""
     size = usual_size(pages)
-    edges = [(number, line) for number, page in enumerate(pages) for line in _edge_lines(page) if line.size < 1.3 * size]
+    edges = [
+        (number, line) for number, page in enumerate(pages) for line in _edge_lines(page) if line.size < 1.3 * size
+    ]
     repeats = Counter(key for _, key in {(number, _place_and_words(line)) for number, line in edges})
-    offsets = Counter(key for _, key in {(number, key) for number, line in edges for key in _page_offsets(line, number)})
+    offsets = Counter(
+        key for _, key in {(number, key) for number, line in edges for key in _page_offsets(line, number)}
+    )
     enough = 2 if len(pages) < 6 else 3
 
     def is_head(number: int, line: Line) -> bool:
@@ -57,7 +63,9 @@ def remove_running_heads(pages: Sequence[Page]) -> list[Page]:
         if names_a_chapter(line.text) and len(regex.findall(r"\d+", line.text)) < 2:
             return repeats[_place_and_words(line)] >= enough and not counts_pages and texts[line.text] > 1
         if PAGE_NUMBER.fullmatch(line.text):
-            return counts_pages or not line.text.isdecimal() or line.baseline <= min(one.baseline for one in pages[number])
+            return (
+                counts_pages or not line.text.isdecimal() or line.baseline <= min(one.baseline for one in pages[number])
+            )
         return counts_pages or (repeats[_place_and_words(line)] >= enough and not _is_speech(line.text))
 
     texts = Counter(line.text for _, line in edges)
@@ -162,7 +170,9 @@ class ParagraphBuilder:
             return True
         is_indented = line.left > above.left + 0.7 * line.size
         is_prose = any(self._is_full(one, below) for one, below in pairwise(lines[-3:])) or self._is_wide(line)
-        return (is_indented and is_full and is_finished) or (not is_full and is_finished and (is_prose or len(lines) == 1))
+        return (is_indented and is_full and is_finished) or (
+            not is_full and is_finished and (is_prose or len(lines) == 1)
+        )
 
     def _is_wide(self, line: Line) -> bool:
         return line.right - line.left > 0.85 * self._widths[len(self._widths) * 9 // 10]

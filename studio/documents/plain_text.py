@@ -57,14 +57,22 @@ def _remove_pictures(text: str) -> tuple[str, list[str]]:
 def _is_unwrapped(text: str) -> bool:
     """Return whether each paragraph is one line with no blank line after it, as word processors save them."""
     lines = text.split("\n")
-    above_text = sum(len(line) > MAX_WRAPPED_LINE_CHARS and bool(below.strip()) for line, below in zip(lines, [*lines[1:], ""], strict=True))
+    above_text = sum(
+        len(line) > MAX_WRAPPED_LINE_CHARS and bool(below.strip())
+        for line, below in zip(lines, [*lines[1:], ""], strict=True)
+    )
     long_lines = sum(len(line) > MAX_WRAPPED_LINE_CHARS for line in lines)
     return bool(long_lines) and (2 * above_text >= long_lines or not PARAGRAPH_BREAK.search(text.strip()))
 
 
 def _is_title(paragraphs: list[Paragraph]) -> bool:
     first = paragraphs[0]
-    if first.level or not TITLE.fullmatch(first.text.strip()) or parse_numbering(first.line) or names_a_chapter(first.line):
+    if (
+        first.level
+        or not TITLE.fullmatch(first.text.strip())
+        or parse_numbering(first.line)
+        or names_a_chapter(first.line)
+    ):
         return False
     return not CONTENTS_TITLE.fullmatch(first.line) and any(names_a_chapter(one.line) for one in paragraphs)
 
@@ -80,7 +88,9 @@ def _split_chunk(chunk: str, is_unwrapped: bool) -> Iterator[Paragraph]:
         is_short = len(line) < MAX_WRAPPED_LINE_CHARS
         marked = MARKDOWN_HEADING.fullmatch(line.strip()) if is_short and "#" in line else None
         is_mid_sentence = held and UNFINISHED_SENTENCE.search(held[-1].rstrip()[-40:])
-        stands_alone = is_short and not is_mid_sentence and _stands_alone(line, lines[number + 1 : number + 2], not held)
+        stands_alone = (
+            is_short and not is_mid_sentence and _stands_alone(line, lines[number + 1 : number + 2], not held)
+        )
         ends_held = is_unwrapped and held and (ends_sentence(held[-1].rstrip(" ,;")) or not is_short)
         if held and (marked or stands_alone or (ends_held and not is_mid_sentence)):
             yield Paragraph("\n".join(held))

@@ -10,9 +10,9 @@ import regex
 from studio.documents.manuscript import NARRATOR, TextBlock
 from studio.documents.numbering import parse_numbering
 from studio.documents.paragraphs import Paragraph, ends_sentence
+from studio.documents.pauses import PAUSE
 from studio.documents.speakers import is_heading, is_person, speaker_key
 from studio.documents.vocabulary import ACT_WORDS
-from studio.text.pauses import PAUSE
 
 TITLE = r"(?i:mrs?|ms|dr|st|mme|mlle|m|sr|sra|hr|capt|col|rev)\."
 NAME_WORD = r"(?:\p{Lu}[\p{L}\p{M}'’-]{1,20}|\d(?:st|nd|rd|th|ST|ND|RD|TH)?)"
@@ -26,7 +26,9 @@ LABEL = regex.compile(
 UNCLOSED = r"\[[^\[\]]{1,2000}$"  # printers leave the bracket of "[Exit." open
 DIRECTION = regex.compile(rf"({BRACKETED}|{UNCLOSED}|_?\(_[^()]{{1,2000}}\)|_\([^()]{{1,2000}}\)_)[._]*")
 DIRECTION_IN_ANY_BRACKETS = regex.compile(rf"({BRACKETED}|{UNCLOSED}|{PARENTHESISED})[._]*")
-UNBRACKETED_DIRECTION = regex.compile(r"(?s)\s*(?:(?:Enter|Re-enter|Exit|Exeunt) \p{Lu}.*|Exeunt.*|Exit\.|_[^_]+_\W*|\P{Ll}+)")
+UNBRACKETED_DIRECTION = regex.compile(
+    r"(?s)\s*(?:(?:Enter|Re-enter|Exit|Exeunt) \p{Lu}.*|Exeunt.*|Exit\.|_[^_]+_\W*|\P{Ll}+)"
+)
 MIN_SPEECH_SHARE = 0.4  # of a play's paragraphs
 MIN_UNMARKED_SPEECHES = 20  # where neither capitals, acts nor directions show that the text is a play
 
@@ -36,7 +38,9 @@ def find_characters(paragraphs: Sequence[Paragraph]) -> tuple[str, ...]:
     body = [paragraph for paragraph in paragraphs if not paragraph.matter]
     short_lines = (one.line for one in body if len(one.text) < 100)
     has_acts = any(numbering.word in ACT_WORDS for line in short_lines if (numbering := parse_numbering(line)))
-    labels = [label for one in body if not one.level for label in _find_labels(one.text) if _may_be_name(label, has_acts)]
+    labels = [
+        label for one in body if not one.level for label in _find_labels(one.text) if _may_be_name(label, has_acts)
+    ]
     counts = Counter(label["name"] for label in labels)
     cast = {name for name, count in counts.items() if count > 1}
     in_capitals = 2 * sum(label["name"].isupper() for label in labels) > len(labels)
@@ -44,7 +48,12 @@ def find_characters(paragraphs: Sequence[Paragraph]) -> tuple[str, ...]:
     names += [label["name"] for label in labels if "|" in label["mark"]]
     speeches = [label for label in labels if label["name"] in cast or label["name"] in names[:100]]
     turns = len(list(groupby(label["name"] for label in speeches)))
-    if not cast or len(set(names)) < 2 or turns < max(3, len(speeches) / 2) or len(speeches) < MIN_SPEECH_SHARE * len(body):
+    if (
+        not cast
+        or len(set(names)) < 2
+        or turns < max(3, len(speeches) / 2)
+        or len(speeches) < MIN_SPEECH_SHARE * len(body)
+    ):
         return ()
     has_directions = any(DIRECTION.search(one.text) for one in body)
     is_inline = 2 * sum(label.end() < len(label.string) for label in speeches) > len(speeches)

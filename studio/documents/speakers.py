@@ -71,10 +71,12 @@ def split_into_turns(blocks: Sequence[TextBlock], names: Collection[str], is_scr
     turns = []
     speaker = NARRATOR
     for block in blocks:
-        if block.is_heading or block.timing or not found:  # otherwise a turn may run on for several paragraphs
+        if _is_unlabelled(block) or block.timing or not found:  # otherwise a turn may run on for several paragraphs
             speaker = block.speaker
         chapter = block.chapter
-        for name, text in [(None, block.text)] if block.is_heading else _split_at_labels(block.text, known | found):
+        for name, text in (
+            [(None, block.text)] if _is_unlabelled(block) else _split_at_labels(block.text, known | found)
+        ):
             if name is not None:
                 speaker = name
             if text.strip():
@@ -89,6 +91,11 @@ def find_doubtful_names(turns: Sequence[TextBlock]) -> list[str]:
     labelled_lines = _candidate_lines(turns)
     may_be_a_script = any(turn.speaker for turn in turns) or _is_laid_out_as_script(turns, labelled_lines)
     return list(dict.fromkeys(labelled.name for labelled in labelled_lines)) if may_be_a_script else []
+
+
+def _is_unlabelled(block: TextBlock) -> bool:
+    """Return whether a block is the narrator's whatever it begins with, as a heading and an imprint are."""
+    return block.is_heading or block.is_matter
 
 
 def _split_at_labels(text: str, speakers: Collection[str]) -> Iterator[tuple[str | None, str]]:
@@ -119,7 +126,7 @@ def _match_label(line: str) -> regex.Match[str] | None:
 
 def _labelled_lines(blocks: Sequence[TextBlock]) -> Iterator[LabelledLine]:
     """Yield every label. Its words are the rest of its line or, if that is empty, the lines below it."""
-    lines = [line for block in blocks if not block.is_heading for line in ("", *block.text.split("\n"))]
+    lines = [line for block in blocks if not _is_unlabelled(block) for line in ("", *block.text.split("\n"))]
     labels = [_match_label(line) for line in lines]
     for number, label in enumerate(labels):
         if label:
@@ -133,10 +140,10 @@ def _candidate_lines(blocks: Sequence[TextBlock], known: Collection[str] = ()) -
     """Return the labelled lines, without those whose label is plainly part of the text."""
 
     def may_be_a_name(key: str) -> bool:
-        return key in known or _is_person(key) or not _is_heading(key)
+        return key in known or is_person(key) or not is_heading(key)
 
     def stands_as_a_name(line: LabelledLine) -> bool:
-        return line.starts_sentence and (_is_person(line.key) or not line.runs_on)
+        return line.starts_sentence and (is_person(line.key) or not line.runs_on)
 
     lines = [line for line in _labelled_lines(blocks) if may_be_a_name(line.key)]
     counts = Counter(line.key for line in lines)
@@ -150,7 +157,7 @@ def _certain_speakers(blocks: Sequence[TextBlock], known: Collection[str]) -> se
     if not (_is_laid_out_as_script(blocks, lines) and (counts.keys() & known or _is_dialogue(lines))):
         return set()
     # Among speakers who recur, a label that occurs once may be "Moral:" or "[Applause]".
-    speakers = {key for key, count in counts.items() if count > 1 or _is_person(key)}
+    speakers = {key for key, count in counts.items() if count > 1 or is_person(key)}
     return set(counts) if len(speakers) < 2 else speakers
 
 
@@ -159,7 +166,11 @@ def _is_laid_out_as_script(blocks: Sequence[TextBlock], lines: Sequence[Labelled
     if len({line.key for line in lines}) < 2:
         return False
     unnamed = sum(
-        not (block.is_heading or any(map(_match_label, block.text.split("\n"))) or PAUSE.fullmatch(block.text.strip()))
+        not (
+            _is_unlabelled(block)
+            or any(map(_match_label, block.text.split("\n")))
+            or PAUSE.fullmatch(block.text.strip())
+        )
         for block in blocks
     )
     return len(lines) >= MIN_LABELLED_SHARE * (len(lines) + unnamed)
@@ -171,7 +182,7 @@ def _is_dialogue(lines: Sequence[LabelledLine]) -> bool:
     Labels that merely take turns may be those of a list, such as "Symptoms:" and "Treatment:".
     """
     keys = [line.key for line in lines]
-    people = set(filter(_is_person, keys))
+    people = set(filter(is_person, keys))
     is_a_list = sum(line.runs_on for line in lines) > len(lines) / 2
     takes_turns = len(list(groupby(keys))) > len(set(keys)) and not is_a_list
     personal = [line.key for line in lines if CONVERSATION.search(line.words)]
@@ -191,13 +202,13 @@ def _expects_reply(line: LabelledLine) -> bool:
     return bool(QUESTION_OR_GREETING.search(line.words))
 
 
-def _is_person(key: str) -> bool:
+def is_person(key: str) -> bool:
     """Return whether a label is like "Ann", "Ann Lee", "Dr. Lee", "Host" or "Speaker 2"."""
     first, *rest = _words_of(key) or [""]
-    return key == NARRATOR or (first in PEOPLE and not _is_heading(" ".join(rest))) or (first in TITLES and bool(rest))
+    return key == NARRATOR or (first in PEOPLE and not is_heading(" ".join(rest))) or (first in TITLES and bool(rest))
 
 
-def _is_heading(key: str) -> bool:
+def is_heading(key: str) -> bool:
     """Return whether a label is like "Warning", "Step 2", "Monday" or "Spanish"."""
     return bool(words := _words_of(key)) and words[-1] in _heading_words()
 

@@ -38,7 +38,12 @@ def build_manuscript(
     mark_matter(paragraphs)
     found = {name: getattr(header, name) or getattr(details, name) for name in DETAILS}
     found["title"] = found["title"] or title
-    return replace(details, blocks=tuple(_to_blocks([*_with_whole_chapters(paragraphs), *appendix], found["title"])), characters=characters, **found)
+    return replace(
+        details,
+        blocks=tuple(_to_blocks([*_with_whole_chapters(paragraphs), *appendix], found["title"])),
+        characters=characters,
+        **found,
+    )
 
 
 def _opening_title(paragraphs: Sequence[Paragraph]) -> str:

@@ -1,8 +1,8 @@
 """Reading what a book's typesetting means: hyphens at line ends, superscripts, scene breaks and verse."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from collections import Counter
 from itertools import pairwise, zip_longest
 
 import regex
@@ -15,7 +15,37 @@ PICTURED_LETTER = "\x03"  # follows a capital that is a picture
 SUPERSCRIPT = regex.compile(rf"{SUPERSCRIPT_START}([^{SUPERSCRIPT_START}{SUPERSCRIPT_END}]{{0,40}}){SUPERSCRIPT_END}")
 SUPERSCRIPT_FIGURES = str.maketrans("0123456789+-−–", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁻")
 NOTE_MARK = regex.compile(r"[\[(]?(?:\d{1,4}(?:[,–-] ?\d{1,4}){0,5}|[*†‡§¶‖]{1,3}|(?<=[\[(])\w{1,4})[\])]?")
-BASE_OF_POWER = regex.compile(r"(?r)(?:(?<!\d)(?!1[5-9]\d\d$|20\d\d$)\d+|(?<![\p{L}'’])(?!\L<words>$)\p{L}{1,2}|[\d\p{L}][-+ ]+\w\))$", words="a I am an as at be by do go he if in is it me my no of on or so to up us we".split())
+BASE_OF_POWER = regex.compile(
+    r"(?r)(?:(?<!\d)(?!1[5-9]\d\d$|20\d\d$)\d+|(?<![\p{L}'’])(?!\L<words>$)\p{L}{1,2}|[\d\p{L}][-+ ]+\w\))$",
+    words=[
+        "a",
+        "I",
+        "am",
+        "an",
+        "as",
+        "at",
+        "be",
+        "by",
+        "do",
+        "go",
+        "he",
+        "if",
+        "in",
+        "is",
+        "it",
+        "me",
+        "my",
+        "no",
+        "of",
+        "on",
+        "or",
+        "so",
+        "to",
+        "up",
+        "us",
+        "we",
+    ],
+)
 SYMBOL_OF_ELEMENT = regex.compile(r"\p{Lu}\p{Ll}?(?![\w'’]| \p{Ll}{2,}(?<=[AI] \w+|\p{Ll} \w+))")
 PRINTED_MARK = regex.compile(  # page numbers, notes' letters, and the labels of notes
     r"\[(?:Pg|Page|p\.) ?[\divxlc]{1,6}\]|(?<=\S)\[[A-Z*†]\]|(?<=\[)(?:Footnote(?: \w{1,4})?|Sidenote): ?|［＃[^］]{1,100}］"
@@ -32,7 +62,9 @@ CONJUNCTIONS = {"and", "or", "und", "oder", "bis", "en", "of"}  # as in "pre- an
 
 MAX_VERSE_LINE_CHARS = 80
 MAX_UNSPACED_VERSE_CHARS = 16
-LISTED_LINE = regex.compile(r"(?:[-*+•|]|\d{1,3}[.)])\s|[\[*_]{0,2}[\w .]{1,25}(?:\(.{1,40}\))?[*_]{0,2}\s?[:：\]]|.* \| ")
+LISTED_LINE = regex.compile(
+    r"(?:[-*+•|]|\d{1,3}[.)])\s|[\[*_]{0,2}[\w .]{1,25}(?:\(.{1,40}\))?[*_]{0,2}\s?[:：\]]|.* \| "
+)
 FIRST_LETTER = regex.compile(r"\p{L}")
 UNSPACED_LINE = regex.compile(rf"[\p{{Han}}\p{{Hiragana}}\p{{Katakana}}，。、？！；]{{3,{MAX_UNSPACED_VERSE_CHARS}}}")
 
@@ -156,7 +188,11 @@ def _is_verse(text: str, width: int) -> bool:
     written = text.split("\n")
     lines = [line.strip() for line in written]
     longest = max(map(len, lines))
-    if longest > MAX_VERSE_LINE_CHARS or text.isupper() or sum(bool(LISTED_LINE.match(line)) for line in lines) > len(lines) / 3:
+    if (
+        longest > MAX_VERSE_LINE_CHARS
+        or text.isupper()
+        or sum(bool(LISTED_LINE.match(line)) for line in lines) > len(lines) / 3
+    ):
         return False
     if all(map(UNSPACED_LINE.fullmatch, lines)):
         return True

@@ -3,20 +3,27 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
+import regex
+
 from studio.core.errors import InputError
 from studio.documents.manuscript import CueTiming, TextBlock
+from studio.documents.numbering import roman_to_digits
 from studio.documents.pauses import split_at_pauses
 from studio.speech.options import NOTHING_TO_SAY, SpeechOptions
-from studio.text.passages import CLAUSE_S, PARAGRAPH_S, Passage, PassageRules
+from studio.text.passages import CLAUSE_S, PARAGRAPH_S, SENTENCE_S, Passage, PassageRules
 from studio.text.pronunciations import Pronunciations
 from studio.text.reading import PassageSplitter, split_passages
 
 TURN_S = 0.5  # the pause between two speakers
+LINE_S = 0.4  # the pause after a line of verse
+STANZA_S = 1.0
+SCENE_S = 1.5
 CHAPTER_S = 2.0  # the pause before a chapter
 ENDING_S = 0.5  # the silence at the very end
 MAX_PASSAGE_S = 20.0  # so that the transcriber can hear a passage in one window
 MIN_PASSAGE_S = 1.0  # the models that prefer several sentences at once garble a shorter one
 LANGUAGE_SAMPLE_CHARS = 2000  # the language is detected from this much text, since a heading alone is too short
+SENTENCE_END = regex.compile(r"\p{STerm}\W?$")
 
 
 @dataclass(frozen=True)
@@ -30,6 +37,7 @@ class ScriptLine:
     offset: int  # where it starts in that block's text
     chapter: str = ""  # the title of the chapter that it opens, if any
     timing: CueTiming | None = None
+    is_direction: bool = False  # of a play
     has_marked_pause: bool = False  # the gap comes from a pause mark in the text
 
     def preview_labels(self) -> list[str]:
@@ -41,6 +49,8 @@ class ScriptLine:
             labels.append(f"cue {cue.number}: {cue.start_s:.3f} to {cue.end_s:.3f} s")
         if self.has_marked_pause:
             labels.append(f"pause {self.gap_s:g} s")
+        if self.is_direction:
+            labels.append("direction")
         if self.speaker:
             labels.append(self.speaker)
         return labels
@@ -80,6 +90,7 @@ class _ScriptBuilder:
         self._lines: list[ScriptLine] = []
         self._pending_pause_s: float | None = None  # the sum of the pause marks since the last line
         self._pending_chapter = ""
+        self._last_block = TextBlock("")  # the one that the last line comes from
 
     def add(self, key: str, block: TextBlock, options: SpeechOptions) -> None:
         self._pending_chapter = block.chapter or self._pending_chapter
@@ -88,9 +99,8 @@ class _ScriptBuilder:
             self._pending_pause_s = None
         text = block.text.replace("\n", " ") if block.timing else block.text
         for offset, stretch, pause_s in split_at_pauses(text):
-            for passage in self._split(stretch, options):
-                self._add_line(passage, key, block, offset, options.speed)
-                offset += len(passage.written)
+            for start, passage in self._split_lines(stretch, block, options):
+                self._add_line(passage, key, block, offset + start, options.speed)
             if pause_s is not None:
                 self._pending_pause_s = (self._pending_pause_s or 0) + pause_s
 
@@ -111,9 +121,11 @@ class _ScriptBuilder:
             offset=offset,
             chapter=self._pending_chapter,
             timing=block.timing,
+            is_direction=block.is_direction,
             has_marked_pause=marked_s is not None,
         )
         self._lines.append(line)
+        self._last_block = block
         self._pending_pause_s = None
         self._pending_chapter = ""
 
@@ -126,10 +138,28 @@ class _ScriptBuilder:
             return last.passage.pause_s / speed
         if self._pending_chapter:
             return CHAPTER_S / speed
+        if block.break_before != "paragraph":
+            within_paragraph_s = SENTENCE_S if SENTENCE_END.search(last.passage.spoken) else CLAUSE_S
+            return (SCENE_S if block.break_before == "scene" else within_paragraph_s) / speed
         changes_speaker = last.speaker and block.speaker and last.speaker != block.speaker
+        if (block.is_verse or self._last_block.is_verse) and not changes_speaker:
+            return STANZA_S / speed
         return (TURN_S if changes_speaker else PARAGRAPH_S) / speed
 
-    def _split(self, text: str, options: SpeechOptions) -> Iterator[Passage]:
+    def _split_lines(self, text: str, block: TextBlock, options: SpeechOptions) -> Iterator[tuple[int, Passage]]:
+        """Yield each passage with its offset in the text. In verse, each line ends a passage."""
+        line_start = 0
+        for line in text.splitlines(keepends=True) if block.is_verse else [text]:
+            passages = list(self._split(line, options, block.has_numeral and options.rewrite))
+            if block.is_verse and passages:
+                passages[-1] = replace(passages[-1], pause_s=LINE_S)
+            offset = line_start
+            for passage in passages:
+                yield offset, passage
+                offset += len(passage.written)
+            line_start += len(line)
+
+    def _split(self, text: str, options: SpeechOptions, has_numeral: bool) -> Iterator[Passage]:
         """Split text into single sentences, even if the model would take more, so that a fix affects only one."""
         model_rules = options.reader()
         rules = replace(
@@ -141,6 +171,7 @@ class _ScriptBuilder:
         settings = (options.text_language(), rules, options.rewrite)
         if settings not in self._splitters:
             splitter = self._splitters[settings] = PassageSplitter(*settings, wait_for_language=True)
-            splitter.respell = self._pronunciations.apply
             split_passages(self._language_sample, splitter, rules)  # which settles the splitter's language
+        respell = self._pronunciations.apply
+        self._splitters[settings].respell = (lambda text: roman_to_digits(respell(text))) if has_numeral else respell
         yield from split_passages(text, self._splitters[settings], rules)

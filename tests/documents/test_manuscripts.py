@@ -3,8 +3,9 @@
 import pytest
 
 from studio.core.errors import InputError
-from studio.documents import epub
-from studio.documents.html import extract_paragraphs, parse_html
+from studio.documents import archive
+from studio.documents.html import extract_paragraphs
+from studio.documents.html_parser import parse_html
 from studio.documents.loading import MAX_TEXT_CHARS, assign_speakers, parse_manuscript, read_manuscript
 from studio.library.narration_records import Narration, NarrationOptions
 from studio.text.pronunciations import Pronunciations
@@ -241,7 +242,9 @@ def test_files_that_cannot_be_narrated_get_one_sentence(tmp_path, monkeypatch, l
     assert "DRM" in refusal(read_manuscript, locked)
     for name, content, cause in [
         ("cut.epub", locked.read_bytes()[:700], "damaged"),
-        ("book.pdf", b"%PDF-1.7", "save it as plain text"),
+        ("book.pdf", b"%PDF-1.7", "damaged"),
+        ("book.docx", b"PK", "damaged"),
+        ("book.mobi", b"", "save it as plain text"),
         ("noise.txt", bytes(range(256)), "UTF-8"),
         ("empty.srt", b"", "no cue"),
     ]:
@@ -251,7 +254,7 @@ def test_files_that_cannot_be_narrated_get_one_sentence(tmp_path, monkeypatch, l
     assert "over the limit" in refusal(parse_manuscript, "a" * (MAX_TEXT_CHARS + 1))
     assert "nothing to say" in refusal(lines, "* * *\n\n[pause]")
     assert "one go" in refusal(lines, "Hello there.", model="omnivoice", speech={"duration": 2})
-    monkeypatch.setattr(epub, "MAX_UNPACKED_BYTES", 100_000)
+    monkeypatch.setattr(archive, "MAX_UNPACKED_BYTES", 100_000)
     assert "unpack" in refusal(read_manuscript, write_epub(tmp_path / "big.epub", {"a": "word " * 50_000}, {}))
 
 
