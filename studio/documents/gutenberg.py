@@ -16,8 +16,9 @@ START = regex.compile(
 )
 END = regex.compile(r"(?im)^\W{0,8}END OF (?:TH(?:E|IS) )?PROJECT GUTENBERG")
 CREDIT = regex.compile(
-    r"(?is)\s*(?:(?:this )?e-?(?:text|book) (?:was )?(?:prepared|produced)|produced by|transcribed (?:from|by)|scanned by"
-    r"|credits:|note: project gutenberg)|.{0,400}(?:gutenberg\.(?:org|net)|pgdp\.net|archive\.org|distributed proofread)"
+    r"(?is)\s*(?:(?:this )?e-?(?:text|book) (?:was )?(?:prepared|produced)|produced by|transcribed (?:from|by)"
+    r"|scanned by|credits:|note: project gutenberg)"
+    r"|.{0,400}(?:gutenberg\.(?:org|net)|pgdp\.net|archive\.org|distributed proofread)"
 )
 FIELD = regex.compile(r"(?m)^\s?(Title|Authors?|Language|Original publication|Release [Dd]ate|Posting Date) ?: *(.*)")
 MAX_CREDIT_CHARS = 800

@@ -20,7 +20,8 @@ MAX_TITLE_CHARS = 90
 MAX_PREAMBLE_CHARS = 300  # an entry of the outline with less text before its first child only groups its children
 MIN_UNNUMBERED_CHAPTER_CHARS = 300  # on average, where nothing but capitals marks the headings
 NAMED_CHAPTER = regex.compile(
-    r"(?:[\p{Lu}][\p{L}’']+ )??(?i:\L<names>|appendix(?: [A-Z])?)(?:\.|\s*[.:–—-]\s+\p{Lu}.*[^.]| (?:TO|[Tt]o) .*[^.])?",
+    r"(?:\p{Lu}\p{L}+['’][sS] )?(?i:\L<names>|appendix(?: [A-Z])?)"
+    r"(?:\.|\s*[.:–—-]\s+\p{Lu}.*[^.]| (?:TO|[Tt]o) .*[^.])?",
     names=NAMED_CHAPTERS,
 )
 # A series of these counts something other than the book's own divisions.

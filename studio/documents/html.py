@@ -1,4 +1,4 @@
-"""Reading HTML as paragraphs and headings. It serves web pages, an EPUB's pages, and Markdown or DOCX once converted."""
+"""Reading HTML as paragraphs and headings. It serves web pages, EPUB, and Markdown or DOCX once converted."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace

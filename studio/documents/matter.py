@@ -19,7 +19,8 @@ MAX_NOTICE_CHARS = 600
 MAX_TITLE_PAGE_SENTENCE_CHARS = 120
 LEGAL_NOTICE = regex.compile(
     r"(?im)all rights reserved|alle rechte vorbehalten|tous droits réservés|derechos reservados|\bISBN\b|©"
-    r"|^\W{0,4}(?:copyright,? (?:\(c\)|\d|by)|first published|(?:printed|published) (?:by|in|at)\b|gedruckt bei|imprimerie)"
+    r"|^\W{0,4}(?:copyright,? (?:\(c\)|\d|by)|first published"
+    r"|(?:printed|published) (?:by|in|at)\b|gedruckt bei|imprimerie)"
 )
 TRANSCRIBERS_NOTE = regex.compile(
     r"(?i)[\s\[+|_-]{0,200}(?:transcriber['’]?s?['’]? (?:note|comment)|anmerkungen zur transkription)"

@@ -15,6 +15,7 @@ from studio.documents.paragraphs import OutlineEntry, check_length
 from studio.documents.pdf_layout import Line, Page, ParagraphBuilder, remove_running_heads
 from studio.documents.structure import build_manuscript
 
+USE_OCR = "run text recognition (OCR) on it"
 MIN_TEXT_SHARE = 0.75  # of the pages; with fewer, the user is warned
 
 
@@ -26,13 +27,13 @@ def read_pdf(path: Path, name: str) -> Manuscript:
     check_length(sum(len(line.text) for page in pages for line in page), name)
     pages = remove_running_heads(pages)
     if not any(character.isalpha() for page in pages for line in page for character in line.text):
-        raise InputError(f"{name} is a scan, with pictures of pages and no text; run text recognition (OCR) on it.")
+        raise InputError(f"{name} is a scan, with pictures of pages and no text; {USE_OCR}.")
     outline = [
         entry for number, one in enumerate(document["outline"]) if (entry := _place_entry(str(number), one, pages))
     ]
     details = build_details(*(document["details"].get(key, "") for key in ("Title", "Author", "CreationDate")))
     if (with_text := sum(map(bool, pages))) < MIN_TEXT_SHARE * len(pages) - 1:
-        warning = f"Only {with_text} of the {len(pages)} pages of {name} have text; if the rest are scans, run text recognition (OCR) on it."
+        warning = f"Only {with_text} of the {len(pages)} pages of {name} have text; if the rest are scans, {USE_OCR}."
         details = replace(details, cautions=(warning,))
     return build_manuscript(ParagraphBuilder(pages).build(), details, outline)
 

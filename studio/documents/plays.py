@@ -21,7 +21,7 @@ BRACKETED = r"\[[^\[\]]{1,2000}\]"
 PARENTHESISED = r"\([^()]{1,2000}\)"
 LABEL = regex.compile(
     rf"\h{{0,40}}[_=*]{{0,2}}(?P<name>{NAME})[_=*]{{0,2}}(?:,?\s?(?P<direction>{BRACKETED}|{PARENTHESISED}))?"
-    r"(?P<mark>\.(?:—|--)?|:|\h\||(?=\h{0,9}(?:\n|$)))[_=*]{0,2}(?:\s+|$|(?<=[—-]))"
+    r"(?P<mark>\.(?:—|--)?|:|\h\||(?<=\.[\])])|(?=\h{0,9}(?:\n|$)))[_=*]{0,2}(?:\s+|$|(?<=[—-]))"
 )
 UNCLOSED = r"\[[^\[\]]{1,2000}$"  # printers leave the bracket of "[Exit." open
 DIRECTION = regex.compile(rf"({BRACKETED}|{UNCLOSED}|_?\(_[^()]{{1,2000}}\)|_\([^()]{{1,2000}}\)_)[._]*")

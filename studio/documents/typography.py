@@ -48,7 +48,8 @@ BASE_OF_POWER = regex.compile(
 )
 SYMBOL_OF_ELEMENT = regex.compile(r"\p{Lu}\p{Ll}?(?![\w'’]| \p{Ll}{2,}(?<=[AI] \w+|\p{Ll} \w+))")
 PRINTED_MARK = regex.compile(  # page numbers, notes' letters, and the labels of notes
-    r"\[(?:Pg|Page|p\.) ?[\divxlc]{1,6}\]|(?<=\S)\[[A-Z*†]\]|(?<=\[)(?:Footnote(?: \w{1,4})?|Sidenote): ?|［＃[^］]{1,100}］"
+    r"\[(?:Pg|Page|p\.) ?[\divxlc]{1,6}\]|(?<=\S)\[[A-Z*†]\]"
+    r"|(?<=\[)(?:Footnote(?: \w{1,4})?|Sidenote): ?|［＃[^］]{1,100}］"
 )
 INITIAL = regex.compile(rf"^(\W{{0,2}})(\p{{Lu}}){PICTURED_LETTER}(\s*)(\W{{0,2}}?)(\p{{L}}+)")
 LONE_INITIAL = regex.compile(rf"[\p{{Pi}}\"']?\p{{Lu}}({PICTURED_LETTER})?")
