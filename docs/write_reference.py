@@ -16,7 +16,7 @@ from studio.catalog.tasks import all_tasks
 from studio.cli.main import app
 from studio.core import text_files
 from studio.core.options import Options, Role
-from studio.documents import archive, loading, pauses, subtitles
+from studio.documents import archive, loading, subtitles
 from studio.families.ace_step_15.options import MAX_SONG_S
 from studio.families.gpt_sovits import pickles
 from studio.jobs import queue
@@ -27,7 +27,7 @@ from studio.music import options as song_options
 from studio.server import job_routes, middleware, protocol, serving, socket_messages, speech_socket, uploads
 from studio.speech.options import SpeechOptions
 from studio.streaming import admission, stream
-from studio.text import pronunciations
+from studio.text import pauses, pronunciations
 
 PAGE = Path(__file__).with_name("reference.md")
 TEMPLATE = """\

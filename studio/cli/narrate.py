@@ -193,6 +193,7 @@ def _print_preview(script: NarrationScript, as_json: bool) -> None:
                 "spoken": line.passage.spoken,
                 "written": line.passage.written.strip(),
                 "language": line.passage.language,
+                "ambiguous": line.passage.ambiguous,
             }
             place = {"speaker": line.speaker, "chapter": line.chapter, "pause_before_s": round(line.gap_s, 3)}
             print(json.dumps(words | place | {"cue": line.timing and asdict(line.timing)}))

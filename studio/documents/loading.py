@@ -31,13 +31,13 @@ from studio.text.cleanup import compose_unicode
 ReadAs = Literal["auto", "prose", "script"]
 MAX_FILE_BYTES = 3 * MAX_TEXT_CHARS
 MARKDOWN_SUFFIXES = (".md", ".markdown")
-SUBTITLE_SUFFIXES = (".srt", ".vtt")
+SUBTITLE_SUFFIXES = (".srt", ".vtt", ".ass", ".ssa")
 HTML_SUFFIXES = (".html", ".htm", ".xhtml")
 BOOK_READERS = {".epub": read_epub, ".pdf": read_pdf, ".docx": read_docx}
 COVER_READERS = {".epub": read_epub_cover, ".pdf": read_pdf_cover}
 ZIPPED_FOLDER = ".zip"  # a browser uploads an Apple Books folder as "Name.epub.zip"
 SUFFIXES = (".txt", *MARKDOWN_SUFFIXES, *HTML_SUFFIXES, *BOOK_READERS, ZIPPED_FOLDER, *SUBTITLE_SUFFIXES)
-UNSUPPORTED_SUFFIXES = ".doc .odt .rtf .pages .mobi .azw .azw3 .fb2 .ass .ssa .zip .mp3 .wav .m4a .m4b"
+UNSUPPORTED_SUFFIXES = ".doc .odt .rtf .pages .mobi .azw .azw3 .fb2 .zip .mp3 .wav .m4a .m4b"
 CONTROL_CODES = regex.compile(
     r"\x1b\[[0-9;]*m|[\ufeff\x00-\x08\x0e-\x1f]"
 )  # with terminal colours and byte-order marks

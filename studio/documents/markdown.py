@@ -7,8 +7,8 @@ from studio.documents.details import build_details
 from studio.documents.html import extract_paragraphs
 from studio.documents.html_parser import parse_html
 from studio.documents.manuscript import Manuscript
-from studio.documents.pauses import convert_ssml_breaks
 from studio.documents.structure import build_manuscript
+from studio.text.pauses import convert_ssml_breaks
 
 FRONT_MATTER = regex.compile(r"\A\s*---[^\S\n]*\n((?>[a-z_-]+:.*\n|[ \t-].*\n|\n){1,200}?)(?:---|\.\.\.)[^\S\n]*\n")
 # In "press <Enter>", the writer means a word and not a tag.

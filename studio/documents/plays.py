@@ -10,9 +10,9 @@ import regex
 from studio.documents.manuscript import NARRATOR, TextBlock
 from studio.documents.numbering import parse_numbering
 from studio.documents.paragraphs import Paragraph, ends_sentence
-from studio.documents.pauses import PAUSE
 from studio.documents.speakers import is_heading, is_person, speaker_key
 from studio.documents.vocabulary import ACT_WORDS
+from studio.text.pauses import PAUSE
 
 TITLE = r"(?i:mrs?|ms|dr|st|mme|mlle|m|sr|sra|hr|capt|col|rev)\."
 NAME_WORD = r"(?:\p{Lu}[\p{L}\p{M}'’-]{1,20}|\d(?:st|nd|rd|th|ST|ND|RD|TH)?)"

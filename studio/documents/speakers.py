@@ -18,7 +18,7 @@ from babel import Locale
 from babel.dates import get_day_names, get_month_names
 
 from studio.documents.manuscript import NARRATOR, TextBlock
-from studio.documents.pauses import PAUSE
+from studio.text.pauses import PAUSE
 
 NAME = r"(?P<name>\p{L}[\p{L}\p{M}\d.'’_-]{0,24}(?:\h[\p{L}\d][\p{L}\p{M}\d.'’_-]{0,24}){0,2})"
 STAGE_DIRECTION = r"(?:\h?[(（][^()\n]{1,40}[)）])?"  # (whispering)

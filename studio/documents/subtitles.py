@@ -1,17 +1,18 @@
-"""Reading SRT and WebVTT subtitles.
+"""Reading subtitles, with the parser for SRT and WebVTT.
 
 Subtitle libraries take a mistyped timestamp, a cue's name or a comment for more words of the previous cue. This parser
 accepts the usual slips of hand-edited files, and reports a timestamp that it cannot read with its line number.
 """
 
-import html
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 import regex
 
 from studio.core.errors import InputError
 from studio.core.formatting import shorten
-from studio.documents.manuscript import CueTiming, Manuscript, TextBlock
+from studio.documents import ass
+from studio.documents.cues import SubtitleCue, build_subtitle_manuscript
+from studio.documents.manuscript import CueTiming, Manuscript
 
 MAX_CUE_END_S = 24 * 3600
 MAX_CUE_CHARS = 20_000
@@ -27,38 +28,26 @@ MEANT_AS_TIMING_LINE = regex.compile(
 BEGINS_WITH_TIMESTAMP = regex.compile(r"\d+:\d+:\d+|\d+:\d+[.,]\d{3}")
 VTT_METADATA = regex.compile(r"(?:WEBVTT|NOTE|STYLE|REGION)(?:\s|$)")
 
-VOICE_TAG = regex.compile(r"<v(?:\.[^\s<>]*)?\s+([^>]{1,60})>")
-ANNOTATION = regex.compile(r"<rt>[^<]*</rt>|<\d[\d:.]+>|\{\\[^{}]*\}")  # ruby text, karaoke times and SSA overrides
-STYLE_TAG = regex.compile(r"< *+/? *+[a-zA-Z][^<>]*+>")
-DIALOGUE_DASH = regex.compile(r"(?m)^[-–]\s*(?!\d)")  # marks each of two people in one cue
-
-
-@dataclass
-class SubtitleCue:
-    """One entry of a subtitle file: its times and its lines of text, still with their tags."""
-
-    timing: CueTiming
-    line_number: int  # of its times
-    lines: list[str] = field(default_factory=list)
-
 
 def is_subtitles(text: str) -> bool:
-    """Return whether the text begins like an SRT or WebVTT file."""
+    """Return whether the text begins like an SRT, WebVTT or SubStation Alpha file."""
     opening = [line.strip() for line in text.lstrip()[:400].split("\n") if line.strip()][:2]
-    return any(line.startswith("WEBVTT") or TIMING_LINE.fullmatch(line) for line in opening)
+    return any(line.startswith("WEBVTT") or TIMING_LINE.fullmatch(line) or ass.HEADER.match(line) for line in opening)
 
 
 def read_subtitles(text: str, name: str) -> Manuscript:
     """Return the cues as timed blocks, in the order of their starts. Messages call the file `name`."""
-    cues, preamble = _parse_cues([" ".join(line.split()) for line in text.split("\n")], name)
+    lines = [" ".join(line.split()) for line in text.split("\n")]
+    is_ass = any(map(ass.HEADER.fullmatch, lines))
+    cues, preamble = (ass.parse_ass_cues(lines, name), "") if is_ass else _parse_cues(lines, name)
     if not cues:
         raise InputError(f"{name} has no cue with times like 00:00:01,000 --> 00:00:03,000; check the file.")
     for cue in cues:
         _check_cue(cue, name)
     cues.sort(key=lambda cue: cue.timing.start_s)
-    blocks = tuple(block for cue in cues for block in _split_by_voice(cue))
+    manuscript = build_subtitle_manuscript(cues)
     warnings = (f"{shorten(preamble, 60)!r} comes before the first cue, so it is not spoken.",) if preamble else ()
-    return Manuscript(blocks, cautions=warnings)
+    return replace(manuscript, cautions=(*warnings, *manuscript.cautions))
 
 
 def _parse_cues(lines: list[str], name: str) -> tuple[list[SubtitleCue], str]:
@@ -126,15 +115,3 @@ def _check_cue(cue: SubtitleCue, name: str) -> None:
         raise InputError(f"{subject} ends before it starts; correct its times.")
     if cue.timing.end_s > MAX_CUE_END_S:
         raise InputError(f"{subject} ends after {MAX_CUE_END_S // 3600} hours; correct its times.")
-
-
-def _split_by_voice(cue: SubtitleCue) -> list[TextBlock]:
-    """Return a block of plain text for each voice that speaks in the cue."""
-    tagged_text = DIALOGUE_DASH.sub("", ANNOTATION.sub("", "\n".join(cue.lines)))
-    unnamed, *named = VOICE_TAG.split(tagged_text)
-    blocks = []
-    for speaker, words in zip(["", *named[::2]], [unnamed, *named[1::2]], strict=True):
-        words = STYLE_TAG.sub("", words).replace(r"\N", "\n").replace(r"\h", " ")  # SSA's line break and hard space
-        if text := html.unescape(words).strip():
-            blocks.append(TextBlock(text, html.unescape(speaker).strip(), timing=cue.timing))
-    return blocks

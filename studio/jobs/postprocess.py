@@ -9,6 +9,7 @@ from studio.core.errors import StudioError
 from studio.core.events import Audio
 from studio.core.tasks import ResultKind
 from studio.jobs.resolve import ResolvedRecipe
+from studio.speech.options import SpeechOptions
 
 SPEECH_LUFS = -16.0
 MUSIC_LUFS = -14.0
@@ -31,4 +32,13 @@ def finish_audio(pieces: Sequence[Audio], resolved: ResolvedRecipe) -> Audio:
     if resolved.raw or resolved.source:  # a reworked take keeps its source's level
         return audio
     lufs = SPEECH_LUFS if resolved.options.TASK.result is ResultKind.SPEECH else MUSIC_LUFS
-    return round_to_24_bits(master(fade_edges(audio), lufs))
+    audio = round_to_24_bits(master(fade_edges(audio), lufs))
+    if pause_s := opening_pause_s(resolved):
+        return Audio(np.pad(audio.samples, ((0, 0), (round(pause_s * audio.rate), 0))), audio.rate)
+    return audio
+
+
+def opening_pause_s(resolved: ResolvedRecipe) -> float:
+    """Return the silence that pause marks ask for before the first word. A pipeline makes only the later pauses."""
+    options = resolved.options
+    return options.reading().opening_pause_s if isinstance(options, SpeechOptions) and not resolved.raw else 0

@@ -24,7 +24,7 @@ from studio.core.log import logger
 from studio.core.plan import Plan
 from studio.jobs.estimates import PhaseTimer, TimeEstimator
 from studio.jobs.loading import LoadedModel, ModelLoader
-from studio.jobs.postprocess import finish_audio
+from studio.jobs.postprocess import finish_audio, opening_pause_s
 from studio.jobs.queue import Job, JobQueue
 from studio.jobs.resolve import RecipeResolver, ResolvedRecipe
 from studio.jobs.speech.batches import LocalBatchRunner
@@ -116,7 +116,7 @@ class TakeRenderer:
             case LyricTimesEvent():
                 self._lyric_lines = event.lines
             case WordTimesEvent():
-                before_s = sum(piece.seconds for piece in self._pieces)
+                before_s = opening_pause_s(self._resolved) + sum(piece.seconds for piece in self._pieces)
                 self._words += [word.shifted(before_s) for word in event.words]
             case Audio():
                 self._first_audio_at = self._first_audio_at or time.perf_counter()

@@ -15,8 +15,8 @@ import regex
 from studio.core.errors import InputError
 from studio.core.formatting import replace_surrogates, shorten
 from studio.documents.manuscript import TextBlock
-from studio.documents.pauses import PAUSE, split_at_pauses
 from studio.library.narration_records import Fix, Narration, Rereading, SpokenPassage, blocks_by_key, rereading_key
+from studio.text.pauses import PAUSE, split_at_pauses
 
 MAX_FIX_CHARS = 20_000
 SAME_PARAGRAPH_SHARE = 0.5  # an edited paragraph keeps at least this share of its words

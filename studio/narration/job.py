@@ -168,7 +168,8 @@ class NarrationJob:
         lines = self.script.lines
         lengths_s = [(one.name and store.seconds(one.name)) or 0.0 for one in rendered]
         if lines[0].timing:
-            return place_on_cues(lines, lengths_s, self.narration.direction.max_speedup)
+            voices = {speaker: id(resolved) for speaker, resolved in self.resolved.items()}  # one object for each voice
+            return place_on_cues(lines, lengths_s, self.narration.direction.max_speedup, voices)
         return place_in_sequence(lines, lengths_s, self.music.speech_start_s), []
 
     def _duration_s(self, placements: Sequence[PassagePlacement]) -> float:

@@ -8,9 +8,9 @@ import regex
 from studio.core.errors import InputError
 from studio.documents.manuscript import CueTiming, TextBlock
 from studio.documents.numbering import roman_to_digits
-from studio.documents.pauses import split_at_pauses
 from studio.speech.options import NOTHING_TO_SAY, SpeechOptions
 from studio.text.passages import CLAUSE_S, PARAGRAPH_S, SENTENCE_S, Passage, PassageRules
+from studio.text.pauses import split_at_pauses
 from studio.text.pronunciations import Pronunciations
 from studio.text.reading import PassageSplitter, split_passages
 
@@ -53,6 +53,8 @@ class ScriptLine:
             labels.append("direction")
         if self.speaker:
             labels.append(self.speaker)
+        if self.passage.ambiguous:
+            labels.append(f"ambiguous: {'; '.join(self.passage.ambiguous)}")
         return labels
 
 
@@ -74,10 +76,13 @@ def build_script(
 ) -> NarrationScript:
     """Split the blocks into lines. `options` has the speech options of each speaker."""
     opening = "\n\n".join(block.text[:LANGUAGE_SAMPLE_CHARS] for block in blocks.values())[:LANGUAGE_SAMPLE_CHARS]
-    builder = _ScriptBuilder(Pronunciations(pronunciations), opening)
+    dictionary = Pronunciations(pronunciations)
+    builder = _ScriptBuilder(dictionary, opening)
     for key, block in blocks.items():
         builder.add(key, block, options[block.speaker])
-    return builder.finish()
+    script = builder.finish()
+    about_dictionary = dictionary.warnings(block.text for block in blocks.values())
+    return replace(script, warnings=(*about_dictionary, *script.warnings))
 
 
 class _ScriptBuilder:
@@ -171,7 +176,7 @@ class _ScriptBuilder:
         settings = (options.text_language(), rules, options.rewrite)
         if settings not in self._splitters:
             splitter = self._splitters[settings] = PassageSplitter(*settings, wait_for_language=True)
-            split_passages(self._language_sample, splitter, rules)  # which settles the splitter's language
+            splitter.settle_language(self._language_sample)
         respell = self._pronunciations.apply
         self._splitters[settings].respell = (lambda text: roman_to_digits(respell(text))) if has_numeral else respell
         yield from split_passages(text, self._splitters[settings], rules)

@@ -1,6 +1,6 @@
 """This module decides when each passage is heard: one after another in a book, and at its cue's time in subtitles."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby, pairwise
 
@@ -34,11 +34,12 @@ def place_in_sequence(
 
 
 def place_on_cues(
-    lines: Sequence[ScriptLine], lengths_s: Sequence[float], max_speedup: float
+    lines: Sequence[ScriptLine], lengths_s: Sequence[float], max_speedup: float, voices: Mapping[str, Hashable]
 ) -> tuple[list[PassagePlacement], list[str]]:
     """Place subtitle lines at their cues' times, and return warnings about the cues that do not fit.
 
-    Every cue starts on time and is spoken in full, even if it runs into the next one.
+    Every cue is spoken in full. It starts on time, unless its voice is still speaking. `voices` has equal values for
+    speakers who share a voice.
     """
     groups = groupby(range(len(lines)), key=lambda index: lines[index].timing)
     cues = [(cue, list(indices)) for cue, indices in groups if cue]
@@ -46,8 +47,16 @@ def place_on_cues(
     placements: list[PassagePlacement] = []
     warnings: list[str] = []
     last_to_end: CueTiming | None = None
+    busy_until_s: dict[Hashable, float] = {}
     for (cue, indices), next_cue in zip(cues, next_cues, strict=True):
-        if last_to_end and cue.start_s < last_to_end.end_s - MAX_UNNOTICED_S:
+        cue_lines = [lines[index] for index in indices]
+        cue_voices = {voices[line.speaker] for line in cue_lines}
+        start_s = max(cue.start_s, *(busy_until_s.get(voice, 0) for voice in cue_voices))
+        if (late_s := start_s - cue.start_s) > MAX_UNNOTICED_S:
+            warnings.append(
+                f"Cue {cue.number} starts {late_s:.2f} s late, so that its voice can finish the one before."
+            )
+        elif last_to_end and cue.start_s < last_to_end.end_s - MAX_UNNOTICED_S:
             overlap_s = min(last_to_end.end_s, cue.end_s) - cue.start_s
             warnings.append(
                 f"Cues {last_to_end.number} and {cue.number} overlap by {overlap_s:.2f} s; each starts on time."
@@ -55,12 +64,13 @@ def place_on_cues(
         if not last_to_end or cue.end_s > last_to_end.end_s:
             last_to_end = cue
 
-        cue_lines = [lines[index] for index in indices]
         cue_lengths_s = [lengths_s[index] for index in indices]
         end_s = min(cue.end_s, next_cue.start_s) if next_cue and next_cue.start_s > cue.start_s else cue.end_s
-        available_s = end_s - cue.start_s - sum(line.gap_s for line in cue_lines)
+        available_s = end_s - start_s - sum(line.gap_s for line in cue_lines)
         needed_tempo = sum(cue_lengths_s) / max(available_s, 1e-3)
-        placements += place_in_sequence(cue_lines, cue_lengths_s, cue.start_s, min(max(needed_tempo, 1), max_speedup))
+        placements += place_in_sequence(cue_lines, cue_lengths_s, start_s, min(max(needed_tempo, 1), max_speedup))
+        for line, placement in zip(cue_lines, placements[-len(cue_lines) :], strict=True):
+            busy_until_s[voices[line.speaker]] = placement.span.end_s
         warnings += _overrun_warnings(cue, next_cue, placements[-1])
     return placements, warnings
 

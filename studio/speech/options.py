@@ -1,7 +1,7 @@
 """The base options of every text-to-speech model, and of every speech-to-text model."""
 
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import Field, model_validator
@@ -12,9 +12,11 @@ from studio.core.options import Display, Options, Role
 from studio.core.tasks import SPEAK, TRANSCRIBE, Task
 from studio.text.languages import language_code
 from studio.text.passages import Passage, PassageRules, SpokenText
+from studio.text.pauses import MAX_PAUSE_S
 from studio.text.reading import prepare_speech
 
 NOTHING_TO_SAY = "There is nothing to say; give a text with at least one word."
+TOO_MANY_PAUSES = f"The text's pauses add up to over {MAX_PAUSE_S} s; shorten them, or narrate the text instead."
 
 
 class NothingToSayError(FieldError):
@@ -60,8 +62,14 @@ class SpeechOptions(Options):
 
     @model_validator(mode="after")
     def _require_words(self) -> Self:
-        if not self.reading().passages:
+        try:
+            reading = prepare_speech(self.text, self.text_language(), self.reader(), self.rewrite)
+        except InputError as error:
+            raise FieldError.at("options.text", str(error)) from None
+        if not reading.passages:
             raise NothingToSayError.at("options.text", NOTHING_TO_SAY)
+        if reading.marked_pauses_s > MAX_PAUSE_S:
+            raise FieldError.at("options.text", TOO_MANY_PAUSES)
         return self
 
     def require_separable(self) -> None:
@@ -105,7 +113,13 @@ class SpeechOptions(Options):
         """Return the text as it will be spoken: normalised, and split into passages."""
         if self._passages:
             return SpokenText(self._passages)
-        return prepare_speech(self.text, self.text_language(), self.reader(), self.rewrite)
+        reading = prepare_speech(self.text, self.text_language(), self.reader(), self.rewrite)
+        # A pipeline divides each pause by the speed, but a marked one must keep its length.
+        passages = (
+            replace(passage, pause_s=passage.pause_s * self.speed) if passage.has_marked_pause else passage
+            for passage in reading.passages
+        )
+        return replace(reading, passages=tuple(passages))
 
     def with_passages(self, *passages: Passage) -> Self:
         """Return these options for passages that a stream or a narration has already prepared."""

@@ -9,6 +9,8 @@ from functools import partial
 from importlib import import_module
 from itertools import chain, count
 
+import numpy as np
+
 from studio.audio.levels import db_to_amplitude, master
 from studio.audio.live_levels import LiveLoudnessNormalizer
 from studio.core.errors import BusyError, InputError, StudioError, to_studio_error
@@ -23,7 +25,7 @@ from studio.speech.options import SpeechOptions
 from studio.streaming.admission import StreamAdmission, StreamSlot
 from studio.streaming.events import AudioChunk, EventHandler, Failed, Interrupted, Ready, Saved, TurnDone, TurnStats
 from studio.streaming.recorder import SessionRecorder
-from studio.streaming.segmenter import TurnSegment, TurnSegmenter
+from studio.streaming.segmenter import TurnPause, TurnSegment, TurnSegmenter
 from studio.streaming.synthesizer import GeneratedAudio
 
 MAX_BACKLOG_CHARS = 100_000  # a step that has neither text nor audio counts as one character
@@ -43,6 +45,7 @@ class Turn:
     started_at: float = field(default_factory=time.perf_counter)
     warnings: set[str] = field(default_factory=set)
     unrecorded_text: str = ""  # the text since its last audio
+    pending_pause_s: float = 0  # marked before the stream's first audio, which gives the sample rate
     is_over: bool = False
 
 
@@ -74,6 +77,7 @@ class Stream:
         self._synthesizer = slot.synthesizer
         self._normalizer = _create_normalizer(slot.synthesizer.options)
         self._recorder: SessionRecorder | None = None
+        self._rate: int | None = None
 
         self._changed = threading.Condition()
         self._steps: deque[PendingStep] = deque()
@@ -265,12 +269,24 @@ class Stream:
             self._finish_turn(turn)
             self._on_event(TurnDone(turn.stats))
 
-    def _speak_segments(self, turn: Turn, segments: Iterable[TurnSegment]) -> None:
+    def _speak_segments(self, turn: Turn, segments: Iterable[TurnSegment | TurnPause]) -> None:
         for segment in segments:
             if turn.is_over:
                 return
-            turn.unrecorded_text += segment.written
-            self._speak_chunk(turn, segment.chunk)
+            if isinstance(segment, TurnPause):
+                turn.pending_pause_s += segment.seconds
+                self._emit_pending_pause(turn)
+            else:
+                turn.unrecorded_text += segment.written
+                self._speak_chunk(turn, segment.chunk)
+
+    def _emit_pending_pause(self, turn: Turn) -> None:
+        """Send the silence a second at a time, so that a long one takes little memory and can be interrupted."""
+        while self._rate and turn.pending_pause_s > 0 and not turn.is_over:
+            seconds = min(turn.pending_pause_s, 1)
+            turn.pending_pause_s -= seconds
+            if samples := round(seconds * self._rate):
+                self._emit_audio(turn, Audio(np.zeros((1, samples), np.float32), self._rate), work_s=0)
 
     def _speak_chunk(self, turn: Turn, chunk: TurnChunk) -> None:
         if chunk.opens:
@@ -279,6 +295,8 @@ class Stream:
             match event:
                 case GeneratedAudio():
                     require_finite(event.audio, self.resolved)
+                    self._rate = event.audio.rate
+                    self._emit_pending_pause(turn)
                     self._emit_audio(turn, self._normalizer.add(event.audio), event.work_s)
                 case WarningEvent():
                     self._warn(turn, [event.text])

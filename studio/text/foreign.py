@@ -15,22 +15,27 @@ from studio.text.cleanup import compose_unicode
 from studio.text.languages import (
     CANTONESE,
     DEFAULT_LANGUAGE,
+    OTHER_THAN_LATIN,
     SCRIPTS,
     detect_language,
     is_plainly_english,
     language_scores,
     script_for,
 )
+from studio.text.marks import REASONING_START, REASONING_TAG
 from studio.text.passages import CJK
+from studio.text.vocabulary import word_list
 
 SupportsLanguage = Callable[[str], bool]
 
 UNKNOWN_LANGUAGE = "und"
 OTHER_SCRIPT = "Other"
-SENTENCE_END = regex.compile(r"(?<=[.!?…])[\"'”’»«)]*\s+|[\n。！？]")
+SENTENCE_END = regex.compile(r"[.!?…][\"'”’»«)]*\s+|[\n。！？]")
 NOT_PROSE = regex.compile(  # tags in brackets, addresses and code
-    r"\[[ -Z^-~]{0,80}\]|(?<![!-~])[!-~]*?(?:[/@=\\]|[A-Za-z\d][._][A-Za-z\d])[!-~]*+"
+    r"\[[ -Z^-~]{0,80}\]|(?<![!-~])(?![A-Za-z]++[ \n])[!-~]*?(?:[/@=\\]|[A-Za-z\d][._][A-Za-z\d])[!-~]*+"
 )
+REASONING = regex.compile(rf"(?s)(?=<){REASONING_START}.*?(?:</{REASONING_TAG}>|$)")
+LATIN_WORD = regex.compile(r"\p{Latin}[\p{Latin}\p{M}]*+(?:['’]++[\p{Latin}\p{M}]++)*+")
 LETTERS = {script: rf"\p{{{script}}}" for script in SCRIPTS} | {"Han": CJK}
 LETTERS[OTHER_SCRIPT] = rf"^\p{{Common}}{''.join(LETTERS.values())}"
 WORD = regex.compile(
@@ -42,6 +47,8 @@ SUNG_SYLLABLE = regex.compile(r"(?:[bdfhlmnprstwy]|sh|tr|wh)?(?:[aeiou]{1,3}h*|[
 LEAD_OF_TWO_WORDS, CLEAR_LEAD = 28, 16
 POOL_LETTERS = 200  # of short sentences that are judged together
 MAX_SENTENCES = 500  # of one script that the detector reads; of more, it reads an even sample
+FAMILIAR_SHARE = 0.5  # of a sentence's words, that the text's plainly English sentences have too
+MAX_RARE_WORDS = 8  # in the unfamiliar sentences of a long text's sample; so few are only rare English
 NAMING_SENTENCES = 20  # enough to say which language they are in
 CANTONESE_SHARE = 0.04  # of characters that Mandarin does not use
 
@@ -69,6 +76,7 @@ class ScriptRun:
 
 
 EMPTY = ScriptRun((), (), 0)
+Sentences = list[list[str]]  # the words that each has in one script
 
 
 def find_unsupported_text(text: str, supports: SupportsLanguage, stated: str | None = None) -> UnsupportedText | None:
@@ -76,11 +84,14 @@ def find_unsupported_text(text: str, supports: SupportsLanguage, stated: str | N
     stated_script = script_for(stated) if stated else None
     if stated and not stated_script:  # a rare language, which may be written in any script
         return None
-    by_script = _runs_by_script(text)
-    total = sum(run.size for runs in by_script.values() for run in runs)
+    if stated_script == "Latin" and not OTHER_THAN_LATIN.search(text):
+        return None
+    by_script = _words_by_script(text)
+    sizes = {script: sum(_size(words, script) for words in sentences) for script, sentences in by_script.items()}
     parts = []
-    for script, runs in by_script.items():
-        if script != stated_script and (part := _unsupported_in_script(script, runs, supports, total)):
+    for script, sentences in by_script.items():
+        share = sizes[script] / sum(sizes.values())
+        if script != stated_script and (part := _unsupported_in_script(script, sentences, supports, share)):
             parts.append(part)
     if not parts:
         return None
@@ -88,39 +99,48 @@ def find_unsupported_text(text: str, supports: SupportsLanguage, stated: str | N
     return replace(largest, share=sum(part.share for part in parts))
 
 
-def _runs_by_script(text: str) -> dict[str, list[ScriptRun]]:
+def _words_by_script(text: str) -> dict[str, Sentences]:
     by_script = defaultdict(list)
-    for sentence in SENTENCE_END.split(NOT_PROSE.sub(" ", compose_unicode(text))):
-        words = defaultdict(list)
-        for found in WORD.finditer(sentence):
-            if not (found.lastgroup == "Greek" and len(found[0]) == 1):  # a symbol, such as π
-                words[str(found.lastgroup)].append(found[0].rstrip("'’"))
-        for script, script_words in words.items():
-            by_script[script].append(_make_run(script_words, script))
+    for sentence in SENTENCE_END.split(NOT_PROSE.sub(" ", REASONING.sub(" ", compose_unicode(text)))):
+        for script, words in _split_by_script(sentence).items():
+            by_script[script].append(words)
     return by_script
+
+
+def _split_by_script(sentence: str) -> dict[str, list[str]]:
+    if not OTHER_THAN_LATIN.search(sentence):  # as most are, and one script is far quicker to search for
+        return {"Latin": latin} if (latin := LATIN_WORD.findall(sentence)) else {}
+    words = defaultdict(list)
+    for found in WORD.finditer(sentence):
+        if not (found.lastgroup == "Greek" and len(found[0]) == 1):  # a symbol, such as π
+            words[str(found.lastgroup)].append(found[0].rstrip("'’"))
+    return words
+
+
+def _size(words: list[str], script: str) -> float:
+    letters = sum(map(len, words)) - sum(map(len, filter(str.istitle, words[1:]))) / 2
+    return letters * (2 if script in ("Han", "Hangul") else 1)  # each of their characters is a syllable
 
 
 def _make_run(words: list[str], script: str) -> ScriptRun:
     """Weigh the words as evidence. A capitalised word is a name, unless it opens a sentence with ordinary words."""
     is_all_names = all(word.istitle() for word in words)
     plain = [word.lower() for number, word in enumerate(words) if not (word.istitle() and (number or is_all_names))]
-    letters = sum(len(word) / (2 if number and word.istitle() else 1) for number, word in enumerate(words))
     is_scat = sum(bool(SUNG_SYLLABLE.fullmatch(word)) for word in plain) >= 0.8 * len(plain)
-    width = 2 if script in ("Han", "Hangul") else 1  # each of their characters is a syllable
-    return ScriptRun(tuple(words), () if is_scat else tuple(plain), width * letters)
+    return ScriptRun(tuple(words), () if is_scat else tuple(plain), _size(words, script))
 
 
 def _unsupported_in_script(
-    script: str, runs: list[ScriptRun], supports: SupportsLanguage, total: float
+    script: str, sentences: Sentences, supports: SupportsLanguage, share: float
 ) -> UnsupportedText | None:
-    share = sum(run.size for run in runs) / total
-    sample = runs[:: len(runs) // MAX_SENTENCES + 1]
+    sample = [_make_run(words, script) for words in sentences[:: len(sentences) // MAX_SENTENCES + 1]]
     languages = SCRIPTS[script].split() if script in SCRIPTS else [_language_of_letter(sample[0].words[0][0])]
     if not (supported := [language for language in languages if supports(language)]):
         opening = " ".join(sum(sample[:NAMING_SENTENCES], EMPTY).words)
         language = languages[0] if len(languages) == 1 else detect_language(opening)[0]
         return UnsupportedText(language, share, " ".join(sample[0].words), by_script=True)
-    if supported == languages or not (foreign := list(_clearly_unsupported(script, sample, supported))):
+    doubtful = _without_familiar_english(sample, sentences) if DEFAULT_LANGUAGE in supported else sample
+    if supported == languages or not (foreign := list(_clearly_unsupported(script, doubtful, supported))):
         return None
     share *= sum(run.size for run in foreign) / sum(run.size for run in sample)
     language = (
@@ -129,6 +149,18 @@ def _unsupported_in_script(
         else _best_language(_scores(sum(foreign[:NAMING_SENTENCES], EMPTY)), script, excluded=supported)
     )
     return UnsupportedText(language, share, " ".join(foreign[0].words), by_script=False)
+
+
+def _without_familiar_english(runs: list[ScriptRun], sentences: Sentences) -> list[ScriptRun]:
+    """Drop the runs of a long text whose words are those of its English sentences. The detector is slow to load."""
+    if len(sentences) <= MAX_SENTENCES:
+        return runs
+    common = word_list("plainly_english")
+    familiar = {word.lower() for word in set().union(*(words for words in sentences if not common.isdisjoint(words)))}
+    unfamiliar = [
+        run for run in runs if len(familiar.intersection(run.evidence)) < FAMILIAR_SHARE * len(set(run.evidence))
+    ]
+    return unfamiliar if sum(len(run.evidence) for run in unfamiliar) > MAX_RARE_WORDS else []
 
 
 def _clearly_unsupported(script: str, runs: list[ScriptRun], supported: list[str]) -> Iterator[ScriptRun]:

@@ -44,6 +44,9 @@ WORDS = regex.compile(
     r"(?P<Han>[\p{Han}\p{Hiragana}\p{Katakana}])|"
     + "|".join(rf"(?P<{script}>\p{{{script}}}{{1,8}})" for script in SCRIPTS if script != "Han")
 )
+PLAIN_WORD = regex.compile(r"[\p{L}']+")
+OTHER_THAN_LATIN = regex.compile(r"[\p{L}--\p{Latin}]", regex.V1)
+LATIN = regex.compile(r"\p{Latin}")
 KANA = regex.compile(r"[\p{Hiragana}\p{Katakana}]")
 CANTONESE = regex.compile(r"[嘅咗唔喺哋佢冇啲嘢嚟睇噉咁乜嗰㗎喎]")
 # Addresses, names and tags say little about the language around them.
@@ -87,6 +90,7 @@ def _look_up_code(typed: str) -> str | None:
     return getattr(found, "alpha_2", found.alpha_3) if found else None
 
 
+@lru_cache(maxsize=256)
 def script_for(language: str) -> str | None:
     """Return the script that a language is written in, or None for a language that is not in `SCRIPTS`."""
     return next((script for script, languages in SCRIPTS.items() if language in languages.split()), None)
@@ -94,6 +98,8 @@ def script_for(language: str) -> str | None:
 
 def script_of(text: str) -> str | None:
     """Return the script of most of the words. Names count less, and so does Latin, which every language borrows."""
+    if not OTHER_THAN_LATIN.search(text):
+        return "Latin" if LATIN.search(text) else None
     weights: dict[str, float] = {}
     for word in WORDS.finditer(text):
         script = str(word.lastgroup)
@@ -144,8 +150,8 @@ def _detect_cjk_language(text: str, earlier: str | None) -> tuple[str, bool]:
 
 def is_plainly_english(text: str, earlier: str | None) -> bool:
     """Return whether common words show the text to be English. That saves loading the detector, which is slow."""
-    words = regex.findall(r"[\p{L}']+", text.lower())
-    share = sum(word in word_list("plainly_english") for word in words) / len(words) if words else 0
+    words = PLAIN_WORD.findall(text.lower())
+    share = sum(map(word_list("plainly_english").__contains__, words)) / len(words) if words else 0
     return share > {"en": 0, None: 0.1}.get(earlier, 0.25)
 
 

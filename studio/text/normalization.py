@@ -1,23 +1,31 @@
 """Text normalisation: rewriting one sentence as it should be spoken, with warnings about what was left out."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import regex
 
 from studio.core.formatting import join_words, shorten
 from studio.text.cleanup import add_full_stop, normalize_characters, simplify_punctuation, strip_markup
 from studio.text.languages import detect_language, script_for, script_of
-from studio.text.passages import CJK, SENTENCE_S, Markup
+from studio.text.passages import CJK, SENTENCE_S, Markup, Passage
 from studio.text.sentences import TextPiece, ends_in_abbreviation
 from studio.text.spelling import has_rules, spell_out
+from studio.text.spelling.ambiguity import find_ambiguous_figures
 from studio.text.tags import TagMasker
 
 MAX_EXAMPLES = 12
 # No language's rules run on a text without one of these, so a stream can release it before the language is known.
-SPELLED_BY_LANGUAGE = regex.compile(
-    r"[\p{N}\p{S}%‰&@#/§]|\p{Lu}{2}|\p{Lu}\w+ [IVX]\b|\w\.(?!\.|\W*$)|(?<!\S)\.\w"
-    r"|\b(?:Mme|Mlle|Mrs?|Ms|Dr|Prof|St|vs)\b|\p{Lu}\p{Ll}+[-–]\p{Lu}| --?[a-z]"
-)
+SPELLED_BY_LANGUAGE = [
+    regex.compile(pattern)  # apart, since each is quick to search for and their alternation is not
+    for pattern in (
+        r"[\p{N}\p{S}%‰&@#/§]",
+        r"\p{Lu}(?:\p{Lu}|\p{Ll}+[-–]\p{Lu}|\w+ [IVXLC](?:er|e)?\b"
+        r"|(?<=\b[MDPS])(?:me|lle|rs?|s|rof|t|s?c?h)\b|(?<=^[IVX])\.)",
+        r"\.(?:(?<=\w\.)(?!\.|\W*$)|(?<!\S\.)\w)",
+        r" (?:--?[a-z]|vs\b|[ivx]{2})",
+        r"aaa|eee|iii|ooo|uuu|www|sss|yyy|hh|mmm|[Hh]m|[Pp]st|[BbGg]rr",  # drawls and murmurs
+    )
+]
 LATIN_WORD = r"[A-Za-z][A-Za-z']*+"
 LATIN_NUMBER = r"[$£€]?\d[\d.,:]*+(?:%|st|nd|rd|th)?"
 LATIN_PHRASE = regex.compile(  # three words or more, and not only a name
@@ -34,6 +42,8 @@ class WarningExamples:
         self.names: list[str] = []
 
     def add(self, examples: list[str]) -> None:
+        if not examples:
+            return
         shortened = [shorten(example, 60) for example in examples]
         self.names = list(dict.fromkeys(self.names + shortened))[: MAX_EXAMPLES + 1]
 
@@ -53,17 +63,23 @@ class TextNormalizer:
         self._sounds = WarningExamples()
         self._respelled = WarningExamples()
 
-    def normalize(self, piece: TextPiece, language: str) -> str:
+    def normalize(self, piece: TextPiece, language: str) -> tuple[str, tuple[str, ...]]:
+        """Return the words to speak, and the figures among them that could also be read another way."""
         tags = TagMasker(self._markup)
         text, asides = strip_markup(tags.mask(normalize_characters(piece.text)))
+        ambiguous: tuple[str, ...] = ()
         if _depends_on_language(text):
+            ambiguous = find_ambiguous_figures(text, language)
             text = "".join(spell_out(part, part_language) for part, part_language in _split_by_language(text, language))
         text, signs = simplify_punctuation(text)
         self._left_out.add(asides + signs)
         self._sounds.add(tags.sounds_left_out)
         self._respelled.add(tags.respelled)
         is_closed = piece.pause_s > SENTENCE_S or (piece.pause_s == SENTENCE_S and text.endswith((",", "，")))
-        return tags.unmask(add_full_stop(text) if is_closed else text)
+        return tags.unmask(add_full_stop(text) if is_closed else text), ambiguous
+
+    def note_left_out(self, example: str) -> None:
+        self._left_out.add([example])
 
     def needs_language(self, piece: TextPiece) -> bool:
         """Return whether the piece could be spoken with other words in another language."""
@@ -79,12 +95,25 @@ class TextNormalizer:
         return tuple(warning.format(examples) for warning, examples in examples_by_warning.items() if examples.names)
 
 
+def ambiguity_warnings(passages: Iterable[Passage]) -> list[str]:
+    """Return a preview's warning about the figures that could be read in more than one way, if there are any."""
+    examples = WarningExamples()
+    examples.add([figure for passage in passages for figure in passage.ambiguous])
+    if not examples.names:
+        return []
+    return [f"These can be read in more than one way: {examples}; write out any that is read wrongly."]
+
+
 def _depends_on_language(text: str) -> bool:
-    return bool(SPELLED_BY_LANGUAGE.search(text)) or ends_in_abbreviation(text.rstrip(".,;:!?\"')"))
+    has_rewritable_part = any(pattern.search(text) for pattern in SPELLED_BY_LANGUAGE)
+    return has_rewritable_part or ends_in_abbreviation(text.rstrip(".,;:!?\"')"))
 
 
 def _split_by_language(text: str, language: str) -> Iterator[tuple[str, str]]:
     """Yield parts of the text with their languages, so that a number is read like the words around it."""
+    if text.isascii() and script_for(language) == "Latin":
+        yield text, language
+        return
     script = script_of(text)
     if has_rules(language) and script not in (None, "Latin", script_for(language)):
         language = detect_language(text)[0]

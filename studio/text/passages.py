@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import Flag, auto
+from functools import lru_cache
 
 import regex
 
@@ -59,6 +60,8 @@ class Passage:
     language: str  # an ISO 639 code: the one that was asked for, or the one that was detected
     seconds: float  # about how long it takes to say
     pause_s: float  # the silence that should follow it
+    has_marked_pause: bool = False  # `pause_s` comes from a pause mark in the text
+    ambiguous: tuple[str, ...] = ()  # figures, as they were typed, that could also be read another way
 
 
 @dataclass(frozen=True)
@@ -67,6 +70,11 @@ class SpokenText:
 
     passages: tuple[Passage, ...]
     warnings: tuple[str, ...] = ()
+    opening_pause_s: float = 0  # from pause marks before the first word
+
+    @property
+    def marked_pauses_s(self) -> float:
+        return self.opening_pause_s + sum(passage.pause_s for passage in self.passages if passage.has_marked_pause)
 
 
 def has_words(text: str) -> bool:
@@ -75,8 +83,9 @@ def has_words(text: str) -> bool:
 
 def estimate_speech_s(text: str) -> float:
     """Estimate the seconds that the text takes to say, from the number of its characters in each script."""
-    total = 0.0
-    for characters, seconds in SECONDS_PER_CHARACTER:
-        text, count = characters.subn("", text)
-        total += count * seconds
-    return round(total, 2)
+    return round(sum(map(_character_ms, text)) / 1000, 2)
+
+
+@lru_cache(maxsize=16_384)
+def _character_ms(character: str) -> int:
+    return next((round(1000 * seconds) for kind, seconds in SECONDS_PER_CHARACTER if kind.match(character)), 0)

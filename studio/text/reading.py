@@ -6,8 +6,10 @@ Streamed text and whole texts take the same path, so both are spoken with the sa
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import lru_cache
+from itertools import takewhile
 
 from studio.text.languages import DEFAULT_LANGUAGE, detect_language, script_of
+from studio.text.marks import MarkScanner, Stretch
 from studio.text.normalization import TextNormalizer
 from studio.text.passages import (
     SENTENCE_S,
@@ -21,6 +23,7 @@ from studio.text.passages import (
 from studio.text.sentences import SentenceSplitter, TextPiece
 
 MAX_EVIDENCE_CHARS = 120  # after this much text, the likeliest language is taken
+UNCLOSED_REASONING = "Nothing after <think> is read aloud, since it is never closed; end the reasoning with </think>."
 
 
 class PassageSplitter:
@@ -28,7 +31,7 @@ class PassageSplitter:
 
     While the language is uncertain, it holds back passages from the first whose words depend on the language. With
     `wait_for_language` it holds back all of them, so that each is labelled with the right language. A passage with
-    nothing to say has an empty `spoken`.
+    nothing to say, such as a pause mark, has an empty `spoken`.
     """
 
     def __init__(
@@ -38,6 +41,7 @@ class PassageSplitter:
         self._rules = rules
         self._rewrite = rewrite
         self._wait_for_language = wait_for_language
+        self._marks = MarkScanner(finds_reasoning=rewrite)
         self._sentences = SentenceSplitter()
         self._normalizer = TextNormalizer(rules.markup)
         self._language = language or DEFAULT_LANGUAGE
@@ -48,14 +52,37 @@ class PassageSplitter:
 
     def feed(self, delta: str) -> list[Passage]:
         """Add text, and return the passages that are ready."""
-        return [passage for piece in self._sentences.feed(delta) for passage in self._add_piece(piece)]
+        return [passage for stretch in self._marks.feed(delta) for passage in self._add_stretch(stretch)]
 
     def flush(self) -> list[Passage]:
         """End the text, and return its remaining passages. The next text starts in the language detected so far."""
-        return [passage for piece in self._sentences.flush() for passage in self._add_piece(piece)] + self._release()
+        passages = [passage for stretch in self._marks.flush() for passage in self._add_stretch(stretch)]
+        return passages + self._end_sentence()
+
+    def settle_language(self, sample: str) -> None:
+        """Detect the language from a sample of the text, for when its first words are too few to tell."""
+        if not self._stated_language:
+            reader = PassageSplitter(None, self._rules, rewrite=False)
+            reader.feed(sample)
+            reader.flush()
+            self._language, self._language_is_known = reader._language, reader._language_is_known
 
     def warnings(self) -> tuple[str, ...]:
-        return self._normalizer.warnings()
+        return (*self._normalizer.warnings(), *([UNCLOSED_REASONING] if self._marks.in_reasoning else []))
+
+    def _add_stretch(self, stretch: Stretch) -> list[Passage]:
+        if stretch.is_reasoning:
+            self._normalizer.note_left_out("the reasoning in <think>")
+            return [*self._end_sentence(), Passage("", stretch.text, self._language, 0, 0)]
+        if stretch.pause_s is None:
+            return [passage for piece in self._sentences.feed(stretch.text) for passage in self._add_piece(piece)]
+        passages = self._end_sentence()
+        if passages:  # the mark takes the place of the usual pause
+            passages[-1] = replace(passages[-1], pause_s=0)
+        return [*passages, Passage("", stretch.text, self._language, 0, stretch.pause_s, has_marked_pause=True)]
+
+    def _end_sentence(self) -> list[Passage]:
+        return [passage for piece in self._sentences.flush() for passage in self._add_piece(piece)] + self._release()
 
     def _add_piece(self, piece: TextPiece) -> list[Passage]:
         released = []
@@ -81,15 +108,17 @@ class PassageSplitter:
     def _to_passages(self, piece: TextPiece) -> Iterator[Passage]:
         """Normalise a piece. If it is too long, cut its written text, so that each passage keeps its own part."""
         respelled = replace(piece, text=self.respell(piece.text))
-        spoken = (
-            self._normalizer.normalize(respelled, self._language) if self._rewrite else " ".join(respelled.text.split())
-        )
+        if self._rewrite:
+            spoken, ambiguous = self._normalizer.normalize(respelled, self._language)
+        else:
+            spoken, ambiguous = " ".join(respelled.text.split()), ()
         seconds = estimate_speech_s(spoken)
         if seconds > self._rules.max_s and (halves := piece.cut_near(len(piece.text) // 2)):
             for half in halves:
                 yield from self._to_passages(half)
         else:
-            yield Passage(spoken if has_words(spoken) else "", piece.text, self._language, seconds, piece.pause_s)
+            spoken = spoken if has_words(spoken) else ""
+            yield Passage(spoken, piece.text, self._language, seconds, piece.pause_s, ambiguous=ambiguous)
 
 
 @lru_cache(maxsize=16)
@@ -99,13 +128,20 @@ def prepare_speech(text: str, language: str | None, rules: PassageRules, rewrite
     Without `rewrite`, the text is split but not normalised. A text with nothing to say has no passages.
     """
     splitter = PassageSplitter(language, rules, rewrite, wait_for_language=True)
-    return SpokenText(split_passages(text, splitter, rules), splitter.warnings())
+    passages = splitter.feed(text) + splitter.flush()
+    opening = takewhile(lambda passage: not passage.spoken, passages)
+    opening_pause_s = sum(passage.pause_s for passage in opening if passage.has_marked_pause)
+    return SpokenText(_join_passages(passages, rules), splitter.warnings(), opening_pause_s)
 
 
 def split_passages(text: str, splitter: PassageSplitter, rules: PassageRules) -> tuple[Passage, ...]:
     """Return a whole text's passages, joined as the rules ask. A reused splitter remembers the language."""
+    return _join_passages(splitter.feed(text) + splitter.flush(), rules)
+
+
+def _join_passages(parts: Iterable[Passage], rules: PassageRules) -> tuple[Passage, ...]:
     passages: list[Passage] = []
-    for passage in _merge_silent(splitter.feed(text) + splitter.flush()):
+    for passage in _merge_silent(parts):
         joined = _join(passages[-1], passage) if passages and _may_join(passages[-1], passage, rules) else None
         if joined and joined.seconds <= rules.max_s:
             passages[-1] = joined
@@ -119,8 +155,7 @@ def _merge_silent(passages: Iterable[Passage]) -> list[Passage]:
     kept: list[Passage] = []
     for passage in passages:
         if kept and not passage.spoken:
-            pause_s = max(kept[-1].pause_s, passage.pause_s)
-            kept[-1] = replace(kept[-1], written=kept[-1].written + passage.written, pause_s=pause_s)
+            kept[-1] = _append_silent(kept[-1], passage)
         elif kept and not kept[-1].spoken:
             kept[-1] = replace(passage, written=kept[-1].written + passage.written)
         else:
@@ -128,7 +163,16 @@ def _merge_silent(passages: Iterable[Passage]) -> list[Passage]:
     return [passage for passage in kept if passage.spoken]
 
 
+def _append_silent(passage: Passage, silent: Passage) -> Passage:
+    """Give the passage the longer of the two pauses. Marked pauses replace the others, and add up."""
+    marked = [one.pause_s for one in (passage, silent) if one.has_marked_pause]
+    pause_s = sum(marked) if marked else max(passage.pause_s, silent.pause_s)
+    return replace(passage, written=passage.written + silent.written, pause_s=pause_s, has_marked_pause=bool(marked))
+
+
 def _may_join(first: Passage, second: Passage, rules: PassageRules) -> bool:
+    if first.has_marked_pause:
+        return False
     if first.pause_s == SENTENCE_S:
         has_a_fragment = min(first.seconds, second.seconds) < rules.min_s
         return (rules.joins_sentences or has_a_fragment) and first.language == second.language
@@ -139,4 +183,11 @@ def _join(first: Passage, second: Passage) -> Passage:
     is_unspaced = UNSPACED.match(first.spoken.rstrip('"')[-1:]) and not first.written[-1].isspace()
     spoken = first.spoken + ("" if is_unspaced else " ") + second.spoken
     language = max(first, second, key=lambda passage: passage.seconds).language
-    return Passage(spoken, first.written + second.written, language, estimate_speech_s(spoken), second.pause_s)
+    return replace(
+        second,
+        spoken=spoken,
+        written=first.written + second.written,
+        language=language,
+        seconds=estimate_speech_s(spoken),
+        ambiguous=first.ambiguous + second.ambiguous,
+    )

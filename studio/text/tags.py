@@ -19,6 +19,7 @@ SYLLABLE = rf"(?=[A-ZÜ]{{2}}){INITIAL}{FINAL}[1-5](?![\da-z%]|\.\d)"  # two let
 OTHER_SYLLABLES = " ?(?:[A-ZÜ]{2,6}[1-5] ?){0,8}"
 PINYIN = rf"(?<=\p{{Han}}{OTHER_SYLLABLES}){SYLLABLE}|(?<![A-Za-z]){SYLLABLE}(?={OTHER_SYLLABLES}\p{{Han}})"
 TAG = regex.compile(rf"(?P<SOUNDS>{SOUND})|(?P<ARPABET>{ARPABET})|(?P<PINYIN>{PINYIN})")
+PART_OF_TAG = regex.compile(r"[\[1-5]")  # far quicker to look for
 
 FIRST_PLACEHOLDER = 0xF0000  # in a private-use plane
 PLACEHOLDERS = r"\U000F0000-\U000FFFFD"
@@ -37,10 +38,10 @@ class TagMasker:
         self.respelled: list[str] = []
 
     def mask(self, text: str) -> str:
-        return TAG.sub(self._replacement, text)
+        return TAG.sub(self._replacement, text) if PART_OF_TAG.search(text) else text
 
     def unmask(self, text: str) -> str:
-        return text.translate(self._kept)
+        return text.translate(self._kept) if self._kept else text
 
     def _replacement(self, found: regex.Match[str]) -> str:
         tag, kind = found[0], Markup[str(found.lastgroup)]

@@ -82,7 +82,7 @@ ENGLISH = {
     "Sort [3, 1, 2] first.": "Sort three, one, two first.",
     "Smith v. Jones, Figs. 3 and 4.": "Smith versus Jones, Figures three and four.",
     "She got a B. Done.": "She got a B.|Done.",
-    "Once upon a time, it was 5 sq. miles wide.": "Once upon a time, it was five sq. miles wide.",
+    "Once upon a time, it was 5 sq. miles wide.": "Once upon a time, it was five square miles wide.",
     "04-Mar-2023 to June 2024–present.": (
         "the fourth of March, twenty twenty-three to June twenty twenty-four to present."
     ),
@@ -113,7 +113,7 @@ LAYOUT = {
     "Ｗｉｄｅ ﬁsh &amp; chi\u200bps": "Wide fish and chips",
     "**1.** First\n**2.** Second": "One, First.|Two, Second",
     "> [!NOTE]\n> Open Settings > General.": "Note: Open Settings, General.",
-    "<think>Hm.</think> Fine.<|im_end|>": "Hm.|Fine.",
+    "<think>Hm.</think> Fine.<|im_end|>": "Fine.",
     "```c++\nreturn\n```": "return.",
     "A light\xad\nhouse, 12\u202f500 ft.": "A lighthouse, twelve thousand five hundred feet.",
 }

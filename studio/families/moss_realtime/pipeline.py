@@ -74,6 +74,8 @@ class MossRealtime:
             batch = [waiting.popleft() for _ in range(min(MAX_BATCH_PASSAGES, len(waiting)))]
             utterances = [self._new_utterance(options, passages[index].spoken, index) for index in batch]
             yield from self._speak_batch(conversation.voice, utterances, [pauses_s[index] for index in batch])
+        if passages[-1].has_marked_pause and passages[-1].pause_s:
+            yield self.parts.codec.silence(passages[-1].pause_s)
 
     def _new_utterance(self, options: SpeakOptions, text: str, index: int) -> Utterance:
         """Return an utterance with its own random generator, so that the rest of its batch changes nothing."""

@@ -5,6 +5,7 @@ from studio.core.errors import InputError
 from studio.core.tasks import SPEAK
 from studio.jobs.language_check import check_options, require_language
 from studio.speech.options import NOTHING_TO_SAY, SpeechOptions
+from studio.text.normalization import ambiguity_warnings
 from studio.text.passages import SpokenText
 
 MAX_PREVIEW_CHARACTERS = 200_000  # more than one take may have, so that a long chapter can be checked
@@ -27,4 +28,4 @@ def preview_speech(
     about_language = require_language(card, options) if card else []
     if not (passages := options.reading().passages):
         raise InputError(NOTHING_TO_SAY)
-    return SpokenText(passages, (*about_language, *options.warnings()))
+    return SpokenText(passages, (*about_language, *options.warnings(), *ambiguity_warnings(passages)))

@@ -2,7 +2,8 @@
 
 import regex
 
-from studio.text.spelling.speller import END, START, Match, Rule, Speller
+from studio.text.spelling.patterns import END, START, Match, Rule
+from studio.text.spelling.speller import Speller
 
 CHINESE_COUNTERS = (
     "[个個只隻位本张張条條件次天周週岁歲人名种種杯瓶台辆輛块塊蚊份家双雙把场場倍斤米吨噸碗支句部首千万萬亿億元]"
@@ -32,7 +33,7 @@ class EastAsianSpeller(Speller):
     def capitals(self, text: str) -> str:
         return text
 
-    def date(self, day: int, month: int, year: int) -> str:
+    def date(self, day: int, month: int, year: str) -> str:
         return self.words["date"].format(year=year, month=month, day=day)
 
     def over(self, above: int, below: int) -> str:

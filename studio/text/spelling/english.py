@@ -3,132 +3,150 @@
 import regex
 from num2words import num2words
 
-from studio.text.spelling.capitals import normalize_capitals, roman_value
-from studio.text.spelling.speller import END, ROMAN, START, SWAP_SEPARATORS, UNITS, YEAR, Match, Rule, Speller, any_of
+from studio.text.spelling.capitals import normalize_capitals
+from studio.text.spelling.dictionary import is_in_dictionary
+from studio.text.spelling.english_dates import COUNTED, MONTH_NAME, EnglishDates
+from studio.text.spelling.patterns import END, START, SWAP_SEPARATORS, YEAR, Match, Rule, any_of, follows, precedes
+from studio.text.spelling.roman import RomanNumerals
+from studio.text.spelling.speller import Speller
 from studio.text.vocabulary import word_list
 
-DAY = r"(?P<day>[12]\d|3[01]|0?[1-9])(?:st|nd|rd|th)?"
-WEEKDAY = "(?:Mon|Tues?|Wed(?:nes)?|Thu(?:rs)?|Fri|Sat(?:ur)?|Sun)(?:day)?"
-HALF_DAY = r"(?i: ?(?P<half>[ap])(?:\.m\b\.?|m\b))"
 EUROS = rf"\d++(?:\.\d{{3}})*,\d\d{END}"
-STREET = r"(?!(?:The|A|Dear|Hi|Hello|Thanks|Yes|No|Ask|Call|See)\b)(?:\p{Lu}\p{Ll}+|\d+(?:st|nd|rd|th))"
-DRIVE = rf"(?<=\b{STREET} )Dr\b\.?+(?! ?(?![NS][EW]\b|(?:Apt|Suite|Unit)\b)\p{{Lu}})"
-COUNTED = regex.compile(r"(?!(?:was|has|is|as|his|its|this|thus|seems|marks)$)[a-z]+s|people|men|women|children|feet")
+STREET_NAME = (
+    r"(?!(?:The|A|In|At|To|Of|On|Dear|Hi|Hello|Thanks|Yes|No|Ask|Call|See)\b)(?:\p{Lu}\p{Ll}+|\d+(?:st|nd|rd|th))"
+)
+HOUSE = rf"\b\d{{1,5}}[A-Za-z]? (?:[NSEW]\.? )?(?!{MONTH_NAME}\b)(?:\p{{Lu}}\p{{Ll}}+ ){{1,3}}"
+PENCE = r"\d\d?(?: \d/\d)? ?d\b"
+POUNDS = r"(?:£ ?[\d,]+|\b(?:pounds?|guineas?))\.?,? "
+BEFORE_SECONDS = (
+    r"\b(?i:for|after|took|takes?|every|wait|last(?:s|ed)|within|timeout of|(?:in|under)(?= \d?[1-9]s| [1-3]0s))"
+)
+UNIT_WORD = "cup|teaspoon|tablespoon|pint|gallon|inch|mile|ounce|pound|hour"
+PRICE_UNITS = {"$": "dollar", "£": "pound", "€": "euro"}
 
 
 class EnglishSpeller(Speller):
     """Spells out English text, with its own rules for dates, times, addresses, prices and acronyms."""
 
-    def rules(self) -> list[Rule]:
-        return [(DRIVE, "Drive"), *super().rules()]  # before "Dr." is taken for a title
+    MONTH_MAY_COME_FIRST = True
+
+    def word_rules(self) -> list[Rule]:
+        streets = self.words["streets"]
+        titles = {title.upper(): self.words["short"][f"{title}."] for title in self.words["titles_in_capitals"]}
+        return [
+            (
+                rf"(?<= )(?=\p{{Lu}}\w\w?\w?\b)({any_of(streets)})\b\.?",
+                self._street,
+            ),  # before "Dr." is taken for a title
+            (r"\b(?:St\.?|ST\.) (?=\p{Lu})", "Saint "),
+            (rf"\b({any_of(titles)})(?:\.|(?<=MRS?))(?= \p{{Lu}})", lambda found: titles[found[1]]),
+            *super().word_rules(),
+            (r"\.(?<!\S\.)(?=\p{L})", "dot "),
+            (r"#(?<=\b[A-G]#)", " sharp"),
+            (r"#(?<!\w#)(?=\p{L}+\d)", "hash "),
+            (r"#(?<!\w#)(?=\p{L})", "hashtag "),
+            (r"v\.(?<=\p{Lu}\p{L}+ v\.)(?= \p{Lu})", "versus"),
+            *EnglishDates(self).word_rules(),
+            *RomanNumerals(self).rules(),
+            (rf"\b(?!\p{{Lu}}{{2}})(?i:{'|'.join(self.words['murmurs'])})\b(?<!\d \w+)", self._murmur),
+            (r"\b(?![ivxlc]+\b)([A-Za-z]*?)(?i:([a-z])\2{2,})([a-z]*)\b", _shorten_drawl),
+        ]
 
     def language_rules(self) -> list[Rule]:
-        short = [name[:3] for name in self.months.values()]
-        month = rf"(?P<month>{any_of(list(self.months.values()))}\b|{any_of([*short, 'Sept'])}\b(?:\.(?=.))?)"
-        unit = any_of([*UNITS, *self.words["own_units"]])
-        currency = r"[$£€]"
-        any_month = any_of([*self.months.values(), *short])
+        before_numbers = self.words["before_numbers"]
         return [
-            # Abbreviations and signs
-            (
-                r"(?<=\b(?!The|In|At|To|Of|On)(?:\p{Lu}\p{Ll}+|\d+(?:st|nd|rd|th)) )St\b\.?+(?! \p{Lu}\p{Ll})",
-                "Street",
-            ),
-            (r"\bSt\.? (?=\p{Lu})", "Saint "),
-            (
-                rf"\b({any_of(self.words['before_numbers'])}) ?(?=\d)",
-                lambda found: self.words["before_numbers"][found[1]],
-            ),
+            (rf"\b({any_of(before_numbers)}) ?(?=\d)", lambda found: before_numbers[found[1]]),
             (r"(?<!\w)#(?=\d+\b)", "number "),
-            (r"(?<!\S)\.(?=\p{L})", "dot "),
-            (rf"(?<=€ ?){EUROS}|{START}{EUROS}(?= ?€)", lambda found: found[0].translate(SWAP_SEPARATORS)),
-            (rf"{START}(\d\d?)h ?(\d\d?)m\b", r"\1 h \2 min"),
-            (r"(?<=\b[A-G])#", " sharp"),
-            (r"(?<!\w)#(?=\p{L}+\d)", "hash "),
-            (r"(?<!\w)#(?=\p{L})", "hashtag "),
-            # Dates, times and their ranges
-            (r"(?<=\d ?[ap]\.?m\.?) ?[-–] ?(?=\d)", " to "),
-            (rf"\b({WEEKDAY})[-–]({WEEKDAY})\b", lambda found: " to ".join(map(self._full_name, found.groups()))),
-            (rf"\b({any_month})[-–]({any_month})\b", lambda found: " to ".join(map(self._full_name, found.groups()))),
-            (
-                rf"\b({WEEKDAY})\.?(?=,? (?:{any_month}\.? \d|\d\d? {any_month}))",
-                lambda found: self._full_name(found[1]),
-            ),
-            (rf"(?<=\d) ?[-–] ?(?={any_month}\.? \d|[Pp]resent\b)", " to "),
-            (
-                rf"{START}(?:[Tt]he )?{DAY}(?= to \d\d? {any_month}\b)",
-                lambda found: f"the {self.day(int(found['day']))}",
-            ),
-            (rf"{START}(\d\d?)-({any_month})-({YEAR}){END}", r"\1 \2 \3"),
-            (rf"^(?![VXL]\.)({ROMAN})\.(?= \p{{Lu}}\w)", lambda found: f"{roman_value(found[1])}."),  # a heading
-            (r"(?<=\p{Lu}\p{L}+ )v\.(?= \p{Lu})", "versus"),
-            (r"(?<=\d/\d\d?)(?:rd|th)s?\b", ""),
-            (rf"{START}(?P<hour>1[0-2]|0?[1-9])(?:[:.](?P<minute>[0-5]\d))?{HALF_DAY}", self._clock),
-            (rf"{START}(\d\d?):([0-5]\d):([0-5]\d)(\.\d++)?{END}", self._with_seconds),
-            (
-                rf"\b{month} {DAY}{END}(?!%|(?<=\b[Ii]n \w+ \d+) (?:{COUNTED.pattern})\b)"
-                rf"(?: to (?P<last>[12]?\d|3[01]){END})?(?:,? (?P<year>{YEAR}){END})?",
-                self._month_first,
-            ),
-            (rf"{START}(?P<the>[Tt]he )?{DAY} (?:of )?{month}(?:,? (?P<year>{YEAR}){END})?", self._day_first),
-            (rf"\b{month} (?P<year>{YEAR}){END}", lambda found: self.join(self._month(found), self._year(found))),
-            # Ordinals, decades and Roman numerals
-            (rf"{START}(\d{{1,3}}(?:,\d{{3}}){{1,3}}|\d{{1,12}})(?i:st|nd|rd|th)\b", self._ordinal),
+            (rf"{START}(?<={BEFORE_SECONDS} )(\d+)s\b", r"\1 s"),
+            *self._shilling_rules(),
             (rf"{START}(10{{2,}}|1,000)s(?= of\b)", lambda found: f"{self.number(found[1]).removeprefix('one ')}s"),
-            (rf"{START}'?({YEAR}(?<=0)|[1-9]0|(?<=\p{{Lu}}-)\d\d)'?s\b", self._plural),
-            (rf"\b({any_of(word_list('monarchs'))}) ({ROMAN})(?!\. \p{{Lu}})", self._monarch),
-            (
-                r"\b(?:II|III|VII|VIII|X{1,3}(?:I{2,3}|IV|VI{1,3}|IX))\b",
-                lambda found: self.cardinal(roman_value(found[0])),
-            ),
-            # Measures, prices and ratings
-            (
-                r"(?<=\d°) ?(\d\d?)['′](?: ?([\d.]++)[\"″])?",
-                lambda found: f" {found[1]} min" + f" {found[2]} sec " * bool(found[2]),
-            ),
-            (rf"{START}(\d)['′] ?(\d\d?)(?!\d)[\"″]?", r"\1 foot \2"),
-            (r"(?<=\d)(?:′|'(?= (?:tall|long|wide|high|deep)\b))", " ft"),
-            (r'(?<=^[^"]*\b(?:[Aa]n?|[Tt]he) [\d.]+)"(?= \p{Ll})|(?<=\d)″', " inch"),  # and not a closing quote
-            (r"(?<![\w.)\]\"])\.(?=\d)", "0."),
-            (
-                rf"(?<=\b[Aa]n? )({currency})(\d[\d,]*+(?:\.\d++(?= ?(?:[mb]illion|[kKMB])))?)"
-                r"(?: ?(million|billion|[kKMB]))?(?= (?!a |per |and |or )[a-z])",
-                self._price_tag,
-            ),
-            (
-                rf"(?<=\d ?)(?=\w+/)(?={any_of(name for name in UNITS if '/' in name)}(?!\w))\w+/(*SKIP)(*F)"
-                rf"|(?<=\d|\d ?{unit})/({any_of(self.words['per'])})\b",
-                lambda found: f"per {self.words['per'][found[1]]}",
-            ),
-            (rf"{START}({self.pattern}) ?({any_of(self.words['own_units'])})\b", self._own_unit),
-            (rf"(?<={currency}{self.pattern})/(?=\w)", " per "),
-            (rf"(?<=\b(?i:on|due|until) {START}\d\d?)/(?=\d\d?{END}(?! of))", " "),  # a date
+            (r"(?<=\d ?(?:m|min) ?\d\d?)s\b", " s"),  # which is no decade
+            *EnglishDates(self).figure_rules(),
+            (rf"{START}(\d{{1,3}}(?:,\d{{3}}){{1,3}}|\d{{1,12}})(?i:st|nd|rd|th)\b", self._ordinal),
+            *self._length_rules(),
+            (rf"{START}(?<!\d )([1-7])/([2-8]) ({UNIT_WORD})\b", self._part_of_unit),
+            *self._price_rules(),
+            # Ratings, multiples and codes
             (rf"(?<={START}(?:\d\.\d|5))/(?=(?:5|10){END})|(?<={START}10)/(?=10{END})|/(?=5 stars)", " out of "),
-            (rf"{START}([1-9])/([2-8]) (cup|teaspoon|tablespoon|inch|mile|tsp|tbsp|lb|oz)\b", self._part_of),
             (rf"{START}({self.pattern})[x×](?!\w| ?[+=]| +minus)", r"\1 times"),
             (
                 rf"{START}(?!401k|[48]K)({self.pattern})(k|bn|[KMBm](?= (?:people|[a-z]{{3,}}(?<!acros)s)\b))\b",
                 lambda found: f"{found[1]} {self.words['scales'][found[2]]}",
             ),
-            # Codes, initials, paths and command lines
-            (rf"(?<=\b(?i:call|dial) )\d{{3}}{END}", lambda found: self.digits(found[0])),
+            (rf"(?=\d)(?<=\b(?i:call|dial) )\d{{3}}{END}", lambda found: self.digits(found[0])),
             (
-                rf"(?<=\b(?:(?i:code|zip|pin|extension)(?: is|:)?|(?:[A-Z]{{2}}|number)(?= \d{{5}})) )\d{{3,}}{END}",
-                lambda found: self.digits(found[0]),
+                rf"(?=\d)(?<=\b(?i:room|flight|error|route|highway) )[1-9]\d{{2,3}}{END}",
+                lambda found: self.year(int(found[0])),  # "room twelve fifteen"
             ),
-            (rf"{START}\d{{3,4}}(?= (?:BCE?|AD|CE|B\.C|A\.D)\b)", self._in_pairs),
-            (r"\b(?:\p{Lu}\.){2,}", lambda found: " ".join(found[0][::2])),
-            (r"(?<=\b[\p{Lu}--A])\.(?= \p{Lu})", ""),
+        ]
+
+    def sign_rules(self) -> list[Rule]:
+        return [
+            (r"\b\p{Lu}(?:\.\p{Lu}\b)++\.?", lambda found: " ".join(found[0][::2])),
+            (r"\.(?<=\b[\p{Lu}--A]\.)(?= \p{Lu})", ""),
             (r"\b[A-Z]{1,3}&[A-Z]{1,3}\b", lambda found: " ".join(found[0])),
-            (rf"(?<=\b(?i:room|flight|error|route|highway) )[1-9]\d{{2,3}}{END}", self._in_pairs),
             (r"\band/or\b", "and or"),
-            (rf"(?<=\d ?){unit}(?<=/\w+)(?!\w)(*SKIP)(*F)|(?<=^|[\p{{L}} ~])/(?=\.?\p{{L}})", " slash "),
-            (rf"(?<=\w\w| )\.(?=[a-z]{{2}}|x\b)(?!(?i:{any_of(word_list('sentence_openers'))}) )", " dot "),  # in code
-            (r"(?<= )-(?=-?[a-z])(?!.*\w-(?!\w))(-)?", lambda found: "dash dash" if found[1] else "dash"),
+            (r"/(?<=(?:^|[\p{L} ~])/)(?=\.?\p{L})", " slash "),
+            (r"\.(?<=(?:\w\w| )\.)(?=([a-z]{2,}|x\b))", self._dot),
+            (r"-(?<= -)(?=-?[a-z])(?!.*\w-(?!\w))(-)?", lambda found: "dash dash" if found[1] else "dash"),
+            *super().sign_rules(),
+        ]
+
+    def _shilling_rules(self) -> list[Rule]:
+        """Return the rules for Britain's money before 1971, as in £3 4s. 6d., and for today's pence."""
+        is_no_decade = r"(?<!\b(?:his|her|the|their|my|early|late|mid)[ -])(?=\d+s\.(?:,| [a-z]))"
+        is_old_money = rf"(?<={POUNDS})|(?=\d+ ?s\.?,? ?{PENCE})|{is_no_decade}"
+        return [
+            (rf"{START}(\d[\d,]*)l\.?(?=,? \d\d?s\b)", r"£\1"),
+            (
+                rf"{START}(?=\d)(?:{is_old_money})(\d\d?) ?s\b\.?",
+                lambda found: self.with_noun(found[1], "shilling|shillings"),
+            ),
+            (rf"(?<=shillings?),? ?(?={PENCE})", " and "),
+            (
+                rf"{START}(?=\d)(?:(?<=(?:shilling|pound|£).*)|(?<!\bin )(?=(?:1[01]|\d)(?: \d/\d ?)?d\.))({PENCE})\.?",
+                self._pence,
+            ),
+            (rf"{START}([1-9]\d?)p\b(?!\.m)", lambda found: self.with_noun(found[1], "penny|pence")),
+        ]
+
+    def _length_rules(self) -> list[Rule]:
+        """Return the rules for feet, inches and degrees, whose signs are also quotation marks or a common word."""
+        size = r"(?:tall|long|wide|high|deep|thick)\b"
+        return [
+            (
+                r"(?<=\d°) ?(\d\d?)['′](?: ?([\d.]++)[\"″])?",
+                lambda found: f" {found[1]} min" + f" {found[2]} sec " * bool(found[2]),
+            ),
+            (r"(?<=\d(?:° ?| min | sec +))([NSEW])\b", lambda found: self.words["compass"][found[1]]),
+            (rf"{START}(\d)['′] ?(\d\d?)(?!\d)(?:[\"″]|'')?", r"\1 foot \2"),
+            (rf"(?<=\d)(?:′|'(?= {size}))", " ft"),
+            (
+                rf'(?<=\d)(?:(?<=^[^"]*)"(?= {size}| (?:x|by) \d)|(?<=\d(?:"| inches| in\.) (?:x|by) [\d.]+)"|″)',
+                " inches",
+            ),
+            (r'(?<=^[^"]*\b(?:[Aa]n?|[Tt]he) [\d.]+)"(?= \p{Ll})', " inch"),  # and not a closing quote
+            (r"(?<=\b(?:[Aa]n?|[Tt]he) [\d.]+ inch)es\b|(?<=(?<![\d.])1 inch)es\b", ""),
+            (
+                rf"(?<=\d)(?:in\b| in(?= {size}| (?:x|by) \d|\))|(?<=\d ?(?:ft\.?|in\.? (?:x|by)) [\d.]+) in\b)\.?",
+                " in.",
+            ),
+            (r"(?<=\d ?(?:[cm]?m|ft|in\.|inches)) x (?=\d)", " by "),
+            (r"(?<![\w.)\]\"])\.(?=\d)", "0."),
+        ]
+
+    def _price_rules(self) -> list[Rule]:
+        return [
+            (rf"(?<=€ ?){EUROS}|{START}{EUROS}(?= ?€)", lambda found: found[0].translate(SWAP_SEPARATORS)),
+            (
+                r"(?<=\b[Aa]n? )([$£€])(\d[\d,]*+(?:\.\d++(?= ?(?:[mb]illion|[kKMB])))?)"
+                r"(?: ?(million|billion|[kKMB]))?(?= (?!a |per |and |or )[a-z])",
+                self._price_tag,
+            ),
         ]
 
     def capitals(self, text: str) -> str:
-        return normalize_capitals(text, spell_acronyms=True)
+        return normalize_capitals(text, is_english=True)
 
     def cardinal(self, value: int) -> str:
         return _americanize(super().cardinal(value))
@@ -139,95 +157,102 @@ class EnglishSpeller(Speller):
     def year(self, value: int) -> str:
         return _americanize(num2words(value, to="year")).replace("oh-", "oh ")
 
+    def typed_year(self, typed: str) -> str:
+        return super().typed_year(typed).replace("zero", "oh")
+
     def day(self, day: int) -> str:
         return self.ordinal(day)
 
     def plain_number(self, typed: str, next_word: str) -> str:
-        is_year = regex.fullmatch(YEAR, typed) and not COUNTED.fullmatch(next_word)
+        is_year = regex.fullmatch(YEAR, typed) and not regex.fullmatch(COUNTED, next_word)
         return self.year(int(typed)) if is_year else self.number(typed)
 
     def time(self, hour: int, minute: int) -> str:
-        return self.join(self.cardinal(hour), self._minutes(minute) or ("o'clock" if 0 < hour <= 12 else "hundred"))
+        if minute:
+            return self.join(self.cardinal(hour), "oh" * (minute < 10), self.cardinal(minute))
+        return "midnight" if hour in (0, 24) else self.join(self.cardinal(hour), "o'clock" if hour <= 12 else "hundred")
 
-    def fraction(self, above: int, below: int) -> str:
-        if below >= 10 and below not in (16, 32, 64):
-            return f"{self.cardinal(above)} out of {self.cardinal(below)}"
-        part = {2: "half", 4: "quarter"}.get(below) or self.ordinal(below)
-        return f"{self.cardinal(above)} {part}{'s' * (above > 1)}"
+    def denominator(self, below: int) -> str:
+        name = self.ordinal(below).removeprefix("one ")
+        return f"{name}|{name}s"
+
+    def is_score(self, found: Match) -> bool:
+        above, below = int(found["above"]), int(self.parts(found["below"])[0])
+        is_a_part = found["ending"] or found["whole"] or precedes(found, r" of\b") or (above == 1 and below > 10)
+        return 10 <= below < 1000 and below not in (16, 32, 64) and not is_a_part
 
     def mixed(self, whole: str, fraction: str) -> str:
         return f"{whole} and {regex.sub('^one (?=half|third|quarter)', 'a ', fraction)}"
+
+    def fractional_measure(self, whole: str | None, above: int, below: int, unit: str) -> str:
+        if whole:
+            return super().fractional_measure(whole, above, below, unit)
+        return self._part_of(above, below, self.unit_name(unit, "1"))
 
     def power(self, exponent: str) -> str:
         return {"2": "squared", "3": "cubed"}.get(exponent) or super().power(exponent)
 
     def follows_article(self, found: Match) -> bool:
-        return bool(regex.search(r"(?:^An?|\ban?) $", found.string[: found.start()]))
+        return bool(follows(found, r"(?:^An?|\ban?) "))
 
-    def _minutes(self, minute: int) -> str:
-        return self.join("oh" * (minute < 10), self.cardinal(minute)) if minute else ""
+    def is_one_number(self, found: Match) -> bool:
+        """Take "12 500 people" for one number, but not "Room 12 500" or "2 500 ml bottles"."""
+        first = found[0].split()[0]
+        could_be_two = len(first) != 2 or follows(
+            found, r"\p{Lu}\p{Ll}+\.? (?<!^\w+ )|\b(?i:page|room|chapter|step|on|at) "
+        )
+        return super().is_one_number(found) or not could_be_two
 
-    def _clock(self, found: Match) -> str:
-        minutes = self._minutes(int(found["minute"] or 0))
-        return self.join(self.cardinal(int(found["hour"])), minutes, found["half"].upper(), "M")
+    def regnal_number(self, value: int, found: Match) -> str:
+        return f"the {self.ordinal(value).capitalize()}"
 
-    def _with_seconds(self, found: Match) -> str:
-        hour, minute, second = int(found[1]), int(found[2]), f"{int(found[3])}{found[4] or ''}"
-        return self.time(hour, minute) + (f" and {second} second{'s' * (second != '1')}" if second != "0" else "")
+    def could_be_a_ruler(self, found: Match) -> bool:
+        """A name that is not among the known rulers' must be no everyday word either, as "Rocky" and "Apollo" are."""
+        return not is_in_dictionary(found["word"])
 
-    def _month(self, found: Match) -> str:
-        return self._full_name(found["month"])
+    def _street(self, found: Match) -> str:
+        """Write out the Dr. of "12 Oak Dr.", which is no title since it follows a name and none follows it."""
+        is_before_a_name = precedes(found, r" ?(?![NS][EW]\b|(?:Apt|Suite|Ste|Unit)\b)\p{Lu}")
+        is_street = follows(found, HOUSE) or (follows(found, rf"\b{STREET_NAME} ") and not is_before_a_name)
+        return self.words["streets"][found[1]] if is_street else found[0]
 
-    def _year(self, found: Match) -> str:
-        return self.year(int(found["year"]))
+    def _murmur(self, found: Match) -> str:
+        """Respell a sound with no vowel, such as "Hmmmm", whose letters a model would name."""
+        murmurs = self.words["murmurs"].items()
+        word = next(word for pattern, word in murmurs if regex.fullmatch(pattern, found[0].lower()))
+        return word.capitalize() if found[0][0].isupper() else word
 
-    def _month_first(self, found: Match) -> str:
-        days = " to ".join(self.ordinal(int(day)) for day in (found["day"], found["last"]) if day)
-        return f"{self._month(found)} {days}" + (f", {self._year(found)}" if found["year"] else "")
-
-    def _day_first(self, found: Match) -> str:
-        day = f"{found['the'] or 'the '}{self.ordinal(int(found['day']))} of {self._month(found)}"
-        return day + (f", {self._year(found)}" if found["year"] else "")
-
-    def _full_name(self, short: str) -> str:
-        """Return the full name of an abbreviated month or weekday."""
-        names = [*self.months.values(), *self.locale.days["format"]["wide"].values()]
-        return next(name for name in names if name.startswith(short[:3]))
-
-    def _own_unit(self, found: Match) -> str:
-        forms = self.words["own_units"][found[2]]
-        return self._with_noun(found[1], forms.split("|")[0] if self.follows_article(found) else forms)
-
-    def _in_pairs(self, found: Match) -> str:
-        """Spell a number like a year, as in "room twelve fifteen"."""
-        return self.year(int(found[0]))
+    def _dot(self, found: Match) -> str:
+        """Say the dot in code, but not a full stop whose space was left out."""
+        return found[0] if found[1].title() in word_list("sentence_openers") and precedes(found, r"\w+ ") else " dot "
 
     def _ordinal(self, found: Match) -> str:
         return self.ordinal(int(found[1].replace(",", "")))
 
-    def _plural(self, found: Match) -> str:
-        """Spell a decade or another plural number, as in "the nineties"."""
-        ending = "es" if found[1] != "16" and found[1].endswith("6") else "s"
-        return regex.sub("y$", "ie", self.year(int(found[1]))) + ending
+    def _part_of(self, above: int, below: int, noun: str) -> str:
+        part = "half" if below == 2 else f"{self.fraction(above, below)} of"
+        return f"{part} {'an' if regex.match('[aeio]|hour', noun) else 'a'} {noun}"
 
-    def _monarch(self, found: Match) -> str:
-        is_pronoun = found[2] == "I" and regex.match(r"'| (?!of|was|and|had|\w+ed\b)[a-z]", found.string[found.end() :])
-        return found[0] if is_pronoun else f"{found[1]} the {self.ordinal(roman_value(found[2])).title()}"
+    def _part_of_unit(self, found: Match) -> str:
+        """Spell "1/2 cup" as "half a cup", but leave "a 1/2 inch pipe" to the rule for fractions."""
+        above, below = int(found[1]), int(found[2])
+        return found[0] if above >= below or self.follows_article(found) else self._part_of(above, below, found[3])
+
+    def _pence(self, found: Match) -> str:
+        amount = found[1].rstrip("d ")
+        return f"{amount} {'penny' if amount == '1' else 'pence'}"
 
     def _price_tag(self, found: Match) -> str:
         """Spell a price that is used as an adjective: "a five dollar bill", not "a five dollars bill"."""
-        unit = {"$": "dollar", "£": "pound", "€": "euro"}[found[1]]
-        return self.join(self.number(found[2]), self.words["scales"].get(found[3]), unit)
+        return self.join(self.number(found[2]), self.words["scales"].get(found[3]), PRICE_UNITS[found[1]])
 
-    def _part_of(self, found: Match) -> str:
-        """Spell a fraction of a unit, as in "half a cup"."""
-        if (above := int(found[1])) >= (below := int(found[2])):
-            return found[0]
-        unit = {"tsp": "teaspoon", "tbsp": "tablespoon", "lb": "pound", "oz": "ounce"}.get(found[3], found[3])
-        if regex.search(r"\d $", found.string[: found.start()]):
-            return f"{found[1]}/{found[2]} {unit}{'es' if unit == 'inch' else 's'}"
-        part = "half" if below == 2 else f"{self.fraction(above, below)} of"
-        return f"{part} {'an' if unit[0] in 'io' else 'a'} {unit}"
+
+def _shorten_drawl(found: Match) -> str:
+    """Return the word that is drawn out in "Noooo" or "gooood", if there is one."""
+    start, letter, end = found.groups()
+    once, twice = start + letter + end, start + letter + letter.lower() + end
+    candidates = (once, twice) if not end and twice.lower() not in word_list("short_words") else (twice, once)
+    return next(filter(is_in_dictionary, candidates), found[0]) if start or end.islower() else found[0]
 
 
 def _americanize(words: str) -> str:

@@ -1,38 +1,80 @@
-"""Spelling rules for German, Dutch, French, Spanish, Italian, Portuguese, Polish and Russian."""
+"""The spelling rules of the languages with a decimal comma, and those of Dutch, Polish and Russian."""
+
+from functools import cached_property
 
 import regex
 from num2words import num2words
 
-from studio.text.spelling.capitals import roman_value
-from studio.text.spelling.speller import END, ROMAN, START, SWAP_SEPARATORS, UNITS, YEAR, Match, Rule, Speller, any_of
+from studio.text.spelling.patterns import (
+    DAY,
+    END,
+    HOUR,
+    MINUTE,
+    START,
+    SWAP_SEPARATORS,
+    YEAR,
+    Match,
+    Rule,
+    any_of,
+    follows,
+)
+from studio.text.spelling.roman import SMALL_ROMAN, RomanNumerals, roman_value
+from studio.text.spelling.speller import Speller
 from studio.text.vocabulary import word_list
 
-DAY = r"([12]\d|3[01]|0?[1-9])"
-
-TYPED_AS_IN_ENGLISH = (
-    r"[1-9]\d{0,2}(?:,\d{3})+(?:\.\d++|,\d{3})|(?<=\$)[1-9]\d{0,2},\d{3}|(?<=\p{Sc} ?)\d++\.\d\d?"
-    rf"|\d++\.\d\d?(?= ?(?:\p{{Sc}}|{any_of(UNITS.keys() - {'h'})}(?!\w)))"
-)
+TYPED_AS_IN_ENGLISH = r"[1-9]\d{0,2}(?:,\d{3})+(?:\.\d++|,\d{3})|(?<=\$)[1-9]\d{0,2},\d{3}|(?<=\p{Sc} ?)\d++\.\d\d?"
 
 
 class EuropeanSpeller(Speller):
-    """Spells out languages that write a decimal comma. French, Spanish, Italian and Portuguese use it as it is."""
+    """Spells out languages that write a decimal comma. French, Italian and Portuguese use it as it is."""
+
+    def word_rules(self) -> list[Rule]:
+        endings = any_of(self.words.get("ordinals", {}))
+        rules = [
+            *super().word_rules(),
+            (rf"\b(?![LV]e\b|[XL]i?e?r?a\b)({SMALL_ROMAN})({endings})(?![\w°])", self._ordinal),
+        ]
+        if articles := self.words.get("before_roman_ordinals"):  # la II Guerra Mundial
+            numeral = rf"(?=[IVX]{{2}})(?<=\b(?i:{articles}) )({SMALL_ROMAN})(?= \p{{L}}{{4}})"
+            rules.append((numeral, self._ordinal_after_article))
+        return [*rules, *RomanNumerals(self).rules()]
 
     def language_rules(self) -> list[Rule]:
-        endings = self.words.get("ordinals", {})
+        endings = any_of(self.words.get("ordinals", {}))
         rules: list[Rule] = [
-            (rf"{START}(?:{TYPED_AS_IN_ENGLISH}){END}", lambda found: found[0].translate(SWAP_SEPARATORS)),
-            (r"(?<=\d:[0-5]\d) ?h\b", ""),
-            (r"(?<=\d),[-–]++(?!\w)", ""),  # a price with no cents
-            (rf"{START}{DAY}(?= (?:de )?{self.month_pattern()})", lambda found: self.day(int(found[1]))),
-            (rf"(?<={self.month_pattern()} (?:de )?){YEAR}{END}", lambda found: self.year(int(found[0]))),
+            *self.price_rules(),
+            *self.month_rules(),
+            (rf"{START}({DAY})(?= (?:de )?{self.month_pattern()})", lambda found: self.day(int(found[1]))),
+            (rf"{START}(\d{{1,3}})({endings})(?![\w°])", self._ordinal),
         ]
-        if endings:
-            rules.append((rf"{START}(\d{{1,3}}|(?![LV]e\b){ROMAN[:-2]})({any_of(endings)})(?![\w°])", self._ordinal))
         if self.language in ("fr", "pt"):
-            clock = rf"{START}([01]?\d|2[0-4]) ?h(?: ?([0-5]\d))?{END}"
+            clock = rf"{START}({HOUR}) ?h(?: ?({MINUTE}))?{END}(?! ?min)"
             rules.append((clock, lambda found: self.time(int(found[1]), int(found[2] or 0))))
         return rules
+
+    def price_rules(self) -> list[Rule]:
+        """Return the rules for amounts that are typed with English separators, or with a dash for no cents."""
+        before_a_unit = rf"\d++\.\d\d?(?= ?(?:\p{{Sc}}|{any_of(self.units.keys() - {'h'})}(?!\w)))"
+        return [
+            (
+                rf"{START}(?:{TYPED_AS_IN_ENGLISH}|{before_a_unit})(?![\d]|[.,:/]\d)",
+                lambda found: found[0].translate(SWAP_SEPARATORS),
+            ),
+            (r"(?<=\d),[-–]++(?!\w)", ""),
+        ]
+
+    def month_rules(self) -> list[Rule]:
+        """Return the rules that write out an abbreviated month beside a day or a year, and spell the year."""
+        name = rf"(?P<month>(?i:{any_of(self._month_numbers)}))"
+        return [
+            (rf"{START}(?P<day>{DAY})([-/]){name}\.?\2(?P<year>{YEAR}|\d\d){END}", self._hyphenated_date),
+            (
+                rf"(?<!\p{{L}}){name}(?:(?<=\d[.º]?(?: de)? ?\p{{L}}+)(?:\.|(?<=\d\. ?\p{{L}}+)\b)"
+                rf"|\.?(?= (?:del? )?{YEAR}{END}))",
+                self._full_month,
+            ),
+            (rf"(?=\d)(?<={self.month_pattern()} (?:del? )?){YEAR}{END}", lambda found: self.year(int(found[0]))),
+        ]
 
     def month_pattern(self) -> str:
         return rf"\b(?i:{any_of(list(self.months.values()))})\b"
@@ -52,10 +94,47 @@ class EuropeanSpeller(Speller):
         words = super().money(typed, scale, code)
         return words.replace("de euro", "d'euro") if self.language == "fr" else words
 
+    def regnal_number(self, value: int, found: Match) -> str:
+        """Spell a ruler's number, which is an ordinal up to the language's own limit."""
+        if value > self.words.get("last_regnal_ordinal", value):
+            return self.cardinal(value)
+        ordinal = self.ordinal(value)
+        return self.words.get("regnal", "{}").format(
+            self._feminine(ordinal) if found["word"] in word_list("queens") else ordinal
+        )
+
+    def could_be_a_ruler(self, found: Match) -> bool:
+        return found["word"].istitle()
+
+    @cached_property
+    def _month_numbers(self) -> dict[str, int]:
+        """The months by their names and abbreviations, in lower case and without full stops."""
+        numbers = {
+            name.lower().rstrip("."): number for number, name in self.locale.months["format"]["abbreviated"].items()
+        }
+        numbers |= {name.lower(): number for number, name in self.months.items()}
+        return numbers | self.words.get("months", {})
+
+    def _full_month(self, found: Match) -> str:
+        name = self.months[self._month_numbers[found["month"].lower()]]
+        return name + "." * (found[0].lower() == f"{name.lower()}.")
+
+    def _hyphenated_date(self, found: Match) -> str:
+        return self.date(int(found["day"]), self._month_numbers[found["month"].lower()], found["year"])
+
     def _ordinal(self, found: Match) -> str:
         words = self.ordinal(int(found[1]) if found[1].isdecimal() else roman_value(found[1]))
         old, _, new = self.words["ordinals"][found[2]].partition(">")
         return regex.sub(rf"{old}\b", new, words) if old else words
+
+    def _ordinal_after_article(self, found: Match) -> str:
+        ordinal = self.ordinal(roman_value(found[1]))
+        return self._feminine(ordinal) if follows(found, "[Aa] ") else ordinal
+
+    def _feminine(self, ordinal: str) -> str:
+        for pattern, replacement in self.words.get("feminine", {}).items():
+            ordinal = regex.sub(rf"{pattern}\b", replacement, ordinal)
+        return ordinal
 
 
 class DutchSpeller(EuropeanSpeller):
@@ -67,40 +146,6 @@ class DutchSpeller(EuropeanSpeller):
 
     def year(self, value: int) -> str:
         return num2words(value, lang="nl", to="year").replace(" honderd", "honderd")
-
-
-class GermanSpeller(EuropeanSpeller):
-    """Adds German dates, clock times and inflected ordinals to the European rules."""
-
-    def language_rules(self) -> list[Rule]:
-        article = r"(?i:de[rmns]|die|das|[aiv]o?m|zu[mr]|beim|seinem?)"
-        return [
-            (
-                rf"(?<=\b(?i:[av]o?m|zum|den|bis) ){DAY}\.(1[0-2]|0?[1-9])\.(?!\d)",
-                lambda found: f"{found[1]}. {self.months[int(found[2])]}",
-            ),
-            (rf"\b({article} )(\d{{1,3}})\.(?= \w)", self._inflect),
-            (rf"{START}()(\d\d?)\.(?= {any_of(word_list('after_ordinals'))})", self._inflect),
-            (r"(?<=\b(?i:[av]o?m|zum|de[mn]|bis) \w+te)r(?= \p{Lu})", "n"),  # a date that was typed in figures
-            (r"(?<=\b(?i:der) \w+te)r(?= \p{Lu})", ""),
-            (
-                rf"{START}([01]?\d|2[0-4])(?:[:.]([0-5]\d))? Uhr\b",
-                lambda found: self.time(int(found[1]), int(found[2] or 0)),
-            ),
-            (rf"{START}(1\d[1-9]0|[1-9]0)(ern?)\b", lambda found: self.year(int(found[1])) + found[2]),
-            (rf"{START}1[5-9]\d\d{END}(?! ?[\p{{Lu}}\p{{Sc}}%]| k?m\b)", lambda found: self.year(int(found[0]))),
-            *super().language_rules(),
-        ]
-
-    def year(self, value: int) -> str:
-        return num2words(value, lang="de", to="year")
-
-    def day(self, day: int) -> str:
-        return f"{self.ordinal(day)}r"
-
-    def _inflect(self, found: Match) -> str:
-        ending = {"": "r", "der": "", "die": "", "das": "", "seine": ""}.get(found[1].strip().lower(), "n")
-        return found[1] + self.ordinal(int(found[2])) + ending
 
 
 class PolishSpeller(EuropeanSpeller):
@@ -130,7 +175,7 @@ class PolishSpeller(EuropeanSpeller):
         return self.time(int(found[1]), int(found[2])).replace(hours, declined, 1)
 
     def _year_with_noun(self, found: Match) -> str:
-        is_locative = regex.search(r"\b[Ww] $", found.string[: found.start()])
+        is_locative = follows(found, r"\b[Ww] ")
         return f"{self._inflect(int(found[1]), 'ym' if is_locative else 'ego')} roku"
 
     def _inflect(self, value: int, ending: str) -> str:
@@ -156,6 +201,14 @@ class RussianSpeller(EuropeanSpeller):
 
     def day(self, day: int) -> str:
         return self._inflect(day, case="g")
+
+    def regnal_number(self, value: int, found: Match) -> str:
+        """Give the number the case that the name's ending shows, as in "при Петре Первом"."""
+        name = found["word"]
+        if any(queen[:-1] == name[: len(queen) - 1] for queen in word_list("queens")):
+            return self._inflect(value, gender="f", case={"а": "n", "у": "a"}.get(name[-1], "g"))
+        cases = {"а": "g", "я": "g", "у": "d", "ю": "d", "м": "i", "е": "p"}
+        return self._inflect(value, case=cases.get(name[-1], "n"))
 
     def _year_with_noun(self, found: Match) -> str:
         before = found.string[: found.start()]

@@ -1,169 +1,167 @@
-"""The spelling rules that all languages share. Names of units, months and currencies come from CLDR, through Babel."""
+"""The spelling rules that all languages share, and the order in which they run."""
 
 import unicodedata
-from collections.abc import Callable, Iterable
-from functools import partial
+from collections.abc import Callable
+from functools import cached_property, partial
 
 import regex
-from babel.numbers import get_currency_name
-from babel.units import UnknownUnitError, format_unit
 
 from studio.text.cleanup import COMPARISON
-from studio.text.spelling.capitals import normalize_capitals, roman_value
-from studio.text.spelling.numbers import NumberSpeller
-from studio.text.vocabulary import load_table, word_list
+from studio.text.spelling.capitals import normalize_capitals
+from studio.text.spelling.dates import DateSpeller
+from studio.text.spelling.patterns import (
+    END,
+    LETTER,
+    SPACED_THOUSANDS,
+    START,
+    TELEPHONE_CUE,
+    YEAR,
+    Match,
+    Rule,
+    any_of,
+    text_after,
+    text_before,
+)
 
-Match = regex.Match[str]
-Rule = tuple[str, str | Callable[[Match], str]]
-
-LETTER = r"[\p{Latin}\p{Cyrillic}]"
-START, END = rf"(?<!{LETTER}|\d|\d[.,:/])", rf"(?!{LETTER}|\d|[.,:/]\d)"  # of a number that stands by itself
-ROMAN = r"(?=[IVXL])(?:XL|L?X{0,3})(?:IX|IV|V?I{0,3})\b"
-YEAR = r"(?:1[1-9]|20)\d\d"
 PATH = r"[A-Za-z\d/_.~%?=&#+:@-]*[A-Za-z\d]"
 ENDINGS = "(?:com|org|net|edu|gov|io|ai|dev|uk|de|fr|cn|jp|py|js|txt|md|pdf|json|yaml|html|csv|wav|mp3|png|jpg|zip)"
 ADDRESS = (
-    rf"(?<![A-Za-z\d_.+-])(?:(?:(?i:https?)://|(?=www\.))(?P<address>{PATH})/?"
+    rf"(?<![A-Za-z\d_.+-])(?=[\w+-]++[.:@]\S)(?:(?:(?i:https?)://|(?=www\.))(?P<address>{PATH})/?"
     r"|(?P<address>[A-Za-z\d_.+-]++@[A-Za-z\d-]++(?:\.[A-Za-z\d-]++)++)"
     rf"|(?P<address>(?:[A-Za-z\d_-]++\.)+{ENDINGS}"
     rf"\b(?:/{PATH})?))"
 )
 TELEPHONE = (
-    r"\+\d{1,3}(?:[ .-]?\(?\d{1,5}\)?){2,6}(?<=(?:\d\D{0,2}){8})|\(\d{2,4}\) ?\d{3,4}[ -]\d{4}"
-    r"|\d{3}[. ]\d{3}[. ]\d{4}|\d{4}(?: \d{4}){3}(?<!(?: (?:19|20)\d\d){3})"
-    r"|\d++(?:-\d++){2,}+(?<=[\d-]{9})|0\d{1,4}(?:[ -]\d{2,8}){1,4}(?<=[\d -]{9})|\d{5}-\d{4}"
+    r"\+\d{1,3}(?:[ .-]?\(?\d{1,5}\)?){2,6}(?<=(?:\d\D{0,2}){8})|(?:1[ .-]?)?\(\d{2,4}\)[ .-]?\d{3,4}[ .-]?\d{4}"
+    r"|(?:1[. ])?\d{3}[. ]\d{3}[. -]\d{4}|\d{4}(?: \d{4}){3}(?<!(?: (?:19|20)\d\d){3})"
+    r"|\d++(?:-\d++){2,}+(?<=[\d-]{9})|0\d{1,4}(?:[ -]\d{2,8}){1,4}(?<=[\d -]{9})|0\d{2,4}/\d{5,8}|\d{5}-\d{4}"
     r"|(?!\d\d0-\d{3}0)\d{3}-\d\d(?!00)\d\d"  # round numbers are a range
 )
+VANITY_NUMBER = r"(?:1-[2-9]\d\d|8(?:00|33|44|55|66|77|88))(?=-[\dA-Z-]{7})(?:-\d{1,4})?(?:-\d{0,3}[A-Z][A-Z\d]*+){1,3}"
 DASH = r"(?:[-~〜]| ?[–→] ?|(?<!\p{Lu}\p{Ll}+ \d\d?) - )"  # of a range, which "Step 1 - 5 eggs" is not
 TERM = r"(?:(?<!\p{L})[a-z]|[\d)]|[²³])"  # of an equation
+HUSH = r"\b(?:(?i:s+c?hh+|sss+c?h)|Ss?c?h(?=[!,]|\.\.|\.?$))\b"
 FINAL_STOP = regex.compile(r'\.(?="?$)')
-SWAP_SEPARATORS = str.maketrans(".,", ",.")  # for a number typed with the separators of another country
+FIGURE = regex.compile(r"\p{N}")
 FRACTION = "[¼-¾⅐-⅞]"
-UNITS = load_table("measures")["units"]
-CURRENCIES = load_table("measures")["currencies"]
+
+CompiledRules = list[tuple[regex.Pattern[str], str | Callable[[Match], str]]]
 
 
-def any_of(choices: Iterable[str]) -> str:
-    """Return a pattern that matches any of the strings, trying the longest first."""
-    longest_first = sorted(choices, key=len, reverse=True)
-    return f"(?:{'|'.join(map(regex.escape, longest_first)) or '(*FAIL)'})"
-
-
-class Speller(NumberSpeller):
+class Speller(DateSpeller):
     """Spells out the numbers, dates, money, units and signs in a sentence. Subclasses add a language's own rules.
 
-    A rule is a pattern and its replacement. Rules run in order, from the most specific to the most general.
+    The rules for words run first, then those for figures, then those for signs, and each list goes from the most
+    specific to the most general. Most sentences have no figures, and skip the longest list.
     """
-
-    def __init__(self, language: str) -> None:
-        super().__init__(language)
-        self.months = dict(self.locale.months["format"]["wide"])
-        self._rules = [(regex.compile(pattern, regex.V1), say) for pattern, say in self.rules()]
 
     def spell_out(self, text: str) -> str:
         has_stop = FINAL_STOP.search(text)
-        for pattern, say in self._rules:
-            text = pattern.sub(say if isinstance(say, str) else partial(self._replace_with_spacing, say), text)
+        text = _apply(self._word_rules, text)
+        if FIGURE.search(text):
+            text = _apply(self._figure_rules, text)
+        text = _apply(self._sign_rules, text)
         if has_stop and not FINAL_STOP.search(text):  # it went with an abbreviation
             text = regex.sub(r'\s*("?)$', r".\1", text, count=1)
         return self.capitals(text)
 
-    def rules(self) -> list[Rule]:
+    def word_rules(self) -> list[Rule]:
+        """Return the rules for addresses, abbreviations and formulas, which need no figure."""
+        minus = self.words["minus"]
+        short = self.words.get("short", {})
+        return [
+            (HUSH, lambda found: self._hush(found[0])),
+            (ADDRESS, lambda found: self.address(found["address"])),
+            (rf"(?<![\w.]){any_of(short)}(?:(?<=\.)|(?!\w))", lambda found: short[found[0]]),
+            (rf"(?: - |-)(?<={TERM} - |(?<!\p{{L}})[a-z]-)(?=\d|[a-z]\b|\()(?:(?<==.*)|(?=.*=))", f" {minus} "),
+            (r"-(?<== ?\{?-)(?=[a-z]\b)", minus + self.SPACE),
+            (r"⁻?[⁰¹²³⁴-⁹]+(?<=\d⁻?[⁰¹²³⁴-⁹]+)", lambda found: "^" + unicodedata.normalize("NFKC", found[0])),
+            (r"e(?<=(?<![\w.])[\d.,]*\de)\+?(?=-?\d\d?(?![\w]|[.,:/]\d))", " × 10^"),
+            (r" ?\^(?<=[\w)] ?\^) ?\{?([-−]?\d++(?:\.\d++)?|[a-z]\b)\}?", lambda found: self.power(found[1])),
+        ]
+
+    def figure_rules(self) -> list[Rule]:
         number = self.pattern
         words = self.words
-        currency = any_of(CURRENCIES)
-        scale = rf"(?: ?(?P<scale>{any_of(words['scales'])})(?!{LETTER}))?"
-        declined = [scale for scale, forms in words["scales"].items() if "|" in forms]
-        signs = [sign for sign in words["signs"] if sign not in "./-_:?#<>"]
         return [
-            (ADDRESS, lambda found: self.address(found["address"])),
-            (rf"(?<![\w.]){any_of(words.get('short', []))}(?:(?<=\.)|(?!\w))", lambda found: words["short"][found[0]]),
-            # Unusual ways of typing numbers and formulas are made regular.
+            # Unusual ways of typing numbers are made regular.
             (rf"(?<=\d)(?={FRACTION})|(?<={START}\d\d?)-(?=[1357]/[2348]{END})", " "),
-            (rf"(?<={START}[1-9]\d{{0,2}}(?: \d{{3}})*) (?=000{END})", self.separator),
-            (rf"(?<={START}{number})e\+?(?=-?\d\d?{END})", " × 10^"),
-            (rf"(?<={TERM})(?: - |(?<=[a-z])-)(?=\d|[a-z]\b|\()(?:(?<==.*)|(?=.*=))", f" {words['minus']} "),
-            (r"(?<=\d)⁻?[⁰¹²³⁴-⁹]+", lambda found: "^" + unicodedata.normalize("NFKC", found[0])),
-            (r"(?<=[\w)]) ?\^ ?\{?([-−]?\d++(?:\.\d++)?|[a-z]\b)\}?", lambda found: self.power(found[1])),
             (FRACTION, lambda found: unicodedata.normalize("NFKC", found[0]).replace("\u2044", "/")),
+            (r"(?<=\d ?)(?:[º˚](?= ?[CF]\b)|˚)", "°"),
             (rf"(?={COMPARISON}){any_of(words['signs'])}", self._sign),  # while a figure tells it from a bracket
-            # Dates and telephone numbers come before their dashes can be taken for signs.
-            (r"(?<=\d\d:\d\d)(?:\.\d++)?Z\b", " UTC"),
-            (rf"{START}(?P<y>\d{{4}})([-/.])(?P<m>\d\d?)\2(?P<d>\d\d?)(?:T(?=\d)|{END})", self._numeric_date),
-            (rf"{START}(?P<d>\d\d?)([-/.])(?P<m>\d\d?)\2(?P<y>\d{{4}}){END}", self._numeric_date),
-            (rf"{START}(?:{TELEPHONE}){END}", lambda found: self.telephone(found[0])),
-            # Arithmetic, negative numbers and ranges
-            (r"(?<=\d) ?[-−] ?(?=\d[\d. +×-]*=)", f" {words['minus']} "),
-            (r"(?<=\d) / (?=\d[\d. +×-]*=)", " ÷ "),
+            # Dates and telephone numbers come before their dashes and spaces can be taken for something else.
+            *self.date_rules(),
             (
-                rf"(?<!{LETTER}|[\d%°.,)-])[-−](?=[$€£¥]?\.?\d)|(?<=^| )–(?=\d)|(?<== ?\{{?)-(?=[a-z]\b)",
-                words["minus"] + self.SPACE,
+                rf"(?=\d)(?<={TELEPHONE_CUE})(?=(?:\d[ .-]?){{7}})\d{{2,}}(?:[ .-]\d{{2,}})*+(?<!000){END}",
+                self._telephone,
             ),
+            (SPACED_THOUSANDS, self._close_thousands),
+            (rf"{START}(?:{VANITY_NUMBER}|{TELEPHONE}){END}", self._telephone),
+            (rf"{START}(?=\d{{3}})(?<=\b(?:{words.get('before_digits', '(*FAIL)')}):? )\d++{END}", self._digits_only),
+            (r"(?<=[Xx]{3}[ -]?)\d{4}\b", self._digits_only),  # the end of a hidden card number
+            # Arithmetic, negative numbers and ranges
+            (r"(?<=\d) ?[-−] ?(?=\d[\d. +×-]*=)|(?<=\b(?:UTC|GMT))[-−](?=\d)", f" {words['minus']} "),
+            (r"(?<=\d) / (?=\d[\d. +×-]*=)", " ÷ "),
+            (rf"(?<!{LETTER}|[\d%°.,)-])[-−](?=[$€£¥]?\.?\d)|(?<=^| )–(?=\d)", words["minus"] + self.SPACE),
             (rf"([$€£¥])({number}[kKM]?)[-–](?=\d)", r"\2–\1"),
-            (rf"(?<!{LETTER}-?[\d.]*+|\d-\d++)(?<=\d%?){DASH}(?=[$€£¥]?\d++(?!-\d))", self._range_word),
+            (rf"(?<=\d%?)(?<!{LETTER}-?[\d.]*+|\d-\d++){DASH}(?=[$€£¥]?\d++(?!-\d))", self._range_word),
             (rf"(?<![\w.-]){number}( ?[\p{{L}}°]{{1,3}})\K{DASH}(?=[$€£¥]?{number}\1\b)", self._range_word),  # 5kg-10kg
             (r"(?<=\d) ?x ?(?=\d)(?<!\b0x)", f" {words.get('by', '×')} "),
             (rf"(?<!{LETTER}|\d)~ ?(?=[$€£¥]?\d)", words["about"] + self.SPACE),
             *self.language_rules(),
-            # List numbers, Roman numerals, times and versions
+            # List numbers, times and versions
             (
                 r"^(\d{1,2})(?:[.)] |、)",
                 lambda found: f"{self.number(found[1]).capitalize()}{words.get('comma', ', ')}",
             ),
-            (rf"\b(\p{{L}}+) ({ROMAN})", self._roman),
-            (rf"{START}([01]?\d|2[0-4]):([0-5]\d){END}", lambda found: self.time(int(found[1]), int(found[2]))),
+            *self.time_rules(),
             (
                 rf"(?<!{LETTER}|\d)[vV](\d++(?:\.\d++)++)",
                 lambda found: self.join(words["version"], self.dotted(found[1])),
             ),
             (rf"(?<!\d\.?)(?!{number}(?!\.\d))\d++(?:\.\d++)++", lambda found: self.dotted(found[0])),
-            # Money, units, fractions and ratios
-            (rf"(?<!{LETTER})(?P<sign>{currency}) ?(?P<amount>{number}){scale}(?![.,]\d)", self._money),
-            (rf"{START}(?P<amount>{number}){scale} ?(?P<sign>{currency})(?!{LETTER})", self._money),
-            (rf"{START}({number})([ -]?)({any_of(UNITS)})(?!{LETTER}|[\d&]|'\w)(?:\.(?=,| [a-z\d]))?", self._measure),
-            (rf"{START}({number}) ({any_of(declined)})(?!\w)", self._with_scale),
-            (rf"{START}(?:(\d++) )?(\d{{1,3}})/([1-9]\d{{0,2}}){END}", self._fraction),
+            *self.quantity_rules(),
+            # Ratios, and whatever figures are left
             (
                 rf"(?<={START}\d{{1,3}}):(?![0-5]\d(?!\d))(?=\d)",
                 self._surround_with_spaces(words.get("ratio", "")) or " ",
             ),
-            # Whatever figures and signs are left
             (r"(?<=\d)[:/](?=\d)", " "),
-            (r"(?<=[A-Z])\d{5,}", lambda found: self.digits(found[0])),  # a serial number
-            (rf"(?<=\b{any_of(words.get('before_years', []))} ){YEAR}{END}", lambda found: self.year(int(found[0]))),
+            (r"(?<=[A-Z])\d{5,}", self._digits_only),  # a serial number
+            (
+                rf"(?=\d)(?<=\b{any_of(words.get('before_years', []))} ){YEAR}{END}",
+                lambda found: self.year(int(found[0])),
+            ),
             (rf"({number})(?=(?: (\p{{L}}+))?)", lambda found: self.plain_number(found[1], found[2] or "")),
-            (any_of(signs), self._sign),
         ]
 
     def language_rules(self) -> list[Rule]:
-        """Return the rules of this language alone. They run after the shared clean-up and before the general rules."""
+        """Return this language's own rules for figures. They run after the clean-up and before the general ones."""
         return []
+
+    def sign_rules(self) -> list[Rule]:
+        """Return the rules for what is left once the figures are words."""
+        signs = [sign for sign in self.words["signs"] if sign not in "./-_:?#<>"]
+        return [
+            (rf"(?={COMPARISON})[<>](?<={any_of(self.words['signs'].keys() & {'<', '>'})})|{any_of(signs)}", self._sign)
+        ]
 
     def capitals(self, text: str) -> str:
         return normalize_capitals(text)
-
-    def join(self, *words: str) -> str:
-        return self.SPACE.join(word for word in words if word)
 
     def plain_number(self, typed: str, next_word: str) -> str:
         """Spell a number that no more specific rule has matched."""
         return self.number(typed)
 
-    def date(self, day: int, month: int, year: int) -> str:
-        return self.words["date"].format(day=self.day(day), month=self.months[month], year=self.year(year))
-
-    def day(self, day: int) -> str:
-        return self.words.get("first", self.cardinal(1)) if day == 1 else self.cardinal(day)
-
-    def time(self, hour: int, minute: int) -> str:
-        on_the_hour, with_minutes = self.words["time"]
-        noun = self.form(self.words.get("hour", ""), str(hour))
-        pattern = with_minutes if minute else on_the_hour
-        return pattern.format(h=self.count(str(hour), noun), hour=noun, m=self.cardinal(minute)).strip()
-
     def telephone(self, typed: str) -> str:
-        groups = self.words.get("comma", ", ").join(map(self.digits, regex.findall(r"\d+", typed)))
-        return self.join(self.words["signs"]["+"], groups) if typed[0] == "+" else groups
+        """Spell a telephone number group by group. Letters in it, as in 1-800-FLOWERS, are read as words."""
+        groups = (self.digits(group) or group.lower() for group in regex.findall(r"\d+|[A-Z][A-Z-]*[A-Z]|[A-Z]", typed))
+        words = self.words.get("comma", ", ").join(groups)
+        return self.join(self.words["signs"]["+"], words) if typed[0] == "+" else words
+
+    def is_one_number(self, found: Match) -> bool:
+        """Return whether groups of digits with spaces between them are the thousands of one number."""
+        return " 0" in found[0] or found[0].count(" ") > 1 or self.point == ","
 
     def dotted(self, typed: str) -> str:
         """Spell a version number or an IP address."""
@@ -174,53 +172,30 @@ class Speller(NumberSpeller):
         parts = regex.findall(r"[A-Za-z]+|\d+|.", typed)
         return " ".join(self.words["signs"].get(part, "w w w" if part == "www" else part) for part in parts)
 
-    def fraction(self, above: int, below: int) -> str:
-        if name := self.words.get("parts", {}).get(str(below)):
-            name = self.form(name, str(above))
-            return self.join(self.count(str(above), name), name)
-        return self.over(above, below)
-
-    def over(self, above: int, below: int) -> str:
-        """Spell a fraction that has no name, as in "seven over three"."""
-        return self.join(self.cardinal(above), self.words["over"], self.cardinal(below))
-
-    def mixed(self, whole: str, fraction: str) -> str:
-        """Join a whole number and a fraction that are both in words."""
-        return self.words["mixed"].format(whole, fraction)
-
     def power(self, exponent: str) -> str:
         """Return the words that follow the base. The exponent stays in figures, for later rules."""
         return self.words["power"].format(exponent)
 
-    def measure(self, typed: str, unit: str, is_adjective: bool) -> str:
-        """Spell a number with its unit, which is given by its CLDR name."""
-        if not (phrase := self.words.get("units", {}).get(unit)):
-            named = format_unit(1 if is_adjective else self.value(typed), unit, "long", "0", locale=self.locale)
-            phrase = self.SPACE.join(regex.sub(r"\d+", "{}", named, count=1).split())
-        return phrase.format(self.count(typed, phrase.partition("{}")[2].strip()))
+    @cached_property
+    def _word_rules(self) -> CompiledRules:
+        return self._compile(self.word_rules())
 
-    def follows_article(self, found: Match) -> bool:
-        """Return whether a measure is used as an adjective, as in "a 5 km run"."""
-        return False
+    @cached_property
+    def _figure_rules(self) -> CompiledRules:
+        return self._compile(self.figure_rules())
 
-    def money(self, typed: str, scale: str, code: str) -> str:
-        """Spell an amount in the currency with this ISO code. `scale` is a suffix such as "million", or empty."""
-        unit, _, coin = self.words["money"].get(code, "").partition(",")
-        unit = unit or "|".join(get_currency_name(code, count, self.locale) for count in (1, 2, 5))
-        whole, cents = self.parts(typed)
-        if scale:
-            large = self.form(self.words["scales"][scale], typed)
-            return self.words["large_sum"].format(self.count(typed, large), large, unit.split("|")[-1])
-        if not coin or len(cents) != 2:
-            return self._with_noun(typed.rstrip("0") if cents.strip("0") else whole, unit)
-        amounts = [
-            self._with_noun(str(int(count)), noun) for count, noun in ((whole, unit), (cents, coin)) if int(count)
+    @cached_property
+    def _sign_rules(self) -> CompiledRules:
+        return self._compile(self.sign_rules())
+
+    def _compile(self, rules: list[Rule]) -> CompiledRules:
+        return [
+            (
+                regex.compile(pattern, regex.V1),
+                say if isinstance(say, str) else partial(self._replace_with_spacing, say),
+            )
+            for pattern, say in rules
         ]
-        return self.words["with_cents"].join(amounts) or self._with_noun("0", unit)
-
-    def _with_noun(self, typed: str, forms: str) -> str:
-        noun = self.form(forms, typed)
-        return self.join(self.count(typed, noun), noun)
 
     def _surround_with_spaces(self, word: str) -> str:
         return f"{self.SPACE}{word}{self.SPACE}"
@@ -229,7 +204,7 @@ class Speller(NumberSpeller):
         """Return a rule's replacement, with spaces where it would otherwise run into its neighbours."""
         if (words := say(found)) == found[0]:
             return words
-        before, after = found.string[: found.start()][-1:], found.string[found.end() :][:1]
+        before, after = text_before(found)[-1:], text_after(found)[:1]
         left, right = (self.SPACE if regex.match(rf"{LETTER}|\d", side) else "" for side in (before, after))
         return left + (words.lstrip() if left else words).removesuffix(right) + right
 
@@ -239,42 +214,22 @@ class Speller(NumberSpeller):
     def _range_word(self, found: Match) -> str:
         return self._surround_with_spaces(to) if (to := self.words["to"]).isalpha() else to
 
-    def _numeric_date(self, found: Match) -> str:
-        day, month, year = (int(found[part]) for part in "dmy")
-        if self.language == "en" and found.start("d") < found.start("y") and day <= 12:
-            if month <= 12 and day != month:  # March or April? A listener can tell as well as a reader could.
-                return f"{self.cardinal(day)} {self.cardinal(month)} {self.year(year)}"
-            day, month = month, day
-        return self.date(day, month, year) if 1 <= month <= 12 and 1 <= day <= 31 else found[0]
+    def _hush(self, typed: str) -> str:
+        """Write "Shhh" as a word, since a model would say the names of its letters."""
+        word = self.words.get("hush", typed)
+        return word.capitalize() if typed[0].isupper() else word
 
-    def _roman(self, found: Match) -> str:
-        word, numeral = found.groups()
-        is_pronoun = numeral == "I" and (word.islower() or regex.match(r"'| [a-z]", found.string[found.end() :]))
-        if word.lower() in word_list("numbered") and (not is_pronoun or word in ("War", "Part")):
-            return f"{word} {self.cardinal(roman_value(numeral))}"
-        return found[0]
+    def _telephone(self, found: Match) -> str:
+        return self.telephone(found[0])
 
-    def _money(self, found: Match) -> str:
-        code = self.words.get("own_signs", {}).get(found["sign"], CURRENCIES[found["sign"]])
-        return self.money(found["amount"], found["scale"] or "", code)
+    def _digits_only(self, found: Match) -> str:
+        return self.digits(found[0])
 
-    def _with_scale(self, found: Match) -> str:
-        return self._with_noun(found[1], self.words["scales"][found[2]])
+    def _close_thousands(self, found: Match) -> str:
+        return found[0].replace(" ", self.separator) if self.is_one_number(found) else found[0]
 
-    def _measure(self, found: Match) -> str:
-        typed, gap, symbol = found.groups()
-        if symbol in ("s", "V", "W") and gap != " " and (symbol != "s" or self.point not in typed):
-            return found[0]
-        try:
-            return self.measure(typed, UNITS[symbol], is_adjective=gap == "-" or self.follows_article(found))
-        except UnknownUnitError:
-            return found[0]
 
-    def _fraction(self, found: Match) -> str:
-        whole, above, below = found[1], int(found[2]), int(found[3])
-        if above == below or found[0] in ("9/11", "24/7"):
-            return found[0]
-        if above > below:
-            return self.join(whole, self.over(above, below))
-        fraction = self.fraction(above, below)
-        return self.mixed(self.number(whole), fraction) if whole else fraction
+def _apply(rules: CompiledRules, text: str) -> str:
+    for pattern, replacement in rules:
+        text = pattern.sub(replacement, text)
+    return text

@@ -4,10 +4,10 @@ from contextlib import suppress
 
 from studio.core.errors import InputError
 from studio.documents.loading import assign_speakers, parse_manuscript, read_manuscript
-from studio.documents.pauses import split_at_pauses
 from studio.families.ace_step.lyrics.numbers import spell_numbers
 from studio.text.lyrics.sheet import clean_lyrics
 from studio.text.passages import PassageRules
+from studio.text.pauses import split_at_pauses
 from studio.text.pronunciations import Pronunciations
 from studio.text.reading import prepare_speech
 from tests.support.narration import write_epub

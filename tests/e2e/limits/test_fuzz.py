@@ -15,7 +15,6 @@ from studio.core.errors import InputError
 from studio.core.recipe import Recipe
 from studio.documents.captions import Caption, format_captions
 from studio.documents.loading import assign_speakers, parse_manuscript, read_manuscript
-from studio.documents.pauses import split_at_pauses
 from studio.families.ace_step.lyrics.spelling import normalise
 from studio.families.ace_step.song_options import Language, tidy_lyrics
 from studio.families.ace_step.tokens import lines_with_languages
@@ -25,6 +24,7 @@ from studio.music import lyric_timing as timing
 from studio.server.protocol import parse_request
 from studio.server.socket_messages import CLIENT_MESSAGE, UserMessage
 from studio.text.passages import Markup, PassageRules
+from studio.text.pauses import split_at_pauses
 from studio.text.pronunciations import Pronunciations
 from studio.text.reading import PassageSplitter, prepare_speech
 from studio.text.vocabulary import load_table
