@@ -4,7 +4,7 @@ import html
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import regex
 
@@ -28,11 +28,14 @@ STYLE_TAG = regex.compile(r"< *+/? *+[a-zA-Z][^<>]*+>")
 TURN_MARK = regex.compile(r"(?:[-–—](?![\d-])|>>+)\s*")  # someone else speaks
 LABEL = regex.compile(rf"\[{NAME}\]:?\s*(?=[^\s\[(])|{NAME}(?:\h?[(\[][^()\[\]]{{1,40}}[)\]])?\h?(?::(?!//|\d)|：)\s*")
 ASIDE = r"[^()（）]{0,80}[^()（）.!?…。！？]"
-SOUND = regex.compile(  # pause marks and pronunciations are skipped
-    rf"""\[\s?(?i:pause)[\s:=]*+(?:[-.\d][^\[\]]*+)?\](*SKIP)(*FAIL) | \[[A-Z\ ]{{1,80}}[012][A-Z012\ ]{{0,80}}\](*SKIP)(*FAIL)
+HUMAN_SOUND = "sigh|laugh|chuckl|cough|gasp|groan|grunt|sob|sniff|scoff|whisper|scream|yawn|exhal|inhal|clear"
+SOUND = regex.compile(
+    rf"""\[\s?(?i:pause)[\s:=]*+(?:[-.\d][^\[\]]*+)?\](*SKIP)(*FAIL)  # a pause mark
+    | \[[A-Z]{{1,2}}[012]?(?:\ [A-Z]{{1,2}}[012]?){{1,30}}\](?<=\d[A-Z\ ]*\])(*SKIP)(*FAIL)  # a pronunciation
     | [\[［【][^\[\]［］【】]{{1,120}}[\]］】]:?
-    | (?<=^|[.!?…]\s|[\])]\s?)[(（]{ASIDE}[)）]:? | (?<=\n)[(（]{ASIDE}[)）](?=\n|$)
-    | \((?:[\p{{Lu}}\s,'’-]{{3,80}}(?:S|ING|LY|TER)|\p{{Lu}}{{2,20}}\s[\p{{Lu}}\s,'’-]{{2,80}})\)
+    | (?<=^|[.!?…]\s|[\])]\s?)[(（]{ASIDE}[)）]:? | (?<=\n)[(（]{ASIDE}[)）](?=\n|$)  # outside any sentence
+    | \((?:[\p{{Lu}}\s,'’-]{{3,80}}(?:S|ING|LY|TER)|\p{{Lu}}{{2,20}}\s[\p{{Lu}}\s,'’-]{{2,80}})\)  # and no acronym
+    | (?<=\p{{L}},?\s)\((?:\p{{Ll}}+\s)?(?:{HUMAN_SOUND})(?:s|es|ing|ter)(?:\s\p{{Ll}}+)?\)
     | ^\*\h[^*\n]{{1,80}}\h\*$ | ^\*[^*\n.!?]{{1,80}}\*$""",
     regex.VERBOSE,
 )
@@ -67,7 +70,7 @@ def build_subtitle_manuscript(cues: Sequence[SubtitleCue]) -> Manuscript:
     turns = _drop_rolled_lines([_split_by_voice(cue) for cue in cues])
     labels = Counter(label["name"] for turn in turns for label in map(_match_label, turn.text.split("\n")) if label)
     spoken, sounds = [], []
-    for turn in (part for turn in turns for part in _split_at_labels(turn, labels)):
+    for turn in chain.from_iterable(_split_at_labels(whole, labels) for whole in turns):
         sounds += [sound[0] for sound in SOUND.finditer(turn.text)]
         text = _tidy_lines(SOUND.sub(" ", turn.text))
         if NOTES.sub("", text).strip():
