@@ -2,7 +2,7 @@
 // Gradio runs it once for each feed, and supplies `element`, `server` and `trigger`.
 const POLL_MS = 400;
 const FLASH_MS = 8000;
-const ROUTED_ACTIONS = ["reuse", "send", "clone", "use"]; // studio/ui/router.py takes these to another tab
+const ROUTED_ACTIONS = ["reuse", "send", "clone", "use", "finish"]; // studio/ui/router.py takes these to another tab
 const cards = element.querySelector(".cards");
 const flash = element.querySelector(".flash");
 const search = element.querySelector("input[type=search]");
@@ -64,6 +64,7 @@ function draw(items) {
     else shown.delete(key);
   }
   arrange(cards, nodes);
+  cards.dispatchEvent(new Event("drawn", { bubbles: true }));
 }
 
 // A pressed button often disappears, alone or with its card. The focus then passes to the card in the same position.
@@ -121,5 +122,6 @@ search?.addEventListener("input", () => {
   pages = 1;
   refresh();
 });
+cards.addEventListener("outdated", () => polling || refresh()); // preview.js asks even while the feed is out of view
 new IntersectionObserver(([view]) => view.isIntersecting && !polling && refresh()).observe(element);
 pollWhileVisible();

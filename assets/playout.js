@@ -46,10 +46,14 @@ class Playout {
     this.#receivedSinceRequest = false;
   }
 
-  push(pcm) {
+  // Takes 16-bit samples, with the channels interleaved.
+  push(pcm, channels = 1) {
     if (!pcm.length) return;
-    const buffer = this.#context.createBuffer(1, pcm.length, this.#context.sampleRate);
-    buffer.copyToChannel(Float32Array.from(pcm, (sample) => sample / 32768), 0);
+    const buffer = this.#context.createBuffer(channels, pcm.length / channels, this.#context.sampleRate);
+    for (let channel = 0; channel < channels; channel++) {
+      const samples = buffer.getChannelData(channel);
+      for (let frame = 0; frame < samples.length; frame++) samples[frame] = pcm[frame * channels + channel] / 32768;
+    }
     if (this.#receivedSinceRequest && !this.#buffers.length && !this.#canJoin()) this.#noteStall();
     this.#noteArrival(buffer.duration);
     this.#buffers.push(buffer);

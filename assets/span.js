@@ -63,6 +63,15 @@ element.addEventListener("click", ({ target }) => {
   trigger("select", { start: span[0], end: span[1] });
 });
 
+// A click on a line of the lyrics marks that line.
+element.addEventListener("click", ({ target }) => {
+  if (!target.matches(".lyric-lines li")) return;
+  const start = Math.floor(10 * target.dataset.start);
+  span = [start / 10, Math.max(Math.ceil(10 * target.dataset.end), start + 1) / 10];
+  draw();
+  trigger("select", { start: span[0], end: span[1] });
+});
+
 // The boxes are polled, because Gradio fills, hides and mounts them without a DOM event.
 setInterval(() => {
   const boxes = ["start", "end"].map((end) => document.querySelector(`#${panelId}-${end} input`));

@@ -1,16 +1,16 @@
 """Model cards, which say what each model is, which files it has and what it needs. They are the files in `models/`."""
 
 import tomllib
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from functools import cache
 from importlib import import_module
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict
 
-from studio.core.errors import InputError
+from studio.core.errors import ForeignLoraError, InputError
 from studio.core.formatting import join_words, shorten
 from studio.core.options import Options, Role
 from studio.core.paths import BUNDLED
@@ -98,6 +98,7 @@ class Card(Bundle):
     family: str  # its folder in studio/families
     tasks: tuple[str, ...]
     default: bool = False  # it does its tasks when a recipe names no model
+    former_default: bool = False  # it stands in for the default while it is downloaded and that one is not
     transcriber: bool = False  # the studio uses it for voices' transcripts and for proof-listening
     languages: tuple[str, ...]
     engines: tuple[str, ...]
@@ -143,6 +144,10 @@ class Card(Bundle):
         """Tell whether the model has all of these options for a task."""
         return self.options(task).model_fields.keys() >= set(options)
 
+    def count_misfits(self, task: str, options: Mapping[str, Any]) -> int:
+        """Return how many of these options the model lacks, or refuses the value of."""
+        return len(self.options(task).refused_names(options))
+
     @property
     def speech_options(self) -> type[SpeechOptions]:
         """The options class of a speech model, which says whether it clones, designs voices and so on."""
@@ -166,6 +171,14 @@ class Card(Bundle):
             if options.name_of(Role.LORA):
                 return options.check_lora(file, self.folder(root))
         raise InputError(f"{self.name} takes no LoRA; choose another model.")
+
+    def lora_misfit(self, file: Path, root: Path) -> int:
+        """Return 0 for a LoRA that fits this model, 2 for one that is another model's, and 1 for any other fault."""
+        try:
+            self.check_lora(file, root)
+        except InputError as refusal:
+            return 2 if isinstance(refusal, ForeignLoraError) else 1
+        return 0
 
 
 @cache

@@ -38,6 +38,10 @@ class InputError(StudioError):
     """The user's request or file is at fault. The command line exits with status 2."""
 
 
+class ForeignLoraError(InputError):
+    """A LoRA whose layers have another model's names."""
+
+
 class FieldError(InputError):
     """An InputError that belongs to one field of the request, such as `options.seed`."""
 

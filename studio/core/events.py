@@ -32,6 +32,15 @@ class Audio:
 
 
 @dataclass(frozen=True)
+class PreviewEvent:
+    """A piece of a song as it is decoded, for listening before the take is finished. It is no part of the result."""
+
+    audio: Audio
+    start_s: float  # in the finished take
+    remaining_s: float  # of the sound that will follow it without a gap
+
+
+@dataclass(frozen=True)
 class WarningEvent:
     """A warning for the user about a take that was still made."""
 
@@ -85,7 +94,7 @@ class WordTimesEvent:
     words: tuple[WordTime, ...]
 
 
-Event = Progress | Audio | WarningEvent | TranscriptEvent | LyricTimesEvent | WordTimesEvent
+Event = Progress | Audio | PreviewEvent | WarningEvent | TranscriptEvent | LyricTimesEvent | WordTimesEvent
 ProgressCallback = Callable[[Progress], None]
 
 

@@ -125,6 +125,15 @@ class Options(BaseModel):
             raise FieldError.at(field, cls._describe_error(first)) from None
 
     @classmethod
+    def refused_names(cls, values: Mapping[str, Any]) -> set[str]:
+        """Return the given options that are unknown, or whose own value is invalid. Others may be left out."""
+        try:
+            cls.model_validate(values)
+        except ValidationError as error:
+            return {str(fault["loc"][0]) for fault in error.errors() if fault["loc"]} & values.keys()
+        return set()
+
+    @classmethod
     def example(cls, values: Mapping[str, Any]) -> Self:
         """Validate a part of a request, such as a language or a file, with `EXAMPLE` supplying the rest."""
         return cls.parse({**cls.EXAMPLE, **values})

@@ -124,12 +124,37 @@ def find_source(
     )
 
 
-def find_lora(value: str, recipe_folder: Path | None, paths: Paths) -> FoundLora:
-    """Find a LoRA by its name or path, or else on the hub if the recipe is trusted."""
+def find_reference(value: str, recipe_folder: Path | None, paths: Paths, takes: TakeLibrary) -> SourceAudio:
+    """Find the recording whose sound a song should have."""
+    try:
+        return find_source(value, recipe_folder, paths, takes, noun="reference")
+    except InputError as error:
+        for_ui = "The reference is not in the library; choose another under More options, or none."
+        raise InputError(str(error), for_ui) from None
+
+
+def find_inherited_reference(value: str, recipe_folder: Path | None, paths: Paths, takes: TakeLibrary) -> SourceAudio:
+    """Find a reference that a take or a file's tag names, and that the user may not know of."""
+    try:
+        return find_reference(value, recipe_folder, paths, takes)
+    except InputError as error:
+        missing = f"That take was made with the reference {shorten(value, 200)!r}, which is not here"
+        raise InputError(f"{missing}; give another as 'reference', or none.", error.ui_message) from None
+
+
+def find_local_lora(value: str, recipe_folder: Path | None, paths: Paths) -> FoundLora | None:
+    """Find a LoRA on this computer by its name or path."""
     for path in _candidate_paths(value, recipe_folder, paths.models, paths.loras):
         if file := lora_file(path):
             root = next((root for root in (paths.loras, paths.models) if path.is_relative_to(root)), None)
             return FoundLora(file, path.relative_to(root).as_posix() if root else str(path))
+    return None
+
+
+def find_lora(value: str, recipe_folder: Path | None, paths: Paths) -> FoundLora:
+    """Find a LoRA by its name or path, or else on the hub if the recipe is trusted."""
+    if local := find_local_lora(value, recipe_folder, paths):
+        return local
     if recipe_folder and HUB_NAME.fullmatch(value):
         bundle = lora_on_the_hub(value)
         return FoundLora(bundle.folder(paths.models) / bundle.files[0].path, value, bundle)

@@ -1,21 +1,30 @@
 """This module chooses the model for a recipe, and names the alternatives when a model cannot do what is asked."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 from studio.catalog.cards import Card, card_for, cards_for, default_card
 from studio.core.errors import InputError
 from studio.core.formatting import join_words
+from studio.core.options import Role
 from studio.core.recipe import Recipe
+from studio.core.tasks import ResultKind, SourceUse
+
+# The options that describe a song, and mean the same to every model.
+SONG_ROLES = (
+    *(Role.STYLE, Role.LYRICS, Role.DURATION, Role.DRAFT, Role.SOURCE),
+    *(Role.SPAN_START, Role.SPAN_END, Role.ADD_BEFORE, Role.ADD_AFTER),
+)
 
 
-def choose_card(recipe: Recipe, models_root: Path, source_model: str | None = None) -> Card:
+def choose_card(recipe: Recipe, models_root: Path, source_model: str | None = None, lora: Path | None = None) -> Card:
     """Return the model that a recipe names, or the best one for its options. Refuse options of other models.
 
-    `source_model` is the model that made the recipe's source.
+    `source_model` is the model that made the recipe's source, and `lora` is the file of its LoRA.
     """
     if recipe.model is None:
-        card = _best_fitting_card(recipe, models_root, source_model)
+        card = _best_fitting_card(recipe, models_root, source_model, lora)
     else:
         card = card_for(recipe.task, recipe.model)
     for name in recipe.options:
@@ -27,6 +36,22 @@ def choose_card(recipe: Recipe, models_root: Path, source_model: str | None = No
     return card
 
 
+def usual_card(task: str, models_root: Path) -> Card:
+    """Return the task's default model, or the former default if only that one is downloaded."""
+    default = default_card(task)
+    stand_ins = [card for card in cards_for(task) if card.former_default and not card.missing(models_root)]
+    return stand_ins[0] if stand_ins and default.missing(models_root) else default
+
+
+def same_song_for(card: Card, recipe: Recipe) -> Recipe:
+    """Return a recipe that asks another model for the same song, with that model's own settings."""
+    given = card_for(recipe.task, recipe.model).options(recipe.task)
+    wanted = card_for(recipe.task, card.id).options(recipe.task)
+    names = {given.name_of(role): wanted.name_of(role) for role in SONG_ROLES}
+    options = {new_name: value for name, value in recipe.options.items() if (new_name := names.get(name))}
+    return replace(recipe, model=card.id, options=options)
+
+
 def list_models(cards: Iterable[Card], for_ui: bool = False) -> str:
     """List models by id, or by name for the web UI. Those with a restricted licence come last, and are marked."""
     names = []
@@ -36,14 +61,24 @@ def list_models(cards: Iterable[Card], for_ui: bool = False) -> str:
     return join_words(names, "or")
 
 
-def _best_fitting_card(recipe: Recipe, models_root: Path, source_model: str | None) -> Card:
-    """Return the model that takes most of the options.
+def _best_fitting_card(recipe: Recipe, models_root: Path, source_model: str | None, lora: Path | None) -> Card:
+    """Return the model that takes most of the options. For music, their values and the LoRA must fit it too.
 
-    A tie goes to the source's own model, then to the default, then to a downloaded model. A model whose licence forbids
-    commercial use is never chosen for the user, unless it is the task's default.
+    A tie goes to the source's own model, then to the usual one, then to a downloaded model. A model whose licence
+    forbids commercial use is never chosen for the user, unless it is the task's default.
     """
-    default = default_card(recipe.task)
-    others = [card for card in cards_for(recipe.task) if card.id != default.id and card.commercial]
+    usual = usual_card(recipe.task, models_root)
+    others = [card for card in cards_for(recipe.task) if card.id != usual.id and card.commercial]
     others.sort(key=lambda card: bool(card.missing(models_root)))
-    candidates = sorted((default, *others), key=lambda card: card.id != source_model)
-    return max(candidates, key=lambda card: sum(card.accepts(recipe.task, [name]) for name in recipe.options))
+    candidates = sorted((usual, *others), key=lambda card: card.id != source_model)
+    if candidates[0].id == source_model and usual.task(recipe.task).source is SourceUse.SETTINGS:
+        return candidates[0]  # no other model can use its settings
+
+    def misfits(card: Card) -> tuple[int, int]:
+        unknown = sum(not card.accepts(recipe.task, [name]) for name in recipe.options)
+        if card.task(recipe.task).result is not ResultKind.MUSIC:
+            return unknown, 0
+        about_lora = card.lora_misfit(lora, models_root) if lora else 0
+        return unknown, card.count_misfits(recipe.task, recipe.options) + about_lora
+
+    return min(candidates, key=misfits)

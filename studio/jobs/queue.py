@@ -12,6 +12,7 @@ from studio.core.errors import BusyError, StoppedError, StudioError, to_studio_e
 from studio.core.events import Progress, ProgressCallback
 from studio.core.formatting import format_duration
 from studio.core.log import logger
+from studio.jobs.preview import SongPreview
 
 T = TypeVar("T")
 JobState = Literal["queued", "running", "done", "stopped", "failed"]
@@ -38,6 +39,7 @@ class Job(Generic[T]):
         self.urgent = False  # it runs even while the queue holds other jobs back
         self.remaining_s: Callable[[], float | None] = lambda: self.progress.remaining_s
         self.on_end: Callable[[], None] | None = None
+        self.preview: SongPreview | None = None  # it is dropped when the job ends
 
         self.state: JobState = "queued"
         self.progress = Progress("queued", "Waiting for its turn")
@@ -139,6 +141,7 @@ class Job(Generic[T]):
             self.state = "done"
         else:
             self.state = "stopped" if isinstance(error, StoppedError) else "failed"
+        self.preview = None
         self._ended.set()
         if on_end := self.on_end:
             self.on_end = None

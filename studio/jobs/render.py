@@ -13,6 +13,7 @@ from studio.core.events import (
     Event,
     LyricLine,
     LyricTimesEvent,
+    PreviewEvent,
     Progress,
     ProgressCallback,
     WarningEvent,
@@ -24,7 +25,8 @@ from studio.core.log import logger
 from studio.core.plan import Plan
 from studio.jobs.estimates import PhaseTimer, TimeEstimator
 from studio.jobs.loading import LoadedModel, ModelLoader
-from studio.jobs.postprocess import finish_audio, opening_pause_s
+from studio.jobs.postprocess import MUSIC_LUFS, finish_audio, opening_pause_s
+from studio.jobs.preview import SongPreview
 from studio.jobs.queue import Job, JobQueue
 from studio.jobs.resolve import RecipeResolver, ResolvedRecipe
 from studio.jobs.speech.batches import LocalBatchRunner
@@ -118,6 +120,8 @@ class TakeRenderer:
             case WordTimesEvent():
                 before_s = opening_pause_s(self._resolved) + sum(piece.seconds for piece in self._pieces)
                 self._words += [word.shifted(before_s) for word in event.words]
+            case PreviewEvent() if preview := self._job.preview:
+                preview.add(event)
             case Audio():
                 self._first_audio_at = self._first_audio_at or time.perf_counter()
                 self._pieces.append(event)
@@ -216,6 +220,7 @@ class RenderService:
         on_progress: ProgressCallback | None = None,
         *,
         download: bool = False,
+        preview: bool = False,
         forecast: Forecast | None = None,
         rescue: Path | None = None,
         rescue_options: ExportOptions = DEFAULT_EXPORT,
@@ -223,6 +228,7 @@ class RenderService:
         """Queue a take. A missing model is downloaded first if it is small, or if `download` allows it.
 
         Pass the `forecast` that the user was shown, if any: the take's warnings then begin with exactly those.
+        With `preview`, the job keeps a song's sound as it is decoded.
         """
         models = self._loader.models
         if not download:
@@ -230,7 +236,10 @@ class RenderService:
         forecast = forecast or self.forecast(resolved)
 
         def work(job: Job[Take]) -> Take:
-            ready = resolved.with_transcript(self._transcriber, job)
+            ready = self._resolver.settle_model(resolved, job).with_transcript(self._transcriber, job)
+            if ready.card.id != job.model:
+                job.model, job.recipe = ready.card.id, ready.recipe
+                job.warnings += [warning for warning in self._resolver.warnings(ready) if warning not in job.warnings]
             if not download:
                 models.require_consent(ready.bundles)  # the model may have been removed while the job waited
             timer = PhaseTimer(self.estimator.seconds_by_phase(ready))  # the jobs before it have refined the estimate
@@ -239,7 +248,7 @@ class RenderService:
             self._takes.require_writable()
             result = TakeRenderer(ready, self.batch_runner(job), timer).render()
             take = save_take(self._takes, ready, result, job.warnings, rescue=rescue, rescue_options=rescue_options)
-            self.estimator.learn(resolved.card, result.plan, resolved.options.workload(), timer.spent_s())
+            self.estimator.learn(ready.card, result.plan, ready.options.workload(), timer.spent_s())
             return take
 
         job = Job(resolved.task, resolved.options.title(), work, on_progress)
@@ -247,6 +256,7 @@ class RenderService:
         job.recipe = resolved.recipe
         job.warnings = list(forecast.warnings)
         job.expected_s = forecast.wait_s
+        job.preview = SongPreview(MUSIC_LUFS) if preview else None
         return self._queue.add(job)
 
     def batch_runner(self, job: Job) -> LocalBatchRunner:

@@ -18,7 +18,17 @@ from studio.core.plan import Plan
 from studio.core.recipe import Recipe
 from studio.core.tasks import ResultKind, SourceUse
 from studio.hardware.planner import PlanPreference
-from studio.jobs.inputs import SourceAudio, find_file, find_inherited_lora, find_lora, find_source, restore_recipe
+from studio.jobs.inputs import (
+    SourceAudio,
+    find_file,
+    find_inherited_lora,
+    find_inherited_reference,
+    find_local_lora,
+    find_lora,
+    find_reference,
+    find_source,
+    restore_recipe,
+)
 from studio.jobs.language_check import check_options, language_warnings, require_language
 from studio.jobs.model_choice import choose_card
 from studio.jobs.models import ModelService
@@ -28,6 +38,7 @@ from studio.jobs.speech.references import VoiceReferences, read_references
 from studio.jobs.speech.transcriber import Transcriber
 from studio.library.takes import TakeLibrary
 from studio.library.voices import VoiceLibrary, with_voice_ids
+from studio.music.lora_values import require_finite_lora
 from studio.speech.cloning import CloningOptions
 from studio.speech.options import SpeechOptions
 
@@ -47,6 +58,7 @@ class ResolvedRecipe:
     parent: str | None = None  # the id of the take that is its source
     references: VoiceReferences | None = None
     lora_to_fetch: Bundle | None = None
+    request: Recipe | None = None  # as it was given, if that LoRA may yet change the choice of model
     warnings: tuple[str, ...] = ()  # about its files and its language; `RecipeResolver.warnings` adds the rest
     source_and_voice: tuple[Path, ...] = ()  # their files, which the options may name only by an id
 
@@ -93,7 +105,7 @@ class RecipeResolver:
         """
         about_recipe = recipe.warnings
         recipe = self.defaults.apply(self.restore(recipe))
-        card = choose_card(recipe, self._paths.models, self._source_model(recipe))
+        card = self._choose_card(recipe)
         task = card.task(recipe.task)
         if task.result is ResultKind.TEXT:
             raise InputError(
@@ -130,7 +142,7 @@ class RecipeResolver:
         )
         resolved = self._with_lora(self._with_references(resolved), recipe)
         resolved = self._with_sound_reference(resolved, recipe)
-        about_files = [] if resolved.lora_to_fetch else resolved.options.check_files(card.folder(self._paths.models))
+        about_files = [] if resolved.lora_to_fetch else self._check_files(resolved)
         return replace(resolved, warnings=(*about_recipe, *resolved.warnings, *about_files, *about_language))
 
     def restore(self, recipe: Recipe) -> Recipe:
@@ -139,7 +151,16 @@ class RecipeResolver:
 
     def card_for(self, recipe: Recipe) -> Card:
         """Return the card of the model that would run a recipe."""
-        return choose_card(self.defaults.apply(recipe), self._paths.models, self._source_model(recipe))
+        return self._choose_card(self.defaults.apply(recipe))
+
+    def settle_model(self, resolved: ResolvedRecipe, job: Job) -> ResolvedRecipe:
+        """Download a LoRA that the model was chosen without, and resolve the recipe again if it is another model's."""
+        if not (resolved.lora_to_fetch and resolved.request):
+            return resolved
+        self._models.fetch([resolved.lora_to_fetch], job.report_or_stop)
+        if self._choose_card(resolved.request).id == resolved.card.id:
+            return resolved
+        return self.resolve(resolved.request, raw=resolved.raw, preference=resolved.preference)
 
     def warnings(self, resolved: ResolvedRecipe) -> list[str]:
         """Return every warning that is known before a take starts."""
@@ -148,6 +169,15 @@ class RecipeResolver:
     def plan_warnings(self, resolved: ResolvedRecipe) -> list[str]:
         """Return the warnings about a failed self-check or too little memory."""
         return self._models.planner.warnings(resolved.card, resolved.plan, resolved.options, resolved.preference)
+
+    def _choose_card(self, recipe: Recipe) -> Card:
+        return choose_card(recipe, self._paths.models, self._source_model(recipe), self._local_lora(recipe))
+
+    def _local_lora(self, recipe: Recipe) -> Path | None:
+        """Return the file of the LoRA in a recipe that names no model, if it is on this computer."""
+        value = None if recipe.model else option_value(Role.LORA, recipe.as_dict())
+        lora = find_local_lora(value, recipe.folder, self._paths) if value and isinstance(value, str) else None
+        return lora.file if lora else None
 
     def _source_model(self, recipe: Recipe) -> str | None:
         """Return the model that made the source of a recipe that names no model, if that is known."""
@@ -158,6 +188,12 @@ class RecipeResolver:
             original = find_source(value, recipe.folder, self._paths, self._takes).original_recipe()
             return original.model if original else None
         return None
+
+    def _check_files(self, resolved: ResolvedRecipe) -> list[str]:
+        warnings = resolved.options.check_files(resolved.card.folder(self._paths.models))
+        if lora := resolved.options.value_of(Role.LORA):
+            require_finite_lora(Path(lora))
+        return warnings
 
     def _apply_source(
         self, recipe: Recipe, card: Card, works_on_audio: bool, raw: bool
@@ -195,7 +231,8 @@ class RecipeResolver:
         value = resolved.options.value_of(Role.REFERENCE)
         if not (option and value):
             return resolved
-        reference = find_source(value, recipe.folder, self._paths, self._takes, noun="reference")
+        find = find_reference if option in recipe.options else find_inherited_reference
+        reference = find(value, recipe.folder, self._paths, self._takes)
         return replace(
             resolved,
             options=resolved.options.model_copy(update={option: str(reference.path)}),
@@ -216,6 +253,7 @@ class RecipeResolver:
             options=resolved.options.model_copy(update={option: str(lora.file)}),
             recipe=resolved.recipe | {"options": resolved.recipe["options"] | {option: lora.name}},
             lora_to_fetch=lora.to_fetch,
+            request=recipe if lora.to_fetch and not recipe.model else None,
         )
 
 

@@ -14,6 +14,7 @@ from studio.core.errors import InputError, explain_write_errors
 from studio.core.files import atomic_path, copy_without_overwriting, safe_file_name
 from studio.core.formatting import shorten
 from studio.core.paths import Paths
+from studio.music.lora_values import require_finite_lora
 
 SUFFIX = ".safetensors"
 # Takes and presets add this to the name of a LoRA that was removed. No LoRA can be given such a name.
@@ -38,14 +39,12 @@ class LoraLibrary:
 
     def require_usable(self, file: Path, name: str, card: Card | None = None) -> None:
         """Refuse a file that is no LoRA for the given model or, with no card, for any model. Call it `name`."""
-        refusals = []
-        for candidate in [card] if card else _cards_with_loras():
-            try:
-                candidate.check_lora(file, self._models)
-                return
-            except InputError as refusal:
-                refusals.append(str(refusal).replace(str(file), name))
-        raise InputError(refusals[0])
+        closest = card or min(_cards_with_loras(), key=lambda other: other.lora_misfit(file, self._models))
+        try:
+            closest.check_lora(file, self._models)
+            require_finite_lora(file)
+        except InputError as refusal:
+            raise InputError(str(refusal).replace(str(file), name)) from None
 
     def file(self, name: str) -> Path:
         path = self._paths_by_name().get(name)
@@ -111,8 +110,7 @@ class LoraLibrary:
     def _fits(self, path: Path, card: Card) -> bool:
         with suppress(InputError):
             if file := lora_file(path):
-                card.check_lora(file, self._models)
-                return True
+                return not card.lora_misfit(file, self._models)
         return False
 
     def _paths_by_name(self) -> dict[str, Path]:

@@ -73,8 +73,8 @@ def _select(presets: dict[str, Recipe], task: str, card: Card | None) -> dict[st
 
 
 def _is_for(card: Card, preset: Recipe) -> bool:
-    """Tell whether a preset belongs to a model. One that names no model belongs to each that has its options."""
-    return preset.model == card.id if preset.model else card.accepts(preset.task, preset.options)
+    """Tell whether a preset belongs to a model. One that names no model belongs to each that takes its options."""
+    return preset.model == card.id if preset.model else not card.count_misfits(preset.task, preset.options)
 
 
 @cache

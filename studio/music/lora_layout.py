@@ -10,7 +10,7 @@ from typing import Any
 
 from safetensors import SafetensorError, safe_open
 
-from studio.core.errors import InputError
+from studio.core.errors import ForeignLoraError, InputError
 from studio.core.formatting import shorten
 
 PREFIX = re.compile(
@@ -90,7 +90,9 @@ def _match_layers(file: Path, shapes: dict[str, list[int]], settings: dict[str, 
             raise InputError(f"{file} was made for a model of another size; choose a LoRA for this {target.name}.")
         if "alpha" in keys and math.prod(shapes[keys["alpha"]]) != 1:
             raise ValueError("an alpha is one number")
-        layers[path] = LoraLayer(keys["down"], keys["up"], keys.get("alpha"), rank, _layer_scale(settings, path, rank))
+        if not math.isfinite(scale := _layer_scale(settings, path, rank)):
+            raise ValueError("an alpha is finite")
+        layers[path] = LoraLayer(keys["down"], keys["up"], keys.get("alpha"), rank, scale)
     if not layers:
         raise InputError(f"{file} matches no layer of {target.name}; choose another LoRA.")
     warnings = [f"Parts of {file.name} cannot be applied, such as {shorten(name, 60)}." for name in skipped[:1]]
@@ -103,9 +105,9 @@ def _require_own_layer(file: Path, name: str, target: LoraTarget) -> None:
     advice = f"choose one for {target.name}"
     for version, pattern in target.other_versions.items():
         if re.match(pattern, name):
-            raise InputError(f"{file} is a LoRA for {version} or another model; {advice}.")
+            raise ForeignLoraError(f"{file} is a LoRA for {version} or another model; {advice}.")
     if not re.match(target.own_layers, name):
-        raise InputError(f"{file} is for another model (it changes {shorten(name, 50)}); {advice}.")
+        raise ForeignLoraError(f"{file} is for another model (it changes {shorten(name, 50)}); {advice}.")
 
 
 def _group_by_layer(keys: Iterable[str]) -> dict[str, dict[str, str]]:

@@ -26,6 +26,7 @@ from studio.server.openai_routes import speech_routes
 from studio.server.openapi import openapi_routes
 from studio.server.page_routes import audio_file_routes, desktop_routes
 from studio.server.protocol import ErrorAnswer, NotFoundError, error_param, error_response, status_and_code
+from studio.server.preview_routes import preview_routes
 from studio.server.speech_socket import speech_socket_routes
 from studio.server.voice_routes import voice_routes
 from studio.streaming.service import StreamService
@@ -66,6 +67,7 @@ def create_app(
     app.include_router(openapi_routes(api, needs_token=bool(token)))
     app.include_router(speech_socket_routes(services.resolver, services.voices, services.streams, services.takes))
     app.include_router(audio_file_routes(services.takes, services.voices, services.narrations))
+    app.include_router(preview_routes(services.queue))
     app.include_router(export_dialog_routes(services.takes, services.paths.forms))
     app.include_router(desktop_routes(services.paths, queues, shutdown or Shutdown()))
 

@@ -25,7 +25,17 @@ from studio.ui.widgets.music_panel import MusicServices
 from studio.ui.widgets.take_cards import TakeCards
 
 STYLES = ("studio.css", "player.css", "cloning.css", "realtime.css", "narration.css", "export.css")
-SCRIPTS = ("window.js", "player.js", "drop.js", "desktop.js", "narration.js", "focus.js", "export.js")
+SCRIPTS = (
+    "window.js",
+    "player.js",
+    "drop.js",
+    "desktop.js",
+    "narration.js",
+    "focus.js",
+    "export.js",
+    "playout.js",
+    "preview.js",
+)
 MAX_UPLOAD_SIZE = "2gb"
 MAX_SESSIONS = 32  # Gradio would keep a copy of every control for each of the last 10,000 loads of the page
 
@@ -115,7 +125,7 @@ def build_page(services: Services, form_saver: FormSaver) -> gr.Blocks:
                 ModelsTab(services.models, services.renderer.estimator, services.paths)
 
         tabs = FormTabs(tab_bar, music, rework, cloning, realtime, narration)
-        router = TabRouter(tabs, services.takes, services.voices, services.loras)
+        router = TabRouter(tabs, music_services, services.voices)
         feeds = [feed for section in (welcome, music, rework, cloning, realtime) for feed in section.feeds]
         _connect_router(router, [*feeds, library_feed], open_button)
         sections = (welcome, music, rework, cloning, narration, realtime)

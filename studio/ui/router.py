@@ -7,18 +7,19 @@ from typing import Any
 
 import gradio as gr
 
-from studio.app.loras import LoraService
 from studio.catalog.cards import Card, card_for
-from studio.core.errors import InputError
+from studio.core.errors import InputError, StudioError
+from studio.core.formatting import format_duration, format_timestamp
 from studio.core.options import Role
 from studio.core.recipe import Recipe
 from studio.core.tasks import SPEAK, SourceUse
 from studio.documents.loading import SUFFIXES as DOCUMENT_SUFFIXES
+from studio.jobs.drafts import finishing_recipe
 from studio.library.loras import SUFFIX as LORA_SUFFIX
 from studio.library.recipe_files import TaggedRecipe, read_recipe, read_tagged_recipe
 from studio.library.take import Take
 from studio.library.take_records import trusted_recipe
-from studio.library.takes import TakeLibrary, import_audio
+from studio.library.takes import import_audio
 from studio.library.voices import VoiceLibrary
 from studio.ui.events import Updates, Values
 from studio.ui.messages import show_errors, show_info, show_warning
@@ -28,7 +29,8 @@ from studio.ui.tabs.narration import NarrationTab
 from studio.ui.tabs.realtime import RealtimeTab
 from studio.ui.tabs.rework import ReworkPanel
 from studio.ui.widgets.lora_picker import add_lora
-from studio.ui.widgets.music_panel import ModelPanels
+from studio.ui.widgets.model_panels import ModelPanels
+from studio.ui.widgets.music_panel import MusicServices
 
 
 @dataclass(frozen=True)
@@ -44,13 +46,15 @@ class FormTabs:
 
 
 class TabRouter:
-    """Handles Rework, Reuse settings, Use as a voice and dropped files: it fills the right tab's form and opens it."""
+    """Handles dropped files and the cards' buttons, such as Rework: it fills the right tab's form and opens it."""
 
-    def __init__(self, tabs: FormTabs, takes: TakeLibrary, voices: VoiceLibrary, loras: LoraService) -> None:
+    def __init__(self, tabs: FormTabs, services: MusicServices, voices: VoiceLibrary) -> None:
         self._tabs = tabs
-        self._takes = takes
+        self._takes = services.takes
+        self._loras = services.loras
+        self._resolver = services.resolver
+        self._renderer = services.renderer
         self._voices = voices
-        self._loras = loras
         self.inputs = tabs.music.inputs | tabs.rework.inputs | tabs.cloning.inputs | tabs.realtime.inputs
         self.outputs: list[Any] = [tabs.bar]
         for tab in (tabs.music, tabs.rework, tabs.cloning, tabs.realtime, tabs.narration):
@@ -66,6 +70,8 @@ class TabRouter:
                 raise InputError("That take is no longer in the library.")
             if event.action == "send":
                 return self._use_source(take, values)
+            if event.action == "finish":
+                return self._finish_draft(take, values)
             if event.action == "clone":
                 return editor.open_take(take) | self._open_tab("cloning")
             return self._reuse_settings(take, values)
@@ -77,7 +83,7 @@ class TabRouter:
             return self._tabs.narration.open_file(file, name) | self._open_tab("narration")
         if suffix == LORA_SUFFIX:
             lora = add_lora(self._loras, file, name)
-            return self._tabs.music.select_lora(lora) | self._tabs.rework.select_lora(lora)
+            return self._tabs.music.select_lora(lora, values) | self._tabs.rework.select_lora(lora, values)
 
         recipe = self._read_recipe_file(file) if suffix == ".json" else read_tagged_recipe(file, name)
         if not recipe:
@@ -101,6 +107,19 @@ class TabRouter:
             show_warning(warning)
         return self._with_voice_id(recipe)
 
+    def _finish_draft(self, take: Take, values: Values) -> Updates:
+        """Start the rest of the song, and show its settings. If it cannot start, those are there to be corrected."""
+        recipe = finishing_recipe(take)
+        try:
+            resolved = self._resolver.resolve(recipe)
+            job = self._renderer.submit(resolved, preview=True)
+        except StudioError as error:
+            show_warning(error.ui_message)
+        else:
+            length = format_timestamp(round(resolved.options.expected_s()))
+            show_info(f"Finishing the draft as a song of {length}, in about {format_duration(job.expected_s)}.")
+        return self._show_recipe(recipe, take.id, values)
+
     def _with_voice_id(self, recipe: Recipe) -> Recipe:
         """Replace a voice's name by its id. A recipe that someone wrote may use the name, as it would for `render`."""
         name = recipe.options.get("voice")
@@ -116,12 +135,13 @@ class TabRouter:
         return self._show_recipe(recipe, take.parent, values)
 
     def _show_recipe(self, recipe: Recipe, parent_id: str | None, values: Values) -> Updates:
-        card = card_for(recipe.task, recipe.model)
+        is_speech = recipe.task == SPEAK.name
+        card = card_for(recipe.task, recipe.model) if is_speech else self._resolver.card_for(recipe)
         declared = card.options(recipe.task)
         # Settings are worth having even when their source is on another computer.
         missing_source = dict.fromkeys(declared.names_of(Role.SOURCE), "elsewhere")
         options = declared.parse(missing_source | dict(recipe.options))
-        if recipe.task != SPEAK.name:
+        if not is_speech:
             source = self._takes.get(parent_id or options.value_of(Role.SOURCE) or "")
             return self._show_music(card, recipe.task, dict(options), source, values)
         if card.speech_options.CAN_CLONE:

@@ -52,6 +52,11 @@ class FormStore:
                 self._write(form, [*older, (window, values), (last_window, values)])
             return values
 
+    def has_values(self, form: str) -> bool:
+        """Tell whether any window has changed a form from its defaults."""
+        with self._lock:
+            return any(self._read(form).values())
+
     def save(self, form: str, window: str, values: dict[str, Any]) -> None:
         with self._lock:
             others = [(name, copy) for name, copy in self._read(form).items() if name != window]

@@ -97,9 +97,9 @@ def test_a_model_that_needs_a_voice_is_no_default_without_one(tmp_path):
 
 def test_the_default_model_is_stated(add_model):
     add_model({"music": OtherMusicOptions})
-    assert default_card("music").id == "ace-step"
+    assert default_card("music").id == "ace-step-1.5"
     add_model({"music": OtherMusicOptions}, default=True)
-    with pytest.raises(InputError, match="choose ace-step or aaa"):
+    with pytest.raises(InputError, match=r"choose ace-step-1\.5 or aaa"):
         default_card("music")
 
 

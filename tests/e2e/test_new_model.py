@@ -17,7 +17,7 @@ from playwright.sync_api import expect
 from safetensors.torch import save_file
 
 from studio.audio.decoding import read_comment
-from tests.support.browser import address_of, choose, field, look, open_tab, press, read_forms
+from tests.support.browser import address_of, field, look, music_model, open_tab, press, read_forms
 from tests.support.helpers import ROOT, results, wait_until
 
 pytestmark = pytest.mark.slow
@@ -125,8 +125,8 @@ def test_the_default_music_model_stays_the_default(url):
 def test_the_page_offers_it_and_runs_its_tasks(url, page):
     page.goto(url)
     open_tab(page, "Text to music")
-    expect(field(page, "Model")).to_have_value("ACE-Step")
-    choose(page, "Model", "Drone")
+    expect(music_model(page, "ACE-Step 1.5")).to_be_checked()
+    music_model(page, "Drone").check()
     page.get_by_label("Jingle").filter(visible=True).check()
     field(page, "Prompt").fill("a foghorn")
     press(page, "Jingle")
@@ -134,7 +134,7 @@ def test_the_page_offers_it_and_runs_its_tasks(url, page):
     jingle.get_by_role("button", name="Rework").click()
 
     expect(page.locator("#rework-drone-source")).to_contain_text("a foghorn")
-    expect(field(page, "Model")).to_have_value("Drone")  # a take's own model reworks it
+    expect(music_model(page, "Drone")).to_be_checked()  # a take's own model reworks it
     expect(page.get_by_text("Play a recording backwards.")).to_be_visible()
     field(page, "Prompt").fill("nrohgof a")
     press(page, "Reverse")
@@ -145,13 +145,13 @@ def test_the_page_offers_it_and_runs_its_tasks(url, page):
     field(page, "Prompt").fill("a bell")
     read_forms(page)
     page.reload()
-    expect(field(page, "Model")).to_have_value("Drone")
+    expect(music_model(page, "Drone")).to_be_checked()
     expect(field(page, "Prompt")).to_have_value("a bell")
-    choose(page, "Model", "ACE-Step")
-    expect(field(page, "Start from")).to_have_value("Acoustic folk")
+    music_model(page, "ACE-Step").check()
+    expect(field(page, "Style")).to_have_value("a bell")
     open_tab(page, "Library")
     card = page.locator("#library-feed .take", has=page.locator(".one-line", has_text="a foghorn"))
     card.get_by_role("button", name="Reuse settings").click()
-    expect(field(page, "Model")).to_have_value("Drone")
+    expect(music_model(page, "Drone")).to_be_checked()
     expect(field(page, "Prompt")).to_have_value("a foghorn")
     look(page, "new-model-music")

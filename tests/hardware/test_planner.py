@@ -175,7 +175,7 @@ def test_a_card_of_6_gb_gets_the_songs_that_fit_on_it(card_gib, tmp_path, monkey
     monkeypatch.setattr("studio.hardware.planner.this_machine", lambda: computer)
     with closing(Services(Paths(tmp_path, tmp_path), PlanPreference())) as services:
         orders = [
-            services.resolver.resolve(Recipe("music", None, {"tags": "folk", "duration": length}))
+            services.resolver.resolve(Recipe("music", "ace-step", {"tags": "folk", "duration": length}))
             for length in (30, 120, 240)
         ]
         assert [short(resolved.plan) for resolved in orders] == [CUDA, CUDA, CPU]

@@ -155,7 +155,7 @@ def hub(monkeypatch):
 @pytest.mark.parametrize("file", ["pytorch_lora_weights.safetensors", "style.safetensors"])
 def test_a_hub_name_is_fetched_once_and_then_needs_no_network(services, hub, file):
     hub.files |= {file: save(factors()), "style": json.dumps({"siblings": [{"rfilename": file}]}).encode()}
-    assert [bundle.name for bundle in resolve(services, "someone/style").bundles] == ["someone/style", "ACE-Step"]
+    assert [bundle.name for bundle in resolve(services, "someone/style").bundles] == ["someone/style", "ACE-Step 1.5"]
     assert services.loras.fetch("https://huggingface.co/someone/style").result() == "someone/style"
     hub.requests.clear()
     assert resolve(services, "someone/style").options.lora == str(services.paths.models / "someone" / "style" / file)

@@ -17,7 +17,7 @@ RECIPE = {"task": "music", "model": "ace-step", "options": {"lyrics": "Über 夜
 
 
 def music(**options):
-    return {"task": "music", "options": options}
+    return {"task": "music", "model": "ace-step", "options": options}
 
 
 @pytest.mark.parametrize(

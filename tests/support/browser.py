@@ -94,6 +94,11 @@ def choose(page, label, option):
     page.get_by_role("option", name=option).first.click()  # one name may begin another, as ACE-Step 1.5's does
 
 
+def music_model(page, name):
+    """The choice of a model on the open music tab, whose label goes on with its time."""
+    return page.get_by_role("radio", name=re.compile(rf"^{re.escape(name)}( ·|$)"))
+
+
 def drop(page, file):
     script = """([name, content]) => {
         const dataTransfer = new DataTransfer();

@@ -181,7 +181,7 @@ def test_presets_and_loras_of_ones_own(stocked_home, page, tmp_path):
         open_tab(page, "Text to music")
         expect(page.locator("#music-preview")).to_contain_text("of music")
         drop(page, foreign)
-        expect(page.get_by_text("foreign.safetensors is a LoRA for ACE-Step 1.5")).to_be_visible()
+        expect(page.get_by_text("foreign.safetensors was made for a model of another size")).to_be_visible()
         drop(page, settings)
         expect(field(page, "Style")).to_have_value("polka")
         expect(page.locator("#music-preview")).to_contain_text("0:33 of music")
@@ -208,7 +208,7 @@ def test_the_first_page_needs_no_model_and_no_torch(home, models, page):
     with studio_open() as (address, process):
         page.goto(address)
         open_tab(page, "Text to music")
-        expect(page.locator("#music-feed")).to_contain_text("Download 8.3 GB")
+        expect(page.locator("#music-ace-step-1-5-feed")).to_contain_text("Download 6.3 GB")
         look(page, "first")
         page.get_by_role("button", name="Make music").click()
         expect(page.get_by_text("is not on this computer yet")).to_be_visible()

@@ -62,6 +62,8 @@ def running(tmp_path_factory):
 @pytest.fixture
 def studio(running, page):
     shutil.rmtree(running.home / "forms", ignore_errors=True)
+    for tab in ("music", "rework"):
+        FormStore(running.home / "forms").save(f"{tab}.model", "earlier", {"model": "ace-step"})
     page.goto(running.address)
     return running
 

@@ -16,7 +16,7 @@ from torch import Tensor
 from studio.audio.decoding import read_audio
 from studio.audio.resampling import resample
 from studio.audio.splicing import linear_ramps
-from studio.core.events import Audio, Event, LyricTimesEvent, Progress, WarningEvent
+from studio.core.events import Audio, Event, LyricTimesEvent, PreviewEvent, Progress, WarningEvent
 from studio.engines.base import Engine
 from studio.engines.cache import fingerprint
 from studio.families.ace_step_15 import alignment, codec, prompts, sampling
@@ -246,10 +246,21 @@ class AceStep15:
         """Yield the sound of the first frames as it is decoded."""
         done = 0
         yield Progress("decode", DECODING_LABEL, 0)
-        for samples in codec.decode(self.stages, latents, range(frames)):
-            done += samples.shape[1]
-            yield Audio(samples.contiguous().numpy(), self.stages.rate)
+        for piece in self._decode(latents, range(frames)):
+            done += piece.audio.samples.shape[1]
+            yield piece.audio
+            yield piece
             yield Progress("decode", DECODING_LABEL, done / (frames * self.stages.hop))
+
+    def _decode(self, latents: Tensor, span: range, offset_s: float = 0) -> Iterator[PreviewEvent]:
+        """Yield the sound of a span of frames in pieces. `offset_s` is the time of frame 0 in the finished take."""
+        rate = self.stages.rate
+        position = span.start * self.stages.hop
+        for samples in codec.decode(self.stages, latents, span):
+            start_s = offset_s + position / rate
+            position += samples.shape[1]
+            remaining_s = (span.stop * self.stages.hop - position) / rate
+            yield PreviewEvent(Audio(samples.contiguous().numpy(), rate), start_s, remaining_s)
 
     def _fit_to_source(self, latents: Tensor, options: SourceOptions, source: Audio) -> Iterator[Event]:
         """Decode only what has changed, and yield the whole song with that in place."""
@@ -257,16 +268,18 @@ class AceStep15:
         hop = self.stages.hop
         layout = self._lay_out(options, source, raw=False)
         spans = [add_margins(span, layout.frames) for span in layout.spans or [range(layout.frames)]]
+        added_s = options.before if isinstance(options, ExtendOptions) else 0
         parts = []
         done = 0
         yield Progress("decode", DECODING_LABEL, 0)
         for span in spans:
             pieces = []
-            for samples in codec.decode(self.stages, latents, span):
-                pieces.append(samples)
-                done += samples.shape[1]
+            for piece in self._decode(latents, span, added_s - layout.before / rate):
+                pieces.append(piece.audio.samples)
+                done += piece.audio.samples.shape[1]
+                yield piece
                 yield Progress("decode", DECODING_LABEL, done / (sum(map(len, spans)) * hop))
-            parts.append(NewPart(Audio(torch.cat(pieces, 1).numpy(), rate), (span.start * hop - layout.before) / rate))
+            parts.append(NewPart(Audio(np.concatenate(pieces, 1), rate), (span.start * hop - layout.before) / rate))
         # The latents beside a span are the source's own, so the two sounds are in phase where they cross.
         yield splice_into_source(source, parts, options, linear_ramps)
 

@@ -56,6 +56,14 @@ DIRECTION_WORDS = (
     "|guitar|piano|bass|drums?|sax(?:ophone)?|violin|strings|synth|organ|trumpet|flute|harmonica|fade|silence"
 )
 DIRECTION = regex.compile(rf"\b(?:{DIRECTION_WORDS})\b", regex.IGNORECASE)
+# These words belong to a direction only beside one of those.
+QUALIFIER = regex.compile(
+    "and|with|only|no|very|more|lead|backing|background|layered|raspy|breathy|airy|gentle|deep|high|low|heavy|clean"
+    "|distorted|muted|riff|fill|lick|roll|section|solo|part|word|in|out|enters?|tempo",
+    regex.IGNORECASE,
+)
+WORD = regex.compile(r"(?i)a ?cappella|[\p{L}'’-]+")
+SINGERS = regex.compile(r"(?i:both|all)|\(.*\)|\p{Lu}\S*+(?: \p{Lu}\S*+)*+ (?:&|feat\.|ft\.) \p{Lu}.*")
 CARDINALS = _numerals(
     "one two three four five six seven eight",
     "i ii iii iv v vi vii viii",
@@ -146,7 +154,7 @@ def parse_heading(line: str) -> Heading | None:
             label, rest = f"{label} {rest}", ""
         return _parse_label(label, HeadingStyle.BRACKETS, rest)
 
-    if (dashed := DASHED.fullmatch(line)) and _reads_as_lyric(dashed["rest"]):
+    if (dashed := DASHED.fullmatch(line)) and _may_be_first_line(dashed["rest"]):
         heading = _parse_label(dashed["label"], HeadingStyle.COLON, dashed["rest"])
         if heading and heading.kind == "verse" and heading.number:
             return heading
@@ -164,6 +172,14 @@ def parse_heading(line: str) -> Heading | None:
         if enclosed := ENCLOSED.fullmatch(line[:start].strip()):
             return _parse_label(f"{enclosed['label']} {line[start:]}", HeadingStyle.ENCLOSED)
     return _parse_label(label, HeadingStyle.COLON, rest) if after_colon else None
+
+
+def is_direction(text: str) -> bool:
+    """Tell how a part is performed, as in "raspy vocal", from words that may be sung, as in "hold fast"."""
+    words = WORD.findall(text)
+    directions = sum(bool(DIRECTION.search(word)) for word in words)
+    qualifiers = sum(bool(QUALIFIER.fullmatch(word)) for word in words)
+    return directions > 0 and 2 * (directions + qualifiers) > len(words)
 
 
 def split_repeat(line: str) -> tuple[str, int | None]:
@@ -206,17 +222,23 @@ def _parse_label(label: str, style: HeadingStyle, rest: str = "") -> Heading | N
 
 def _is_aside(parts: regex.Match[str], style: HeadingStyle) -> bool:
     """Tell the singer or direction in "Verse 1 (Name)" from the words in "Chorus, sing for me"."""
-    is_direction = all(DIRECTION.fullmatch(word) for word in parts["note"].split())
-    if is_direction or _fold(parts["name"]) in ORDINARY_WORDS:
-        return is_direction
+    only_directs = all(DIRECTION.fullmatch(word) for word in parts["note"].split())
+    if only_directs or _fold(parts["name"]) in ORDINARY_WORDS:
+        return only_directs
     if _reads_as_lyric(parts["note"]):
         return False
     is_set_apart = style is HeadingStyle.ENCLOSED or bool(parts["number"])
     return parts["separator"] == "(" or (is_set_apart and parts["separator"] in (":", *DASHES))
 
 
+def _may_be_first_line(text: str) -> bool:
+    """Tell whether what follows "Verse 1 -" may be sung. One name looks just like a short line, so it stays."""
+    has_words = WORD.search(HEADING_REPEAT.sub("", text))
+    return _reads_as_lyric(text) or bool(has_words and not is_direction(text) and not SINGERS.fullmatch(text))
+
+
 def _reads_as_lyric(text: str) -> bool:
-    """Tell the first line in "Verse 1 - Rain on the roof" from a singer's name or a direction."""
+    """Tell whether a text is too much like a sentence to be a list of singers or a direction."""
     return sum(word[0].islower() and not DIRECTION.search(word) for word in text.split()) >= MIN_LYRIC_WORDS
 
 

@@ -15,7 +15,15 @@ from studio.core.formatting import shorten
 from studio.text.cleanup import tidy_text
 from studio.text.lyrics.chordpro import SECTION_END, apply_directives
 from studio.text.lyrics.chords import mark_spaced_chords, strip_chords
-from studio.text.lyrics.headings import DIRECTION, Heading, HeadingStyle, break_at_repeats, parse_heading, split_repeat
+from studio.text.lyrics.headings import (
+    DIRECTION,
+    Heading,
+    HeadingStyle,
+    break_at_repeats,
+    is_direction,
+    parse_heading,
+    split_repeat,
+)
 from studio.text.lyrics.markup import plain_text, strip_decoration, untimed_lines
 
 MAX_PASSES = 8  # each removes a layer of markup, and real sheets need two or three
@@ -157,7 +165,7 @@ def _separate_tags(line: str, known_tags: KnownTags) -> list[str]:
         if parse_heading(tag):
             return f"\n{tag}"
         if DIRECTION.search(tag):  # more than two words may be a backing vocal
-            return "" if known_tags and len(tag.split()) <= 2 else tag
+            return "" if known_tags and len(tag.split()) <= 2 and is_direction(tag) else tag
         return "" if SINGER.match(tag) else tag
 
     parts = [" ".join(part.split()) for part in TAG.sub(rewrite, line).split("\n")]

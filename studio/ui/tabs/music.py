@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, Self
 
 import gradio as gr
 
@@ -17,7 +17,8 @@ from studio.ui.events import NO_PROGRESS, Updates, Values
 from studio.ui.messages import show_errors, show_info
 from studio.ui.saved_forms import SavedForm
 from studio.ui.widgets.form import OptionsForm
-from studio.ui.widgets.music_panel import LYRICS_BOX, ModelPanels, MusicPanel, MusicServices
+from studio.ui.widgets.model_panels import ModelPanels
+from studio.ui.widgets.music_panel import LYRICS_BOX, MusicPanel, MusicServices
 from studio.ui.widgets.replaced_texts import ReplacedTexts
 
 # These labels are also the values in a saved form.
@@ -29,6 +30,7 @@ EXACT = "Set length"
 DEFAULT_LENGTH_S = 30
 OWN_PRESET_PREFIX = "★ "  # the user's presets may have the same names as the shipped ones
 REPLACED_LYRICS = "replaced_lyrics"
+TEXT_ROLES = (Role.STYLE, Role.LYRICS)
 
 
 class LengthPicker:
@@ -69,6 +71,16 @@ class LengthPicker:
             return {self.radio: EXACT}
         return {self.radio: self._automatic if self._draft in options else self._default_choice()}
 
+    def take_over_length(self, other: Self, values: Values) -> Updates:
+        """Choose the length that another model's picker has, as far as this model makes it."""
+        choice = values[other.radio]
+        if choice not in [value for _, value in self.radio.choices]:
+            return {}
+        if choice != EXACT or not isinstance(self._seconds, gr.Slider) or values[other._seconds] is None:
+            return {self.radio: choice}
+        seconds = min(max(values[other._seconds], self._seconds.minimum), self._seconds.maximum)
+        return {self.radio: choice, self._seconds: seconds}
+
     def hide_unused_seconds(self, values: Values) -> Updates:
         return {self._seconds: gr.update(visible=False)} if self._seconds and values[self.radio] != EXACT else {}
 
@@ -106,7 +118,7 @@ class TextToMusicPanel(MusicPanel):
         with gr.Row(elem_classes="columns"):
             with gr.Column(min_width=320):
                 self._add_form(models)
-                self._settings = [self._task, self._length.radio, *self._form.controls.values()]
+                self.settings = [self._task, self._length.radio, *self._form.controls.values()]
                 self._add_preset_panel()
             with gr.Column(min_width=320):
                 self._add_feed("Your takes appear here, and stay in the Library.")
@@ -114,7 +126,7 @@ class TextToMusicPanel(MusicPanel):
         states = {key: replaced.state for key, replaced in self._replaced.items()}
         views = [replaced.view for replaced in self._replaced.values()]
         self.inputs = {control for replaced in self._replaced.values() for control in replaced.inputs}
-        self.outputs = [*self._settings, *states.values(), *views]
+        self.outputs = [self._preset, *self.settings, *states.values(), *views]
         saved = self._form.controls | states | {"length": self._length.radio, "task": self._task}
         self.saved_form = SavedForm(name, saved, self._restore, [self._preset, *views, *self._task_outputs()])
 
@@ -125,14 +137,27 @@ class TextToMusicPanel(MusicPanel):
         gr.on(changes, self._show_controls, choices, self._task_outputs(), trigger_mode="always_last", **NO_PROGRESS)
         if self.lora_picker:
             self.lora_picker.refresh_on(refresh_on)
-        self._connect_buttons(self._settings, refresh_on)
+        self._connect_buttons(refresh_on)
 
     def show_recipe(self, task: str, options: Mapping[str, Any], values: Values) -> Updates:
         """Fill the form with a task and its options, and keep any typed lyrics that they replace."""
         updates = self._show_options(options) | self._length.show_options(options) | {self._task: task}
         return self._keep_typed(values, updates)
 
-    def _read_recipe(self, values: Values) -> Recipe:
+    def take_over_song(self, other: Self, values: Values) -> Updates:
+        """Copy the length, and the style and lyrics unless they are a shipped preset's, written for the other model."""
+        updates = self._length.take_over_length(other._length, values)
+        if other._shows_shipped_song(values):
+            return updates
+        return updates | self._copy_options(other, TEXT_ROLES, values) | {self._preset: None}
+
+    def _shows_shipped_song(self, values: Values) -> bool:
+        names = [name for role in TEXT_ROLES for name in self._form.names_of(role)]
+        texts = [values[self._form.controls[name]] for name in names]
+        presets = [preset for task in self.tasks for preset in shipped_presets(task, self.card).values()]
+        return not any(texts) or any(texts == [preset.options.get(name, "") for name in names] for preset in presets)
+
+    def read_recipe(self, values: Values) -> Recipe:
         task = values[self._task]
         options = self._length.read_options(values, self._form.read_options(values))
         names = self._option_names(task)
@@ -172,7 +197,7 @@ class TextToMusicPanel(MusicPanel):
             with gr.Row():
                 save = gr.Button("Save these settings", size="md")
                 delete = gr.Button("Delete the chosen preset", size="md")
-        save.click(self._save_preset, {self._preset_name, *self._settings}, self._preset, **NO_PROGRESS)
+        save.click(self._save_preset, {self._preset_name, *self.settings}, self._preset, **NO_PROGRESS)
         delete.click(self._delete_preset, self._preset, self._preset, **NO_PROGRESS)
 
     def _list_presets(self) -> dict[str, Recipe]:
@@ -186,7 +211,7 @@ class TextToMusicPanel(MusicPanel):
 
     @show_errors()
     def _save_preset(self, values: Values) -> Any:
-        recipe = self._read_recipe(values)
+        recipe = self.read_recipe(values)
         self._services.resolver.resolve(recipe)  # this refuses settings that could not be used
         name = self._presets.save(values[self._preset_name], recipe)
         show_info(f"Saved as {name}.")
@@ -229,4 +254,4 @@ def add_music_tab(
     def build_panel(name: str, card: Card, tasks: list[Task]) -> TextToMusicPanel:
         return TextToMusicPanel(name, card, tasks, services, presets, models, refresh_on)
 
-    return ModelPanels("music", select_tasks, build_panel)
+    return ModelPanels("music", services, select_tasks, build_panel)

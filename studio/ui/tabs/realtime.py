@@ -30,7 +30,7 @@ from studio.ui.widgets.model_cards import model_actions, render_download
 from studio.ui.widgets.replaced_texts import ReplacedTexts
 from studio.ui.widgets.take_cards import TakeCards
 
-CONSOLE_SCRIPTS = ("playout.js", "typing.js", "speech_client.js", "realtime.js")
+CONSOLE_SCRIPTS = ("typing.js", "speech_client.js", "realtime.js")
 PLACEHOLDER = "Start typing, and hear it as you go. Or paste some text and press Play."
 OWN_VOICE = ("The model's own", "")
 NO_VOICE = ("None yet", "")

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import gradio as gr
 
@@ -18,14 +18,16 @@ from studio.library.takes import TakeLibrary, import_audio
 from studio.ui.events import NO_PROGRESS, Updates, Values, on_upload
 from studio.ui.rendering import render, static_html
 from studio.ui.saved_forms import SavedForm
-from studio.ui.widgets.music_panel import LYRICS_BOX, ModelPanels, MusicPanel, MusicServices
+from studio.ui.widgets.model_panels import ModelPanels
+from studio.ui.widgets.music_panel import LYRICS_BOX, MusicPanel, MusicServices
+from studio.ui.widgets.reference_picker import NO_REFERENCE
 from studio.ui.widgets.replaced_texts import ReplacedTexts
 
 SAME_AS_ABOVE = "The same as above"
 # These options describe the song, so they change with the source.
 SONG_ROLES = Role.STYLE | Role.LYRICS | Role.LANGUAGE | Role.LORA | Role.LORA_WEIGHT | Role.NEW_STYLE | Role.NEW_LYRICS
 # A task that inherits its source's settings shows only these options, and its prominent ones.
-OVERRIDABLE_ROLES = Role.STYLE | Role.LYRICS | Role.LORA | Role.LORA_WEIGHT | Role.VARIATION_SEED
+OVERRIDABLE_ROLES = Role.STYLE | Role.LYRICS | Role.REFERENCE | Role.LORA | Role.LORA_WEIGHT | Role.VARIATION_SEED
 # The boxes of these options are empty until the user fills them. span.js finds the span's by the ends of their ids.
 TIME_BOXES = {Role.SPAN_START: "start", Role.SPAN_END: "end", Role.ADD_BEFORE: "before", Role.ADD_AFTER: "after"}
 
@@ -57,11 +59,12 @@ class ReworkPanel(MusicPanel):
             with gr.Column(min_width=320):
                 self._add_feed("New versions appear here. Switch between before and after as they play.")
 
-        settings = [self._source_id, self._task, *self._form.controls.values()]
+        self.settings = [self._source_id, self._task, *self._form.controls.values()]
         states = {key: replaced.state for key, replaced in self._replaced.items()}
         views = [self._source_view, *(replaced.view for replaced in self._replaced.values())]
         self.inputs = {self._source_id, self._task}.union(*(replaced.inputs for replaced in self._replaced.values()))
-        self.outputs = [*settings, *states.values(), *views]
+        self.inputs.update(filter(None, [self._form.control_of(Role.REFERENCE)]))
+        self.outputs = [*self.settings, *states.values(), *views]
         saved = self._form.controls | states | {"source": self._source_id, "task": self._task}
         self.saved_form = SavedForm(name, saved, self._restore, [*views, *self._task_outputs()])
 
@@ -71,7 +74,7 @@ class ReworkPanel(MusicPanel):
             self.lora_picker.refresh_on([page.load, tab.select])
         source = [self._source_id, self._source_view]
         gr.on([tab.select, self.feed.edit], self._redraw_source, source, self._source_view, **NO_PROGRESS)
-        self._connect_buttons(settings, [tab.select, self._source_view.change])
+        self._connect_buttons([tab.select, self._source_view.change])
 
     def use_source(self, take: Take, values: Values) -> Updates:
         """Make a take the source, in place of the previous one's style, lyrics, LoRA and span."""
@@ -97,7 +100,16 @@ class ReworkPanel(MusicPanel):
         updates = self._show_options({**self._empty_times, **options}) | self._show_source(source) | {self._task: task}
         return self._keep_typed(values, updates)
 
-    def _read_recipe(self, values: Values) -> Recipe:
+    def take_over_song(self, other: Self, values: Values) -> Updates:
+        """Copy the source, the style, the lyrics and the times, and the task if this model has it."""
+        if not (source := self._takes.get(values[other._source_id])):
+            return {}
+        task = values[other._task] if values[other._task] in self.tasks else values[self._task]
+        updates = self.use_source(source, values | {self._task: task}) if source.id != values[self._source_id] else {}
+        copied = self._copy_options(other, [Role.STYLE, Role.LYRICS, *TIME_BOXES], values)
+        return updates | self._fit_reference(task, source, values) | copied | {self._task: task}
+
+    def read_recipe(self, values: Values) -> Recipe:
         task = values[self._task]
         if not (source := self._takes.get(values[self._source_id])):
             raise InputError("Choose a source first: press Rework on any take, or open an audio file.")
@@ -144,6 +156,7 @@ class ReworkPanel(MusicPanel):
 
     def _connect_span_and_task(self) -> None:
         texts = [control for replaced in self._replaced.values() for control in replaced.outputs]
+        texts += filter(None, [self._form.control_of(Role.REFERENCE)])
         self._task.change(self._show_task, self._task, self._task_outputs(), **NO_PROGRESS)
         if texts:
             self._task.input(self._on_task_chosen, self.inputs, texts, trigger_mode="always_last", **NO_PROGRESS)
@@ -152,7 +165,9 @@ class ReworkPanel(MusicPanel):
             self._source_view.select(self._on_span_marked, self.inputs, [*span, self._task, *texts], **NO_PROGRESS)
 
     def _on_task_chosen(self, values: Values) -> Any:
-        return self._fit_lyrics(values[self._task], values) or gr.skip()
+        task = values[self._task]
+        source = self._takes.get(values[self._source_id])
+        return self._fit_lyrics(task, values) | self._fit_reference(task, source, values) or gr.skip()
 
     def _on_span_marked(self, values: Values, event: gr.EventData) -> Updates:
         """Fill in the span, and switch to a task that takes one unless the chosen task does."""
@@ -162,7 +177,17 @@ class ReworkPanel(MusicPanel):
             self._form.control_of(Role.SPAN_END): event.end,
             self._task: task,
         }
-        return updates | self._fit_lyrics(task, values)
+        source = self._takes.get(values[self._source_id])
+        return updates | self._fit_lyrics(task, values) | self._fit_reference(task, source, values)
+
+    def _fit_reference(self, task: str, source: Take | None, values: Values) -> Updates:
+        """Choose the reference that the source lends to a task, unless the user has chosen another."""
+        if not (source and self._reference_picker):
+            return {}
+        name = self._form.name_of(Role.REFERENCE) or ""
+        inherited = {other: self._inherit(source, other).get(name) or NO_REFERENCE for other in self.tasks}
+        is_untouched = values[self._reference_picker.dropdown] in inherited.values()
+        return self._reference_picker.select(inherited[task]) if is_untouched else {}
 
     def _fit_lyrics(self, task: str, values: Values) -> Updates:
         """Return the updates that fit the lyrics' boxes to a task. Lyrics that the user has edited stay."""
@@ -240,7 +265,7 @@ def add_rework_tab(
     def build_panel(name: str, card: Card, tasks: list[Task]) -> ReworkPanel:
         return ReworkPanel(name, card, tasks, services, takes, page, tab)
 
-    return ModelPanels("rework", select_tasks, build_panel)
+    return ModelPanels("rework", services, select_tasks, build_panel)
 
 
 def _render_source(take: Take | None) -> str:

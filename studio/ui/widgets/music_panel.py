@@ -1,35 +1,36 @@
-"""This module holds what the two music tabs share: a panel for each model, and the picker that chooses among them.
+"""This module holds what the two music tabs share, which is the panel with one model's form and feed.
 
 A panel knows no model. It lays out whichever options its tasks declare, and finds the special ones by their roles.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Generic, TypeVar
+from typing import Any, Self
 
 import gradio as gr
 
 from studio.app.loras import LoraService
 from studio.catalog.cards import Card
-from studio.catalog.tasks import cards_making, option_names
+from studio.catalog.tasks import option_names
 from studio.core.errors import StudioError
 from studio.core.options import Role
 from studio.core.paths import Paths
 from studio.core.recipe import Recipe
-from studio.core.tasks import MUSIC, ResultKind, Task
+from studio.core.tasks import MUSIC, Task
 from studio.jobs.models import ModelService
 from studio.jobs.queue import JobQueue
 from studio.jobs.render import RenderService
 from studio.jobs.resolve import RecipeResolver, ResolvedRecipe
 from studio.library.takes import TakeLibrary
-from studio.ui.events import NO_PROGRESS, Updates, Values, on_changes
+from studio.ui.events import Updates, Values, on_changes
 from studio.ui.messages import show_errors
 from studio.ui.rendering import render, render_notice, static_html
 from studio.ui.saved_forms import SavedForm
 from studio.ui.widgets.feed import scroll_to_feed_after
 from studio.ui.widgets.form import OptionsForm
 from studio.ui.widgets.lora_picker import LoraPicker
+from studio.ui.widgets.model_picker import ModelPicker
 from studio.ui.widgets.reference_picker import ReferencePicker
 from studio.ui.widgets.replaced_texts import ReplacedTexts
 from studio.ui.widgets.take_cards import TakeCards
@@ -61,6 +62,7 @@ class MusicPanel(ABC):
 
     inputs: set[Any]  # the controls that `show_recipe` reads
     outputs: list[Any]  # the controls that it updates
+    settings: list[Any]  # the controls that `read_recipe` reads
     feed: gr.HTML
     saved_form: SavedForm
 
@@ -70,13 +72,36 @@ class MusicPanel(ABC):
         self.tasks = {task.name: task for task in tasks}
         self.lora_picker: LoraPicker | None = None
         self._reference_picker: ReferencePicker | None = None
+        self._preview_on: Sequence[Any] = ()
         self._services = services
         self._form = OptionsForm(*(card.options(task.name) for task in reversed(tasks)))
         self._replaced: dict[str, ReplacedTexts] = {}  # by their keys in the saved form
 
     @abstractmethod
-    def _read_recipe(self, values: Values) -> Recipe:
+    def read_recipe(self, values: Values) -> Recipe:
         """Return the recipe that the form describes."""
+
+    @abstractmethod
+    def take_over_song(self, other: Self, values: Values) -> Updates:
+        """Fill the form with the song that another model's panel on the same tab describes."""
+
+    def connect_preview(self, picker: ModelPicker) -> None:
+        """Keep the preview up to date, and the picker's times too while this panel is the chosen one."""
+
+        def update(values: Values) -> Updates:
+            if values[picker.radio] != self.card.id:
+                return {self._preview: gr.skip()}
+            try:
+                recipe = self.read_recipe(values)
+            except StudioError as error:
+                return {self._preview: render_notice(error.ui_message, "warning")} | picker.show_times(None)
+            takes = values[self._count]
+            return {self._preview: self._render_preview(recipe, takes)} | picker.show_times(recipe, takes)
+
+        inputs: set[Any] = {picker.radio, self._count, *self.settings}
+        # A new card in the feed may be a take, whose timing has refined the estimate.
+        changes = [*self._preview_on, self.feed.submit, *(control.change for control in inputs)]
+        on_changes(changes, update, inputs, [self._preview, picker.radio])
 
     def _option_names(self, task: str) -> list[str]:
         """Return the options that the user sets for a task."""
@@ -127,13 +152,10 @@ class MusicPanel(ABC):
     def _add_feed(self, empty_text: str) -> None:
         self.feed = self._services.take_cards.add_feed(self.name, list(self.tasks), empty_text, [self.card])
 
-    def _connect_buttons(self, controls: Sequence[Any], preview_on: Sequence[Any]) -> None:
-        """Wire the buttons and the preview, which follows the recipe's `controls` and the events in `preview_on`."""
-        inputs = {self._count, *controls}
-        # A new card in the feed may be a take, whose timing has refined the estimate.
-        changes = [*preview_on, self.feed.submit, *(control.change for control in inputs)]
-        on_changes(changes, self._render_preview, inputs, self._preview)
-        scroll_to_feed_after(self._start.click(self._submit, inputs), self.name)
+    def _connect_buttons(self, preview_on: Sequence[Any]) -> None:
+        """Wire the buttons. `preview_on` holds the events that outdate the preview, apart from the form's changes."""
+        self._preview_on = preview_on
+        scroll_to_feed_after(self._start.click(self._submit, {self._count, *self.settings}), self.name)
         if self._reference_picker:
             self._reference_picker.refresh_on(preview_on)
         self._stop.click(lambda: self._services.queue.stop(*self.tasks))
@@ -157,6 +179,14 @@ class MusicPanel(ABC):
             updates |= self._reference_picker.show_options(options)
         return updates | self.lora_picker.show_options(options) if self.lora_picker else updates
 
+    def _copy_options(self, other: Self, roles: Sequence[Role], values: Values) -> Updates:
+        """Copy the options with these roles from another panel, and keep any typed lyrics that they replace."""
+        pairs = [(self._form.control_of(role), other._form.control_of(role)) for role in roles]
+        updates = {own: values[theirs] for own, theirs in pairs if own and theirs}
+        for replaced in self._replaced.values():
+            updates = replaced.keep_typed(values, updates, as_typed=True)
+        return updates
+
     def _keep_typed(self, values: Values, updates: Updates) -> Updates:
         for replaced in self._replaced.values():
             updates = replaced.keep_typed(values, updates)
@@ -171,10 +201,9 @@ class MusicPanel(ABC):
     def _render_advice(self, task: str) -> str:
         return render_notice(self.tasks[task].advice or self.tasks[task].summary, "aside")
 
-    def _render_preview(self, values: Values) -> str:
+    def _render_preview(self, recipe: Recipe, takes: int) -> str:
         """Render the length, the wait and the warnings of the takes that the form describes."""
         try:
-            recipe = self._read_recipe(values)
             resolved = self._services.resolver.resolve(recipe)
             forecast = self._services.renderer.forecast(resolved)
         except StudioError as error:
@@ -183,7 +212,7 @@ class MusicPanel(ABC):
             "music_preview",
             resolved=resolved,
             forecast=forecast,
-            takes=values[self._count],
+            takes=takes,
             is_draft=resolved.options.value_of(Role.DRAFT),
             seeds=_fixed_seeds(recipe),
             takes_lyrics=bool(resolved.options.name_of(Role.LYRICS)),
@@ -200,71 +229,10 @@ class MusicPanel(ABC):
     @show_errors()
     def _submit(self, values: Values) -> None:
         """Queue the takes, but only once every recipe has passed its checks."""
-        recipes = _repeat_recipe(self._read_recipe(values), values[self._count])
+        recipes = _repeat_recipe(self.read_recipe(values), values[self._count])
         for resolved in [self._services.resolver.resolve(recipe) for recipe in recipes]:
             # The preview states the size of a part, so pressing the button allows its download.
-            self._services.renderer.submit(resolved, download=bool(self._optional_part_bytes(resolved)))
-
-
-Panel = TypeVar("Panel", bound=MusicPanel)
-
-
-class ModelPanels(Generic[Panel]):
-    """Builds a `MusicPanel` for each music model that has a task for a tab, and shows one panel at a time.
-
-    The picker appears only if there is a choice. The default model's panel has the tab's own name, and the others add
-    their model's id to that.
-    """
-
-    def __init__(
-        self,
-        name: str,
-        select_tasks: Callable[[list[Task]], list[Task]],
-        build_panel: Callable[[str, Card, list[Task]], Panel],
-    ) -> None:
-        offers = []
-        for card in cards_making(ResultKind.MUSIC):
-            if tasks := select_tasks([task for task in card.task_records() if task.result is ResultKind.MUSIC]):
-                offers.append((card, tasks))
-        choices = [(card.name, card.id) for card, _ in offers]
-        self.picker = gr.Dropdown(choices, label="Model", filterable=False, visible=len(offers) > 1)
-        self.by_model: dict[str, Panel] = {}
-        self._columns: dict[str, gr.Column] = {}
-        for card, tasks in offers:
-            is_first = not self.by_model
-            panel_name = name if is_first else f"{name}-{card.id.replace('.', '-')}"  # a dot would break CSS selectors
-            with gr.Column(visible=is_first) as self._columns[card.id]:
-                self.by_model[card.id] = build_panel(panel_name, card, tasks)
-
-        panels = self.by_model.values()
-        columns = list(self._columns.values())
-        self.inputs = {control for panel in panels for control in panel.inputs}
-        self.outputs = [self.picker, *(control for panel in panels for control in panel.outputs)]
-        self.feeds = [panel.feed for panel in panels]
-        self.saved_forms = [panel.saved_form for panel in panels]
-        if len(offers) > 1:
-            self.saved_forms.append(SavedForm(f"{name}.model", {"model": self.picker}, self._show_chosen, columns))
-            self.picker.change(self._show_chosen, {self.picker}, columns, **NO_PROGRESS)
-
-    def find(self, model: str, task: str) -> Panel | None:
-        """Return the panel that offers a model's task, if this tab has it."""
-        panel = self.by_model.get(model)
-        return panel if panel and task in panel.tasks else None
-
-    def choose(self, model: str | None) -> Updates:
-        """Switch to a model's panel, if it has one here."""
-        return {self.picker: model} if model in self.by_model else {}
-
-    def select_lora(self, name: str) -> Updates:
-        """Select a LoRA in the panel of each model that it fits."""
-        updates: Updates = {}
-        for panel in self.by_model.values():
-            if panel.lora_picker:
-                updates |= panel.lora_picker.select_if_offered(name)
-        return updates
-
-    def _show_chosen(self, values: Values) -> Updates:
-        return {column: gr.update(visible=model == values[self.picker]) for model, column in self._columns.items()}
+            self._services.renderer.submit(resolved, download=bool(self._optional_part_bytes(resolved)), preview=True)
 
 
 def _start_label(task: str) -> str:

@@ -56,4 +56,6 @@ class ReferencePicker:
         if chosen and chosen.isascii() and (take := self._takes.get(chosen)):
             takes.append(take)
         titles = {take.id: take.title for take in takes}
+        if chosen and chosen != NO_REFERENCE:
+            titles.setdefault(chosen, "A recording that is not in the library")
         return [(NO_REFERENCE, NO_REFERENCE), *((title, take_id) for take_id, title in titles.items())]

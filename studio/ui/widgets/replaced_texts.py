@@ -30,13 +30,16 @@ class ReplacedTexts:
         text = values[self._box] or ""
         return bool(text.strip()) and _digest(text) != values[self.state]["filled"]
 
-    def keep_typed(self, values: Values, updates: Updates) -> Updates:
-        """Return `updates`, with more that put the typed text in the list if they replace it."""
+    def keep_typed(self, values: Values, updates: Updates, *, as_typed: bool = False) -> Updates:
+        """Return `updates`, with more that put the typed text in the list if they replace it.
+
+        With `as_typed`, the new text is the user's own too, and is kept in its turn.
+        """
         update = updates.get(self._box)
         text = update.get("value") if isinstance(update, Mapping) else update
         if text is None or text.strip() == (values[self._box] or "").strip():
             return updates
-        return updates | self._show_list(self._typed_and_listed(values), _digest(text))
+        return updates | self._show_list(self._typed_and_listed(values), "" if as_typed else _digest(text))
 
     def offer(self, values: Values, text: str) -> Updates:
         """Add a text to the list, and leave the box as it is."""

@@ -10,6 +10,7 @@ from studio.catalog.tasks import StoredRecipe, option_value
 from studio.core.formatting import join_words
 from studio.core.options import Role
 from studio.core.tasks import MUSIC, SPEAK
+from studio.jobs.drafts import can_finish
 from studio.jobs.models import ModelService
 from studio.jobs.queue import Job, JobQueue
 from studio.library.take import Take
@@ -58,6 +59,7 @@ class TakeCards:
             "take",
             take=take,
             is_speech=is_speech,
+            can_finish=can_finish(take),
             is_import=recipe["task"] == IMPORTED.task,
             description=self._describe_speaker(recipe, take.voice_name) if is_speech else _read_style(recipe),
             lora=option_value(Role.LORA, recipe),

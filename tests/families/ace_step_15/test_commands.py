@@ -31,7 +31,7 @@ def test_cover_needs_no_model_and_writes_the_times_of_its_lyrics(pack_root, home
 @pytest.mark.parametrize(
     ("model", "lyrics", "name", "cause"),
     [
-        (None, "La la", "song.srt", r"use --model ace-step-1\.5"),
+        ("ace-step", "La la", "song.srt", r"use --model ace-step-1\.5"),
         (MODEL, "[Instrumental]", "song.srt", "no words to time"),
         (MODEL, "La la", "song.txt", r"end it in \.lrc, \.srt or \.vtt"),
         (MODEL, "La la", "words.lrc", r"words\.lrc"),

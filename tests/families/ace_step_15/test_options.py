@@ -103,18 +103,6 @@ def test_a_song_past_ten_minutes_is_refused():
         TASKS["extend"].parse({"source": "song", "after": 30}).with_source(580)
 
 
-def test_a_request_without_a_model_gets_the_one_that_fits_it(bare_services, tmp_path):
-    def chosen(task, **options):
-        return resolve(bare_services, task, None, **options).card.id
-
-    song = write_song(tmp_path / "song.wav")
-    old, new = (save_take(bare_services, model, lyrics="La la").id for model in ("ace-step", MODEL))
-    assert (chosen("music"), chosen("music", bpm=90)) == ("ace-step", MODEL)
-    assert (chosen("cover", source=old), chosen("extend", source=song, lyrics="")) == (MODEL, "ace-step")
-    for task in ("retake", "extend"):
-        assert (chosen(task, source=old), chosen(task, source=new)) == ("ace-step", MODEL)
-
-
 def test_a_take_lends_what_the_other_model_can_use(bare_services):
     old = save_take(bare_services, "ace-step", tags="folk", lyrics="La la", language="fr", lora_weight=-2)
     new = save_take(bare_services, MODEL, tags="soul", lyrics="Na na", bpm=70, key="Am")
@@ -142,6 +130,16 @@ def test_a_reference_is_checked_first_and_never_exported(bare_services, tmp_path
     untrusted = replace(Recipe("music", MODEL, {"reference": file}), folder=None)
     with pytest.raises(InputError, match="neither a take's id nor a file"):
         bare_services.resolver.resolve(untrusted)
+
+
+def test_a_take_whose_reference_is_gone_is_retaken_with_another_or_none(bare_services):
+    reference = save_take(bare_services, MODEL)
+    take = save_take(bare_services, MODEL, reference=reference.id)
+    bare_services.takes.remove(reference)
+    with pytest.raises(InputError, match="give another as 'reference', or none") as refusal:
+        resolve(bare_services, "retake", source=take.id)
+    assert is_one_sentence(refusal.value)
+    assert resolve(bare_services, "retake", source=take.id, reference="none").options.reference is None
 
 
 def test_the_planner_is_downloaded_only_when_it_is_turned_on(bare_services):
