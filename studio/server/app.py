@@ -25,8 +25,8 @@ from studio.server.model_routes import model_routes
 from studio.server.openai_routes import speech_routes
 from studio.server.openapi import openapi_routes
 from studio.server.page_routes import audio_file_routes, desktop_routes
-from studio.server.protocol import ErrorAnswer, NotFoundError, error_param, error_response, status_and_code
 from studio.server.preview_routes import preview_routes
+from studio.server.protocol import ErrorAnswer, NotFoundError, error_param, error_response, status_and_code
 from studio.server.speech_socket import speech_socket_routes
 from studio.server.voice_routes import voice_routes
 from studio.streaming.service import StreamService

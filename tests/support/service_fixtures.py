@@ -2,7 +2,7 @@
 
 import socket
 import threading
-from contextlib import closing
+from contextlib import closing, contextmanager
 
 import pytest
 import uvicorn
@@ -50,16 +50,25 @@ def live(tmp_path_factory, real_models, converted):
         yield services
 
 
+@contextmanager
+def served(services):
+    """Serve some services from this process, and yield the host and port."""
+    listener = socket.create_server(("127.0.0.1", 0))
+    server = uvicorn.Server(uvicorn.Config(create_app(services), log_level="warning", timeout_graceful_shutdown=1))
+    (thread := threading.Thread(target=server.run, args=[[listener]], daemon=True)).start()
+    wait_until(lambda: server.started)
+    try:
+        yield f"127.0.0.1:{listener.getsockname()[1]}"
+    finally:
+        server.should_exit = True
+        thread.join()
+
+
 @pytest.fixture(scope="session")
 def address(live):
     """The host and port at which `live` is served."""
-    listener = socket.create_server(("127.0.0.1", 0))
-    server = uvicorn.Server(uvicorn.Config(create_app(live), log_level="warning", timeout_graceful_shutdown=1))
-    (thread := threading.Thread(target=server.run, args=[[listener]], daemon=True)).start()
-    wait_until(lambda: server.started)
-    yield f"127.0.0.1:{listener.getsockname()[1]}"
-    server.should_exit = True
-    thread.join()
+    with served(live) as host_and_port:
+        yield host_and_port
 
 
 @pytest.fixture

@@ -1,32 +1,56 @@
 """This test takes a song from its description to a file with ACE-Step 1.5, in Chromium."""
 
 import re
-from contextlib import contextmanager
+import threading
+from contextlib import closing
 
 import av
-import httpx
 import numpy as np
 import pytest
 import soundfile
 from playwright.sync_api import expect
 
+from studio.app.services import Services
 from studio.audio.encoding import read_lossless
-from studio.library.takes import TakeLibrary
+from studio.core.paths import Paths
+from studio.hardware.planner import PlanPreference
+from studio.jobs.preview import SongPreview
+from studio.ui.saved_forms import FormStore
 from tests.families.ace_step_15.helpers import PACK
-from tests.support.browser import MARKUP, choose, field, look, music_model, open_tab, press, read_forms, studio_open
+from tests.support.browser import MARKUP, choose, field, look, music_model, open_tab, press
 from tests.support.helpers import tone, wait_until
+from tests.support.service_fixtures import served
 
 pytestmark = pytest.mark.pack
 LINES = [f"This is the {word} line of a song" for word in ("first", "second", "third", "next", "fifth", "last")]
 LORA = "example/ace-step-1.5-LoRA"
 
 
-class SongWalk:
-    """The steps of the walk, which share a page, a studio and its library."""
+class DecodingGate:
+    """Holds each job after its first seconds of sound, since the small model decodes too quickly to listen to."""
 
-    def __init__(self, page, address, process, home):
-        self.page, self.address, self.process = page, address, process
-        self.takes = TakeLibrary(home / "library")
+    HELD_AT_S = 10
+
+    def __init__(self, monkeypatch):
+        self._releases = threading.Semaphore(0)
+        add = SongPreview.add
+
+        def add_and_wait(preview, event):
+            add(preview, event)
+            if event.start_s <= self.HELD_AT_S < event.start_s + event.audio.seconds:
+                self._releases.acquire(timeout=120)
+
+        monkeypatch.setattr(SongPreview, "add", add_and_wait)
+
+    def release(self):
+        self._releases.release()
+
+
+class SongWalk:
+    """The steps of the walk, which share a page and a library."""
+
+    def __init__(self, page, takes):
+        self.page, self.takes = page, takes
         self.songs = page.locator("#music-ace-step-1-5-feed")
         self.versions = page.locator("#rework-ace-step-1-5-feed")
         self.source = page.locator("#rework-ace-step-1-5-source")
@@ -44,33 +68,19 @@ class SongWalk:
     def card_of(self, take, feed):
         return feed.locator(".take", has=self.page.locator(f"audio.heard[src*='{take.id}']"))
 
-    @contextmanager
-    def held_while_decoding(self, feed):
-        """Hold the worker once the running job has some sound, since the small model decodes too quickly to watch."""
-        job = feed.locator(".job.running [data-action=stop]").get_attribute("data-subject")
-        with httpx.Client() as client:
-            wait_until(lambda: len(client.get(f"{self.address}page/jobs/{job}/preview").content) > 100_000)
-        (worker,) = (child for child in self.process.children() if "studio.workers.main" in child.cmdline())
-        worker.suspend()
-        try:
-            yield feed.locator(".preview-player")
-        finally:
-            worker.resume()
-
     def describe_a_song(self, reference):
+        """The page opens on the form that was stored for v1, whose song then goes along to 1.5."""
         page = self.page
-        expect(music_model(page, "ACE-Step 1.5")).to_be_checked()
-        choose(page, "Start from", "Harbour waltz")
-        expect(field(page, "Key")).to_have_value("G major")
-        field(page, "Lyrics").fill("\n".join(["Verse 1:", *LINES]))
-        field(page, "Style").fill(MARKUP)
+        expect(music_model(page, "ACE-Step")).to_be_checked()
         for name in ("ACE-Step 1.5", "ACE-Step"):
             expect(music_model(page, name)).to_have_accessible_name(re.compile(r"· about \d"))
-        music_model(page, "ACE-Step").check()
-        expect(page.locator("#music-preview")).to_contain_text(LINES[0])
         music_model(page, "ACE-Step 1.5").check()
+        expect(page.locator("#music-ace-step-1-5-preview")).to_contain_text(LINES[0])
+        choose(page, "Start from", "Harbour waltz")
         expect(field(page, "Key")).to_have_value("G major")
+        field(page, "Style").fill(MARKUP)
         page.get_by_role("button", name="More options").click()
+        field(page, "Steps").fill("2")
         with page.expect_file_chooser() as chooser:
             press(page, "Open a reference")
         chooser.value.set_files(reference)
@@ -79,10 +89,7 @@ class SongWalk:
     def hear_a_draft_and_finish_it(self):
         card = self.make("Make music", self.songs)
         draft = self.newest()
-        lines = card.locator(".lyric-lines li")
-        expect(lines).to_have_text(LINES[:4])
-        lines.last.click()
-        expect(card.locator("[aria-current]")).to_have_text(LINES[3])
+        expect(card.locator(".lyric-lines li")).to_have_text(LINES[:4])
         look(self.page, "song-draft")
 
         song = self.make("Finish this draft", self.versions)
@@ -110,6 +117,7 @@ class SongWalk:
 
         index, line = max(enumerate(cover.lyric_lines), key=lambda entry: entry[1].end_s - entry[1].start_s)
         self.source.locator(".lyric-lines li").nth(index).click()
+        expect(self.source.locator("[aria-current]")).to_have_text(line.text)
         expect(page.get_by_role("radio", name="Repaint")).to_be_checked()
         field(page, "Lyrics").fill(field(page, "Lyrics").input_value().replace(line.text, "A better line"))
         card = self.make("Repaint", self.versions)
@@ -162,45 +170,46 @@ class SongWalk:
         for label in ("Tempo", "Key"):
             expect(field(self.page, label)).to_have_value("")
 
-    def listen_while_two_takes_are_decoded(self):
+    def listen_while_two_takes_are_decoded(self, gate):
         page = self.page
+        player = self.songs.locator(".preview-player")
         open_tab(page, "Text to music")
         choose(page, "Reference", "none")
-        field(page, "Steps").fill("1")
         page.get_by_role("radio", name="Set length").check()
-        page.get_by_label("number input for Seconds").filter(visible=True).fill("300")
+        page.get_by_label("number input for Seconds").filter(visible=True).fill("60")
         choose(page, "Takes", "2 takes")
-        expect(page.locator("#music-ace-step-1-5-preview")).to_contain_text("2 × 5:00")
+        expect(page.locator("#music-ace-step-1-5-preview")).to_contain_text("2 × 1:00")
+        page.evaluate("document.querySelectorAll('audio').forEach((audio) => audio.pause())")
         press(page, "Make music")
-        with self.held_while_decoding(self.songs) as player:
-            expect(player.locator(".clock")).to_have_text(re.compile("0:0[1-9]"))  # it started by itself
-            look(page, "song-decoding")
-        playing = self.songs.locator(".player.playing audio")
-        expect(self.songs.locator(".job.queued")).to_have_count(0)
+        expect(player.locator(".clock")).to_have_text(re.compile("0:(?!00)"))  # it started by itself
+        look(page, "song-decoding")
 
-        with self.held_while_decoding(self.songs) as player:
-            assert playing.evaluate("audio => audio.currentTime") >= 1  # the finished take went on from there
-            expect(player.get_by_role("button", name="Play")).to_be_visible()  # and the next did not cut in
-            read_forms(page)
-            page.reload()
-            player.get_by_role("button", name="Play").click()
-            expect(player.get_by_role("button", name="Pause")).to_be_visible()
-            self.songs.get_by_role("button", name="Stop this take").click()
-            expect(player).to_have_count(0)
+        gate.release()
+        playing = self.songs.locator(".player.playing audio")
+        assert playing.evaluate("audio => audio.played.length ? audio.played.start(0) : audio.currentTime") >= 1
+        expect(player.get_by_role("button", name="Play")).to_be_visible()  # the second take did not cut in
+
+        page.reload()
+        player.get_by_role("button", name="Play").click()
+        expect(player.locator(".clock")).to_have_text(re.compile("0:(?!00)"))
+        press(page, "Stop this take")
+        expect(player).to_have_count(0)
+        gate.release()
         expect(self.songs.locator(".job")).to_contain_text("Stopped")
 
 
-def test_a_song_from_its_description_to_a_file(home, pack_root, page, tmp_path, monkeypatch):
-    monkeypatch.setenv("TONEWRIGHT_MODELS", str(pack_root(PACK)))
+def test_a_song_from_its_description_to_a_file(pack_root, page, tmp_path, monkeypatch):
+    paths = Paths(tmp_path / "home", pack_root(PACK))
+    FormStore(paths.forms).save("music", "earlier", {"lyrics": "\n".join(["Verse 1:", *LINES])})
     soundfile.write(recording := tmp_path / "my voice.wav", tone(3).samples.T, 44_100)
-    with studio_open("--engine", "torch", "--device", "cpu", "--precision", "fp32") as (address, process):
-        page.goto(address)
+    with closing(Services(paths, PlanPreference("torch", "cpu", "fp32"))) as services, served(services) as address:
+        page.goto(f"http://{address}")
         open_tab(page, "Text to music")
-        walk = SongWalk(page, address, process, home)
+        walk = SongWalk(page, services.takes)
         walk.describe_a_song(recording)
         draft, song = walk.hear_a_draft_and_finish_it()
         walk.cover_it_and_repaint_a_line(song)
         walk.export_it(walk.switch_a_lora_and_back())
         walk.retake_without_the_reference(draft)
         walk.open_a_file(recording)
-        walk.listen_while_two_takes_are_decoded()
+        walk.listen_while_two_takes_are_decoded(DecodingGate(monkeypatch))

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from studio.core.events import Audio, Progress, WarningEvent
+from studio.core.events import Audio, PreviewEvent, Progress, WarningEvent
 from studio.families.ace_step_15 import codec, dit, prompts, vae
 from studio.families.ace_step_15.options import TASKS
 from studio.families.ace_step_15.pipeline import AceStep15
@@ -100,6 +100,19 @@ def test_the_new_part_lies_where_the_model_made_it(model):
     for part in (slice(500, 4000), slice(35_000, 38_000)):
         ours, made = result[0, part], whole[0, offset:][part]
         assert np.corrcoef(ours, made)[0, 1] > 0.95
+
+
+@pytest.mark.parametrize(
+    ("task", "given"), [("music", {"duration": 3}), ("repaint", {"start": 1.5}), ("extend", {"before": 2.01})]
+)
+def test_a_preview_says_where_its_sound_lies_in_the_take(model, task, given):
+    source = None if task == "music" else tone(3, model.stages.rate)
+    events = list(model.run(parse(task, source, **given), source))
+    previews = [event for event in events if isinstance(event, PreviewEvent)]
+    heard = join_audio([preview.audio for preview in previews])
+    assert previews[0].audio.seconds + previews[0].remaining_s == pytest.approx(heard.seconds)
+    in_take = join_audio(events).samples[0, round((previews[0].start_s + 0.25) * heard.rate) :]
+    assert np.corrcoef(heard.samples[0, heard.rate // 4 :][: heard.rate], in_take[: heard.rate])[0, 1] > 0.95
 
 
 @pytest.mark.parametrize("strength", [0, 0.5, 1])
