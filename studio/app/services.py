@@ -12,6 +12,7 @@ from studio.jobs.render import RenderService
 from studio.jobs.resolve import RecipeResolver
 from studio.jobs.speech.transcriber import Transcriber
 from studio.jobs.speech.voice_builder import VoiceBuilder
+from studio.jobs.speech.voice_catalog import VoiceCatalog
 from studio.library.data_folder import DataFolderLock
 from studio.library.narrations import NarrationLibrary
 from studio.library.presets import PresetLibrary
@@ -50,6 +51,7 @@ class Services:
         estimator = estimator or TimeEstimator(paths.timings)
         self.resolver = RecipeResolver(paths, self.takes, self.voices, self.models)
         self.renderer = RenderService(self.resolver, loader, self.transcriber, estimator, self.queue, self.takes)
+        self.voice_catalog = VoiceCatalog(self.voices, self.resolver, self.models, self.renderer, self.queue)
         self.streams = StreamService(self.resolver, loader, self.transcriber, estimator, self.queue)
         narration_planner = NarrationPlanner(
             self.resolver, self.models.planner, estimator, self.voices, self.takes, self.narrations.files, paths

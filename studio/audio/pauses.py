@@ -49,11 +49,15 @@ def find_phrases(levels: np.ndarray) -> list[Span]:
 
 def trim_silence(audio: Audio) -> Audio:
     """Return mono speech without the silence at its ends. Audio that is all silence is returned unchanged."""
+    return Audio(audio.samples[:, find_sounding_frames(audio)], audio.rate)
+
+
+def find_sounding_frames(audio: Audio) -> slice:
+    """Return the frames of mono speech that `trim_silence` keeps."""
     if audio.seconds < MIN_PHRASE_S:
-        return audio
+        return slice(0, audio.samples.shape[1])
     sounding = np.flatnonzero(frame_levels(audio) > -TRIMMED_BELOW_DB)
-    first, last = (round(frame * FRAME_S * audio.rate) for frame in (sounding[0], sounding[-1] + 1))
-    return Audio(audio.samples[:, first:last], audio.rate)
+    return slice(*(round(frame * FRAME_S * audio.rate) for frame in (sounding[0], sounding[-1] + 1)))
 
 
 def split_into_windows(audio: Audio, max_s: float) -> Iterator[Audio]:

@@ -1,8 +1,8 @@
 """Model cards, which say what each model is, which files it has and what it needs. They are the files in `models/`."""
 
 import tomllib
-from collections.abc import Collection, Mapping
-from dataclasses import replace
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import asdict, replace
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -16,6 +16,7 @@ from studio.core.options import Options, Role
 from studio.core.paths import BUNDLED
 from studio.core.plan import Plan
 from studio.core.tasks import SPEAK, TRANSCRIBE, Task
+from studio.speech.built_in import BuiltInVoice, BuiltInVoiceOptions, VoiceFile, read_licence
 from studio.speech.options import SpeechOptions, TranscriptionOptions
 
 
@@ -31,11 +32,25 @@ class ModelFile(BaseModel):
 
     path: str  # within the repository
     size: int
-    sha256: str | None  # None only for a LoRA whose mirror does not state one
+    sha256: str | None  # None for a LoRA whose mirror does not state one, and for a file that has `md5`
+    md5: str | None = None  # where its makers publish no other checksum
     url: str | None = None  # for a file that is not on the hub
     repository: str | None = None  # with its revision, for a file that is not in the model's own
     revision: str | None = None
     part: str = ""  # for a file that only some requests need
+
+    @classmethod
+    def of_voice(cls, file: VoiceFile) -> Self:
+        return cls(**asdict(file))
+
+    @property
+    def checksum(self) -> str | None:
+        return self.md5 or self.sha256
+
+    @property
+    def algorithm(self) -> str:
+        """The name that `hashlib` has for the kind of `checksum`."""
+        return "md5" if self.md5 else "sha256"
 
 
 class Bundle(BaseModel):
@@ -50,6 +65,7 @@ class Bundle(BaseModel):
     revision: str
     files: tuple[ModelFile, ...]
     every_file: tuple[ModelFile, ...] = ()  # including the optional parts that `files` leaves out
+    licence_file: ModelFile | None = None  # it states the licence, and is fetched first if the hub has it
 
     @property
     def size(self) -> int:
@@ -60,6 +76,10 @@ class Bundle(BaseModel):
 
     def path(self, root: Path, file: ModelFile) -> Path:
         return root / (file.repository or self.repository) / file.path
+
+    def stated_licence(self, root: Path) -> str:
+        """Return the licence as its own file states it, if that is on disk."""
+        return (self.licence_file and read_licence(self.path(root, self.licence_file))) or self.licence
 
     def missing(self, root: Path) -> list[ModelFile]:
         """Return the files that are not on disk. One that is there is used as it is, without a check."""
@@ -110,6 +130,7 @@ class Card(Bundle):
     pace: dict[str, float] = {}  # seconds on one core for a unit of each phase of its options' `workload`
     bench: dict[str, str | int] = {}  # options that keep its benchmark short
     output_version: int = 1  # raised when a request sounds different at the same revision, to outdate kept passages
+    has_voices: bool = False  # its options list built-in voices, each of whose files are a part
     usual_parts: tuple[str, ...] = ()  # downloaded with the model; other parts wait until a request needs them
 
     def with_parts(self, parts: Collection[str] | None) -> Self:
@@ -118,6 +139,18 @@ class Card(Bundle):
         wanted = {"", *(self.usual_parts if parts is None else parts)}
         files = tuple(file for file in every_file if file.part in wanted)
         return self.model_copy(update={"files": files, "every_file": every_file})
+
+    def with_voices(self, voices: Iterable[BuiltInVoice]) -> Self:
+        """Return this card with the files of these voices among its optional parts."""
+        every_file = {file.path: file for file in self.every_file or self.files}
+        for file in (file for voice in voices for file in voice.files):
+            every_file.setdefault(file.path, ModelFile.of_voice(file))
+        return self.model_copy(update={"every_file": tuple(every_file.values())})
+
+    def with_only_voice(self, voice: BuiltInVoice) -> Self:
+        """Return this card with no files but those of one voice."""
+        files = tuple(map(ModelFile.of_voice, voice.files))
+        return self.model_copy(update={"files": files, "every_file": files})
 
     def needs_gb(self, plan: Plan, seconds: float = 0) -> float:
         """Return the memory that a take of this length needs. Past four minutes a window keeps it from growing."""
@@ -156,6 +189,13 @@ class Card(Bundle):
         return options
 
     @property
+    def voice_options(self) -> type[BuiltInVoiceOptions]:
+        """The options class of a model that has built-in voices."""
+        options = self.speech_options
+        assert issubclass(options, BuiltInVoiceOptions)
+        return options
+
+    @property
     def transcription_options(self) -> type[TranscriptionOptions]:
         options = self.options(TRANSCRIBE.name)
         assert issubclass(options, TranscriptionOptions)
@@ -186,7 +226,11 @@ def all_cards() -> dict[str, Card]:
     """Return every card by its id."""
     files = sorted((BUNDLED / "models").glob("*.toml"), key=lambda file: file.stem)
     cards = (Card(id=file.stem, **tomllib.loads(file.read_text(encoding="utf-8"))) for file in files)
-    return {card.id: card.with_parts(None) for card in cards}
+    return {card.id: _with_published_voices(card).with_parts(None) for card in cards}
+
+
+def _with_published_voices(card: Card) -> Card:
+    return card.with_voices(card.voice_options.published_voices().values()) if card.has_voices else card
 
 
 def card_named(model: str) -> Card:

@@ -159,9 +159,9 @@ def _read_in_background(blocks: Generator[Block]) -> Generator[Block | None]:
 
 
 def _verify(partial: Path, file: ModelFile, on_bytes: OnBytes) -> bool:
-    digest = hashlib.sha256()
+    digest = hashlib.new(file.algorithm, usedforsecurity=False)
     with partial.open("rb") as content:
         while block := content.read(1 << 24):
             digest.update(block)
             on_bytes(file.size)
-    return digest.hexdigest() == file.sha256 if file.sha256 else partial.stat().st_size == file.size
+    return digest.hexdigest() == file.checksum if file.checksum else partial.stat().st_size == file.size

@@ -59,6 +59,11 @@ def file_url(bundle: Bundle, file: ModelFile) -> str:
     return file.url or huggingface_hub.hf_hub_url(repository, file.path, revision=revision, endpoint=endpoint())
 
 
+def page_url(bundle: Bundle, file: ModelFile) -> str:
+    """Return the address at which a person can read a file on the hub."""
+    return f"{HUB}/{bundle.repository}/blob/main/{file.path}"
+
+
 @contextmanager
 def open_file(bundle: Bundle, file: ModelFile, start: int) -> Iterator[httpx2.Response]:
     """Request a file from the byte `start` on. Only a file on the hub is requested with the user's token."""

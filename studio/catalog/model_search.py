@@ -106,7 +106,7 @@ def _is_another_file(file: ModelFile, size: int) -> bool:
 
 def _has_checksum(path: Path, file: ModelFile) -> bool:
     with suppress(OSError), path.open("rb") as content:
-        return hashlib.file_digest(content, "sha256").hexdigest() == file.sha256
+        return hashlib.file_digest(content, file.algorithm).hexdigest() == file.checksum
     return False
 
 

@@ -12,12 +12,13 @@ from filelock import FileLock, Timeout
 
 from studio.catalog.cards import Bundle, Card, ModelFile, set_aside_path
 from studio.catalog.downloads import download, partial_path, partial_size
-from studio.catalog.hub import FetchError
+from studio.catalog.hub import ConnectionLostError, FetchError
 from studio.catalog.model_search import FoundFiles, find_model_files
 from studio.core.errors import InputError, StudioError, explain_write_errors
 from studio.core.events import Progress, ProgressCallback
 from studio.core.files import atomic_path, require_space
 from studio.core.formatting import format_size, join_words
+from studio.core.log import logger
 
 MIN_CONSENT_BYTES = 1_000_000_000  # a download of this size or more needs the user's consent
 
@@ -58,7 +59,8 @@ class ModelStore:
             # Small ones first, so that a bad mirror shows at once; those that no mirror has, last.
             files = sorted(card.missing(self.root), key=lambda file: (bool(file.url), file.size))
             require_space(card.folder(self.root), self.bytes_to_fetch(card))
-            meter = TransferMeter(f"Downloading {card.name}", card, files, on_progress)
+            self._download_licence(card, on_progress)
+            meter = TransferMeter(f"Downloading {card.name}", card.stated_licence(self.root), files, on_progress)
             mismatched = False
             for file in files:
                 try:
@@ -94,10 +96,12 @@ class ModelStore:
         if not os.path.isdir(folder):
             raise InputError(f"{folder} is not a folder; name the one that holds {card.name}'s files.")
         whole = card.with_every_file()
+        has_voices = isinstance(card, Card) and card.has_voices  # which are worth having before the model itself
         searching = Progress("import", f"Looking for {card.name}'s files")
         with self._lock_or_wait(card, on_progress):
             found = find_model_files(whole, whole.missing(self.root), folder.resolve(), lambda: on_progress(searching))
-            meter = TransferMeter(f"Importing {card.name}", card, list(found.files), on_progress)
+            found.files.update(self._find_other_voices(whole, folder, found))
+            meter = TransferMeter(f"Importing {card.name}", card.licence, list(found.files), on_progress)
             for file, source in found.files.items():
                 target = self._path(card, file)
                 _link_or_copy(source, target, meter)
@@ -105,7 +109,7 @@ class ModelStore:
                 with explain_write_errors(target):
                     for superseded in (partial_path(target), set_aside_path(target)):
                         superseded.unlink(missing_ok=True)
-        if card.missing(self.root):
+        if card.missing(self.root) and not (has_voices and any(file.part for file in found.files)):
             raise self._import_error(card, folder, found)
 
     def odd_sized(self, card: Bundle) -> list[str]:
@@ -122,6 +126,29 @@ class ModelStore:
             for path in paths:
                 path.unlink(missing_ok=True)
         return freed
+
+    def _download_licence(self, card: Bundle, on_progress: ProgressCallback) -> None:
+        """Fetch the file that states a voice's licence. A mirror may lack it, and the licence is then its address."""
+        if not (file := card.licence_file) or self._path(card, file).is_file():
+            return
+        asking = Progress("download", f"Reading the licence of {card.name}")
+        try:
+            download(card, file, self._path(card, file), lambda _: on_progress(asking))
+        except ConnectionLostError as cause:
+            raise self._download_error(card, file, cause) from cause
+        except FetchError as cause:
+            logger.info("{} was not fetched, because {}", file.path, cause)
+
+    def _find_other_voices(self, card: Bundle, folder: Path, found: FoundFiles) -> dict[ModelFile, Path]:
+        """Return the files of the user's own voices, and of other versions of published voices that are missing."""
+        if not (isinstance(card, Card) and card.has_voices):
+            return {}
+        settled = {file.path for file in {*card.files} - {*card.missing(self.root)} | found.files.keys()}
+        return {
+            ModelFile(path=path, size=source.stat().st_size, sha256=None, part=path): source
+            for path, source in card.voice_options.find_voice_files(folder).items()
+            if path not in settled
+        }
 
     def _download_error(self, card: Bundle, file: ModelFile, cause: FetchError) -> StudioError:
         start = f"The download of {card.name} stopped because {cause}"
@@ -207,12 +234,12 @@ class TransferMeter:
     REPORT_EVERY_S = 0.1
     STALLED_AFTER_S = 3.0
 
-    def __init__(self, label: str, card: Bundle, files: list[ModelFile], on_progress: ProgressCallback) -> None:
+    def __init__(self, label: str, licence: str, files: list[ModelFile], on_progress: ProgressCallback) -> None:
         self.finished = 0  # bytes, in the files that are complete
         self._total = sum(file.size for file in files)
         self._on_progress = on_progress
         self._file_ends = set(accumulate(file.size for file in files))
-        self._label = f"{label} ({format_size(self._total)}; licence: {card.licence})"
+        self._label = f"{label} ({format_size(self._total)}; licence: {licence})"
         self._history: deque[tuple[float, int]] = deque(maxlen=round(self.WINDOW_S / self.REPORT_EVERY_S))
 
     def update(self, file_bytes: int) -> None:

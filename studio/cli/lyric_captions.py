@@ -1,4 +1,4 @@
-"""This module adds --captions to the commands whose models can tell when each line of a song is sung."""
+"""This module adds --captions to the commands that speak, and to those whose models can time a song's lines."""
 
 import os
 from collections.abc import Sequence
@@ -11,6 +11,7 @@ import typer
 from studio.catalog.cards import Card, cards_for
 from studio.core.errors import InputError, StudioError
 from studio.core.files import require_writable, write_atomically
+from studio.core.tasks import SPEAK
 from studio.documents.captions import LYRICS_SUFFIXES, check_caption_suffix
 from studio.jobs.model_choice import list_models
 from studio.jobs.resolve import ResolvedRecipe
@@ -22,9 +23,12 @@ CAPTIONS_FLAG = "captions"
 
 def caption_flags(task: str) -> list[Parameter]:
     """Return the flag for a task's command, or nothing if no model times that task's lyrics."""
-    if not (cards := _timing_cards(task)):
+    if task == SPEAK.name:
+        help_text = "Also save the words with their times, as .lrc, .srt or .vtt."
+    elif cards := _timing_cards(task):
+        help_text = f"{', '.join(card.id for card in cards)}: Also save each line's time, as .lrc, .srt or .vtt."
+    else:
         return []
-    help_text = f"{', '.join(card.id for card in cards)}: Also save each line's time, as .lrc, .srt or .vtt."
     annotation = Annotated[Path | None, typer.Option(metavar="FILE", help=help_text)]
     return [Parameter(CAPTIONS_FLAG, Parameter.KEYWORD_ONLY, default=None, annotation=annotation)]
 
@@ -32,7 +36,10 @@ def caption_flags(task: str) -> list[Parameter]:
 def check_captions(path: Path, resolved: ResolvedRecipe, output: Path | None, inputs: Sequence[Path]) -> None:
     """Refuse captions that the take will not have, or that cannot be written to this path."""
     check_caption_suffix(path, LYRICS_SUFFIXES)
-    if not resolved.options.TIMES_LYRICS:
+    if resolved.task == SPEAK.name:
+        if resolved.raw:
+            raise InputError("--raw gives the model's own output, whose words are not timed; leave one of them out.")
+    elif not resolved.options.TIMES_LYRICS:
         models = list_models(_timing_cards(resolved.task))
         raise InputError(f"{resolved.card.name} cannot time its lyrics; leave out --captions, or use --model {models}.")
     if not resolved.options.words():

@@ -79,7 +79,12 @@ def import_folder(
     """Import a model's files from a folder that you already have. The folder is left as it is."""
     card = card_named(model)
     with open_services() as services:
+        before = {voice.id for voice in services.voice_catalog.built_in() if voice.downloaded}
         run_with_progress(partial(services.models.import_folder, card, folder))
+        if new := [
+            voice.id for voice in services.voice_catalog.built_in() if voice.downloaded and voice.id not in before
+        ]:
+            print_status(f"These voices are now ready: {join_words(new)}.")
         _report_files(card, services.models, services.renderer.estimator, as_json)
 
 
@@ -99,19 +104,18 @@ def default(
     model: Annotated[
         str | None, typer.Argument(metavar="[MODEL]", help="The new default. Without one, show it.")
     ] = None,
-    voice: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The default voice, from the voice library.")
-    ] = None,
+    voice: Annotated[str | None, typer.Option(metavar="NAME", help="The default voice, saved or built in.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Choose the model and voice of speech that names none, and of OpenAI's names in the API."""
     with open_services() as services:
         defaults = services.resolver.defaults
         if model or voice:
-            defaults.choose(model or defaults.card().id, voice)
+            defaults.choose(model, voice)
         card = defaults.card()
         voice_id = defaults.voice()
-        voice_name = services.voices.require(voice_id).name if voice_id else None
+        entry = services.voice_catalog.find(voice_id) if voice_id else None
+        voice_name = entry.name if entry else voice_id
     if as_json:
         print(json.dumps({"model": card.id, "voice": voice_name}))
     else:

@@ -61,7 +61,8 @@ class TakeReporter:
         export = replace(self.export, fade_out_s=min(self.export.fade_out_s, take.seconds))
         path = export_take(take, output, export).absolute() if output else take.path
         if self.as_json:
-            line = json.dumps({"path": str(path)} | {name: getattr(take, name) for name in JSON_FIELDS})
+            fields = {"path": str(path)} | {name: getattr(take, name) for name in JSON_FIELDS}
+            line = json.dumps(fields | ({"words": [word.as_dict() for word in take.words]} if take.words else {}))
         else:
             plan = Plan(take.engine, take.device, take.precision)
             elapsed = format_duration(take.timings["generate"])

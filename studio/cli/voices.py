@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -15,9 +16,12 @@ from studio.cli.common import AsJson, Encoding, open_services, pass_json_flag_do
 from studio.cli.flags import read_words
 from studio.cli.terminal import print_status, print_warnings, run_with_progress
 from studio.core.errors import InputError
+from studio.core.formatting import format_size
 from studio.jobs.speech.voice_builder import VoiceDraft
+from studio.jobs.speech.voice_catalog import VoiceEntry
 from studio.library.voice import Voice
-from studio.library.voices import VoiceLibrary
+from studio.library.voices import NO_VOICES_ADVICE, VoiceLibrary
+from studio.text.languages import language_code, language_name
 
 app = typer.Typer(help="Add, list, edit and remove the voices that models clone.")
 VoiceName = Annotated[str, typer.Argument(metavar="NAME")]
@@ -35,13 +39,15 @@ ExcerptEnd = Annotated[
 ]
 Owner = Annotated[str | None, typer.Option(metavar="TEXT", help="Whose voice it is.")]
 Consent = Annotated[bool | None, typer.Option(help="Record that the speaker agreed to be cloned.")]
+BuiltIn = Annotated[bool, typer.Option("--built-in", help="List the models' own voices.")]
+Language = Annotated[str | None, typer.Option(metavar="TEXT", help="List only the built-in voices of this language.")]
 JSON_FIELDS = ("id", "name", "seconds", "transcript", "owner", "consent")
 
 
 @app.callback(invoke_without_command=True)
 def list_by_default(context: typer.Context, as_json: AsJson = False) -> None:
     if context.invoked_subcommand is None:
-        list_voices(as_json)
+        list_voices(as_json=as_json)
     pass_json_flag_down(context, as_json)
 
 
@@ -105,8 +111,11 @@ def edit(
 
 
 @app.command("list")
-def list_voices(as_json: AsJson = False) -> None:
-    """List each voice, with its transcript."""
+def list_voices(built_in: BuiltIn = False, language: Language = None, as_json: AsJson = False) -> None:
+    """List each saved voice with its transcript, or the voices that models have built in."""
+    if built_in or language:
+        _list_built_in(language, as_json)
+        return
     with open_services() as services:
         voices = services.voices.list_saved()
         for recording in services.voices.orphaned_recordings():
@@ -116,17 +125,44 @@ def list_voices(as_json: AsJson = False) -> None:
     for voice in voices:
         print(_format_json(voice) if as_json else _format_voice(voice))
     if not voices:
-        print_status("There are no voices yet; add one with: tonewright voices add NAME FILE")
+        print_status(f"There are no saved voices yet; {NO_VOICES_ADVICE}")
 
 
 @app.command()
 def remove(name: VoiceName, as_json: AsJson = False) -> None:
-    """Delete a voice, with its recording. Takes that were made with it are kept."""
+    """Delete a saved voice with its recording, or a built-in voice's files. Takes that were made with it are kept."""
     with open_services() as services:
+        if (entry := services.voice_catalog.find(name)) and entry.built_in:
+            freed = services.voice_catalog.remove_files(name)
+            print_status(f"Removed {entry.name}, freeing {format_size(freed)}.")
+            if as_json:
+                print(json.dumps({"freed": freed}))
+            return
         voice = services.voices.require(name)
         print_status(services.resolver.defaults.remove_voice(voice))
     if as_json:
         print(_format_json(voice))
+
+
+def _list_built_in(language: str | None, as_json: bool) -> None:
+    try:
+        code = language_code(language)
+    except ValueError as error:
+        raise InputError(str(error)) from None
+    with open_services() as services:
+        voices = services.voice_catalog.built_in(code)
+    for voice in voices:
+        print(json.dumps(asdict(voice)) if as_json else _format_built_in(voice))
+    if code and not voices:
+        print_status(f"No built-in voice speaks {language_name(code)}; clone one with a model that does.")
+
+
+def _format_built_in(voice: VoiceEntry) -> str:
+    speakers = f"{voice.speaker_count} speakers" if voice.speaker_count > 1 else voice.gender
+    state = "ready" if voice.downloaded else f"{format_size(voice.download_bytes)} to download"
+    return (
+        f"{voice.name:<36} {voice.model:<7} {voice.language_label:<27} {speakers:<13} {state}; licence: {voice.licence}"
+    )
 
 
 def _read_transcript(transcript: str | None, file: Path | None, encoding: str | None) -> str | None:

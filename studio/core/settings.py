@@ -26,7 +26,7 @@ class Settings(FormatHeader):
     """The user's default speech model and voice, and their preferred plan for each model."""
 
     speech_model: str | None = None
-    speech_voice: str | None = None  # its id, which a new name does not change
+    speech_voice: str | None = None  # a saved voice's id, which a new name does not change, or a built-in one's name
     plans: dict[str, dict[Literal["engine", "device", "precision"], str]] = {}  # by model
 
 

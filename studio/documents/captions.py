@@ -1,6 +1,7 @@
 """Writing captions as SRT or WebVTT, and timed lyrics as LRC."""
 
 import html
+import re
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -10,12 +11,14 @@ from pathlib import Path
 from studio.core.errors import InputError
 from studio.core.events import WordTime
 from studio.core.formatting import join_words
-from studio.text.passages import estimate_speech_s
+from studio.text.passages import CLAUSE_S, PARAGRAPH_S, estimate_speech_s
 from studio.text.sentences import TextPiece
+from studio.text.word_times import join_words_of_text
 
 SUFFIXES = (".srt", ".vtt")
 LYRICS_SUFFIXES = (".lrc", *SUFFIXES)
 MIN_LRC_GAP_S = 1.0  # a longer pause after a line clears it from the screen
+SENTENCE_END = re.compile(r"[.!?…。！？।؟]\W*$")
 MAX_LINE_CHARS = 42
 MAX_CAPTION_CHARS = 80  # two lines
 
@@ -64,6 +67,22 @@ def split_into_words(captions: Iterable[Caption]) -> Iterator[Caption]:
         if parts:
             parts[-1] = replace(parts[-1], text=" ".join([parts[-1].text, *unspoken]))
         yield from parts or [caption]
+
+
+def group_into_sentences(words: Sequence[WordTime]) -> list[Caption]:
+    """Return a caption for each sentence, or for each stretch between long pauses."""
+    groups: list[list[WordTime]] = []
+    for word in words:
+        last = groups[-1][-1] if groups else None
+        gap_s = word.start_s - last.end_s if last else 0
+        # The full stop of "Dr." has no pause after it.
+        if not last or gap_s >= PARAGRAPH_S or (gap_s >= CLAUSE_S and SENTENCE_END.search(last.word)):
+            groups.append([])
+        groups[-1].append(word)
+    return [
+        Caption(join_words_of_text(word.word for word in group), group[0].start_s, group[-1].end_s, words=tuple(group))
+        for group in groups
+    ]
 
 
 def _format_lrc_lines(captions: Sequence[Caption]) -> Iterator[str]:

@@ -106,14 +106,35 @@ class DecoderSpec:
 
 
 @dataclass(frozen=True)
-class GraphSpec:
-    """A graph spec describes a network published as an ONNX graph.
+class OperationOutput:
+    """The output of a graph's first operation of one type, as OpenVINO names the types."""
 
-    Each random draw in the graph becomes one more input, which is a flat array of noise.
+    type: str
+
+
+@dataclass(frozen=True)
+class ConvolutionInput:
+    """The input of a graph's first convolution that has a kernel of this length."""
+
+    kernel: int
+
+
+GraphTensor = str | OperationOutput | ConvolutionInput  # a string is the tensor's name
+
+
+@dataclass(frozen=True)
+class GraphSpec:
+    """A graph spec describes a network published as an ONNX graph, or the part of it between some tensors.
+
+    It takes `inputs`, then those of the graph's own inputs that it still needs, and then a flat array of noise for each
+    random draw in it.
     """
 
     name: str
     path: Path
+    inputs: Sequence[GraphTensor] = ()
+    outputs: Sequence[GraphTensor] = ()  # the graph's first output, unless any are given
+    numerics: Numerics = Numerics.EXACT
 
 
 class Engine(Protocol):
@@ -129,7 +150,7 @@ class Engine(Protocol):
     def decoder(self, spec: DecoderSpec) -> "Decoder":
         """Build a network that has a KV cache."""
 
-    def graph(self, spec: GraphSpec) -> Callable[..., "np.ndarray"]:
+    def graph(self, spec: GraphSpec) -> Callable[..., tuple["np.ndarray", ...]]:
         """Build an ONNX graph, and return a function that runs it on NumPy arrays."""
 
     def set_lora(self, lora: Lora) -> None:

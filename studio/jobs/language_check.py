@@ -10,13 +10,15 @@ from functools import lru_cache, partial
 from typing import Any
 
 from studio.catalog.cards import Card, card_named, cards_for
+from studio.catalog.voices import parse_built_in
 from studio.core.errors import FieldError
 from studio.core.formatting import shorten
 from studio.core.options import Options, Role
 from studio.core.tasks import ResultKind
 from studio.jobs.model_choice import list_models
+from studio.speech.built_in import BuiltInVoice, BuiltInVoiceOptions
 from studio.text.foreign import UNKNOWN_LANGUAGE, UnsupportedText, find_unsupported_text
-from studio.text.languages import language_code, language_name
+from studio.text.languages import language_code, language_name, script_for
 
 MAX_UNSUPPORTED_SHARE = 0.5
 OPENING_CHARACTERS = 200  # this much of a streamed turn decides whether it is refused
@@ -32,9 +34,9 @@ def check_options(card: Card, task: str, given: Mapping[str, Any]) -> Options:
     except FieldError as error:
         if name and error.field == field:
             with suppress(ValueError):  # the value is no language at all, as the original error says
-                _require_supported(card, language_code(str(given[name])), field)
+                _require_supported(card, None, language_code(str(given[name])), field)
         raise
-    _require_supported(card, options.stated_language(), field)
+    _require_supported(card, _voice_of(options), options.stated_language(), field)
     return options
 
 
@@ -43,19 +45,32 @@ def require_language(card: Card, options: Options, text: str | None = None) -> l
 
     The text is the options' own unless it is given.
     """
-    found = _find_unsupported(card.id, options.words() if text is None else text, options.stated_language())
+    voice = _voice_of(options)
+    found = _find_unsupported(card.id, voice, options.words() if text is None else text, options.stated_language())
     if not (found and found.share > MAX_UNSUPPORTED_SHARE):
-        return _describe_unsupported(card, found)
+        return _describe_unsupported(card, voice, found)
     subject = "The text is" if _is_speech_model(card) else "The lyrics are"
-    fault = f"{subject} mostly in {_language_name(found.language)}, which {card.name} does not {_verb(card)}"
+    speaker = _speaker_name(card, voice)
+    fault = f"{subject} mostly in {_language_name(found.language)}, which {speaker} does not {_verb(card)}"
     option = options.name_of(Role.LANGUAGE)
     hint = f", or set '{option}' if that guess is wrong" if option and not found.by_script else ""
-    raise _refusal(card, found.language, f"options.{options.name_of(Role.TEXT | Role.LYRICS)}", fault, hint)
+    raise _refusal(card, voice, found.language, f"options.{options.name_of(Role.TEXT | Role.LYRICS)}", fault, hint)
 
 
 def language_warnings(card: Card, options: Options) -> list[str]:
     """Return the warnings without ever refusing, for a raw take or for one passage of a text that was accepted."""
-    return _describe_unsupported(card, _find_unsupported(card.id, options.words(), options.stated_language()))
+    voice = _voice_of(options)
+    found = _find_unsupported(card.id, voice, options.words(), options.stated_language())
+    return _describe_unsupported(card, voice, found)
+
+
+def find_foreign_language(card: Card, voice_name: object, text: str, stated: str | None) -> str | None:
+    """Return the language of a text that a speech model would refuse, in the named built-in voice or else its own."""
+    voice = parse_built_in(voice_name or card.voice_options.DEFAULT_VOICE, card.id) if card.has_voices else None
+    if stated:
+        return None if _supports(card, voice, stated) else stated
+    found = _find_unsupported(card.id, voice, text, None)
+    return found.language if found and found.share > MAX_UNSUPPORTED_SHARE else None
 
 
 class LanguageGate:
@@ -79,7 +94,9 @@ class LanguageGate:
         self._held += delta
         if len(self._opening) >= OPENING_CHARACTERS:
             return self.flush()
-        found = _find_unsupported(self._card.id, self._opening, self._options.stated_language())
+        found = _find_unsupported(
+            self._card.id, _voice_of(self._options), self._opening, self._options.stated_language()
+        )
         return "" if found and found.share > MAX_UNSUPPORTED_SHARE else self.flush()
 
     def flush(self) -> str:
@@ -91,41 +108,61 @@ class LanguageGate:
 
 
 @lru_cache(maxsize=8)  # the web UI checks the same text again whenever another control changes
-def _find_unsupported(model: str, text: str, stated_language: str | None) -> UnsupportedText | None:
-    return find_unsupported_text(text, partial(_supports, card_named(model)), stated_language)
+def _find_unsupported(model: str, voice: BuiltInVoice | None, text: str, stated: str | None) -> UnsupportedText | None:
+    if voice and not script_for(voice.language):  # the detector does not know its language
+        return None
+    return find_unsupported_text(text, partial(_supports, card_named(model), voice), stated)
 
 
-def _supports(card: Card, language: str) -> bool:
+def _voice_of(options: Options) -> BuiltInVoice | None:
+    return options.chosen_voice() if isinstance(options, BuiltInVoiceOptions) else None
+
+
+def _supports(card: Card, voice: BuiltInVoice | None, language: str) -> bool:
+    if voice:
+        return language == voice.language
     return language in card.languages or card.options(card.tasks[0]).card_language(language) in card.languages
 
 
-def _require_supported(card: Card, language: str | None, field: str) -> None:
-    if language and not _supports(card, language):
-        raise _refusal(card, language, field, f"{card.name} does not {_verb(card)} {_language_name(language)}")
+def _require_supported(card: Card, voice: BuiltInVoice | None, language: str | None, field: str) -> None:
+    if language and not _supports(card, voice, language):
+        fault = f"{_speaker_name(card, voice)} does not {_verb(card)} {_language_name(language)}"
+        raise _refusal(card, voice, language, field, fault)
 
 
-def _refusal(card: Card, language: str, field: str, fault: str, hint: str = "") -> FieldError:
+def _refusal(
+    card: Card, voice: BuiltInVoice | None, language: str, field: str, fault: str, hint: str = ""
+) -> FieldError:
     error = FieldError(
-        f"{fault}; {_suggest_models(card, language)}{hint}.",
-        f"{fault}; {_suggest_models(card, language, for_ui=True)}{hint}.",
+        f"{fault}; {_suggest_others(card, voice, language)}{hint}.",
+        f"{fault}; {_suggest_others(card, voice, language, for_ui=True)}{hint}.",
     )
     error.field = field
     return error
 
 
-def _describe_unsupported(card: Card, found: UnsupportedText | None) -> list[str]:
+def _describe_unsupported(card: Card, voice: BuiltInVoice | None, found: UnsupportedText | None) -> list[str]:
     if not found:
         return []
     return [
-        f"{card.name} does not {_verb(card)} {_language_name(found.language)}, so words such as "
-        f"{shorten(found.example, 40)!r} will be mispronounced or left out; {_suggest_models(card, found.language)}."
+        f"{_speaker_name(card, voice)} does not {_verb(card)} {_language_name(found.language)}, so words such as "
+        f"{shorten(found.example, 40)!r} will be mispronounced or left out; "
+        f"{_suggest_others(card, voice, found.language)}."
     ]
 
 
-def _suggest_models(card: Card, language: str, for_ui: bool = False) -> str:
-    if others := [other for other in cards_for(card.tasks[0]) if _supports(other, language)]:
+def _suggest_others(card: Card, voice: BuiltInVoice | None, language: str, for_ui: bool = False) -> str:
+    """Name a voice of the same model that has the language, or else the models that have it."""
+    voices = card.voice_options.published_voices().values() if voice else []
+    if name := next((other.name for other in voices if other.language == language), None):
+        return f"choose a voice that does, such as {name}"
+    if others := [other for other in cards_for(card.tasks[0]) if _supports(other, None, language)]:
         return f"choose the model {list_models(others, for_ui)}"
     return "no other model does either, so use another language"
+
+
+def _speaker_name(card: Card, voice: BuiltInVoice | None) -> str:
+    return f"{card.name}'s voice {voice.name}" if voice else card.name
 
 
 def _is_speech_model(card: Card) -> bool:

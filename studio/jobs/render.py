@@ -64,6 +64,8 @@ class TakeRenderer:
         self._lyric_lines: tuple[LyricLine, ...] = ()
         self._words: list[WordTime] = []
         self._first_audio_at: float | None = None
+        self._is_loading = False
+        self._loaded_at = 0.0
 
     def render(self) -> RenderResult:
         self._fetch_model()
@@ -98,18 +100,29 @@ class TakeRenderer:
         resolved = loaded.resolved
         logger.info("{} with {} on {}: {}", resolved.task, resolved.card.id, resolved.plan, resolved.plan.reason)
         input_audio = resolved.references.clips if resolved.references else resolved.source
+        self._is_loading = False
         started = time.perf_counter()
         compile_s = loaded.worker.run(RunRequest(resolved.options, input_audio, resolved.raw), self._on_event)
+        waited_s = max(self._loaded_at - started, compile_s)  # a pipeline may load a voice before it begins
         return {
-            "load": loaded.load_s,
+            "load": loaded.load_s + waited_s - compile_s,
             "compile": loaded.compile_s + compile_s,
-            "generate": time.perf_counter() - started - compile_s,
-            "first_audio": max((self._first_audio_at or started) - started - compile_s, 0),
+            "generate": time.perf_counter() - started - waited_s,
+            "first_audio": max((self._first_audio_at or started) - started - waited_s, 0),
         }
+
+    def _note_loading(self, progress: Progress) -> None:
+        """Keep the time of the first report of real work that follows a report of loading."""
+        if progress.phase == "load":
+            self._is_loading = True
+        elif self._is_loading and progress.phase != "convert":
+            self._is_loading = False
+            self._loaded_at = time.perf_counter()
 
     def _on_event(self, event: Event) -> None:
         match event:
             case Progress():
+                self._note_loading(event)
                 if self._timer:
                     self._timer.note(event)
                 self._job.report(event)

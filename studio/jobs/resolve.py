@@ -10,6 +10,7 @@ from typing import Any
 
 from studio.catalog.cards import Bundle, Card
 from studio.catalog.tasks import option_value
+from studio.catalog.voices import ModelVoice
 from studio.core.errors import InputError
 from studio.core.events import Audio
 from studio.core.options import Options, Role
@@ -39,6 +40,7 @@ from studio.jobs.speech.transcriber import Transcriber
 from studio.library.takes import TakeLibrary
 from studio.library.voices import VoiceLibrary, with_voice_ids
 from studio.music.lora_values import require_finite_lora
+from studio.speech.built_in import BuiltInVoiceOptions
 from studio.speech.cloning import CloningOptions
 from studio.speech.options import SpeechOptions
 
@@ -71,6 +73,8 @@ class ResolvedRecipe:
     def bundles(self) -> list[Bundle]:
         """The model's files, and any LoRA from the hub, that must be on disk before it runs."""
         model = self.card.with_parts(self.options.parts())
+        if isinstance(self.options, BuiltInVoiceOptions):
+            model = ModelVoice(self.card, self.options.chosen_voice()).bundle()
         return [self.lora_to_fetch, model] if self.lora_to_fetch else [model]
 
     def with_encodings(self, folder: Path | None) -> "ResolvedRecipe":
@@ -125,6 +129,9 @@ class RecipeResolver:
             options.require_lyrics()
             options = options.clean_text()
         options = options.make_repeatable()
+
+        if isinstance(options, BuiltInVoiceOptions) and options.chosen_voice().is_own:
+            card = self._with_own_voice(card, options.chosen_voice().name)
 
         preference = preference or self._models.preference
         resolved = ResolvedRecipe(
@@ -208,6 +215,11 @@ class RecipeResolver:
         source = find_source(value, recipe.folder, self._paths, self._takes)
         inherited = {} if raw and works_on_audio else declared.inherit_from(source.original_options())
         return source, inherited | given | {option: source.name if works_on_audio else None}
+
+    def _with_own_voice(self, card: Card, name: str) -> Card:
+        """Add an imported voice's files to the card, so that a narration notices when they change."""
+        voice = self.defaults.chooser.require(name, card.id)
+        return card.with_voices([voice.voice]) if isinstance(voice, ModelVoice) else card
 
     def _with_references(self, resolved: ResolvedRecipe) -> ResolvedRecipe:
         """Read the voice or the recordings that a cloning model is given."""

@@ -1,4 +1,4 @@
-"""This module computes cached SHA-256 checksums, which tell whether a recording or a model's files have changed."""
+"""This module computes cached checksums, which tell whether a recording or a model's files have changed."""
 
 import hashlib
 import json
@@ -19,15 +19,15 @@ def file_stamp(path: Path) -> list[int]:
     return [stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns]
 
 
-def checksum(path: Path) -> str:
-    """Return the file's SHA-256. The file is read again only when it has changed."""
-    return _cached_checksum(path, *file_stamp(path))
+def checksum(path: Path, algorithm: str = "sha256") -> str:
+    """Return the file's checksum. The file is read again only when it has changed."""
+    return _cached_checksum(path, algorithm, *file_stamp(path))
 
 
 @lru_cache(maxsize=64)
-def _cached_checksum(path: Path, *_stamp: int) -> str:
+def _cached_checksum(path: Path, algorithm: str, *_stamp: int) -> str:
     with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+        return hashlib.file_digest(file, algorithm).hexdigest()
 
 
 def find_model_changes(card: Card, paths: Paths, on_progress: ProgressCallback) -> tuple[object, ...]:
@@ -50,8 +50,8 @@ def find_model_changes(card: Card, paths: Paths, on_progress: ProgressCallback) 
         key = f"{file.path} {file_stamp(path)}"
         if key not in cached:
             on_progress(Progress("check", f"Reading {card.name}'s files (happens once)", detail=file.path))
-        checksums[key] = cached.get(key) or checksum(path)
-        if checksums[key] != file.sha256:
+        checksums[key] = cached.get(key) or checksum(path, file.algorithm)
+        if checksums[key] != file.checksum:
             changes.append((file.path, checksums[key]))
 
     if checksums != cached:

@@ -12,6 +12,7 @@ from typing import Any, Literal, get_origin
 from studio.catalog.cards import card_for
 from studio.catalog.hub_loras import PEFT_FILE, USUAL_FILE
 from studio.catalog.tasks import option_names, option_value
+from studio.catalog.voices import parse_built_in
 from studio.core.errors import InputError
 from studio.core.options import Options, Role
 from studio.core.tasks import SourceUse
@@ -52,7 +53,8 @@ def without_references(recipe: Mapping[str, Any]) -> dict[str, Any]:
     public = {*option_names(Role.ANY_PUBLIC, recipe), *_choice_option_names(recipe)}
     options = {name: value for name, value in given.items() if name in public or _has_no_text(value)}
     if given.get("voice") or given.get("ref_audio"):
-        options["voice"] = NOT_EXPORTED
+        built_in = parse_built_in(given.get("voice"), recipe.get("model"))
+        options["voice"] = built_in.name if built_in and not built_in.is_own else NOT_EXPORTED
     for name in option_names(Role.SOURCE, recipe):
         if given.get(name) and not _takes_only_settings_from_source(recipe):
             options[name] = NOT_EXPORTED

@@ -13,6 +13,7 @@ from pydantic import TypeAdapter
 
 from studio.audio.encoding import read_lossless
 from studio.audio.levels import waveform_bars
+from studio.catalog.voices import parse_built_in
 from studio.core.errors import InputError, NewerFormatError
 from studio.core.formatting import shorten
 from studio.core.log import logger
@@ -53,7 +54,7 @@ def migrate_voice_name(take: Take, saved_voices: Callable[[], list[Voice]]) -> T
     name = take.recipe["options"].get("voice")
     if not is_made_here(take):
         return take
-    if not isinstance(name, str) or not name or is_voice_id(name):
+    if not isinstance(name, str) or not name or is_voice_id(name) or parse_built_in(name, take.recipe.get("model")):
         return replace(take, recipe=with_voice(take.recipe, None))
     voice = find_by_original_name(saved_voices(), name, datetime.fromisoformat(take.created))
     # If that voice is gone, make up an id, so that a later voice with the same name is not mistaken for it.

@@ -37,6 +37,7 @@ DELETED_PREFIX = ".deleted-voice-"
 MAX_NAME_CHARS = 60
 MAX_TRANSCRIPT_CHARS = 5000
 MAX_DRAFT_AGE_S = 24 * 3600
+NO_VOICES_ADVICE = "choose one from tonewright voices list --built-in, or add one with: tonewright voices add NAME FILE"
 OUTLINE_BARS = 240
 VOICE_ID = re.compile(r"[0-9a-f]{32}")
 EXCERPT_PATH = re.compile(rf"(?:^|[/\\])voices[/\\]({VOICE_ID.pattern})[/\\]excerpt-\w+\.flac$")
@@ -66,17 +67,21 @@ class VoiceLibrary:
         folders = [*self._folders_with(FORMER_ID_PREFIX + voice_id), self.folder / voice_id, self._drafts / voice_id]
         return next((read_record(folder) for folder in folders if folder.is_dir()), None)
 
+    def find(self, name: str) -> Voice | None:
+        """Return the voice with this id or name, if there is one."""
+        return self.get(name) or next(
+            (one for one in self.list_saved() if _name_key(one.name) == _name_key(name)), None
+        )
+
     def require(self, name: str) -> Voice:
         """Return the voice with this id or name, or raise an error that suggests others."""
-        if voice := self.get(name):
+        if voice := self.find(name):
             return voice
         voices = {_name_key(voice.name): voice for voice in self.list_saved()}
-        if voice := voices.get(_name_key(name)):
-            return voice
         if is_voice_id(name):
             raise InputError("The voice that these settings use is no longer in the library; choose another.")
         near = [repr(voices[key].name) for key in get_close_matches(_name_key(name), voices, n=5, cutoff=0)]
-        advice = f"choose {join_words(near, 'or')}" if near else "add one with: tonewright voices add NAME FILE"
+        advice = f"choose {join_words(near, 'or')}" if near else NO_VOICES_ADVICE
         if AUDIO_FILE_NAME.search(name):
             advice = "give a recording with --ref-audio, or add it with: tonewright voices add NAME FILE"
         elif lost := self.orphaned_recordings():

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from studio.catalog.cards import cards_for
+from studio.catalog.cards import Card, cards_for
+from studio.catalog.voices import ModelVoice
 from studio.core.errors import InputError
 from studio.core.formatting import join_words, shorten
 from studio.core.options import Role
@@ -12,6 +13,7 @@ from studio.core.recipe import Recipe
 from studio.core.tasks import SPEAK
 from studio.documents.manuscript import NARRATOR
 from studio.documents.speakers import speaker_key
+from studio.jobs.speech.voice_choice import VoiceChooser
 from studio.library.narration_records import Narration, NarrationOptions
 from studio.library.voices import VoiceLibrary
 from studio.speech.options import SpeechOptions
@@ -64,7 +66,7 @@ def find_namesakes(speakers: list[str], earlier: Mapping[str, str], voices: Voic
     return {key: voice_ids[key] for key in map(speaker_key, speakers) if key != NARRATOR and key in voice_ids}
 
 
-def build_recipes(narration: Narration, folder: Path | None) -> dict[str, Recipe]:
+def build_recipes(narration: Narration, folder: Path | None, chooser: VoiceChooser) -> dict[str, Recipe]:
     """Return a speech recipe for each speaker, with a placeholder text that each passage will replace.
 
     A speaker gets the voice that the user gave them, or else a saved voice of their own name, or else the narrator's.
@@ -79,14 +81,18 @@ def build_recipes(narration: Narration, folder: Path | None) -> dict[str, Recipe
     voice_options = _speech_option_names(Role.DESCRIBES_VOICE)
     shared_options = {name: value for name, value in narrator_options.items() if name not in voice_options}
 
+    def in_own_model(card: Card, voice: str | None) -> Recipe:
+        accepted = {name: value for name, value in shared_options.items() if card.accepts(SPEAK.name, [name])}
+        return Recipe(SPEAK.name, card.id, accepted | ({"voice": voice} if voice else {}), folder)
+
     def build_recipe(key: str) -> Recipe:
         voice = chosen_voices.get(key) or (narration.namesakes.get(key) if can_clone else None)
-        if voice in cards:  # a model's id stands for that model's own voice
-            card = cards[voice]
-            accepted = {name: value for name, value in shared_options.items() if card.accepts(SPEAK.name, [name])}
-            return Recipe(SPEAK.name, card.id, accepted, folder)
-        speech = narrator_options if voice is None else shared_options | {"voice": voice}
         member = narration.cast.get(key)
+        if voice in cards:  # a model's id stands for that model's own voice
+            return in_own_model(cards[voice], member.voice if member else None)
+        if voice and isinstance(built_in := chooser.find(voice, member.model if member else None), ModelVoice):
+            return in_own_model(built_in.card, built_in.voice.name)
+        speech = narrator_options if voice is None else shared_options | {"voice": voice}
         if member and member.voice:
             speech = speech | {"voice": member.voice}
         return Recipe(SPEAK.name, member.model if member else options.model, speech, folder)

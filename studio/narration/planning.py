@@ -7,6 +7,7 @@ from pathlib import Path
 from studio.catalog.cards import Card
 from studio.core.errors import InputError
 from studio.core.formatting import shorten
+from studio.core.options import Role
 from studio.core.paths import Paths
 from studio.core.recipe import Recipe
 from studio.documents.manuscript import TextBlock
@@ -58,7 +59,7 @@ class NarrationPlanner:
 
     def preview(self, narration: Narration) -> NarrationScript:
         narration = self._with_namesakes(narration)
-        return self._build_script(narration, build_recipes(narration, folder=None))
+        return self._build_script(narration, self._build_recipes(narration, folder=None))
 
     def plan(self, narration: Narration, folder: Path | None) -> NarrationJob:
         """Plan a request that comes from the user, whose relative file names are looked for in `folder`."""
@@ -70,7 +71,7 @@ class NarrationPlanner:
 
     def _plan(self, narration: Narration, folder: Path | None, *, is_stored: bool) -> NarrationJob:
         options = narration.direction
-        recipes = build_recipes(narration, folder)
+        recipes = self._build_recipes(narration, folder)
         script = self._build_script(narration, recipes)
         if options.intro and script.lines[0].timing:
             raise InputError("An intro would make every subtitle late; leave it out, or use the music as a bed.")
@@ -96,6 +97,15 @@ class NarrationPlanner:
     def _with_namesakes(self, narration: Narration) -> Narration:
         namesakes = find_namesakes(narration.cast_manuscript().speakers(), narration.namesakes, self._voices)
         return narration.model_copy(update={"namesakes": namesakes})
+
+    def _build_recipes(self, narration: Narration, folder: Path | None) -> dict[str, Recipe]:
+        """Settle each speaker's model and voice. Those who have no voice share one of their text's language."""
+        defaults = self._resolver.defaults
+        recipes = build_recipes(narration, folder, defaults.chooser)
+        voiceless = {speaker for speaker, recipe in recipes.items() if not recipe.options.get("voice")}
+        blocks = blocks_by_key(narration.cast_manuscript()).values()
+        words = "\n\n".join(block.text for block in blocks if block.speaker in voiceless)
+        return {speaker: defaults.apply_to_placeholder(recipe, words) for speaker, recipe in recipes.items()}
 
     def _build_script(self, narration: Narration, recipes: Mapping[str, Recipe]) -> NarrationScript:
         """Apply the fixes, check the text's language against each model, and split the text into passages."""
@@ -157,11 +167,14 @@ def _check_speech_options(card: Card, recipe: Recipe) -> SpeechOptions:
 def _require_languages(
     blocks: Mapping[str, TextBlock], cards: Mapping[str, Card], options: Mapping[str, SpeechOptions]
 ) -> list[str]:
-    """Check all the text that each model would speak against that model's languages, and return the warnings."""
+    """Check all the text that each model or built-in voice would speak against its languages, and return warnings."""
     warnings = []
-    speaker_by_model = {card.id: speaker for speaker, card in cards.items()}
-    for model, speaker in speaker_by_model.items():
-        text = "\n\n".join(block.text for block in blocks.values() if cards[block.speaker].id == model)
+    readers = {
+        speaker: (card.id, options[speaker].value_of(Role.VOICE) if card.has_voices else None)
+        for speaker, card in cards.items()
+    }
+    for reader, speaker in {reader: speaker for speaker, reader in readers.items()}.items():
+        text = "\n\n".join(block.text for block in blocks.values() if readers[block.speaker] == reader)
         warnings += require_language(cards[speaker], options[speaker], text)
     return warnings
 

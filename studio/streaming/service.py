@@ -66,7 +66,9 @@ class StreamService:
             raise InputError("A stream is heard as it is made, so it cannot be proof-listened; leave 'proof' out.")
         text_chunks = _speech_option_names(Role.TEXT_CHUNKS)
         options = {name: value for name, value in recipe.options.items() if name not in text_chunks}
-        resolved = self._resolver.resolve(replace(recipe, options=options | {"text": WARM_UP_TEXT}))
+        warm_up = replace(recipe, options=options | {"text": WARM_UP_TEXT})
+        words = str(options.get("text") or "")  # if the text is known, it may call for a voice of its language
+        resolved = self._resolver.resolve(self._resolver.defaults.apply_to_placeholder(warm_up, words))
         resolved = replace(resolved, warnings=(*resolved.warnings, *self._resolver.plan_warnings(resolved)))
         if not download:
             self._models.require_consent(resolved.bundles)

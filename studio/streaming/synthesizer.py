@@ -172,9 +172,9 @@ class StreamSynthesizer:
         def on_event(event: Event) -> None:
             nonlocal is_compiling
             add_work_time()
-            is_compiling = isinstance(event, Progress) and event.phase == "convert"
+            is_compiling = isinstance(event, Progress) and event.phase in ("load", "convert")
             match event:
-                case Progress(phase="convert"):
+                case Progress(phase="load" | "convert"):
                     job.report(event)
                 case Progress():
                     job.progress = event

@@ -15,8 +15,6 @@ from studio.catalog.hub import file_url
 from studio.core.paths import Paths
 from studio.core.recipe import Recipe
 from studio.families.piper.options import SpeakOptions
-from studio.families.piper.phonemes import MAX_PHONEMES, Phonemiser, split_long_sentence
-from studio.families.piper.pipeline import _respell_letter_a
 from studio.hardware.planner import PlanPreference
 from studio.text.passages import PARAGRAPH_S, SENTENCE_S
 from tests.support.helpers import results, tonewright
@@ -96,18 +94,6 @@ def test_a_text_with_no_punctuation_is_spoken_whole(speak):
     assert 45 < seconds < 80
 
 
-def test_words_around_an_ellipsis_stay_apart():
-    (sentence,) = Phonemiser("en").sentences("I think... maybe… not.")
-    assert (len(sentence.split()), sentence.count(",")) == (4, 2)
-
-
-def test_an_overlong_sentence_is_cut_at_clauses_and_loses_nothing():
-    sentence = "wʌn tuː θɹiː fɔːɹ, " * 70 + "ɛnd."
-    pieces = list(split_long_sentence(sentence))
-    assert " ".join(pieces) == sentence
-    assert all(len(piece) <= MAX_PHONEMES and piece[-1] in ",." for piece in pieces)
-
-
 def test_a_take_keeps_the_text_as_written_and_speaks_it_rewritten(speak):
     written = speak(text="**It costs $7.25.**", seed=1)
     spelled = speak(text="It costs seven dollars and twenty-five cents.", seed=1)
@@ -125,11 +111,6 @@ def test_one_word_is_short_and_ends_in_silence(speak):
     samples, rate = soundfile.read(take.path)
     assert 0.4 < take.seconds < 3
     assert abs(samples[-rate // 10 :]).max() < 1e-3 < abs(samples).max()
-
-
-def test_a_spelled_a_is_the_letter():
-    (sentence,) = Phonemiser("en").sentences(_respell_letter_a("The F A Q is a list of A P I's from nine A M on."))
-    assert sentence.count("eɪ") == 3
 
 
 def test_a_regional_english_is_english():

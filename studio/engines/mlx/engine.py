@@ -72,7 +72,7 @@ class MlxEngine:
 
         return Decoder(new_cache, spec.window)
 
-    def graph(self, spec: GraphSpec) -> Callable[..., np.ndarray]:
+    def graph(self, spec: GraphSpec) -> Callable[..., tuple[np.ndarray, ...]]:
         raise InputError(f"{spec.path.name} is an ONNX graph, which MLX cannot run; use --engine openvino.")
 
     def capture(self, step: Stage) -> Stage:

@@ -2,14 +2,13 @@
 
 import warnings
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 import openvino as ov
 import openvino.opset13 as op
 
-from studio.core.errors import DamagedFileError
-from studio.engines.base import Spec
+from studio.engines.base import GraphSpec, Spec
+from studio.engines.openvino.graphs import read_graph
 from studio.engines.openvino.int8_matmul import find_large_matmuls, multiply_in_integers
 from studio.engines.openvino.placement import ConversionFormat
 from studio.engines.openvino.rewrites import rewrite_slow_operations
@@ -51,20 +50,8 @@ def convert_module(spec: Spec, form: ConversionFormat) -> ov.Model:
     return model
 
 
-def convert_graph(path: Path, form: ConversionFormat) -> ConvertedModels:
-    """Read an ONNX graph, and feed each of its normal draws from a new input of noise, which wraps around."""
-    try:
-        model = ov.Core().read_model(path)
-    except RuntimeError as error:
-        raise DamagedFileError.at(path, "it is not an ONNX graph") from error
-    for node in model.get_ordered_ops():
-        if node.get_friendly_name().endswith("RandomNormalLike"):
-            pool = op.parameter([-1], np.float32)
-            shape = _find_noise_shape(node)
-            positions = op.range(np.int64(0), op.reduce_prod(shape, np.int64(0)), np.int64(1), "i64")
-            noise = op.gather(pool, op.floor_mod(positions, op.shape_of(pool)), np.int64(0))
-            node.output(0).replace(op.reshape(noise, shape, False).output(0))
-            model.add_parameters([pool])
+def convert_graph(spec: GraphSpec, form: ConversionFormat) -> ConvertedModels:
+    model = read_graph(spec)
     rewrite_slow_operations(model, form.for_gpu)
     _narrow_open_ends(model)
     model.validate_nodes_and_infer_types()
@@ -99,13 +86,6 @@ def _narrow_open_ends(model: ov.Model) -> None:
             narrowed = np.asarray(node.data.clip(limits.min, limits.max))
             if (narrowed != node.data).any():
                 node.output(0).replace(op.constant(narrowed).output(0))
-
-
-def _find_noise_shape(node: ov.Node) -> ov.Output:
-    """Return the shape of a normal draw. The importer builds it from uniform draws, whose first input is the shape."""
-    while node.get_type_name() != "RandomUniform":
-        node = next(v.get_node() for v in node.input_values() if v.get_partial_shape().is_dynamic)
-    return node.input_value(0)
 
 
 def _compress_weights(model: ov.Model, form: ConversionFormat) -> ov.Model:

@@ -17,7 +17,7 @@ from studio.engines.base import DecoderSpec, GraphSpec, Lora, Spec, Stage
 from studio.engines.cache import MODULE_LIBRARIES, CompiledCache, fingerprint, library_versions
 from studio.engines.environment import read_vnni_override
 from studio.engines.openvino import convert as openvino_convert
-from studio.engines.openvino import int8_matmul, placement, rewrites
+from studio.engines.openvino import graphs, int8_matmul, placement, rewrites
 from studio.engines.openvino.compiler import StageCompiler, StageConversion
 from studio.engines.openvino.convert import ConvertedModels
 from studio.engines.openvino.placement import ConversionFormat, place_stage
@@ -85,12 +85,15 @@ class OpenVinoEngine:
         network = self._compiler.compile_dynamic(conversion)
         return context.Decoder(lambda capacity: decoder.OpenVinoKVCache(network), spec.window)
 
-    def graph(self, spec: GraphSpec) -> Callable[..., np.ndarray]:
+    def graph(self, spec: GraphSpec) -> Callable[..., tuple[np.ndarray, ...]]:
         if self._plan.device.startswith("npu"):
             raise InputError(f"{spec.path.name} has no fixed shapes, which an NPU needs; use --device cpu.")
-        conversion = self._prepare_conversion(spec, partial(openvino_convert.convert_graph, spec.path), [spec.path])
+        sources = [spec.path, Path(graphs.__file__)]
+        conversion = self._prepare_conversion(
+            spec, partial(openvino_convert.convert_graph, spec), sources, spec.inputs, spec.outputs
+        )
         compiled = CompiledStage(partial(self._compiler.compile_dynamic, conversion))
-        return lambda *inputs: self._run(compiled, inputs)[0]
+        return lambda *inputs: compiled(inputs)  # a graph's parts take turns too quickly to release their memory
 
     def capture(self, step: Stage) -> Stage:
         return step

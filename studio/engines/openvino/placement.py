@@ -83,8 +83,9 @@ def place_stage(
     """Return a stage's placement under a plan. This is a pure function, which queries no device."""
     device = plan.device.upper()
     if isinstance(spec, GraphSpec):  # an ONNX graph is a whole model, so it goes to the GPU even in float32
-        on_gpu = device.startswith("GPU")
-        return Placement(device if on_gpu else "CPU", "f32", ConversionFormat(for_gpu=on_gpu), max_cached_kernels=0)
+        if device.startswith("GPU"):
+            return Placement(device, "f32", ConversionFormat(for_gpu=True))
+        return Placement("CPU", _cpu_arithmetic(spec.numerics, plan.precision, cpu_has_bf16), ConversionFormat())
     lowered = spec.numerics is Numerics.QUANTISED and plan.precision != "fp32"
     weights = plan.precision if lowered and plan.precision in ("int8", "int4") else "float"
     takes_fp16 = lowered and not _needs_float32(spec, plan)

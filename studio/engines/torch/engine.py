@@ -80,7 +80,7 @@ class TorchEngine:
         shared = SharedKVBuffer(run, spec, dtype, self._graphs)
         return Decoder(partial(StaticKVCache, shared), None, partial(open_unrolled, shared))
 
-    def graph(self, spec: GraphSpec) -> Callable[..., np.ndarray]:
+    def graph(self, spec: GraphSpec) -> Callable[..., tuple[np.ndarray, ...]]:
         raise InputError(f"{spec.path.name} is an ONNX graph, which PyTorch cannot run; use --engine openvino.")
 
     def capture(self, step: Stage) -> Stage:

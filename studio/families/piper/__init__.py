@@ -1,1 +1,1 @@
-"""Piper is the small starter voice."""
+"""Piper is a collection of small voices, each of which is a network of its own."""

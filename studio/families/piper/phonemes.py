@@ -1,35 +1,86 @@
-"""Phonemises text with eSpeak NG (GPL-3.0-or-later), in the build that the voice was trained with."""
+"""The phonemisers that Piper's voices were trained with. Most use eSpeak NG (GPL-3.0-or-later), in Piper's build."""
 
-import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Callable
 
+from studio.families.piper.config import VoiceConfig
+from studio.speech.phoneme_speech import Phonemiser
 from studio.text import espeak
 
-ELLIPSIS = re.compile(r"\.{3,}|…")  # eSpeak gives it no mark, so no pause
-MAX_PHONEMES = 400  # about 20 s; the voice learnt from clips of up to 10 s and slurs far beyond that
+ARABIC = "ar"
 
 
-class Phonemiser:
+class EspeakPhonemiser:
     """Turns text into sentences of IPA phonemes, for one eSpeak NG voice."""
 
     def __init__(self, voice: str) -> None:
         self._voice = voice
+        self._prepare: Callable[[str], str] = espeak.respell_letter_a if voice.startswith("en") else str
+        if voice == ARABIC:  # it is written without vowels, which a small network restores
+            from piper.tashkeel import TashkeelDiacritizer
+
+            self._prepare = TashkeelDiacritizer()
 
     def sentences(self, text: str) -> list[str]:
-        sentences = [""]
-        for phonemes, mark, ends_sentence in espeak.phonemize(ELLIPSIS.sub(",", text), self._voice):
-            sentences[-1] += f"{unicodedata.normalize('NFD', phonemes)}{mark} "
-            sentences += [""] * ends_sentence
-        return [piece for sentence in sentences for piece in split_long_sentence(sentence)]
+        sentences = espeak.phonemize_sentences(self._prepare(text), self._voice)
+        return [unicodedata.normalize("NFD", sentence) for sentence in sentences]
+
+    def word(self, word: str) -> str:
+        return unicodedata.normalize("NFD", espeak.phonemize_word(word, self._voice))
 
 
-def split_long_sentence(sentence: str) -> Iterator[str]:
-    """Yield an overlong sentence in pieces, cut after a clause if there is one, or else after a word."""
-    while len(sentence) > MAX_PHONEMES:
-        head = sentence[:MAX_PHONEMES]
-        cut = max(head.rfind(mark, MAX_PHONEMES // 4) for mark in ",;:") + 1 or head.rfind(" ") + 1 or MAX_PHONEMES
-        yield sentence[:cut].strip()
-        sentence = sentence[cut:]
-    if any(phoneme.isalpha() for phoneme in sentence):
-        yield sentence.strip()
+class LetterPhonemiser:
+    """Serves a voice that was trained on the letters themselves."""
+
+    def __init__(self, config: VoiceConfig) -> None:
+        self._letters = config.phoneme_id_map
+
+    def sentences(self, text: str) -> list[str]:
+        return [self.word(text)]
+
+    def word(self, word: str) -> str:
+        letters = unicodedata.normalize("NFD", word)
+        return "".join(letter if letter in self._letters else letter.lower() for letter in letters)
+
+
+class JapanesePhonemiser:
+    """Reads Japanese with Open JTalk, and marks its pitch accent."""
+
+    def __init__(self) -> None:
+        from piper import phonemize_japanese
+
+        self._phonemizer = phonemize_japanese.JapanesePhonemizer()
+
+    def sentences(self, text: str) -> list[str]:
+        return ["".join(sentence) for sentence in self._phonemizer.phonemize(text)]
+
+    def word(self, word: str) -> str:
+        return "".join(filter(str.isalpha, "".join(self.sentences(word))))
+
+
+class HebrewPhonemiser:
+    """Restores Hebrew's vowel points with a small network, and then reads it by rule."""
+
+    def __init__(self) -> None:
+        from piper import phonemize_hebrew
+
+        self._phonemizer = phonemize_hebrew.HebrewPhonemizer()
+
+    def sentences(self, text: str) -> list[str]:
+        return ["".join(sentence) for sentence in self._phonemizer.phonemize(text)]
+
+    def word(self, word: str) -> str:
+        from piper.hebrew.hebrew_ipa import hebrew_to_ipa
+
+        return hebrew_to_ipa(word)  # its consonants are enough to find it
+
+
+def make_phonemiser(config: VoiceConfig) -> Phonemiser:
+    match config.phoneme_type:
+        case "text":
+            return LetterPhonemiser(config)
+        case "japanese":
+            return JapanesePhonemiser()
+        case "hebrew":
+            return HebrewPhonemiser()
+    return EspeakPhonemiser(config.espeak_voice)

@@ -1,72 +1,100 @@
-"""Piper's pipeline speaks a text a sentence at a time."""
+"""Piper's pipeline speaks a text a sentence at a time, in whichever voice a request names."""
 
+import re
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-import regex
 
-from studio.core.errors import InputError
 from studio.core.events import Audio, Event, Progress
-from studio.engines.base import Engine, GraphSpec
+from studio.engines.base import ConvolutionInput, Engine, GraphSpec, Numerics, OperationOutput
+from studio.families.piper.config import END, GAP, START, config_path, read_voice_config
 from studio.families.piper.options import SpeakOptions
-from studio.families.piper.phonemes import Phonemiser
-from studio.nn.model_files import read_config
+from studio.families.piper.phonemes import make_phonemiser
+from studio.nn.model_files import translate_read_errors
+from studio.speech.phoneme_speech import SpokenPhonemes, speak_phonemes
 
-VOICE = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
-START = "^"
-GAP = "_"
-END = "$"
-PAUSE_S = 0.2  # after each sentence of a raw text
-LETTER_A = regex.compile(r"(?<=\b[A-Z] )A\b|\bA(?= [A-Z]\b)")
+MAX_LOADED_VOICES = 3
 RHYTHM_NOISE_PER_ID = 2
 TONE_NOISE_PER_ID = 192 * 8  # 192 channels a frame; even at half speed an id lasts under 8 frames on average
+# The voices were exported over several years, so their tensors' names differ and their structure does not.
+DURATIONS = OperationOutput("Ceiling")
+LATENTS = ConvolutionInput(kernel=7)
+# The vocoder runs on windows of a few lengths, because compiling its kernels for a new one takes a third as long again.
+WINDOW_STEP = 48  # frames
+MAX_WINDOW = 4 * WINDOW_STEP
+MARGIN = 12  # frames on each side that a sample depends on
+
+
+class PiperVoice:
+    """One loaded voice: an encoder from phonemes to latents and durations, and a vocoder, both from one ONNX graph."""
+
+    def __init__(self, graph: Path, engine: Engine) -> None:
+        self.config = read_voice_config(graph)
+        self.phonemiser = make_phonemiser(self.config)
+        clusters = sorted(map("".join, self.config.vowel_clusters or []), key=len, reverse=True)
+        self._symbol = re.compile("|".join([*map(re.escape, clusters), "."]))
+        self._encoder = engine.graph(GraphSpec(f"{graph.stem} encoder", graph, outputs=(LATENTS, DURATIONS)))
+        self._vocoder = engine.graph(GraphSpec(f"{graph.stem} vocoder", graph, (LATENTS,), numerics=Numerics.HALF))
+
+    def synthesize(self, options: SpeakOptions, generator: np.random.Generator, phonemes: str) -> SpokenPhonemes:
+        config = self.config
+        ids, ids_before = self._to_ids(phonemes)
+        noise_scale = config.noise_scale if options.noise_scale is None else options.noise_scale
+        noise_w = config.noise_w if options.noise_w is None else options.noise_w
+        scales = np.array([noise_scale, config.length_scale / options.speed, noise_w], np.float32)
+        speaker = [np.array([options.speaker_id(config)], np.int64)] if config.speakers else []
+        noise = [generator.standard_normal(ids.size * n, np.float32) for n in (RHYTHM_NOISE_PER_ID, TONE_NOISE_PER_ID)]
+        latents, durations = self._encoder(ids, np.array([ids.size], np.int64), scales, *speaker, *noise)
+        audio = Audio(np.concatenate(list(self._vocode(latents, speaker)), axis=1), config.rate)
+        frames_before = np.concatenate([[0], durations.cumsum()])
+        return SpokenPhonemes(audio, frames_before[ids_before] * audio.seconds / latents.shape[2])
+
+    def _to_ids(self, phonemes: str) -> tuple[np.ndarray, list[int]]:
+        """Return the ids of the phonemes that the voice knows, and how many precede each character and the end."""
+        id_map = self.config.phoneme_id_map
+        ids = [*id_map[START], *id_map[GAP]]
+        ids_before = []
+        for symbol in self._symbol.findall(phonemes):
+            ids_before += [len(ids)] * len(symbol)
+            if symbol in id_map:
+                ids += [*id_map[symbol], *id_map[GAP]]
+        return np.array([[*ids, *id_map[END]]], np.int64), [*ids_before, len(ids)]
+
+    def _vocode(self, latents: np.ndarray, speaker: list[np.ndarray]) -> Iterator[np.ndarray]:
+        """Yield the samples of one window after another. They overlap, so the result is that of a single pass."""
+        frames = latents.shape[2]
+        done = 0
+        while done < frames:
+            start = max(done - MARGIN, 0)
+            length = min(-(-(frames - start) // WINDOW_STEP) * WINDOW_STEP, MAX_WINDOW)
+            end = frames if start + length >= frames else start + length - MARGIN
+            window = latents[:, :, start : start + length]
+            window = np.pad(window, ((0, 0), (0, 0), (0, length - window.shape[2])), "reflect")
+            (samples,) = self._vocoder(window, *speaker)
+            yield samples.reshape(length, -1)[done - start : end - start].reshape(1, -1)
+            done = end
 
 
 class Piper:
-    """The loaded Piper voice, an ONNX graph that turns phonemes into speech."""
+    """Speaks in any of Piper's voices, and keeps the last few loaded."""
 
     def __init__(self, folder: Path, engine: Engine) -> None:
-        config = read_config(folder / f"{VOICE}.json")
-        self._ids = config["phoneme_id_map"]
-        self._rate = config["audio"]["sample_rate"]
-        self._phonemiser = Phonemiser(config["espeak"]["voice"])
-        self._voice = engine.graph(GraphSpec("voice", folder / VOICE))
+        self._folder = folder
+        self._engine = engine
+        self._voices: dict[tuple[object, ...], PiperVoice] = {}  # least recently used first
 
     def run(self, options: SpeakOptions, source: None = None, raw: bool = False) -> Iterator[Event]:
-        if not (sentences := list(self._phonemize(options, raw))):
-            raise InputError("The voice found nothing it can say in this text; write it in English words.")
-        generator = np.random.default_rng(options.seed)
-        total = sum(len(s) for s, _ in sentences)
-        done = 0
-        for number, (sentence, pause_s) in enumerate(sentences, 1):
-            yield Progress("speak", "Speaking", done / total, f"sentence {number} of {len(sentences)}")
-            yield self._synthesise(sentence, pause_s, options, generator)
-            done += len(sentence)
-
-    def _phonemize(self, options: SpeakOptions, raw: bool) -> Iterator[tuple[str, float]]:
-        """Yield each sentence's phonemes and the pause after it. The phonemiser may find several in one passage."""
-        passages = ((_respell_letter_a(passage.spoken), passage.pause_s) for passage in options.reading().passages)
-        texts = [(options.text, PAUSE_S)] if raw else passages
-        for text, pause_s in texts:
-            sentences = self._phonemiser.sentences(text)
-            for number, sentence in enumerate(sentences, 1):
-                yield sentence, pause_s if number == len(sentences) else PAUSE_S
-
-    def _synthesise(
-        self, phonemes: str, pause_s: float, options: SpeakOptions, generator: np.random.Generator
-    ) -> Audio:
-        symbols = GAP.join([START, *(phoneme for phoneme in phonemes if phoneme in self._ids), END])
-        ids = np.array([[number for symbol in symbols for number in self._ids[symbol]]], np.int64)
-        scales = np.array([options.noise_scale, 1 / options.speed, options.noise_w], np.float32)
-        noise = [generator.standard_normal(ids.size * n, np.float32) for n in (RHYTHM_NOISE_PER_ID, TONE_NOISE_PER_ID)]
-        samples = self._voice(ids, np.array([ids.size], np.int64), scales, *noise).reshape(1, -1)
-        return Audio(np.pad(samples, ((0, 0), (0, round(pause_s * self._rate / options.speed)))), self._rate)
-
-
-def _respell_letter_a(text: str) -> str:
-    """Respell the A of "F A Q", which eSpeak would take for the article."""
-    return LETTER_A.sub("eigh", text)
+        graph = options.graph(self._folder)
+        with translate_read_errors(graph):  # the times count, since a user may import a voice again
+            key = (graph, graph.stat().st_mtime_ns, config_path(graph).stat().st_mtime_ns)
+        if not (voice := self._voices.pop(key, None)):
+            yield Progress("load", f"Loading {graph.stem}")
+            voice = PiperVoice(graph, self._engine)
+        self._voices = dict([*self._voices.items(), (key, voice)][-MAX_LOADED_VOICES:])
+        synthesize = partial(voice.synthesize, options, np.random.default_rng(options.seed))
+        yield from speak_phonemes(options, raw, voice.phonemiser, synthesize)
 
 
 load = Piper

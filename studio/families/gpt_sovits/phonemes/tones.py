@@ -5,9 +5,10 @@ from collections.abc import Callable
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
-import jieba
 from jieba.posseg import POSTokenizer
 from pypinyin import Style, lazy_pinyin
+
+from studio.text.chinese_words import chinese_tokenizer
 
 NEUTRAL = 5
 PARTICLES = "的地得吧呢啊嘛啦哦哈呐哟喽啰哩喔耶诶哒噻嗨吖额滴"
@@ -48,11 +49,7 @@ class PinyinSyllable(NamedTuple):
 
 @cache
 def _tagger() -> POSTokenizer:
-    # Left to initialise itself, jieba logs to the console and trusts a cache in the shared temporary folder.
-    tokenizer = jieba.Tokenizer()
-    tokenizer.FREQ, tokenizer.total = tokenizer.gen_pfdict(tokenizer.get_dict_file())
-    tokenizer.initialized = True
-    return POSTokenizer(tokenizer)
+    return POSTokenizer(chinese_tokenizer())
 
 
 @lru_cache(maxsize=4096)
