@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from studio.core.formatting import shorten
-from studio.speech.built_in import BuiltInVoice, VoiceFile
+from studio.speech.built_in import BuiltInVoice, Gender, VoiceFile
 
 VOICE_BYTES = 522_240
 LOCALES = {  # by the first letter of a voice's name
@@ -37,7 +37,8 @@ def published_voices() -> dict[str, BuiltInVoice]:
             name = row["name"]
             file = VoiceFile(name, voice_path(name), VOICE_BYTES, sha256=row["sha256"])
             language, region = LOCALES[name[0]]
-            voices[name] = BuiltInVoice(name, language, region, "female" if name[1] == "f" else "male", files=(file,))
+            gender: Gender = "female" if name[1] == "f" else "male"
+            voices[name] = BuiltInVoice(name, language, region, gender, files=(file,), licence="Apache-2.0")
     return voices
 
 

@@ -43,8 +43,16 @@ ENGLISH: Rules = [
     ("e", "A"),
     ("o", "ɔ"),
 ]
-AMERICAN: Rules = [(r"ᵻ(?![dz]\b)", "ə"), ("ɚɹ?", "əɹ"), ("ɜːɹ?", "ɜɹ"), ("ɪə", "iə"), ("ː", ""), (r"ɾ\b", "t"), ("ɾ", "T")]
-BRITISH: Rules = [("iə", "ɪə"), (r"(?<=\w\w\w)ɪ\b", "i")]
+AMERICAN: Rules = [
+    (r"ᵻ(?![dz]\b)", "ə"),
+    ("ɚɹ?", "əɹ"),
+    ("ɜːɹ?", "ɜɹ"),
+    ("ɪə", "iə"),
+    ("ː", ""),
+    (r"ɾ\b", "t"),
+    ("ɾ", "T"),
+]
+BRITISH: Rules = [("æ", "a"), ("iə", "ɪə"), (r"(?<=\w\w\w)ɪ\b", "i")]
 
 
 def apply_rules(rules: Rules, phonemes: str) -> str:
