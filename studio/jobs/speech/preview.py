@@ -7,8 +7,8 @@ from studio.core.errors import InputError
 from studio.core.tasks import SPEAK
 from studio.jobs.language_check import check_options, find_foreign_language, require_language
 from studio.speech.options import NOTHING_TO_SAY, SpeechOptions
-from studio.text.normalization import ambiguity_warnings
 from studio.text.languages import language_code
+from studio.text.normalization import ambiguity_warnings
 from studio.text.passages import SpokenText
 
 MAX_PREVIEW_CHARACTERS = 200_000  # more than one take may have, so that a long chapter can be checked
