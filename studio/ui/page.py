@@ -10,6 +10,7 @@ from studio.core.errors import StudioError
 from studio.library.takes import TakeLibrary
 from studio.streaming.recorder import SessionRecorder
 from studio.ui.events import NO_PROGRESS, on_upload, set_upload_folder
+from studio.ui.gradio_overhead import skip_event_statistics, skip_input_status_script, trim_page_state
 from studio.ui.rendering import ASSETS, read_asset, render
 from studio.ui.router import FormTabs, TabRouter
 from studio.ui.saved_forms import FormSaver
@@ -37,7 +38,6 @@ SCRIPTS = (
     "preview.js",
 )
 MAX_UPLOAD_SIZE = "2gb"
-MAX_SESSIONS = 32  # Gradio would keep a copy of every control for each of the last 10,000 loads of the page
 
 # The theme uses system fonts, so that the page asks the network for nothing.
 THEME = gr.themes.Base(
@@ -74,13 +74,15 @@ def mount_page(app: FastAPI, services: Services) -> FastAPI:
     set_upload_folder(services.paths.uploads)
     form_saver = FormSaver(services.paths.forms)
     app.include_router(form_saver.routes())
+    skip_event_statistics()
+    scripts = [skip_input_status_script(), *map(read_asset, SCRIPTS)]
     return gr.mount_gradio_app(
         app,
         build_page(services, form_saver),
         "/",
         theme=THEME,
         css_paths=[ASSETS / name for name in STYLES],
-        head="".join(f"<script>{read_asset(name)}</script>" for name in SCRIPTS),
+        head="".join(f"<script>{script}</script>" for script in scripts),
         favicon_path=str(ASSETS / "icon.svg"),
         footer_links=[],
         run_history=False,
@@ -133,10 +135,7 @@ def build_page(services: Services, form_saver: FormSaver) -> gr.Blocks:
 
     for event in page.fns.values():
         event.api_visibility = "private"  # Gradio's own API is no part of the studio's
-        if event.show_progress == "hidden":
-            # Gradio redraws, at every later event, each control on which an event has shown even hidden progress.
-            event.show_progress_on = []
-    page.state_session_capacity = MAX_SESSIONS
+    trim_page_state(page)
     return page
 
 

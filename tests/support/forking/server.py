@@ -51,7 +51,8 @@ def run_worker(connection):
         os.close(stream)
     connection.sendall(f"{pid}\n".encode())
     status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
-    connection.sendall(f"{status}\n".encode())
+    with suppress(BrokenPipeError):  # its studio has gone
+        connection.sendall(f"{status}\n".encode())
 
 
 def serve(listener):
