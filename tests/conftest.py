@@ -59,6 +59,10 @@ def pytest_collection_modifyitems(items):
     items[:] = [item for item in items if not repeats_on_mlx(item)]
     for item in filter(is_slow, items):
         item.add_marker(pytest.mark.slow)
+    # The longest files go first, so that no xdist worker is still on one when the others have finished.
+    with_browser = {item.path for item in items if "browser" in item.fixturenames}
+    with_slow = {item.path for item in items if item.get_closest_marker("slow")}
+    items.sort(key=lambda item: (item.path not in with_browser, item.path not in with_slow))
 
 
 def pytest_runtest_setup(item):
