@@ -4,6 +4,7 @@ Emphasis marks are removed one by one and not in pairs, since a pair may span tw
 """
 
 import html
+import re
 import unicodedata
 from collections.abc import Iterable
 
@@ -66,7 +67,10 @@ PART_OF_ASIDE = regex.compile(
 COMPARISON = r"[<>](?:(?<= .)(?= )|(?=\p{Sc}?\.?\d))"
 SYMBOLS = regex.compile(rf"[\p{{So}}\p{{Sm}}\p{{Sk}}†‡¶--[+=°×÷±−<>|~^`©№→]]+|{COMPARISON}", regex.V1)
 
-# Each rule has the characters of which a text must have one for it to match. Most sentences then skip most rules.
+# Words with single marks of punctuation, which no rule changes. Most of a book is this, and `re` matches it fastest.
+PLAIN_PROSE = re.compile(r"""(?:["']{0,2}[A-Za-z]++(?:[-'][A-Za-z]++)*+[,.;:!?]?["']{0,2}(?:[ \n]|$))++""")
+
+# Each rule has the characters of which a text must have one for it to match. So most are skipped.
 Rules = Iterable[tuple[frozenset[str], regex.Pattern[str], str]]
 
 
@@ -147,15 +151,18 @@ PUNCTUATION = _compile_rules(
 
 def normalize_characters(text: str) -> str:
     """Tidy the text, and replace HTML entities, ligatures, and full-width or decorative letters with plain ones."""
+    plain = text.translate(PLAIN_PUNCTUATION).strip()
+    if PLAIN_PROSE.fullmatch(plain):
+        return plain
     text = ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
-    if text.isascii():
-        return tidy_text(text)
     text = TYPESETTING.sub("", UNUSABLE.sub(" ", text))
     return tidy_text(COMPATIBILITY_FORMS.sub(lambda letters: unicodedata.normalize("NFKC", letters[0]), text))
 
 
 def strip_markup(text: str) -> tuple[str, list[str]]:
     """Return the text as one line without Markdown or LaTeX, and the removed parts that the user might miss."""
+    if PLAIN_PROSE.fullmatch(text):
+        return " ".join(text.split()), []
     asides = ASIDES.findall(text) if PART_OF_ASIDE.search(text) else []
     line = _apply_rules(MARKUP, ASIDES.sub(" ", text) if asides else text)
     return line, [aside.strip() for aside in asides]
@@ -163,6 +170,8 @@ def strip_markup(text: str) -> tuple[str, list[str]]:
 
 def simplify_punctuation(text: str) -> tuple[str, list[str]]:
     """Turn dashes and brackets into commas, and remove leftover symbols. Return the text and those symbols."""
+    if PLAIN_PROSE.fullmatch(text):
+        return " ".join(text.split()), []
     symbols = SYMBOLS.findall(text)
     return _apply_rules(PUNCTUATION, SYMBOLS.sub(" ", text) if symbols else text), symbols
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from enum import Flag, auto
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import regex
 
@@ -83,7 +83,14 @@ def has_words(text: str) -> bool:
 
 def estimate_speech_s(text: str) -> float:
     """Estimate the seconds that the text takes to say, from the number of its characters in each script."""
+    if text.isascii():  # in steps of 2 ms, a character's time fits in a byte
+        return round(2 * sum(text.encode().translate(_ascii_steps())) / 1000, 2)
     return round(sum(map(_character_ms, text)) / 1000, 2)
+
+
+@cache
+def _ascii_steps() -> bytes:
+    return bytes(_character_ms(chr(code)) // 2 for code in range(256))
 
 
 @lru_cache(maxsize=16_384)

@@ -44,8 +44,9 @@ BOUNDARY = regex.compile(
     regex.V1 | regex.VERBOSE,
 )
 CLAUSE_END = rf"(?P<clause>(?<=[\p{{L}}\p{{M}}]{CLOSERS}{{0,3}})(?:[,;:،]{CLOSERS}*+\s++|[，；]\s*+))"
-WORD_GAP = r"(?P<gap>\ (?<=\p{Ll}{2}\ )(?=\p{Ll})(?<=^[^\[<$]*))"  # with no mark-up open before it
-OPENING_BOUNDARY = regex.compile(f"{BOUNDARY.pattern} | {CLAUSE_END} | {WORD_GAP}", regex.V1 | regex.VERBOSE)
+CONJUNCTION = rf"(?:{'|'.join(sorted(word_list('conjunctions')))})(?:\s|$)"
+WORD_GAP = rf"(?P<gap>\ (?={CONJUNCTION})(?<=\p{{Ll}}{{2}}\ )(?<=^[^\[<$]*))"  # with no mark-up open before it
+OPENING_BOUNDARY = regex.compile(rf"(?=[^A-Za-z])(?:{BOUNDARY.pattern} | {CLAUSE_END} | {WORD_GAP})", regex.V1 | regex.VERBOSE)
 # What a character does, as role play writes it: *sighs* or *Pulls out a chair*. Emphasis and titles look much the same.
 ACTION = regex.compile(
     r"(?:\p{L}+ly )?(?P<verb>(?!(?i:always|perhaps|sometimes|\w+thing)\b)\p{L}{2,}(?:[^\Wsui]s|ing)\b)?[^\n]*"
@@ -66,7 +67,7 @@ TAKEN_FOR_NAMES = {"A", "An", "Do", "He", "I", "No", "So", "Who"}
 BEFORE_ORDINAL = regex.compile(r"(?r)(?<!\bI )\b(\p{L}+) (?:\d+\.(?:,| bis| und| oder) )*(?:\d{1,3}|1000)$")
 SPACED_DATE = regex.compile(r"(?<!\d)\d\d?\. (?:0?[1-9]|1[0-2])\. \d{4}|(?i:\b(?:am|vom|den|zum)) \d\d?\. \d\d?\.$")
 SHILLINGS_AND_PENCE = regex.compile(r"\d(?:s\. \d\d?[ ¼½¾]?d|l\. \d\d?s)\b")
-NUMERAL = regex.compile(r"\d.*|(?:[IVX]{2,}|[VX])\b.*|I[.,]")
+NUMERAL = regex.compile(r"\d|(?:[IVX]{2,}|[VX])\b|I[.,]")
 
 # Where to cut what is too long, best first. Brackets may hold a pronunciation, so they are skipped.
 CUT_POINTS = [
@@ -250,7 +251,8 @@ def _ends_sentence(line: str, boundary: regex.Match[str], after: str) -> bool:
     before = boundary.string[: boundary.start()]
     word = _last_word(before)
     next_word = after.strip(' \t\r\n"“*,')
-    is_bare = INVISIBLE.sub("", boundary[0]).strip() == boundary["stop"]
+    marks = INVISIBLE.sub("", boundary[0]).strip()
+    is_bare = marks == boundary["stop"] or (marks.rstrip("*_") == "." and after[0].isdigit())  # _c._ 1840
     if boundary["stop"] != ".":
         return not after[0].islower() or (is_bare and boundary["stop"][-1] in "!?")
     if not is_bare:
@@ -261,7 +263,7 @@ def _ends_sentence(line: str, boundary: regex.Match[str], after: str) -> bool:
         return False
     if word == "Dr" and STREET.search(before):
         return next_word.split("'")[0].split("’")[0] in word_list("sentence_openers") - TAKEN_FOR_NAMES
-    if word in word_list("titles") or (word in word_list("before_numbers") and NUMERAL.fullmatch(next_word)):
+    if word in word_list("titles") or (word in word_list("before_numbers") and NUMERAL.match(after)):
         return False
     if len(word) == 1 and word.islower():
         return after[0].isupper() and after[1:2] != "."  # z. B.

@@ -13,7 +13,7 @@ CODA = "(?:[LNRS][DKT]|[LMRS]P|[CFPX]T|[CST]H|CK|NG|MB|[LR][BFLMN]|FF|W[LN]|GN|[
 SYLLABLE = regex.compile(rf"{ONSET}?[AEIOUY]{{1,2}}{CODA}?E?S?")
 # These two are acronyms, except where they stand as the pronouns do.
 STRESSED_PRONOUN = regex.compile(
-    r"(?<=\b(?i:found|got|did|do|mean|is|that's|get|want|love|hate) )IT\b(?![ -]\w)"
+    r"(?<=\b(?!(?i:in|of|and|or|from|the|to|for|with|call|ask|contact|corporate) )[\w']+ )IT\b(?![ /-]\w|, \p{Lu}{2})"
     r"|(?<=\b(?:of|to|for|with|like|help|tell|join|not) )US\b(?![ -]?[\w$])"
 )
 

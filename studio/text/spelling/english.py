@@ -57,6 +57,7 @@ class EnglishSpeller(Speller):
         return [
             (rf"\b({any_of(before_numbers)}) ?(?=\d)", lambda found: before_numbers[found[1]]),
             (r"(?<!\w)#(?=\d+\b)", "number "),
+            (rf"{START}\d\d?\.[A-Z](?:\.\d+)*\b", lambda found: found[0].replace(".", " dot ")),  # paragraph 1.E.8
             (rf"{START}(?<={BEFORE_SECONDS} )(\d+)s\b", r"\1 s"),
             *self._shilling_rules(),
             (rf"{START}(10{{2,}}|1,000)s(?= of\b)", lambda found: f"{self.number(found[1]).removeprefix('one ')}s"),
@@ -83,7 +84,7 @@ class EnglishSpeller(Speller):
     def sign_rules(self) -> list[Rule]:
         return [
             (r"\b\p{Lu}(?:\.\p{Lu}\b)++\.?", lambda found: " ".join(found[0][::2])),
-            (r"\.(?<=\b[\p{Lu}--A]\.)(?= \p{Lu})", ""),
+            (r"\.(?<=\b[\p{Lu}--A]\.)(?= \p{L})", ""),
             (r"\b[A-Z]{1,3}&[A-Z]{1,3}\b", lambda found: " ".join(found[0])),
             (r"\band/or\b", "and or"),
             (r"/(?<=(?:^|[\p{L} ~])/)(?=\.?\p{L})", " slash "),
@@ -191,6 +192,11 @@ class EnglishSpeller(Speller):
 
     def power(self, exponent: str) -> str:
         return {"2": "squared", "3": "cubed"}.get(exponent) or super().power(exponent)
+
+    def is_unit(self, found: Match) -> bool:
+        """A single capital before a name or a street's number is an initial or a compass point."""
+        is_an_initial = len(found["unit"]) == 1 and found["unit"].isupper() and precedes(found, r"\.? ?(?:\p{Lu}|\d+\w\w\b)")
+        return super().is_unit(found) and not is_an_initial
 
     def follows_article(self, found: Match) -> bool:
         return bool(follows(found, r"(?:^An?|\ban?) "))

@@ -85,7 +85,7 @@ class EnglishDates:
                 self._day_first,
             ),
             (
-                rf"\b{month} (?:the )?(?P<day>{day}){END}(?!%|(?<=\b[Ii]n \w+ \d+) {COUNTED})"
+                rf"\b{month} (?P<the>the )?(?P<day>{day}){END}(?!%|(?<=\b[Ii]n \w+ \d+) {COUNTED})"
                 rf"(?: (?P<link>{link}) (?P<last>{day}){END}{not_a_quantity})?{year}",
                 self._month_first,
             ),
@@ -161,7 +161,7 @@ class EnglishDates:
 
     def _month_first(self, found: Match) -> str:
         last = f" {found['link']} {self._day(found['last'])}" if found["last"] else ""
-        return self._with_year(f"{found['month']} {self._day(found['day'])}{last}", found)
+        return self._with_year(f"{found['month']} {found['the'] or ''}{self._day(found['day'])}{last}", found)
 
     def _year(self, found: Match) -> str:
         return self._speller.typed_year(found[1] or found[2])

@@ -34,14 +34,14 @@ ADDRESS = (
 TELEPHONE = (
     r"\+\d{1,3}(?:[ .-]?\(?\d{1,5}\)?){2,6}(?<=(?:\d\D{0,2}){8})|(?:1[ .-]?)?\(\d{2,4}\)[ .-]?\d{3,4}[ .-]?\d{4}"
     r"|(?:1[. ])?\d{3}[. ]\d{3}[. -]\d{4}|\d{4}(?: \d{4}){3}(?<!(?: (?:19|20)\d\d){3})"
-    r"|\d++(?:-\d++){2,}+(?<=[\d-]{9})|0\d{1,4}(?:[ -]\d{2,8}){1,4}(?<=[\d -]{9})|0\d{2,4}/\d{5,8}|\d{5}-\d{4}"
+    r"|\d++(?:-\d++){2,}+(?<=[\d-]{9})|0\d{1,4}(?:[ -]\d{2,8}){1,4}(?<=[\d -]{9})|0\d{2,4}/\d{5,8}|\d{5}-\d{4}|\d\d-\d{7}"
     r"|(?!\d\d0-\d{3}0)\d{3}-\d\d(?!00)\d\d"  # round numbers are a range
 )
 VANITY_NUMBER = r"(?:1-[2-9]\d\d|8(?:00|33|44|55|66|77|88))(?=-[\dA-Z-]{7})(?:-\d{1,4})?(?:-\d{0,3}[A-Z][A-Z\d]*+){1,3}"
 DASH = r"(?:[-~〜]| ?[–→] ?|(?<!\p{Lu}\p{Ll}+ \d\d?) - )"  # of a range, which "Step 1 - 5 eggs" is not
 TERM = r"(?:(?<!\p{L})[a-z]|[\d)]|[²³])"  # of an equation
 HUSH = r"\b(?:(?i:s+c?hh+|sss+c?h)|Ss?c?h(?=[!,]|\.\.|\.?$))\b"
-FINAL_STOP = regex.compile(r'\.(?="?$)')
+FINAL_STOP = regex.compile(r"""\.(?=['"]*$)""")
 FIGURE = regex.compile(r"\p{N}")
 FRACTION = "[¼-¾⅐-⅞]"
 
@@ -62,7 +62,7 @@ class Speller(DateSpeller):
             text = _apply(self._figure_rules, text)
         text = _apply(self._sign_rules, text)
         if has_stop and not FINAL_STOP.search(text):  # it went with an abbreviation
-            text = regex.sub(r'\s*("?)$', r".\1", text, count=1)
+            text = regex.sub(r"""\s*(['"]*)$""", r".\1", text, count=1)
         return self.capitals(text)
 
     def word_rules(self) -> list[Rule]:
