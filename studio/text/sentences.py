@@ -46,7 +46,9 @@ BOUNDARY = regex.compile(
 CLAUSE_END = rf"(?P<clause>(?<=[\p{{L}}\p{{M}}]{CLOSERS}{{0,3}})(?:[,;:،]{CLOSERS}*+\s++|[，；]\s*+))"
 CONJUNCTION = rf"(?:{'|'.join(sorted(word_list('conjunctions')))})(?:\s|$)"
 WORD_GAP = rf"(?P<gap>\ (?={CONJUNCTION})(?<=\p{{Ll}}{{2}}\ )(?<=^[^\[<$]*))"  # with no mark-up open before it
-OPENING_BOUNDARY = regex.compile(rf"(?=[^A-Za-z])(?:{BOUNDARY.pattern} | {CLAUSE_END} | {WORD_GAP})", regex.V1 | regex.VERBOSE)
+OPENING_BOUNDARY = regex.compile(
+    rf"(?=[^A-Za-z])(?:{BOUNDARY.pattern} | {CLAUSE_END} | {WORD_GAP})", regex.V1 | regex.VERBOSE
+)
 # What a character does, as role play writes it: *sighs* or *Pulls out a chair*. Emphasis and titles look much the same.
 ACTION = regex.compile(
     r"(?:\p{L}+ly )?(?P<verb>(?!(?i:always|perhaps|sometimes|\w+thing)\b)\p{L}{2,}(?:[^\Wsui]s|ing)\b)?[^\n]*"
@@ -173,7 +175,7 @@ class SentenceSplitter:
         if boundary["unmarked"] and len(before) >= MIN_UNMARKED_SENTENCE_CHARS:
             return SENTENCE_S
         if boundary.lastgroup == "clause" and estimate_speech_s(before) >= MIN_OPENING_S:
-            return CLAUSE_S
+            return None if after[0].isdigit() else CLAUSE_S  # how a figure is read depends on the words before it
         return None
 
 

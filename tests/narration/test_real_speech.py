@@ -64,7 +64,8 @@ def test_overlapping_cues_are_both_spoken_and_reported(real_services):
     assert words_in(real_services, audio) == "watch the step i see it"
     assert result.warnings == ["Cues 1 and 2 overlap by 0.80 s; each starts on time."]
     result, audio = narrate(real_services, OVERLAPPING.replace("03,200", "01,200"), "a.srt", loudness="podcast")
-    assert "into cue 2" in result.warnings[0]
+    assert result.warnings[-1].startswith("Cue 2 starts 0.")
+    assert result.passages[1].start_s >= result.passages[0].end_s
     assert peak(audio) < 0.8
 
 

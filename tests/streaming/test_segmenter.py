@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from studio.catalog.cards import cards_for
-from studio.streaming.segmenter import TurnSegmenter
+from studio.streaming.segmenter import TurnPause, TurnSegmenter
 
 CASES = [
     (
@@ -68,3 +68,16 @@ def test_a_model_that_takes_deltas_gets_one_turn():
         "s 5",
         "",
     ]
+
+
+@pytest.mark.parametrize("rewrite", [True, False])
+@pytest.mark.parametrize("model", MODELS)
+def test_a_pause_mark_closes_the_utterance_and_is_not_given_to_the_model(model, rewrite):
+    voice = {"voice": "any"} if "voice" in MODELS[model].model_fields else {}
+    segmenter = TurnSegmenter(MODELS[model].parse({"text": "Hello.", "rewrite": rewrite, **voice}))
+    segments = [*(segment for delta in "Wait. [pause 2s] Go." for segment in segmenter.feed(delta)), *segmenter.flush()]
+    at = segments.index(TurnPause(2))
+    before, after = ("".join(one.chunk.text for one in part).strip() for part in (segments[:at], segments[at + 1 :]))
+    assert (before, after) == ("Wait.", "Go.")
+    assert segments[at - 1].chunk.closes
+    assert segments[at + 1].chunk.opens

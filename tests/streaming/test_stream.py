@@ -13,6 +13,7 @@ from studio import InputError, Studio, StudioError
 from studio.audio.encoding import read_lossless
 from studio.audio.excerpts import ExcerptCutter
 from studio.audio.live_levels import LiveLoudnessNormalizer
+from studio.audio.pauses import find_phrases, frame_levels
 from studio.catalog.cards import card_named
 from studio.hardware.planner import PlanPreference
 from studio.speech.conversation import TurnChunk
@@ -64,6 +65,14 @@ def test_a_take_and_a_stream_meter_at_the_loudness_of_speech(studio, tmp_path):
     )
     assert (take_lufs, stream_lufs) == (pytest.approx(-16, abs=0.2), pytest.approx(-16, abs=0.5))
     assert max(take_peak, stream_peak) <= -1
+
+
+def test_a_take_and_a_stream_keep_marked_pauses_at_any_speed(studio):
+    recipe = PIPER | {"options": {"seed": 1, "speed": 2, "text": "[pause 1s] One. [pause 1.5s] Two. [pause 2s]"}}
+    for audio in (joined(studio.stream(recipe)), read_lossless(studio.render(recipe).path)):
+        one, two = find_phrases(frame_levels(audio))
+        silences_s = [one.start_s, two.start_s - one.end_s, audio.seconds - two.end_s]
+        assert silences_s == pytest.approx([1.1, 1.6, 2.1], abs=0.15)
 
 
 def test_stop_leaves_the_model_warm_and_no_leftover_audio(studio, live):

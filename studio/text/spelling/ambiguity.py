@@ -4,7 +4,8 @@ from functools import cache
 
 import regex
 
-from studio.text.spelling.patterns import END, SPACED_THOUSANDS, START, TELEPHONE_CUE
+from studio.text.spelling.dates import FRACTION_OF_NOUN
+from studio.text.spelling.patterns import END, HOUR, SPACED_THOUSANDS, START, TELEPHONE_CUE
 from studio.text.vocabulary import load_table
 
 SMALL = r"(?:1[0-2]|0?[1-9])"
@@ -25,12 +26,12 @@ def _pattern(language: str) -> regex.Pattern[str]:
     ]  # or a telephone number
     if "before_times" in words:  # a time of day or a duration
         cues = f"{words['before_times']}|{words['before_durations']}"
-        kinds.append(rf"(?<!\b(?i:{cues}):? |\d )\d\d?:[0-5]\d:[0-5]\d{END}(?! ?(?i:[ap]\.? ?m|uhr|h)\b| [A-Z]{{3}})")
+        kinds.append(rf"(?<!\b(?i:{cues}):? |\d ){HOUR}:[0-5]\d:[0-5]\d{END}(?! ?(?i:[ap]\.? ?m|uhr|h)\b| [A-Z]{{3}})")
     if language == "en":
         kinds += [
             # Either number could be the month.
             rf"(?P<first>{SMALL})(?P<mark>[-/.])(?!0?(?P=first)\b){SMALL}(?P=mark)(?:\d{{4}}|(?<=/)\d\d){END}",
-            rf"(?<=\b(?i:{words['before_dates']}) ){SMALL}/{SMALL}{END}(?! of)",  # a date or a fraction
+            rf"(?<=\b(?i:{words['before_dates']}) )(?!{FRACTION_OF_NOUN}){SMALL}/{SMALL}{END}",  # a date or a fraction
             # The m could stand for metres, millions or minutes.
             r"(?<!\p{Sc})\d++(?:\.\d++)?m\b(?! (?:long|wide|high|tall|deep|away|people)| ?\d)",
             rf"(?<!\d )[1-9]\d? [1-9]\d\d{END}(?! \d)",  # one number or two

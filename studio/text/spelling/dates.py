@@ -11,6 +11,7 @@ SHORT_YEAR_DATE = (
     r"|(?<!(?i:version|v) ?)(?=0|\d\d[.-]0|(?:1[3-9]|[23]\d)[.-])"
     r"(?P<d>\d\d)(?P<mark>[.-])(?P<m>\d\d)(?P=mark)(?P<y>\d\d)"
 )
+FRACTION_OF_NOUN = r"[1-9]/(?:[2-9]|1[02]) (?!(?:at|and|or|to|for|in|from|when|we|the|um|a|y|à)\b)\p{Ll}"
 TIME_ZONE = r" ?(?:UTC|GMT|[A-Z]{1,3}T|Uhr|uur)\b"
 
 
@@ -37,7 +38,8 @@ class DateSpeller(QuantitySpeller):
             (rf"{START}(?:(?=0)|(?<=\b(?i:{cue}) ))(?P<m>{MONTH})[/.](?P<y>{YEAR}){END}", self._month_and_year),
             (rf"{START}(?P<y>20[1-9]\d)-(?P<m>0[1-9]){END}(?!-)", self._month_and_year),
             (
-                rf"{START}(?:(?=0\d/|\d\d/0)|(?<=\b(?i:{cue}) ))(?P<d>\d\d?)/(?P<m>\d\d?){END}(?! of| de)",
+                rf"{START}(?:(?=0\d/|\d\d/0)|(?<=\b(?i:{cue}) ))"
+                rf"(?!{FRACTION_OF_NOUN})(?P<d>\d\d?)/(?P<m>\d\d?){END}",
                 self._numeric_date,
             ),
         ]

@@ -18,10 +18,9 @@ STREET_NAME = (
 HOUSE = rf"\b\d{{1,5}}[A-Za-z]? (?:[NSEW]\.? )?(?!{MONTH_NAME}\b)(?:\p{{Lu}}\p{{Ll}}+ ){{1,3}}"
 PENCE = r"\d\d?(?: \d/\d)? ?d\b"
 POUNDS = r"(?:£ ?[\d,]+|\b(?:pounds?|guineas?))\.?,? "
-BEFORE_SECONDS = (
-    r"\b(?i:for|after|took|takes?|every|wait|last(?:s|ed)|within|timeout of|(?:in|under)(?= \d?[1-9]s| [1-3]0s))"
-)
-UNIT_WORD = "cup|teaspoon|tablespoon|pint|gallon|inch|mile|ounce|pound|hour"
+BEFORE_SECONDS = r"\b(?i:for|after|in|under|took|takes?|every|wait|last(?:s|ed)|within|timeout of)"
+DECADE_OF_NOUN = r"[4-9]0s (?!(?:and|or|then|before|to|for|on|at)\b)\w"  # as in "for 60s music"
+UNIT_WORD = "cup|teaspoon|tablespoon|pint|gallon|inch|mile|acre|ounce|pound|hour"
 PRICE_UNITS = {"$": "dollar", "£": "pound", "€": "euro"}
 
 
@@ -58,8 +57,10 @@ class EnglishSpeller(Speller):
             (rf"\b({any_of(before_numbers)}) ?(?=\d)", lambda found: before_numbers[found[1]]),
             (r"(?<!\w)#(?=\d+\b)", "number "),
             (rf"{START}\d\d?\.[A-Z](?:\.\d+)*\b", lambda found: found[0].replace(".", " dot ")),  # paragraph 1.E.8
-            (rf"{START}(?<={BEFORE_SECONDS} )(\d+)s\b", r"\1 s"),
+            (rf"{START}(?<={BEFORE_SECONDS} )(?!{DECADE_OF_NOUN}|\d{{3}}0s)(\d+)s\b", r"\1 s"),
             *self._shilling_rules(),
+            (r"(?<=\d) ?st(?= \d\d? ?lb)", " stone"),
+            (r"(?<=\d) ?A(?= (?:fuse|breaker|circuit)\b)", " amp"),
             (rf"{START}(10{{2,}}|1,000)s(?= of\b)", lambda found: f"{self.number(found[1]).removeprefix('one ')}s"),
             (r"(?<=\d ?(?:m|min) ?\d\d?)s\b", " s"),  # which is no decade
             *EnglishDates(self).figure_rules(),
@@ -123,11 +124,10 @@ class EnglishSpeller(Speller):
             (rf"{START}(\d)['′] ?(\d\d?)(?!\d)(?:[\"″]|'')?", r"\1 foot \2"),
             (rf"(?<=\d)(?:′|'(?= {size}))", " ft"),
             (
-                rf'(?<=\d)(?:(?<=^[^"]*)"(?= {size}| (?:x|by) \d)|(?<=\d(?:"| inches| in\.) (?:x|by) [\d.]+)"|″)',
-                " inches",
+                rf'(?<=\d)(?:(?<=^(?:[^"]|\d")*)"(?= {size}| (?:x|by) \d)|(?<=\d" (?:x|by) [\d.]+)"|″)',
+                " in.",
             ),
             (r'(?<=^[^"]*\b(?:[Aa]n?|[Tt]he) [\d.]+)"(?= \p{Ll})', " inch"),  # and not a closing quote
-            (r"(?<=\b(?:[Aa]n?|[Tt]he) [\d.]+ inch)es\b|(?<=(?<![\d.])1 inch)es\b", ""),
             (
                 rf"(?<=\d)(?:in\b| in(?= {size}| (?:x|by) \d|\))|(?<=\d ?(?:ft\.?|in\.? (?:x|by)) [\d.]+) in\b)\.?",
                 " in.",
@@ -194,9 +194,14 @@ class EnglishSpeller(Speller):
         return {"2": "squared", "3": "cubed"}.get(exponent) or super().power(exponent)
 
     def is_unit(self, found: Match) -> bool:
-        """A single capital before a name or a street's number is an initial or a compass point."""
-        is_an_initial = len(found["unit"]) == 1 and found["unit"].isupper() and precedes(found, r"\.? ?(?:\p{Lu}|\d+\w\w\b)")
-        return super().is_unit(found) and not is_an_initial
+        """A single capital before a name or a street's number is an initial or a compass point. A t may be a spoon."""
+        is_an_initial = (
+            len(found["unit"]) == 1
+            and found["unit"].isupper()
+            and precedes(found, r"\.? ?(?:[a-z-]+(?:st|nd|rd|th) )?\p{Lu}")
+        )
+        is_in_a_recipe = found["unit"] == "t" and precedes(found, r" (?!of|per|and)[a-z]")
+        return super().is_unit(found) and not is_an_initial and not is_in_a_recipe
 
     def follows_article(self, found: Match) -> bool:
         return bool(follows(found, r"(?:^An?|\ban?) "))

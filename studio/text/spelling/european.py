@@ -17,6 +17,7 @@ from studio.text.spelling.patterns import (
     Rule,
     any_of,
     follows,
+    precedes,
 )
 from studio.text.spelling.roman import SMALL_ROMAN, RomanNumerals, roman_value
 from studio.text.spelling.speller import Speller
@@ -29,11 +30,11 @@ class EuropeanSpeller(Speller):
     """Spells out languages that write a decimal comma. French, Italian and Portuguese use it as it is."""
 
     def word_rules(self) -> list[Rule]:
-        endings = any_of(self.words.get("ordinals", {}))
-        rules = [
-            *super().word_rules(),
-            (rf"\b(?![LV]e\b|[XL]i?e?r?a\b)({SMALL_ROMAN})({endings})(?![\w°])", self._ordinal),
-        ]
+        rules = super().word_rules()
+        if self.language == "fr":
+            rules.append(
+                (rf"\b(?|(I)(er|ère)|(?![LI]e|Ve(?! siècle| République))({SMALL_ROMAN})(e|ème|ᵉ))\b", self._ordinal)
+            )
         if articles := self.words.get("before_roman_ordinals"):  # la II Guerra Mundial
             numeral = rf"(?=[IVX]{{2}})(?<=\b(?i:{articles}) )({SMALL_ROMAN})(?= \p{{L}}{{4}})"
             rules.append((numeral, self._ordinal_after_article))
@@ -70,7 +71,7 @@ class EuropeanSpeller(Speller):
             (rf"{START}(?P<day>{DAY})([-/]){name}\.?\2(?P<year>{YEAR}|\d\d){END}", self._hyphenated_date),
             (
                 rf"(?<!\p{{L}}){name}(?:(?<=\d[.º]?(?: de)? ?\p{{L}}+)(?:\.|(?<=\d\. ?\p{{L}}+)\b)"
-                rf"|\.?(?= (?:del? )?{YEAR}{END}))",
+                rf"|(?:\.|(?<!\bmar))(?= (?:del? )?{YEAR}{END}))",
                 self._full_month,
             ),
             (rf"(?=\d)(?<={self.month_pattern()} (?:del? )?){YEAR}{END}", lambda found: self.year(int(found[0]))),
@@ -93,6 +94,12 @@ class EuropeanSpeller(Speller):
     def money(self, typed: str, scale: str, code: str) -> str:
         words = super().money(typed, scale, code)
         return words.replace("de euro", "d'euro") if self.language == "fr" else words
+
+    def is_unit(self, found: Match) -> bool:
+        """In Spanish and Italian, "ha" is mostly a verb. In German, "J." stands for years."""
+        if found["unit"] == "ha" and self.language in ("es", "it"):
+            return not precedes(found, r" (?!(?:de|di|y|e|en|in)\b)\w")
+        return super().is_unit(found) and not (found["unit"] == "J" and self.language == "de")
 
     def regnal_number(self, value: int, found: Match) -> str:
         """Spell a ruler's number, which is an ordinal up to the language's own limit."""

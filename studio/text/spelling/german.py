@@ -10,7 +10,7 @@ from studio.text.vocabulary import word_list
 WEEKDAY = "(?:Mo|Di|Mi|Do|Fr|Sa|So)"
 WEEKDAY_NAME = r"(?:\w+tag|Mittwoch|Sonnabend)"
 BEFORE_DAYS = rf"\b(?:(?i:[av]o?m|zum|de[mnr]|bis|ab|seit)|{WEEKDAY_NAME},?) "
-EARLIER_ORDINALS = r"(?:\d+\.(?: \p{Lu}\w+)?(?:,| bis| und| oder) )*"  # as in "vom 3. bis 5. Mai"
+EARLIER_ORDINALS = r"(?:\d+\.(?:,| bis| und| oder) )*"  # as in "vom 3. bis 5. Mai"
 POSSESSIVE = regex.compile(r"[mdsk]?ein|ihr|unser|euer")  # with no ending, so that the ordinal shows the gender
 FEMININE = regex.compile(
     r"(?i).*(?:ung|heit|keit|schaft|ion|tät|ik|ie|ei|enz|ur|[^e]in|(?<!nam|end|bäud|final)e|liga|welt|fahrt|zeit|nacht"
@@ -41,10 +41,8 @@ class GermanSpeller(EuropeanSpeller):
         ]
 
     def language_rules(self) -> list[Rule]:
-        is_a_date = rf"(?<={BEFORE_DAYS})|(?=\d\d\.\d\d\.(?:,| \w| ?[-–]))|(?=[\d.]+ bis \d)"
-        is_a_time = (
-            r"(?<=\b(?i:um|gegen) )(?![\d.]+ ?(?:%|Prozent|\p{Sc}|Euro))|(?=[\d.]+(?: (?:bis|und) [\d.:]+)? ?Uhr\b)"
-        )
+        is_a_date = rf"(?<={BEFORE_DAYS})|(?=\d\d\.\d\d\.)|(?=[\d.]+ bis \d)"
+        is_a_time = r"(?<=\b(?i:um|gegen) )(?![\d.]+ ?(?:%|Prozent|\p{Sc}|Euro))|(?=[\d.]+(?: (?:bis|und) [\d.:]+)? ?(?:Uhr|h)\b)"
         return [
             (rf"(?<={START}{DAY}\.(?:{MONTH}\.)?) ?[-–] ?(?=\d\d?\.)", " bis "),
             (rf"(?<={START}{DAY}\.)/(?=\d\d?\.)", " und "),

@@ -14,7 +14,7 @@ DAY = r"(?:[12]\d|3[01]|0?[1-9])"
 MONTH = r"(?:1[0-2]|0?[1-9])"
 HOUR = r"(?:[01]?\d|2[0-4])"
 MINUTE = r"[0-5]\d"
-SPACED_THOUSANDS = rf"{START}(?<![\d+)] |[+-]\d*|\d-)[1-9]\d{{0,2}}(?: \d{{3}})++(?![ -]?\d|[:/]\d)"
+SPACED_THOUSANDS = rf"{START}(?<![\d+)] |\+)[1-9]\d{{0,2}}(?: \d{{3}})++(?![ :/]?\d|-\d++(?! \d{{3}}))"
 TELEPHONE_CUE = (
     r"\b(?i:t[eé]l|tfno|tlf|\w*phone|tel[eé]fon\w*|móvil|celular|fax|handy|rufnummer|call(?: us| me)?|dial"
     r"|ll[aá]m\w+ al|appele\w+)\.?(?: (?:number|is|at|on|es|ist|lautet|est|le)){0,2}:? "

@@ -79,7 +79,7 @@ class RomanNumerals:
         is_known = name.title() in word_list("monarchs") or is_titled
         value = roman_value(numeral)
         if len(numeral) == 1:
-            is_ruler = is_known and numeral != "L" and not _is_initial_or_pronoun(found)
+            is_ruler = is_known and numeral != "L" and not _is_initial_or_pronoun(found, bool(is_titled))
             return self._speller.regnal_number(value, found) if is_ruler else found[0]
         is_an_heir = earlier and earlier[1] in word_list("monarchs")  # John Smith III
         is_a_thing = follows(found, rf"{ARTICLE} \w+ ") or not self._speller.could_be_a_ruler(found)
@@ -104,16 +104,22 @@ def _is_not_a_number(found: Match) -> bool:
     word, numeral = found["word"], found["first"]
     if not regex.search("[IVX]", numeral.upper()):
         return not numeral or word.lower() not in ("chapter", "psalm", "sonnet", "kapitel", "chapitre", "capítulo")
-    if found[0] in ("i", "v", "x", "vi"):
+    if found[0] in ("i", "v", "x", "vi", "xi", "li"):
         return not (word.istitle() and precedes(found, r"$|\p{P}(?!\w)"))
     if found[0] == "I":
-        is_in_a_clause = follows(found, rf"{ARTICLE} \w+ ") and precedes(found, r" \w")
-        return bool(word.islower() or is_in_a_clause or precedes(found, "'(?!s)"))
-    return False
+        is_a_noun = follows(found, rf"{ARTICLE} \w+ ") or word.lower() not in word_list("numbered") | word_list(
+            "numbered_short"
+        )
+        is_in_a_clause = is_a_noun and precedes(found, r" \w")
+        return bool(word.islower() or is_in_a_clause or precedes(found, r"'(?!s)| (?:am|have|think|know)\b"))
+    return (found[0] == "X" and word.lower() in word_list("lettered")) or (len(found[0]) == 1 and word == "letter")
 
 
-def _is_initial_or_pronoun(found: Match) -> bool:
+def _is_initial_or_pronoun(found: Match, is_titled: bool) -> bool:
+    """Tell the letter of "John V. Smith" or "I told John I was late" from that of "Charles I was king"."""
     if precedes(found, r"\. \p{Lu}"):
         return True
-    verbs_of_the_speaker = r"'(?!s)| (?!(?:of|was|and|had|is|in|\w+ed|de|von|und|war|et|y|fue|era)\b)[a-z]"
-    return found[0] == "I" and bool(precedes(found, verbs_of_the_speaker))
+    if found[0] != "I" or not precedes(found, r"'(?!s)| (?!(?:of|is|has|in|and|de|von|und|war|et|y|fue|era)\b)[a-z]"):
+        return False
+    is_subject = is_titled or follows(found, r"(?:^|\b(?i:of|by|under|when|after|until) )\w+ ")
+    return not (is_subject and precedes(found, r" (?:was|had|became|\w+ed)\b"))

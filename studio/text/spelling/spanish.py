@@ -36,9 +36,15 @@ class SpanishSpeller(EuropeanSpeller):
         is_a_time = r"(?<=\b(?i:las?) )|(?=[\d.]+ a [\d.]+ ?h)|(?=\d\d\.\d\d ?h(?:rs?|s|oras)?\b)"
         return [
             (rf"{START}(?P<h>1[0-2]|0?[1-9])(?:[:.](?P<m>{MINUTE}))?{HALF_DAY}", self._twelve_hour_time),
-            (rf"{START}(?=\d)(?:{is_a_time})({HOUR})\.({MINUTE})(?![\d.,]\d|\d)", r"\1:\2"),
+            (
+                rf"{START}(?=\d)(?:{is_a_time})({HOUR})\.({MINUTE})(?![\d.,]\d|\d| (?!horas|hr?s)\p{{Ll}}{{3,}}s\b)",
+                r"\1:\2",
+            ),
             (rf"{START}0?(\d\d?):00(?={PART_OF_DAY})", r"\1"),
-            (rf"{START}(?<=\b(?i:la) )1(?={PART_OF_DAY}|[.,]?$| y )|{START}1(?={PART_OF_DAY})", "una"),
+            (
+                rf"{START}(?<=\b(?i:la) )1(?={PART_OF_DAY}|$|[.,](?!\d)| (?:y|o|a|de|del|hasta|menos) )|{START}1(?={PART_OF_DAY})",
+                "una",
+            ),
             (r"(?<=\d\.?)°(?= (?:de |piso|grado|lugar|puesto|año|curso))(?<=\b\d\.?°)(?! de (?:lat|long|temp))", "º"),
             (rf"{START}1\.?º(?= (?:de )?{month})", "primero"),
             (rf"{START}[1-9]\d{{0,2}}(?:,000)+{END}", lambda found: found[0].replace(",", ".")),
