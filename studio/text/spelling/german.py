@@ -42,7 +42,8 @@ class GermanSpeller(EuropeanSpeller):
 
     def language_rules(self) -> list[Rule]:
         is_a_date = rf"(?<={BEFORE_DAYS})|(?=\d\d\.\d\d\.)|(?=[\d.]+ bis \d)"
-        is_a_time = r"(?<=\b(?i:um|gegen) )(?![\d.]+ ?(?:%|Prozent|\p{Sc}|Euro))|(?=[\d.]+(?: (?:bis|und) [\d.:]+)? ?(?:Uhr|h)\b)"
+        is_a_time = r"(?<=\b(?i:um|gegen) )(?![\d.]+ ?(?:%|Prozent|\p{Sc}|Euro))"
+        is_a_time += r"|(?=[\d.]+(?: (?:bis|und) [\d.:]+)? ?(?:Uhr|h)\b)"
         return [
             (rf"(?<={START}{DAY}\.(?:{MONTH}\.)?) ?[-–] ?(?=\d\d?\.)", " bis "),
             (rf"(?<={START}{DAY}\.)/(?=\d\d?\.)", " und "),

@@ -42,7 +42,8 @@ class SpanishSpeller(EuropeanSpeller):
             ),
             (rf"{START}0?(\d\d?):00(?={PART_OF_DAY})", r"\1"),
             (
-                rf"{START}(?<=\b(?i:la) )1(?={PART_OF_DAY}|$|[.,](?!\d)| (?:y|o|a|de|del|hasta|menos) )|{START}1(?={PART_OF_DAY})",
+                rf"{START}(?<=\b(?i:la) )1(?={PART_OF_DAY}|$|[.,](?!\d)| (?:y|o|a|de|del|hasta|menos) )"
+                rf"|{START}1(?={PART_OF_DAY})",
                 "una",
             ),
             (r"(?<=\d\.?)°(?= (?:de |piso|grado|lugar|puesto|año|curso))(?<=\b\d\.?°)(?! de (?:lat|long|temp))", "º"),
