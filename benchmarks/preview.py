@@ -2,8 +2,8 @@
 
     .venv/bin/python benchmarks/preview.py COMMIT [FILE...]
 
-Without a file, it generates a book of 100,000 words, which has far more figures than a novel. The two versions take turns,
-after one run each that is not counted, and the medians are compared. It needs git and a POSIX system.
+Without a file, it generates a book of 100,000 words, which has far more figures than a novel. The versions take
+turns after a run that is not counted, and the medians are compared. It needs git and a POSIX system.
 """
 
 import argparse

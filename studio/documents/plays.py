@@ -36,11 +36,12 @@ MIN_UNMARKED_SPEECHES = 20  # where neither capitals, acts nor directions show t
 def find_characters(paragraphs: Sequence[Paragraph]) -> tuple[str, ...]:
     """Return the names that head the speeches of a play, and none for any other text."""
     body = [paragraph for paragraph in paragraphs if not paragraph.matter]
+    candidates = [label for one in body if not one.level for label in _find_labels(one.text)]
+    if len(candidates) < MIN_SPEECH_SHARE * len(body):  # as in any novel, which is spared the slower questions
+        return ()
     short_lines = (one.line for one in body if len(one.text) < 100)
     has_acts = any(numbering.word in ACT_WORDS for line in short_lines if (numbering := parse_numbering(line)))
-    labels = [
-        label for one in body if not one.level for label in _find_labels(one.text) if _may_be_name(label, has_acts)
-    ]
+    labels = [label for label in candidates if _may_be_name(label, has_acts)]
     counts = Counter(label["name"] for label in labels)
     cast = {name for name, count in counts.items() if count > 1}
     in_capitals = 2 * sum(label["name"].isupper() for label in labels) > len(labels)

@@ -80,11 +80,14 @@ def language_name(code: str) -> str:
 
 @lru_cache(maxsize=64)
 def _look_up_code(typed: str) -> str | None:
-    import pycountry
     from babel import Locale
 
     everyday = {name.lower(): code.split("_")[0] for code, name in Locale("en").languages.items()}
     first = everyday.get(typed, typed.split("-")[0])
+    if script_for(first):
+        return first
+    import pycountry  # slow, and needed only for rare languages
+
     find = pycountry.languages.get
     found = find(alpha_2=first) or find(alpha_3=first) or find(bibliographic=first) or find(name=typed)
     return getattr(found, "alpha_2", found.alpha_3) if found else None

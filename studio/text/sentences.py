@@ -192,6 +192,8 @@ def _abbreviations() -> frozenset[str]:
 
 
 def _last_word(text: str) -> str:
+    if (word := text.rpartition(" ")[2]).isalpha() and len(word) < MAX_TITLE_CHARS and not word.endswith("str"):
+        return word
     found = LAST_WORD.match(INVISIBLE.sub("", text[-MAX_TITLE_CHARS:]))
     return NOT_PART_OF_ABBREVIATION.sub("", found[0]) if found else ""
 

@@ -16,7 +16,6 @@ from studio.music.lora_layout import read_layout
 from studio.music.options import MAX_LYRICS_CHARS, SongTextOptions, tidy_tags
 from studio.nn.model_files import read_config
 from studio.text.languages import language_name
-from studio.text.lyrics.sheet import clean_lyrics, lyrics_warnings
 
 MAX_STEPS = 200
 MAX_SONG_S = 240
@@ -71,6 +70,8 @@ class SongOptions(SongTextOptions):
             )
 
     def warnings(self) -> list[str]:
+        from studio.text.lyrics.sheet import lyrics_warnings
+
         about_tags = lyrics_warnings(self.sung_lyrics(), SECTION_TAGS)
         return [*self._length_warnings(), *self._unread_word_warnings(), *about_tags]
 
@@ -156,4 +157,6 @@ class SampledOptions(GuidedOptions):
 
 
 def tidy_lyrics(lyrics: str) -> str:
+    from studio.text.lyrics.sheet import clean_lyrics  # slow to import, and every command loads this file
+
     return clean_lyrics(lyrics, MAX_LYRICS_CHARS, SECTION_TAGS)

@@ -27,7 +27,6 @@ from studio.music.options import (
     trial_chord,
 )
 from studio.nn.model_files import read_config
-from studio.text.lyrics.sheet import clean_lyrics, lyrics_warnings
 
 MIN_SONG_S = 2
 MAX_SONG_S = 600
@@ -132,10 +131,14 @@ class SongOptions(SongTextOptions):
         return CARD_LANGUAGES.get(code, code)
 
     def clean_text(self) -> Self:
+        from studio.text.lyrics.sheet import clean_lyrics  # slow to import, and every command loads this file
+
         lyrics = clean_lyrics(self.lyrics, MAX_LYRICS_CHARS)
         return self.model_copy(update={"tags": tidy_tags(self.tags), "lyrics": lyrics})
 
     def warnings(self) -> list[str]:
+        from studio.text.lyrics.sheet import lyrics_warnings
+
         return [*super().warnings(), *lyrics_warnings(self.sung_lyrics())]
 
     def stated_language(self) -> str | None:

@@ -232,5 +232,6 @@ class Speller(DateSpeller):
 
 def _apply(rules: CompiledRules, text: str) -> str:
     for pattern, replacement in rules:
-        text = pattern.sub(replacement, text)
+        if pattern.search(text):  # far quicker than a substitution that finds nothing
+            text = pattern.sub(replacement, text)
     return text
