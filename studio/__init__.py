@@ -8,15 +8,20 @@ from studio.core.errors import InputError, StudioError
 from studio.core.events import Audio
 
 if TYPE_CHECKING:
+    from studio.app.finished_narration import FinishedNarration
     from studio.app.studio import Studio
     from studio.library.take import Take
 
-__all__ = ["Audio", "InputError", "Studio", "StudioError", "Take"]
+__all__ = ["Audio", "FinishedNarration", "InputError", "Studio", "StudioError", "Take"]
 
 disable_telemetry()
 normalize_network_settings()
 
-_LAZY = {"Studio": "studio.app.studio", "Take": "studio.library.take"}
+_LAZY = {
+    "FinishedNarration": "studio.app.finished_narration",
+    "Studio": "studio.app.studio",
+    "Take": "studio.library.take",
+}
 
 
 def __getattr__(name: str) -> Any:

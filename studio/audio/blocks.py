@@ -61,13 +61,32 @@ def split_into_blocks(pieces: Iterable[Audio]) -> Iterator[Audio]:
 
 def waveform_bars_of_blocks(blocks: Iterable[Audio], frames: int, bars: int) -> list[int]:
     """Return what `levels.waveform_bars` would for the whole audio, which has `frames` frames."""
-    energies = np.zeros(bars)
-    first = 0
-    for block in blocks:
-        bar_of_frame = (first + np.arange(block.samples.shape[1], dtype=np.int64)) * bars // frames
-        energies += np.bincount(bar_of_frame, np.square(block.samples).sum(0), bars)
-        first += len(bar_of_frame)
-    return np.rint(100 * np.sqrt(energies / max(energies.max(), 1e-12))).astype(int).tolist()
+    meter = WaveformMeter(frames, bars)
+    for _ in meter.measure(blocks):
+        pass
+    return meter.levels()
+
+
+class WaveformMeter:
+    """Measures the level of each of `bars` equal spans of the blocks that pass through it, for drawing a waveform."""
+
+    def __init__(self, frames: int, bars: int) -> None:
+        self._first_frames = -(-np.arange(bars + 1, dtype=np.int64) * frames // bars)  # of each bar, rounded up
+        self._energies = np.zeros(bars)
+
+    def measure(self, blocks: Iterable[Audio]) -> Iterator[Audio]:
+        """Yield the blocks unchanged, and record their energy on the way."""
+        position = 0
+        for block in blocks:
+            edges = (self._first_frames - position).clip(0, block.samples.shape[1])
+            for bar in np.flatnonzero(np.diff(edges)):
+                self._energies[bar] += np.square(block.samples[:, edges[bar] : edges[bar + 1]]).sum(dtype=np.float64)
+            position += block.samples.shape[1]
+            yield block
+
+    def levels(self) -> list[int]:
+        """Return each bar's level, from 0 to 100."""
+        return np.rint(100 * np.sqrt(self._energies / max(self._energies.max(), 1e-12))).astype(int).tolist()
 
 
 class LoudnessMeter:

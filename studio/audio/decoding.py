@@ -65,9 +65,14 @@ def read_audio(path: Path, name: str = "", *, min_s: float = MIN_AUDIO_S, fix_le
 
 def read_comment(path: Path, name: str = "") -> str:
     """Return the file's comment tag, or an empty string if it has none."""
+    return read_tags(path, name).get("comment", "")
+
+
+def read_tags(path: Path, name: str = "") -> dict[str, str]:
+    """Return the tags of the file and of its sound, by their names in lower case. The file's own come first."""
     with _open_container(path, name or path.name) as (container, _):
-        tags = [container.metadata, *(stream.metadata for stream in container.streams.audio)]
-        return next((value for each in tags for key, value in each.items() if key.lower() == "comment"), "")
+        tagged = [container.metadata, *(stream.metadata for stream in container.streams.audio)]
+        return {key.lower(): value for tags in reversed(tagged) for key, value in tags.items()}
 
 
 @contextmanager

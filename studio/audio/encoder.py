@@ -55,6 +55,8 @@ class Encoder:
             audio_format.codec, audio_format.rate or rate, codec_options, layout=_layout_name(channels)
         )
         assert isinstance(stream, av.AudioStream)
+        if language := tags.get("language"):  # MP4 has it on the track, not among the file's tags
+            stream.metadata["language"] = language
         if bits_per_s := audio_format.mono_bits_per_s if channels == 1 else audio_format.stereo_bits_per_s:
             stream.bit_rate = bits_per_s
         if audio_format.sample_format:
@@ -65,6 +67,7 @@ class Encoder:
         """Give the file a cover picture, before any audio is written. FFmpeg takes it as a stream of one packet."""
         stream = self._container.add_mux_stream("mjpeg", width=picture.width, height=picture.height)
         stream.disposition = av.stream.Disposition.attached_pic
+        stream.metadata["comment"] = "Cover (front)"  # which ID3 and FLAC store as the picture's type
         packet = av.Packet(picture.jpeg)
         packet.stream = stream
         packet.pts = packet.dts = 0

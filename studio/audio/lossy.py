@@ -11,6 +11,7 @@ from typing import BinaryIO
 
 import av
 import numpy as np
+from av.container import InputContainer
 
 from studio.audio.blocks import SILENT_LUFS, LoudnessMeter, limit_blocks, split_into_blocks
 from studio.audio.levels import TRUE_PEAK_RADIUS, amplitude_to_db, apply_gain, db_to_amplitude, peak, true_peak_levels
@@ -58,7 +59,8 @@ def encode_to_level(
         gain = db_to_amplitude(gain_db)
         write(limit_blocks((apply_gain(block, gain) for block in source()), db_to_amplitude(limit_db)))
         file.seek(0)
-        read_lufs, read_peak_db = measure_blocks(split_into_blocks(_decode_frames(file)))
+        with av.open(file, "r") as container:
+            read_lufs, read_peak_db = measure_blocks(split_into_blocks(decode_frames(container)))
         excess_db = read_peak_db + METER_TOLERANCE_DB - ceiling_db
         gain_left_db = MAX_GAIN_DB - lowered_db - gain_db
         shortfall_lu = min(lufs - lowered_db - read_lufs, gain_left_db) if lufs > SILENT_LUFS else 0
@@ -87,7 +89,9 @@ def measure_blocks(blocks: Iterable[Audio]) -> tuple[float, float]:
     return meter.lufs(), amplitude_to_db(highest)
 
 
-def _decode_frames(file: BinaryIO) -> Iterator[Audio]:
-    with av.open(file, "r") as container:
-        for frame in container.decode(audio=0):
-            yield Audio(frame.to_ndarray(), frame.sample_rate)
+def decode_frames(container: InputContainer) -> Iterator[Audio]:
+    """Yield a file's sound as floats, in the pieces that its codec gives."""
+    to_floats = av.AudioResampler("fltp")
+    for frame in container.decode(audio=0):
+        for converted in to_floats.resample(frame):
+            yield Audio(converted.to_ndarray(), converted.sample_rate)

@@ -45,6 +45,12 @@ def read_picture(path: Path) -> Picture:
     return decode_picture(content, path.name, path)
 
 
+def read_prepared_picture(path: Path) -> Picture:
+    """Read back a `Picture` whose JPEG was saved, without encoding it again. It raises `OSError` if that is damaged."""
+    jpeg = path.read_bytes()
+    return Picture(jpeg, *Image.open(io.BytesIO(jpeg), formats=["JPEG"]).size)
+
+
 def decode_picture(content: bytes, name: str, file: Path | None = None) -> Picture:
     """Convert the content of a picture file, which messages call `name`, or raise `InputError`."""
     if len(content) > MAX_PICTURE_BYTES:

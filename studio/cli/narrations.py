@@ -2,21 +2,27 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import asdict
-from typing import Annotated
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 
-from studio.cli.common import AsJson, NoRecipe, Yes, open_services, pass_json_flag_down
-from studio.cli.narrate import Captions, NarrationOutput, NarrationOutputs, require_every_passage, run_narration
+from studio.audio.pictures import read_picture
+from studio.cli.common import AsJson, Yes, open_services, pass_json_flag_down
+from studio.cli.flags import option_flags, with_flags
+from studio.cli.narrate import TAG_FLAGS, Title, require_every_passage, run_narration
+from studio.cli.narration_outputs import OUTPUT_FLAGS, outputs_from_flags, save_outputs
 from studio.cli.terminal import print_status
 from studio.core.errors import InputError
 from studio.core.formatting import format_size, format_timestamp, join_words, shorten
-from studio.library.narration_records import NarrationResult
+from studio.library.narration_records import NarrationOptions, NarrationResult
 from studio.library.narration_versions import VersionSummary, describe_versions
 from studio.library.narrations import NarrationLibrary, split_version_id
+from studio.narration.book_tags import chosen_tags
 from studio.narration.fixes import ListedFix, list_fixes
 from studio.narration.job import NarrationJob
+from studio.narration.outputs import NarrationOutputs
 from studio.narration.service import NarrationService
 
 app = typer.Typer(help="List, fix, resume, export and remove narrations.")
@@ -57,7 +63,7 @@ def passages(narration: NarrationId, version: VersionNumber = None, as_json: AsJ
         result = _find_result(services.narrations, narration, version)
     for number, passage in enumerate(result.passages, 1):
         if as_json:
-            print(json.dumps({"number": number} | passage.model_dump(exclude={"block", "offset", "is_new"})))
+            print(json.dumps({"number": number} | passage.model_dump(exclude={"block", "offset", "is_new", "clip"})))
         else:
             marks = "".join(f"[{mark}] " for mark in (passage.speaker, *passage.faults) if mark)
             print(f"{number}  {format_timestamp(passage.start_s)}  {marks}{' '.join(passage.written.split())}")
@@ -76,6 +82,7 @@ def fixes(narration: NarrationId, as_json: AsJson = False) -> None:
 
 
 @app.command()
+@with_flags(OUTPUT_FLAGS)
 def fix(
     narration: NarrationId,
     number: Annotated[int, typer.Argument(metavar="PASSAGE", help="The passage's number, from `passages`.")],
@@ -83,11 +90,9 @@ def fix(
         str, typer.Argument(metavar="WORDS", help="The same words give another reading. Empty words leave it out.")
     ],
     version: VersionNumber = None,
-    output: NarrationOutput = None,
-    captions: Captions = None,
-    no_recipe: NoRecipe = False,
     as_json: AsJson = False,
     yes: Yes = False,
+    **flags: Any,
 ) -> None:
     """Change one passage's words, and make the next version."""
 
@@ -97,64 +102,62 @@ def fix(
             raise InputError(f"There is no passage {number}; choose one from 1 to {len(result.passages)}.")
         return narration_service.plan_fix(result.version_id, result.audio, number - 1, words)
 
-    _plan_and_run(plan, NarrationOutputs(output, captions, not no_recipe), as_json, yes)
+    _plan_and_run(plan, outputs_from_flags(flags), as_json, yes)
 
 
 @app.command()
+@with_flags(OUTPUT_FLAGS)
 def undo(
     narration: NarrationId,
     fix_ids: Annotated[list[str], typer.Argument(metavar="FIX...", help="The fixes' ids, from `fixes`.")],
     version: VersionNumber = None,
-    output: NarrationOutput = None,
-    captions: Captions = None,
-    no_recipe: NoRecipe = False,
     as_json: AsJson = False,
     yes: Yes = False,
+    **flags: Any,
 ) -> None:
     """Take fixes back, and make the next version."""
 
     def plan(narration_service: NarrationService) -> NarrationJob:
         return narration_service.plan_undo(_find_versions(narration_service.library, narration, version)[0], fix_ids)
 
-    _plan_and_run(plan, NarrationOutputs(output, captions, not no_recipe), as_json, yes)
+    _plan_and_run(plan, outputs_from_flags(flags), as_json, yes)
 
 
 @app.command()
+@with_flags(OUTPUT_FLAGS)
 def resume(
     narration: NarrationId,
     version: VersionNumber = None,
-    output: NarrationOutput = None,
-    captions: Captions = None,
-    no_recipe: NoRecipe = False,
     as_json: AsJson = False,
     yes: Yes = False,
+    **flags: Any,
 ) -> None:
     """Finish a version that was interrupted, or whose sound was lost. It needs none of the original files."""
 
     def plan(narration_service: NarrationService) -> NarrationJob:
         return narration_service.plan_resume(_find_versions(narration_service.library, narration, version)[0])
 
-    _plan_and_run(plan, NarrationOutputs(output, captions, not no_recipe), as_json, yes)
+    _plan_and_run(plan, outputs_from_flags(flags), as_json, yes)
 
 
 @app.command()
+@with_flags([*OUTPUT_FLAGS, *option_flags(NarrationOptions, TAG_FLAGS)])
 def export(
-    narration: NarrationId,
-    version: VersionNumber = None,
-    output: NarrationOutput = None,
-    captions: Captions = None,
-    no_recipe: NoRecipe = False,
-    as_json: AsJson = False,
+    narration: NarrationId, version: VersionNumber = None, title: Title = None, as_json: AsJson = False, **flags: Any
 ) -> None:
     """Save a finished version's sound or captions."""
-    if not (output or captions):
+    outputs = outputs_from_flags(flags)
+    if not (outputs.audio or outputs.captions):
         raise InputError("There is nothing to save; name a file with -o or --captions.")
-    outputs = NarrationOutputs(output, captions, not no_recipe)
+    given = NarrationOptions.parse({name: flags[name] for name in TAG_FLAGS if flags[name]} | {"title": title or ""})
+    covers = [Path(given.cover)] if given.cover else []
+    outputs = replace(outputs, tags=chosen_tags(given), cover=next(map(read_picture, covers), None))
     with open_services() as services:
         result = _find_result(services.narrations, narration, version)
-        outputs.check([services.narrations.audio_path(result.version_id, result.audio)])
-        path = outputs.save(services.narration_service, result)
-    print(json.dumps({"path": str(path)}) if as_json else path)
+        inputs = [services.narrations.audio_path(result.version_id, result.audio), *covers]
+        outputs.check(inputs)
+        saved = save_outputs(services.narration_service, result, outputs, inputs)
+    print(json.dumps(saved) if as_json else saved["path"])
     require_every_passage(result)
 
 
@@ -189,9 +192,7 @@ def _plan_and_run(
 ) -> None:
     with open_services() as services:
         narration_service = services.narration_service
-        narration_job = plan(narration_service)
-        outputs.check(narration_job.input_files())
-        run_narration(narration_service, narration_job, outputs, as_json, yes)
+        run_narration(narration_service, plan(narration_service), outputs, as_json=as_json, download=yes)
 
 
 def _find_versions(library: NarrationLibrary, id_prefix: str, number: int | None) -> list[str]:

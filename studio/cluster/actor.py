@@ -5,7 +5,7 @@ from typing import NamedTuple
 from studio.app.services import Services
 from studio.catalog.cards import Bundle
 from studio.core.errors import StudioError
-from studio.core.events import Audio
+from studio.core.events import Audio, WordTime
 from studio.core.log import log_to
 from studio.core.paths import Paths
 from studio.core.plan import Plan
@@ -20,7 +20,7 @@ from studio.workers.worker import WorkerDiedError
 class BatchReply(NamedTuple):
     """What a node sends back for a batch of passages."""
 
-    audio: dict[str, Audio]  # by the passages' names
+    passages: list[tuple[str, Audio, tuple[WordTime, ...]]]  # each one's name, audio and word times
     plan: Plan | None
     warnings: list[str]
 
@@ -48,9 +48,10 @@ class RayActor:
     def speak(self, batch: PassageBatch) -> BatchReply:
         self._require_consent(batch.bundles)
         runner = self._new_runner()
-        audio: dict[str, Audio] = {}
-        runner.speak([PassageBatch(batch.resolved.with_encodings(None), batch.passages)], audio.__setitem__)
-        return BatchReply(audio, runner.stats.plan, runner.job.warnings)
+        passages = []
+        uncached = PassageBatch(batch.resolved.with_encodings(None), batch.passages)
+        runner.speak([uncached], lambda name, audio, words: passages.append((name, audio, words)))
+        return BatchReply(passages, runner.stats.plan, runner.job.warnings)
 
     def transcribe(self, clips: list[ClipToTranscribe]) -> dict[str, str]:
         transcripts: dict[str, str] = {}

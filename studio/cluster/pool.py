@@ -141,8 +141,8 @@ class ClusterBatchRunner:
                 self.stats.plan = reply.plan
                 for warning in reply.warnings:
                     self.job.warn(warning)
-                for name, audio in reply.audio.items():
-                    on_audio(name, audio)
+                for name, audio, words in reply.passages:
+                    on_audio(name, audio, words)
 
     def transcribe(self, clips: Iterable[ClipToTranscribe], on_transcript: OnTranscript) -> None:
         waiting = iter(clips)

@@ -50,6 +50,11 @@ class ExportOptions:
 def _one_line(text: str, name: str) -> str:
     if not isinstance(text, str) or len(text) > MAX_TAG_CHARS:
         raise InputError(f"The {name} must be text of at most {MAX_TAG_CHARS} characters; change it.")
+    return clean_line(text)
+
+
+def clean_line(text: str) -> str:
+    """Return a title or a name as one line that any tag can hold."""
     return " ".join(clean_tag(text).split())
 
 

@@ -42,7 +42,7 @@ def read_narration(path: Path, result: NarrationResult | None, keys: list[str], 
     rereading_counts = dict(record["redos"])
     passages = result.passages if result else ()
     narration = Narration.model_validate(record | {"fixes": (), "redos": {}})
-    narration = _with_original_read_as(narration, {*fixed_texts, *(passage.block for passage in passages)})
+    narration = with_original_read_as(narration, {*fixed_texts, *(passage.block for passage in passages)})
     blocks = blocks_by_key(narration.cast_manuscript())
 
     fixes = []
@@ -78,8 +78,8 @@ def read_result(path: Path) -> NarrationResult:
     return result.model_copy(update={"tags": tags, "loudness": loudness, "has_private_tag": is_private})
 
 
-def _with_original_read_as(narration: Narration, blocks: set[str]) -> Narration:
-    """Choose the `read_as` that yields most of these block keys, since format 1 detected scripts by other rules."""
+def with_original_read_as(narration: Narration, blocks: set[str]) -> Narration:
+    """Choose the `read_as` that yields most of these block keys, since older formats had other rules for scripts."""
     options = narration.direction
     if options.read_as != "auto" or blocks <= blocks_by_key(narration.cast_manuscript()).keys():
         return narration

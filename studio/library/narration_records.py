@@ -7,28 +7,54 @@ JSON files, so renaming a field changes the stored format.
 import hashlib
 import json
 from collections import Counter
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from uuid import uuid4
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from studio.audio.long_files import ChapterMarker
+from studio.audio.measurements import FileMeasurements
+from studio.core.files import safe_file_name
 from studio.core.formatting import shorten
 from studio.core.options import MAX_SEED, Display, Options, Role
 from studio.core.tasks import SPEAK
 from studio.documents.loading import ReadAs, assign_speakers
 from studio.documents.manuscript import Manuscript, TextBlock
 from studio.documents.speakers import speaker_key
+from studio.library.export_options import MAX_TAG_CHARS, clean_line
 from studio.library.sharing import without_references
 
-FORMAT = 2  # the version of both records' format; a change needs a migration and a test of it
+FORMAT = 3  # the version of both records' format; a change needs a migration and a test of it
 DEFAULT_RETRIES = 2
 MAX_RETRIES = 5
-Loudness = Literal["audiobook", "podcast", "broadcast"]
-LOUDNESS_TARGETS: dict[Loudness, tuple[float, float]] = {  # LUFS, and the highest true peak in dBTP
-    "audiobook": (-19, -4),
-    "podcast": (-16, -2.5),
-    "broadcast": (-23, -2.5),
+AIMED_RMS_DB = (-21.5, -19.5)  # for ACX: well inside its range, since encoding changes the level a little
+
+Loudness = Literal["audiobook", "podcast", "broadcast", "acx"]
+Tag = Annotated[str, Field(max_length=MAX_TAG_CHARS), AfterValidator(clean_line)]
+
+
+@dataclass(frozen=True)
+class LoudnessTarget:
+    """The level that a narration's chapters are brought to."""
+
+    lufs: float
+    max_peak_db: float  # true peak
+    is_acx: bool = False  # ACX's rules apply, which go by the RMS level and ask for quiet around each chapter
+
+    def shortfall_db(self, lufs: float, rms_db: float) -> float:
+        """Return by how much a mix with these levels must be turned up."""
+        if self.is_acx:
+            return min(max(rms_db, AIMED_RMS_DB[0]), AIMED_RMS_DB[1]) - rms_db
+        return self.lufs - lufs
+
+
+LOUDNESS_TARGETS: dict[Loudness, LoudnessTarget] = {
+    "audiobook": LoudnessTarget(-19, -4),
+    "podcast": LoudnessTarget(-16, -2.5),
+    "broadcast": LoudnessTarget(-23, -2.5),
+    "acx": LoudnessTarget(-19.5, -3.5, is_acx=True),
 }
 
 
@@ -38,7 +64,9 @@ def digest(*values: object) -> str:
 
 
 class NarrationOptions(Options):
-    """The settings of a narration: its voices, proof-listening, loudness and music."""
+    """The settings of a narration: its chapters, voices, proof-listening, loudness, music and tags."""
+
+    model_config = ConfigDict(serialize_by_alias=True)
 
     seed: int = Field(0, ge=0, le=MAX_SEED, description="Another seed gives another reading of every passage.")
     model: str | None = None
@@ -52,12 +80,25 @@ class NarrationOptions(Options):
     retries: int = Field(
         DEFAULT_RETRIES, ge=0, le=MAX_RETRIES, description="How often a doubtful passage is said again."
     )
-    loudness: Loudness = Field("audiobook", description="-19, -16 or -23 LUFS.")
+    loudness: Loudness = Field("audiobook", description="-19, -16 or -23 LUFS, or what ACX requires.")
     intro: Annotated[str | None, Role.SOURCE] = Field(None, max_length=4096, description="Music that plays first.")
     bed: Annotated[str | None, Role.SOURCE, Display("Music bed")] = Field(
         None, max_length=4096, description="Music that plays underneath, ducked for the speech."
     )
     max_speedup: float = Field(1.3, ge=1, le=2, description="How far a subtitle's cue may be sped up to fit its time.")
+    chapters: str = Field(
+        "",
+        max_length=100_000,
+        description="The chapters to read, such as 2-5,9. all adds the front and back matter.",
+    )
+    chapter_titles: dict[int, Tag] = Field({}, description="New titles, by the chapters' numbers.")
+    # Recipes and records call it "title", which here is the name of a method.
+    book_title: Tag = Field("", alias="title", description="The book's title, in place of its own.")
+    author: Tag = Field("", description="The book's author, in place of its own.")
+    narrator: Tag = Field("", description="The narrator's name in the tags, in place of the model's.")
+    cover: Annotated[str | None, Role.FILE] = Field(
+        None, max_length=4096, description="A picture, in place of the book's own cover."
+    )
 
 
 class VersionedRecord(BaseModel):
@@ -125,7 +166,8 @@ class Narration(VersionedRecord):
 
     @property
     def title(self) -> str:
-        return self.manuscript.title or next((shorten(block.text, 60) for block in self.manuscript.blocks), "")
+        opening = next((shorten(block.text, 60) for block in self.manuscript.blocks), "")
+        return self.direction.book_title or self.manuscript.title or opening
 
     def cast_manuscript(self) -> Manuscript:
         """Return the manuscript with a speaker assigned to each block. Fixes are not applied."""
@@ -178,11 +220,24 @@ class SpokenPassage(BaseModel):
     faults: tuple[str, ...] = ()
     heard: str | None = None  # the transcript from proof-listening
     is_new: bool = False  # rendered by the run that made this result
+    clip: str = ""  # its name among the cached passages; format 2 did not record it
+    language: str = ""  # likewise
 
     @property
     def is_missing(self) -> bool:
         """Whether the model refused the passage or produced only silence."""
         return "silent" in self.faults
+
+
+class MixedChapter(BaseModel):
+    """One chapter's stretch of a version's audio, which a later version copies if it needs the same sound."""
+
+    model_config = ConfigDict(frozen=True)
+
+    key: str  # a digest of all that decides its samples
+    frames: int
+    lufs: float
+    checksum: int  # the CRC-32 of its 16-bit samples
 
 
 class NarrationResult(VersionedRecord):
@@ -203,11 +258,48 @@ class NarrationResult(VersionedRecord):
     warnings: list[str]
     timings: dict[str, float]
     has_private_tag: bool = Field(default=False, exclude=True)  # its lossless file's tag has more than `tags`
+    mixes: tuple[MixedChapter, ...] = ()  # in the order of the audio; format 2 has none
+    chapter_count: int = 0  # of the whole book, of which `chapters` may be a part; format 2 did not record it
+    left_out: tuple[str, ...] = ()  # the titles of the front and back matter that is not spoken
+    cover: str | None = None  # the picture's name in the library
+
+    @property
+    def narration_id(self) -> str:
+        return self.version_id.partition("-")[0]
+
+    @property
+    def version(self) -> int:
+        return int(self.version_id.partition("-")[2] or 1)
+
+    @property
+    def last_chapter_number(self) -> int:
+        return self.chapter_count or len(self.chapters) or 1
+
+    def download_name(self, suffix: str) -> str:
+        return f"{safe_file_name(self.tags['title']) or 'Narration'}{suffix}"
+
+    def numbered_chapters(self) -> list[ChapterMarker]:
+        """Return the chapters that each get a file. A narration that has none counts as one."""
+        chapters = self.chapters or (ChapterMarker(self.tags.get("title", ""), 0, self.seconds),)
+        return [replace(chapter, number=chapter.number or position) for position, chapter in enumerate(chapters, 1)]
 
     @property
     def rendered(self) -> int:
         """The number of passages that this run spoke, as opposed to reusing them."""
         return sum(passage.is_new for passage in self.passages)
+
+
+@dataclass(frozen=True)
+class ExportedFile:
+    """An audio file that was written from a narration, with its measured figures if the narration is for ACX."""
+
+    path: Path
+    measured: FileMeasurements | None = None
+
+    def as_dict(self) -> dict[str, Any]:
+        """Return the file as the command line and the API write it."""
+        figures = asdict(self.measured) | {"acx_faults": self.measured.acx_faults()} if self.measured else {}
+        return {"path": str(self.path)} | figures
 
 
 def exported_comment(model: str, options: NarrationOptions, speech: dict[str, Any]) -> str:

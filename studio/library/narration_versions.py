@@ -10,6 +10,7 @@ from typing import Literal
 from studio.catalog.cards import all_cards
 from studio.core.errors import NewerFormatError
 from studio.core.files import folder_size
+from studio.core.formatting import shorten
 from studio.library.narration_records import NarrationOptions
 from studio.library.narrations import AUDIO_FOLDER, NarrationLibrary, split_version_id
 from studio.library.passages import read_duration_s
@@ -42,6 +43,8 @@ class VersionSummary:
             return ""
         labels = [all_cards()[model].name for model in self.models if model in all_cards()]
         labels += [voice_names.get(voice, "a deleted voice") for voice in self.voices]
+        if options.chapters:
+            labels.append(f"chapters {shorten(options.chapters, 40)}")
         labels += [options.loudness, f"seed {options.seed}"]
         if options.intro or options.bed:
             labels.append("with music")

@@ -8,23 +8,35 @@ import re
 import shutil
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from functools import lru_cache
+from itertools import islice
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
 from filelock import FileLock, Timeout
+from pydantic import TypeAdapter
 from soundfile import LibsndfileError
 
-from studio.audio.long_files import export_blocks, read_blocks
+from studio.audio.long_files import ChapterMarker, export_blocks, read_blocks, read_span
+from studio.audio.pictures import Picture
 from studio.core.errors import InputError, NewerFormatError, StudioError, explain_write_errors
 from studio.core.events import Audio, Progress, ProgressCallback
 from studio.core.files import delete_if_abandoned, write_atomically
 from studio.core.log import logger
-from studio.documents.captions import Caption, format_captions
 from studio.library import narration_format_1
+from studio.library.chapter_files import chapter_tags
 from studio.library.narration_inputs import NarrationFiles
-from studio.library.narration_records import FORMAT, LOUDNESS_TARGETS, Narration, NarrationResult, VersionedRecord
+from studio.library.narration_records import (
+    FORMAT,
+    LOUDNESS_TARGETS,
+    ExportedFile,
+    MixedChapter,
+    Narration,
+    NarrationResult,
+    VersionedRecord,
+)
 from studio.library.passages import PassageStore, read_duration_s
 
 # The contents of a version's folder:
@@ -36,6 +48,21 @@ AUDIO_FOLDER = "sound"
 
 VERSION_ID = re.compile(r"([0-9a-f]{32})(?:-([2-9]|[1-9][0-9]{1,8}))?")
 DELETED_SUFFIX = ".deleted"
+MAX_VERSIONS_COPIED_FROM = 4  # each has a large record to read
+
+# The suffixes of the exports that are not one audio file:
+CHAPTERS_ZIP = ".zip"
+WORD_CAPTIONS = ".words.vtt"
+EXPORTED_FILES = TypeAdapter(list[ExportedFile])
+
+
+@dataclass(frozen=True)
+class StoredChapter:
+    """A mixed chapter in the audio file of a finished version."""
+
+    path: Path
+    start: int  # its first frame there
+    mix: MixedChapter
 
 
 class NarrationLibrary:
@@ -167,40 +194,85 @@ class NarrationLibrary:
     def audio_path(self, version_id: str, name: str, suffix: str = ".flac") -> Path:
         return self._file(version_id, AUDIO_FOLDER) / f"{Path(name).stem}{suffix}"
 
+    def require_audio(self, result: NarrationResult) -> Path:
+        if not (path := self.audio_path(result.version_id, result.audio)).is_file():
+            raise InputError(
+                f"The narration's audio is no longer at {path}; narrate it again, which reuses its passages."
+            )
+        return path
+
     def audio_files(self, version_id: str) -> list[Path]:
         """List a version's lossless files. This works even if its records are damaged."""
         return sorted(self._file(version_id, AUDIO_FOLDER).glob("*.flac"))
 
-    def export_path(self, result: NarrationResult, suffix: str) -> Path:
-        """Return the path in the library of the exported copy that the web UI offers for download."""
+    def stored_chapters(self, narration_id: str) -> dict[str, StoredChapter]:
+        """Return the mixed chapters of a narration's newest finished versions, by their keys."""
+        stored = {}
+        for version_id in islice(filter(self.is_playable, self.versions(narration_id)), MAX_VERSIONS_COPIED_FROM):
+            result = self.result(version_id)
+            assert result
+            start = 0
+            for mix in result.mixes:
+                stored[mix.key] = StoredChapter(self.audio_path(version_id, result.audio), start, mix)
+                start += mix.frames
+        return stored
+
+    def export_path(self, result: NarrationResult, suffix: str, *, recipe: bool = True) -> Path:
+        """Return the path in the library of an exported copy that the web UI or the API offers for download."""
         path = self.audio_path(result.version_id, result.audio, suffix)
-        return path.parent / "exports" / path.name if result.has_private_tag else path
+        if not recipe:
+            return path.parent / "exports" / "no-recipe" / path.name
+        # The library's own FLAC serves as the export, unless its tags would be wrong.
+        needs_other_tags = result.has_private_tag or result.cover
+        return path.parent / "exports" / path.name if needs_other_tags else path
 
     def export(
-        self, result: NarrationResult, path: Path, on_progress: ProgressCallback, *, recipe: bool = True
+        self,
+        result: NarrationResult,
+        path: Path,
+        on_progress: ProgressCallback,
+        *,
+        recipe: bool = True,
+        chapter: ChapterMarker | None = None,
+        cover: Picture | None = None,
     ) -> None:
-        """Write a copy in the format that the suffix names. Its tag has the settings, unless `recipe` is false."""
-        source = self.audio_path(result.version_id, result.audio)
-        if not source.is_file():
-            raise InputError(
-                f"The narration's audio is no longer at {source}; narrate it again, which reuses its passages."
-            )
+        """Write a copy, or one chapter, in the format that the suffix names.
+
+        Its tag has the settings, unless `recipe` is false. `cover` replaces the narration's own.
+        """
+        source = self.require_audio(result)
+        seconds = chapter.end_s - chapter.start_s if chapter else result.seconds
 
         def blocks() -> Iterator[Audio]:
             done_s = 0.0
-            for block in read_blocks(source):
-                on_progress(Progress("save", f"Writing {path.suffix[1:].upper()}", done_s / result.seconds))
+            for block in read_span(source, chapter.start_s, chapter.end_s) if chapter else read_blocks(source):
+                on_progress(Progress("save", f"Writing {path.suffix[1:].upper()}", done_s / seconds))
                 done_s += block.seconds
                 yield block
 
-        tags = result.tags if recipe else result.tags | {"comment": ""}
-        _, max_peak_db = LOUDNESS_TARGETS[result.loudness]
+        tags = chapter_tags(result, chapter) if chapter else result.tags
+        tags = tags if recipe else tags | {"comment": ""}
+        cover = cover or (self.files.read_cover(result.cover) if result.cover else None)
+        max_peak_db = LOUDNESS_TARGETS[result.loudness].max_peak_db
         try:
-            export_blocks(path, blocks, tags, result.chapters, max_peak_db)
+            export_blocks(path, blocks, tags, () if chapter else result.chapters, max_peak_db, cover=cover)
         except LibsndfileError:
             raise StudioError(
                 f"The narration's audio at {source} is damaged; narrate it again, which reuses its passages."
             ) from None
+
+    def save_measurements(self, result: NarrationResult, suffix: str, files: list[ExportedFile]) -> None:
+        """Keep the figures of the files in one of the library's exports, if they were measured."""
+        if measured := [file for file in files if file.measured]:
+            write_atomically(self.export_path(result, f"{suffix}.json"), EXPORTED_FILES.dump_json(measured))
+
+    def measurements(self, result: NarrationResult) -> list[ExportedFile]:
+        """Return the measured files of all the library's exports of a version."""
+        files = []
+        for record in sorted(self.export_path(result, ".json").parent.glob("*.json")):
+            with suppress(OSError, ValueError):
+                files += EXPORTED_FILES.validate_json(record.read_bytes())
+        return files
 
     def remove(self, *version_ids: str) -> None:
         """Delete versions of one narration, with every passage and file that no other version needs."""
@@ -311,12 +383,6 @@ def split_version_id(version_id: str) -> tuple[str, int]:
     return found[1], int(found[2] or 1)
 
 
-def encode_captions(result: NarrationResult, suffix: str) -> bytes:
-    """Return the narration's captions as the content of an SRT or VTT file."""
-    captions = (Caption(one.written, one.start_s, one.end_s, one.speaker) for one in result.passages)
-    return format_captions((caption for caption in captions if caption.end_s > caption.start_s), suffix).encode()
-
-
 def _read_passage_keys(path: Path) -> list[str]:
     return path.read_text(errors="replace").split() if path.exists() else []
 
@@ -369,5 +435,10 @@ def _parse_request(path: Path, format_number: int) -> Narration:
         narration = narration_format_1.read_narration(path, result, passage_keys, library=path.parents[2])
     else:
         narration = Narration.model_validate_json(path.read_bytes())
+    if format_number == 2:  # it has the same fields but for the later ones, and detected scripts by other rules
+        result = _read_record(path.with_name(RESULT_FILE))
+        fixed_blocks = {fix.block for fix in narration.fixes if fix.applies}
+        spoken_blocks = {passage.block for passage in result.passages} if result else set()
+        narration = narration_format_1.with_original_read_as(narration, fixed_blocks | spoken_blocks)
     narration_id, version = split_version_id(path.parent.name)
     return narration.model_copy(update={"id": narration_id, "version": version})

@@ -1,9 +1,10 @@
-"""This module finds the music, recordings and weights that a narration's options name."""
+"""This module finds the music, cover, recordings and weights that a narration's options name."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from studio.audio.pictures import Picture, decode_picture, read_picture
 from studio.catalog.cards import cards_for
 from studio.core.errors import InputError
 from studio.core.events import Audio
@@ -30,7 +31,7 @@ class InputFinder:
     folder: Path | None  # where relative names are looked for; None confines them to the library and the models
     is_stored: bool  # the names come from a version in the library, not straight from the user
     copies: dict[Path, str] = field(default_factory=dict)  # each file to copy, with its name in the library
-    warnings: list[str] = field(default_factory=list)  # about the music, such as a truncated file
+    warnings: list[str] = field(default_factory=list)  # about the music and the cover, such as a truncated file
 
     def read_music(self, name: str | None) -> Audio | None:
         if not name:
@@ -39,8 +40,21 @@ class InputFinder:
         self.warnings += decoded.warnings
         return decoded.audio
 
-    def with_permanent_names(self, options: NarrationOptions) -> NarrationOptions:
-        """Name music and recordings by their copies in the library, and weights by paths that work from any folder."""
+    def read_cover(self, name: str | None, book_cover: bytes | None) -> Picture | None:
+        """Return the picture that the user named, or else the book's own. A stored version has its cover already."""
+        if self.is_stored:
+            return None
+        if name:
+            return read_picture(Path(find_file(name, self.folder, self.paths)))
+        try:
+            return decode_picture(book_cover, "The book's cover") if book_cover else None
+        except InputError as error:
+            self.warnings.append(str(error))
+            return None
+
+    def with_permanent_names(self, options: NarrationOptions, cover: Picture | None) -> NarrationOptions:
+        """Name the small files by their copies in the library, and weights by paths that work from any folder."""
+        cover_name = self.files.name_for_cover(cover) if cover else options.cover
         intro = options.intro and self._plan_copy(self._find_music(options.intro).path)
         bed = options.bed and self._plan_copy(self._find_music(options.bed).path)
         speech: dict[str, Any] = dict(options.speech)
@@ -50,7 +64,7 @@ class InputFinder:
                 speech[option] = [self._permanent_name(str(name), role) for name in value]
             elif value:
                 speech[option] = self._permanent_name(str(value), role)
-        return options.model_copy(update={"intro": intro, "bed": bed, "speech": speech})
+        return options.model_copy(update={"intro": intro, "bed": bed, "cover": cover_name, "speech": speech})
 
     def _permanent_name(self, name: str, role: Role) -> str:
         if is_voice_id(name):

@@ -1,18 +1,17 @@
 """This module runs a planned narration: it speaks the passages, mixes them and saves the result."""
 
-from collections import namedtuple
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 
 from studio.audio.long_files import ChapterMarker
+from studio.audio.pauses import Span
+from studio.audio.pictures import Picture
 from studio.catalog.cards import Card
 from studio.core.errors import StudioError
 from studio.core.files import require_space
 from studio.core.paths import Paths
-from studio.documents.manuscript import NARRATOR
 from studio.documents.speakers import speaker_key
-from studio.engines.cache import library_versions
 from studio.jobs.queue import Job
 from studio.jobs.resolve import ResolvedRecipe
 from studio.jobs.speech.batches import BatchRunner
@@ -21,20 +20,20 @@ from studio.jobs.speech.speaker_voice import SpeakerVoice
 from studio.jobs.speech.transcriber import Transcriber
 from studio.library.checksums import find_model_changes
 from studio.library.narration_records import (
+    LOUDNESS_TARGETS,
     Narration,
-    NarrationOptions,
     NarrationResult,
     SpokenPassage,
     digest,
-    exported_comment,
     rereading_key,
 )
 from studio.library.narrations import NarrationLibrary
 from studio.library.passages import PassageStore
-from studio.library.take import SYNTHETIC_SPEECH
-from studio.narration.mastering import BED_TAIL_S, NarrationMixer, NarrationMusic
+from studio.narration.book_tags import build_tags
+from studio.narration.mastering import NarrationMixer, overall_lufs
+from studio.narration.music import NarrationMusic
 from studio.narration.script import NarrationScript, ScriptLine
-from studio.narration.timeline import PassagePlacement, find_chapters, place_in_sequence, place_on_cues
+from studio.narration.timeline import ChapterLayout, lay_out_chapters, lay_out_subtitles, place_on_cues
 from studio.speech.options import SpeechOptions
 
 MAX_BYTES_PER_S = 60_000  # speech as FLAC
@@ -49,6 +48,8 @@ class NarrationJob:
     resolved: dict[str, ResolvedRecipe]  # keyed by speaker; each has a placeholder for its text
     music: NarrationMusic
     copies: dict[Path, str]  # the files to copy into the library, with their names there
+    cover: Picture | None = None  # if it is not in the library yet
+    source_file: Path | None = None  # the text's file
     warnings: tuple[str, ...] = ()
     expected_s: float = 0  # the time to speak every passage, if none of them is cached
 
@@ -67,8 +68,9 @@ class NarrationJob:
         return recipes
 
     def input_files(self) -> list[Path]:
-        """List the music, recordings and weights that the job reads."""
-        return [*self.copies, *(file for resolved in self.resolved.values() for file in resolved.input_files)]
+        """List the text, cover, music, recordings and weights that the job reads."""
+        voice_files = [file for resolved in self.resolved.values() for file in resolved.input_files]
+        return [*filter(None, [self.source_file, self.cover and self.cover.file]), *self.copies, *voice_files]
 
     def run(
         self, library: NarrationLibrary, transcriber: Transcriber, paths: Paths, runner: BatchRunner, job: Job
@@ -125,30 +127,33 @@ class NarrationJob:
         self, rendered: Sequence[PassageResult], library: NarrationLibrary, runner: BatchRunner, job: Job
     ) -> NarrationResult:
         """Place the passages in time and write the audio, unless an earlier version has exactly that audio."""
-        lines = self.script.lines
         options = self.narration.direction
-        placements, timing_warnings = self._place(rendered, library.passages)
-        seconds = self._duration_s(placements)
-        clips = [(placement, one.name) for placement, one in zip(placements, rendered, strict=True) if one.name]
-        clips.sort(key=lambda clip: clip[0].span.start_s)
-        passages = tuple(map(_describe_passage, lines, placements, rendered))
-        chapters = find_chapters(lines, placements, seconds, self.script.title)
-        tags = self._tags()
+        layouts, timing_warnings = self._lay_out(rendered, library.passages)
+        mixer = NarrationMixer(library.passages, layouts, [one.name for one in rendered], self.music, options)
+        chapter_spans = mixer.chapter_spans()
+        spans = [
+            Span(chapter.start_s + placement.span.start_s, chapter.start_s + placement.span.end_s)
+            for layout, chapter in zip(layouts, chapter_spans, strict=True)
+            for placement in layout.placements
+        ]
+        passages = tuple(map(_describe_passage, self.script.lines, spans, rendered))
+        chapters = _mark_chapters(self.script, chapter_spans)
+        tags = build_tags(self.narration, self.script, self.resolved)
 
-        audio_name = name_audio(clips, seconds, options, passages, chapters, tags)
+        audio_name = name_audio(mixer.keys, passages, chapters, tags | {"cover": options.cover or ""})
         if identical := library.find_identical_result(self.narration, audio_name):
-            version_id, lufs, outline = identical.version_id, identical.lufs, identical.outline
+            version_id, mixes, outline = identical.version_id, identical.mixes, identical.outline
         else:
             version_id = self.narration.version_id
-            mixer = NarrationMixer(library.passages, clips, self.music, seconds, options.loudness)
-            lufs, outline = mixer.write(library.audio_path(version_id, audio_name), tags, job.report_or_stop)
+            stored = library.stored_chapters(self.narration.id)
+            mixes, outline = mixer.write(library.audio_path(version_id, audio_name), tags, stored, job.report_or_stop)
 
         plan = runner.stats.plan or next(iter(self.resolved.values())).plan
         return NarrationResult(
             version_id=version_id,
             audio=audio_name,
-            seconds=round(seconds, 3),
-            lufs=lufs,
+            seconds=round(chapter_spans[-1].end_s, 3),
+            lufs=overall_lufs(mixes),
             loudness=options.loudness,
             engine=plan.engine,
             device=plan.device,
@@ -159,54 +164,41 @@ class NarrationJob:
             tags=tags,
             warnings=[*job.warnings, *timing_warnings],
             timings=runner.stats.timings(),
+            mixes=mixes,
+            chapter_count=self.script.chapter_count,
+            left_out=self.script.left_out,
+            cover=options.cover,
         )
 
-    def _place(
-        self, rendered: Sequence[PassageResult], store: PassageStore
-    ) -> tuple[list[PassagePlacement], list[str]]:
-        """Return each line's place in time, and warnings about subtitle cues that do not fit."""
+    def _lay_out(self, rendered: Sequence[PassageResult], store: PassageStore) -> tuple[list[ChapterLayout], list[str]]:
+        """Return the places of each chapter's lines, and warnings about subtitle cues that do not fit."""
         lines = self.script.lines
+        options = self.narration.direction
         lengths_s = [(one.name and store.seconds(one.name)) or 0.0 for one in rendered]
         if lines[0].timing:
             voices = {speaker: id(resolved) for speaker, resolved in self.resolved.items()}  # one object for each voice
-            return place_on_cues(lines, lengths_s, self.narration.direction.max_speedup, voices)
-        return place_in_sequence(lines, lengths_s, self.music.speech_start_s), []
-
-    def _duration_s(self, placements: Sequence[PassagePlacement]) -> float:
-        ending_s = max(self.script.ending_s, BED_TAIL_S if self.music.bed else 0)
-        speech_end_s = max(placement.span.end_s for placement in placements)
-        cue_ends_s = [line.timing.end_s for line in self.script.lines if line.timing]
-        return max([speech_end_s + ending_s, *cue_ends_s])
-
-    def _tags(self) -> dict[str, str]:
-        narrator = self.resolved.get(NARRATOR) or next(iter(self.resolved.values()))
-        speech = narrator.options.model_dump(mode="json", exclude={"text", "seed"}, exclude_defaults=True)
-        return {
-            "title": self.script.title,
-            "album": self.script.title,
-            "artist": self.narration.manuscript.author,
-            "genre": SYNTHETIC_SPEECH,
-            "comment": exported_comment(narrator.card.id, self.narration.direction, speech),
-        }
+            placements, warnings = place_on_cues(lines, lengths_s, options.max_speedup, voices)
+            return [lay_out_subtitles(self.script, placements, self.music)], warnings
+        for_acx = LOUDNESS_TARGETS[options.loudness].is_acx
+        return lay_out_chapters(self.script, lengths_s, self.music, for_acx=for_acx), []
 
 
 def name_audio(
-    clips: Sequence[tuple[PassagePlacement, str]],
-    seconds: float,
-    options: NarrationOptions,
-    passages: Sequence[SpokenPassage],
-    chapters: Sequence[ChapterMarker],
-    tags: dict[str, str],
+    mix_keys: list[str], passages: Sequence[SpokenPassage], chapters: Sequence[ChapterMarker], tags: dict[str, str]
 ) -> str:
-    """Name an audio file by a digest of all that decides its content, so that a repeated request finds it again."""
-    # The digest is of a `repr`, and is stored. These tuples keep it independent of what our classes are called.
-    Place = namedtuple("Place", "span tempo")
-    Span = namedtuple("Span", "start_s end_s")
-    Chapter = namedtuple("Chapter", "title start_s end_s")
-    placed = [(Place(Span(one.span.start_s, one.span.end_s), one.tempo), name) for one, name in clips]
+    """Name an audio file by a digest of all that its exports hold, so that a repeated request finds it again."""
     words = [(passage.written, passage.speaker) for passage in passages]
-    markers = tuple(Chapter(one.title, one.start_s, one.end_s) for one in chapters)
-    return f"{digest(placed, seconds, options.intro, options.bed, words, markers, tags, library_versions())}.flac"
+    return f"{digest(mix_keys, words, [astuple(chapter) for chapter in chapters], tags)}.flac"
+
+
+def _mark_chapters(script: NarrationScript, spans: Sequence[Span]) -> tuple[ChapterMarker, ...]:
+    """Return markers that cover the whole audio, or none for a text that has no chapters."""
+    if script.chapter_count == 1 and not any(line.chapter for line in script.lines):
+        return ()
+    return tuple(
+        ChapterMarker(chapter.title, round(span.start_s, 3), round(span.end_s, 3), chapter.number)
+        for chapter, span in zip(script.chapters, spans, strict=True)
+    )
 
 
 def _bytes_needed(requests: Sequence[PassageRequest], store: PassageStore) -> int:
@@ -216,16 +208,18 @@ def _bytes_needed(requests: Sequence[PassageRequest], store: PassageStore) -> in
     return round(MAX_BYTES_PER_S * (mixed_s + uncached_s))
 
 
-def _describe_passage(line: ScriptLine, placement: PassagePlacement, rendered: PassageResult) -> SpokenPassage:
+def _describe_passage(line: ScriptLine, span: Span, rendered: PassageResult) -> SpokenPassage:
     return SpokenPassage(
         written=line.passage.written.strip(),
         spoken=line.passage.spoken,
         speaker=line.speaker,
-        start_s=round(placement.span.start_s, 3),
-        end_s=round(placement.span.end_s, 3),
+        start_s=round(span.start_s, 3),
+        end_s=round(span.end_s, 3),
         block=line.block,
         offset=line.offset,
         faults=rendered.verdict.faults,
         heard=rendered.verdict.heard,
         is_new=rendered.is_new,
+        clip=rendered.name or "",
+        language=line.passage.language,
     )

@@ -18,14 +18,15 @@ from studio.jobs.language_check import check_options, require_language
 from studio.jobs.resolve import RecipeResolver, ResolvedRecipe
 from studio.jobs.speech.speaker_voice import SpeakerVoice
 from studio.library.narration_inputs import NarrationFiles
-from studio.library.narration_records import CastMember, Narration, NarrationOptions, blocks_by_key
+from studio.library.narration_records import LOUDNESS_TARGETS, CastMember, Narration, NarrationOptions, blocks_by_key
 from studio.library.takes import TakeLibrary
 from studio.library.voices import VoiceLibrary
 from studio.narration.casting import build_recipes, find_namesakes, join_speakers, replace_voice_names, require_voices
+from studio.narration.chapters import choose_chapters
 from studio.narration.fixes import apply_fixes, fixed_manuscript_title
 from studio.narration.inputs import InputFinder
 from studio.narration.job import NarrationJob
-from studio.narration.mastering import NarrationMusic
+from studio.narration.music import NarrationMusic
 from studio.narration.script import NarrationScript, build_script
 from studio.speech.options import SpeechOptions
 
@@ -61,23 +62,28 @@ class NarrationPlanner:
         narration = self._with_namesakes(narration)
         return self._build_script(narration, self._build_recipes(narration, folder=None))
 
-    def plan(self, narration: Narration, folder: Path | None) -> NarrationJob:
+    def plan(self, narration: Narration, folder: Path | None, book_cover: bytes | None) -> NarrationJob:
         """Plan a request that comes from the user, whose relative file names are looked for in `folder`."""
-        return self._plan(self._with_namesakes(narration), folder, is_stored=False)
+        return self._plan(self._with_namesakes(narration), folder, book_cover, is_stored=False)
 
     def plan_stored(self, narration: Narration) -> NarrationJob:
         """Plan a version from the library, keeping the choices that were made when it was first started."""
-        return self._plan(narration, self._paths.library, is_stored=True)
+        return self._plan(narration, self._paths.library, None, is_stored=True)
 
-    def _plan(self, narration: Narration, folder: Path | None, *, is_stored: bool) -> NarrationJob:
+    def _plan(
+        self, narration: Narration, folder: Path | None, book_cover: bytes | None, *, is_stored: bool
+    ) -> NarrationJob:
         options = narration.direction
         recipes = self._build_recipes(narration, folder)
         script = self._build_script(narration, recipes)
         if options.intro and script.lines[0].timing:
             raise InputError("An intro would make every subtitle late; leave it out, or use the music as a bed.")
+        if LOUDNESS_TARGETS[options.loudness].is_acx and script.lines[0].timing:
+            raise InputError("ACX's silence at the start would make every subtitle late; choose another loudness.")
 
         inputs = InputFinder(self._paths, self._takes, self._files, folder, is_stored)
-        stored_options = inputs.with_permanent_names(options)
+        cover = inputs.read_cover(options.cover, book_cover)
+        stored_options = inputs.with_permanent_names(options, cover)
         music = NarrationMusic(inputs.read_music(options.intro), inputs.read_music(options.bed))
 
         recipes = {line.speaker: recipes[line.speaker] for line in script.lines}  # a speaker may have no words left
@@ -85,7 +91,7 @@ class NarrationPlanner:
         resolved = self._resolve(recipes, narration)
         narration = self._with_cast(narration.model_copy(update={"direction": stored_options}), resolved, is_stored)
 
-        job = NarrationJob(narration, script, resolved, music, inputs.copies)
+        job = NarrationJob(narration, script, resolved, music, inputs.copies, cover)
         speaker_recipes = job.speaker_recipes()
         warnings = [*script.warnings, *self._model_warnings(speaker_recipes), *_shared_voice_warnings(resolved)]
         return replace(
@@ -108,19 +114,18 @@ class NarrationPlanner:
         return {speaker: defaults.apply_to_placeholder(recipe, words) for speaker, recipe in recipes.items()}
 
     def _build_script(self, narration: Narration, recipes: Mapping[str, Recipe]) -> NarrationScript:
-        """Apply the fixes, check the text's language against each model, and split the text into passages."""
+        """Choose the chapters, apply the fixes, check the language against each model, and split into passages."""
         manuscript = narration.cast_manuscript()
         written = blocks_by_key(manuscript)
-        blocks = apply_fixes(written, narration.fixes)
+        selection = choose_chapters(manuscript, written, narration.direction)
+        blocks = apply_fixes(selection.blocks, narration.fixes)
         cards = {speaker: self._resolver.card_for(recipe) for speaker, recipe in recipes.items()}
         options = {speaker: _check_speech_options(cards[speaker], recipe) for speaker, recipe in recipes.items()}
         language_warnings = _require_languages(blocks, cards, options)
         script = build_script(blocks, options, narration.direction.pronunciations)
-        return replace(
-            script,
-            warnings=(*manuscript.cautions, *language_warnings, *script.warnings),
-            title=fixed_manuscript_title(narration, written) or _opening_words(script),
-        )
+        title = narration.direction.book_title or fixed_manuscript_title(narration, written) or _opening_words(script)
+        warnings = (*manuscript.cautions, *language_warnings, *script.warnings)
+        return selection.divide(replace(script, warnings=warnings, title=title))
 
     def _resolve(self, recipes: Mapping[str, Recipe], narration: Narration) -> dict[str, ResolvedRecipe]:
         """Resolve each speaker's recipe. Speakers with the same voice and options share one object."""

@@ -59,6 +59,15 @@ class ScriptLine:
 
 
 @dataclass(frozen=True)
+class ScriptChapter:
+    """One chapter of a script, which is also the unit that is mixed and that gets a file of its own."""
+
+    number: int  # its position in the whole book, from 1
+    title: str
+    lines: range  # indices in the script
+
+
+@dataclass(frozen=True)
 class NarrationScript:
     """Everything that a narration will say, line by line, after fixes, pronunciations and text normalisation."""
 
@@ -66,6 +75,9 @@ class NarrationScript:
     ending_s: float  # the silence after the last line
     warnings: tuple[str, ...]
     title: str = ""
+    chapters: tuple[ScriptChapter, ...] = ()  # they cover every line; a text with no headings is one chapter
+    chapter_count: int = 1  # of the whole book, of which the script may be a part
+    left_out: tuple[str, ...] = ()  # the titles of the front and back matter that is not spoken
 
     def passages_of(self, speaker: str) -> list[Passage]:
         return [line.passage for line in self.lines if line.speaker == speaker]

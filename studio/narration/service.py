@@ -1,27 +1,31 @@
-"""This module is how the web UI and the command line plan, start, fix and export narrations."""
+"""This module is how the web UI, the command line, the API and `Studio` plan, start, fix and export narrations."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from studio.core.errors import InputError
 from studio.core.events import ProgressCallback
 from studio.core.paths import Paths
+from studio.core.recipe import Recipe
 from studio.documents.manuscript import Manuscript
 from studio.jobs.models import ModelService
 from studio.jobs.queue import Job, JobQueue
 from studio.jobs.speech.batches import BatchRunner
 from studio.jobs.speech.transcriber import Transcriber
-from studio.library.narration_records import Narration, NarrationOptions, NarrationResult
+from studio.library.narration_records import ExportedFile, Narration, NarrationOptions, NarrationResult
 from studio.library.narrations import NarrationLibrary, split_version_id
+from studio.narration.exporting import NarrationExporter
 from studio.narration.fixes import add_fix, carry_over_fixes, remove_fixes
 from studio.narration.job import NarrationJob
 from studio.narration.matching import continue_narration
+from studio.narration.outputs import NarrationOutputs
 from studio.narration.planning import NarrationPlanner
+from studio.narration.recipes import NARRATE_TASK, NarrationSource, parse_recipe
 from studio.narration.script import NarrationScript
 
-NARRATE_TASK = "narrate"
 RunnerFactory = Callable[[Job], BatchRunner]
 
 
@@ -46,6 +50,7 @@ class NarrationService:
         self._planner = planner
         self._models = models
         self._transcriber = transcriber
+        self._exporter = NarrationExporter(library, transcriber)
         self._local_runner = local_runner
         self._queue = queue
         self._paths = paths
@@ -62,7 +67,17 @@ class NarrationService:
 
     def plan(self, narration: Narration, folder: Path | None = None) -> NarrationJob:
         """Plan a new request. Relative file names are looked for in `folder`; None confines them to the library."""
-        return self._planner.plan(narration, folder)
+        return self._planner.plan(narration, folder, book_cover=None)
+
+    def plan_source(self, source: NarrationSource, options: NarrationOptions, folder: Path | None) -> NarrationJob:
+        """Plan the next version of a text that has just been read, with its file's cover unless another is named."""
+        narration = self.next_version(source.manuscript, options, source.key)
+        book_cover = None if options.cover else source.read_cover()
+        return replace(self._planner.plan(narration, folder, book_cover), source_file=source.file)
+
+    def plan_recipe(self, recipe: Recipe) -> NarrationJob:
+        """Plan a recipe of the task `narrate`. One with no folder reaches only the library and the models root."""
+        return self.plan_source(*parse_recipe(recipe, self._paths), recipe.folder)
 
     def plan_resume(self, version_id: str) -> NarrationJob:
         """Plan to finish a version that was interrupted, or whose audio was lost."""
@@ -113,14 +128,30 @@ class NarrationService:
         return self._queue.add(job)
 
     def export(
-        self, result: NarrationResult, path: Path, on_progress: ProgressCallback | None = None, *, recipe: bool = True
-    ) -> Job[None]:
+        self,
+        result: NarrationResult,
+        outputs: NarrationOutputs,
+        inputs: Sequence[Path] = (),
+        on_progress: ProgressCallback | None = None,
+    ) -> Job[list[ExportedFile]]:
         """Queue the export of a finished version, since a long book takes minutes to encode."""
+        return self._queue.add(self.create_export_job(result, outputs, inputs, on_progress))
 
-        def work(job: Job[None]) -> None:
-            self.library.export(result, path, job.report_or_stop, recipe=recipe)
+    def create_export_job(
+        self,
+        result: NarrationResult,
+        outputs: NarrationOutputs,
+        inputs: Sequence[Path],
+        on_progress: ProgressCallback | None = None,
+    ) -> Job[list[ExportedFile]]:
+        """Return a job, not yet queued, that writes the outputs and replaces none of the `inputs`."""
+        title = result.tags.get("title", "")
+        return Job(NARRATE_TASK, title, lambda job: self._exporter.write(result, outputs, job, inputs), on_progress)
 
-        return self._queue.add(Job(NARRATE_TASK, result.tags.get("title", ""), work, on_progress))
+    def create_download_job(self, result: NarrationResult, suffix: str, *, recipe: bool = True) -> Job[Path]:
+        """Return a job, not yet queued, that exports into the library with one of `DOWNLOAD_SUFFIXES`."""
+        title = result.tags.get("title", "")
+        return Job(NARRATE_TASK, title, partial(self._exporter.write_download, result, suffix, recipe=recipe))
 
     def active_jobs(self, narration_id: str) -> dict[str, Job]:
         """Return the running and queued jobs of one narration, keyed by version id."""
@@ -152,4 +183,6 @@ class NarrationService:
         with nullcontext() if busy else self.library.lock(narration.id):
             for file, name in narration_job.copies.items():
                 self.library.files.save_copy(file, name)
+            if narration_job.cover:
+                self.library.files.save_cover(narration_job.cover)
             return self.library.add(narration, busy)

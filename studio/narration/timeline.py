@@ -1,16 +1,17 @@
 """This module decides when each passage is heard: one after another in a book, and at its cue's time in subtitles."""
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from itertools import groupby, pairwise
+from dataclasses import dataclass, replace
+from itertools import groupby
 
-from studio.audio.long_files import ChapterMarker
 from studio.audio.pauses import Span
 from studio.documents.manuscript import CueTiming
-from studio.narration.script import ScriptLine
+from studio.narration.music import NarrationMusic
+from studio.narration.script import NarrationScript, ScriptChapter, ScriptLine
 
 MAX_UNNOTICED_S = 0.02  # a shorter overlap or overrun gets no warning
-MIN_OPENING_CHARS = 200  # less text before the first chapter, such as a title, is part of that chapter
+MAX_LEAD_S = 1.0  # of the pause before a chapter, that counts as part of it
+ACX_HEAD_S, ACX_TAIL_S = 0.75, 2.5  # the silence around each chapter, well inside the ranges that ACX allows
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,16 @@ class PassagePlacement:
 
     span: Span
     tempo: float = 1.0
+
+
+@dataclass(frozen=True)
+class ChapterLayout:
+    """The placements of one chapter's lines, with times that are counted from the chapter's start."""
+
+    lines: range  # indices in the script
+    placements: tuple[PassagePlacement, ...]
+    seconds: float
+    audible: Span  # outside it there is no sound, not even music
 
 
 def place_in_sequence(
@@ -75,23 +86,43 @@ def place_on_cues(
     return placements, warnings
 
 
-def find_chapters(
-    lines: Sequence[ScriptLine], placements: Sequence[PassagePlacement], seconds: float, title: str
-) -> tuple[ChapterMarker, ...]:
-    """Return chapter markers that cover the whole audio. Each but the first starts within the pause before it."""
-    first_lines = [index for index, line in enumerate(lines) if line.chapter]
-    if not first_lines:
-        return ()
-    titles = [lines[index].chapter for index in first_lines]
-    starts_s = [placements[index].span.start_s - min(lines[index].gap_s / 2, 1) for index in first_lines]
-    if sum(len(line.passage.written) for line in lines[: first_lines[0]]) >= MIN_OPENING_CHARS:
-        titles.insert(0, title or "Opening")
-        starts_s.insert(0, 0)
-    starts_s[0] = 0
-    return tuple(
-        ChapterMarker(name, round(start_s, 3), round(end_s, 3))
-        for name, (start_s, end_s) in zip(titles, pairwise([*starts_s, seconds]), strict=True)
-    )
+def lay_out_subtitles(
+    script: NarrationScript, placements: Sequence[PassagePlacement], music: NarrationMusic
+) -> ChapterLayout:
+    """Return subtitles whose lines have been placed as one chapter, which lasts at least until the last cue ends."""
+    speech_end_s = max(placement.span.end_s for placement in placements)
+    cue_ends_s = [line.timing.end_s for line in script.lines if line.timing]
+    seconds = max([speech_end_s + max(script.ending_s, music.tail_s), *cue_ends_s])
+    return ChapterLayout(range(len(script.lines)), tuple(placements), seconds, Span(0, seconds))
+
+
+def lay_out_chapters(
+    script: NarrationScript, lengths_s: Sequence[float], music: NarrationMusic, *, for_acx: bool
+) -> list[ChapterLayout]:
+    """Place each chapter's lines. The pause between two chapters is shared between them, unless ACX's rules apply."""
+    head_s, tail_s = (ACX_HEAD_S, ACX_TAIL_S) if for_acx else (0, 0)
+    layouts = []
+    for chapter in script.chapters:
+        start, stop = chapter.lines.start, chapter.lines.stop
+        lead_s, ending_s = (music.lead_s, music.tail_s) if for_acx else _share_pauses(script, chapter, music)
+        if start == 0:
+            lead_s += music.speech_start_s - (music.lead_s if for_acx else 0)
+        lines = [replace(script.lines[start], gap_s=0), *script.lines[start + 1 : stop]]
+        placements = place_in_sequence(lines, lengths_s[start:stop], head_s + lead_s)
+        audible = Span(head_s, placements[-1].span.end_s + ending_s)
+        layouts.append(ChapterLayout(chapter.lines, tuple(placements), audible.end_s + tail_s, audible))
+    return layouts
+
+
+def _share_pauses(script: NarrationScript, chapter: ScriptChapter, music: NarrationMusic) -> tuple[float, float]:
+    """Return the seconds of a chapter before its first words and after its last."""
+    lead_s = script.lines[chapter.lines.start].gap_s
+    if chapter.lines.start:
+        lead_s = min(lead_s / 2, MAX_LEAD_S)
+    if chapter.lines.stop == len(script.lines):
+        return lead_s, max(script.ending_s, music.tail_s)
+    next_gap_s = script.lines[chapter.lines.stop].gap_s
+    return lead_s, next_gap_s - min(next_gap_s / 2, MAX_LEAD_S)
 
 
 def _overrun_warnings(cue: CueTiming, next_cue: CueTiming | None, last: PassagePlacement) -> Iterator[str]:

@@ -16,7 +16,9 @@ from studio.core.formatting import shorten
 from studio.core.log import logger
 from studio.jobs.models import ModelService
 from studio.jobs.queue import JobQueue
+from studio.library.narration_inputs import OpenedTexts
 from studio.server.allow_list import AllowList
+from studio.server.cover_routes import cover_routes
 from studio.server.export_routes import export_dialog_routes
 from studio.server.job_routes import job_routes
 from studio.server.lifecycle import Shutdown
@@ -69,6 +71,7 @@ def create_app(
     app.include_router(audio_file_routes(services.takes, services.voices, services.narrations))
     app.include_router(preview_routes(services.queue))
     app.include_router(export_dialog_routes(services.takes, services.paths.forms))
+    app.include_router(cover_routes(OpenedTexts(services.paths.library)))
     app.include_router(desktop_routes(services.paths, queues, shutdown or Shutdown()))
 
     @app.api_route("/v1/{path:path}", methods=["GET", "POST", "PUT", "PATCH", "DELETE"])

@@ -20,7 +20,8 @@ from studio.library.data_folder import choose_data_folder, create_data_folder, r
 from studio.library.export_options import ExportOptions
 from studio.library.folder_move import FolderMove
 from studio.library.lyric_files import encode_timed_lyrics
-from studio.library.narrations import NarrationLibrary, encode_captions
+from studio.library.narration_captions import encode_captions
+from studio.library.narrations import NarrationLibrary
 from studio.library.take import Take, encode_export, export_name
 from studio.library.takes import TakeLibrary
 from studio.library.voices import RECORDING_FILE, VoiceLibrary
@@ -31,6 +32,7 @@ from studio.ui.rendering import render
 DOWNLOAD_TYPE = "application/octet-stream"
 NO_NARRATION = "That narration is not in the library; reload the page."
 TakeExtension = Literal["wav", "flac", "mp3", "opus", "m4a"]
+NarrationExtension = Literal["flac", "m4b", "mp3", "opus", "wav", "zip", "srt", "vtt", "words.vtt"]
 
 
 def audio_file_routes(takes: TakeLibrary, voices: VoiceLibrary, narrations: NarrationLibrary) -> APIRouter:
@@ -66,13 +68,15 @@ def audio_file_routes(takes: TakeLibrary, voices: VoiceLibrary, narrations: Narr
         return FileResponse(_require_narration_file(narrations.audio_path(narration_id, name)), media_type="audio/flac")
 
     @router.get("/narrations/{narration_id}/export/{extension}")
-    def export_narration(narration_id: str, extension: Literal["flac", "m4b", "mp3", "wav", "srt", "vtt"]) -> Response:
+    def export_narration(narration_id: str, extension: NarrationExtension) -> Response:
         if not (result := narrations.result(narration_id)):
             raise NotFoundError(NO_NARRATION)
-        headers = _attachment_headers(f"{safe_file_name(result.tags['title']) or 'Narration'}.{extension}")
+        suffix = f".{extension}"
+        headers = _attachment_headers(result.download_name(suffix))
         if extension in ("srt", "vtt"):
-            return Response(encode_captions(result, f".{extension}"), media_type=DOWNLOAD_TYPE, headers=headers)
-        path = _require_narration_file(narrations.export_path(result, f".{extension}"))
+            captions = encode_captions(result, suffix, narrations.passages)
+            return Response(captions, media_type=DOWNLOAD_TYPE, headers=headers)
+        path = _require_narration_file(narrations.export_path(result, suffix))
         return FileResponse(path, media_type=DOWNLOAD_TYPE, headers=headers)
 
     return router

@@ -12,8 +12,8 @@ from studio.audio.pauses import trim_silence
 from studio.audio.tempo import speed_up
 from studio.core.errors import StudioError
 from studio.core.events import Audio
+from studio.library.narration_captions import encode_captions
 from studio.library.narration_records import LOUDNESS_TARGETS
-from studio.library.narrations import encode_captions
 from studio.speech.proofing import proof_passage, split_for_transcription
 from studio.text.passages import PassageRules
 from studio.text.reading import prepare_speech
@@ -135,10 +135,10 @@ def test_passages_that_were_cut_short_are_all_said_again_in_one_run(bare_service
     assert (result.rendered, len(runner.said), len(runner.heard)) == (2, 2, 2)
 
 
-@pytest.mark.parametrize("preset", LOUDNESS_TARGETS)
+@pytest.mark.parametrize("preset", ["audiobook", "podcast", "broadcast"])
 def test_levels_are_even_and_pauses_exact(bare_services, preset):
     result, audio = narrate(bare_services, BOOK, "a.md", FakeBatchRunner(), loudness=preset)
-    assert lufs(audio) == pytest.approx(LOUDNESS_TARGETS[preset][0], abs=0.5) == result.lufs
+    assert lufs(audio) == pytest.approx(LOUDNESS_TARGETS[preset].lufs, abs=0.5) == result.lufs
     assert np.ptp([lufs(between(audio, one.start_s, one.end_s)) for one in result.passages[1:]]) < 1
     before, after = result.passages[2:4]
     assert after.start_s - before.end_s == pytest.approx(2.5, abs=0.002)
@@ -158,7 +158,7 @@ def test_every_format_has_the_whole_sound_and_its_tags(bare_services, tmp_path, 
     bare_services.narrations.export(result, path, lambda progress: None)
     assert decoded(path).seconds == pytest.approx(result.seconds, abs=0.15)
     assert lufs(decoded(path)) == pytest.approx(-19, abs=1)
-    assert metered(path)[1] <= LOUDNESS_TARGETS["audiobook"][1]
+    assert metered(path)[1] <= LOUDNESS_TARGETS["audiobook"].max_peak_db
     with path.open("rb") as file, av.open(file) as container:
         tags = container.metadata | container.streams.audio[0].metadata
         marks = [(one["metadata"]["title"], float(one["start"] * one["time_base"])) for one in container.chapters()]
@@ -171,7 +171,7 @@ def test_every_format_has_the_whole_sound_and_its_tags(bare_services, tmp_path, 
 def test_captions_keep_the_spelling_and_follow_the_sound(bare_services, suffix):
     text = f"Dr. Siobhan paid $5. {SENTENCE[:-1]}, because nobody had thought to ask for the times."
     result, _ = narrate(bare_services, text, runner=FakeBatchRunner(), pronunciations="Siobhan = Shivawn")
-    captions = pysubs2.SSAFile.from_string(encode_captions(result, suffix).decode())
+    captions = pysubs2.SSAFile.from_string(encode_captions(result, suffix, bare_services.narrations.passages).decode())
     assert " ".join(caption.plaintext for caption in captions).split() == text.split()
     assert [caption.start for caption in captions][:2] == [round(1000 * one.start_s) for one in result.passages]
     assert (len(captions), captions[-1].end) == (3, round(1000 * result.passages[-1].end_s))

@@ -4,29 +4,22 @@ import hashlib
 import json
 import os
 import re
-import sys
-from contextlib import closing
 from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from studio.app.services import Services
 from studio.audio.encoding import encode
 from studio.audio.excerpts import ExcerptCutter
 from studio.audio.long_files import ChapterMarker
-from studio.audio.pauses import Span
 from studio.catalog.cards import all_cards, card_named
-from studio.cli.main import main
 from studio.core.errors import InputError, StudioError
-from studio.core.paths import Paths
 from studio.documents.loading import parse_manuscript
 from studio.hardware.planner import PlanPreference
 from studio.library.narration_records import NarrationOptions, SpokenPassage, blocks_by_key
 from studio.narration.fixes import add_fix, apply_fixes, list_fixes, remove_fixes
 from studio.narration.job import name_audio
-from studio.narration.timeline import PassagePlacement
 from tests.library.faults.support import contents
 from tests.support.helpers import is_one_sentence, tone
 from tests.support.narration import SHORT_BOOK, babble, fix, narrate, narration_of, tags_of, words_of
@@ -34,43 +27,6 @@ from tests.support.narration import SHORT_BOOK, babble, fix, narrate, narration_
 STORY = "It is late. We wait by the pier. It is late.\n\nThe last boat has gone without us.\n\nThe end is near."
 OTHER_STORY = "A fox crossed the frozen field.\n\nNobody in the village saw it."
 SCRIPT = "Ann: Is it late?\nBen: It is very late.\nAnn: Then we run to the pier."
-
-
-@pytest.fixture
-def services(home, runner):
-    """Open the services on the data folder that the commands use."""
-    with closing(Services(Paths.from_environment(), PlanPreference())) as opened:
-        yield opened
-
-
-@pytest.fixture
-def run(home, runner, tmp_path, monkeypatch, capsys):
-    """Run a command in this process, in a folder of its own. Return its status, its results and its stderr."""
-    (tmp_path / "work").mkdir()
-    monkeypatch.chdir(tmp_path / "work")
-    monkeypatch.setattr("studio.cli.main.log_to", lambda path: None)
-
-    def command(*arguments):
-        monkeypatch.setattr(sys, "argv", ["tonewright", *map(str, arguments), "--json"])
-        with pytest.raises(SystemExit) as ended:
-            main()
-        out, err = capsys.readouterr()
-        return ended.value.code or 0, [json.loads(line) for line in out.splitlines()], err.strip()
-
-    return command
-
-
-@pytest.fixture
-def narrate_file(run):
-    """Write a text to a file and narrate it. Return the result."""
-
-    def write_and_narrate(text, *flags, name="episode.txt"):
-        Path(name).write_text(text, encoding="utf-8")
-        status, results, errors = run("narrate", name, "--no-proof", *flags)
-        assert status == 0, errors
-        return results[0]
-
-    return write_and_narrate
 
 
 def latest_result(services):
@@ -158,16 +114,10 @@ def test_removing_earlier_versions_spares_one_that_was_reused(narrate_file, run)
     assert [Path(one["path"]).is_file() for one in made] == [True, False, True]
 
 
-def test_the_name_of_the_audio_does_not_depend_on_the_names_of_classes(monkeypatch):
+def test_the_name_of_the_audio_does_not_depend_on_the_names_of_classes():
     """The name is stored, and a later run recognises an unchanged narration by it."""
-    monkeypatch.setattr("studio.narration.job.library_versions", lambda: ("1",))
-    clips, chapters = [(PassagePlacement(Span(0.5, 2.0)), "a-0")], [ChapterMarker("One", 0, 2.5)]
-    hashed = (
-        "([(Place(span=Span(start_s=0.5, end_s=2.0), tempo=1.0), 'a-0')], 2.5, None, None, [], "
-        "(Chapter(title='One', start_s=0, end_s=2.5),), {}, ('1',))"
-    )
-    expected = hashlib.sha256(hashed.encode()).hexdigest()[:32]
-    assert name_audio(clips, 2.5, NarrationOptions(), [], chapters, {}) == f"{expected}.flac"
+    expected = hashlib.sha256(b"(['key'], [], [('One', 0, 2.5, 1)], {})").hexdigest()[:32]
+    assert name_audio(["key"], [], [ChapterMarker("One", 0, 2.5, 1)], {}) == f"{expected}.flac"
 
 
 def test_a_refused_second_narrate_changes_nothing(services, narrate_file, run):

@@ -1,10 +1,12 @@
 """This module has the helpers that the tests of narration share."""
 
+import io
 import zipfile
 
 import av
 import numpy as np
 import pyloudnorm
+from PIL import Image
 
 from studio.core.events import Audio
 from studio.documents.loading import parse_manuscript
@@ -64,6 +66,20 @@ def words_of(result):
 def tags_of(path):
     with av.open(str(path)) as container:
         return container.metadata | container.streams.audio[0].metadata
+
+
+def picture(colour):
+    Image.new("RGB", (30, 40), colour).save(content := io.BytesIO(), "PNG")
+    return content.getvalue()
+
+
+def cover_colour(path):
+    """Return which of red, green and blue the file's cover is."""
+    with av.open(str(path)) as container:
+        (stream,) = container.streams.video
+        assert stream.disposition & av.stream.Disposition.attached_pic
+        jpeg = bytes(next(container.demux(stream)))
+    return "rgb"[np.argmax(Image.open(io.BytesIO(jpeg)).getpixel((5, 5)))]
 
 
 def decoded(path):

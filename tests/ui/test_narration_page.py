@@ -183,4 +183,4 @@ def test_what_the_tab_shows_is_sent_after_a_restart_and_damaged_narrations_stay_
             expect(field(page, "Text or script")).to_have_value("Words that I typed.")
             drop(page, book)
             expect_form_restored()
-    assert len(list(home.glob("library/opened/*"))) == 1
+    assert len(list(home.glob("library/opened/*.json"))) == 1

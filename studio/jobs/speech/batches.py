@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol
 from studio.catalog.cards import Bundle
 from studio.core.clips import ReferenceClips
 from studio.core.errors import InputError
-from studio.core.events import Audio, Event, Progress, WarningEvent
+from studio.core.events import Audio, Event, Progress, WarningEvent, WordTime, WordTimesEvent
 from studio.core.formatting import shorten
 from studio.core.plan import Plan
 from studio.jobs.loading import ModelLoader
@@ -74,7 +74,8 @@ class RunStats:
         return max(time.perf_counter() - self.started - self.load_s - self.compile_s, 0)
 
 
-OnAudio = Callable[[str, Audio], None]  # it gets a passage's name and its audio
+# It gets a passage's name, its audio, and the times of its words if the model can tell them.
+OnAudio = Callable[[str, Audio, tuple[WordTime, ...]], None]
 OnTranscript = Callable[[str, str], None]  # it gets a clip's name and its words
 
 
@@ -111,13 +112,17 @@ class LocalBatchRunner:
 
     def _speak_batch(self, batch: PassageBatch, on_audio: OnAudio) -> None:
         pending = list(batch.passages)
+        words: list[WordTime] = []
         refusal = None
         with self.loader.load(batch.resolved, self.job, self._report) as loaded:
 
             def on_event(event: Event) -> None:
-                if isinstance(event, Audio):
+                if isinstance(event, WordTimesEvent):
+                    words.extend(event.words)
+                elif isinstance(event, Audio):
                     require_finite(event, loaded.resolved)
-                    on_audio(pending.pop(0), event)
+                    on_audio(pending.pop(0), event, tuple(words))
+                    words.clear()
                 self._report(event)
 
             self.stats.plan = loaded.resolved.plan

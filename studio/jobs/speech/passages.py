@@ -10,11 +10,11 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from studio.audio.levels import apply_gain, peak
-from studio.audio.pauses import trim_silence
+from studio.audio.pauses import find_sounding_frames
 from studio.catalog.cards import transcriber_card
 from studio.core.clock import running_clock
 from studio.core.errors import InputError, StoppedError, StudioError
-from studio.core.events import Audio, Progress
+from studio.core.events import Audio, Progress, WordTime
 from studio.core.options import MAX_SEED
 from studio.jobs.queue import Job
 from studio.jobs.resolve import ResolvedRecipe
@@ -98,7 +98,7 @@ class PassageRenderer:
         """Mark the passages that came out silent as missing, which needs no proof-listening."""
         for name in names:
             self.job.end_if_stopped()
-            if peak(self.store.audio(name)) < SILENT_PEAK:
+            if not self.store.reaches(name, SILENT_PEAK):
                 self._verdicts[name] = SILENT_RESULT
 
     def _speak(self, requests: list[PassageRequest], attempt: int) -> None:
@@ -110,11 +110,14 @@ class PassageRenderer:
         batch_of = {name: batch for batch in batches for name in batch.passages}
         count = self._start_count("speak", "Saying doubtful passages again" if attempt else "Speaking", len(missing))
 
-        def on_audio(name: str, audio: Audio) -> None:
+        def on_audio(name: str, audio: Audio, words: tuple[WordTime, ...] = ()) -> None:
             batch = batch_of[name]
             recipe = batch.resolved.recipe
             options = recipe["options"] | {"text": batch.passages[name].spoken, "seed": batch.resolved.options.seed}
-            self.store.add(name, _prepare_for_store(audio), recipe | {"options": options})
+            audio, trimmed_s = _prepare_for_store(audio)
+            self.store.add(name, audio, recipe | {"options": options})
+            if words:
+                self.store.add_word_times(name, [word.shifted(-trimmed_s) for word in words], audio.seconds)
             self.runner.stats.note_audio()
             self._new_names.add(name)
             count()
@@ -193,12 +196,16 @@ def _group_into_batches(requests: list[PassageRequest], attempt: int, missing: s
             yield PassageBatch(resolved, {name: passage for name, passage in passages.items() if name in missing})
 
 
-def _prepare_for_store(audio: Audio) -> Audio:
-    """Trim the model's own silence from both ends, so that pauses are exact, and keep the peak below full scale."""
-    audio = trim_silence(audio)
+def _prepare_for_store(audio: Audio) -> tuple[Audio, float]:
+    """Trim the model's own silence from both ends, so that pauses are exact, and keep the peak below full scale.
+
+    Also return the seconds that were trimmed from the start.
+    """
+    sounding = find_sounding_frames(audio)
+    audio = Audio(audio.samples[:, sounding], audio.rate)
     padding = max(round(MIN_PASSAGE_S * audio.rate) - audio.samples.shape[1], 0)
     padded = Audio(np.pad(audio.samples, ((0, 0), (0, padding))), audio.rate)
-    return apply_gain(padded, MAX_PEAK / max(peak(audio), MAX_PEAK))
+    return apply_gain(padded, MAX_PEAK / max(peak(audio), MAX_PEAK)), sounding.start / audio.rate
 
 
 def _transcriber_language(language: str) -> str | None:

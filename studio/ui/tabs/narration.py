@@ -1,5 +1,6 @@
 """The Narration tab takes a book, a script or subtitles on the left, and lists the narrations on the right."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -7,27 +8,30 @@ import gradio as gr
 
 from studio.catalog.cards import cards_for
 from studio.catalog.tasks import all_tasks
-from studio.core.errors import StudioError
+from studio.core.errors import InputError, StudioError
 from studio.core.formatting import replace_surrogates
 from studio.core.options import Role
 from studio.core.paths import Paths
 from studio.core.tasks import SPEAK, ResultKind
 from studio.core.text_files import read_text_file
+from studio.documents.dialogue import has_dialogue
 from studio.documents.loading import SUFFIXES, assign_speakers, parse_manuscript, read_manuscript
-from studio.documents.manuscript import Manuscript
+from studio.documents.manuscript import DIALOGUE, Manuscript
 from studio.jobs.models import ModelService
 from studio.jobs.queue import JobQueue
 from studio.library.narration_inputs import OpenedText, OpenedTexts
-from studio.library.narration_records import LOUDNESS_TARGETS, Narration, NarrationOptions
+from studio.library.narration_records import LOUDNESS_TARGETS, Loudness, Narration, NarrationOptions
 from studio.library.take_records import IMPORTED
 from studio.library.takes import TakeLibrary
 from studio.library.voices import VoiceLibrary
-from studio.narration.service import NARRATE_TASK, NarrationService
+from studio.narration.recipes import NARRATE_TASK
+from studio.narration.service import NarrationService
 from studio.speech.options import SpeechOptions
-from studio.ui.events import NO_PROGRESS, Updates, Values, on_upload
+from studio.ui.events import NO_PROGRESS, Updates, Values, on_changes, on_upload
 from studio.ui.messages import show_errors, show_warning
 from studio.ui.rendering import render, render_notice, static_html
 from studio.ui.saved_forms import SavedForm
+from studio.ui.widgets.book_panel import BookPanel
 from studio.ui.widgets.cast_picker import CastPicker
 from studio.ui.widgets.feed import scroll_to_feed_after
 from studio.ui.widgets.form import LIBRARY_DROPDOWN, OptionsForm
@@ -73,6 +77,7 @@ class NarrationTab:
         with gr.Row(elem_classes="columns"):
             with gr.Column(min_width=320):
                 self._add_text()
+                self._book = BookPanel()
                 self._cast = CastPicker(voices, tab)
                 self._add_model_options(tab, voices, paths)
                 self._add_options()
@@ -90,7 +95,7 @@ class NarrationTab:
     def open_file(self, file: Path, name: str) -> Updates:
         """Open a document. It stays on the server, since a text box could not hold a book or keep its chapters."""
         text = OpenedText(name=replace_surrogates(name), manuscript=read_manuscript(file, name))
-        return self._show_file(self._opened_texts.add(text), text.name)
+        return self._show_file(self._opened_texts.add(text, file), text.name)
 
     def _add_text(self) -> None:
         info = "A line may begin with Name: for a speaker, or # for a chapter. [pause 1.5s] is exact."
@@ -122,8 +127,8 @@ class NarrationTab:
             )
             self._open_list_button = gr.UploadButton("Open a list", size="sm")
         with gr.Accordion("Loudness and music", open=False), gr.Row(elem_classes="options"):
-            targets = [(f"{name.capitalize()}, {lufs} LUFS", name) for name, (lufs, _) in LOUDNESS_TARGETS.items()]
-            form.add("loudness", control=gr.Dropdown, choices=targets, info="Of the whole narration.", min_width=280)
+            targets = [(_describe_loudness(name), name) for name in LOUDNESS_TARGETS]
+            form.add("loudness", control=gr.Dropdown, choices=targets, info="Of each chapter.", min_width=280)
             self._music_pickers = [
                 form.add(name, choices=[NO_MUSIC], value="", min_width=160, **LIBRARY_DROPDOWN)
                 for name in form.names_of(Role.SOURCE)
@@ -139,7 +144,8 @@ class NarrationTab:
 
     def _connect(self, tab: gr.Tab) -> None:
         """Wire the events, and declare what is saved."""
-        saved = {"text": self._text, "opened": self._opened_key} | self._cast.saved_controls
+        saved = {"text": self._text, "opened": self._opened_key, "book": self._book.choices}
+        saved |= self._cast.saved_controls
         saved |= self._form.controls | self._speech_form.controls
         for options in self._model_options.values():
             saved |= options.saved_controls
@@ -147,6 +153,9 @@ class NarrationTab:
         self.saved_forms = [SavedForm("narration", saved, self._restore, [self._close_button, *panels])]
 
         inputs: set[Any] = {*saved.values(), *self._cast.controls}
+        listed = {self._text, self._opened_key, self._book.choices}
+        list_changes = [tab.select, self._text.change, self._opened_key.change]
+        on_changes(list_changes, self._show_book, listed, self._book.view)
         # A new card in the feed may mean a fix, which changes what will be said.
         changes = [tab.select, self._feed.view.submit, *(control.change for control in inputs)]
         previewed = [self._preview, *self._cast.outputs]
@@ -212,7 +221,23 @@ class NarrationTab:
         key = values[self._opened_key]
         return self._opened_texts.get(key).manuscript if key else parse_manuscript(values[self._text])
 
-    def _read_narration(self, values: Values) -> tuple[Narration, dict[str, str]]:
+    def _find_cover(self, values: Values) -> str | None:
+        """Return the path of the cover that the user has chosen, or else of the open book's own."""
+        key = values[self._opened_key]
+        chosen_key = self._book.read_cover_key(key, values[self._book.choices])
+        cover = self._opened_texts.find_cover(chosen_key or key)
+        if chosen_key and not cover:
+            raise InputError("The cover that you chose is no longer kept; choose it again, or remove it.")
+        return str(cover) if cover else None
+
+    def _show_book(self, values: Values) -> str:
+        """List the chapters. This is far quicker than the preview, so it does not wait for that."""
+        with suppress(StudioError):  # the preview says what is wrong with the text
+            manuscript = self._read_manuscript(values)
+            return self._book.render(values[self._opened_key], manuscript, values[self._book.choices])
+        return ""
+
+    def _read_narration(self, values: Values, cover: str | None = None) -> tuple[Narration, dict[str, str]]:
         """Return the narration that the form describes, and each speaker's chosen voice."""
         manuscript = self._read_manuscript(values)
         speech = self._speech_form.read_options(values)
@@ -220,9 +245,12 @@ class NarrationTab:
             speech["voice"] = narrator
         if model := values[self._cast.model]:
             speech |= self._model_options[model].read_changed_options(values)
-        options = self._form.read_options(values) | {"model": model or None, "speech": speech}
+        options = self._form.read_options(values) | {"model": model or None, "speech": speech, "cover": cover}
+        options |= self._book.read_options(values[self._opened_key], manuscript, values[self._book.choices])
 
         speakers = assign_speakers(manuscript, NarrationOptions.parse(options).read_as, ()).speakers()
+        if has_dialogue(manuscript):
+            speakers.append(DIALOGUE)
         voices = self._cast.read_voices(values, speakers)
         options["speakers"] = {name: voice for name, voice in voices.items() if voice}
         return self._service.next_version(manuscript, NarrationOptions.parse(options)), voices
@@ -249,5 +277,10 @@ class NarrationTab:
 
     @show_errors()
     def _narrate(self, values: Values) -> None:
-        narration, _ = self._read_narration(values)
+        narration, _ = self._read_narration(values, self._find_cover(values))
         self._feed.start(self._service.plan(narration))
+
+
+def _describe_loudness(name: Loudness) -> str:
+    target = LOUDNESS_TARGETS[name]
+    return "ACX, for Audible and other shops" if target.is_acx else f"{name.capitalize()}, {target.lufs} LUFS"

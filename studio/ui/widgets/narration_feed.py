@@ -3,18 +3,18 @@
 import json
 from collections.abc import Iterator, Sequence
 
-from studio.audio.long_files import FORMATS
 from studio.catalog.cards import Card, transcriber_card
 from studio.core.errors import InputError
 from studio.jobs.models import ModelService
 from studio.jobs.queue import Job, JobQueue
 from studio.library.narration_records import NarrationResult
 from studio.library.narration_versions import VersionSummary, describe_versions
-from studio.library.narrations import split_version_id
+from studio.library.narrations import CHAPTERS_ZIP, WORD_CAPTIONS, split_version_id
 from studio.library.voices import VoiceLibrary
 from studio.narration.fixes import list_fixes
 from studio.narration.job import NarrationJob
-from studio.narration.service import NARRATE_TASK, NarrationService
+from studio.narration.recipes import NARRATE_TASK
+from studio.narration.service import NarrationService
 from studio.ui.rendering import render, render_notice
 from studio.ui.widgets.feed import FeedItem, add_feed
 from studio.ui.widgets.model_cards import download_items, model_actions
@@ -22,7 +22,15 @@ from studio.ui.widgets.take_cards import TakeCards
 
 ROWS_PER_PAGE = 50  # of passages, and of fixes
 NARRATIONS_PER_PAGE = 10
-EXPORT_FORMATS = ("flac", "m4b", "mp3", "wav")
+EXPORT_LABELS = {  # by suffix
+    ".m4b": "M4B",
+    ".mp3": "MP3",
+    CHAPTERS_ZIP: "MP3 chapters",
+    ".opus": "Opus",
+    ".flac": "FLAC",
+    ".wav": "WAV",
+    WORD_CAPTIONS: "word captions",
+}
 EMPTY_TEXT = "A narration appears here, with each passage to play and fix. You can close this tab while it is made."
 
 
@@ -111,7 +119,8 @@ class NarrationFeed:
         is_made_here = bool(self._service.active_jobs(split_version_id(shown.id)[0]))
         exports = {}
         if result:
-            exports = {name: self._library.export_path(result, f".{name}").is_file() for name in EXPORT_FORMATS}
+            offered = [suffix for suffix in EXPORT_LABELS if suffix != CHAPTERS_ZIP or result.chapters]
+            exports = {suffix: self._library.export_path(result, suffix).is_file() for suffix in offered}
         older = versions[states.index("finished") + 1 :] if "finished" in states else []
         current_id = self._library.current_version([version.id for version in versions]) if older else None
         return render(
@@ -124,6 +133,8 @@ class NarrationFeed:
             is_open=is_open,
             is_busy=is_made_elsewhere or is_made_here,
             exports=exports,
+            export_labels=EXPORT_LABELS | {".srt": "SRT", ".vtt": "VTT"},
+            measured=self._library.measurements(result) if result else [],
         )
 
     def _fix_items(
@@ -141,12 +152,11 @@ class NarrationFeed:
 
     def _export(self, subject: str) -> None:
         """Queue an export. It is a job, since a long book takes minutes to encode."""
-        version_id, _, format_name = subject.partition(" ")
-        suffix = f".{format_name}"
+        version_id, _, suffix = subject.partition(" ")
         result = self._library.result(version_id)
-        if not result or suffix not in FORMATS:
+        if not result or suffix not in EXPORT_LABELS:
             raise InputError("That narration is no longer in the library; reload the page.")
-        self._service.export(result, self._library.export_path(result, suffix))
+        self._queue.add(self._service.create_download_job(result, suffix))
 
     def _fix(self, subject: str) -> None:
         version_id, audio, number, text = json.loads(subject)
