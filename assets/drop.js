@@ -34,7 +34,7 @@
     const [file] = event.dataTransfer.files;
     if (!file) return;
     if (document.getElementById("export")) return setExportPicture(event.dataTransfer.files);
-    const isAudio = !/\.(json|safetensors|txt|md|markdown|epub|srt|vtt)$/i.test(file.name);
+    const isAudio = !/\.(json|safetensors|txt|md|markdown|epub|pdf|docx|x?html?|zip|srt|vtt|ass|ssa)$/i.test(file.name);
     const sourcePanel = event.target.closest?.(".source-panel");
     if (isAudio && sourcePanel) uploadTo(`${sourcePanel.id}-open`, file);
     else if (isAudio && document.getElementById("open-voice")?.offsetParent) uploadTo("open-voice", file);

@@ -4,6 +4,7 @@ from studio.audio.pauses import Span
 from studio.documents.captions import Caption, format_captions, split_into_words
 from studio.library.narration_records import NarrationResult, SpokenPassage, digest
 from studio.library.passages import PassageStore
+from studio.text.word_times import as_written
 
 
 def encode_captions(result: NarrationResult, suffix: str, store: PassageStore, *, by_word: bool = False) -> bytes:
@@ -11,7 +12,7 @@ def encode_captions(result: NarrationResult, suffix: str, store: PassageStore, *
     captions = []
     for passage in audible_passages(result):
         words = store.word_times(word_times_name(result, passage), Span(passage.start_s, passage.end_s))
-        written = words or ()
+        written = as_written(passage.written, words or ())
         captions.append(Caption(passage.written, passage.start_s, passage.end_s, passage.speaker, written))
     return format_captions(split_into_words(captions) if by_word else captions, suffix).encode()
 

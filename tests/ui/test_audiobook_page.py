@@ -11,7 +11,7 @@ from tests.support.narration import cover_colour, picture, tags_of, write_epub
 from tests.support.service_fixtures import served
 
 
-def test_two_ticked_chapters_become_an_m4b_with_a_cover_and_two_mp3s_for_acx(bare_services, runner, page, tmp_path):
+def test_two_ticked_chapters_become_an_m4b_with_a_cover_and_two_mp3s_for_acx(runner, bare_services, page, tmp_path):
     pages = {f"{name}.xhtml": f"<h2>{name}</h2><p>The tide was at {name}.</p>" for name in ("Ebb", "Flood", "Slack")}
     book = write_epub(tmp_path / "tides.epub", pages, {name: name.removesuffix(".xhtml") for name in pages})
     (cover := tmp_path / "cover.png").write_bytes(picture("green"))
