@@ -70,7 +70,8 @@ class NarrationJob:
     def input_files(self) -> list[Path]:
         """List the text, cover, music, recordings and weights that the job reads."""
         voice_files = [file for resolved in self.resolved.values() for file in resolved.input_files]
-        return [*filter(None, [self.source_file, self.cover and self.cover.file]), *self.copies, *voice_files]
+        book_files = (self.source_file, self.cover.file if self.cover else None)
+        return [*(file for file in book_files if file), *self.copies, *voice_files]
 
     def run(
         self, library: NarrationLibrary, transcriber: Transcriber, paths: Paths, runner: BatchRunner, job: Job

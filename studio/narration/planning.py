@@ -1,6 +1,6 @@
 """This module turns a narration's request into a job. Whatever can be refused is refused here, before any wait."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -59,8 +59,8 @@ class NarrationPlanner:
         return replace_voice_names(options, self._voices)
 
     def preview(self, narration: Narration) -> NarrationScript:
-        narration = self._with_namesakes(narration)
-        return self._build_script(narration, self._build_recipes(narration, folder=None))
+        script, _ = self._build_script(self._with_namesakes(narration), folder=None)
+        return script
 
     def plan(self, narration: Narration, folder: Path | None, book_cover: bytes | None) -> NarrationJob:
         """Plan a request that comes from the user, whose relative file names are looked for in `folder`."""
@@ -74,8 +74,7 @@ class NarrationPlanner:
         self, narration: Narration, folder: Path | None, book_cover: bytes | None, *, is_stored: bool
     ) -> NarrationJob:
         options = narration.direction
-        recipes = self._build_recipes(narration, folder)
-        script = self._build_script(narration, recipes)
+        script, recipes = self._build_script(narration, folder)
         if options.intro and script.lines[0].timing:
             raise InputError("An intro would make every subtitle late; leave it out, or use the music as a bed.")
         if LOUDNESS_TARGETS[options.loudness].is_acx and script.lines[0].timing:
@@ -104,28 +103,33 @@ class NarrationPlanner:
         namesakes = find_namesakes(narration.cast_manuscript().speakers(), narration.namesakes, self._voices)
         return narration.model_copy(update={"namesakes": namesakes})
 
-    def _build_recipes(self, narration: Narration, folder: Path | None) -> dict[str, Recipe]:
+    def _build_recipes(
+        self, narration: Narration, folder: Path | None, blocks: Iterable[TextBlock]
+    ) -> dict[str, Recipe]:
         """Settle each speaker's model and voice. Those who have no voice share one of their text's language."""
         defaults = self._resolver.defaults
         recipes = build_recipes(narration, folder, defaults.chooser)
         voiceless = {speaker for speaker, recipe in recipes.items() if not recipe.options.get("voice")}
-        blocks = blocks_by_key(narration.cast_manuscript()).values()
         words = "\n\n".join(block.text for block in blocks if block.speaker in voiceless)
         return {speaker: defaults.apply_to_placeholder(recipe, words) for speaker, recipe in recipes.items()}
 
-    def _build_script(self, narration: Narration, recipes: Mapping[str, Recipe]) -> NarrationScript:
-        """Choose the chapters, apply the fixes, check the language against each model, and split into passages."""
+    def _build_script(self, narration: Narration, folder: Path | None) -> tuple[NarrationScript, dict[str, Recipe]]:
+        """Choose the chapters, apply the fixes, check the language against each model, and split into passages.
+
+        Also return each speaker's recipe.
+        """
         manuscript = narration.cast_manuscript()
         written = blocks_by_key(manuscript)
         selection = choose_chapters(manuscript, written, narration.direction)
         blocks = apply_fixes(selection.blocks, narration.fixes)
+        recipes = self._build_recipes(narration, folder, blocks.values())
         cards = {speaker: self._resolver.card_for(recipe) for speaker, recipe in recipes.items()}
         options = {speaker: _check_speech_options(cards[speaker], recipe) for speaker, recipe in recipes.items()}
         language_warnings = _require_languages(blocks, cards, options)
         script = build_script(blocks, options, narration.direction.pronunciations)
         title = narration.direction.book_title or fixed_manuscript_title(narration, written) or _opening_words(script)
         warnings = (*manuscript.cautions, *language_warnings, *script.warnings)
-        return selection.divide(replace(script, warnings=warnings, title=title))
+        return selection.divide(replace(script, warnings=warnings, title=title)), recipes
 
     def _resolve(self, recipes: Mapping[str, Recipe], narration: Narration) -> dict[str, ResolvedRecipe]:
         """Resolve each speaker's recipe. Speakers with the same voice and options share one object."""

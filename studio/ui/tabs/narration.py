@@ -144,7 +144,7 @@ class NarrationTab:
 
     def _connect(self, tab: gr.Tab) -> None:
         """Wire the events, and declare what is saved."""
-        saved = {"text": self._text, "opened": self._opened_key, "book": self._book.choices}
+        saved: dict[str, Any] = {"text": self._text, "opened": self._opened_key, "book": self._book.choices}
         saved |= self._cast.saved_controls
         saved |= self._form.controls | self._speech_form.controls
         for options in self._model_options.values():
