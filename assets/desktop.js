@@ -2,6 +2,15 @@
 (() => {
   const RETRY_MS = 300;
   window.NOT_ANSWERING = "The studio is not answering. Start it again; your takes are safe."; // feed.js uses it too
+
+  // Returns the studio's answer, or throws an error whose message is for the user. The dialogs use it.
+  window.ask = async (address, request) => {
+    const answer = await fetch(address, request).catch(() => null);
+    if (answer?.ok) return answer;
+    const content = await answer?.json().catch(() => null);
+    throw new Error(content?.error?.message ?? NOT_ANSWERING);
+  };
+
   const fetchJson = (path) => fetch(path).then((answer) => answer.json()).catch(() => null);
 
   async function quit() {

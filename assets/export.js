@@ -4,14 +4,6 @@
   let artistSaved = Promise.resolve();
   let opening = false;
 
-  // Returns the studio's answer, or throws an error whose message is for the user.
-  async function ask(address, request) {
-    const answer = await fetch(address, request).catch(() => null);
-    if (answer?.ok) return answer;
-    const content = await answer?.json().catch(() => null);
-    throw new Error(content?.error?.message ?? NOT_ANSWERING);
-  }
-
   // One request follows another, so that the last name to be typed is the last to be stored.
   function rememberArtist(artist) {
     const request = { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify({ artist }), keepalive: true };

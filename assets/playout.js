@@ -16,6 +16,7 @@ class Playout {
   #run = null;
   #buffers = [];
   #pendingS = 0; // seconds of audio that were requested and have not arrived
+  #passagesS = []; // the same seconds by passage, if the model sends each passage whole
   #longestBurstS = 0;
   #burst = { at: -1, seconds: 0 };
   #receivedSinceRequest = false; // if so, a gap is the model's fault and not a pause in typing
@@ -39,6 +40,21 @@ class Playout {
   get neededS() {
     if (this.rtf <= 1) return 0;
     return Playout.SAFETY_FACTOR * (this.#pendingS * (this.rtf - 1) + Math.min(this.#pendingS, this.#longestBurstS));
+  }
+
+  // Returns how late to begin, so that a short opening does not run out while a long passage is being made.
+  get #headStartS() {
+    let [workS, soundS, lateS] = [0, this.bufferedS, 0];
+    for (const seconds of this.rtf <= 1 ? this.#passagesS : []) {
+      workS += Math.min(Playout.SAFETY_FACTOR * this.rtf, 1) * seconds;
+      lateS = Math.max(lateS, workS - soundS);
+      soundS += seconds;
+    }
+    return lateS;
+  }
+
+  expectPassages(lengthsS) {
+    this.#passagesS = this.#passagesS.concat(lengthsS);
   }
 
   expect(seconds) {
@@ -78,6 +94,7 @@ class Playout {
 
   #endTurn() {
     this.#pendingS = this.#longestBurstS = 0;
+    this.#passagesS = [];
     this.#receivedSinceRequest = this.#stalled = false;
   }
 
@@ -87,6 +104,8 @@ class Playout {
     this.#burst = { at: now, seconds: seconds + (together ? this.#burst.seconds : 0) };
     this.#longestBurstS = Math.max(this.#longestBurstS, this.#burst.seconds);
     this.#pendingS = Math.max(this.#pendingS - seconds, 0);
+    while (this.#passagesS[0] <= seconds) seconds -= this.#passagesS.shift();
+    if (this.#passagesS.length) this.#passagesS[0] -= seconds;
     this.#receivedSinceRequest = true;
   }
 
@@ -115,14 +134,15 @@ class Playout {
 
   #beginRun() {
     const context = this.#context;
-    const start = Math.ceil((context.currentTime + this.leadS) * context.sampleRate);
+    const leadS = Math.max(this.leadS, this.#headStartS);
+    const start = Math.ceil((context.currentTime + leadS) * context.sampleRate);
     const fade = new GainNode(context, { gain: 0 });
     const mute = new GainNode(context);
     fade.connect(mute).connect(context.destination);
     fade.gain.setValueAtTime(0, start / context.sampleRate);
     fade.gain.linearRampToValueAtTime(1, start / context.sampleRate + Playout.FADE_S);
     this.#run = { fade, mute, end: start, sources: new Set() }; // `end` counts samples, so no error builds up
-    this.#onRun(this.leadS);
+    this.#onRun(leadS);
   }
 
   #append(buffer) {

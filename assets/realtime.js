@@ -92,7 +92,7 @@ async function save() {
 function replaceClient() {
   cancelPauses();
   client?.close();
-  client = new SpeechClient(choice.start, draw);
+  client = new SpeechClient(choice.start, choice.sends_passages, draw);
   requestSession("look");
   scheduleWarmUp();
   draw();

@@ -3,6 +3,8 @@
 class SpeechClient {
   static RETRY_MS = 2000;
   static MAX_MESSAGE_CHARS = 2000;
+  static MAX_PASSAGE_S = 15; // the studio cuts a longer sentence
+  static SENTENCE_BREAK = /(?<=\p{Ll}{3}[.!?]["'”’)]*\s|[。！？\n])/u;
 
   status = ""; // what the model is doing, until it is ready
   ready = false;
@@ -15,6 +17,7 @@ class SpeechClient {
   spoke = false; // whether audio has arrived since the console last reset this
   playout = null;
   #start;
+  #sendsPassages;
   #onChange;
   #socket = null;
   #context = null;
@@ -23,10 +26,12 @@ class SpeechClient {
   #turnOpen = false;
   #turnsEnding = 0;
   #interruptions = 0; // until the server acknowledges these, what arrives belongs to the old turn
-  #earlyS = 0; // seconds of speech that were requested before the sample rate was known
+  #earlyTexts = []; // what was requested before the sample rate was known
   #request = null; // when speech was last requested in silence; later words move the time until `isFinal`
 
-  constructor(start, onChange) {
+  // `sendsPassages` tells whether the model makes a sentence whole before it sends any of it.
+  constructor(start, sendsPassages, onChange) {
+    this.#sendsPassages = sendsPassages;
     this.#start = { type: "start", ...start };
     this.#onChange = onChange;
   }
@@ -55,8 +60,8 @@ class SpeechClient {
     this.failure = "";
     this.#turnOpen = true;
     this.#context?.resume();
-    if (this.playout) this.playout.expect(this.#speakingS(text));
-    else this.#earlyS += this.#speakingS(text);
+    if (this.playout) this.#expect(text);
+    else this.#earlyTexts.push(text);
     this.#noteRequest(false);
     const characters = [...text.toWellFormed()];
     while (characters.length) this.#send({ type: "text", text: characters.splice(0, SpeechClient.MAX_MESSAGE_CHARS).join("") });
@@ -92,6 +97,13 @@ class SpeechClient {
     return Typing.speakingS(text) / (this.#start.options.speed ?? 1);
   }
 
+  #expect(text) {
+    this.playout.expect(this.#speakingS(text));
+    if (!this.#sendsPassages) return;
+    const lengthsS = text.split(SpeechClient.SENTENCE_BREAK).map((sentence) => this.#speakingS(sentence));
+    this.playout.expectPassages(lengthsS.map((seconds) => Math.min(seconds, SpeechClient.MAX_PASSAGE_S)));
+  }
+
   #noteRequest(isFinal) {
     const silent = !this.playout?.aheadS && !this.playout?.bufferedS;
     if (silent && !this.#request?.isFinal && (!isFinal || this.#request)) this.#request = { at: performance.now(), isFinal };
@@ -108,7 +120,8 @@ class SpeechClient {
   #forgetTurns() {
     this.#outbox = [];
     this.#turnOpen = false;
-    this.#turnsEnding = this.#earlyS = 0;
+    this.#turnsEnding = 0;
+    this.#earlyTexts = [];
     this.#request = null;
   }
 
@@ -189,7 +202,7 @@ class SpeechClient {
       this.#context?.close();
       this.#context = new AudioContext({ sampleRate: rate });
       this.playout = new Playout(this.#context, (inS) => this.#noteFirstSound(inS));
-      this.playout.expect(this.#earlyS);
+      for (const text of this.#earlyTexts.splice(0)) this.#expect(text);
     }
     if (!this.measured) this.rtf = this.playout.rtf = expected_rtf;
     this.ready = true;

@@ -1,9 +1,10 @@
-"""Time the Realtime tab in Chromium with Piper loaded: from a typed clause to sound, and from Stop to silence.
+"""Time the Realtime tab in Chromium with a voice loaded: from a typed clause to sound, and from Stop to silence.
 
-    .venv/bin/python benchmarks/realtime.py
+    .venv/bin/python benchmarks/realtime.py [VOICE]
 
 Sound is read off the samples that reach the page's audio output, and the browser's own output latency is added.
-Set TONEWRIGHT_MODELS to a models root that has Piper, or it is downloaded. The home is a temporary one.
+It also plays a pasted paragraph, and adds up the gaps between the buffers that the page schedules.
+Set TONEWRIGHT_MODELS to a models root that has the built-in voice, or it is downloaded. The home is a temporary one.
 """
 
 import json
@@ -14,14 +15,24 @@ import statistics
 import subprocess
 import sys
 import tempfile
+from itertools import pairwise
 
 from playwright.sync_api import Page, expect, sync_playwright
 
-CLAUSES = ["When the tide went out,", "Good morning to you,", "If you look closely at the map,", "As I was saying,"] * 4
+CLAUSES = ["When the tide went out,", "Good morning to you,", "If you look closely at the map,", "As I was saying,"] * 2
 LONG_TEXT = "Let me tell you the whole history of the lighthouse, starting with the first stone. " * 20
+PARAGRAPH = (
+    "Good evening. The lighthouse that stands at the end of the northern pier was built by forty men in one summer. "
+    "It still works. Every night at dusk, the keeper climbs the stairs and lights the lamp."
+)
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 LISTEN = """
-window.ear = { first: 0, last: 0, asked: 0 };
+window.ear = { first: 0, last: 0, asked: 0, spans: [] };
+const start = AudioBufferSourceNode.prototype.start;
+AudioBufferSourceNode.prototype.start = function (at) {
+  ear.spans.push([at, at + this.buffer.duration]);
+  return start.apply(this, arguments);
+};
 const connect = AudioNode.prototype.connect;
 const taps = new WeakMap();
 AudioNode.prototype.connect = function (target) {
@@ -64,12 +75,27 @@ def to_silence_ms(page: Page) -> float:
     return page.evaluate("ear.last - ear.asked")
 
 
+def play_paragraph(page: Page) -> dict[str, float]:
+    """Play a text whose short sentences come before long ones, which is the hardest case for a slow model."""
+    reset_page(page)
+    page.locator("#realtime-text textarea").fill(PARAGRAPH)
+    page.locator("[data-part=play]").click()
+    page.wait_for_function("ear.first")
+    wait_until_ready(page)
+    gaps_ms = [1000 * (start - end) for (_, end), (start, _) in pairwise(page.evaluate("ear.spans"))]
+    return {"to_sound_ms": round(page.evaluate("ear.first - ear.asked")), "gaps_ms": round(sum(gaps_ms))}
+
+
+def wait_until_ready(page: Page) -> None:
+    expect(page.locator(".console [data-part=status]")).to_have_text("Ready", timeout=240_000)
+
+
 def reset_page(page: Page) -> None:
     page.locator("[data-part=stop]").click()
     page.locator("#realtime-text textarea").fill("")
-    expect(page.locator(".console [data-part=status]")).to_have_text("Ready", timeout=120_000)
+    wait_until_ready(page)
     page.wait_for_timeout(500)
-    page.evaluate("ear.first = 0")
+    page.evaluate("Object.assign(ear, { first: 0, spans: [] })")
 
 
 def report(name: str, times_ms: list[float]) -> None:
@@ -84,13 +110,17 @@ def measure(address: str) -> None:
         page.goto(address)
         page.get_by_role("tab", name="Realtime").click()
         report("clause_to_sound_ms", [to_sound_ms(page, clause) for clause in CLAUSES])
-        report("stop_to_silence_ms", [to_silence_ms(page) for _ in range(10)])
+        print("paragraph", json.dumps(play_paragraph(page)), flush=True)
+        report("stop_to_silence_ms", [to_silence_ms(page) for _ in range(3)])
 
 
 if __name__ == "__main__":
     command = [sys.executable, "-m", "studio", "--no-browser", "--port", "0", "--warm"]
     with tempfile.TemporaryDirectory() as home:
         environment = os.environ | {"TONEWRIGHT_HOME": home}
+        for voice in sys.argv[1:2]:  # speaking downloads it, and the tab starts with the default
+            for arguments in (["speak", "--text", "Hello.", "--voice", voice], ["models", "default", "--voice", voice]):
+                subprocess.run([sys.executable, "-m", "studio", *arguments], env=environment, check=True)
         with subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, text=True) as studio:
             try:
                 assert studio.stderr

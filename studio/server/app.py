@@ -24,12 +24,14 @@ from studio.server.job_routes import job_routes
 from studio.server.lifecycle import Shutdown
 from studio.server.middleware import AccessGuard, PageLimits
 from studio.server.model_routes import model_routes
+from studio.server.openai_requests import SpeechRecipes
 from studio.server.openai_routes import speech_routes
 from studio.server.openapi import openapi_routes
 from studio.server.page_routes import audio_file_routes, desktop_routes
 from studio.server.preview_routes import preview_routes
 from studio.server.protocol import ErrorAnswer, NotFoundError, error_param, error_response, status_and_code
 from studio.server.speech_socket import speech_socket_routes
+from studio.server.voice_picker_routes import voice_picker_routes
 from studio.server.voice_routes import voice_routes
 from studio.streaming.service import StreamService
 from studio.ui.page import mount_page
@@ -64,12 +66,14 @@ def create_app(
         return error_response(500, "failed", str(to_studio_error(error)))
 
     queues = [services.models.transfers, services.queue]
-    api = api_routes(services)
+    recipes = SpeechRecipes(services.resolver.defaults, services.voice_catalog)
+    api = api_routes(services, recipes)
     app.include_router(api)
     app.include_router(openapi_routes(api, needs_token=bool(token)))
-    app.include_router(speech_socket_routes(services.resolver, services.voices, services.streams, services.takes))
+    app.include_router(speech_socket_routes(recipes, services.streams, services.takes))
     app.include_router(audio_file_routes(services.takes, services.voices, services.narrations))
     app.include_router(preview_routes(services.queue))
+    app.include_router(voice_picker_routes(services.voice_catalog))
     app.include_router(export_dialog_routes(services.takes, services.paths.forms))
     app.include_router(cover_routes(OpenedTexts(services.paths.library)))
     app.include_router(desktop_routes(services.paths, queues, shutdown or Shutdown()))
@@ -81,15 +85,19 @@ def create_app(
     return mount_page(app, services)
 
 
-def api_routes(services: Services) -> APIRouter:
+def api_routes(services: Services, recipes: SpeechRecipes) -> APIRouter:
     """Return the public HTTP routes, which are those that `/openapi.json` describes."""
     failure = {"description": "A failure.", "model": ErrorAnswer}
     api = APIRouter(responses={"default": failure}, generate_unique_id_function=lambda route: route.name)
     uploads = services.paths.uploads
     api.include_router(health_routes(services.models, services.queue, services.streams))
     api.include_router(model_routes())
-    api.include_router(speech_routes(services.resolver, services.voices, services.streams))
-    api.include_router(voice_routes(services.voices, services.voice_builder, services.resolver.defaults, uploads))
+    api.include_router(speech_routes(recipes, services.resolver, services.streams))
+    api.include_router(
+        voice_routes(
+            services.voices, services.voice_catalog, services.voice_builder, services.resolver.defaults, uploads
+        )
+    )
     api.include_router(job_routes(services.resolver, services.renderer, services.takes))
     return api
 

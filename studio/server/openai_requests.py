@@ -3,15 +3,18 @@
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from pydantic import BaseModel, Field, ValidationInfo, field_validator
+from pydantic import BaseModel, Field, field_validator, model_validator
 
-from studio.catalog.cards import card_for, cards_for
-from studio.core.errors import FieldError, InputError
+from studio.catalog.cards import Card, card_for, card_named, cards_for
+from studio.catalog.tasks import option_names
+from studio.catalog.voices import ModelVoice, parse_built_in
+from studio.core.errors import FieldError
 from studio.core.formatting import join_words, shorten
+from studio.core.options import Role
 from studio.core.recipe import Recipe
 from studio.core.tasks import SPEAK
-from studio.jobs.resolve import RecipeResolver
-from studio.library.voices import VoiceLibrary
+from studio.jobs.speech.defaults import SpeechDefaults
+from studio.jobs.speech.voice_catalog import VoiceCatalog
 from studio.server.protocol import NotFoundError
 
 OPENAI_MODEL_PREFIXES = ("tts-1", "gpt-")
@@ -48,11 +51,12 @@ class SpeechRequest(BaseModel):
     stream: bool = True  # if false, the response waits for the whole file, whose header then states its length
     options: dict[str, Any] = {}  # any of the model's own options
 
-    @field_validator("*", mode="before")
+    @model_validator(mode="before")
     @classmethod
-    def _default_for_null(cls, value: Any, info: ValidationInfo) -> Any:
-        field = cls.model_fields[str(info.field_name)]
-        return field.default if value is None and not field.is_required() else value
+    def _drop_nulls(cls, fields: Any) -> Any:
+        return (
+            {name: value for name, value in fields.items() if value is not None} if isinstance(fields, dict) else fields
+        )
 
     @field_validator("voice", mode="before")
     @classmethod
@@ -69,41 +73,68 @@ class TranslatedRequest:
     warnings: list[str]
 
 
-def translate_request(resolver: RecipeResolver, voices: VoiceLibrary, request: SpeechRequest) -> TranslatedRequest:
-    recipe = build_speech_recipe(resolver, voices, request.model, request.voice, request.options)
-    card = card_for(SPEAK.name, recipe.model)
-    min_speed, max_speed = card.speech_options.speed_range()
-    speed = min(max(request.speed, min_speed), max_speed)
-    from_instructions = card.speech_options.options_for_instructions(request.instructions)
-    warnings = []
-    if request.instructions.strip() and not from_instructions:
-        warnings.append(f"{card.name} cannot follow these instructions, so it ignored them.")
-    options = {"speed": speed, **from_instructions, **recipe.options, "text": request.input}
-    return TranslatedRequest(replace(recipe, options=options), request.speed / speed, warnings)
+class SpeechRecipes:
+    """Turns the model and the voice that a client names into a recipe. Either may be one of OpenAI's names."""
+
+    def __init__(self, defaults: SpeechDefaults, catalog: VoiceCatalog) -> None:
+        self._defaults = defaults
+        self._catalog = catalog
+
+    def translate(self, request: SpeechRequest) -> TranslatedRequest:
+        voice = request.voice if "voice" in request.model_fields_set else DEFAULT_VOICE_ALIASES[0]
+        recipe = self.build(request.model, voice, request.options | {"text": request.input})
+        card = card_for(SPEAK.name, recipe.model)
+        min_speed, max_speed = card.speech_options.speed_range()
+        speed = min(max(request.speed, min_speed), max_speed)
+        from_instructions = card.speech_options.options_for_instructions(request.instructions)
+        warnings = []
+        if request.instructions.strip() and not from_instructions:
+            warnings.append(f"{card.name} cannot follow these instructions, so it ignored them.")
+        options = {"speed": speed, **from_instructions, **recipe.options}
+        return TranslatedRequest(replace(recipe, options=options), request.speed / speed, warnings)
+
+    def build(self, model: str | None, voice: str | None, options: dict[str, Any]) -> Recipe:
+        """Return a recipe whose model and voice are settled. A text among the options may decide them."""
+        card = _find_card(model)
+        recipe = Recipe(SPEAK.name, card.id if card else None, options, folder=None)
+        if voice and not self._is_alias(voice):
+            with FieldError.naming("voice"):
+                found = self._defaults.chooser.require(voice, recipe.model)
+                name = found.voice.name if isinstance(found, ModelVoice) else found.id
+                return self._defaults.apply(_with_voice(recipe, name))
+        if voice and card and card.speech_options.CAN_CLONE:
+            return replace(recipe, options=self._defaults.with_default_voice(options))
+        settled = self._defaults.apply(recipe)
+        if not voice or any(settled.options.get(name) for name in option_names(Role.CHOOSES_VOICE)):
+            return settled  # it has the default voice, or one of its text's language
+        stand_in = self._find_stand_in(voice.lower(), card, options)
+        return self._defaults.apply(_with_voice(recipe, stand_in)) if stand_in else settled
+
+    def _is_alias(self, name: str) -> bool:
+        """Return whether a name is one of OpenAI's, and no voice in the library has it."""
+        name = name.lower()
+        return name in DEFAULT_VOICE_ALIASES and all(voice.name.lower() != name for voice in self._catalog.saved())
+
+    def _find_stand_in(self, alias: str, card: Card | None, options: dict[str, Any]) -> str | None:
+        """Return the built-in voice for one of OpenAI's names, if the named model and the options allow one."""
+        if card:
+            if card.id == self._defaults.card().id and parse_built_in(self._defaults.voice(), card.id):
+                return self._defaults.voice()
+            return card.voice_options.OPENAI_VOICES.get(alias) if card.has_voices else None
+        name = self._catalog.for_openai_name(alias)
+        entry = self._catalog.find(name) if name else None
+        return name if entry and entry.model and card_named(entry.model).accepts(SPEAK.name, options) else None
 
 
-def build_speech_recipe(
-    resolver: RecipeResolver, voices: VoiceLibrary, model: str | None, voice: str | None, options: dict[str, Any]
-) -> Recipe:
-    """Return the recipe for a client's model and voice. OpenAI's names for them stand for the user's defaults."""
-    if voice and not _means_default_voice(voices, voice):
-        try:
-            options = options | {"voice": voices.require(voice).id}
-        except InputError as error:
-            raise FieldError.at("voice", str(error)) from None
+def _find_card(model: str | None) -> Card | None:
+    """Return the model of that name, or None if the name leaves the choice to the studio, as OpenAI's do."""
     cards = {card.id: card for card in cards_for(SPEAK.name)}
-    if not model or (model.startswith(OPENAI_MODEL_PREFIXES) and model not in cards):
-        recipe = resolver.defaults.apply(Recipe(SPEAK.name, None, options, folder=None))
-        return replace(recipe, model=resolver.card_for(recipe).id)
-    if model not in cards:
-        message = f"There is no speech model {shorten(model, 40)!r}; choose {join_words(cards, 'or')}."
-        raise NotFoundError.at("model", message)
-    if voice and cards[model].speech_options.CAN_CLONE:
-        options = resolver.defaults.with_default_voice(options)
-    return Recipe(SPEAK.name, model, options, folder=None)
+    if model in cards or not model or model.startswith(OPENAI_MODEL_PREFIXES):
+        return cards.get(model or "")
+    raise NotFoundError.at(
+        "model", f"There is no speech model {shorten(model, 40)!r}; choose {join_words(cards, 'or')}."
+    )
 
 
-def _means_default_voice(voices: VoiceLibrary, name: str) -> bool:
-    """Return whether a name is one of OpenAI's, and no voice in the library has it."""
-    name = name.lower()
-    return name in DEFAULT_VOICE_ALIASES and all(voice.name.lower() != name for voice in voices.list_saved())
+def _with_voice(recipe: Recipe, voice: str) -> Recipe:
+    return replace(recipe, options={**recipe.options, "voice": voice})

@@ -18,8 +18,7 @@ from studio.core.events import Audio, WarningEvent
 from studio.core.formatting import replace_surrogates, shorten
 from studio.jobs.resolve import RecipeResolver
 from studio.library.take import SYNTHETIC_SPEECH
-from studio.library.voices import VoiceLibrary
-from studio.server.openai_requests import SpeechRequest, TranslatedRequest, translate_request
+from studio.server.openai_requests import SpeechRecipes, SpeechRequest, TranslatedRequest
 from studio.server.openapi import file_answers, json_body
 from studio.server.protocol import error_object, parse_request, read_body, status_and_code
 from studio.speech.options import NothingToSayError
@@ -36,12 +35,12 @@ MAX_WARNING_HEADERS = 5
 MAX_WARNING_CHARS = 300
 
 
-def speech_routes(resolver: RecipeResolver, voices: VoiceLibrary, streams: StreamService) -> APIRouter:
+def speech_routes(recipes: SpeechRecipes, resolver: RecipeResolver, streams: StreamService) -> APIRouter:
     router = APIRouter(prefix="/v1")
 
     def prepare_response(request: SpeechRequest) -> Response:
         """Check the whole text at once, so that it can be refused or warned about before any wait."""
-        translated = translate_request(resolver, voices, request)
+        translated = recipes.translate(request)
         try:
             translated.warnings.extend(resolver.warnings(resolver.resolve(translated.recipe)))
         except NothingToSayError:

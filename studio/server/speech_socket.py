@@ -10,10 +10,8 @@ from fastapi import APIRouter, WebSocket, WebSocketDisconnect
 
 from studio.audio.live_encoding import LiveEncoder
 from studio.core.errors import BusyError, InputError, StudioError
-from studio.jobs.resolve import RecipeResolver
 from studio.library.takes import TakeLibrary
-from studio.library.voices import VoiceLibrary
-from studio.server.openai_requests import build_speech_recipe
+from studio.server.openai_requests import SpeechRecipes
 from studio.server.protocol import TooLargeError, parse_request
 from studio.server.socket_messages import (
     CLIENT_MESSAGE,
@@ -39,15 +37,13 @@ BYTES_PER_SAMPLE = 2
 StreamOpener = Callable[[StartMessage, EventHandler], Stream]
 
 
-def speech_socket_routes(
-    resolver: RecipeResolver, voices: VoiceLibrary, streams: StreamService, takes: TakeLibrary
-) -> APIRouter:
+def speech_socket_routes(recipes: SpeechRecipes, streams: StreamService, takes: TakeLibrary) -> APIRouter:
     router = APIRouter()
     connections: set[SocketConnection] = set()
     delete_temporary_sessions(takes)
 
     def open_stream(start: StartMessage, on_event: EventHandler) -> Stream:
-        recipe = build_speech_recipe(resolver, voices, start.model, start.voice, start.options)
+        recipe = recipes.build(start.model, start.voice, start.options)
         stream = streams.open(recipe, on_event)
         if start.is_from_page:
             stream.record_to(SessionRecorder.for_page(takes))

@@ -1,6 +1,7 @@
 """The routes that list, add and remove voices, in the shapes that OpenAI's client and Open WebUI use."""
 
 import asyncio
+from dataclasses import asdict
 from datetime import datetime
 from pathlib import Path
 from typing import Literal
@@ -11,10 +12,13 @@ from pydantic import BaseModel, Field
 from studio.core.errors import FieldError, InputError
 from studio.jobs.speech.defaults import SpeechDefaults
 from studio.jobs.speech.voice_builder import VoiceBuilder
+from studio.jobs.speech.voice_catalog import VoiceCatalog, VoiceEntry
+from studio.library.voice import Voice
 from studio.library.voices import MAX_TRANSCRIPT_CHARS, VoiceLibrary
 from studio.server.openapi import form_body
 from studio.server.protocol import NotFoundError, wait_for_job
 from studio.server.uploads import UploadField, receive_form
+from studio.text.languages import language_code
 
 NO_CONSENT = ("", "false", "no", "0")
 
@@ -34,6 +38,12 @@ class ListedVoice(BaseModel):
 
     id: str
     name: str
+    model: str | None = Field(default=None, description="Only a built-in voice has a model, and the fields below.")
+    language: str = ""
+    region: str = ""
+    gender: str = ""
+    licence: str = ""
+    downloaded: bool = True
 
 
 class VoiceList(BaseModel):
@@ -63,13 +73,20 @@ class RemovedVoice(BaseModel):
     deleted: bool = True
 
 
-def voice_routes(voices: VoiceLibrary, builder: VoiceBuilder, defaults: SpeechDefaults, uploads: Path) -> APIRouter:
+def voice_routes(
+    voices: VoiceLibrary, catalog: VoiceCatalog, builder: VoiceBuilder, defaults: SpeechDefaults, uploads: Path
+) -> APIRouter:
     router = APIRouter(prefix="/v1/audio/voices")
 
     @router.get("")
-    def list_voices() -> VoiceList:
-        names = ["default", *(voice.name for voice in voices.list_saved())]
-        return VoiceList(voices=[ListedVoice(id=name, name=name) for name in names])
+    def list_voices(language: str | None = None) -> VoiceList:
+        """List the voices. `language` leaves out the built-in ones of other languages."""
+        try:
+            built_in = catalog.built_in(language_code(language))
+        except ValueError as error:
+            raise FieldError.at("language", str(error)) from None
+        listed = map(_describe_voice, [*catalog.saved(), *built_in])
+        return VoiceList(voices=[ListedVoice(id="default", name="default"), *listed])
 
     @router.post("", openapi_extra=form_body(NewVoice))
     async def add_voice(request: Request) -> AddedVoice:
@@ -100,10 +117,16 @@ def voice_routes(voices: VoiceLibrary, builder: VoiceBuilder, defaults: SpeechDe
     def remove_voice(name: str) -> RemovedVoice:
         """Delete a saved voice, with its recording. Takes that were made with it are kept."""
         try:
-            voice = voices.require(name)
+            voice = defaults.chooser.require(name)
         except InputError as error:
             raise NotFoundError(str(error)) from None
+        if not isinstance(voice, Voice):
+            raise InputError(f"{voice.voice.name} is a built-in voice; only a saved one can be removed here.")
         defaults.remove_voice(voice)
         return RemovedVoice(id=voice.name)
 
     return router
+
+
+def _describe_voice(voice: VoiceEntry) -> ListedVoice:
+    return ListedVoice.model_validate(asdict(voice) | {"id": voice.name})

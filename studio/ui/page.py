@@ -25,7 +25,7 @@ from studio.ui.tabs.welcome import WelcomeTab
 from studio.ui.widgets.music_panel import MusicServices
 from studio.ui.widgets.take_cards import TakeCards
 
-STYLES = ("studio.css", "player.css", "cloning.css", "realtime.css", "narration.css", "export.css")
+STYLES = ("studio.css", "player.css", "cloning.css", "realtime.css", "narration.css", "export.css", "voice_picker.css")
 SCRIPTS = (
     "window.js",
     "player.js",
@@ -34,6 +34,7 @@ SCRIPTS = (
     "narration.js",
     "focus.js",
     "export.js",
+    "voice_picker.js",
     "playout.js",
     "preview.js",
 )
@@ -162,6 +163,7 @@ def _add_cloning_tab(tab: gr.Tab, services: Services, take_cards: TakeCards) -> 
     return CloningTab(
         tab,
         voices=services.voices,
+        catalog=services.voice_catalog,
         voice_builder=services.voice_builder,
         resolver=services.resolver,
         renderer=services.renderer,
@@ -178,6 +180,7 @@ def _add_narration_tab(tab: gr.Tab, services: Services, take_cards: TakeCards) -
         narration=services.narration_service,
         takes=services.takes,
         voices=services.voices,
+        catalog=services.voice_catalog,
         queue=services.queue,
         models=services.models,
         paths=services.paths,
@@ -190,7 +193,7 @@ def _add_realtime_tab(tab: gr.Tab, services: Services, take_cards: TakeCards) ->
         tab,
         streams=services.streams,
         recorder=SessionRecorder.for_page(services.takes),
-        voices=services.voices,
+        catalog=services.voice_catalog,
         defaults=services.resolver.defaults,
         models=services.models,
         take_cards=take_cards,

@@ -62,10 +62,10 @@ class TabRouter:
 
     def on_card_button(self, values: Values, event: gr.EventData) -> Updates:
         """Handle a card's button that leads to a tab. `feed.js` lists these actions."""
-        editor = self._tabs.cloning.editor
+        cloning = self._tabs.cloning
         with show_errors():
             if event.action == "use":
-                return editor.show_voice(self._voices.require(str(event.subject)))
+                return cloning.open_voice(self._voices.require(str(event.subject)))
             if not (take := self._takes.get(str(event.subject))):
                 raise InputError("That take is no longer in the library.")
             if event.action == "send":
@@ -73,7 +73,7 @@ class TabRouter:
             if event.action == "finish":
                 return self._finish_draft(take, values)
             if event.action == "clone":
-                return editor.open_take(take) | self._open_tab("cloning")
+                return cloning.open_take(take) | self._open_tab("cloning")
             return self._reuse_settings(take, values)
 
     def open_file(self, file: Path, name: str, values: Values) -> Updates:
@@ -136,7 +136,7 @@ class TabRouter:
 
     def _show_recipe(self, recipe: Recipe, parent_id: str | None, values: Values) -> Updates:
         is_speech = recipe.task == SPEAK.name
-        card = card_for(recipe.task, recipe.model) if is_speech else self._resolver.card_for(recipe)
+        card = card_for(recipe.task, recipe.model) if is_speech and recipe.model else self._resolver.card_for(recipe)
         declared = card.options(recipe.task)
         # Settings are worth having even when their source is on another computer.
         missing_source = dict.fromkeys(declared.names_of(Role.SOURCE), "elsewhere")

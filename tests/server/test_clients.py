@@ -15,6 +15,7 @@ from starlette.testclient import WebSocketDenialResponse
 from studio.app.services import Services
 from studio.audio.encoding import encode
 from studio.audio.live_encoding import FORMATS
+from studio.catalog.cards import Card
 from studio.core.errors import InputError
 from studio.core.paths import Paths
 from studio.hardware.planner import PlanPreference
@@ -22,6 +23,7 @@ from studio.server import uploads
 from studio.server.allow_list import AllowList
 from studio.server.app import create_app
 from studio.server.middleware import AccessGuard
+from studio.server.openai_requests import SpeechRecipes, SpeechRequest
 from tests.support.api import decoded, pcm
 from tests.support.helpers import is_one_sentence, tone
 
@@ -84,6 +86,36 @@ def test_silence_comes_as_events_too(api):
     *deltas, done = map(json.loads, re.findall("data: (.*)", answer.text))
     assert b"".join(base64.b64decode(delta["audio"]) for delta in deltas) == bytes(14_400)
     assert done["type"] == "speech.audio.done"
+
+
+def test_built_in_voices_are_listed_but_cannot_be_removed(api):
+    voices = {voice["id"]: voice for voice in api.get("/v1/audio/voices?language=English").json()["voices"]}
+    assert {voice["language"] for voice in voices.values()} == {"", "en"}
+    assert [voices["bm_george"][key] for key in ("model", "region", "gender")] == ["kokoro", "GB", "male"]
+    assert api.get("/v1/audio/voices?language=Elvish").json()["error"]["param"] == "language"
+    assert "built-in" in api.delete("/v1/audio/voices/bm_george").json()["error"]["message"]
+
+
+def test_openais_names_are_different_voices_once_kokoro_is_there(studio, monkeypatch):
+    def translate(text="Good morning.", **fields):
+        recipe = recipes.translate(SpeechRequest(input=text, **fields)).recipe
+        return recipe.model, recipe.options.get("voice")
+
+    recipes = SpeechRecipes(studio.resolver.defaults, studio.voice_catalog)
+    assert translate(voice="nova") == ("piper", None)
+    assert translate(voice="onyx", model="kokoro") == ("kokoro", "am_onyx")
+    assert translate(voice="en_US-john-medium") == ("piper", "en_US-john-medium")
+    with pytest.raises(InputError, match="a voice of Kokoro") as refusal:
+        translate(voice="af_heart", model="piper")
+    assert refusal.value.field == "voice"
+
+    monkeypatch.setattr(Card, "missing", lambda card, root: [])
+    assert [translate(voice=name) for name in ("Nova", "onyx")] == [("kokoro", "af_nova"), ("kokoro", "am_onyx")]
+    assert translate() == translate(voice=None) == translate(voice="nova", model="piper") == ("piper", None)
+    assert translate("Guten Morgen, wie geht es Ihnen heute?", voice="nova")[1].startswith("de_DE")
+    studio.resolver.defaults.choose(None, "bm_george")
+    assert translate(voice="nova") == translate(voice="nova", model="kokoro") == ("kokoro", "bm_george")
+    studio.paths.settings.unlink()
 
 
 def test_openais_client_adds_and_removes_a_voice(client, api, studio, monkeypatch):

@@ -18,7 +18,7 @@ from studio.audio.live_encoding import FORMATS, MEDIA_TYPES, LiveEncoder
 from studio.core.errors import StudioError
 from studio.core.events import Audio
 from studio.core.recipe import Recipe
-from studio.server.openai_requests import SpeechRequest, translate_request
+from studio.server.openai_requests import SpeechRecipes, SpeechRequest
 from tests.support.api import KETTLE, LIGHTHOUSE, at_rest, decoded, occupied, pcm, word_errors
 from tests.support.helpers import is_one_sentence, tone, wait_until
 from tests.support.meter import PCM_FLAGS, metered
@@ -222,7 +222,8 @@ def ada(services):
 
 
 def translate(services, **fields):
-    translated = translate_request(services.resolver, services.voices, SpeechRequest(input="Hello there.", **fields))
+    recipes = SpeechRecipes(services.resolver.defaults, services.voice_catalog)
+    translated = recipes.translate(SpeechRequest(**{"input": "Hello there."} | fields))
     options = {name: value for name, value in translated.recipe.options.items() if name != "text"}
     return translated.recipe.model, options, translated.tempo
 
@@ -274,6 +275,7 @@ def test_models_and_voices_are_listed(client, address, live):
     }
     assert client.models.retrieve("piper").object == "model"
     voices = httpx.get(f"http://{address}/v1/audio/voices").json()["voices"]
-    assert [voice["name"] for voice in voices] == ["default", *(voice.name for voice in live.voices.list_saved())]
+    unbound = [voice["name"] for voice in voices if not voice["model"]]
+    assert unbound == ["default", *(voice.name for voice in live.voices.list_saved())]
     with pytest.raises(openai.NotFoundError, match="There is no POST"):
         client.embeddings.create(model="any", input="Any")

@@ -99,6 +99,22 @@ def music_model(page, name):
     return page.get_by_role("radio", name=re.compile(rf"^{re.escape(name)}( ·|$)"))
 
 
+def voice_button(page, label):
+    return page.locator(".voice-slots button", has=page.get_by_text(label, exact=True)).filter(visible=True)
+
+
+def chosen_voice(page, label):
+    return voice_button(page, label).locator(".name")
+
+
+def choose_voice(page, label, name):
+    voice_button(page, label).click()
+    page.get_by_label("Find a voice").fill(name)
+    expect(page.locator("#voice-picker li strong").first).to_have_text(name)
+    press(page, f"Use {name}")
+    expect(chosen_voice(page, label)).to_have_text(name)
+
+
 def drop(page, file):
     script = """([name, content]) => {
         const dataTransfer = new DataTransfer();

@@ -14,7 +14,18 @@ from studio.core.paths import Paths
 from studio.hardware.planner import PlanPreference
 from studio.library.narrations import NarrationLibrary
 from tests.library.faults.writers import FIRST_LIBRARY
-from tests.support.browser import MARKUP, choose, drop, field, look, open_tab, press, studio_open
+from tests.support.browser import (
+    MARKUP,
+    choose,
+    choose_voice,
+    chosen_voice,
+    drop,
+    field,
+    look,
+    open_tab,
+    press,
+    studio_open,
+)
 from tests.support.helpers import wait_until
 from tests.support.hub import serving
 from tests.support.takes import add_voice, rename_voice
@@ -45,7 +56,7 @@ def test_a_script_is_narrated_and_one_sentence_fixed(with_piper, browser, page, 
         expect(first.locator("#narration-preview")).to_contain_text("Ann and Ben have the same voice")
         field(first, "Text or script").fill(SCRIPT)
         expect(first.locator("#narration-preview")).to_contain_text("Ann Then we wait.")
-        choose(first, "Voice of Ben", "Piper")
+        choose_voice(first, "Voice of Ben", "en_US-ljspeech-medium")
         first.get_by_role("button", name="More options").click()
         field(first, "Retries").fill("0")
         look(first, "narration-empty")
@@ -62,7 +73,7 @@ def test_a_script_is_narrated_and_one_sentence_fixed(with_piper, browser, page, 
         )
         expect(rows.first).to_contain_text("Whisper heard")
         (narration_id,), before = with_piper.version_ids(), kept()
-        assert with_piper.get(narration_id).direction.speakers == {"Ben": "piper"}
+        assert with_piper.get(narration_id).direction.speakers == {"Ben": "en_US-ljspeech-medium"}
         card.locator("audio").evaluate("audio => (audio.onplaying = () => (window.playedFrom ??= audio.currentTime))")
         rows.nth(3).locator(".jump").click()
         start_s = with_piper.result(narration_id).passages[2].start_s
@@ -139,7 +150,7 @@ def test_what_the_tab_shows_is_sent_after_a_restart_and_damaged_narrations_stay_
     def expect_form_restored():
         expect(page.get_by_role("button", name="Close play.txt")).to_be_visible()
         expect(page.get_by_label("Text or script")).to_be_hidden()
-        expect(field(page, "Voice of Di")).to_have_value("Nana")
+        expect(chosen_voice(page, "Voice of Di")).to_have_text("Nana")
         expect(page.get_by_role("button", name="OmniVoice options")).to_be_visible()
         expect(page.locator("#narration-preview")).to_contain_text("Di Only me.")
 
@@ -162,7 +173,7 @@ def test_what_the_tab_shows_is_sent_after_a_restart_and_damaged_narrations_stay_
             expect(field(page, "Say these differently")).to_have_value("Cy = Sigh\nDi = Dye")
             choose(page, "Model", "OmniVoice")
             drop(page, book)
-            choose(page, "Voice of Di", "Gran")
+            choose_voice(page, "Voice of Di", "Gran")
             wait_until(
                 lambda: page.wait_for_timeout(50) or any(gran.id in one.read_text() for one in home.glob("forms/narr*"))
             )

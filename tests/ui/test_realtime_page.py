@@ -17,7 +17,17 @@ from studio.core.recipe import Recipe
 from studio.hardware.planner import PlanPreference
 from studio.library.voices import VoiceLibrary
 from studio.streaming.recorder import SessionRecorder
-from tests.support.browser import MARKUP, choose, field, look, open_tab, read_forms, studio_open
+from tests.support.browser import (
+    MARKUP,
+    choose,
+    choose_voice,
+    chosen_voice,
+    field,
+    look,
+    open_tab,
+    read_forms,
+    studio_open,
+)
 from tests.support.helpers import tone, wait_until
 
 RATE = 22_050
@@ -85,6 +95,12 @@ def test_a_stall_makes_no_click_and_lengthens_the_lead_so_that_the_next_is_not_h
     assert len(find_runs(heard)) == 2
     assert abs(np.count_nonzero(heard) - len(pcm)) <= 4
     assert np.abs(np.diff(heard)).max() < 1100  # no more than the sound's own roughness
+
+
+def test_a_short_opening_waits_for_the_long_sentence_after_it(page):
+    steps = turn_steps(noisy_pcm(9), [RATE, 8 * RATE], 0.45)
+    ((start, _),) = find_runs(render_playout(page, [[0.1, "expectPassages", [1.2, 7]], *steps], 0.45))
+    assert start / RATE < steps[-1][0] - 0.5
 
 
 def test_stop_fades_out_and_the_next_turn_is_clean(page):
@@ -280,7 +296,7 @@ def test_a_model_says_what_it_needs_and_when_it_cannot_keep_up(studio, page):
     expect(page.get_by_role("tab", name="Voice cloning")).to_have_attribute("aria-selected", "true")
     add_voice(studio[1], MARKUP[:60])
     open_tab(page, "Realtime")
-    expect(field(page, "Voice")).to_have_value(MARKUP[:60].strip())
+    expect(chosen_voice(page, "Voice")).to_have_text(MARKUP[:60].strip())
     choose(page, "Model", "OmniVoice")
     expect(page.locator("#realtime-choice")).to_contain_text("is not on this computer yet")
     expect(page.locator("#realtime-omnivoice-feed")).to_contain_text(re.compile("CC-BY-NC.*Download", re.DOTALL))
@@ -303,20 +319,20 @@ def test_the_tab_follows_its_voice_through_renames_and_a_session_brings_its_choi
     box = open_realtime_tab(page, studio)
     page.locator("#speak-feed .take", has_text="A long story").get_by_role("button", name="Reuse settings").click()
     expect(field(page, "Model")).to_have_value("GPT-SoVITS")
-    expect(field(page, "Voice")).to_have_value("Gran")
+    expect(chosen_voice(page, "Voice")).to_have_text("Gran")
     expect(choice_element(page)).to_have_attribute("data-choice", re.compile(rf'"speed": 1.25.*{gran.id}'))
     assert box.input_value() == ("A long story. " * 1500).strip()
 
     gran = voices.save(gran, "Nana", "Words.", "", True)
     voices.save(bob, "Gran", "Words.", "", True)
     reopen_tab(page)
-    expect(field(page, "Voice")).to_have_value("Nana")
+    expect(chosen_voice(page, "Voice")).to_have_text("Nana")
     voices.remove(gran)
     reopen_tab(page)
-    expect(field(page, "Voice")).to_have_value("Deleted voice")
+    expect(chosen_voice(page, "Voice")).to_have_text("A deleted voice")
     expect(choice_element(page)).to_contain_text("no longer in the library")
     look(page, "realtime-deleted")
-    choose(page, "Voice", "Gran")
+    choose_voice(page, "Voice", "Gran")
     expect(choice_element(page)).to_have_attribute("data-choice", re.compile(bob.id))
 
     add_voice(voices, "Abe")  # this name comes first in the list

@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 from studio.library.narrations import NarrationLibrary
 from tests.library.faults.writers import FIRST_LIBRARY
-from tests.support.browser import MARKUP, TABS, choose, drop, field, look, open_tab, press, studio_open
+from tests.support.browser import MARKUP, TABS, choose, choose_voice, drop, field, look, open_tab, press, studio_open
 from tests.support.helpers import wait_until
 from tests.support.hub import serving
 
@@ -168,7 +168,7 @@ def test_users_text_stays_text_and_uploads_leave_nothing(address, own_home, page
         expect_markup_as_text(part)
     open_tab(page, "Realtime")
     choose(page, "Model", "OmniVoice")
-    choose(page, "Voice", MARKUP)
+    choose_voice(page, "Voice", MARKUP)
     page.get_by_role("button", name="Use it from a program").click()
     expect(page.locator(".api pre")).to_contain_text(f"voice={MARKUP!r}")
 

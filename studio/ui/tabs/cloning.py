@@ -6,7 +6,7 @@ from typing import Any
 
 import gradio as gr
 
-from studio.catalog.cards import Card, cards_for
+from studio.catalog.cards import Card, card_named, cards_for
 from studio.core.errors import InputError, StudioError
 from studio.core.options import Role
 from studio.core.paths import Paths
@@ -18,6 +18,9 @@ from studio.jobs.render import RenderService
 from studio.jobs.resolve import RecipeResolver
 from studio.jobs.speech.preview import preview_speech
 from studio.jobs.speech.voice_builder import VoiceBuilder
+from studio.jobs.speech.voice_catalog import VoiceCatalog
+from studio.library.take import Take
+from studio.library.voice import Voice
 from studio.library.voices import VoiceLibrary
 from studio.speech.cloning import CloningOptions
 from studio.speech.options import VoiceDesign
@@ -25,15 +28,18 @@ from studio.ui.events import Updates, Values, on_changes
 from studio.ui.messages import show_errors, show_info, show_warning
 from studio.ui.rendering import render, render_notice, static_html
 from studio.ui.saved_forms import SavedForm
+from studio.ui.voice_search import find_voice
 from studio.ui.widgets.feed import FeedItem, add_feed, scroll_to_feed_after
 from studio.ui.widgets.form import OptionsForm
 from studio.ui.widgets.replaced_texts import ReplacedTexts
 from studio.ui.widgets.speech_options import SpeechModelOptions, add_language_picker
 from studio.ui.widgets.take_cards import TakeCards
 from studio.ui.widgets.voice_editor import VoiceEditor
+from studio.ui.widgets.voice_picker import VoicePicker, VoiceSlot
 
 EXAMPLE_LINE = "The 9:15 train to Dover costs $12.50, and it is never late."
 ANY_TRAIT = "any"
+OPEN_VOICE = "The one under Make a voice"
 
 
 class VoiceDesigner:
@@ -74,6 +80,7 @@ class CloningTab:
         tab: gr.Tab,
         *,
         voices: VoiceLibrary,
+        catalog: VoiceCatalog,
         voice_builder: VoiceBuilder,
         resolver: RecipeResolver,
         renderer: RenderService,
@@ -83,6 +90,7 @@ class CloningTab:
         take_cards: TakeCards,
     ) -> None:
         self._voices = voices
+        self._catalog = catalog
         self._resolver = resolver
         self._renderer = renderer
         self._models = models
@@ -123,7 +131,13 @@ class CloningTab:
         language = "" if options["language"] in (None, "auto") else options["language"]
         updates = self._form.show_options({**options, "language": language}) | {self._chosen_models: [model]}
         updates |= self._model_options[model].show_options(options) | self._show_voice(model, options)
-        return self._replaced.keep_typed(values, updates)
+        return self._replaced.keep_typed(values, updates | {self._built_in: ""})
+
+    def open_voice(self, voice: Voice) -> Updates:
+        return self.editor.show_voice(voice) | {self._built_in: ""}
+
+    def open_take(self, take: Take) -> Updates:
+        return self.editor.open_take(take) | {self._built_in: ""}
 
     def _add_designer(self) -> VoiceDesigner | None:
         for card in self._cards.values():
@@ -135,6 +149,8 @@ class CloningTab:
         form = self._form
         line = form.add("text", label="Line", info=None, value=EXAMPLE_LINE, lines=3, max_lines=12, autoscroll=False)
         self._replaced = ReplacedTexts(line, "Other lines")
+        self._built_in = gr.Textbox("", visible=False)  # a built-in voice that speaks in place of the editor's
+        self._picker = VoicePicker(self._catalog, [VoiceSlot("Voice", "", OPEN_VOICE)])
         choices = [(card.name, model) for model, card in self._cards.items()]
         downloaded = [model for model, card in self._cards.items() if not card.missing(self._models.store.root)]
         self._chosen_models = gr.CheckboxGroup(choices, value=downloaded or list(self._cards)[:1], label="Models")
@@ -146,7 +162,10 @@ class CloningTab:
 
     def _connect(self, preview_on: list[Any]) -> None:
         """Wire the events, and declare what the router may update and what is saved."""
-        settings: dict[str, Any] = self._form.controls | {"models": self._chosen_models}
+        settings: dict[str, Any] = self._form.controls | {
+            "models": self._chosen_models,
+            "built_in_voice": self._built_in,
+        }
         for options in self._model_options.values():
             settings |= options.saved_controls
         saved = settings | {"replaced_lines": self._replaced.state}
@@ -155,7 +174,9 @@ class CloningTab:
         self.outputs = [*self.editor.outputs, *saved.values(), self._replaced.view]
 
         changes = [*preview_on, self.editor.change, *(control.change for control in settings.values())]
-        on_changes(changes, self._render_preview, inputs, self._preview)
+        on_changes(changes, self._show_preview, inputs, [self._preview, self._picker.view, self._chosen_models])
+        self._picker.on_choice(self._choose_voice, [self._built_in], [*self.editor.outputs, self._built_in])
+        self.editor.uploaded(None, None, self._built_in, js="() => ''")
         scroll_to_feed_after(self._speak_button.click(self._speak, inputs), "cloning")
         if designer := self._designer:
             saved |= designer.controls
@@ -181,35 +202,56 @@ class CloningTab:
         return updates
 
     def _read_recipe(self, model: str, values: Values, voice_options: dict[str, Any]) -> Recipe:
-        options = self._model_options[model].read_options(values) | self._form.read_options(values) | voice_options
+        own = self._model_options[model].read_options(values) if model in self._model_options else {}
+        options = own | self._form.read_options(values) | voice_options
         return Recipe(SPEAK.name, model, options, folder=None)
 
-    def _render_preview(self, values: Values) -> str:
-        """Render the words that will be spoken, and each model's licence, wait and warnings."""
-        rows = [self._preview_model(model, values) for model in values[self._chosen_models]]
+    def _choose_voice(self, _values: Values, _key: str, voice: str) -> Updates:
+        saved = self._voices.get(voice)
+        return self.open_voice(saved) if saved else {self._built_in: voice}
+
+    def _read_models(self, values: Values) -> list[str]:
+        """Return the models that will speak: the ticked ones, or the one whose built-in voice is chosen."""
+        entry = find_voice(self._catalog, values[self._built_in])
+        return [entry.model] if entry and entry.model else values[self._chosen_models]
+
+    def _read_voice(self, values: Values) -> dict[str, Any]:
+        return {"voice": values[self._built_in]} if values[self._built_in] else self.editor.read_options(values)
+
+    def _show_preview(self, values: Values) -> Updates:
+        """Show the voice, the words that will be spoken, and each model's licence, wait and warnings."""
+        built_in = values[self._built_in]
+        rows = [self._preview_model(model, values) for model in self._read_models(values)]
         words = next((row["words"] for row in rows if row["words"]), None)
-        return render("cloning_preview", words=words, rows=rows, voice=self.editor.read_name(values))
+        preview = render("cloning_preview", words=words, rows=rows, voice=built_in or self.editor.read_name(values))
+        updates = {self._preview: preview, self._chosen_models: gr.update(visible=not built_in)}
+        return updates | self._picker.show(VoiceSlot("Voice", built_in, OPEN_VOICE))
 
     def _preview_model(self, model: str, values: Values) -> dict[str, Any]:
-        card = self._cards[model]
+        card = card_named(model)
         line = self._form.read_options(values)
         row = {"card": card, "to_fetch": self._models.store.bytes_to_fetch(card), "words": None, "wait_s": None}
+        row["licence"] = card.licence
+        language = line.get("language")
+        if built_in := find_voice(self._catalog, values[self._built_in]):
+            row |= {"to_fetch": built_in.download_bytes, "licence": built_in.licence}
+            language = language or built_in.language
         try:
-            spoken = preview_speech(line["text"], line.get("language"), model, line["rewrite"])
+            spoken = preview_speech(line["text"], language, model, line["rewrite"])
             row |= {"words": [passage.spoken for passage in spoken.passages], "warnings": spoken.warnings}
         except StudioError as error:
             row["warnings"] = [error.ui_message]
         with suppress(StudioError):  # there may be no voice yet, which Speak will say
-            resolved = self._resolver.resolve(self._read_recipe(model, values, self.editor.read_options(values)))
+            resolved = self._resolver.resolve(self._read_recipe(model, values, self._read_voice(values)))
             row["wait_s"] = self._renderer.estimator.total_s(resolved)
         return row
 
     @show_errors()
     def _speak(self, values: Values) -> None:
-        if not values[self._chosen_models]:
+        if not (models := self._read_models(values)):
             raise InputError("Tick at least one model.")
-        voice_options = self.editor.read_options(values)
-        for model in values[self._chosen_models]:
+        voice_options = self._read_voice(values)
+        for model in models:
             self._submit(model, values, voice_options)
 
     def _design(self, values: Values) -> None:
@@ -218,7 +260,7 @@ class CloningTab:
 
     def _submit(self, model: str, values: Values, voice_options: dict[str, Any]) -> None:
         """Queue one model's take. A refusal is only a warning, so that it does not hold up the other models."""
-        card = self._cards[model]
+        card = card_named(model)
         try:
             if self._models.needs_consent(card) and card not in self._requested_cards:
                 self._requested_cards.append(card)

@@ -19,6 +19,7 @@ from studio.documents.loading import SUFFIXES, assign_speakers, parse_manuscript
 from studio.documents.manuscript import DIALOGUE, Manuscript
 from studio.jobs.models import ModelService
 from studio.jobs.queue import JobQueue
+from studio.jobs.speech.voice_catalog import VoiceCatalog
 from studio.library.narration_inputs import OpenedText, OpenedTexts
 from studio.library.narration_records import LOUDNESS_TARGETS, Loudness, Narration, NarrationOptions
 from studio.library.take_records import IMPORTED
@@ -61,6 +62,7 @@ class NarrationTab:
         narration: NarrationService,
         takes: TakeLibrary,
         voices: VoiceLibrary,
+        catalog: VoiceCatalog,
         queue: JobQueue,
         models: ModelService,
         paths: Paths,
@@ -78,7 +80,7 @@ class NarrationTab:
             with gr.Column(min_width=320):
                 self._add_text()
                 self._book = BookPanel()
-                self._cast = CastPicker(voices, tab)
+                self._cast = CastPicker(catalog, tab)
                 self._add_model_options(tab, voices, paths)
                 self._add_options()
                 self._preview = static_html(elem_id="narration-preview")
@@ -205,7 +207,7 @@ class NarrationTab:
 
     def _restore(self, values: Values) -> Updates:
         """Show the file, the voices and the model's options that the saved values stand for."""
-        updates = self._cast.refresh_narrator(values) | self._offer_music(values)
+        updates = self._offer_music(values)
         updates |= self._show_model_options(values[self._cast.model])
         for options in self._model_options.values():
             updates |= options.restore(values)
@@ -260,7 +262,7 @@ class NarrationTab:
         updates: Updates = {}
         try:
             narration, voices = self._read_narration(values)
-            updates = self._cast.show_speakers(values, voices)
+            updates = self._cast.show_speakers(voices)
             narration_job = self._service.plan(narration)
         except StudioError as error:
             return updates | {self._preview: render_notice(error.ui_message, "warning")}

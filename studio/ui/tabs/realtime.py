@@ -16,7 +16,8 @@ from studio.core.recipe import Recipe
 from studio.core.tasks import SPEAK
 from studio.jobs.models import ModelService
 from studio.jobs.speech.defaults import SpeechDefaults
-from studio.library.voices import VoiceLibrary
+from studio.jobs.speech.voice_catalog import VoiceCatalog, VoiceEntry
+from studio.library.voices import is_voice_id
 from studio.speech.options import SpeechOptions
 from studio.streaming.recorder import SessionRecorder
 from studio.streaming.service import StreamService
@@ -24,16 +25,18 @@ from studio.ui.events import NO_PROGRESS, Updates, Values, on_changes
 from studio.ui.messages import reword_for_page, show_errors, show_info
 from studio.ui.rendering import read_asset, render, static_html
 from studio.ui.saved_forms import SavedForm
+from studio.ui.voice_search import find_voice
 from studio.ui.widgets.feed import FeedItem, add_feed
 from studio.ui.widgets.form import OptionsForm
 from studio.ui.widgets.model_cards import model_actions, render_download
 from studio.ui.widgets.replaced_texts import ReplacedTexts
 from studio.ui.widgets.take_cards import TakeCards
+from studio.ui.widgets.voice_picker import VoicePicker, VoiceSlot, can_speak_in
 
 CONSOLE_SCRIPTS = ("typing.js", "speech_client.js", "realtime.js")
 PLACEHOLDER = "Start typing, and hear it as you go. Or paste some text and press Play."
-OWN_VOICE = ("The model's own", "")
-NO_VOICE = ("None yet", "")
+OWN_VOICE = "The model's own"
+NO_VOICE = "None yet"
 VOICE_DELETED = "The voice that was chosen here is no longer in the library; choose another."
 OPEN_CLONING_JS = "() => document.querySelector('[role=tab][data-tab-id=cloning]').click()"
 
@@ -47,13 +50,13 @@ class RealtimeTab:
         *,
         streams: StreamService,
         recorder: SessionRecorder,
-        voices: VoiceLibrary,
+        catalog: VoiceCatalog,
         defaults: SpeechDefaults,
         models: ModelService,
         take_cards: TakeCards,
     ) -> None:
         self._streams = streams
-        self._voices = voices
+        self._catalog = catalog
         self._defaults = defaults
         self._models = models
         self._form = OptionsForm(SpeechOptions)
@@ -70,7 +73,7 @@ class RealtimeTab:
                 self._add_pickers()
                 self.feeds = [take_cards.add_feed("speak", [SPEAK.name], "Sessions that you save appear here.")]
 
-        pickers = [self._model, self._voice, self._speed]
+        pickers: list[Any] = [self._model, self._voice, self._speed]
         self.inputs = self._replaced.inputs
         self.outputs = [*self._replaced.outputs, *pickers]
         saved = {**self._form.controls, "model": self._model, "voice": self._voice, "replaced": self._replaced.state}
@@ -78,8 +81,17 @@ class RealtimeTab:
 
         notes = list(self._model_notes.values())
         changes = [tab.select, *(picker.change for picker in pickers), *(note.submit for note in notes)]
-        dependents = [self._choice, self._api_example, self._voice, self._speed, self._add_voice, *notes]
+        dependents = [
+            self._choice,
+            self._api_example,
+            self._picker.view,
+            self._voice,
+            self._speed,
+            self._add_voice,
+            *notes,
+        ]
         on_changes(changes, self._show_choice, pickers, dependents)
+        self._picker.on_choice(self._choose_voice, [self._model], [self._model, self._voice])
         console.select(_read_suggested_model, None, self._model, **NO_PROGRESS)
         self._add_voice.click(None, js=OPEN_CLONING_JS)
         self._make_default.click(self._save_default, [self._model, self._voice])
@@ -105,12 +117,11 @@ class RealtimeTab:
 
     def _add_pickers(self) -> None:
         cards = cards_for(SPEAK.name)
+        self._voice = gr.Textbox("", visible=False)
+        self._picker = VoicePicker(self._catalog, [VoiceSlot("Voice", "", OWN_VOICE)])
         with gr.Group():
-            with gr.Row():
-                models = [(card.name, card.id) for card in cards]
-                self._model = gr.Dropdown(models, value=None, label="Model", filterable=False, min_width=150)
-                # The library can change under an open page, so any value passes and is checked later.
-                self._voice = gr.Dropdown([OWN_VOICE], label="Voice", allow_custom_value=True, min_width=150)
+            models = [(card.name, card.id) for card in cards]
+            self._model = gr.Dropdown(models, value=None, label="Model", filterable=False)
             minimum, maximum = SpeechOptions.speed_range()
             slider = {"control": gr.Slider, "minimum": minimum, "maximum": maximum, "step": 0.05}
             self._speed = self._form.add("speed", info=None, **slider)
@@ -120,58 +131,64 @@ class RealtimeTab:
             self._add_voice = gr.Button("Add a voice", size="md", visible=False, min_width=120)
             self._make_default = gr.Button("Make this the default", size="md", min_width=180)
 
-    def _show_choice(self, model: str | None, selected_voice: str, speed: float, request: gr.Request) -> Any:
+    def _choose_voice(self, values: Values, _key: str, voice: str) -> Updates:
+        """Choose a voice, and with it another model if this one cannot speak in it."""
+        model = values[self._model]
+        entry = find_voice(self._catalog, voice)
+        if entry and not (model and can_speak_in(card_named(model), entry)):
+            model = self._streams.resolve(Recipe(SPEAK.name, None, {"voice": voice}, None), download=True).card.id
+        return self._select(model, voice)
+
+    def _show_choice(self, model: str | None, selected: str | None, speed: float, request: gr.Request) -> Any:
         """Fit the other controls to the chosen model, and tell the console what to speak with."""
         if not model:  # the form is not restored yet
             return gr.skip()
         card = card_named(model)
         declared = card.speech_options
-        saved = {voice.id: voice.name for voice in self._voices.list_saved()} if declared.CAN_CLONE else {}
-        voice = self._current_id(selected_voice) if declared.CAN_CLONE else ""
-        if not voice and declared.NEEDS_VOICE:
-            voice = next(iter(saved), "")
-
-        choices = [(name, voice_id) for voice_id, name in saved.items()]
-        if not declared.NEEDS_VOICE:
-            choices.insert(0, OWN_VOICE)
-        is_deleted = bool(voice) and voice not in saved
-        if is_deleted:  # it stays chosen, so that nobody else speaks in its place
-            choices.insert(0, ("Deleted voice", voice))
-        voice_update = gr.update(choices=choices or [NO_VOICE], interactive=bool(saved) or is_deleted)
-        if voice != selected_voice:
-            voice_update["value"] = voice
-
+        voice = self._fit_voice(card, selected or "")
+        entry = find_voice(self._catalog, voice)
         origin = str(request.base_url).rstrip("/")
-        return {
-            self._choice: render("realtime_choice", choice=self._describe_choice(card, voice, speed, is_deleted)),
-            self._api_example: render("realtime_api", origin=origin, model=model, voice=saved.get(voice)),
-            self._voice: voice_update,
+        updates = {
+            self._choice: render("realtime_choice", choice=self._describe_choice(card, voice, entry, speed)),
+            self._api_example: render("realtime_api", origin=origin, model=model, voice=entry and entry.name),
+            self._voice: gr.skip() if voice == selected else voice,
             self._speed: gr.update(interactive=declared.speed_range() != (1, 1)),
             self._add_voice: gr.update(visible=declared.CAN_CLONE),
-        } | {note: gr.update(visible=note_model == model) for note_model, note in self._model_notes.items()}
+        }
+        updates |= self._picker.show(VoiceSlot("Voice", voice, NO_VOICE if declared.NEEDS_VOICE else OWN_VOICE))
+        return updates | {note: gr.update(visible=owner == model) for owner, note in self._model_notes.items()}
 
-    def _current_id(self, voice_id: str | None) -> str:
-        """Return a voice's current id, which changes when its excerpt is moved."""
-        voice = self._voices.get(voice_id or "")
-        return voice.id if voice else voice_id or ""
+    def _fit_voice(self, card: Card, voice: str) -> str:
+        """Return the current id of a voice that the model can speak in, or else that of the voice to use instead.
 
-    def _describe_choice(self, card: Card, voice: str, speed: float, is_deleted: bool) -> dict[str, Any]:
+        A deleted voice stays chosen, so that nobody else speaks in its place.
+        """
+        declared = card.speech_options
+        if entry := find_voice(self._catalog, voice):
+            if can_speak_in(card, entry):
+                return entry.id
+        elif voice and is_voice_id(voice) == declared.CAN_CLONE:
+            return voice
+        return next((saved.id for saved in self._catalog.saved()), "") if declared.NEEDS_VOICE else ""
+
+    def _describe_choice(self, card: Card, voice: str, entry: VoiceEntry | None, speed: float) -> dict[str, Any]:
         """Return what `realtime.js` needs to know, including the stream's start message."""
         minimum, maximum = card.speech_options.speed_range()
         options = {"speed": min(max(speed, minimum), maximum)}
         start: dict[str, Any] = {"model": card.id, "options": options, "keep": "page"}
         if voice:
             start["voice"] = voice
-        quicker = self._find_quicker_model(card, voice)
+        quicker = self._find_quicker_model(card, entry)
         return {
             "start": start,
             "name": card.name,
-            "on_disk": not card.missing(self._models.store.root),
-            "obstacle": VOICE_DELETED if is_deleted else self._find_obstacle(card, voice, options),
+            "sends_passages": not card.speech_options.TAKES_DELTAS,
+            "on_disk": entry.downloaded if entry and entry.built_in else not card.missing(self._models.store.root),
+            "obstacle": VOICE_DELETED if voice and not entry else self._find_obstacle(card, entry, options),
             "quicker": quicker and {"id": quicker.id, "name": quicker.name},
         }
 
-    def _find_obstacle(self, card: Card, voice: str, options: Mapping[str, Any]) -> str:
+    def _find_obstacle(self, card: Card, voice: VoiceEntry | None, options: Mapping[str, Any]) -> str:
         """Return why a stream would be refused, or an empty string."""
         if not voice and card.speech_options.NEEDS_VOICE:
             return f"{card.name} speaks only in a cloned voice; add one first."
@@ -181,7 +198,7 @@ class RealtimeTab:
             return reword_for_page(error.ui_message)
         return ""
 
-    def _find_quicker_model(self, card: Card, voice: str) -> Card | None:
+    def _find_quicker_model(self, card: Card, voice: VoiceEntry | None) -> Card | None:
         """Return the quickest other model, if that is faster than real time on this computer."""
         factors = {}
         for other in cards_for(SPEAK.name):
@@ -234,6 +251,6 @@ def _read_suggested_model(event: gr.EventData) -> str:
     return str(event.model)
 
 
-def _stream_recipe(card: Card, voice: str, options: Mapping[str, Any]) -> Recipe:
-    voice_option = {"voice": voice} if voice and card.speech_options.CAN_CLONE else {}
+def _stream_recipe(card: Card, voice: VoiceEntry | None, options: Mapping[str, Any]) -> Recipe:
+    voice_option = {"voice": voice.id} if voice and can_speak_in(card, voice) else {}
     return Recipe(SPEAK.name, card.id, {**options, **voice_option}, folder=None)

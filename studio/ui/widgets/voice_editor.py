@@ -59,6 +59,7 @@ class VoiceEditor:
         self.inputs = [self._voice_id, self._transcript]
         self.outputs = [self._voice_id, self._waveform, self._details, *self._progress, *self._fields]
         self.change = self._waveform.change  # this event follows a change of voice or of excerpt
+        self.uploaded = self._upload.upload  # this one follows a new recording
         saved = self._editable | {"id": self._voice_id}
         self.saved_form = SavedForm("voice", saved, self._restore, self.outputs, self._store_edits)
         self._connect()
