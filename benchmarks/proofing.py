@@ -1,14 +1,16 @@
 """Count the planted faults that proof-listening catches in real Piper speech, and the clean passages that it flags.
 
-    .venv/bin/python benchmarks/proofing.py tuning|report FOLDER
+    .venv/bin/python benchmarks/proofing.py tuning|report FOLDER [--converted]
 
-The thresholds were chosen on `tuning`; `report` has other words and other seeds. FOLDER keeps the sound and the
-transcripts, so a second run only judges again. Set TONEWRIGHT_MODELS to the models root.
+The thresholds were chosen on `tuning`; `report` has other words and other seeds. FOLDER keeps the sound for
+later runs. With --converted, Whisper is converted first, as it is after any transcription or in a long narration.
+Set TONEWRIGHT_MODELS to the models root.
 """
 
 import json
 import random
 import sys
+import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing
@@ -23,7 +25,6 @@ from studio.audio.encoding import encode, read_lossless
 from studio.audio.levels import fade_edges, power_db
 from studio.audio.pauses import trim_silence
 from studio.core.events import Audio
-from studio.core.files import write_atomically
 from studio.core.paths import Paths
 from studio.core.recipe import Recipe
 from studio.hardware.planner import PlanPreference
@@ -82,34 +83,48 @@ def load_or_render(services: Services, file: Path, fault: str, given: str, seed:
     return read_lossless(file)
 
 
-def load_or_transcribe(services: Services, file: Path, parts: list[Audio]) -> str:
+def transcribe(services: Services, clips: list[ClipToTranscribe]) -> tuple[dict[str, str], float]:
+    """Return each clip's words as proof-listening hears them, and the real-time factor."""
+    heard: dict[str, str] = {}
+
     def listen(job: Job[None]) -> None:
-        services.renderer.batch_runner(job).transcribe(
-            [ClipToTranscribe("", parts, "en")], lambda _, heard: write_atomically(kept, heard.encode())
-        )
+        services.renderer.batch_runner(job).transcribe(clips, heard.__setitem__)
 
-    if not (kept := file.with_suffix(f".{len(parts)}.txt")).exists():
-        services.queue.add(Job("listen", "", listen)).result()
-    return kept.read_text(encoding="utf-8")
+    started = time.perf_counter()
+    services.queue.add(Job("listen", "", listen)).result()
+    return heard, (time.perf_counter() - started) / sum(part.seconds for clip in clips for part in clip.parts)
 
 
-def main(name: str, folder: Path) -> None:
+def main(name: str, folder: Path, converted: bool) -> None:
     folder.mkdir(parents=True, exist_ok=True)
+    cases = list(generate_cases(name))
+    files = [folder / f"{name}-{number}.flac" for number in range(len(cases))]
+    home = folder / ("converted" if converted else "home")
+    with closing(Services(Paths(home, Paths.from_environment().models), PlanPreference())) as services:
+        sounds, clips = [], []
+        for number, (fault, text, given) in enumerate(cases):
+            sounds.append(load_or_render(services, files[number], fault, given, 1000 * SETS[name][1] + number))
+            clips.append(ClipToTranscribe(str(number), split_for_transcription(sounds[-1], passage_of(text), 1), "en"))
+        if converted:
+            services.transcription.submit(
+                services.resolver.resolve(Recipe("transcribe", None, {"source": str(files[0])}))
+            ).result()
+        transcribe(services, clips[:1])  # this loads the model
+        heard, clean_factor = transcribe(services, clips[: SETS[name][2]])
+        heard_faulty, faulty_factor = transcribe(services, clips[SETS[name][2] :])
+    heard |= heard_faulty
+
     made = Counter[str]()
     flagged = Counter[str]()
-    with closing(Services(Paths(folder / "home", Paths.from_environment().models), PlanPreference())) as services:
-        for number, (fault, text, given) in enumerate(generate_cases(name)):
-            file = folder / f"{name}-{number}.flac"
-            passage = passage_of(text)
-            audio = load_or_render(services, file, fault, given, 1000 * SETS[name][1] + number)
-            heard = load_or_transcribe(services, file, split_for_transcription(audio, passage, 1))
-            verdict = proof_passage(audio, passage, 1, heard)
-            made[fault] += 1
-            flagged[fault] += bool(verdict.faults)
-            if bool(verdict.faults) == (fault == "clean"):
-                print(f"{number} ({fault}; {', '.join(verdict.faults) or 'passed'}): {text} / heard: {heard}")
+    for number, ((fault, text, _), audio) in enumerate(zip(cases, sounds, strict=True)):
+        verdict = proof_passage(audio, passage_of(text), 1, heard[str(number)])
+        made[fault] += 1
+        flagged[fault] += bool(verdict.faults)
+        if bool(verdict.faults) == (fault == "clean"):
+            print(f"{number} ({fault}; {', '.join(verdict.faults) or 'passed'}): {text} / heard: {verdict.heard}")
     print(json.dumps({fault: f"{flagged[fault]} of {count} flagged" for fault, count in made.items()}, indent=1))
+    print(f"Real-time factor: {clean_factor:.4f} for the clean passages, {faulty_factor:.4f} for the faulty ones")
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], Path(sys.argv[2]))
+    main(sys.argv[1], Path(sys.argv[2]), "--converted" in sys.argv)

@@ -78,9 +78,9 @@ class TimedCache:
     name: str
     cache: KVCache
 
-    def step(self, x: Tensor, positions: Tensor, mask: Tensor) -> Tensor:
+    def step(self, x: Tensor, positions: Tensor, mask: Tensor, *memory: Tensor) -> Tensor:
         shape = (*x.shape[:2], mask.shape[3])
-        return self.engine.time_call(self.name, shape[1] == 1, shape, self.cache.step, x, positions, mask)
+        return self.engine.time_call(self.name, shape[1] == 1, shape, self.cache.step, x, positions, mask, *memory)
 
     def copy_rows(self, *rows_and_span: Any) -> "TimedCache":
         return TimedCache(self.engine, self.name, self.cache.copy_rows(*rows_and_span))

@@ -234,7 +234,7 @@ def flag_meaning(flag: Any) -> str:
 def option_sections() -> Iterator[str]:
     """Yield a table of the options that several models share, one for each model, and one for narration."""
     headings = ["Option", "Values", "Default", "Meaning"]
-    cards = [card for card in all_cards().values() if card.tasks]
+    cards = [card for card in all_cards().values() if not card.size_of]
     rows_by_model = {card.id: rows_with_tasks(card) for card in cards}
     models_by_row: dict[tuple[str, ...], list[str]] = {}
     for model, tasks_by_row in rows_by_model.items():

@@ -13,10 +13,12 @@ from studio.jobs.resolve import RecipeResolver
 from studio.jobs.speech.transcriber import Transcriber
 from studio.jobs.speech.voice_builder import VoiceBuilder
 from studio.jobs.speech.voice_catalog import VoiceCatalog
+from studio.jobs.transcription import TranscriptionService
 from studio.library.data_folder import DataFolderLock
 from studio.library.narrations import NarrationLibrary
 from studio.library.presets import PresetLibrary
 from studio.library.takes import TakeLibrary
+from studio.library.transcripts import TranscriptLibrary
 from studio.library.voices import VoiceLibrary
 from studio.narration.planning import NarrationPlanner
 from studio.narration.service import NarrationService
@@ -37,6 +39,7 @@ class Services:
 
         self.takes = TakeLibrary(paths.library)
         self.narrations = NarrationLibrary(paths.library)
+        self.transcripts = TranscriptLibrary(paths.library)
         self.presets = PresetLibrary(paths.presets)
         self.voices = VoiceLibrary(paths.library)
         self.voices.finish_deleting()
@@ -44,14 +47,15 @@ class Services:
         self.queue = JobQueue()  # one job at a time, since each uses every core
         self.models = ModelService(paths, preference)
         self.loras = LoraService(paths, self.models, self.queue, self.takes, self.presets)
-        self.transcriber = Transcriber(self.models)
+        loader = ModelLoader(self.models)
+        self.transcriber = Transcriber(loader)
         self.voice_builder = VoiceBuilder(self.voices, self.transcriber, self.queue)
 
-        loader = ModelLoader(self.models)
         estimator = estimator or TimeEstimator(paths.timings)
         self.resolver = RecipeResolver(paths, self.takes, self.voices, self.models)
         self.renderer = RenderService(self.resolver, loader, self.transcriber, estimator, self.queue, self.takes)
         self.voice_catalog = VoiceCatalog(self.voices, self.resolver, self.models, self.renderer, self.queue)
+        self.transcription = TranscriptionService(self.resolver, loader, estimator, self.queue, self.transcripts)
         self.streams = StreamService(self.resolver, loader, self.transcriber, estimator, self.queue)
         narration_planner = NarrationPlanner(
             self.resolver, self.models.planner, estimator, self.voices, self.takes, self.narrations.files, paths

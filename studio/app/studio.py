@@ -11,9 +11,11 @@ from studio.app.services import Services
 from studio.core.events import Audio
 from studio.core.paths import Paths
 from studio.core.recipe import Recipe
+from studio.core.tasks import TRANSCRIBE
 from studio.hardware.planner import PlanPreference
 from studio.library.recipe_files import read_recipe
 from studio.library.take import Take
+from studio.library.transcript import Transcript
 from studio.streaming.adapters import iterate_audio
 
 RecipeInput = Mapping[str, Any] | str | os.PathLike[str]
@@ -28,17 +30,29 @@ class Studio:
     def __init__(self, *, engine: str = "auto", device: str = "auto", precision: str = "auto") -> None:
         self._services = Services(Paths.from_environment(), PlanPreference(engine, device, precision))
 
-    def render(self, recipe: RecipeInput, *, raw: bool = False, download: bool = False) -> Take:
+    def render(self, recipe: RecipeInput, *, raw: bool = False, download: bool = False) -> Take | Transcript:
         """Run a recipe, given as a mapping or a file, and return the take once it is in the library.
 
+        A task that makes text returns a transcript instead.
         `raw` skips the studio's clean-up of text and audio. `download` allows fetching a model of 1 GB or more.
         It raises `InputError` for a fault in the recipe, and `StudioError` for any other.
         """
         resolved = self._services.resolver.resolve(_parse_recipe(recipe), raw=raw)
-        take = self._services.renderer.submit(resolved, download=download).result()
+        if resolved.makes_text:
+            return self._services.transcription.submit(resolved, download=download).result()
+        take = self._services.renderer.submit(resolved, download=download, time_words=True).result()
         if isinstance(recipe, str | os.PathLike):  # it may be a tagged audio file, which an export must not replace
             return replace(take, input_files=(*take.input_files, Path(recipe).absolute()))
         return take
+
+    def transcribe(
+        self, source: str | os.PathLike[str], model: str | None = None, *, download: bool = False, **options: Any
+    ) -> Transcript:
+        """Write down what an audio or video file, or a take, says. Return the transcript once it is in the library."""
+        resolved = self._services.resolver.resolve(
+            Recipe(TRANSCRIBE.name, model, {"source": os.fspath(source), **options})
+        )
+        return self._services.transcription.submit(resolved, download=download).result()
 
     def stream(
         self, recipe: RecipeInput, deltas: Iterable[str] | None = None, *, download: bool = False

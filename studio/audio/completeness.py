@@ -8,8 +8,6 @@ from typing import IO, Literal
 import av
 from av.container import InputContainer
 
-from studio.core.events import Audio
-
 LOSSLESS_SLACK_S = 0.01  # containers round their lengths
 LOSSY_SLACK_S, LOSSY_SLACK_SAMPLES = 0.1, 3072  # codecs pad the sound, and not every file says by how much
 MATROSKA = "matroska,webm"
@@ -37,6 +35,7 @@ class PacketLog:
 
     first_position: int | None = None  # in bytes
     last_time_s: float = 0.0
+    decoded_s: float = 0.0
     has_gap: bool = False  # a packet between two good ones could not be decoded
     _any_good: bool = False
     _after_bad: bool = False
@@ -53,16 +52,15 @@ class PacketLog:
 
 
 def check_completeness(
-    container: InputContainer, file: IO[bytes], log: PacketLog, audio: Audio, name: str
+    container: InputContainer, file: IO[bytes], log: PacketLog, seconds: float, rate: int, name: str
 ) -> list[str]:
-    """Return a warning if the decoded `audio` is not all of the file's sound."""
+    """Return a warning if the `seconds` that were decoded are not all of the file's sound."""
     stream = container.streams.audio[0]
-    seconds = audio.seconds
     start = log.first_position or 0
     stated_s = max(
         _stated_length_s(container, file, start), seconds * _stated_size_ratio(container.format.name, file, start)
     )
-    slack_s = max(LOSSY_SLACK_S, LOSSY_SLACK_SAMPLES / audio.rate) if stream.codec.lossy else LOSSLESS_SLACK_S
+    slack_s = max(LOSSY_SLACK_S, LOSSY_SLACK_SAMPLES / rate) if stream.codec.lossy else LOSSLESS_SLACK_S
     if (missing_s := stated_s - seconds) > slack_s:
         digits = 1 if missing_s >= 0.2 else 2
         share = f"{seconds:.{digits}f} of {stated_s:.{digits}f} s"

@@ -23,7 +23,7 @@ DULL_BELOW_RATE = 16_000
 SILENT_PEAK, QUIET_PEAK = 10 ** (-80 / 20), 10 ** (-36 / 20)
 MAX_CLIPPED_SHARE = 0.005
 # Containers that hold their own sound. Playlists, which would open other files, are left out.
-CONTAINERS = "aac,ac3,aiff,amr,ape,asf,au,avi,caf,flac,matroska,mov,mp3,mpeg,mpegts,ogg,w64,wav,wv"
+CONTAINERS = "aac,ac3,aiff,amr,ape,asf,au,avi,caf,flac,flv,matroska,mov,mp3,mpeg,mpegts,ogg,w64,wav,wv"
 
 
 @dataclass(frozen=True)
@@ -40,17 +40,15 @@ def read_audio(path: Path, name: str = "", *, min_s: float = MIN_AUDIO_S, fix_le
     Messages call the file `name`. With `fix_level`, audio that is very quiet or over full scale is rescaled.
     """
     name = name or path.name
-    with _open_container(path, name) as (container, file):
-        if not container.streams.audio:
-            raise InputError(f"{name} has no sound track; choose a file with sound.")
-        stream = container.streams.audio[0]
+    with open_container(path, name) as (container, file):
+        stream = require_sound_track(container, name)
         stated_s = float(stream.duration * stream.time_base) if stream.duration and stream.time_base else 0
         if not 0 < stated_s <= MAX_AUDIO_S:
             _require_short_packets(path, name)
         channels = stream.codec_context.channels if stream.codec_context else 0
         log = PacketLog()
         audio = _decode(container, log, name)
-        warnings = check_completeness(container, file, log, audio, name)
+        warnings = check_completeness(container, file, log, audio.seconds, audio.rate, name)
     if audio.seconds < min_s:
         raise InputError(f"{name} lasts only {audio.seconds:.2f} s; choose one of at least {min_s:g} s.")
     if peak(audio) < SILENT_PEAK:
@@ -70,13 +68,13 @@ def read_comment(path: Path, name: str = "") -> str:
 
 def read_tags(path: Path, name: str = "") -> dict[str, str]:
     """Return the tags of the file and of its sound, by their names in lower case. The file's own come first."""
-    with _open_container(path, name or path.name) as (container, _):
+    with open_container(path, name or path.name) as (container, _):
         tagged = [container.metadata, *(stream.metadata for stream in container.streams.audio)]
         return {key.lower(): value for tags in reversed(tagged) for key, value in tags.items()}
 
 
 @contextmanager
-def _open_container(path: Path, name: str) -> Iterator[tuple[InputContainer, IO[bytes]]]:
+def open_container(path: Path, name: str) -> Iterator[tuple[InputContainer, IO[bytes]]]:
     """Open a file with FFmpeg, and turn any failure inside the block into an InputError."""
     try:
         with path.open("rb") as file:
@@ -94,9 +92,15 @@ def _open_container(path: Path, name: str) -> Iterator[tuple[InputContainer, IO[
         raise InputError(f"Cannot read {name} ({error.strerror}); check the path.") from None
 
 
+def require_sound_track(container: InputContainer, name: str) -> av.AudioStream:
+    if not container.streams.audio:
+        raise InputError(f"{name} has no sound track; choose a file with sound.")
+    return container.streams.audio[0]
+
+
 def _require_short_packets(path: Path, name: str) -> None:
     """Refuse a long file by adding up its packets' durations, without decoding. A header's length may be a guess."""
-    with _open_container(path, name) as (container, _):
+    with open_container(path, name) as (container, _):
         seconds = -MAX_CODEC_PADDING_S
         for packet in container.demux(container.streams.audio[0]):
             seconds += float((packet.duration or 0) * (packet.time_base or 0))
@@ -112,7 +116,7 @@ def _decode(container: InputContainer, log: PacketLog, name: str) -> Audio:
     blocks: list[np.ndarray] = []
     rate = count = 0
     previous_format = None
-    for frame in _decode_frames(container, log):
+    for frame in decode_frames(container, log):
         if not rate:
             rate = frame.sample_rate
             layout = "mono" if frame.layout.nb_channels == 1 else "stereo"
@@ -131,7 +135,7 @@ def _decode(container: InputContainer, log: PacketLog, name: str) -> Audio:
     return Audio(np.nan_to_num(np.concatenate(blocks, axis=1), copy=False, posinf=0, neginf=0), rate)
 
 
-def _decode_frames(container: InputContainer, log: PacketLog) -> Iterator[av.AudioFrame]:
+def decode_frames(container: InputContainer, log: PacketLog) -> Iterator[av.AudioFrame]:
     """Yield the decoded frames. A damaged packet is skipped, as a player would skip it, and recorded in the log."""
     for packet in container.demux(container.streams.audio[0]):
         try:
@@ -140,6 +144,7 @@ def _decode_frames(container: InputContainer, log: PacketLog) -> Iterator[av.Aud
             log.record(packet, decoded=False)
         else:
             log.record(packet, decoded=True)
+            log.decoded_s += sum(frame.samples / frame.sample_rate for frame in frames)
             yield from frames
 
 

@@ -46,15 +46,16 @@ class Excerpt:
 
 
 def to_mono(audio: Audio) -> Audio:
-    """Return mono audio with no DC offset, near full scale.
+    """Return mono audio with no DC offset, near full scale."""
+    return round_to_24_bits(_normalize_peak(mix_channels(audio)))
 
-    It is the mean of the channels, or the loudest channel if the mean would lose sound.
-    """
+
+def mix_channels(audio: Audio) -> Audio:
+    """Return the mean of the channels with no DC offset, or the loudest channel if the mean would lose sound."""
     samples = audio.samples - audio.samples.mean(1, keepdims=True)
     mixed = Audio(samples.mean(0)[None], audio.rate)
     loudest = max((Audio(channel[None], audio.rate) for channel in samples), key=power_db)
-    mono = mixed if power_db(mixed) >= power_db(loudest) - MAX_MIXING_LOSS_DB else loudest
-    return round_to_24_bits(_normalize_peak(mono))
+    return mixed if power_db(mixed) >= power_db(loudest) - MAX_MIXING_LOSS_DB else loudest
 
 
 class ExcerptCutter:

@@ -119,7 +119,7 @@ class Card(Bundle):
     tasks: tuple[str, ...]
     default: bool = False  # it does its tasks when a recipe names no model
     former_default: bool = False  # it stands in for the default while it is downloaded and that one is not
-    transcriber: bool = False  # the studio uses it for voices' transcripts and for proof-listening
+    size_of: str = ""  # the model of which this is another size; that card supplies the fields that this one omits
     languages: tuple[str, ...]
     engines: tuple[str, ...]
     memory_gb: dict[str, float]  # for each precision that it offers
@@ -225,7 +225,11 @@ class Card(Bundle):
 def all_cards() -> dict[str, Card]:
     """Return every card by its id."""
     files = sorted((BUNDLED / "models").glob("*.toml"), key=lambda file: file.stem)
-    cards = (Card(id=file.stem, **tomllib.loads(file.read_text(encoding="utf-8"))) for file in files)
+    fields = {file.stem: tomllib.loads(file.read_text(encoding="utf-8")) for file in files}
+    for model, own in fields.items():
+        if "size_of" in own:
+            fields[model] = fields[own["size_of"]] | {"default": False} | own
+    cards = (Card(id=model, **own) for model, own in fields.items())
     return {card.id: _with_published_voices(card).with_parts(None) for card in cards}
 
 
@@ -270,4 +274,4 @@ def card_for(task: str, model: str | None) -> Card:
 
 def transcriber_card() -> Card:
     """Return the model that transcribes voices and proof-listens."""
-    return next(card for card in all_cards().values() if card.transcriber)
+    return default_card(TRANSCRIBE.name)

@@ -17,6 +17,7 @@ from studio.core.plan import Plan
 from studio.core.tasks import SPEAK
 from studio.diagnostics.bench import Benchmark, BenchmarkResult, MedianAndWorst, StartupTimings
 from studio.diagnostics.doctor import collect_report, describe_computer, format_facts, format_report
+from studio.diagnostics.model_status import typical_task
 from studio.jobs.resolve import RecipeResolver
 from studio.library.recipe_files import read_recipe
 
@@ -76,7 +77,7 @@ def bench(
 
 def default_bench_models(models_root: Path) -> list[str]:
     """Return the models that are downloaded, and the default one for speech, which is a small download."""
-    cards = [card for card in all_cards().values() if card.tasks]
+    cards = [card for card in all_cards().values() if typical_task(card)]
     return [card.id for card in cards if card.id == default_card(SPEAK.name).id or not card.missing(models_root)]
 
 
@@ -87,7 +88,7 @@ def _prepare_run(resolver: RecipeResolver, benchmark: Benchmark, subject: str) -
         resolver.resolve(recipe)
         return partial(benchmark.run, recipe)
     card = card_named(subject)
-    if not card.tasks:
+    if not typical_task(card):
         raise InputError(f"{card.name} makes no sound to time; name a model for music or speech.")
     return partial(benchmark.run_default, card)
 

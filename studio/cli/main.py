@@ -7,7 +7,7 @@ from typing import NoReturn
 import typer
 
 from studio.catalog.tasks import all_tasks
-from studio.cli import cache, diagnostics, models, narrate, narrations, render, serve, text, voices
+from studio.cli import cache, diagnostics, models, narrate, narrations, render, serve, text, transcribe, voices
 from studio.cli.terminal import exit_code, print_status
 from studio.core.errors import InputError, StudioError, to_studio_error
 from studio.core.log import log_to, logger
@@ -17,8 +17,8 @@ from studio.core.tasks import ResultKind
 app = typer.Typer(add_completion=False, rich_markup_mode=None, context_settings={"help_option_names": ["-h", "--help"]})
 app.callback(invoke_without_command=True)(serve.open_studio)
 for task in all_tasks():
-    if task.result is not ResultKind.TEXT:  # these commands make takes, which are audio
-        app.command(task.name, help=task.summary)(render.create_task_command(task.name))
+    create_command = transcribe.create_text_command if task.result is ResultKind.TEXT else render.create_task_command
+    app.command(task.name, help=task.summary)(create_command(task.name))
 app.command("render")(render.render)
 app.command("narrate")(narrate.narrate)
 app.command("text")(text.print_spoken_text)

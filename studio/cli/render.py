@@ -12,12 +12,14 @@ from typing import Annotated, Any, TextIO
 import typer
 
 from studio.audio.encoding import check_suffix
+from studio.catalog.cards import transcriber_card
 from studio.catalog.tasks import find_task, option_value
 from studio.cli.common import AsJson, Device, Encoding, Engine, ModelId, NoRecipe, Precision, Ray, Yes, open_services
 from studio.cli.export_flags import export_flags, export_options
 from studio.cli.flags import options_from_flags, task_flags, text_files, with_flags
 from studio.cli.lyric_captions import CAPTIONS_FLAG, caption_flags, check_captions, write_captions
 from studio.cli.terminal import FailureCollector, print_status, print_warnings, run_with_progress
+from studio.cli.transcribe import transcribe_here
 from studio.cluster.pool import connect_to_cluster
 from studio.cluster.takes import ClusterRenderService
 from studio.core.errors import InputError, StudioError
@@ -33,6 +35,8 @@ from studio.jobs.resolve import RecipeResolver, ResolvedRecipe
 from studio.library.export_options import ExportOptions
 from studio.library.recipe_files import read_recipe, read_tagged_recipe
 from studio.library.take import Take, export_take
+from studio.library.transcript import check_transcript_suffix
+from studio.speech.options import SpeechOptions
 
 MIN_ANNOUNCED_WAIT_S = 30
 JSON_FIELDS = ("id", "seconds", "engine", "device", "precision", "seed", "warnings", "timings")
@@ -103,7 +107,9 @@ def create_task_command(task: str) -> Callable[..., None]:
             if captions:
                 check_captions(captions, resolved, output, inputs)
             _check_request(services.models, resolved, output, export, download=yes)
-            take = _render_here(services.renderer, services.models, resolved, output, reporter, download=yes)
+            if captions and isinstance(resolved.options, SpeechOptions) and not resolved.options.TIMES_WORDS:
+                run_with_progress(partial(services.models.download, transcriber_card()))
+            take = _render_here(services.renderer, services.models, resolved, output, reporter, yes, bool(captions))
             if captions:
                 write_captions(captions, take)
 
@@ -129,7 +135,7 @@ def render(
 
     A recipe may also be an exported take, or an *_input_params.json from ACE-Step's own app.
     """
-    outputs = _output_paths(recipes, output)
+    outputs = _output_paths(recipes, output, encoding)
     export = export_options(song_flags, output, recipe=not no_recipe)
     if export.title and len(recipes) > 1:
         raise InputError("--title would give every file the same title; leave it out, or render one recipe at a time.")
@@ -150,18 +156,27 @@ def render(
         else:
             for file, path in zip(recipes, outputs, strict=True):
                 with failures.collect():
-                    _render_here(services.renderer, services.models, resolve_file(file), path, reporter, download=yes)
+                    resolved = resolve_file(file)
+                    if resolved.makes_text:
+                        transcribe_here(services.transcription, resolved, path, as_json=as_json, download=yes)
+                    else:
+                        _render_here(services.renderer, services.models, resolved, path, reporter, download=yes)
     failures.exit_if_any()
 
 
-def _output_paths(recipes: Sequence[Path], output: Path | None) -> list[Path | None]:
+def _output_paths(recipes: Sequence[Path], output: Path | None, encoding: str | None) -> list[Path | None]:
     """Return each recipe's output. With several recipes, -o names a folder."""
     if not output or (len(recipes) == 1 and not output.is_dir()):
         return [output] * len(recipes)
-    outputs: list[Path | None] = [output / f"{recipe.stem}.wav" for recipe in recipes]
+    outputs: list[Path | None] = [output / f"{recipe.stem}{_usual_suffix(recipe, encoding)}" for recipe in recipes]
     if len({str(path).casefold() for path in outputs}) < len(outputs):
         raise InputError(f"Two recipes have the same name and would overwrite each other in {output}; rename one.")
     return outputs
+
+
+def _usual_suffix(file: Path, encoding: str | None) -> str:
+    task = find_task(read_recipe(file, encoding).task)
+    return ".txt" if task and task.result is ResultKind.TEXT else ".wav"
 
 
 def _resolve_file(resolver: RecipeResolver, file: Path, raw: bool, encoding: str | None) -> ResolvedRecipe:
@@ -181,7 +196,9 @@ def _check_outputs(outputs: Sequence[Path | None], inputs: Sequence[Path]) -> No
 def _check_request(
     models: ModelService, resolved: ResolvedRecipe, output: Path | None, export: ExportOptions, download: bool
 ) -> None:
-    if output and check_suffix(output) != ".wav" and resolved.raw:
+    if output and resolved.makes_text:
+        check_transcript_suffix(output)
+    elif output and check_suffix(output) != ".wav" and resolved.raw:
         raise InputError(f"--raw writes float32 WAV, so {output.name!r} will not do; end the name in .wav.")
     export.require_fade_within(resolved.options.expected_s())
     if not download:
@@ -237,6 +254,7 @@ def _render_here(
     output: Path | None,
     reporter: TakeReporter,
     download: bool,
+    for_captions: bool = False,
 ) -> Take:
     forecast = renderer.forecast(resolved)
     print_warnings(forecast.warnings)
@@ -250,6 +268,7 @@ def _render_here(
         forecast=forecast,
         rescue=output,
         rescue_options=reporter.export,
+        time_words=for_captions or reporter.as_json,
     )
     take = run_with_progress(submit)
     print_warnings(take.warnings[len(forecast.warnings) :])

@@ -15,11 +15,17 @@ from studio.core.errors import InputError, StudioError
 from studio.core.formatting import shorten
 from studio.jobs.queue import Job
 from studio.jobs.resolve import ResolvedRecipe
-from studio.jobs.speech.batches import ClipToTranscribe, OnAudio, OnTranscript, PassageBatch, RunStats
+from studio.jobs.speech.batches import (
+    MAX_CLIPS_PER_CALL,
+    ClipToTranscribe,
+    OnAudio,
+    OnTranscript,
+    PassageBatch,
+    RunStats,
+)
 from studio.workers.worker import WorkerDiedError
 
 MAX_RETRIES = 3  # for a call whose actor or worker died
-MAX_CLIPS_PER_CALL = 8
 CONNECT_TIMEOUT_S = 10
 STOP_CHECK_INTERVAL_S = 0.5
 

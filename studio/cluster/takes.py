@@ -29,6 +29,8 @@ class ClusterRenderService:
 
     def submit(self, recipes: Sequence[ResolvedRecipe], on_take: OnTake, on_progress: ProgressCallback) -> Job[None]:
         """Queue one job for all the recipes. It saves each take on arrival, but calls `on_take` in their order."""
+        for resolved in recipes:
+            resolved.require_audio_result()
         return self.queue.add(Job("render", "", lambda job: self._render(recipes, on_take, job), on_progress))
 
     def _render(self, recipes: Sequence[ResolvedRecipe], on_take: OnTake, job: Job[None]) -> None:

@@ -49,7 +49,7 @@ class WarningEvent:
 
 @dataclass(frozen=True)
 class TranscriptEvent:
-    """The words that a model recognised in a recording."""
+    """The words that a model recognised in a short clip."""
 
     text: str
 
@@ -94,7 +94,32 @@ class WordTimesEvent:
     words: tuple[WordTime, ...]
 
 
-Event = Progress | Audio | PreviewEvent | WarningEvent | TranscriptEvent | LyricTimesEvent | WordTimesEvent
+@dataclass(frozen=True)
+class Segment:
+    """A sentence or so of a transcript, with its words' times and the model's measures of its own confidence."""
+
+    text: str
+    start_s: float
+    end_s: float
+    words: tuple[WordTime, ...]
+    language: str  # an ISO 639 code
+    tokens: tuple[int, ...] = ()
+    avg_logprob: float = 0.0
+    no_speech_prob: float = 0.0
+    compression_ratio: float = 0.0
+    temperature: float = 0.0
+
+
+@dataclass(frozen=True)
+class SegmentsEvent:
+    """The next segments of a recording's transcript. Every task whose result is text yields these."""
+
+    segments: tuple[Segment, ...]
+
+
+Event = (
+    Progress | Audio | PreviewEvent | WarningEvent | TranscriptEvent | LyricTimesEvent | WordTimesEvent | SegmentsEvent
+)
 ProgressCallback = Callable[[Progress], None]
 
 
@@ -104,6 +129,6 @@ class Pipeline(Protocol):
     def run(self, options: Any, source: Any = None, raw: bool = False) -> Iterator[Event]:
         """Carry out one request, and yield its progress and results.
 
-        `source` is the `Audio` to work on or a voice's `ReferenceClips`. Unless `raw` is set, the result is fitted to
-        the source audio.
+        `source` is the `Audio` to work on, a voice's `ReferenceClips`, or the `Recording` to make text from. Unless
+        `raw` is set, the result is fitted to the source audio.
         """

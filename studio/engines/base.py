@@ -86,8 +86,9 @@ class Spec:
 class DecoderSpec:
     """A decoder spec describes a network that runs step by step with a KV cache.
 
-    `module(x, positions, attend)` returns one tensor, where x is [B, T, width] and positions is [B, T]. Each layer
-    calls `attend` once (see `nn/attention.py`). The engine supplies `attend`, which holds the cache.
+    `module(x, positions, attend, *memory)` returns one tensor, where x is [B, T, width] and positions is [B, T]. Each
+    layer calls `attend` once (see `nn/attention.py`). The engine supplies `attend`, which holds the cache. `memory` is
+    what every step of a request reads unchanged, such as an encoder's keys and values.
     """
 
     name: str
@@ -103,6 +104,7 @@ class DecoderSpec:
     gives_waveform: bool = False
     variant_of: str = ""
     may_overflow_fp16: bool = False  # if so, it computes in fp16 only when that is the plan's precision
+    memory_shapes: Sequence[Sequence[int]] = ()  # each begins with the batch; -1 marks an axis that varies
 
 
 @dataclass(frozen=True)

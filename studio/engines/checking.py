@@ -1,7 +1,7 @@
 """This module measures an engine against float32 PyTorch, on the first inputs that each stage gets."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
@@ -57,13 +57,14 @@ class WatchedDecoder:
     """This proxy for a decoder, or for one of its contexts, routes every step through the function `step`."""
 
     inner: Any
-    step: Callable[[Callable[[], Tensor], Tensor], Tensor]  # takes the call that runs a step, and that step's input
+    # It takes the call that runs a step, that step's input, and the context's memory.
+    step: Callable[[Callable[[], Tensor], Tensor, Sequence[Tensor]], Tensor]
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.inner, name)
 
     def __call__(self, x: Tensor, *args: Any, **kwargs: Any) -> Tensor:
-        return self.step(lambda: self.inner(x, *args, **kwargs), x)
+        return self.step(lambda: self.inner(x, *args, **kwargs), x, self.inner.memory)
 
     def open(self, *sizes: Any, **kwargs: Any) -> "WatchedDecoder":
         return WatchedDecoder(self.inner.open(*sizes, **kwargs), self.step)
@@ -118,13 +119,14 @@ class CheckingEngine:
     def decoder(self, spec: DecoderSpec) -> Any:
         decoder = self._work_on(spec, lambda: self._engine.decoder(spec))
 
-        def run_both(x: Tensor) -> tuple[Any, Any]:
+        def run_both(x: Tensor, memory: Sequence[Tensor]) -> tuple[Any, Any]:
             reference = self._torch.decoder(replace(spec, module=lambda: Float32Reference(spec.module())))
-            return self._work_on(spec, lambda: _prompt_and_step(decoder, x)), _prompt_and_step(reference, x)
+            ours = self._work_on(spec, lambda: _prompt_and_step(decoder, x, memory))
+            return ours, _prompt_and_step(reference, x, memory)
 
-        def step(call: Callable[[], Tensor], x: Tensor) -> Tensor:
+        def step(call: Callable[[], Tensor], x: Tensor, memory: Sequence[Tensor]) -> Tensor:
             output = self._work_on(spec, call)
-            self._check_outputs(stage_name(spec), 1, output, lambda: run_both(x))
+            self._check_outputs(stage_name(spec), 1, output, lambda: run_both(x, memory))
             return output
 
         return WatchedDecoder(decoder, step)
@@ -155,10 +157,10 @@ class CheckingEngine:
             raise FloatingPointError(f"{name} gave NaN")
 
 
-def _prompt_and_step(decoder: Decoder, x: Tensor) -> list[Tensor]:
+def _prompt_and_step(decoder: Decoder, x: Tensor, memory: Sequence[Tensor]) -> list[Tensor]:
     """Exercise a decoder's KV cache: feed a prompt, then one step, then one step on a copy with two rows."""
     x = x[:1, -MAX_COMPARED_STEPS:].cpu().float()
-    context = decoder.open(1, 2 * MAX_COMPARED_STEPS)
+    context = decoder.open(1, 2 * MAX_COMPARED_STEPS, [tensor[:1].cpu().float() for tensor in memory])
     outputs = [context(x).clone(), context(x[:, -1:]).clone()]
     return [*outputs, context.fork([0, 0])(torch.cat([x[:, :1], x[:, -1:]])).clone()]
 

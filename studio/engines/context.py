@@ -15,7 +15,7 @@ MASKED_SCORE = -1e4  # added to an attention score; it is finite in fp16, and it
 class KVCache(Protocol):
     """An engine's store of a decoder's keys and values, together with the means to run that decoder."""
 
-    def step(self, x: Tensor, positions: Tensor, mask: Tensor) -> Tensor:
+    def step(self, x: Tensor, positions: Tensor, mask: Tensor, *memory: Tensor) -> Tensor:
         """Run the network, and append its keys and values. `mask` [B, 1, T, cached + T] is added to the scores."""
 
     def copy_rows(self, rows: Sequence[int], start: int, end: int) -> Self:
@@ -25,7 +25,8 @@ class KVCache(Protocol):
 class DecoderContext:
     """The state of one batch of sequences in a decoder: its KV cache, positions and padding."""
 
-    def __init__(self, cache: KVCache, batch: int, window: int | None) -> None:
+    def __init__(self, cache: KVCache, batch: int, window: int | None, memory: Sequence[Tensor] = ()) -> None:
+        self.memory = tuple(memory)
         self._cache = cache
         self._window = window
         self._key_positions = torch.empty(batch, 0, dtype=torch.long)  # the position of each key
@@ -49,7 +50,7 @@ class DecoderContext:
         sees = torch.ones(steps, steps, dtype=torch.bool).tril() if sees is None else sees.cpu()
         positions = self._next_positions + valid.cumsum(1) - valid.long()
         keys = torch.cat([self._key_positions, positions.where(valid, PADDING)], 1)
-        output = self._cache.step(x, positions, self._build_mask(positions, keys, sees))
+        output = self._cache.step(x, positions, self._build_mask(positions, keys, sees), *self.memory)
         self._key_positions = keys
         self._next_positions = self._next_positions + valid.sum(1, keepdim=True)
         self._drop_expired()
@@ -65,6 +66,7 @@ class DecoderContext:
         """Keep only these rows of the batch, in this order. A row may be listed more than once."""
         rows = list(rows)
         self._cache = self._cache.copy_rows(rows, 0, self.length)
+        self.memory = tuple(tensor[rows] for tensor in self.memory)
         self._key_positions = self._key_positions[rows]
         self._next_positions = self._next_positions[rows]
 
@@ -104,6 +106,6 @@ class Decoder:
     # captured step, which takes that many single steps and no padding.
     open_unrolled: Callable[[int, int], Callable[[Tensor], Tensor]] | None = None
 
-    def open(self, batch: int, capacity: int) -> DecoderContext:
+    def open(self, batch: int, capacity: int, memory: Sequence[Tensor] = ()) -> DecoderContext:
         """Return an empty context. `capacity` is the expected number of steps; exceeding it costs a copy."""
-        return DecoderContext(self.new_cache(capacity), batch, self.window)
+        return DecoderContext(self.new_cache(capacity), batch, self.window, memory)

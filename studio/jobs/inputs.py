@@ -10,6 +10,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from studio.audio.decoding import DecodedAudio, read_audio
+from studio.audio.recordings import Recording, open_recording
 from studio.catalog.cards import Bundle, card_for, transcriber_card
 from studio.catalog.hub_loras import HUB_NAME, lora_on_the_hub
 from studio.catalog.tasks import option_names, option_value
@@ -50,6 +51,10 @@ class SourceAudio:
     def original_options(self) -> Options | None:
         recipe = self.original_recipe()
         return parse_options(recipe) if recipe else None
+
+    def open(self, name: str = "") -> Recording:
+        """Check that it has sound, without decoding it. Messages call it `name`, or by its title or its file's name."""
+        return open_recording(self.path, name or (self.take.title if self.take else ""))
 
     def decode(self) -> DecodedAudio:
         stat = self.path.stat()

@@ -21,6 +21,7 @@ from studio.text.foreign import UNKNOWN_LANGUAGE, UnsupportedText, find_unsuppor
 from studio.text.languages import language_code, language_name, script_for
 
 MAX_UNSUPPORTED_SHARE = 0.5
+VERBS = {ResultKind.MUSIC: "sing", ResultKind.SPEECH: "speak", ResultKind.TEXT: "transcribe"}
 OPENING_CHARACTERS = 200  # this much of a streamed turn decides whether it is refused
 
 
@@ -170,7 +171,7 @@ def _is_speech_model(card: Card) -> bool:
 
 
 def _verb(card: Card) -> str:
-    return "speak" if _is_speech_model(card) else "sing"
+    return VERBS[card.task(card.tasks[0]).result]
 
 
 def _language_name(language: str) -> str:

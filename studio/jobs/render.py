@@ -4,7 +4,7 @@ import tempfile
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from studio.core.errors import StudioError
@@ -237,12 +237,15 @@ class RenderService:
         forecast: Forecast | None = None,
         rescue: Path | None = None,
         rescue_options: ExportOptions = DEFAULT_EXPORT,
+        time_words: bool = False,
     ) -> Job[Take]:
         """Queue a take. A missing model is downloaded first if it is small, or if `download` allows it.
 
         Pass the `forecast` that the user was shown, if any: the take's warnings then begin with exactly those.
         With `preview`, the job keeps a song's sound as it is decoded.
+        With `time_words`, speech whose model does not time its words is aligned, if the transcriber is downloaded.
         """
+        resolved.require_audio_result()
         models = self._loader.models
         if not download:
             models.require_consent(resolved.bundles)
@@ -260,6 +263,10 @@ class RenderService:
             require_space(self._takes.folder, round(ready.options.expected_s() * MAX_BYTES_PER_S))
             self._takes.require_writable()
             result = TakeRenderer(ready, self.batch_runner(job), timer).render()
+            if time_words and not (result.words or ready.raw) and isinstance(ready.options, SpeechOptions):
+                result = replace(
+                    result, words=self._transcriber.time_speech(result.audio, ready.options.reading().passages, job)
+                )
             take = save_take(self._takes, ready, result, job.warnings, rescue=rescue, rescue_options=rescue_options)
             self.estimator.learn(ready.card, result.plan, ready.options.workload(), timer.spent_s())
             return take

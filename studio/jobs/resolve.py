@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from studio.audio.recordings import Recording
 from studio.catalog.cards import Bundle, Card
 from studio.catalog.tasks import option_value
 from studio.catalog.voices import ModelVoice
@@ -35,8 +36,7 @@ from studio.jobs.model_choice import choose_card
 from studio.jobs.models import ModelService
 from studio.jobs.queue import Job
 from studio.jobs.speech.defaults import SpeechDefaults
-from studio.jobs.speech.references import VoiceReferences, read_references
-from studio.jobs.speech.transcriber import Transcriber
+from studio.jobs.speech.references import ExcerptTranscriber, VoiceReferences, read_references
 from studio.library.takes import TakeLibrary
 from studio.library.voices import VoiceLibrary, with_voice_ids
 from studio.music.lora_values import require_finite_lora
@@ -57,12 +57,18 @@ class ResolvedRecipe:
     raw: bool
     recipe: dict[str, Any]  # as the take stores it
     source: Audio | None = None
+    recording: Recording | None = None  # in place of `source` for a task that makes text, which reads it in blocks
     parent: str | None = None  # the id of the take that is its source
     references: VoiceReferences | None = None
     lora_to_fetch: Bundle | None = None
     request: Recipe | None = None  # as it was given, if that LoRA may yet change the choice of model
     warnings: tuple[str, ...] = ()  # about its files and its language; `RecipeResolver.warnings` adds the rest
     source_and_voice: tuple[Path, ...] = ()  # their files, which the options may name only by an id
+
+    @property
+    def makes_text(self) -> bool:
+        """Whether its result is a transcript rather than a take."""
+        return self.options.TASK.result is ResultKind.TEXT
 
     @property
     def input_files(self) -> list[Path]:
@@ -77,6 +83,12 @@ class ResolvedRecipe:
             model = ModelVoice(self.card, self.options.chosen_voice()).bundle()
         return [self.lora_to_fetch, model] if self.lora_to_fetch else [model]
 
+    def require_audio_result(self) -> None:
+        if self.makes_text:
+            raise InputError(
+                f"The task '{self.task}' makes text, and only one that makes sound will do here; choose another."
+            )
+
     def with_encodings(self, folder: Path | None) -> "ResolvedRecipe":
         """Return a copy whose voice encodings are cached in another folder, or nowhere."""
         if not self.references:
@@ -84,7 +96,7 @@ class ResolvedRecipe:
         clips = replace(self.references.clips, encodings=folder)
         return replace(self, references=replace(self.references, clips=clips))
 
-    def with_transcript(self, transcriber: Transcriber, job: Job) -> "ResolvedRecipe":
+    def with_transcript(self, transcriber: ExcerptTranscriber, job: Job) -> "ResolvedRecipe":
         """Return a copy whose reference recording has a transcript, running the transcriber if need be."""
         if not (self.references and self.references.needs_transcript):
             return self
@@ -102,19 +114,18 @@ class RecipeResolver:
         self._voices = voices
         self._models = models
 
-    def resolve(self, recipe: Recipe, *, raw: bool = False, preference: PlanPreference | None = None) -> ResolvedRecipe:
+    def resolve(
+        self, recipe: Recipe, *, raw: bool = False, preference: PlanPreference | None = None, source_name: str = ""
+    ) -> ResolvedRecipe:
         """Return a recipe ready to run, or raise `InputError`. It loads no model and downloads nothing.
 
         `raw` skips the studio's clean-up. `preference` replaces the one that the studio was started with.
+        `source_name` is what to call a recording whose file has another name, as an upload does.
         """
         about_recipe = recipe.warnings
         recipe = self.defaults.apply(self.restore(recipe))
         card = self._choose_card(recipe)
         task = card.task(recipe.task)
-        if task.result is ResultKind.TEXT:
-            raise InputError(
-                f"The task '{task.name}' makes text, which cannot be saved as a take; choose another task."
-            )
         works_on_audio = task.source is SourceUse.AUDIO
         source, given = self._apply_source(recipe, card, works_on_audio, raw)
 
@@ -122,7 +133,10 @@ class RecipeResolver:
         options = options.resolve_files(lambda name: find_file(name, recipe.folder, self._paths))
         _check_proof_option(options, raw)
         about_language = language_warnings(card, options) if raw else require_language(card, options.clean_text())
-        decoded = source.decode() if source and works_on_audio else None
+        recording = source.open(source_name) if source and task.result is ResultKind.TEXT else None
+        decoded = source.decode() if source and works_on_audio and not recording else None
+        if recording:
+            options = options.with_source(recording.seconds)
         if decoded:
             options = options.with_source(decoded.audio.seconds)
         if not raw:
@@ -143,6 +157,7 @@ class RecipeResolver:
             raw=raw,
             recipe=Recipe(recipe.task, card.id, options.model_dump(mode="json")).as_dict(),
             source=decoded.audio if decoded else None,
+            recording=recording,
             parent=source.take.id if source and source.take else None,
             warnings=decoded.warnings if decoded else (),
             source_and_voice=(source.path,) if source else (),

@@ -1,4 +1,4 @@
-"""The jobs API, `/v1/jobs`, through which a client posts any recipe, polls it, cancels it and fetches its audio."""
+"""The jobs API, `/v1/jobs`, through which a client posts any recipe, polls it, cancels it and fetches its result."""
 
 import asyncio
 import threading
@@ -14,43 +14,58 @@ from studio.core.recipe import Recipe
 from studio.jobs.queue import Job
 from studio.jobs.render import RenderService
 from studio.jobs.resolve import RecipeResolver
+from studio.jobs.transcription import TranscriptionService
 from studio.library.export_options import ExportOptions
 from studio.library.take import Take, encode_export
 from studio.library.takes import TakeLibrary
+from studio.library.transcript import TRANSCRIPT_SUFFIXES, Transcript, format_transcript
+from studio.library.transcripts import TranscriptLibrary
 from studio.server.openapi import JSON_TYPE, RECIPE, file_answers, request_body
 from studio.server.protocol import NotFoundError, NotReadyError, error_object, parse_json, read_body, status_and_code
 
 MAX_ACTIVE_JOBS = 16
 MAX_ENDED_JOBS = 500
-MEDIA_TYPES = {".mp3": "audio/mpeg", ".m4a": "audio/mp4", ".opus": "audio/ogg"}
+MEDIA_TYPES = {
+    ".mp3": "audio/mpeg",
+    ".m4a": "audio/mp4",
+    ".opus": "audio/ogg",
+    ".json": "application/json",
+    ".vtt": "text/vtt",
+}
 TAKE_FIELDS = ("id", "title", "seconds", "engine", "device", "precision", "seed", "warnings", "timings", "recipe")
+ApiJob = Job[Take] | Job[Transcript]
 
 
 class ApiJobs:
     """Submits the API's recipes up to a limit, and remembers their jobs so that clients can poll them."""
 
-    def __init__(self, resolver: RecipeResolver, renderer: RenderService) -> None:
+    def __init__(self, resolver: RecipeResolver, renderer: RenderService, transcription: TranscriptionService) -> None:
         self._resolver = resolver
         self._renderer = renderer
+        self._transcription = transcription
         self._lock = threading.Lock()
-        self._jobs: dict[str, Job[Take]] = {}
+        self._jobs: dict[str, ApiJob] = {}
 
-    def submit(self, recipe: Recipe) -> Job[Take]:
+    def submit(self, recipe: Recipe) -> ApiJob:
         self._require_capacity()  # also checked first, since resolving a recipe may decode a long file
         resolved = self._resolver.resolve(recipe)
         with self._lock:
             self._require_capacity()
-            job = self._renderer.submit(resolved)
+            job: ApiJob = (
+                self._transcription.submit(resolved)
+                if resolved.makes_text
+                else self._renderer.submit(resolved, time_words=True)
+            )
             self._jobs[job.id] = job
             ended = [other for other in self._jobs.values() if not other.active]
             for old in ended[:-MAX_ENDED_JOBS]:
                 del self._jobs[old.id]
         return job
 
-    def all(self) -> list[Job[Take]]:
+    def all(self) -> list[ApiJob]:
         return list(self._jobs.copy().values())
 
-    def require(self, job_id: str) -> Job[Take]:
+    def require(self, job_id: str) -> ApiJob:
         if not (job := self._jobs.get(job_id)):
             raise NotFoundError(f"There is no job {shorten(job_id, 40)!r}; if it ended long ago, see the library.")
         return job
@@ -62,9 +77,15 @@ class ApiJobs:
             )
 
 
-def job_routes(resolver: RecipeResolver, renderer: RenderService, takes: TakeLibrary) -> APIRouter:
+def job_routes(
+    resolver: RecipeResolver,
+    renderer: RenderService,
+    transcription: TranscriptionService,
+    takes: TakeLibrary,
+    transcripts: TranscriptLibrary,
+) -> APIRouter:
     router = APIRouter(prefix="/v1/jobs")
-    jobs = ApiJobs(resolver, renderer)
+    jobs = ApiJobs(resolver, renderer, transcription)
 
     @router.post("", status_code=202, openapi_extra=request_body({JSON_TYPE: RECIPE}))
     async def create_job(request: Request) -> Response:
@@ -93,6 +114,8 @@ def job_routes(resolver: RecipeResolver, renderer: RenderService, takes: TakeLib
         if suffix not in SUFFIXES:
             formats = join_words((known.removeprefix(".") for known in SUFFIXES), "or")
             raise InputError(f"There is no format {shorten(format, 20)!r}; choose {formats}.")
+        if isinstance(job.value, Transcript):
+            raise NotFoundError(f"The job made text, not audio; fetch /v1/jobs/{job.id}/transcript.")
         if not job.value:
             raise NotReadyError(
                 f"The job has no audio, since its state is '{job.state}'; fetch it when that is 'done'."
@@ -101,22 +124,40 @@ def job_routes(resolver: RecipeResolver, renderer: RenderService, takes: TakeLib
         media_type = MEDIA_TYPES.get(suffix, f"audio/{format}")
         return Response(encode_export(take, suffix, ExportOptions(recipe)), media_type=media_type)
 
+    @router.get("/{job_id}/transcript", response_class=Response, responses=file_answers([JSON_TYPE, "text/*"]))
+    def get_transcript(job_id: str, format: str = "json") -> Response:
+        job = jobs.require(job_id)
+        if (suffix := f".{format}") not in TRANSCRIPT_SUFFIXES:
+            formats = join_words((known.removeprefix(".") for known in TRANSCRIPT_SUFFIXES), "or")
+            raise InputError(f"There is no format {shorten(format, 20)!r}; choose {formats}.")
+        if isinstance(job.value, Take):
+            raise NotFoundError(f"The job made audio, not text; fetch /v1/jobs/{job.id}/audio.")
+        if not job.value:
+            raise NotReadyError(f"The job has no text, since its state is '{job.state}'; fetch it when that is 'done'.")
+        transcript = transcripts.get(job.value.id) or job.value  # it may have been corrected since
+        return Response(format_transcript(transcript, suffix), media_type=MEDIA_TYPES.get(suffix, "text/plain"))
+
     return router
 
 
-def _describe_job(job: Job[Take]) -> dict[str, Any]:
+def _describe_job(job: ApiJob) -> dict[str, Any]:
     state = job.state  # read before the take, so that a client who sees "done" also gets the take
     return {
         "id": job.id,
         "state": state,
         "progress": _describe_progress(job) if state == "running" else None,
         "warnings": job.warnings,
-        "take": job.value and {name: getattr(job.value, name) for name in TAKE_FIELDS},
+        "take": _describe_take(job.value) if isinstance(job.value, Take) else None,
+        "transcript": job.value.as_dict() if isinstance(job.value, Transcript) else None,
         "error": job.error and error_object(*status_and_code(job.error), str(job.error)),
     }
 
 
-def _describe_progress(job: Job[Take]) -> dict[str, Any]:
+def _describe_take(take: Take) -> dict[str, Any]:
+    return {name: getattr(take, name) for name in TAKE_FIELDS} | {"words": [word.as_dict() for word in take.words]}
+
+
+def _describe_progress(job: ApiJob) -> dict[str, Any]:
     progress = job.progress
     return {
         "phase": progress.phase,

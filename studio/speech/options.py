@@ -2,19 +2,23 @@
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
+from pathlib import PurePath
 from typing import Annotated, Any, ClassVar, Self
 
-from pydantic import Field, model_validator
+import numpy as np
+from pydantic import Field, field_validator, model_validator
 
 from studio.core.errors import FieldError, InputError
+from studio.core.events import Audio
 from studio.core.formatting import shorten
-from studio.core.options import Display, Options, Role
+from studio.core.options import MAX_SEED, Display, Options, Role
 from studio.core.tasks import SPEAK, TRANSCRIBE, Task
 from studio.text.languages import language_code
 from studio.text.passages import Passage, PassageRules, SpokenText
 from studio.text.pauses import MAX_PAUSE_S
 from studio.text.reading import prepare_speech
 
+TRIAL_RATE = 16_000
 NOTHING_TO_SAY = "There is nothing to say; give a text with at least one word."
 TOO_MANY_PAUSES = f"The text's pauses add up to over {MAX_PAUSE_S} s; shorten them, or narrate the text instead."
 
@@ -144,6 +148,45 @@ class TranscriptionOptions(Options):
     """The options for writing down what a recording says. The pipeline gets the recording as its source."""
 
     TASK: ClassVar[Task] = TRANSCRIBE
-    WINDOW_S: ClassVar[float]  # the longest recording that the model hears at once
+    EXAMPLE: ClassVar[dict[str, Any]] = {"source": "recording"}
+    _source_s: float = 0.0
 
-    language: Annotated[str | None, Role.LANGUAGE] = None  # as the model's card names it; detected unless given
+    source: Annotated[str, Role.SOURCE] = Field(
+        min_length=1, max_length=4096, description="An audio or video file, or a take's id."
+    )
+    language: Annotated[str | None, Role.LANGUAGE] = Field(
+        None, max_length=60, description="The language that is spoken. It is detected unless given."
+    )
+    skip_silence: bool = Field(True, description="Listen only where speech is detected. Turn it off for singing.")
+    seed: Annotated[int | None, Role.SEED] = Field(
+        0, ge=0, le=MAX_SEED, description="It decides the retries where the model is unsure."
+    )
+
+    @field_validator("language")
+    @classmethod
+    def _require_language(cls, name: str | None) -> str | None:
+        return language_code(name)
+
+    def stated_language(self) -> str | None:
+        return self.language
+
+    def with_source(self, seconds: float) -> Self:
+        options = self.model_copy()
+        options._source_s = seconds
+        return options
+
+    def trial(self) -> tuple[Self, Audio]:
+        """Return a request to hear a second of a buzz whose pitch and loudness vary as a voice's do."""
+        times = np.arange(TRIAL_RATE, dtype=np.float32) / TRIAL_RATE
+        buzz = (120 * times + 30 * times**2) % 1 - 0.5
+        options = self.model_copy(update={"language": "en", "skip_silence": False}).with_source(1)
+        return options, Audio((buzz * np.sin(3 * np.pi * times) ** 2)[None], TRIAL_RATE)
+
+    def title(self) -> str:
+        return PurePath(self.source).name
+
+    def expected_s(self) -> float:
+        return self._source_s
+
+    def workload(self) -> dict[str, float]:
+        return {"listen": self._source_s}

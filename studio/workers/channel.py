@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from queue import SimpleQueue
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any
 
 from studio.core.clips import ReferenceClips
 from studio.core.errors import StudioError
@@ -21,7 +21,11 @@ from studio.core.plan import Plan
 from studio.engines.fallbacks import Fallback
 from studio.hardware.verdicts import SelfCheckVerdict
 from studio.speech.conversation import TurnChunk
+from studio.speech.listening import SpeechClip
 from studio.speech.options import SpeechOptions
+
+if TYPE_CHECKING:
+    from studio.audio.recordings import Recording
 
 MAX_CACHES = 4  # per worker; a model that streams text in keeps hundreds of megabytes for each conversation
 
@@ -43,7 +47,7 @@ class RunRequest:
     """This message asks a worker to run its model's pipeline once, and to send back the events."""
 
     options: Options | None
-    source: Audio | ReferenceClips | None
+    source: "Audio | ReferenceClips | Recording | None"
     raw: bool
 
 
@@ -53,6 +57,21 @@ class BatchRequest:
 
     options: SpeechOptions
     clips: ReferenceClips
+
+
+@dataclass(frozen=True)
+class ClipsRequest:
+    """This message asks a worker to transcribe several short clips, and to send back the words of each."""
+
+    clips: tuple[SpeechClip, ...]
+
+
+@dataclass(frozen=True)
+class AlignRequest:
+    """This message asks a worker when each word of a known text is spoken in a clip."""
+
+    clip: SpeechClip
+    text: str
 
 
 @dataclass(frozen=True)
@@ -85,6 +104,9 @@ class StreamRequest:
     options: SpeechOptions
     clips: ReferenceClips | None
     chunk: TurnChunk
+
+
+WorkRequest = RunRequest | BatchRequest | StreamRequest | ClipsRequest | AlignRequest  # these need a loaded model
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from contextlib import suppress
 from functools import partial
 from importlib import import_module
 from queue import Empty, SimpleQueue
+from typing import cast
 
 import psutil
 
@@ -21,23 +22,27 @@ from studio.engines.base import Engine
 from studio.engines.cache import CompiledCache
 from studio.engines.fallbacks import MixedEngine
 from studio.speech.conversation import Conversation, PassageByPassage
+from studio.speech.listening import Listener
 from studio.speech.recitation import recite_passages
 from studio.workers.channel import (
     MAX_CACHES,
+    AlignRequest,
     BatchRequest,
     Channel,
     CheckRequest,
+    ClipsRequest,
     FinalReply,
     ForgetStream,
     LoadRequest,
     RunRequest,
     StopRequest,
     StreamRequest,
+    WorkRequest,
 )
 from studio.workers.self_check import SelfCheck
 
 IDLE_S = 2  # after this long without a request, freed memory goes back to the system
-Request = LoadRequest | CheckRequest | RunRequest | BatchRequest | StreamRequest | ForgetStream
+Request = LoadRequest | CheckRequest | WorkRequest | ForgetStream
 
 
 def make_engine(plan: Plan, model: str, cache: CompiledCache, on_progress: ProgressCallback) -> Engine:
@@ -145,12 +150,16 @@ class WorkerServer:
         )
         return MixedEngine(load.plan, load.stage_plans, new_engine) if load.stage_plans else new_engine(load.plan)
 
-    def _run(self, request: RunRequest | BatchRequest | StreamRequest) -> FinalReply:
+    def _run(self, request: WorkRequest) -> FinalReply:
         before_s = self._engine.compile_s  # a rarely used stage is built when a request first needs it
         if isinstance(request, StreamRequest):
             events = self._conversations.say(self._pipeline, request)
         elif isinstance(request, BatchRequest):
             events = recite_passages(self._pipeline, request.options, request.clips)
+        elif isinstance(request, ClipsRequest):
+            events = cast(Listener, self._pipeline).hear_clips(request.clips)
+        elif isinstance(request, AlignRequest):
+            events = cast(Listener, self._pipeline).align(request.clip, request.text)
         else:
             events = self._pipeline.run(request.options, request.source, request.raw)
         for event in events:

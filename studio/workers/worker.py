@@ -15,7 +15,6 @@ from studio.core.log import logger
 from studio.core.processes import start_module
 from studio.hardware.verdicts import SelfCheckVerdict
 from studio.workers.channel import (
-    BatchRequest,
     Channel,
     CheckRequest,
     CurrentStage,
@@ -25,7 +24,7 @@ from studio.workers.channel import (
     Outbox,
     RunRequest,
     StopRequest,
-    StreamRequest,
+    WorkRequest,
 )
 from studio.workers.watchdog import GPU_IDLE_FACTOR, Watchdog
 
@@ -103,7 +102,7 @@ class Worker:
                 cause = "\n".join([*self._last_lines.copy(), f"The worker ended with status {status}."])
                 return SelfCheckVerdict(fault="crash", stage=running.stage, cause=cause, fallbacks=running.fallbacks)
 
-    def run(self, request: RunRequest | BatchRequest | StreamRequest, on_event: OnEvent) -> float:
+    def run(self, request: WorkRequest, on_event: OnEvent) -> float:
         """Run a request, passing its events to `on_event`. Return the seconds spent on converting and compiling."""
         return self._send_request(request, on_event).compile_s
 
@@ -145,7 +144,7 @@ class Worker:
 
     def _send_request(
         self,
-        request: LoadRequest | CheckRequest | RunRequest | BatchRequest | StreamRequest,
+        request: LoadRequest | CheckRequest | WorkRequest,
         on_event: Callable[[Any], None],
     ) -> FinalReply:
         """Send a request, pass its events to `on_event`, and return the final reply or raise its error."""

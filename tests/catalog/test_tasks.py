@@ -1,7 +1,6 @@
 """What families declare about their tasks and options, and what the catalog answers from it."""
 
 import sys
-from contextlib import closing
 from types import SimpleNamespace
 from typing import Annotated
 
@@ -9,7 +8,6 @@ import numpy as np
 import pytest
 from safetensors.numpy import save_file
 
-from studio.app.services import Services
 from studio.catalog.cards import all_cards, card_named, cards_for, default_card
 from studio.catalog.tasks import all_tasks, find_task, option_names, option_value
 from studio.core.errors import InputError
@@ -17,12 +15,11 @@ from studio.core.options import Options, Role
 from studio.core.paths import Paths
 from studio.core.recipe import Recipe
 from studio.core.tasks import SPEAK, ResultKind, SourceUse
-from studio.hardware.planner import PlanPreference
 from studio.jobs.speech.defaults import SpeechDefaults
 from studio.library.loras import LoraLibrary
 from studio.library.presets import PresetLibrary, shipped_presets
 from studio.library.voices import VoiceLibrary
-from studio.speech.options import SpeechOptions, TranscriptionOptions
+from studio.speech.options import SpeechOptions
 
 
 class OtherMusicOptions(Options):
@@ -78,13 +75,10 @@ def test_a_task_goes_by_the_name_under_which_it_is_listed(add_model):
     assert find_task("import") is None
 
 
-def test_a_task_that_makes_text_is_refused_as_a_take_before_its_model_loads(add_model, tmp_path):
-    add_model({"transcribe": TranscriptionOptions})
-    with (
-        closing(Services(Paths(tmp_path, tmp_path / "models"), PlanPreference())) as services,
-        pytest.raises(InputError, match="'transcribe' makes text"),
-    ):
-        services.resolver.resolve(Recipe("transcribe"))
+def test_another_size_of_a_model_shares_its_card_but_for_what_it_states():
+    base, small = card_named("whisper"), card_named("whisper-small")
+    assert (small.languages, small.tasks, small.repository) == (base.languages, base.tasks, "openai/whisper-small")
+    assert default_card("transcribe") == base
 
 
 def test_a_model_that_needs_a_voice_is_no_default_without_one(tmp_path):

@@ -183,8 +183,8 @@ def test_a_card_of_6_gb_gets_the_songs_that_fit_on_it(card_gib, tmp_path, monkey
     assert "bf16 needs 7.5" in orders[-1].plan.reason
 
 
-def test_whisper_which_has_no_self_check_stays_on_the_cpu():
-    assert short(choose_plan(MACHINES["RTX 4090"], card_named("whisper"), PlanPreference())) == "torch cpu fp32"
+def test_whisper_uses_a_graphics_card():
+    assert short(choose_plan(MACHINES["RTX 4090"], card_named("whisper"), PlanPreference())) == "torch cuda bf16"
 
 
 def test_the_probe_finds_this_computer():

@@ -189,7 +189,9 @@ def test_the_pages_download_and_the_apis_hold_nothing_private(services, takes, m
     monkeypatch.setattr(
         services.renderer, "submit", lambda resolved: services.queue.add(Job("speak", "", lambda job: take))
     )
-    server.include_router(job_routes(services.resolver, services.renderer, services.takes))
+    server.include_router(
+        job_routes(services.resolver, services.renderer, services.transcription, services.takes, services.transcripts)
+    )
     server.include_router(audio_file_routes(services.takes, services.voices, services.narrations))
     client = TestClient(server)
     job_id = client.post("/v1/jobs", json={"task": "music"}).json()["id"]

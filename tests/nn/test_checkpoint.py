@@ -12,18 +12,18 @@ from safetensors.torch import save_file
 
 from studio.core.errors import DamagedFileError
 from studio.families.gpt_sovits.weights import read_tensors
-from studio.families.whisper.pipeline import WhisperNetwork
+from studio.families.whisper.pipeline import Whisper
 from studio.music.lora import read_lora
 from studio.music.lora_layout import LoraTarget
 from studio.nn.checkpoint import read_tensor
-from tests.support.helpers import is_one_sentence
+from tests.support.helpers import engine_for, is_one_sentence
 from tests.support.mappings import ONCE_READ_ONLY, mappings_under
 
 
-def test_whisper_maps_its_file_once_and_read_only(real_models):
-    transcriber = WhisperNetwork(folder := real_models / "openai/whisper-base")
+def test_whisper_maps_its_file_once_and_read_only(real_models, tmp_path):
+    whisper = Whisper(folder := real_models / "openai/whisper-base", engine_for("torch", "fp32", tmp_path))
     assert mappings_under(folder) == {"model.safetensors": ONCE_READ_ONLY}
-    assert transcriber.model.proj_out.weight.data_ptr() == transcriber.model.get_input_embeddings().weight.data_ptr()
+    del whisper
 
 
 @pytest.mark.slow

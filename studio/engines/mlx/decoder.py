@@ -28,9 +28,9 @@ class MlxKVCache:
         self._layers: list[Buffers] = [[] for _ in range(layers)]
         self._length = 0
 
-    def step(self, x: Tensor, positions: Tensor, mask: Tensor) -> Tensor:
+    def step(self, x: Tensor, positions: Tensor, mask: Tensor, *memory: Tensor) -> Tensor:
         attend = partial(self._attend, iter(self._layers), to_mlx(mask).astype(self._dtype))
-        (output,) = to_torch(self._network(to_mlx(x), to_mlx(positions), attend))
+        (output,) = to_torch(self._network(to_mlx(x), to_mlx(positions), attend, *map(to_mlx, memory)))
         self._length += x.shape[1]
         return output
 

@@ -16,7 +16,7 @@ from studio.engines.openvino.convert import ConvertedModels, convert_module, spl
 from studio.engines.openvino.placement import ConversionFormat
 from studio.nn import attention
 
-FIRST_CACHE_INPUT = 3  # the caches follow x, positions and mask
+STEP_INPUTS = 3  # x, positions and mask, which the memory and then the caches follow
 
 
 class OpenVinoKVCache:
@@ -28,11 +28,11 @@ class OpenVinoKVCache:
         self._request = self._model.create_infer_request()
         self._length = 0
 
-    def step(self, x: Tensor, positions: Tensor, mask: Tensor) -> Tensor:
+    def step(self, x: Tensor, positions: Tensor, mask: Tensor, *memory: Tensor) -> Tensor:
         # With a mask of the wrong size, the fused attention silently returns its previous output.
         if mask.shape[3] != self._length + x.shape[1]:
             raise RuntimeError(f"a mask over {mask.shape[3]} keys met {self._length} cached and {x.shape[1]} new")
-        inputs = self._network.prepare_inputs([tensor.numpy() for tensor in (x, positions, mask)])
+        inputs = self._network.prepare_inputs([tensor.numpy() for tensor in (x, positions, mask, *memory)])
         output = self._request.infer(inputs | {"beam_idx": np.arange(len(x), dtype=np.int32)}, share_inputs=True)[0]
         self._length += x.shape[1]
         return torch.from_numpy(output)
@@ -51,51 +51,61 @@ class OpenVinoKVCache:
 class _TraceableDecoder(nn.Module):
     """This module wraps a decoder so that its KV caches are explicit inputs and outputs, which can be traced."""
 
-    def __init__(self, network: nn.Module) -> None:
+    def __init__(self, network: nn.Module, memory_count: int) -> None:
         super().__init__()
+        self.memory_count = memory_count
         self.network = network
 
-    def forward(self, x: Tensor, positions: Tensor, mask: Tensor, *caches: Tensor) -> tuple[Tensor, ...]:
-        past = iter(caches)
+    # OpenVINO finds inputs by name, and would confuse one called "mask" with a memory that the network calls that.
+    def forward(self, x: Tensor, positions: Tensor, step_mask: Tensor, *rest: Tensor) -> tuple[Tensor, ...]:
+        memory, past = rest[: self.memory_count], iter(rest[self.memory_count :])
         grown = list[Tensor]()
 
         def attend(queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
             grown.extend(torch.cat([next(past), new], 2) for new in (keys, values))
-            return attention.attend(queries, grown[-2], grown[-1], mask)
+            return attention.attend(queries, grown[-2], grown[-1], step_mask)
 
-        output = self.network(x, positions, attend)
+        output = self.network(x, positions, attend, *memory)
         return output, *grown
 
 
 def convert_decoder(spec: DecoderSpec, form: ConversionFormat) -> ConvertedModels:
+    first_cache = STEP_INPUTS + len(spec.memory_shapes)
     shapes = [
         (-1, -1, spec.width),
         (-1, -1),
         (-1, 1, -1, -1),
+        *spec.memory_shapes,
         *[(-1, spec.key_heads, -1, spec.head_dim)] * 2 * spec.layers,
     ]
 
     def example() -> tuple[Tensor, ...]:
-        batch, steps, cached = 2, 3, 4
-        caches = (torch.ones(batch, spec.key_heads, cached, spec.head_dim) for _ in shapes[FIRST_CACHE_INPUT:])
+        batch, steps, cached, varying = 2, 3, 4, 5
+        memory = (
+            torch.ones(batch, *(varying if size < 0 else size for size in shape[1:])) for shape in spec.memory_shapes
+        )
+        caches = (torch.ones(batch, spec.key_heads, cached, spec.head_dim) for _ in shapes[first_cache:])
         positions = torch.arange(steps).repeat(batch, 1)
         mask = torch.zeros(batch, 1, steps, cached + steps)
-        return torch.ones(batch, steps, spec.width), positions, mask, *caches
+        return torch.ones(batch, steps, spec.width), positions, mask, *memory, *caches
 
     model = convert_module(
-        Spec(spec.name, lambda: _TraceableDecoder(spec.module()), example, shapes, spec.sources), form
+        Spec(
+            spec.name, lambda: _TraceableDecoder(spec.module(), len(spec.memory_shapes)), example, shapes, spec.sources
+        ),
+        form,
     )
-    _make_stateful(model)
+    _make_stateful(model, first_cache)
     _start_empty(model, spec)
-    return split_off_tables(model, form, FIRST_CACHE_INPUT)
+    return split_off_tables(model, form, STEP_INPUTS)
 
 
-def _make_stateful(model: ov.Model) -> None:
+def _make_stateful(model: ov.Model, first_cache: int) -> None:
     """Turn the cache inputs and outputs into model state.
 
     OpenVINO fuses attention only if each cache is read through a gather of rows, as for a beam search.
     """
-    caches = list(zip(model.inputs[FIRST_CACHE_INPUT:], model.outputs[1:], strict=True))
+    caches = list(zip(model.inputs[first_cache:], model.outputs[1:], strict=True))
     rows = op.parameter([-1], np.int32)
     rows.output(0).set_names({"beam_idx"})
     model.add_parameters([rows])

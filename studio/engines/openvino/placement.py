@@ -41,6 +41,7 @@ class Placement:
     arithmetic: str  # always stated, since by default OpenVINO computes in 16 bits wherever the chip can
     form: ConversionFormat
     max_cached_kernels: int | None = MAX_CACHED_KERNELS  # None leaves OpenVINO's default
+    generates_kernels: bool = True  # OpenVINO's generated attention repacks all the keys, which doubles a single step
 
     @property
     def is_static(self) -> bool:
@@ -63,6 +64,8 @@ class Placement:
             settings["ENABLE_CPU_PINNING"] = False  # with pinning, every worker's main thread takes the first core
             if self.max_cached_kernels is not None:
                 settings["CPU_RUNTIME_CACHE_CAPACITY"] = self.max_cached_kernels
+            if not self.generates_kernels:
+                settings["SNIPPETS_MODE"] = "DISABLE"
             if self.form.weights != "float":
                 group = 0 if self.form.rotated else ACTIVATION_GROUP_SIZE  # only VNNI makes use of one
                 settings |= {"DYNAMIC_QUANTIZATION_GROUP_SIZE": group, "KV_CACHE_PRECISION": "f16"}
@@ -94,14 +97,13 @@ def place_stage(
         return Placement(device, "f16" if takes_fp16 else "f32", form)
     if device.startswith("NPU") and takes_fp16 and isinstance(spec, Spec) and spec.device_hints.padding:
         return Placement(device, "f16", ConversionFormat(weights, symmetric=weights != "float", separate_tables=True))
+    arithmetic = _cpu_arithmetic(spec.numerics, plan.precision, cpu_has_bf16)
     if isinstance(spec, DecoderSpec):
         # A decoder is bound by reading its weights, which takes a tenth to a third less time with no zero point.
         form = ConversionFormat(weights, symmetric=weights == "int8")
-        max_cached_kernels = None  # its kernels are small, and recur
-    else:
-        form = ConversionFormat(weights, rotated=weights == "int8" and cpu_lacks_vnni)
-        max_cached_kernels = MAX_CACHED_KERNELS
-    return Placement("CPU", _cpu_arithmetic(spec.numerics, plan.precision, cpu_has_bf16), form, max_cached_kernels)
+        # Its kernels are small, and recur.
+        return Placement("CPU", arithmetic, form, max_cached_kernels=None, generates_kernels=not spec.memory_shapes)
+    return Placement("CPU", arithmetic, ConversionFormat(weights, rotated=weights == "int8" and cpu_lacks_vnni))
 
 
 def _needs_float32(spec: Spec | DecoderSpec, plan: Plan) -> bool:

@@ -62,13 +62,13 @@ class StaticKVCache(TorchKVCache):
         super().__init__(shared.run, shared.spec, shared.graphs.device, shared.dtype, capacity)
         self._shared = shared
 
-    def step(self, x: Tensor, positions: Tensor, mask: Tensor) -> Tensor:
+    def step(self, x: Tensor, positions: Tensor, mask: Tensor, *memory: Tensor) -> Tensor:
         shared = self._shared
         end = self._length + 1
-        if x.shape[1] > 1 or shared.graphs.failed:
+        if x.shape[1] > 1 or memory or shared.graphs.failed:
             if shared.owner() is self:
                 self.move_out()
-            return super().step(x, positions, mask)
+            return super().step(x, positions, mask, *memory)
         span = bucket_length(end, MIN_SPAN, SPANS_PER_OCTAVE)
         if shared.owner() is not self or span != self._buffer.shape[4]:
             self._move_in(len(x), span)

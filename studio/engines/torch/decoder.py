@@ -27,12 +27,13 @@ class TorchKVCache:
         self._buffer = self._allocate(0, 0)
         self._length = 0
 
-    def step(self, x: Tensor, positions: Tensor, mask: Tensor) -> Tensor:
+    def step(self, x: Tensor, positions: Tensor, mask: Tensor, *memory: Tensor) -> Tensor:
         end = self._length + x.shape[1]
         if end > self._buffer.shape[4]:
             self._reallocate(self._buffer[..., : self._length, :], range(len(x)), end)
         layers = iter(self._buffer[..., :end, :])
-        output = self._run(x, positions, attend=partial(attend_last, layers, mask.to(self._device, self._dtype)))
+        attend = partial(attend_last, layers, mask.to(self._device, self._dtype))
+        output = self._run(x, positions, *memory, attend=attend)
         self._length = end
         return output
 

@@ -71,11 +71,15 @@ class TorchEngine:
         weights = OffloadedModule(spec.module(), self._device, dtype)
         weights.move_permanently()
 
-        def run(x: Tensor, positions: Tensor, attend: Attend) -> Tensor:
-            return self._call(lambda *inputs: weights.module(*inputs, attend), dtype, x, positions)
+        def run(x: Tensor, positions: Tensor, *memory: Tensor, attend: Attend) -> Tensor:
+            def network(x: Tensor, positions: Tensor, *memory: Tensor) -> Tensor:
+                return weights.module(x, positions, attend, *memory)
 
-        # A decoder with a window is a codec, whose inputs have too many different lengths for graphs.
-        if self._graphs is None or spec.window:
+            return self._call(network, dtype, x, positions, *memory)
+
+        # A decoder with a window is a codec, whose inputs have too many different lengths for graphs. One with a memory
+        # would have it copied into the graph at every step.
+        if self._graphs is None or spec.window or spec.memory_shapes:
             return Decoder(partial(TorchKVCache, run, spec, self._device, dtype), spec.window)
         shared = SharedKVBuffer(run, spec, dtype, self._graphs)
         return Decoder(partial(StaticKVCache, shared), None, partial(open_unrolled, shared))

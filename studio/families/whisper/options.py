@@ -1,6 +1,6 @@
 """The options of Whisper's one task."""
 
-from typing import ClassVar
+from pydantic import Field
 
 from studio.speech.options import TranscriptionOptions
 
@@ -8,13 +8,19 @@ LANGUAGE_CODES = {"jv": "jw", "fil": "tl"}  # where Whisper departs from ISO 639
 
 
 class TranscribeOptions(TranscriptionOptions):
-    """The options for transcribing with Whisper, which hears 30 seconds at a time."""
+    """The options for transcribing with Whisper."""
 
-    WINDOW_S: ClassVar[float] = 30
+    prompt: str = Field("", max_length=2000, description="Names and terms to expect, spelled as you want them.")
+    temperature: float = Field(0, ge=0, le=1, description="How freely words are chosen. At 0, the likeliest one is.")
 
     @classmethod
     def card_language(cls, code: str) -> str:
         return LANGUAGE_CODES.get(code, code)
+
+    @staticmethod
+    def iso_language(code: str) -> str:
+        """Return the ISO 639 code for one of Whisper's."""
+        return "jv" if code == "jw" else code
 
 
 TASKS = {"transcribe": TranscribeOptions}

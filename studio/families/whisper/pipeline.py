@@ -1,64 +1,60 @@
-"""Whisper's pipeline turns speech into text, with the model from transformers."""
+"""Whisper's pipeline, which transcribes recordings and short clips, and times the words of a known text."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 
-import torch
-from tokenizers import Tokenizer
-from torch import Tensor, nn
-from transformers import GenerationConfig, WhisperConfig, WhisperFeatureExtractor, WhisperForConditionalGeneration
-
+from studio.audio.blocks import split_into_blocks
+from studio.audio.pauses import split_into_windows
+from studio.audio.recordings import Recording
 from studio.audio.resampling import resample
-from studio.core.events import Audio, Event, Progress, TranscriptEvent
-from studio.engines.base import Engine, Spec
+from studio.core.events import Audio, Event, TranscriptEvent, WarningEvent, WordTimesEvent
+from studio.engines.base import Engine
+from studio.families.whisper.clips import Clip, transcribe_clips
+from studio.families.whisper.config import RATE, WINDOW_S
+from studio.families.whisper.decoding import WindowDecoder
+from studio.families.whisper.forced_alignment import align_text
 from studio.families.whisper.options import TranscribeOptions
-from studio.nn.checkpoint import map_safetensors
-from studio.nn.model_files import read_config, translate_read_errors
-
-MAX_TOKENS_PER_S = 20  # beyond any speaker, in any script; it ends the loops that Whisper falls into on noise
-MAX_TOKENS = 440
-
-
-class WhisperNetwork(nn.Module):
-    """Wraps transformers' Whisper and its decoding loop as one stage, from mel features to token ids."""
-
-    def __init__(self, folder: Path) -> None:
-        super().__init__()
-        config = WhisperConfig.from_dict(read_config(folder / "config.json"))
-        generation = GenerationConfig.from_dict(read_config(folder / "generation_config.json"))
-        with translate_read_errors(weights := folder / "model.safetensors"):
-            self.model = WhisperForConditionalGeneration.from_pretrained(
-                None, config=config, generation_config=generation, state_dict=map_safetensors(weights)
-            )
-
-    def forward(self, features: Tensor, max_tokens: Tensor, language: Tensor) -> Tensor:
-        """Return the transcript's ids.
-
-        `language` is a language token's id; with any other number the language is detected, which costs a second pass.
-        """
-        tokens_by_id = {number: token for token, number in self.model.generation_config.lang_to_id.items()}
-        named = tokens_by_id.get(int(language))
-        return self.model.generate(features, task="transcribe", language=named, max_new_tokens=int(max_tokens))
+from studio.families.whisper.transcription import Transcription
+from studio.speech.listening import SpeechClip
 
 
 class Whisper:
-    """The loaded Whisper model, which transcribes one short recording at a time."""
+    """The loaded Whisper model, of any size."""
 
     def __init__(self, folder: Path, engine: Engine) -> None:
-        self._features = WhisperFeatureExtractor.from_dict(read_config(folder / "preprocessor_config.json"))
-        self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
-        # Its loop cannot be traced, so its card names only torch, which needs no example.
-        self._transcribe = engine.stage(Spec("transcriber", lambda: WhisperNetwork(folder), tuple, (), ()))
+        self._decoder = WindowDecoder(folder, engine)
 
-    def run(self, options: TranscribeOptions, source: Audio, raw: bool = False) -> Iterator[Event]:
-        """Transcribe `source`, which is mono and lasts up to 30 s."""
-        yield Progress("listen", "Listening to the recording")
-        rate = self._features.sampling_rate
-        features = self._features(resample(source, rate).samples[0], sampling_rate=rate, return_tensors="pt")
-        max_tokens = torch.tensor(min(round(source.seconds * MAX_TOKENS_PER_S), MAX_TOKENS))
-        language = torch.tensor(self._tokenizer.token_to_id(f"<|{options.language}|>") or -1)
-        ids = self._transcribe(features.input_features, max_tokens, language)
-        yield TranscriptEvent(self._tokenizer.decode(ids[0].tolist()).strip())
+    def run(self, options: TranscribeOptions, source: Recording | Audio, raw: bool = False) -> Iterator[Event]:
+        """Transcribe a file or mono audio of any length, and yield its segments as they are heard."""
+        warnings: list[str] = []
+        if isinstance(source, Recording):
+            blocks = source.blocks(RATE, warnings.append)
+        else:
+            blocks = split_into_blocks([resample(source, RATE)])
+        yield from Transcription(self._decoder, options).run(blocks)
+        yield from map(WarningEvent, warnings)
+
+    def hear_clips(self, clips: Sequence[SpeechClip]) -> Iterator[Event]:
+        parts = [
+            [
+                Clip(part.samples[0], self._language(clip))
+                for part in split_into_windows(resample(clip.audio, RATE), WINDOW_S)
+            ]
+            for clip in clips
+        ]
+        heard = iter((yield from transcribe_clips(self._decoder, [part for own in parts for part in own])))
+        for own in parts:
+            yield TranscriptEvent(" ".join(result.text for result in islice(heard, len(own))))
+
+    def align(self, clip: SpeechClip, text: str) -> Iterator[Event]:
+        words = yield from align_text(self._decoder, resample(clip.audio, RATE), self._language(clip), text)
+        yield WordTimesEvent(tuple(words))
+
+    def _language(self, clip: SpeechClip) -> str:
+        """Return Whisper's code for a clip's language. Words in one that it lacks can still be timed as English."""
+        code = TranscribeOptions.card_language(clip.language)
+        return code if code in self._decoder.vocabulary.languages else "en"
 
 
 load = Whisper

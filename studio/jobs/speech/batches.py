@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from typing import NamedTuple, Protocol
 
 from studio.catalog.cards import Bundle
@@ -16,9 +17,12 @@ from studio.jobs.postprocess import require_finite
 from studio.jobs.queue import Job
 from studio.jobs.resolve import ResolvedRecipe
 from studio.jobs.speech.transcriber import Transcriber
+from studio.speech.listening import SpeechClip
 from studio.speech.options import SpeechOptions
 from studio.text.passages import Passage
 from studio.workers.channel import BatchRequest
+
+MAX_CLIPS_PER_CALL = 16
 
 
 @dataclass(frozen=True)
@@ -106,9 +110,12 @@ class LocalBatchRunner:
             self._speak_batch(batch, on_audio)
 
     def transcribe(self, clips: Iterable[ClipToTranscribe], on_transcript: OnTranscript) -> None:
-        for name, parts, language in clips:
-            texts = [self.transcriber.transcribe(part, self.job, language, quietly=True) for part in parts]
-            on_transcript(name, " ".join(texts))
+        waiting = iter(clips)
+        while batch := list(islice(waiting, MAX_CLIPS_PER_CALL)):
+            parts = [SpeechClip(part, clip.language) for clip in batch for part in clip.parts]
+            texts = iter(self.transcriber.transcribe_clips(parts, self.job))
+            for clip in batch:
+                on_transcript(clip.name, " ".join(islice(texts, len(clip.parts))))
 
     def _speak_batch(self, batch: PassageBatch, on_audio: OnAudio) -> None:
         pending = list(batch.passages)

@@ -139,14 +139,12 @@ class PassageRenderer:
                 self.store.add_verdict(name, self._verdicts[name])
             count()
 
-        languages = {
-            name: code for name in unjudged if (code := _transcriber_language(requests[name].passage.language))
-        }
-        if languages and not self._transcriber_failed:
-            self._transcribe((self._clip(name, requests[name], code) for name, code in languages.items()), judge)
+        known = [name for name in unjudged if _transcriber_knows(requests[name].passage.language)]
+        if known and not self._transcriber_failed:
+            self._transcribe((self._clip(name, requests[name]) for name in known), judge)
         for name in list(unjudged):
             self.job.end_if_stopped()
-            judge(name, None, is_final=name not in languages)  # a later job may manage to transcribe the others
+            judge(name, None, is_final=name not in known)  # a later job may manage to transcribe the others
 
     def _transcribe(self, clips: Iterable[ClipToTranscribe], on_transcript: OnTranscript) -> None:
         try:
@@ -157,9 +155,11 @@ class PassageRenderer:
             self._transcriber_failed = True
             self.job.warn(f"Whisper could not listen, so only the sound was checked, not the words. {error.ui_message}")
 
-    def _clip(self, name: str, request: PassageRequest, language: str) -> ClipToTranscribe:
+    def _clip(self, name: str, request: PassageRequest) -> ClipToTranscribe:
         return ClipToTranscribe(
-            name, split_for_transcription(self.store.audio(name), request.passage, request.speed), language
+            name,
+            split_for_transcription(self.store.audio(name), request.passage, request.speed),
+            request.passage.language,
         )
 
     def _start_count(self, phase: str, label: str, total: int) -> Callable[[], None]:
@@ -208,8 +208,6 @@ def _prepare_for_store(audio: Audio) -> tuple[Audio, float]:
     return apply_gain(padded, MAX_PEAK / max(peak(audio), MAX_PEAK)), sounding.start / audio.rate
 
 
-def _transcriber_language(language: str) -> str | None:
-    """Return the transcriber's code for a language, or None if it does not know that language."""
+def _transcriber_knows(language: str) -> bool:
     card = transcriber_card()
-    code = card.transcription_options.card_language(language)
-    return code if code in card.languages else None
+    return card.transcription_options.card_language(language) in card.languages

@@ -5,17 +5,22 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
+from typing import Protocol
 
 from studio.audio.decoding import read_audio
-from studio.audio.excerpts import Excerpt, ExcerptCutter, to_mono
+from studio.audio.excerpts import MIN_SPEECH_S, Excerpt, ExcerptCutter, to_mono
 from studio.core.clips import ENCODINGS_FOLDER, ReferenceClips, cache_encoding
 from studio.core.errors import InputError
 from studio.core.events import Audio
 from studio.jobs.queue import Job
-from studio.jobs.speech.transcriber import Transcriber
-from studio.jobs.speech.voice_builder import read_recording
 from studio.library.voices import VoiceLibrary
 from studio.speech.cloning import CloningOptions
+
+
+class ExcerptTranscriber(Protocol):
+    """What a reference recording needs of the `Transcriber`."""
+
+    def transcribe_excerpt(self, excerpt: Audio, job: Job, full_text: str = "") -> str: ...
 
 
 @dataclass(frozen=True)
@@ -27,7 +32,7 @@ class VoiceReferences:
     warnings: list[str]
     needs_transcript: bool  # `ref_text` is missing, or covers more than the excerpt
 
-    def with_transcript(self, transcriber: Transcriber, job: Job) -> "VoiceReferences":
+    def with_transcript(self, transcriber: ExcerptTranscriber, job: Job) -> "VoiceReferences":
         """Return a copy whose `ref_text` fits the excerpt. The text is cached, so that a clip is transcribed once."""
         assert self.options.ref_audio
         assert self.clips.encodings
@@ -43,6 +48,12 @@ class VoiceReferences:
             cache_encoding(cache_file, text.encode())
         options = self.options.model_copy(update={"ref_text": text or None})
         return replace(self, options=options, needs_transcript=False)
+
+
+def read_recording(file: Path, name: str) -> tuple[Audio, list[str]]:
+    """Return a recording of a voice in mono, with the warnings about its file."""
+    decoded = read_audio(file, name, min_s=MIN_SPEECH_S)
+    return to_mono(decoded.audio), list(decoded.warnings)
 
 
 def read_references(options: CloningOptions, voices: VoiceLibrary, encodings: Path, raw: bool) -> VoiceReferences:

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from studio.audio.decoding import read_audio
-from studio.audio.excerpts import MIN_SPEECH_S, SNAP_S, ExcerptCutter, to_mono
+from studio.audio.excerpts import SNAP_S, ExcerptCutter
 from studio.audio.pauses import find_phrases, frame_levels
 from studio.core.events import Audio, ProgressCallback
 from studio.jobs.queue import Job, JobQueue
+from studio.jobs.speech.references import read_recording
 from studio.jobs.speech.transcriber import Transcriber
 from studio.library.voice import Voice
 from studio.library.voices import VoiceLibrary
@@ -42,12 +42,6 @@ class DraftTranscript(NamedTuple):
 
     text: str
     warnings: list[str]
-
-
-def read_recording(file: Path, name: str) -> tuple[Audio, list[str]]:
-    """Return a recording of a voice in mono, with the warnings about its file."""
-    decoded = read_audio(file, name, min_s=MIN_SPEECH_S)
-    return to_mono(decoded.audio), list(decoded.warnings)
 
 
 class VoiceBuilder:

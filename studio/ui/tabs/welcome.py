@@ -74,7 +74,7 @@ class WelcomeTab:
         yield "folder", render("welcome_folder", paths=self._paths, free=free, drives=self._other_drives())
 
     def _list_models(self, _search: str, _pages: int) -> Iterator[FeedItem]:
-        for card in all_cards().values():
+        for card in (card for card in all_cards().values() if not card.size_of):
             yield card.id, render("welcome_model", model=self._describe(card), job=find_transfer(self._models, card))
 
     def _describe(self, card: Card) -> ModelOverview:

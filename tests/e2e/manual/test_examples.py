@@ -129,7 +129,7 @@ def reader(page, clone, example_files, real_models, tmp_path):
     """
     subprocess.run(["git", "clean", "-qfdx", "-e", ".venv"], cwd=clone, check=True)
     shutil.copytree(example_files, clone, dirs_exist_ok=True)
-    stocked = LARGE_MODELS if page == "README.md" else all_cards()
+    stocked = LARGE_MODELS if page == "README.md" else [card.id for card in all_cards().values() if not card.size_of]
     for card in map(all_cards().get, stocked):
         for repository in {file.repository or card.repository for file in card.every_file}:
             target = tmp_path / ".local/share/Tonewright/models" / repository
