@@ -98,7 +98,9 @@ def api_routes(services: Services, recipes: SpeechRecipes) -> APIRouter:
             services.voices, services.voice_catalog, services.voice_builder, services.resolver.defaults, uploads
         )
     )
-    api.include_router(job_routes(services.resolver, services.renderer, services.transcription, services.takes, services.transcripts))
+    api.include_router(
+        job_routes(services.resolver, services.renderer, services.transcription, services.takes, services.transcripts)
+    )
     return api
 
 
