@@ -92,7 +92,7 @@ def fill(library: TakeLibrary) -> None:
 def time_visit(page: Page, address: str) -> dict[str, float]:
     started = time.monotonic()
     page.goto(address)
-    page.locator("#music-feed .take").first.wait_for(timeout=120_000)
+    page.locator("[id^=music][id$=-feed] .take").first.wait_for(timeout=120_000)
     loaded = {"load the whole page": time.monotonic() - started}
     seconds = loaded | {name: page.evaluate(TIME_ACTION_SCRIPT, step) for name, step in STEPS.items()}
     page.close()

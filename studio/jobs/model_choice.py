@@ -1,7 +1,7 @@
 """This module chooses the model for a recipe, and names the alternatives when a model cannot do what is asked."""
 
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from studio.catalog.cards import Card, card_for, cards_for, default_card
@@ -18,13 +18,22 @@ SONG_ROLES = (
 )
 
 
-def choose_card(recipe: Recipe, models_root: Path, source_model: str | None = None, lora: Path | None = None) -> Card:
-    """Return the model that a recipe names, or the best one for its options. Refuse options of other models.
+@dataclass(frozen=True)
+class FileFacts:
+    """What the files that a recipe names say about the model for it."""
 
-    `source_model` is the model that made the recipe's source, and `lora` is the file of its LoRA.
-    """
+    source_model: str | None = None  # the model that made the source
+    source_s: float | None = None  # the length of a source that no model is known to have made
+    lora: Path | None = None
+
+
+NO_FILES = FileFacts()
+
+
+def choose_card(recipe: Recipe, models_root: Path, files: FileFacts = NO_FILES) -> Card:
+    """Return the model that a recipe names, or the best one for its options. Refuse options of other models."""
     if recipe.model is None:
-        card = _best_fitting_card(recipe, models_root, source_model, lora)
+        card = _best_fitting_card(recipe, models_root, files)
     else:
         card = card_for(recipe.task, recipe.model)
     for name in recipe.options:
@@ -61,8 +70,8 @@ def list_models(cards: Iterable[Card], for_ui: bool = False) -> str:
     return join_words(names, "or")
 
 
-def _best_fitting_card(recipe: Recipe, models_root: Path, source_model: str | None, lora: Path | None) -> Card:
-    """Return the model that takes most of the options. For music, their values and the LoRA must fit it too.
+def _best_fitting_card(recipe: Recipe, models_root: Path, files: FileFacts) -> Card:
+    """Return the model that takes most of the options. For music, their values and the files must fit it too.
 
     A tie goes to the source's own model, then to the usual one, then to a downloaded model. A model whose licence
     forbids commercial use is never chosen for the user, unless it is the task's default.
@@ -70,15 +79,24 @@ def _best_fitting_card(recipe: Recipe, models_root: Path, source_model: str | No
     usual = usual_card(recipe.task, models_root)
     others = [card for card in cards_for(recipe.task) if card.id != usual.id and card.commercial]
     others.sort(key=lambda card: bool(card.missing(models_root)))
-    candidates = sorted((usual, *others), key=lambda card: card.id != source_model)
-    if candidates[0].id == source_model and usual.task(recipe.task).source is SourceUse.SETTINGS:
+    candidates = sorted((usual, *others), key=lambda card: card.id != files.source_model)
+    if candidates[0].id == files.source_model and usual.task(recipe.task).source is SourceUse.SETTINGS:
         return candidates[0]  # no other model can use its settings
 
     def misfits(card: Card) -> tuple[int, int]:
         unknown = sum(not card.accepts(recipe.task, [name]) for name in recipe.options)
         if card.task(recipe.task).result is not ResultKind.MUSIC:
             return unknown, 0
-        about_lora = card.lora_misfit(lora, models_root) if lora else 0
-        return unknown, card.count_misfits(recipe.task, recipe.options) + about_lora
+        about_lora = card.lora_misfit(files.lora, models_root) if files.lora else 0
+        about_source = _refuses_source(card, recipe, files.source_s) if files.source_s else 0
+        return unknown, card.count_misfits(recipe.task, recipe.options) + about_lora + about_source
 
     return min(candidates, key=misfits)
+
+
+def _refuses_source(card: Card, recipe: Recipe, seconds: float) -> bool:
+    try:
+        card.options(recipe.task).parse(recipe.options).with_source(seconds)
+    except InputError:
+        return True
+    return False

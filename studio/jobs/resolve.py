@@ -10,7 +10,7 @@ from typing import Any
 
 from studio.audio.recordings import Recording
 from studio.catalog.cards import Bundle, Card
-from studio.catalog.tasks import option_value
+from studio.catalog.tasks import all_tasks, option_value
 from studio.catalog.voices import ModelVoice
 from studio.core.errors import InputError
 from studio.core.events import Audio
@@ -32,7 +32,7 @@ from studio.jobs.inputs import (
     restore_recipe,
 )
 from studio.jobs.language_check import check_options, language_warnings, require_language
-from studio.jobs.model_choice import choose_card
+from studio.jobs.model_choice import NO_FILES, FileFacts, choose_card
 from studio.jobs.models import ModelService
 from studio.jobs.queue import Job
 from studio.jobs.speech.defaults import SpeechDefaults
@@ -193,23 +193,23 @@ class RecipeResolver:
         return self._models.planner.warnings(resolved.card, resolved.plan, resolved.options, resolved.preference)
 
     def _choose_card(self, recipe: Recipe) -> Card:
-        return choose_card(recipe, self._paths.models, self._source_model(recipe), self._local_lora(recipe))
+        return choose_card(recipe, self._paths.models, NO_FILES if recipe.model else self._read_file_facts(recipe))
 
-    def _local_lora(self, recipe: Recipe) -> Path | None:
-        """Return the file of the LoRA in a recipe that names no model, if it is on this computer."""
-        value = None if recipe.model else option_value(Role.LORA, recipe.as_dict())
-        lora = find_local_lora(value, recipe.folder, self._paths) if value and isinstance(value, str) else None
-        return lora.file if lora else None
-
-    def _source_model(self, recipe: Recipe) -> str | None:
-        """Return the model that made the source of a recipe that names no model, if that is known."""
-        value = None if recipe.model else option_value(Role.SOURCE, recipe.as_dict())
-        if not (value and isinstance(value, str)):
-            return None
-        with suppress(InputError):  # the fault is reported once the model is chosen
-            original = find_source(value, recipe.folder, self._paths, self._takes).original_recipe()
-            return original.model if original else None
-        return None
+    def _read_file_facts(self, recipe: Recipe) -> FileFacts:
+        lora_name, source_name = (option_value(role, recipe.as_dict()) for role in (Role.LORA, Role.SOURCE))
+        facts = NO_FILES
+        with suppress(InputError):  # a fault is reported once the model is chosen
+            if lora_name and isinstance(lora_name, str):
+                lora = find_local_lora(lora_name, recipe.folder, self._paths)
+                facts = replace(facts, lora=lora.file if lora else None)
+            if source_name and isinstance(source_name, str):
+                source = find_source(source_name, recipe.folder, self._paths, self._takes)
+                original = source.original_recipe()
+                if original and original.model:
+                    return replace(facts, source_model=original.model)
+                if recipe.task in {task.name for task in all_tasks(ResultKind.MUSIC)}:
+                    return replace(facts, source_s=source.decode().audio.seconds)
+        return facts
 
     def _check_files(self, resolved: ResolvedRecipe) -> list[str]:
         warnings = resolved.options.check_files(resolved.card.folder(self._paths.models))

@@ -126,7 +126,12 @@ def _read_trainer_settings(file: Path, metadata: Mapping[str, str]) -> dict[str,
     text = metadata.get("lora_adapter_metadata") or (
         file.stem == "adapter_model" and beside.is_file() and beside.read_bytes()
     )
-    return {key.removeprefix("transformer."): value for key, value in json.loads(text or "{}").items()}
+    try:
+        return {key.removeprefix("transformer."): value for key, value in json.loads(text or "{}").items()}
+    except (ValueError, AttributeError):
+        if isinstance(text, bytes):
+            raise InputError(f"{beside}, which holds the LoRA's scale, is damaged; get it again.") from None
+        raise
 
 
 def _layer_scale(settings: Mapping[str, Any], path: str, rank: int) -> float:

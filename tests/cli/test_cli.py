@@ -100,9 +100,9 @@ def test_raw_reproduces_the_original(home, pack_root, tmp_path, monkeypatch, cas
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        (["music"], "umt5-base/model.safetensors"),
+        (["music"], "acestep-v15-turbo/model.safetensors"),
         (["music", "--stepz", "3"], "--steps"),
-        (["music", "--steps", "999"], "from 1 to 200"),
+        (["music", "--steps", "999"], "from 1 to 8"),
         (["music", "--engine", "tpu"], "no engine 'tpu'"),
         (["music", "--raw", "-o", "a.mp3"], "float32 WAV"),
         (["music", "--lyrics", "a", "--lyrics-file", "README.md"], "use one"),

@@ -50,6 +50,12 @@ def test_the_choice_follows_the_options_then_the_source_then_the_downloads(bare_
         chosen("retake", source=new, steps=27)
 
 
+def test_a_recording_that_is_too_long_for_the_default_goes_to_the_model_that_takes_it(bare_services, tmp_path):
+    soundfile.write(song := tmp_path / "song.wav", tone(400, 4000, 1).samples.T, 4000)
+    chosen = [resolve(bare_services, "extend", source=str(song), lyrics="", after=after).card.id for after in (30, 230)]
+    assert chosen == [NEW, OLD]
+
+
 @pytest.mark.parametrize("model", [OLD, NEW])
 def test_a_lora_chooses_its_model(bare_services, tmp_path, model):
     save_file(lora_for(model), file := tmp_path / "style.safetensors")

@@ -14,6 +14,7 @@ import psutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from studio.ui.saved_forms import FormStore
 from tests.support.helpers import ROOT
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
@@ -113,6 +114,13 @@ def choose_voice(page, label, name):
     expect(page.locator("#voice-picker li strong").first).to_have_text(name)
     press(page, f"Use {name}")
     expect(chosen_voice(page, label)).to_have_text(name)
+
+
+def reset_forms(home):
+    """Delete the saved forms, and have both music tabs open on ACE-Step v1, which made the stored takes and presets."""
+    shutil.rmtree(home / "forms", ignore_errors=True)
+    for tab in ("music", "rework"):
+        FormStore(home / "forms").save(f"{tab}.model", "earlier", {"model": "ace-step"})
 
 
 def drop(page, file):

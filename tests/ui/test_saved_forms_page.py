@@ -16,7 +16,7 @@ from studio.library.takes import TakeLibrary
 from studio.library.voices import VoiceLibrary
 from studio.ui.saved_forms import FormStore
 from tests.library.faults.writers import FIRST_LIBRARY
-from tests.support.browser import choose, drop, field, look, open_tab, press, read_forms, studio_open
+from tests.support.browser import choose, drop, field, look, open_tab, press, read_forms, reset_forms, studio_open
 from tests.support.checkpoint import write_lora
 from tests.support.helpers import tone, wait_until
 from tests.support.hub import serving
@@ -61,9 +61,7 @@ def running(tmp_path_factory):
 
 @pytest.fixture
 def studio(running, page):
-    shutil.rmtree(running.home / "forms", ignore_errors=True)
-    for tab in ("music", "rework"):
-        FormStore(running.home / "forms").save(f"{tab}.model", "earlier", {"model": "ace-step"})
+    reset_forms(running.home)
     page.goto(running.address)
     return running
 

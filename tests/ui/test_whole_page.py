@@ -9,7 +9,19 @@ from playwright.sync_api import expect
 
 from studio.library.narrations import NarrationLibrary
 from tests.library.faults.writers import FIRST_LIBRARY
-from tests.support.browser import MARKUP, TABS, choose, choose_voice, drop, field, look, open_tab, press, studio_open
+from tests.support.browser import (
+    MARKUP,
+    TABS,
+    choose,
+    choose_voice,
+    drop,
+    field,
+    look,
+    open_tab,
+    press,
+    reset_forms,
+    studio_open,
+)
 from tests.support.helpers import wait_until
 from tests.support.hub import serving
 
@@ -82,7 +94,7 @@ def shared_address(own_home):
 @pytest.fixture
 def address(shared_address, own_home):
     """Delete the saved forms, and return the studio's address."""
-    shutil.rmtree(own_home / "forms", ignore_errors=True)
+    reset_forms(own_home)
     return shared_address
 
 
