@@ -1,6 +1,7 @@
 """Finding the contents lists of a book, so that they are not read and open no chapters."""
 
 from collections.abc import Hashable, Iterator, Sequence
+from itertools import accumulate
 
 import regex
 
@@ -10,11 +11,11 @@ from studio.documents.vocabulary import CHAPTER, CONTENTS_TITLE
 
 MIN_ENTRIES = 2
 MIN_UNTITLED_ENTRIES = 3
+FRONT_SHARE, MIN_FRONT_CHARS = 0.05, 1000  # the part of a book in which a numbered list may be its contents
 MAX_SUMMARY_CHARS = 800  # some lists give a summary of each chapter
 MAX_LIST_CHARS = 20_000  # of a list that is one paragraph
-PAGE_NUMBER = regex.compile(
-    r"(?r)(?:\.\s?\.[\s.]{0,3}|…\s?|\s\s|\t|\| ?|(?<=[\p{L}.,)!?’”]) )(?:\d{1,4}|[ivxl]{1,6})[.\s|]{0,2}$"
-)
+MAX_OPENING_HEADINGS = 5  # above the first text of a book
+PAGE_NUMBER = regex.compile(r"(?r)(?:\.\.|…|[\p{L}\d.,)!?’”_|] )(?:\d{1,4}|[ivxl]{1,6})[.\s|]{0,2}$")
 
 
 def mark_contents(paragraphs: Sequence[Paragraph]) -> None:
@@ -35,6 +36,7 @@ class ContentsFinder:
 
     def __init__(self, paragraphs: Sequence[Paragraph]) -> None:
         self._paragraphs = paragraphs
+        self._offsets = [0, *accumulate(len(paragraph.text) for paragraph in paragraphs)]
         self._last_index: dict[Hashable, int] = {}  # for each number and title that a heading may have
         for index, paragraph in enumerate(paragraphs):
             if len(paragraph.text) <= 2 * MAX_HEADING_CHARS and not paragraph.matter:
@@ -58,15 +60,21 @@ class ContentsFinder:
         kept = self._without_headings(start, end)
         lines = [line for one in self._paragraphs[start:kept] for line in _lines_of(one.text)]
         numberings = [numbering for line in lines if (numbering := parse_numbering(line))]
-        chapters = sum(numbering.level == CHAPTER for numbering in numberings)
-        is_list = chapters >= MIN_ENTRIES or len({one.number for one in numberings}) >= MIN_UNTITLED_ENTRIES
-        is_list |= sum(one.is_link for one in self._paragraphs[start:kept]) >= MIN_UNTITLED_ENTRIES
+        chapters = {numbering.number for numbering in numberings if numbering.level == CHAPTER}
+        is_at_front = self._offsets[start] <= max(FRONT_SHARE * self._offsets[-1], MIN_FRONT_CHARS)
+        is_list = (
+            any(number + 1 in chapters for number in chapters)
+            or (is_at_front and len({numbering.number for numbering in numberings}) >= MIN_UNTITLED_ENTRIES)
+            or sum(paragraph.is_link for paragraph in self._paragraphs[start:kept]) >= MIN_UNTITLED_ENTRIES
+        )
         return (kept, True) if is_list else (end, False)
 
     def _continues_list(self, start: int, index: int) -> bool:
         paragraph = self._paragraphs[index]
         if paragraph.matter or paragraph.chapter or CONTENTS_TITLE.fullmatch(paragraph.line[:MAX_HEADING_CHARS]):
             return False
+        if paragraph.is_link or _has_page_number(paragraph):
+            return True
         is_entry = 2 * self._count_entries(index) >= len(_lines_of(paragraph.text))
         if paragraph.level or (paragraph.is_set_apart and index > start + 1):
             below = range(index + 1, min(index + 4, len(self._paragraphs)))
@@ -90,7 +98,9 @@ class ContentsFinder:
         if not lines or not (first := parse_numbering(lines[0])):
             return False
         if first.level:
-            return self._recurs(lines[0], index)
+            return self._recurs(lines[0], index) or _has_page_number(paragraph)
+        if len(lines) == 1 and is_prose(paragraph):
+            return False
         # The numbers of any list may come again, so its titles must too.
         titles = [numbering.title for line in lines if (numbering := parse_numbering(line))]
         return 2 * sum(self._recurs(title, index) for title in titles if title) > len(lines)
@@ -100,32 +110,41 @@ class ContentsFinder:
         lines = _lines_of(paragraph.text)
         if paragraph.is_link:
             return len(lines)
-        has_page = [bool(PAGE_NUMBER.search(line[-30:])) for line in paragraph.text.split("\n")]
-        if lines and has_page[-1] and not parse_numbering(lines[-1]) and len(paragraph.text) < MAX_SUMMARY_CHARS:
-            return len(lines)  # one entry, on several lines
-        if len(lines) == 1 and (numbering := parse_numbering(lines[0])) and not numbering.title:
-            return self._recurs(lines[0], index)
-        return max(sum(has_page), sum(self._recurs(line, index) for line in lines))
+        if _has_page_number(paragraph) and len(paragraph.text) < MAX_SUMMARY_CHARS:
+            return len(lines)  # it may be one entry, on several lines
+        return sum(_ends_in_page_number(line) or self._recurs(line, index) for line in lines)
 
     def _recurs(self, line: str, index: int) -> bool:
         return any(self._last_index.get(key, -1) > index for key in _keys_of(line))
 
     def _without_headings(self, start: int, end: int) -> int:
         """Move a list's end back to before the headings of the text that follows it."""
-        if end == len(self._paragraphs) or self._paragraphs[end].matter or self._paragraphs[end].chapter:
-            return end
         listed: set[Hashable] = set()
-        first_unsure = max(start, end - 5)
         for index in range(start, end):
             paragraph = self._paragraphs[index]
             keys = [key for line in _lines_of(paragraph.text) for key in _keys_of(line)]
-            is_repeat = listed.intersection(keys) and not any(isinstance(key, int) and key > 1 for key in keys)
-            if index >= first_unsure and is_repeat and not paragraph.is_link and paragraph.text.count("\n") < 2:
-                return index
+            may_be_heading = not (paragraph.is_link or _has_page_number(paragraph) or paragraph.text.count("\n") > 1)
+            if may_be_heading and listed.intersection(keys):
+                # In a book of several parts, "Chapter 1" comes again both within the list and after its heading.
+                is_last_of_kind = self._last_index.get(keys[-1], index) == index
+                is_first_chapter = index >= end - MAX_OPENING_HEADINGS and keys[0] == 1
+                if is_last_of_kind or is_first_chapter:
+                    end = index
+                    break
             listed.update(keys)
         while end > start and not self._count_entries(end - 1) and not self._is_summary(end - 1):
             end -= 1
         return end
+
+
+def _has_page_number(paragraph: Paragraph) -> bool:
+    return _ends_in_page_number(" ".join(paragraph.text.rpartition("\n")[2].split()))
+
+
+def _ends_in_page_number(line: str) -> bool:
+    """Return whether a line ends in a number other than its own, which "Chapter 3" does not."""
+    numbering = parse_numbering(line)
+    return bool(PAGE_NUMBER.search(line[-30:])) and not (numbering and not numbering.title)
 
 
 def _lines_of(text: str) -> list[str]:

@@ -1,4 +1,7 @@
-"""Reading a file or a typed text as a manuscript, with the reader that suits its format."""
+"""Reading a file or a typed text as a manuscript, with the reader that suits its format.
+
+The readers that need a parser of markup are imported when they are used, so that commands start quickly.
+"""
 
 import os
 from collections.abc import Collection
@@ -13,15 +16,9 @@ from studio.core.errors import InputError
 from studio.core.formatting import replace_surrogates, shorten
 from studio.core.text_files import read_text_file
 from studio.documents.archive import check_tags
-from studio.documents.covers import read_epub_cover, read_pdf_cover
 from studio.documents.dialogue import split_off_dialogue
-from studio.documents.docx import read_docx
-from studio.documents.epub import read_epub
-from studio.documents.html import read_html
 from studio.documents.manuscript import DIALOGUE, Manuscript
-from studio.documents.markdown import read_markdown
 from studio.documents.paragraphs import MAX_TEXT_CHARS, check_length
-from studio.documents.pdf import read_pdf
 from studio.documents.plain_text import read_plain_text
 from studio.documents.plays import split_into_speeches
 from studio.documents.speakers import find_doubtful_names, speaker_key, split_into_turns
@@ -33,10 +30,9 @@ MAX_FILE_BYTES = 3 * MAX_TEXT_CHARS
 MARKDOWN_SUFFIXES = (".md", ".markdown")
 SUBTITLE_SUFFIXES = (".srt", ".vtt", ".ass", ".ssa")
 HTML_SUFFIXES = (".html", ".htm", ".xhtml")
-BOOK_READERS = {".epub": read_epub, ".pdf": read_pdf, ".docx": read_docx}
-COVER_READERS = {".epub": read_epub_cover, ".pdf": read_pdf_cover}
+BOOK_SUFFIXES = (".epub", ".pdf", ".docx")
 ZIPPED_FOLDER = ".zip"  # a browser uploads an Apple Books folder as "Name.epub.zip"
-SUFFIXES = (".txt", *MARKDOWN_SUFFIXES, *HTML_SUFFIXES, *BOOK_READERS, ZIPPED_FOLDER, *SUBTITLE_SUFFIXES)
+SUFFIXES = (".txt", *MARKDOWN_SUFFIXES, *HTML_SUFFIXES, *BOOK_SUFFIXES, ZIPPED_FOLDER, *SUBTITLE_SUFFIXES)
 UNSUPPORTED_SUFFIXES = ".doc .odt .rtf .pages .mobi .azw .azw3 .fb2 .zip .mp3 .wav .m4a .m4b"
 CONTROL_CODES = regex.compile(
     r"\x1b\[[0-9;]*m|[\ufeff\x00-\x08\x0e-\x1f]"
@@ -49,8 +45,8 @@ def read_manuscript(path: Path, name: str = "", encoding: str | None = None) -> 
     name, suffix = _name_and_suffix(path, name)
     if suffix in UNSUPPORTED_SUFFIXES.split():
         raise InputError(f"{name} cannot be narrated as it is; save it as plain text, EPUB, DOCX, PDF or SRT.")
-    if suffix in BOOK_READERS:
-        book = BOOK_READERS[suffix](path, name)
+    if suffix in BOOK_SUFFIXES:
+        book = _read_book(path, name, suffix)
         return replace(book, title=book.title or Path(name).stem)
     file = read_text_file(path, MAX_FILE_BYTES, encoding, name)
     manuscript = parse_manuscript(file.text, name)
@@ -59,10 +55,21 @@ def read_manuscript(path: Path, name: str = "", encoding: str | None = None) -> 
 
 def read_cover(path: Path, name: str = "") -> bytes | None:
     """Return a book's cover as a JPEG. A book whose cover is missing or damaged can do without one."""
+    from studio.documents.covers import read_epub_cover, read_pdf_cover
+
     name, suffix = _name_and_suffix(path, name)
-    with suppress(InputError):
-        return COVER_READERS[suffix](path, name) if suffix in COVER_READERS else None
+    if reader := {".epub": read_epub_cover, ".pdf": read_pdf_cover}.get(suffix):
+        with suppress(InputError):
+            return reader(path, name)
     return None
+
+
+def _read_book(path: Path, name: str, suffix: str) -> Manuscript:
+    from studio.documents.docx import read_docx
+    from studio.documents.epub import read_epub
+    from studio.documents.pdf import read_pdf
+
+    return {".epub": read_epub, ".pdf": read_pdf, ".docx": read_docx}[suffix](path, name)
 
 
 def _name_and_suffix(path: Path, name: str) -> tuple[str, str]:
@@ -91,8 +98,12 @@ def parse_manuscript(text: str, name: str = "") -> Manuscript:
     if suffix in SUBTITLE_SUFFIXES or is_subtitles(text):
         manuscript = read_subtitles(text, subject)
     elif suffix in MARKDOWN_SUFFIXES:
+        from studio.documents.markdown import read_markdown
+
         manuscript = read_markdown(text)
     elif suffix in HTML_SUFFIXES:
+        from studio.documents.html import read_html
+
         manuscript = read_html(text, subject)
     else:
         manuscript = read_plain_text(text)

@@ -8,19 +8,23 @@ from itertools import takewhile
 
 import regex
 
-from studio.documents.headings import names_a_chapter
-from studio.documents.numbering import parse_numbering
+from studio.documents.numbering import names_a_chapter, parse_numbering
 from studio.documents.paragraphs import Paragraph, is_prose
 from studio.documents.vocabulary import CONTENTS_TITLE, IMPRINT_TITLE, INDEX_TITLE, NOTES_TITLE
 
 FRONT_PAGES = "Front pages"
 MAX_IMPRINT_CHARS = 3000
 MAX_NOTICE_CHARS = 600
-MAX_TITLE_PAGE_SENTENCE_CHARS = 120
+MAX_FRONT_PAGE_CHARS = 6000
+MAX_MOTTO_CHARS = 120  # a title page may have so short a sentence
+MAX_NOTE_PARAGRAPHS = 12
 LEGAL_NOTICE = regex.compile(
     r"(?im)all rights reserved|alle rechte vorbehalten|tous droits réservés|derechos reservados|\bISBN\b|©"
     r"|^\W{0,4}(?:copyright,? (?:\(c\)|\d|by)|first published"
     r"|(?:printed|published) (?:by|in|at)\b|gedruckt bei|imprimerie)"
+)
+SMALL_PRINT = regex.compile(  # beside such a notice
+    r"(?i)permission|trademark|publisher|licen[cs]e|warrant|copyright|work of fiction|may be (?:purchased|reproduced)"
 )
 TRANSCRIBERS_NOTE = regex.compile(
     r"(?i)[\s\[+|_-]{0,200}(?:transcriber['’]?s?['’]? (?:note|comment)|anmerkungen zur transkription)"
@@ -30,13 +34,10 @@ PAGE_REFERENCE = regex.compile(r"(?r)\d[\W_]{0,4}$")
 
 def mark_matter(paragraphs: Sequence[Paragraph]) -> None:
     """Mark the matter of a book whose chapters have been found."""
-    sections = list(_sections(paragraphs))
-    for section in sections:
+    for section in list(_sections(paragraphs)):
         _mark(section, _name_by_heading(section))
-    for paragraph in paragraphs:
-        if TRANSCRIBERS_NOTE.match(paragraph.text) and (paragraph.text.strip()[0] == "[" or is_prose(paragraph)):
-            _mark([paragraph], "Transcriber’s note")
-    body = [section for section in sections if not section[0].matter]
+    _mark_transcribers_notes(paragraphs)
+    body = list(_sections(paragraphs))
     is_published = any(one.matter for one in paragraphs)
     if len(body) > 1:
         is_published |= any(LEGAL_NOTICE.search(one.text) for one in body[0] if len(one.text) < MAX_NOTICE_CHARS)
@@ -81,24 +82,45 @@ def _name_by_heading(section: Sequence[Paragraph]) -> str:
     return ""
 
 
-def _mark_front_pages(body: Sequence[list[Paragraph]]) -> None:
-    """Mark what comes before the first chapter and has no sentences of the author's."""
-    numbered = (index for index, section in enumerate(body) if _opens_story(section[0].chapter))
-    with_text = (index for index, section in enumerate(body) if any(_is_authors_text(one) for one in section))
-    first_chapter = next(numbered, None)
-    min_chars = MAX_TITLE_PAGE_SENTENCE_CHARS if first_chapter else 0  # a title page may have a motto
-    for section in body[: next(with_text, -1) + 1 if first_chapter is None else first_chapter]:
-        if names_a_chapter(section[0].chapter):
+def _mark_transcribers_notes(paragraphs: Sequence[Paragraph]) -> None:
+    """Mark each note, which goes on to its closing bracket if it has one."""
+    for index, paragraph in enumerate(paragraphs):
+        if not TRANSCRIBERS_NOTE.match(paragraph.text):
             continue
-        if not any(_is_authors_text(one) and len(one.text) >= min_chars for one in section):
+        if paragraph.text.lstrip().startswith("["):
+            following = paragraphs[index : index + MAX_NOTE_PARAGRAPHS]
+            length = next((count for count, one in enumerate(following, 1) if one.text.rstrip().endswith("]")), 1)
+            _mark(following[:length], "Transcriber’s note")
+        elif is_prose(paragraph):
+            _mark([paragraph], "Transcriber’s note")
+
+
+def _mark_front_pages(body: Sequence[list[Paragraph]]) -> None:
+    """Mark the sections before the story that have no sentences of the author's, passing over any preface."""
+    has_chapters = any(_opens_story(section[0].chapter) for section in body)
+    min_chars = MAX_MOTTO_CHARS if has_chapters else 0
+    for number, section in enumerate(body):
+        title = section[0].chapter
+        if _opens_story(title):
+            return
+        if names_a_chapter(title):
+            continue
+        texts = [paragraph.text for paragraph in section if _is_authors_text(paragraph)]
+        if any(LEGAL_NOTICE.search(paragraph.text) for paragraph in section):
+            texts = [text for text in texts if not SMALL_PRINT.search(text)]
+        length = sum(len(paragraph.text) for paragraph in section)
+        if number + 1 < len(body) and length < MAX_FRONT_PAGE_CHARS and all(len(text) < min_chars for text in texts):
             _mark(section, FRONT_PAGES)
-        elif not section[0].chapter:
+            continue
+        if not title:
             _mark(_title_page_of(section), FRONT_PAGES)
+        if length >= MAX_IMPRINT_CHARS or not has_chapters:
+            return
 
 
 def _opens_story(title: str) -> bool:
     numbering = parse_numbering(title)
-    return bool(numbering and numbering.number < 1000 and (numbering.level or numbering.number == 1))
+    return bool(numbering and (numbering.level or numbering.number == 1))
 
 
 def _is_authors_text(paragraph: Paragraph) -> bool:

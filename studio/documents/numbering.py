@@ -5,12 +5,10 @@ from dataclasses import dataclass
 from functools import cache, lru_cache
 
 import regex
-from num2words import num2words
 
-from studio.documents.vocabulary import CHAPTER, DIVISION_LEVELS, PART, SECTION
+from studio.documents.vocabulary import CHAPTER, DIVISION_LEVELS, DIVISION_WORDS, NAMED_CHAPTERS, PART, SECTION
 
 MAX_HEADING_CHARS = 160
-NUMBER_LANGUAGES = ("en", "de", "fr", "es", "it", "pt", "nl", "pl", "ru")
 MAX_SPELLED_NUMBER = 100
 ROMAN = r"(?=[CLXVI])C{0,3}(?:XC|XL|L?X{0,3})(?:IX|IV|V?I{0,3})(?<=[CLXVI])"
 ROMAN_DIGITS = {"I": 1, "V": 5, "X": 10, "L": 50, "C": 100}
@@ -21,7 +19,7 @@ HAN_LEVELS = (
 )
 HAN_NUMBER = rf"[\d{''.join([*HAN_DIGITS, *HAN_POWERS])}]{{1,7}}"
 
-WORD = r"(?P<word>[\p{L}\p{M}]{2,20})"
+WORD = r"(?!(?i:the)\b)(?P<word>[\p{L}\p{M}]{2,20})"
 FIGURE = rf"(?P<number>\d{{1,4}}|{ROMAN})(?![\w'’]|[.,:]\d)"
 SPELLED = r"(?P<number>\p{L}{2,30}(?:[- ]\p{L}{2,12}){0,2}?)"
 MARKED_TITLE = r"(?:[.:]?|\s*(?:[.:)–—]|--|- )[\s.:–—-]*(?P<title>\S.*))"
@@ -44,6 +42,12 @@ SPELLED_FORMS = [
     regex.compile(rf"{WORD} (?:(?i:the) )?{SPELLED}{TITLE}"),
     regex.compile(rf"(?:(?i:the) )?{SPELLED} {WORD}{MARKED_TITLE}"),
 ]
+NAMED_CHAPTER = regex.compile(
+    r"(?:\p{Lu}\p{L}+['’][sS] )?(?i:\L<names>|appendix(?: [A-Z])?)"
+    r"(?:\.|\s*[.:–—-]\s+\p{Lu}.*[^.]| (?:TO|[Tt]o) .*[^.])?",
+    names=NAMED_CHAPTERS,
+)
+LONE_WORD = regex.compile(r"[A-Za-z]{3,8}(?:[- ][A-Za-z]{3,7})?\.?")
 INFLECTION = regex.compile(r"(?<=\w\w)(?:e[rsnm]?|[aoiyыоиаяьей]){1,3}$")
 FIRST_NUMERAL = regex.compile(
     rf"^([\W_]*+(?:[\p{{L}}\p{{M}}]++\.?\s++){{0,2}}?)({ROMAN})(?![^\W_]|['’])(\.(?=[\s_]*$))?"
@@ -73,7 +77,20 @@ def parse_numbering(line: str) -> Numbering | None:
     """Return the numbering of a line that has the form of a numbered heading. Its spaces must be single ones."""
     if not 0 < len(line) <= MAX_HEADING_CHARS or line[0].islower():
         return None
-    return _parse_figures(line) or _parse_spelled(line)
+    return _parse(line)
+
+
+def stated_level(line: str) -> int:
+    """Return the level that a heading's own words give it, as "Part Two" does, or else 0."""
+    numbering = parse_numbering(line)
+    return numbering.level if numbering else 0
+
+
+def names_a_chapter(line: str) -> bool:
+    """Return whether a line is a heading by its words alone, as "Chapter 3" and "Prologue" are."""
+    if len(line) > MAX_HEADING_CHARS or line[:1].islower():
+        return False
+    return bool(stated_level(line) or NAMED_CHAPTER.fullmatch(line))
 
 
 def roman_to_digits(heading: str) -> str:
@@ -81,7 +98,11 @@ def roman_to_digits(heading: str) -> str:
     return FIRST_NUMERAL.sub(lambda found: f"{found[1]}{_figure_value(found[2])}", heading)
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=4096)  # each step asks about the same lines
+def _parse(line: str) -> Numbering | None:
+    return _parse_figures(line) or _parse_spelled(line)
+
+
 def _parse_figures(line: str) -> Numbering | None:
     for form in FIGURE_FORMS:
         if found := form.fullmatch(line):
@@ -92,19 +113,14 @@ def _parse_figures(line: str) -> Numbering | None:
 
 def _parse_spelled(line: str) -> Numbering | None:
     """Parse a number in words. It may be in another language than English only beside a word such as "Kapitel"."""
-    words = regex.findall(r"\p{L}+", line[:50].lower())[:4]
-    if not words:
-        return None
-    has_division = any(word in DIVISION_LEVELS for word in words)
-    for form in SPELLED_FORMS if has_division or _english_numbers().keys() & words else ():
+    for form in SPELLED_FORMS:
         if not (found := form.fullmatch(line)):
             continue
-        word, key = found["word"].lower(), _spelling_key(found["number"])
-        number = _english_numbers().get(key) or (word in DIVISION_LEVELS and _foreign_numbers().get(_stem(key)))
-        is_a_phrase = found["word"].islower() and (found["title"] or "")[:1].islower()  # "The first part: what it is"
-        if number and word not in _english_numbers() and not is_a_phrase:
-            return Numbering(word, number, found["number"], found["title"] or "")
-    if number := _english_numbers().get(_spelling_key(line.rstrip("."))):
+        word, title = found["word"].lower(), found["title"] or ""
+        is_a_phrase = found["word"].islower() and (title[:1].islower() or word not in DIVISION_LEVELS)
+        if not is_a_phrase and (number := _number_in_words(found["number"], word)) and not _number_in_words(word, ""):
+            return Numbering(word, number, found["number"], title)
+    if LONE_WORD.fullmatch(line) and (number := _spell_numbers("en", "cardinal").get(_letters_of(line))):
         return Numbering("", number, line, "")
     return None
 
@@ -124,31 +140,36 @@ def _figure_value(figure: str) -> int:
     return total + digits
 
 
-def _spell_numbers(language: str) -> dict[str, int]:
-    numbers = range(1, MAX_SPELLED_NUMBER + 1)
-    kinds = ("ordinal", "cardinal")
-    return {_spelling_key(num2words(number, lang=language, to=kind)): number for kind in kinds for number in numbers}
-
-
 @cache
-def _english_numbers() -> dict[str, int]:
-    return _spell_numbers("en")
-
-
-@cache
-def _foreign_numbers() -> dict[str, int]:
+def _foreign_numbers(word: str) -> dict[str, int]:
+    """Return the stems of the numbers in words, in the other languages that have this word for a division."""
+    languages = [code for code, words in DIVISION_WORDS.items() if word in " ".join(words).split()]
     return {
-        _stem(key): number for language in NUMBER_LANGUAGES[1:] for key, number in _spell_numbers(language).items()
-    } | {
-        "second": 2,  # the French also count this way
+        INFLECTION.sub("", letters): number
+        for language in languages
+        if language not in ("en", "other")
+        for letters, number in (_spell_numbers(language, "ordinal") | _spell_numbers(language, "cardinal")).items()
     }
 
 
-def _spelling_key(words: str) -> str:
-    """Return the letters of a number in words, without their case or accents."""
+@cache
+def _spell_numbers(language: str, kind: str) -> dict[str, int]:
+    from num2words import num2words
+
+    numbers = range(1, MAX_SPELLED_NUMBER + 1)
+    return {_letters_of(num2words(number, lang=language, to=kind)): number for number in numbers}
+
+
+def _number_in_words(words: str, beside: str) -> int | None:
+    """Return the number that the words spell, whichever ending makes it agree with its noun, as in "primera"."""
+    letters = _letters_of(words)
+    stem = INFLECTION.sub("", letters)
+    if beside in DIVISION_LEVELS and (number := _foreign_numbers(beside).get(stem)):
+        return number
+    english = _spell_numbers("en", "cardinal").get(letters) or _spell_numbers("en", "ordinal").get(letters)
+    return english or (2 if stem == "second" else None)  # as in "Seconde partie"
+
+
+def _letters_of(words: str) -> str:
+    """Return the letters of some words, without their case or accents."""
     return "".join(filter(str.isalpha, unicodedata.normalize("NFD", words.lower())))
-
-
-def _stem(key: str) -> str:
-    """Drop the ending by which an ordinal agrees with its noun, as in "erstes" or "primera"."""
-    return INFLECTION.sub("", key)

@@ -11,6 +11,7 @@ PAGE_GAP = 4  # a new page sets a paragraph apart as much as this many blank lin
 MIN_WIDE_GAP = 3
 MIN_PROSE_WORDS = 4
 LOWER_CASE_WORD = regex.compile(r"\b\p{Ll}{2,}")
+CAPITALISED_WORD = regex.compile(r"\b\p{Lu}")
 SENTENCE_END = regex.compile(r"(?r)(?:[\p{STerm}…:;,—]|--)[\p{Pf}\p{Pe}\p{Pi}\"'_*\s]{0,6}$")
 CASELESS_SENTENCE = regex.compile(r"\p{Lo}\p{M}*[\p{STerm}，、」]")
 SPEECH_START = regex.compile(r"\s*[\"“‘«»„「—]")
@@ -36,6 +37,10 @@ class Paragraph:
         return " ".join(self.text.replace("_", "").split())
 
     @property
+    def first_line(self) -> str:
+        return " ".join(self.text.strip().partition("\n")[0].replace("_", "").split())
+
+    @property
     def is_set_apart(self) -> bool:
         return self.gap >= MIN_WIDE_GAP
 
@@ -57,7 +62,8 @@ def is_prose(paragraph: Paragraph) -> bool:
     words = len(LOWER_CASE_WORD.findall(opening))
     if words >= 5 * MIN_PROSE_WORDS or CASELESS_SENTENCE.search(opening):
         return True
-    return ends_sentence(paragraph.text) and (words >= MIN_PROSE_WORDS or bool(SPEECH_START.match(opening)))
+    is_wordy = words >= min(MIN_PROSE_WORDS, max(len(CAPITALISED_WORD.findall(opening)), 1))
+    return ends_sentence(paragraph.text) and (is_wordy or bool(SPEECH_START.match(opening)))
 
 
 def ends_sentence(text: str) -> bool:

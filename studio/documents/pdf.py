@@ -12,7 +12,7 @@ from studio.documents.details import build_details
 from studio.documents.manuscript import Manuscript
 from studio.documents.numbering import parse_numbering
 from studio.documents.paragraphs import OutlineEntry, check_length
-from studio.documents.pdf_layout import Line, Page, ParagraphBuilder, remove_running_heads
+from studio.documents.pdf_layout import Line, Page, ParagraphBuilder, join_fragments, remove_running_heads
 from studio.documents.structure import build_manuscript
 
 USE_OCR = "run text recognition (OCR) on it"
@@ -23,7 +23,7 @@ def read_pdf(path: Path, name: str) -> Manuscript:
     document = json.loads(run_converter("pdf_to_lines", read_bytes(path, MAX_DOCUMENT_BYTES), name))
     if document.get("is_locked"):
         raise InputError(f"{name} is locked by a password or against copying; use a copy that is not.")
-    pages = [[Line(**line) for line in page if line["text"].strip()] for page in document["pages"]]
+    pages = [join_fragments([Line(**line) for line in page if line["text"].strip()]) for page in document["pages"]]
     check_length(sum(len(line.text) for page in pages for line in page), name)
     pages = remove_running_heads(pages)
     if not any(character.isalpha() for page in pages for line in page for character in line.text):

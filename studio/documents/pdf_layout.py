@@ -7,10 +7,9 @@ from itertools import pairwise
 
 import regex
 
-from studio.documents.headings import names_a_chapter
-from studio.documents.numbering import MAX_HEADING_CHARS
+from studio.documents.numbering import MAX_HEADING_CHARS, names_a_chapter
 from studio.documents.paragraphs import PAGE_GAP, Paragraph, ends_sentence
-from studio.documents.typography import ORNAMENT, read_superscripts
+from studio.documents.typography import ORNAMENT, SUPERSCRIPT_END, SUPERSCRIPT_START, read_superscripts
 
 HEADING_SIZE = 1.15  # of the text's own size, at least
 NOTE_SIZE = 0.92  # and at most
@@ -37,6 +36,24 @@ class Line:
 
 
 Page = list[Line]
+
+
+def join_fragments(page: Page) -> Page:
+    """Join the parts of each line, which PDFium parts where a character is raised or lowered."""
+    lines: Page = []
+    for line in page:
+        last = lines[-1] if lines else None
+        size = max(line.size, last.size) if last else 0
+        if not last or abs(line.baseline - last.baseline) > 0.6 * size or not -size < line.left - last.right < size:
+            lines.append(line)
+            continue
+        if line.size < NOTE_SIZE * last.size and line.baseline > last.baseline:
+            line.text = SUPERSCRIPT_START + line.text + SUPERSCRIPT_END
+        elif last.size < NOTE_SIZE * line.size and last.baseline > line.baseline:
+            last.text, last.size, last.baseline = SUPERSCRIPT_START + last.text + SUPERSCRIPT_END, size, line.baseline
+        last.text += (" " if line.left - last.right > 0.15 * size else "") + line.text
+        last.right = line.right
+    return lines
 
 
 def usual_size(pages: Sequence[Page]) -> float:
@@ -164,15 +181,15 @@ class ParagraphBuilder:
             return is_on_new_page or step > 2 * line.size
         if is_on_new_page or step < -line.size:  # or in a new column
             return (is_finished or not is_full) and not line.text[:1].islower()
-        if step > 1.2 * self._leading * line.size:
+        runs_on = is_full and not is_finished and line.text[:1].islower()
+        if step > (2.5 if runs_on else 1.2 * self._leading) * line.size:
             return True
-        if not is_full and (names_a_chapter(above.text) or (is_finished and names_a_chapter(line.text))):
+        if is_full:
+            return is_finished and line.left > above.left + 0.7 * line.size  # it is indented
+        if names_a_chapter(above.text) or (is_finished and names_a_chapter(line.text)):
             return True
-        is_indented = line.left > above.left + 0.7 * line.size
-        is_prose = any(self._is_full(one, below) for one, below in pairwise(lines[-3:])) or self._is_wide(line)
-        return (is_indented and is_full and is_finished) or (
-            not is_full and is_finished and (is_prose or len(lines) == 1)
-        )
+        is_verse = len(lines) > 1 and not self._is_wide(line) and not any(map(self._is_wide, lines[-3:]))
+        return (is_finished and not is_verse) or (len(lines) == 1 and self._is_wide(line) and line.text[:1].isupper())
 
     def _is_wide(self, line: Line) -> bool:
         return line.right - line.left > 0.85 * self._widths[len(self._widths) * 9 // 10]
@@ -186,7 +203,7 @@ class ParagraphBuilder:
     def _to_paragraph(self, gap: int, lines: list[Line]) -> Paragraph:
         pieces = [lines[0].text]
         for above, line in pairwise(lines):
-            is_wrapped = self._is_full(above, line) or abs(above.baseline - line.baseline) < above.size / 2
+            is_wrapped = self._is_full(above, line)
             if not is_wrapped or (above.text.endswith("-") and line.text[:1].islower()):
                 pieces.append("\n")
             elif not (above.text.endswith(("-", "—")) or UNSPACED.match(line.text)):

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import regex
 
-from studio.documents.headings import MAX_TITLE_CHARS, names_a_chapter
+from studio.documents.headings import MAX_TITLE_CHARS
 from studio.documents.manuscript import Manuscript
-from studio.documents.numbering import parse_numbering
+from studio.documents.numbering import names_a_chapter, parse_numbering
 from studio.documents.paragraphs import PAGE_GAP, Paragraph, ends_sentence
 from studio.documents.structure import build_manuscript
 from studio.documents.typography import ORNAMENT

@@ -8,14 +8,14 @@ from itertools import groupby
 import regex
 
 from studio.documents.manuscript import NARRATOR, TextBlock
-from studio.documents.numbering import parse_numbering
+from studio.documents.numbering import MAX_HEADING_CHARS, parse_numbering
 from studio.documents.paragraphs import Paragraph, ends_sentence
 from studio.documents.speakers import is_heading, is_person, speaker_key
 from studio.documents.vocabulary import ACT_WORDS
 from studio.text.pauses import PAUSE
 
 TITLE = r"(?i:mrs?|ms|dr|st|mme|mlle|m|sr|sra|hr|capt|col|rev)\."
-NAME_WORD = r"(?:\p{Lu}[\p{L}\p{M}'’-]{1,20}|\d(?:st|nd|rd|th|ST|ND|RD|TH)?)"
+NAME_WORD = r"(?:\p{Lu}(?:[\p{L}\p{M}'’]|-(?=\p{L})){1,20}|\d(?:st|nd|rd|th|ST|ND|RD|TH)?)"
 NAME = rf"(?:{TITLE} )?+{NAME_WORD}(?: (?:(?:and|of|de|von|the|und|et|y|&) )?(?:{TITLE} )?+{NAME_WORD}){{0,3}}"
 BRACKETED = r"\[[^\[\]]{1,2000}\]"
 PARENTHESISED = r"\([^()]{1,2000}\)"
@@ -36,33 +36,59 @@ MIN_UNMARKED_SPEECHES = 20  # where neither capitals, acts nor directions show t
 def find_characters(paragraphs: Sequence[Paragraph]) -> tuple[str, ...]:
     """Return the names that head the speeches of a play, and none for any other text."""
     body = [paragraph for paragraph in paragraphs if not paragraph.matter]
-    candidates = [label for one in body if not one.level for label in _find_labels(one.text)]
-    if len(candidates) < MIN_SPEECH_SHARE * len(body):  # as in any novel, which is spared the slower questions
+    first_act = next((index for index, paragraph in enumerate(body) if _opens_act(paragraph)), None)
+    has_acts = first_act is not None
+    body = body[first_act:]
+    labels = list(_find_speech_labels(body))
+    if len(labels) < MIN_SPEECH_SHARE * len(body):
         return ()
-    short_lines = (one.line for one in body if len(one.text) < 100)
-    has_acts = any(numbering.word in ACT_WORDS for line in short_lines if (numbering := parse_numbering(line)))
-    labels = [label for label in candidates if _may_be_name(label, has_acts)]
-    counts = Counter(label["name"] for label in labels)
-    cast = {name for name, count in counts.items() if count > 1}
-    in_capitals = 2 * sum(label["name"].isupper() for label in labels) > len(labels)
-    names = [name for name in counts if name in cast or _is_minor_part(name, cast, in_capitals)]
-    names += [label["name"] for label in labels if "|" in label["mark"]]
-    speeches = [label for label in labels if label["name"] in cast or label["name"] in names[:100]]
+    labels = [label for label in labels if _may_be_name(label, has_acts)]
+    names = _choose_names(labels)
+    speeches = [label for label in labels if label["name"] in names]
     turns = len(list(groupby(label["name"] for label in speeches)))
-    if (
-        not cast
-        or len(set(names)) < 2
-        or turns < max(3, len(speeches) / 2)
-        or len(speeches) < MIN_SPEECH_SHARE * len(body)
-    ):
+    takes_turns = turns > len(names) and turns >= len(speeches) / 2
+    if len(names) < 2 or len(speeches) < MIN_SPEECH_SHARE * len(body) or not (takes_turns or has_acts):
         return ()
-    has_directions = any(DIRECTION.search(one.text) for one in body)
-    is_inline = 2 * sum(label.end() < len(label.string) for label in speeches) > len(speeches)
-    is_marked = has_acts or (in_capitals and (is_inline or has_directions))
-    converses = sum(any(mark in one.text for mark in "?!") for one in body) >= len(speeches) / 10
-    is_long_dialogue = len(speeches) >= MIN_UNMARKED_SPEECHES and converses and len(cast) < len(speeches) / 5
-    are_people = sum(is_person(speaker_key(name)) for name in names) > 1 and has_directions
-    return tuple(dict.fromkeys(names)) if is_marked or is_long_dialogue or are_people else ()
+    return tuple(names) if has_acts or _is_plainly_a_play(speeches, body) else ()
+
+
+def _opens_act(paragraph: Paragraph) -> bool:
+    numbering = parse_numbering(paragraph.first_line) if len(paragraph.text) <= MAX_HEADING_CHARS else None
+    return bool(numbering and numbering.word in ACT_WORDS)
+
+
+def _find_speech_labels(body: Sequence[Paragraph]) -> Iterator[regex.Match[str]]:
+    """Yield the labels. After a name that stands alone comes its speech, even if that is one word."""
+    follows_name = False
+    for paragraph in body:
+        labels = [] if paragraph.level or follows_name else list(_find_labels(paragraph.text))
+        yield from labels
+        follows_name = bool(labels) and labels[-1].end() == len(paragraph.text)
+
+
+def _choose_names(labels: Sequence[regex.Match[str]]) -> dict[str, None]:
+    """Return the names that are set as most are, in their order. The others are the first words of speeches."""
+    in_capitals = 2 * sum(label["name"].isupper() for label in labels) > len(labels)
+    in_tables = 2 * sum("|" in label["mark"] for label in labels) > len(labels)
+    if in_tables:
+        return dict.fromkeys(label["name"] for label in labels if "|" in label["mark"])
+    counts = Counter(label["name"] for label in labels)
+    if in_capitals:
+        return dict.fromkeys(name for name in counts if name.isupper())
+    cast = {name for name, count in counts.items() if count > 1}
+    return dict.fromkeys(name for name in counts if _is_person_or_cast(name, cast))
+
+
+def _is_plainly_a_play(speeches: Sequence[regex.Match[str]], body: Sequence[Paragraph]) -> bool:
+    """Return whether labelled paragraphs with no acts are a play's, and not those of a glossary or a list."""
+    names = {label["name"] for label in speeches}
+    has_directions = any(DIRECTION.search(paragraph.text) for paragraph in body)
+    converses = sum(bool(regex.search("[?!]", paragraph.text)) for paragraph in body) >= len(speeches) / 10
+    are_people = sum(is_person(speaker_key(name)) for name in names) > 1
+    is_long = len(speeches) >= MIN_UNMARKED_SPEECHES and len(names) < len(speeches) / 5
+    if all(map(str.isupper, names)):
+        return has_directions or converses or are_people
+    return (is_long and converses) or (are_people and has_directions)
 
 
 def _may_be_name(label: regex.Match[str], has_acts: bool) -> bool:
@@ -74,10 +100,9 @@ def _may_be_name(label: regex.Match[str], has_acts: bool) -> bool:
     return not is_number and key.partition(" ")[0] not in ACT_WORDS and (is_person(key) or not is_heading(key))
 
 
-def _is_minor_part(name: str, cast: Collection[str], in_capitals: bool) -> bool:
-    """Return whether a label that occurs once is a name, and not the first word of a speech that carries on."""
+def _is_person_or_cast(name: str, cast: Collection[str]) -> bool:
     together = regex.split(r"(?i) (?:and|und|et|y|&) ", name)
-    return (in_capitals and name.isupper()) or is_person(speaker_key(name)) or all(one in cast for one in together)
+    return name in cast or is_person(speaker_key(name)) or all(one in cast for one in together)
 
 
 def _find_labels(text: str) -> Iterator[regex.Match[str]]:

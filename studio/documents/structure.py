@@ -5,9 +5,12 @@ from dataclasses import replace
 
 from studio.documents.contents import mark_contents
 from studio.documents.gutenberg import mark_boilerplate, read_header
-from studio.documents.headings import apply_outline, find_chapters, find_numerals, names_a_chapter
+from studio.documents.headings import find_chapters
 from studio.documents.manuscript import Manuscript, TextBlock
 from studio.documents.matter import mark_matter
+from studio.documents.numbering import names_a_chapter
+from studio.documents.numerals import find_numerals
+from studio.documents.outline import apply_outline
 from studio.documents.paragraphs import OutlineEntry, Paragraph
 from studio.documents.plays import find_characters
 from studio.documents.typography import apply_typography
@@ -34,7 +37,7 @@ def build_manuscript(
     characters = find_characters(paragraphs)
     title = _opening_title(paragraphs)
     if not has_outline:
-        find_chapters(paragraphs, characters, has_title=bool(title))
+        find_chapters([one for one in paragraphs[1 if title else 0 :] if not one.matter], characters)
     mark_matter(paragraphs)
     found = {name: getattr(header, name) or getattr(details, name) for name in DETAILS}
     found["title"] = found["title"] or title

@@ -1,13 +1,14 @@
-"""Reading what a book's typesetting means: hyphens at line ends, superscripts, scene breaks and verse."""
+"""Reading what a book's typesetting means: hyphens at line ends, superscripts, initials and scene breaks."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import pairwise, zip_longest
+from itertools import zip_longest
 
 import regex
 
 from studio.documents.paragraphs import Paragraph, ends_sentence
+from studio.documents.verse import LineLengths, mark_verse
 
 # A reader puts these around raised text. They are control codes, which no text keeps.
 SUPERSCRIPT_START, SUPERSCRIPT_END = "\x01", "\x02"
@@ -53,21 +54,12 @@ PRINTED_MARK = regex.compile(  # page numbers, notes' letters, and the labels of
 )
 INITIAL = regex.compile(rf"^(\W{{0,2}})(\p{{Lu}}){PICTURED_LETTER}(\s*)(\W{{0,2}}?)(\p{{L}}+)")
 LONE_INITIAL = regex.compile(rf"[\p{{Pi}}\"']?\p{{Lu}}({PICTURED_LETTER})?")
-LINE_NUMBER = regex.compile(r"(?m)(?<=\S)\h{3,80}+\d{0,3}[05]\h{0,9}$")
 ORNAMENT = regex.compile(r"[\s*⁂∗＊#~§•·◆◇♦❦❧☙✦✻※○●＊—–_=-]{1,200}")
 BROKEN_WORD = regex.compile(r"(?<=\p{L})[-‐][^\S\n]*\n[^\S\n]*(\p{Ll}+)")
 LAST_WORD = regex.compile(r"(?r)[\p{L}-]+$")
 FIRST_HALVES = {"self", "well", "half", "twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety"}
 WORDS_AFTER_I = {"was", "had", "have", "shall", "will", "remember"}
 CONJUNCTIONS = {"and", "or", "und", "oder", "bis", "en", "of"}  # as in "pre- and post-war"
-
-MAX_VERSE_LINE_CHARS = 80
-MAX_UNSPACED_VERSE_CHARS = 16
-LISTED_LINE = regex.compile(
-    r"(?:[-*+•|]|\d{1,3}[.)])\s|[\[*_]{0,2}[\w .]{1,25}(?:\(.{1,40}\))?[*_]{0,2}\s?[:：\]]|.* \| "
-)
-FIRST_LETTER = regex.compile(r"\p{L}")
-UNSPACED_LINE = regex.compile(rf"[\p{{Han}}\p{{Hiragana}}\p{{Katakana}}，。、？！；]{{3,{MAX_UNSPACED_VERSE_CHARS}}}")
 
 
 def read_superscripts(text: str) -> str:
@@ -99,7 +91,7 @@ def _read_superscript(found: regex.Match[str]) -> str:
 def apply_typography(paragraphs: Sequence[Paragraph]) -> list[Paragraph]:
     """Return the paragraphs with whole words, without printed marks and ornaments, and with their verse marked."""
     words = WordJoiner(paragraphs)
-    width = _wrap_width(paragraphs)
+    lengths = LineLengths.measure(paragraphs)
     kept = []
     anchors: list[str] = []
     follows_break = False
@@ -114,7 +106,7 @@ def apply_typography(paragraphs: Sequence[Paragraph]) -> list[Paragraph]:
         if is_ornament or not paragraph.text.strip():
             continue
         if "\n" in paragraph.text:
-            _mark_verse(paragraph, width)
+            mark_verse(paragraph, lengths)
             paragraph.text = words.join(paragraph.text)
         paragraph.anchors, paragraph.follows_scene_break = tuple(anchors), follows_break
         kept.append(paragraph)
@@ -130,15 +122,6 @@ def _with_initials(paragraphs: Sequence[Paragraph]) -> Iterator[Paragraph]:
             below.text = f"{paragraph.text.rstrip(PICTURED_LETTER)}{PICTURED_LETTER} {below.text}"
             paragraph.text = ""
         yield paragraph
-
-
-def _mark_verse(paragraph: Paragraph, width: int) -> None:
-    """Mark a paragraph that is verse, and drop the numbers of its lines."""
-    unnumbered, numbers = LINE_NUMBER.subn("", paragraph.text)
-    has_line_numbers = 0 < 3 * numbers <= paragraph.text.count("\n") + 2
-    text = unnumbered if has_line_numbers else paragraph.text
-    if paragraph.is_verse or (not paragraph.level and _is_verse(text, width)):
-        paragraph.text, paragraph.is_verse = text, True
 
 
 class WordJoiner:
@@ -176,39 +159,3 @@ class WordJoiner:
     def _words(self) -> Counter[str]:
         text = BROKEN_WORD.sub("\0", " ".join(paragraph.text for paragraph in self._paragraphs)).lower()
         return Counter(word.strip(".,;:!?()\"'“”‘’_") for word in text.split())
-
-
-def _wrap_width(paragraphs: Sequence[Paragraph]) -> int:
-    """Return the length of a full line of the text's prose."""
-    lengths = sorted(len(line) for paragraph in paragraphs for line in paragraph.text.split("\n"))
-    return lengths[len(lengths) * 9 // 10] if lengths else 0
-
-
-def _is_verse(text: str, width: int) -> bool:
-    """Return whether a paragraph's lines were broken by its author, and not because they were full."""
-    written = text.split("\n")
-    lines = [line.strip() for line in written]
-    longest = max(map(len, lines))
-    if (
-        longest > MAX_VERSE_LINE_CHARS
-        or text.isupper()
-        or sum(bool(LISTED_LINE.match(line)) for line in lines) > len(lines) / 3
-    ):
-        return False
-    if all(map(UNSPACED_LINE.fullmatch, lines)):
-        return True
-    run_ons = [(line, below) for line, below in pairwise(lines) if not regex.search(r"[.!?-]\W{0,2}$", line[-3:])]
-    if not run_ons:
-        return False
-    initials = list(_initials(lines[1:]))
-    is_indented = all(line[:1].isspace() for line in written[1:]) and longest < 0.85 * width
-    if initials and sum(map(str.isupper, initials)) >= 0.75 * len(initials):
-        is_short = all(len(line) + len(below.partition(" ")[0]) < 0.85 * width for line, below in run_ons)
-        ends_clauses = all(map(ends_sentence, lines))
-        return len(lines) > 3 or is_short or is_indented or ends_clauses
-    early = sum(len(line) + len(below.partition(" ")[0]) + 5 < longest for line, below in run_ons)
-    return len(lines) > 2 and (early >= max(2, len(lines) / 4) or longest < 0.55 * min(width, MAX_VERSE_LINE_CHARS))
-
-
-def _initials(lines: Sequence[str]) -> Iterator[str]:
-    return (letter[0] for line in lines if (letter := FIRST_LETTER.search(line)))

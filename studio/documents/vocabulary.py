@@ -14,10 +14,12 @@ def _compile_title(name: str) -> regex.Pattern[str]:
 
 
 PART, CHAPTER, SECTION = 1, 2, 3  # the levels of their headings
-DIVISION_LEVELS: dict[str, int] = {
+DIVISION_WORDS: dict[str, list[str]] = _TABLE["divisions"]  # by language, then by level
+DIVISION_LEVELS = {
     word: level
-    for level, kind in [(PART, "part"), (CHAPTER, "chapter"), (SECTION, "section")]
-    for word in _TABLE[kind].split()
+    for by_level in DIVISION_WORDS.values()
+    for level, words in enumerate(by_level, PART)
+    for word in words.split()
 }
 ACT_WORDS: set[str] = set(_TABLE["acts"].split())
 NAMED_CHAPTERS: list[str] = _TABLE["named"].split()
