@@ -16,7 +16,7 @@ from studio.catalog.tasks import all_tasks
 from studio.cli.main import app
 from studio.core import text_files
 from studio.core.options import Options, Role
-from studio.documents import archive, loading, subtitles
+from studio.documents import archive, conversion, loading, subtitles
 from studio.families.ace_step_15.options import MAX_SONG_S
 from studio.families.gpt_sovits import pickles
 from studio.jobs import queue
@@ -101,10 +101,13 @@ LIMITS = [
     Limit("A cover picture", pictures.MAX_PICTURE_PIXELS, "pixels"),
     Limit("A voice's name", voices.MAX_NAME_CHARS, "characters"),
     Limit("A voice's transcript", voices.MAX_TRANSCRIPT_CHARS, "characters"),
-    Limit("A book, script or subtitle file, except an EPUB", loading.MAX_FILE_BYTES, "MB"),
+    Limit("A book, script or subtitle file in text or HTML", loading.MAX_FILE_BYTES, "MB"),
     Limit("A narration's text", loading.MAX_TEXT_CHARS, "characters", "That is about a hundred hours."),
-    Limit("An EPUB's pages, unpacked", archive.MAX_UNPACKED_BYTES, "MB", "Pictures and fonts do not count."),
-    Limit("An EPUB's markup", archive.MAX_TAGS, "tags"),
+    Limit("An EPUB's or DOCX's pages, unpacked", archive.MAX_UNPACKED_BYTES, "MB", "Pictures and fonts do not count."),
+    Limit("A book's markup", archive.MAX_TAGS, "tags"),
+    Limit("A PDF or DOCX file", conversion.MAX_DOCUMENT_BYTES, "MB"),
+    Limit("The memory to open a PDF or DOCX", conversion.MAX_MEMORY_BYTES, "MB"),
+    Limit("The processor time to open one", conversion.MAX_PROCESSOR_S, "seconds"),
     Limit("A subtitle's cue", subtitles.MAX_CUE_CHARS, "characters"),
     Limit("A subtitle's time", subtitles.MAX_CUE_END_S, "hours"),
     Limit("A marked pause", pauses.MAX_PAUSE_S, "seconds"),

@@ -38,7 +38,7 @@ def read_bytes(path: Path, max_bytes: int) -> bytes:
     except OSError as error:
         raise InputError(f"Cannot read {path} ({error.strerror}); check the path.") from None
     if len(content) > max_bytes:
-        raise InputError(f"{path} is over the limit of {format_size(max_bytes)} for text; check the file.")
+        raise InputError(f"{path} is over the limit of {format_size(max_bytes)}; check the file.")
     return content
 
 

@@ -113,8 +113,11 @@ def _open_at_unnumbered_lines(body: Sequence[Paragraph], characters: Collection[
     if gaps := [paragraph.gap for paragraph in body if _is_numbered(paragraph)]:
         gap = median_low(gaps)
         chosen = [one for one in set_apart if one.gap >= gap >= MIN_WIDE_GAP and not regex.search(r"\d", one.text)]
+    elif len(set_apart) > 1:
+        opens_text = titles[0] is body[0] and (is_prose(body[1]) or body[1].is_verse)
+        chosen = [titles[0], *set_apart] if opens_text else set_apart
     else:
-        chosen = set_apart if len(set_apart) > 1 else _titles_in_capitals(titles, body)
+        chosen = _titles_in_capitals(titles, body)
     chosen += [one for one in titles if INDEX_TITLE.fullmatch(one.line) and (one.is_set_apart or one.text.isupper())]
     at_back = [one for one in body[int((1 - BACK_MATTER_SHARE) * len(body)) :] if _is_title(one)]
     chosen += [one for one in [*set_apart, *at_back] if NOTES_TITLE.fullmatch(one.line)]
@@ -193,7 +196,8 @@ def _is_chapters_title(paragraph: Paragraph, below: Paragraph) -> bool:
     if len(line) > MAX_HEADING_CHARS or paragraph.is_verse or not TITLE_START.match(line):
         return False
     is_capitalised = not is_prose(paragraph) and " " in line and line.endswith(".")
-    return is_capitalised or (below.gap > max(paragraph.gap, 1) and not line.endswith((":", ",")))
+    is_spaced_as_title = (paragraph.gap, below.gap) == (1, 2) and not below.level and not line.endswith((":", ","))
+    return is_capitalised or is_spaced_as_title
 
 
 def _join_title(number: str, title: str) -> str:

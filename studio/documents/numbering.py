@@ -50,7 +50,9 @@ NAMED_CHAPTER = regex.compile(
 LONE_WORD = regex.compile(r"[A-Za-z]{3,8}(?:[- ][A-Za-z]{3,7})?\.?")
 INFLECTION = regex.compile(r"(?<=\w\w)(?:e[rsnm]?|[aoiyыоиаяьей]){1,3}$")
 FIRST_NUMERAL = regex.compile(
-    rf"^([\W_]*+(?:[\p{{L}}\p{{M}}]++\.?\s++){{0,2}}?)({ROMAN})(?![^\W_]|['’])(\.(?=[\s_]*$))?"
+    rf"(?P<before>^[\W_]*+(?:[\p{{L}}\p{{M}}]++\.?\s++){{0,2}}?)(?P<numeral>{ROMAN})(?![^\W_]|['’])"
+    r"(?P<stop>\.(?! (?i:\L<words>)\W*$))?",  # in "II. Kapitel", the full stop makes an ordinal
+    words=list(DIVISION_LEVELS),
 )
 
 
@@ -95,7 +97,11 @@ def names_a_chapter(line: str) -> bool:
 
 def roman_to_digits(heading: str) -> str:
     """Write the Roman numeral that numbers a heading in digits, which are spoken as a number in any language."""
-    return FIRST_NUMERAL.sub(lambda found: f"{found[1]}{_figure_value(found[2])}", heading)
+    if not (found := FIRST_NUMERAL.match(heading)):
+        return heading
+    title = heading[found.end() :]
+    comma = "," if found["stop"] and any(map(str.isalnum, title)) else ""
+    return f"{found['before']}{_figure_value(found['numeral'])}{comma}{title}"
 
 
 @lru_cache(maxsize=4096)  # each step asks about the same lines

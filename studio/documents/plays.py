@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
-from itertools import groupby
+from itertools import groupby, zip_longest
 
 import regex
 
@@ -16,7 +16,7 @@ from studio.text.pauses import PAUSE
 
 TITLE = r"(?i:mrs?|ms|dr|st|mme|mlle|m|sr|sra|hr|capt|col|rev)\."
 NAME_WORD = r"(?:\p{Lu}(?:[\p{L}\p{M}'’]|-(?=\p{L})){1,20}|\d(?:st|nd|rd|th|ST|ND|RD|TH)?)"
-NAME = rf"(?:{TITLE} )?+{NAME_WORD}(?: (?:(?:and|of|de|von|the|und|et|y|&) )?(?:{TITLE} )?+{NAME_WORD}){{0,3}}"
+NAME = rf"(?:{TITLE} |A )?+{NAME_WORD}(?: (?:(?:and|of|de|von|the|und|et|y|&) )?(?:{TITLE} )?+{NAME_WORD}){{0,3}}"
 BRACKETED = r"\[[^\[\]]{1,2000}\]"
 PARENTHESISED = r"\([^()]{1,2000}\)"
 LABEL = regex.compile(
@@ -58,12 +58,21 @@ def _opens_act(paragraph: Paragraph) -> bool:
 
 
 def _find_speech_labels(body: Sequence[Paragraph]) -> Iterator[regex.Match[str]]:
-    """Yield the labels. After a name that stands alone comes its speech, even if that is one word."""
+    """Yield the labels. A name that stands alone has a speech below it, which "CURTAIN" has not."""
     follows_name = False
-    for paragraph in body:
+    for paragraph, below in zip_longest(body, body[1:]):
         labels = [] if paragraph.level or follows_name else list(_find_labels(paragraph.text))
+        follows_name = bool(labels) and labels[-1].end() == len(paragraph.text) and not labels[-1]["direction"]
+        if follows_name and not (below and _may_be_speech(below)):
+            del labels[-1]
+            follows_name = False
         yield from labels
-        follows_name = bool(labels) and labels[-1].end() == len(paragraph.text)
+
+
+def _may_be_speech(paragraph: Paragraph) -> bool:
+    label = LABEL.match(paragraph.text)
+    is_labelled = label and (label["name"].isupper() or "|" in label["mark"])
+    return not (paragraph.level or is_labelled or paragraph.text.isupper() or _opens_act(paragraph))
 
 
 def _choose_names(labels: Sequence[regex.Match[str]]) -> dict[str, None]:

@@ -70,7 +70,7 @@ def _is_verse(text: str, lengths: LineLengths) -> bool:
     initials = list(_initials(lines[1:]))
     if initials and sum(map(str.isupper, initials)) >= 0.75 * len(initials):
         is_short = max(extended) < FULL_LINE_SHARE * lengths.usual
-        return len(lines) > 3 or is_short or all(map(ends_sentence, lines))
+        return len(lines) > 2 or is_short or is_indented or all(map(ends_sentence, lines))
     early_ends = sum(length + 4 < longest for length in extended)
     is_narrow = longest < 0.55 * min(lengths.usual, MAX_VERSE_LINE_CHARS)
     return len(lines) > 2 and (early_ends >= max(2, len(lines) / 4) or is_narrow)

@@ -82,7 +82,9 @@ def test_alice_is_the_same_as_text_and_as_html():
     text, html = book("alice.txt"), book("alice.html")
     assert body_titles(text) == body_titles(html)
     assert (len(body_titles(text)), body_titles(text)[6]) == (12, "CHAPTER VII. A Mad Tea-Party")
-    assert body_words(text) == body_words(html)
+    # The two editions differ in their capitals for italics, and in a misprint or two.
+    pairs = zip(body_words(text), body_words(html), strict=True)
+    assert {(ours, theirs) for ours, theirs in pairs if ours.lower() != theirs.lower()} == {("EVEN", "ever")}
     assert (text.title, text.author, text.language) == ("Alice’s Adventures in Wonderland", "Lewis Carroll", "en")
     for manuscript in (text, html):
         lines = said(with_words(manuscript, "How doth the little crocodile"))

@@ -105,8 +105,8 @@ def test_what_only_looks_like_a_heading_or_matter_is_ordinary_text(text):
     ("headings", "spoken"),
     [
         (["XLIII", "XLIV"], ["forty-three", "forty-four"]),
-        (["I. The Quay", "II. The Bar"], ["one. the quay", "two. the bar"]),
-        (["ADVENTURE I. A SCANDAL", "ADVENTURE II. A LEAGUE"], ["adventure one. a scandal", "adventure two. a league"]),
+        (["I. The Quay", "II. The Bar"], ["one, the quay", "two, the bar"]),
+        (["ADVENTURE I. A SCANDAL", "ADVENTURE II. A LEAGUE"], ["adventure one, a scandal", "adventure two, a league"]),
         (["# B", "# C", "# I Am Born"], ["b", "c", "i am born"]),
     ],
 )

@@ -5,7 +5,9 @@ import json
 import pickle
 import wave
 import zipfile
+import zlib
 from shutil import copytree
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -17,6 +19,7 @@ from studio.audio.decoding import read_audio
 from studio.audio.pictures import read_picture
 from studio.core.recipe import Recipe
 from studio.core.text_files import read_text_file
+from studio.documents import conversion
 from studio.documents.loading import parse_manuscript, read_manuscript
 from studio.documents.manuscript import TextBlock
 from studio.families.gpt_sovits.pickles import read_structure
@@ -27,6 +30,7 @@ from studio.narration.script import build_script
 from studio.speech.options import SpeechOptions
 from studio.text.pronunciations import Pronunciations
 from tests.e2e.limits.support import FAR, add_bomb, command, command_refuses, hollow, refused, shared_services
+from tests.support.books import write_docx, write_pdf
 from tests.support.helpers import ROOT
 from tests.support.narration import write_epub
 
@@ -160,13 +164,27 @@ def case_epub_expansion(folder):
 def case_epub_that_grows_in_other_ways(folder):
     with refused("2,000,000 tags"):
         read_manuscript(write_epub(folder / "a.epub", {"a": "<b>" * 16_000_000}, {}))
-    entities = f'<!DOCTYPE a [<!ENTITY a "{"a" * 290}">]><a>{"&a;" * 10_000_000}</a>'
-    with refused("limit of 50 MB"):
-        read_manuscript(write_epub(folder / "b.epub", {}, {}, extra={"META-INF/container.xml": entities}))
+    entities = f'<!DOCTYPE a [<!ENTITY a "{"a" * 100_000}">]><a>{"&a;" * 100_000}</a>'
+    assert read_manuscript(write_epub(folder / "b.epub", {"a": "Hi."}, {}, extra={"META-INF/container.xml": entities}))
     with zipfile.ZipFile(write_epub(folder / "c.epub", {}, {}), "a", zipfile.ZIP_BZIP2) as archive:
         archive.writestr("META-INF/encryption.xml", "<a/>")
     with refused("not an EPUB"):
         read_manuscript(folder / "c.epub")
+
+
+def case_converted_documents(folder):
+    for name in ("a.pdf", "a.docx"):
+        command_refuses("limit of 200 MB", "narrate", hollow(folder / name))
+    with refused("2,000,000 tags"):
+        read_manuscript(write_docx(folder / "b.docx", [("Normal", "<w:r/>" * 2_000_000)]))
+    with refused("2,000,000 tags"):
+        parse_manuscript("<b>" * 2_000_001, "a.html")
+    drawing = zlib.compress(zlib.compress(b"0 0 9 9 re f\n" * 5_000_000)).decode("latin-1")
+    bomb = write_pdf(folder / "b.pdf", [drawing], filters="/Filter [/FlateDecode /FlateDecode]")
+    with patch.object(conversion, "MAX_MEMORY_BYTES", 200_000_000), refused("limit of 200 MB of memory"):
+        read_manuscript(bomb)
+    with patch.object(conversion, "MAX_PROCESSOR_S", 0.1), refused("limit of 0.1 s"):
+        read_manuscript(bomb)
 
 
 def case_lora_header(folder):

@@ -4,6 +4,7 @@ from contextlib import suppress
 
 from studio.core.errors import InputError
 from studio.documents.loading import assign_speakers, parse_manuscript, read_manuscript
+from studio.documents.manuscript import DIALOGUE
 from studio.families.ace_step.lyrics.numbers import spell_numbers
 from studio.text.lyrics.sheet import clean_lyrics
 from studio.text.passages import PassageRules
@@ -29,6 +30,30 @@ def said(text, name):
 def case_plain_text(folder):
     for run in runs(" ", "\r", "\n ", ".)", "[pause ", "<break ", "\x1b[", "A ", MARKS):
         assert said(f"Start {run} end\nof it", "a.txt").endswith("of it")
+
+
+def case_book_structure(folder):
+    lines = (
+        "Chapter 1\n\n",
+        "I.\n\n",
+        "Contents\n\n",
+        "1. A\n",
+        "LANE. Go.\n\n",
+        "INDEX\n\n\n\n",
+        "a-\n",
+        "A\n\nb\n\n",
+    )
+    marks = ("[Illustration: ", "[Transcriber's Note\n\n", "*** START OF THE PROJECT GUTENBERG ", "* ", "“a ", ", ‘a")
+    for run in runs(*lines, *marks, "LANE. [(", length=100_000):
+        blocks = assign_speakers(parse_manuscript(f"{run}\n\nThe end"), "auto", [DIALOGUE]).blocks
+        assert any("The end" in block.text for block in blocks)
+
+
+def case_html_structure(folder):
+    for run in runs("<sup>1", '<a href="#a">1', '<div class="poem">a', "<h1>I", "<ol><li>", "<td>", length=150_000):
+        assert said(f"{run}<p>The end", "a.html").endswith("The end")
+    for run in runs("<li><a href='a'>", "<navPoint><text>", length=150_000):
+        assert read_manuscript(write_epub(folder / "a.epub", {"a": "The end"}, {}, extra={"book/toc": run})).blocks
 
 
 def case_markdown(folder):
