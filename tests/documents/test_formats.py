@@ -215,7 +215,8 @@ def test_a_pdf_loses_its_running_heads_page_numbers_and_hyphens(tmp_path, outlin
     assert body_titles(book) == ([title for title, _ in outline] or ["Chapter 1", "Chapter 2"])
     assert body_texts(book) == [
         "Chapter 1",
-        "The boats came in at last to a warm reception on the quay, where half of the town had waited since the morning.",
+        "The boats came in at last to a warm reception on the quay, "
+        "where half of the town had waited since the morning.",
         "Nobody spoke of the storm, or of the nets that were lost.",
         "Chapter 2",
         "The tide turned again at dawn, and it took the last of the wreckage out with it to sea.",

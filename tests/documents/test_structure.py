@@ -195,7 +195,7 @@ def test_verse_pauses_at_its_lines_and_stanzas(stanza):
 
 
 def test_wrapped_prose_is_not_verse():
-    text = "The boats went out at the break of day, as they had done since\nMarch, and nobody on the quay thought to\nask why."
+    text = "The boats went out at the break of day, as they had since\nMarch, and nobody on the quay thought to\nask."
     assert len(said(text)) == 1
 
 
