@@ -24,6 +24,7 @@ SLOW_FIXTURES = {"browser", "real_models", "samples", "services", "home", "outco
 
 pytest_plugins = [
     "tests.support.browser",
+    "tests.support.built_in_voices",
     "tests.support.forking.fixtures",
     "tests.support.model_fixtures",
     "tests.support.service_fixtures",

@@ -69,6 +69,7 @@ def _rank(bundle: Bundle, file: ModelFile, folder: Path, held: dict[str, int], t
     siblings = [other for other in relatives if PurePosixPath(other.path).parent == subfolder]
     published = [other.size for other in siblings if held.get(_file_name(other)) == other.size]
     is_named = folder.name == subfolder.name if subfolder.name else _is_named_after(folder, repository)
+    is_named &= not _is_in_another_cache(folder, repository)  # many repositories have an onnx/model.onnx
     has_the_weights = max(published, default=0) > MIN_WEIGHTS_BYTES
     has_the_layout = not subfolder.name and (
         any("/" in other.path and os.path.isfile(folder / other.path) for other in relatives)
@@ -90,6 +91,12 @@ def _is_named_after(folder: Path, repository: str) -> bool:
     owner, _, name = repository.casefold().partition("/")
     own_name = folder.parent.parent.name if folder.parent.name == "snapshots" else folder.name
     return own_name.casefold() in (name, f"models--{owner}--{name}")
+
+
+def _is_in_another_cache(folder: Path, repository: str) -> bool:
+    """Tell whether a folder lies in the part of a hub cache that holds another repository."""
+    own_name = f"models--{repository.replace('/', '--')}".casefold()
+    return any(part.startswith("models--") and part.casefold() != own_name for part in folder.parts)
 
 
 def _names_a_model(folder: Path) -> bool:

@@ -143,11 +143,11 @@ class ModelStore:
         """Return the files of the user's own voices, and of other versions of published voices that are missing."""
         if not (isinstance(card, Card) and card.has_voices):
             return {}
-        settled = {file.path for file in {*card.files} - {*card.missing(self.root)} | found.files.keys()}
+        missing = set(card.missing(self.root)) - found.files.keys()
+        settled = {file.path for file in card.files if file not in missing}
         return {
             ModelFile(path=path, size=source.stat().st_size, sha256=None, part=path): source
-            for path, source in card.voice_options.find_voice_files(folder).items()
-            if path not in settled
+            for path, source in card.voice_options.find_voice_files(folder, settled).items()
         }
 
     def _download_error(self, card: Bundle, file: ModelFile, cause: FetchError) -> StudioError:

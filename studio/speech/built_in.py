@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
@@ -81,8 +81,8 @@ class BuiltInVoiceOptions(SpeechOptions):
         return []
 
     @classmethod
-    def find_voice_files(cls, source: Path) -> dict[str, Path]:
-        """Return the files of any voices under `source`, published or not, by their paths in the model's folder."""
+    def find_voice_files(cls, source: Path, without: Container[str]) -> dict[str, Path]:
+        """Return the files of any voices under `source`, by their paths in the model's folder, but for some paths."""
         return {}
 
     @classmethod

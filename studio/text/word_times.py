@@ -9,6 +9,7 @@ import regex
 
 from studio.core.events import WordTime
 from studio.text.passages import CJK, estimate_speech_s
+from studio.text.pauses import PAUSE
 
 OPENING = r"[\p{Ps}\p{Pi}¿¡]"
 SAYABLE = r"[\p{L}\p{N}\p{S}%&#@]"
@@ -64,7 +65,7 @@ def as_written(written: str, spoken: Sequence[WordTime]) -> tuple[WordTime, ...]
     """
     if not spoken:
         return ()
-    words = split_words(written)
+    words = split_words(PAUSE.sub(" ", written))
     matcher = SequenceMatcher(None, list(map(_key, words)), [_key(time.word) for time in spoken], autojunk=False)
     timed: list[WordTime] = []
     for change, first, last, first_spoken, last_spoken in matcher.get_opcodes():

@@ -47,7 +47,7 @@ def clone(card, top, published=True, name=lambda repository: repository.partitio
 def hub_cache(card, top, published=True):
     for file in card.every_file:
         folder = top / f"models--{(file.repository or card.repository).replace('/', '--')}"
-        write(blob := folder / "blobs" / file.sha256, card, file, published)
+        write(blob := folder / "blobs" / file.checksum, card, file, published)
         revision = file.revision or card.revision
         for link in (folder / "snapshots" / revision / file.path, folder / "snapshots" / ("0" * 40) / file.path):
             link.parent.mkdir(parents=True, exist_ok=True)

@@ -106,7 +106,7 @@ def test_a_field_that_is_declared_again_keeps_its_role():
 )
 def test_a_speech_model_does_what_it_declares(card):
     options = card.speech_options
-    assert bool(options.name_of(Role.VOICE)) == options.CAN_CLONE
+    assert bool(options.name_of(Role.VOICE)) == (options.CAN_CLONE or card.has_voices)
     assert bool(options.VOICE_DESIGN) == bool(options.name_of(Role.VOICE_DESIGN))
     for speed in options.speed_range():
         assert options.example({"speed": speed}).speed == speed

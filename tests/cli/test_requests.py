@@ -48,7 +48,7 @@ def test_help_gives_each_models_own_default_range_and_words(command):
         "gpt-sovits: The randomness of sampling. Lower is steadier and flatter. [0..1; default: 1]",
         "moss-realtime: How much the speech varies. At 0 it may fall silent. [0..2; default: 0.8]",
     ]
-    assert "piper: How much the tone varies. [default: 0.667]" in helps["noise_scale"]
+    assert "piper: How much the tone varies. The voice's own setting unless given." in helps["noise_scale"]
     assert "gpt-sovits: How much the tone varies. [default: 0.5]" in helps["noise_scale"]
     assert "[0.6..1.65; default: 1]" in helps["speed"]
     assert helps["steps"].startswith("omnivoice: ")

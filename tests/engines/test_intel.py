@@ -259,9 +259,10 @@ def test_moss_whose_makers_avoid_fp16_does_not_compute_in_it_at_int8(pack_root):
     assert [one.form.weights for one in placements].count("int8") == 3
 
 
-def test_no_kernels_are_kept_for_a_graph_whose_every_call_has_another_length():
-    placement = place_stage(GraphSpec("voice", Path()), Plan("openvino", "cpu", "fp32"), cpu_has_bf16=True)
-    assert placement.settings()["CPU_RUNTIME_CACHE_CAPACITY"] == 0
+def test_only_the_marked_part_of_a_graph_computes_in_bf16():
+    specs = GraphSpec("encoder", Path()), GraphSpec("vocoder", Path(), numerics=Numerics.HALF)
+    placements = [place_stage(spec, Plan("openvino", "cpu", "bf16"), cpu_has_bf16=True) for spec in specs]
+    assert [placement.arithmetic for placement in placements] == ["f32", "bf16"]
 
 
 def test_a_stage_keeps_few_kernels():

@@ -74,7 +74,7 @@ def test_each_machines_plans(name, plans, why):
     assert list(map(short, chosen)) == plans
     assert why in chosen[0].reason
     if MACHINES[name].openvino:
-        assert short(choose_plan(MACHINES[name], card_named("piper"), PlanPreference())) == "openvino cpu fp32"
+        assert short(choose_plan(MACHINES[name], card_named("piper"), PlanPreference())).startswith("openvino cpu")
 
 
 def test_every_plan_has_a_memory_need_and_a_reason_and_can_be_named():

@@ -23,7 +23,8 @@ FINNISH = "Tänään on kaunis päivä, ja me menemme rannalle."
 RUSSIAN = "Сегодня хорошая погода."
 THAI = "[verse]\nฉันรักเธอมากกว่าใคร\nอยากอยู่ใกล้เธอทุกวัน"
 ENGLISH = "The kettle began to whistle just as the guests arrived, and she went to open the door."
-ANY_OTHER = "moss-realtime or omnivoice (not for commercial use)"
+ANY_OTHER = "piper, moss-realtime or omnivoice (not for commercial use)"
+JOHN = {"voice": "en_US-john-medium"}
 
 
 @pytest.fixture(scope="module")
@@ -43,19 +44,20 @@ def resolve(services, model, words, raw=False, **options):
 @pytest.mark.parametrize(
     ("model", "words", "options", "language", "way_out"),
     [
-        (None, GERMAN, {}, "German", ANY_OTHER),
-        ("piper", GERMAN, {"rewrite": False}, "German", ANY_OTHER),
-        ("piper", "Ja.\nNein, danke.\nWarum nicht?\nKomm her!\nSehr gut.", {}, "German", ANY_OTHER),
-        ("piper", RUSSIAN, {}, "Russian", ANY_OTHER),
-        ("piper", RUSSIAN, {"language": "en"}, "Russian", ANY_OTHER),
-        ("piper", "今天天气很好。", {}, "Chinese", f"gpt-sovits, {ANY_OTHER}"),
+        (None, GERMAN, JOHN, "German", "such as de_DE-thorsten-medium"),
+        ("piper", GERMAN, JOHN | {"rewrite": False}, "German", "such as de_DE"),
+        ("piper", "Ja.\nNein, danke.\nWarum nicht?\nKomm her!\nSehr gut.", JOHN, "German", "such as de_DE"),
+        ("piper", RUSSIAN, JOHN, "Russian", "such as ru_RU"),
+        ("piper", RUSSIAN, {"language": "en"}, "Russian", "such as ru_RU"),
         ("piper", "ᏣᎳᎩ ᎦᏬᏂᎯᏍᏗ", {}, "Cherokee", "no other model"),
-        ("piper", "Hallo", {"language": "de"}, "German", ANY_OTHER),
+        ("piper", "Hallo", JOHN | {"language": "de"}, "German", "such as de_DE"),
+        (None, ENGLISH, {"voice": "ef_dora"}, "English", "such as af_heart"),
+        ("kokoro", GERMAN, {}, "German", ANY_OTHER),
         ("gpt-sovits", RUSSIAN, {}, "Russian", ANY_OTHER),
         ("gpt-sovits", "Hallo", {"language": "German"}, "German", ANY_OTHER),
-        ("moss-realtime", FINNISH, {}, "Finnish", "model omnivoice"),
-        ("moss-realtime", "Hei", {"language": "fi"}, "Finnish", "model omnivoice"),
-        ("moss-realtime", "Сьогодні гарна погода, і ми йдемо до річки.", {}, "Ukrainian", "model omnivoice"),
+        ("moss-realtime", FINNISH, {}, "Finnish", "model piper or omnivoice"),
+        ("moss-realtime", "Hei", {"language": "fi"}, "Finnish", "model piper or omnivoice"),
+        ("moss-realtime", "Сьогодні гарна погода, і ми йдемо до річки.", {}, "Ukrainian", "model piper or omnivoice"),
         ("moss-realtime", "我哋今日去邊度食飯呀，你想唔想飲茶？", {}, "Cantonese", "model gpt-sovits"),
         ("ace-step", THAI, {}, "Thai", "model ace-step-1.5"),
         ("ace-step", "La la", {"language": "th"}, "Thai", "model ace-step-1.5"),
@@ -114,7 +116,8 @@ def test_lyrics_that_their_lines_language_cannot_read_do_not_vanish_silently(ser
 
 
 def test_a_raw_take_is_only_warned_of(services):
-    assert "does not speak German" in services.resolver.warnings(resolve(services, "piper", GERMAN, raw=True))[0]
+    resolved = resolve(services, "piper", GERMAN, raw=True, **JOHN)
+    assert "does not speak German" in services.resolver.warnings(resolved)[0]
 
 
 @pytest.mark.parametrize("model", ["piper", "moss-realtime"])
@@ -124,8 +127,9 @@ def test_the_recipe_of_a_take_that_would_now_be_refused_still_opens(model):
 
 def test_a_preview_follows_the_rule_only_for_a_model():
     assert "sieben" in preview_speech(GERMAN, "de").passages[0].spoken
+    assert "sieben" in preview_speech(GERMAN, None, "piper").passages[0].spoken
     with pytest.raises(InputError, match="mostly in German"):
-        preview_speech(GERMAN, None, "piper")
+        preview_speech(GERMAN, None, "kokoro")
 
 
 def gate():

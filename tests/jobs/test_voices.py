@@ -249,7 +249,7 @@ def test_an_export_is_tagged_as_synthetic_speech(services, memo, tmp_path, suffi
 @pytest.mark.parametrize(
     ("model", "options", "cause"),
     [
-        ("piper", {"voice": "Linda"}, "Piper has no option 'voice'; leave it out, or use gpt-sovits"),
+        ("piper", {"voice": "Linda"}, "Piper cannot clone a voice; choose a built-in one, or use gpt-sovits"),
         ("omnivoice", {"voice": "Linda", "ref_audio": "../memo.m4a"}, "There is no file"),
         ("omnivoice", {"ref_audio": "/etc/hostname"}, "There is no file"),
         ("omnivoice", {"voice": "../../.."}, "There is no voice"),

@@ -376,7 +376,7 @@ def test_a_narration_with_a_missing_passage_is_saved_but_fails(run, runner, monk
 @pytest.mark.parametrize("preview", [[], ["--preview"]])
 def test_a_language_that_the_model_lacks_is_refused_before_any_wait(services, run, runner, preview):
     Path("buch.txt").write_text("Der Zug fährt um 7 Uhr ab.\n\nWir warten schon seit einer Stunde auf dem Bahnsteig.")
-    status, _, errors = run("narrate", "buch.txt", *preview)
+    status, _, errors = run("narrate", "buch.txt", "--voice", "af_heart", *preview)
     assert (status, "German" in errors, runner.said, services.narrations.version_ids()) == (2, True, [], [])
 
 

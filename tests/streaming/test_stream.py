@@ -100,7 +100,7 @@ def test_faults_reach_the_caller(studio):
     ("recipe", "deltas", "cause"),
     [
         (PIPER, ["🎉", "..."], "nothing to say"),
-        (PIPER, ["Der Zug fährt ", "um 7 Uhr ab."], "mostly in German.*moss-realtime"),
+        (PIPER, ["Der Zug fährt ", "um 7 Uhr ab."], "mostly in German.*de_DE-thorsten-medium"),
         (PIPER, [], "nothing to say"),
         (PIPER, [b"bytes"], "must be text"),
         (PIPER, None, "'text' is needed"),

@@ -1,6 +1,6 @@
 """The options of Piper's one task."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from difflib import get_close_matches
 from pathlib import Path
 from typing import ClassVar
@@ -39,8 +39,8 @@ class SpeakOptions(BuiltInVoiceOptions):
         return voices.own_voices(folder)
 
     @classmethod
-    def find_voice_files(cls, source: Path) -> dict[str, Path]:
-        return voices.find_voice_files(source)
+    def find_voice_files(cls, source: Path, without: Container[str]) -> dict[str, Path]:
+        return voices.find_voice_files(source, without)
 
     @classmethod
     def find_voice(cls, name: str, folder: Path) -> BuiltInVoice | None:

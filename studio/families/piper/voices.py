@@ -7,12 +7,13 @@ the voice's files. The table leaves out the Lithuanian, Thai and pinyin voices, 
 import csv
 import re
 import unicodedata
+from collections.abc import Container
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import cast
 
-from studio.core.errors import InputError, StudioError
+from studio.core.errors import DamagedFileError, InputError, StudioError
 from studio.families.piper.config import config_path, read_voice_config
 from studio.speech.built_in import BuiltInVoice, Gender, VoiceFile
 from studio.text.languages import language_code
@@ -78,22 +79,26 @@ def find_voice(name: str, folder: Path) -> BuiltInVoice | None:
     return None
 
 
-def find_voice_files(source: Path) -> dict[str, Path]:
-    """Return the files of the voices under a folder, by their paths in the repository's layout.
+def find_voice_files(source: Path, without: Container[str]) -> dict[str, Path]:
+    """Return the files of the voices under a folder by their paths in the repository, leaving out some paths.
 
-    A voice that cannot be used is left out, unless there is no other.
+    A voice that cannot be used is left out too, and is refused if the folder has no other.
     """
+    graphs = [graph for graph in sorted(source.rglob("*.onnx")) if config_path(graph).is_file()]
     files: dict[str, Path] = {}
     faults = []
-    for graph in sorted(source.rglob("*.onnx")):
-        if config_path(graph).is_file():
-            try:
-                path = graph_path(_name_for(graph))
-                files |= {path: graph, f"{path}.json": config_path(graph)}
-            except StudioError as fault:
-                faults.append(fault)
-    if faults and not files:
-        raise InputError(*faults[0].args)
+    for graph in graphs:
+        if graph.stem in published_voices() and graph_path(graph.stem) in without:
+            continue
+        try:
+            path = graph_path(_name_for(graph))
+            files |= {path: graph, f"{path}.json": config_path(graph)}
+        except DamagedFileError:
+            faults.append(InputError(f"{config_path(graph)} is not the settings of a Piper voice; check the file."))
+        except InputError as fault:
+            faults.append(fault)
+    if faults and len(faults) == len(graphs):
+        raise faults[0]
     return files
 
 
