@@ -24,10 +24,10 @@ SLOW_FIXTURES = {"browser", "real_models", "samples", "services", "home", "outco
 
 pytest_plugins = [
     "tests.support.browser",
-    "tests.support.built_in_voices",
     "tests.support.forking.fixtures",
     "tests.support.model_fixtures",
     "tests.support.service_fixtures",
+    "tests.support.built_in_voices",  # it imports model_fixtures, which pytest must load first
 ]
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)
 settings.load_profile("seeded")

@@ -86,7 +86,7 @@ def voice_for_language(language: str, region: str, cards: Iterable[Card], root: 
     Of the voices that are not on disk, only each model's first choice is considered.
     """
     able = [one for one in built_in_voices(root) if one.voice.language == language and one.card in cards]
-    able = [one for one in able if one.voice.region == region] or able
+    able = [one for one in able if region and one.voice.region == region] or able
     first_choices = {one.card.id: one for one in reversed(able)}.values()
     on_disk = (one for one in able if not one.bytes_missing(root))
     return next(on_disk, None) or min(first_choices, key=lambda one: one.bytes_missing(root), default=None)

@@ -122,11 +122,12 @@ def test_the_default_voice_may_be_built_in_and_then_stands_for_openais_names(bar
     assert catalog.for_openai_name("nova") is None
 
 
-def test_a_scripts_speakers_get_their_voices_and_the_rest_one_of_the_texts_language(bare_services, runner):
+def test_a_scripts_speakers_get_their_voices_and_the_rest_one_of_the_texts_language(bare_services, runner, monkeypatch):
+    monkeypatch.setattr(bare_services.models, "fetch", lambda bundles, on_progress: None)
     script = "".join(f"Anna: {GERMAN}\nBen: Good morning to all of you.\nCleo: And the same to you.\n" for _ in "12")
     speakers = {"Ben": JOHN, "Cleo": "bf_emma+af_sky"}
     result, _ = narrate(bare_services, script, speakers=speakers, speech={"noise_w": 0.5})
-    cast = bare_services.narrations.narration(result.version_id).cast
+    cast = bare_services.narrations.require(result.version_id).cast
     assert {(member.model, member.voice) for member in cast.values()} == {
         ("piper", "de_DE-thorsten-medium"),
         ("piper", JOHN),
@@ -181,7 +182,7 @@ def test_a_voices_own_licence_is_shown_as_it_downloads(bare_services, resolve, m
     name = "en_US-ryan-medium"
     found = find_built_in(name, bare_services.paths.models)
     graph = VoiceFile(name, graph_path(name), 5, md5=hashlib.md5(b"graph").hexdigest())
-    voice = replace(found.voice, files=(graph,), licence_file=replace(found.voice.licence_file, size=len(card or "")))
+    voice = replace(found.voice, files=(graph,), licence_file=replace(found.voice.licence_file, size=len(card or "?")))
     reports = []
     with serving({f"{name}.onnx": b"graph", "MODEL_CARD": card}) as hub:
         monkeypatch.setenv("HF_ENDPOINT", hub.url)
