@@ -144,7 +144,7 @@ def measure_kokoro(services: Services, voices: list[str]) -> dict[str, Any]:
 
 
 def compare_waveforms(ours: np.ndarray, theirs: np.ndarray) -> dict[str, float]:
-    """Return the relative L2 distance, and the mean difference of mel spectra, which ignores phase and overall level."""
+    """Return the relative L2 distance, and the mean difference of mel spectra, which ignores phase and level."""
     import torch
     from torchaudio.transforms import MelSpectrogram
 

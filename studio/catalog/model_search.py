@@ -6,6 +6,7 @@ Many models have a `config.json` and a `model.safetensors`, so a name alone is n
 import hashlib
 import json
 import os
+import posixpath
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
@@ -34,9 +35,10 @@ def find_model_files(bundle: Bundle, wanted: list[ModelFile], top: Path, on_fold
     found = {}
     unusable = []
     for file in wanted:
-        ranks = {folder: _rank(bundle, file, folder, held, top) for folder, held in sizes.items()}
+        name = _file_name(file)
+        ranks = {folder: _rank(bundle, file, folder, held, top) for folder, held in sizes.items() if name in held}
         best_first = sorted(filter(ranks.__getitem__, ranks), key=ranks.__getitem__, reverse=True)
-        faults = {path: _find_fault(path, file) for path in (folder / _file_name(file) for folder in best_first)}
+        faults = {path: _find_fault(path, file) for path in (folder / name for folder in best_first)}
         if source := next((path for path, fault in faults.items() if not fault), None):
             found[file] = source
         else:
@@ -61,12 +63,11 @@ def _sizes_by_folder(names: set[str], top: Path, on_folder: Callable[[], None]) 
 
 def _rank(bundle: Bundle, file: ModelFile, folder: Path, held: dict[str, int], top: Path) -> tuple[int, ...]:
     """Say how good a source the folder is for the file. Higher is better, and an empty rank rules it out."""
-    if (size := held.get(_file_name(file))) is None:
-        return ()
+    size = held[_file_name(file)]
     repository = file.repository or bundle.repository
     subfolder = PurePosixPath(file.path).parent
     relatives = [other for other in bundle.files if other.repository == file.repository]
-    siblings = [other for other in relatives if PurePosixPath(other.path).parent == subfolder]
+    siblings = [other for other in relatives if posixpath.dirname(other.path) == posixpath.dirname(file.path)]
     published = [other.size for other in siblings if held.get(_file_name(other)) == other.size]
     is_named = folder.name == subfolder.name if subfolder.name else _is_named_after(folder, repository)
     is_named &= not _is_in_another_cache(folder, repository)  # many repositories have an onnx/model.onnx
@@ -134,4 +135,4 @@ def _find_fault(path: Path, file: ModelFile) -> str:
 
 
 def _file_name(file: ModelFile) -> str:
-    return PurePosixPath(file.path).name
+    return posixpath.basename(file.path)

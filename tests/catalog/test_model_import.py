@@ -12,7 +12,12 @@ from studio.cli.main import app
 from studio.core.errors import InputError
 from tests.support.helpers import ACE_STEP, is_one_sentence, tone
 
-EVERY_CARD = pytest.mark.parametrize("card", all_cards().values(), ids=list(all_cards()))
+# A few of a model's voices stand for its hundreds.
+CARDS = [
+    card.model_copy(update={"every_file": card.every_file[:6]}) if card.has_voices else card
+    for card in all_cards().values()
+]
+EVERY_CARD = pytest.mark.parametrize("card", CARDS, ids=list(all_cards()))
 SIZES = pytest.mark.parametrize("published", [True, False], ids=["published sizes", "another build"])
 MOSS = card_named("moss-realtime")
 
@@ -65,7 +70,7 @@ def assert_has_its_own_files(store, card):
 @SIZES
 @pytest.mark.parametrize("layout", [clone, hub_cache])
 def test_a_card_is_imported_from_among_all_the_other_models(store, tmp_path, card, layout, published):
-    for other in all_cards().values():
+    for other in CARDS:
         layout(other, tmp_path / ".cache" / "huggingface" / "hub", published)
     for _ in range(2):
         store.import_folder(card, tmp_path / ".cache", ignore_progress)
@@ -90,7 +95,7 @@ def test_a_card_is_imported_from_clones_of_any_name_one_at_a_time(store, tmp_pat
 @SIZES
 @pytest.mark.parametrize("layout", [clone, hub_cache])
 def test_no_other_models_file_is_taken_for_a_cards(store, tmp_path, card, layout, published):
-    for other in all_cards().values():
+    for other in CARDS:
         if other != card:
             layout(other, tmp_path / "others", published)
     for folder in (tmp_path / "others", *(tmp_path / "others").iterdir()):

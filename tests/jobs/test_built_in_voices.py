@@ -40,7 +40,7 @@ def pretend_downloaded(services, voice):
     bundle = find_built_in(voice, services.paths.models).bundle()
     for file in bundle.files:
         (path := bundle.path(services.paths.models, file)).parent.mkdir(parents=True, exist_ok=True)
-        path.touch()
+        path.write_text(json.dumps(OWN_CONFIG))
 
 
 def import_own_voice(services, folder, **changes):
@@ -122,8 +122,7 @@ def test_the_default_voice_may_be_built_in_and_then_stands_for_openais_names(bar
     assert catalog.for_openai_name("nova") is None
 
 
-def test_a_scripts_speakers_get_their_voices_and_the_rest_one_of_the_texts_language(bare_services, runner, monkeypatch):
-    monkeypatch.setattr(bare_services.models, "fetch", lambda bundles, on_progress: None)
+def test_a_scripts_speakers_get_their_voices_and_the_rest_one_of_the_texts_language(runner, bare_services):
     script = "".join(f"Anna: {GERMAN}\nBen: Good morning to all of you.\nCleo: And the same to you.\n" for _ in "12")
     speakers = {"Ben": JOHN, "Cleo": "bf_emma+af_sky"}
     result, _ = narrate(bare_services, script, speakers=speakers, speech={"noise_w": 0.5})
