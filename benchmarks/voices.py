@@ -59,7 +59,8 @@ def count_word_errors(services: Services, audio: Audio) -> float:
     """Return the share of words that Whisper gets wrong. Both texts are spelled out, so "12" equals "twelve"."""
     heard = services.queue.add(Job[str]("listen", "", lambda job: services.transcriber.transcribe(audio, job, "en")))
     texts = (" ".join(spell_out(text)) for text in (" ".join(SENTENCES), heard.result()))
-    return round(jiwer.wer(*(" ".join(re.findall(r"[\w']+", text.lower())) for text in texts)), 4)
+    said, understood = (" ".join(re.findall(r"[\w']+", text.lower())) for text in texts)
+    return round(jiwer.wer(said, understood), 4)
 
 
 def speak(services: Services, voice: str, text: str) -> Take:

@@ -85,6 +85,8 @@ def _best_fitting_card(recipe: Recipe, models_root: Path, files: FileFacts) -> C
 
     def misfits(card: Card) -> tuple[int, int]:
         unknown = sum(not card.accepts(recipe.task, [name]) for name in recipe.options)
+        if card.has_voices and recipe.options.get("voice"):  # a built-in voice would have named its model
+            unknown += 1
         if card.task(recipe.task).result is not ResultKind.MUSIC:
             return unknown, 0
         about_lora = card.lora_misfit(files.lora, models_root) if files.lora else 0

@@ -148,7 +148,7 @@ def test_loose_files_are_taken_by_name_and_size(store, tmp_path):
     for file in (piper := card_named("piper")).files:
         write(tmp_path / "Downloads" / Path(file.path).name, piper, file, True)
     store.import_folder(piper, tmp_path, ignore_progress)
-    assert_has_its_own_files(store, piper)
+    assert_has_its_own_files(store, piper.model_copy(update={"every_file": piper.files}))
 
 
 @pytest.mark.parametrize("can_link", [True, False])

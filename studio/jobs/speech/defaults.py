@@ -64,7 +64,7 @@ class SpeechDefaults:
         """Save a model and a voice as the defaults, if they can work together. A built-in voice implies its model."""
         found = self.chooser.require(voice, model) if voice else None
         if isinstance(found, ModelVoice):
-            recipe = self.chooser.with_voice(Recipe(SPEAK.name, model), found.voice.name, self.card)
+            recipe = self.chooser.with_voice(Recipe(SPEAK.name, model), found.voice.name)
             change_settings(self._path, speech_model=recipe.model, speech_voice=recipe.options["voice"])
             return
         card = card_for(SPEAK.name, model) if model else self.card()
@@ -101,9 +101,10 @@ class SpeechDefaults:
         if recipe.task != SPEAK.name:
             return recipe
         if (name := recipe.options.get("voice")) and isinstance(name, str):
-            return self.chooser.with_voice(recipe, name, self.card)
+            recipe = self.chooser.with_voice(recipe, name)
         card = card_for(SPEAK.name, recipe.model) if recipe.model else self.card()
-        if not (recipe.model or card.accepts(SPEAK.name, recipe.options)):
+        cannot_clone = name and card.has_voices
+        if not recipe.model and (cannot_clone or not card.accepts(SPEAK.name, recipe.options)):
             card = choose_card(recipe, self._models_root)
         settled = replace(recipe, model=card.id)
         if _chooses_voice(recipe.options) or (recipe.model and not card.has_voices):

@@ -1,7 +1,6 @@
 """This module works out the model that a voice's name implies, and the built-in voice that a foreign text needs."""
 
 import re
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -46,8 +45,8 @@ class VoiceChooser:
             raise FieldError.at(FIELD, f"{missing}; choose {join_words(map(repr, near), 'or')}, or another.")
         return self._voices.require(name)
 
-    def with_voice(self, recipe: Recipe, name: str, default_card: Callable[[], Card]) -> Recipe:
-        """Return a recipe in the named voice, with the model that it implies. Refuse a model that cannot use it."""
+    def with_voice(self, recipe: Recipe, name: str) -> Recipe:
+        """Return a recipe in the named voice, with its model if it is built in. Refuse a model that cannot use it."""
         named = card_for(SPEAK.name, recipe.model) if recipe.model else None
         if named and not named.has_voices and not self.find(name):
             return recipe  # the model's options are checked first, and the missing voice is reported after them
@@ -59,9 +58,9 @@ class VoiceChooser:
             return _in_voice(recipe, voice)
         if named and named.has_voices:
             fault = f"{named.name} cannot clone a voice; choose a built-in one, or use"
-            cloning = _cloning_cards()
+            cloning = [card for card in cards_for(SPEAK.name) if card.speech_options.CAN_CLONE]
             raise InputError(f"{fault} {list_models(cloning)}.", f"{fault} {list_models(cloning, for_ui=True)}.")
-        return recipe if named else replace(recipe, model=self._cloning_card(recipe, default_card()).id)
+        return recipe
 
     def for_language(self, recipe: Recipe, card: Card, words: str, may_change_model: bool) -> Recipe:
         """Return the recipe with a built-in voice of the text's language, if its own voice does not speak that."""
@@ -78,16 +77,6 @@ class VoiceChooser:
         voice = voice_for_language(language, region[1].upper() if region else "", cards, self._root)
         return _in_voice(recipe, voice) if voice else recipe
 
-    def _cloning_card(self, recipe: Recipe, default: Card) -> Card:
-        """Return the cloning model that takes most of the options: the default, or else one that is downloaded."""
-        cards = [card for card in _cloning_cards() if card.commercial or card.id == default.id]
-        cards.sort(key=lambda card: (card.id != default.id, bool(card.missing(self._root))))
-        return max(cards, key=lambda card: sum(card.accepts(SPEAK.name, [name]) for name in recipe.options))
-
 
 def _in_voice(recipe: Recipe, voice: ModelVoice) -> Recipe:
     return replace(recipe, model=voice.card.id, options={**recipe.options, "voice": voice.voice.name})
-
-
-def _cloning_cards() -> list[Card]:
-    return [card for card in cards_for(SPEAK.name) if card.speech_options.CAN_CLONE]
