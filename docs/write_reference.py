@@ -110,7 +110,7 @@ LIMITS = [
     Limit("The processor time to open one", conversion.MAX_PROCESSOR_S, "seconds"),
     Limit("A subtitle's cue", subtitles.MAX_CUE_CHARS, "characters"),
     Limit("A subtitle's time", subtitles.MAX_CUE_END_S, "hours"),
-    Limit("A marked pause", pauses.MAX_PAUSE_S, "seconds"),
+    Limit("A marked pause", pauses.MAX_PAUSE_S, "seconds", "That is also the limit for all of a take's together."),
     Limit("A narration's pronunciations", pronunciations.MAX_ENTRIES, "entries"),
     Limit("The list of pronunciations", max_length(NarrationOptions, "pronunciations"), "characters"),
     Limit("A LoRA's header", MAX_SAFETENSORS_HEADER_BYTES, "MB"),

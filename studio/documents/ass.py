@@ -10,7 +10,7 @@ from studio.documents.manuscript import CueTiming
 HEADER = regex.compile(r"(?i)\s*\[(?:Script Info|Events)\]")
 DEFAULT_FIELDS = ["layer", "start", "end", "style", "name", "marginl", "marginr", "marginv", "effect", "text"]
 TIMESTAMP = regex.compile(r"(\d{1,2}):([0-5]?\d):([0-5]?\d(?:\.\d{1,3})?)")
-DRAWING = regex.compile(r"\\p[1-9][^{}]*+\}(?:(?!\\p0).)*+")  # its text is a shape's coordinates
+DRAWING = regex.compile(r"\\p[1-9][^{}]{0,200}+\}(?:(?!\\p0).)*+")  # its text is a shape's coordinates
 OVERRIDES = regex.compile(r"\{[^{}]*+(?:\}|$)")  # or a comment
 PLACEHOLDER_NAMES = ("default", "ntp")  # which editors fill in when nobody is named
 

@@ -98,8 +98,9 @@ def _read_fingerprint(library: NarrationLibrary, version_id: str, *_stamp: int) 
 def _sample_phrases(manuscript: Manuscript) -> frozenset[int]:
     """Hash every run of three words and keep the smallest hashes (MinHash), so that all texts are sampled alike."""
     words = WORD.findall(" ".join(block.text for block in manuscript.blocks).casefold())
-    phrases = (" ".join(words[start : start + 3]) for start in range(max(len(words) - 2, 1)))
-    return frozenset(heapq.nsmallest(MAX_SAMPLE_PHRASES, {zlib.crc32(phrase.encode()) for phrase in phrases}))
+    runs = zip(words, words[1:], words[2:], strict=False) if len(words) > 2 else [words]
+    hashes = set(map(zlib.crc32, map(str.encode, map(" ".join, runs))))
+    return frozenset(heapq.nsmallest(MAX_SAMPLE_PHRASES, hashes))
 
 
 def _shared_fractions(ours: frozenset[int], theirs: frozenset[int]) -> tuple[float, float]:

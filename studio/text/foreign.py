@@ -4,6 +4,7 @@ Words in a script for which the model has no language are certainly unsupported.
 detector clearly prefers a language that the model lacks to every one that it has.
 """
 
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -35,7 +36,7 @@ NOT_PROSE = regex.compile(  # tags in brackets, addresses and code
     r"\[[ -Z^-~]{0,80}\]|(?<![!-~])(?![A-Za-z]++[ \n])[!-~]*?(?:[/@=\\]|[A-Za-z\d][._][A-Za-z\d])[!-~]*+"
 )
 REASONING = regex.compile(rf"(?s)(?=<){REASONING_START}.*?(?:</{REASONING_TAG}>|$)")
-LATIN_WORD = regex.compile(r"\p{Latin}[\p{Latin}\p{M}]*+(?:['’]++[\p{Latin}\p{M}]++)*+")
+LATIN_WORD = re.compile(r"[^\W\d_]++(?:['’\u0300-\u036f]++[^\W\d_]++)*+")  # in a sentence with no other script
 LETTERS = {script: rf"\p{{{script}}}" for script in SCRIPTS} | {"Han": CJK}
 LETTERS[OTHER_SCRIPT] = rf"^\p{{Common}}{''.join(LETTERS.values())}"
 WORD = regex.compile(

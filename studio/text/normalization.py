@@ -8,24 +8,13 @@ from studio.core.formatting import join_words, shorten
 from studio.text.cleanup import add_full_stop, normalize_characters, simplify_punctuation, strip_markup
 from studio.text.languages import detect_language, script_for, script_of
 from studio.text.passages import CJK, SENTENCE_S, Markup, Passage
-from studio.text.sentences import TextPiece, ends_in_abbreviation
+from studio.text.sentences import TextPiece
 from studio.text.spelling import has_rules, spell_out
 from studio.text.spelling.ambiguity import find_ambiguous_figures
+from studio.text.spelling.screening import needs_spelling
 from studio.text.tags import TagMasker
 
 MAX_EXAMPLES = 12
-# No language's rules run on a text without one of these, so a stream can release it before the language is known.
-SPELLED_BY_LANGUAGE = [
-    regex.compile(pattern)  # apart, since each is quick to search for and their alternation is not
-    for pattern in (
-        r"[\p{N}\p{S}%‰&@#/§]",
-        r"\p{Lu}(?:\p{Lu}|\p{Ll}+[-–]\p{Lu}|\w+ [IVXLC](?:er|e)?\b"
-        r"|(?<=\b[MDPS])(?:me|lle|rs?|s|rof|t|s?c?h)\b|(?<=^[IVX])\.)",
-        r"\.(?:(?<=\w\.)(?!\.|\W*$)|(?<!\S\.)\w)",
-        r" (?:--?[a-z]|vs\b|[ivx]{2})",
-        r"aaa|eee|iii|ooo|uuu|www|sss|yyy|hh|mmm|[Hh]m|[Pp]st|[BbGg]rr",  # drawls and murmurs
-    )
-]
 LATIN_WORD = r"[A-Za-z][A-Za-z']*+"
 LATIN_NUMBER = r"[$£€]?\d[\d.,:]*+(?:%|st|nd|rd|th)?"
 LATIN_PHRASE = regex.compile(  # three words or more, and not only a name
@@ -68,7 +57,7 @@ class TextNormalizer:
         tags = TagMasker(self._markup)
         text, asides = strip_markup(tags.mask(normalize_characters(piece.text)))
         ambiguous: tuple[str, ...] = ()
-        if _depends_on_language(text):
+        if needs_spelling(text):
             ambiguous = find_ambiguous_figures(text, language)
             text = "".join(spell_out(part, part_language) for part, part_language in _split_by_language(text, language))
         text, signs = simplify_punctuation(text)
@@ -84,7 +73,7 @@ class TextNormalizer:
     def needs_language(self, piece: TextPiece) -> bool:
         """Return whether the piece could be spoken with other words in another language."""
         text, _ = strip_markup(TagMasker(self._markup).mask(normalize_characters(piece.text)))
-        return _depends_on_language(text)
+        return needs_spelling(text)
 
     def warnings(self) -> tuple[str, ...]:
         examples_by_warning = {
@@ -102,11 +91,6 @@ def ambiguity_warnings(passages: Iterable[Passage]) -> list[str]:
     if not examples.names:
         return []
     return [f"These can be read in more than one way: {examples}; write out any that is read wrongly."]
-
-
-def _depends_on_language(text: str) -> bool:
-    has_rewritable_part = any(pattern.search(text) for pattern in SPELLED_BY_LANGUAGE)
-    return has_rewritable_part or ends_in_abbreviation(text.rstrip(".,;:!?\"')"))
 
 
 def _split_by_language(text: str, language: str) -> Iterator[tuple[str, str]]:

@@ -2,8 +2,9 @@
 
 import regex
 
-from studio.text.spelling.patterns import END, HOUR, MINUTE, MONTH, START, YEAR, Match, Rule, follows, precedes
+from studio.text.spelling.patterns import END, HOUR, MINUTE, MONTH, START, YEAR, Match, follows, precedes
 from studio.text.spelling.quantities import QuantitySpeller
+from studio.text.spelling.rules import Rule
 
 # With a short year and no slashes, only a leading zero or a late day tells a date from a version or a score.
 SHORT_YEAR_DATE = (

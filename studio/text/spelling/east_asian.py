@@ -2,7 +2,8 @@
 
 import regex
 
-from studio.text.spelling.patterns import END, START, Match, Rule
+from studio.text.spelling.patterns import END, START, Match
+from studio.text.spelling.rules import Rule
 from studio.text.spelling.speller import Speller
 
 CHINESE_COUNTERS = (

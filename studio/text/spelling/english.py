@@ -1,13 +1,14 @@
 """Spelling rules for English, as an American narrator reads it."""
 
 import regex
-from num2words import num2words
 
 from studio.text.spelling.capitals import normalize_capitals
 from studio.text.spelling.dictionary import is_in_dictionary
 from studio.text.spelling.english_dates import COUNTED, MONTH_NAME, EnglishDates
-from studio.text.spelling.patterns import END, START, SWAP_SEPARATORS, YEAR, Match, Rule, any_of, follows, precedes
+from studio.text.spelling.numbers import number_to_words
+from studio.text.spelling.patterns import END, START, SWAP_SEPARATORS, YEAR, Match, any_of, follows, precedes
 from studio.text.spelling.roman import RomanNumerals
+from studio.text.spelling.rules import Rule, when
 from studio.text.spelling.speller import Speller
 from studio.text.vocabulary import word_list
 
@@ -29,7 +30,7 @@ class EnglishSpeller(Speller):
 
     MONTH_MAY_COME_FIRST = True
 
-    def word_rules(self) -> list[Rule]:
+    def abbreviation_rules(self) -> list[Rule]:
         streets = self.words["streets"]
         titles = {title.upper(): self.words["short"][f"{title}."] for title in self.words["titles_in_capitals"]}
         return [
@@ -39,58 +40,93 @@ class EnglishSpeller(Speller):
             ),  # before "Dr." is taken for a title
             (r"\b(?:St\.?|ST\.) (?=\p{Lu})", "Saint "),
             (rf"\b({any_of(titles)})(?:\.|(?<=MRS?))(?= \p{{Lu}})", lambda found: titles[found[1]]),
+            *super().abbreviation_rules(),
+        ]
+
+    def word_rules(self) -> list[Rule]:
+        return [
             *super().word_rules(),
-            (r"\.(?<!\S\.)(?=\p{L})", "dot "),
-            (r"#(?<=\b[A-G]#)", " sharp"),
-            (r"#(?<!\w#)(?=\p{L}+\d)", "hash "),
-            (r"#(?<!\w#)(?=\p{L})", "hashtag "),
-            (r"v\.(?<=\p{Lu}\p{L}+ v\.)(?= \p{Lu})", "versus"),
-            *EnglishDates(self).word_rules(),
-            *RomanNumerals(self).rules(),
-            (rf"\b(?!\p{{Lu}}{{2}})(?i:{'|'.join(self.words['murmurs'])})\b(?<!\d \w+)", self._murmur),
-            (r"\b(?![ivxlc]+\b)([A-Za-z]*?)(?i:([a-z])\2{2,})([a-z]*)\b", _shorten_drawl),
+            when(
+                r"#|(?<!\S)\.|v\.",
+                (r"\.(?<!\S\.)(?=\p{L})", "dot "),
+                (r"#(?<=\b[A-G]#)", " sharp"),
+                (r"#(?<!\w#)(?=\p{L}+\d)", "hash "),
+                (r"#(?<!\w#)(?=\p{L})", "hashtag "),
+                (r"v\.(?<=\p{Lu}\p{L}+ v\.)(?= \p{Lu})", "versus"),
+            ),
+            when(
+                r"[-–]",
+                *EnglishDates(self).word_rules(),
+            ),
+            when(
+                r"[IVXLC]\b|[IVXLCDM]{2}|[ivx]\b",
+                *RomanNumerals(self).rules(),
+            ),
+            when(
+                r"(?i:mm|hm|ps+t|rr|([a-z])\1\1)",
+                (rf"\b(?!\p{{Lu}}{{2}})(?i:{'|'.join(self.words['murmurs'])})\b(?<!\d \w+)", self._murmur),
+                (r"\b(?![ivxlc]+\b)([A-Za-z]*?)(?i:([a-z])\2{2,})([a-z]*)\b", _shorten_drawl),
+            ),
         ]
 
     def language_rules(self) -> list[Rule]:
         before_numbers = self.words["before_numbers"]
         return [
             (rf"\b({any_of(before_numbers)}) ?(?=\d)", lambda found: before_numbers[found[1]]),
-            (r"(?<!\w)#(?=\d+\b)", "number "),
-            (rf"{START}\d\d?\.[A-Z](?:\.\d+)*\b", lambda found: found[0].replace(".", " dot ")),  # paragraph 1.E.8
-            (rf"{START}(?<={BEFORE_SECONDS} )(?!{DECADE_OF_NOUN}|\d{{3}}0s)(\d+)s\b", r"\1 s"),
-            *self._shilling_rules(),
-            (r"(?<=\d) ?st(?= \d\d? ?lb)", " stone"),
-            (r"(?<=\d) ?A(?= (?:fuse|breaker|circuit)\b)", " amp"),
-            (rf"{START}(10{{2,}}|1,000)s(?= of\b)", lambda found: f"{self.number(found[1]).removeprefix('one ')}s"),
-            (r"(?<=\d ?(?:m|min) ?\d\d?)s\b", " s"),  # which is no decade
+            when(
+                r"#|\d\.[A-Z]|\d ?(?:[sdlpA]|st)\b",
+                (r"(?<!\w)#(?=\d+\b)", "number "),
+                (rf"{START}\d\d?\.[A-Z](?:\.\d+)*\b", lambda found: found[0].replace(".", " dot ")),  # paragraph 1.E.8
+                (rf"{START}(?<={BEFORE_SECONDS} )(?!{DECADE_OF_NOUN}|\d{{3}}0s)(\d+)s\b", r"\1 s"),
+                *self._shilling_rules(),
+                (r"(?<=\d) ?st(?= \d\d? ?lb)", " stone"),
+                (r"(?<=\d) ?A(?= (?:fuse|breaker|circuit)\b)", " amp"),
+                (rf"{START}(10{{2,}}|1,000)s(?= of\b)", lambda found: f"{self.number(found[1]).removeprefix('one ')}s"),
+                (r"(?<=\d ?(?:m|min) ?\d\d?)s\b", " s"),  # which is no decade
+            ),
             *EnglishDates(self).figure_rules(),
             (rf"{START}(\d{{1,3}}(?:,\d{{3}}){{1,3}}|\d{{1,12}})(?i:st|nd|rd|th)\b", self._ordinal),
-            *self._length_rules(),
-            (rf"{START}(?<!\d )([1-7])/([2-8]) ({UNIT_WORD})\b", self._part_of_unit),
-            *self._price_rules(),
-            # Ratings, multiples and codes
-            (rf"(?<={START}(?:\d\.\d|5))/(?=(?:5|10){END})|(?<={START}10)/(?=10{END})|/(?=5 stars)", " out of "),
-            (rf"{START}({self.pattern})[x×](?!\w| ?[+=]| +minus)", r"\1 times"),
-            (
-                rf"{START}(?!401k|[48]K)({self.pattern})(k|bn|[KMBm](?= (?:people|[a-z]{{3,}}(?<!acros)s)\b))\b",
-                lambda found: f"{found[1]} {self.words['scales'][found[2]]}",
+            when(
+                r"""[°′″"]|\d(?:'| ?in\b)| x \d|(?<!\d)\.\d""",
+                *self._length_rules(),
             ),
-            (rf"(?=\d)(?<=\b(?i:call|dial) )\d{{3}}{END}", lambda found: self.digits(found[0])),
-            (
-                rf"(?=\d)(?<=\b(?i:room|flight|error|route|highway) )[1-9]\d{{2,3}}{END}",
-                lambda found: self.year(int(found[0])),  # "room twelve fifteen"
+            (rf"{START}(?<!\d )([1-7])/([2-8]) ({UNIT_WORD})\b", self._part_of_unit),
+            when(
+                r"[$£€]",
+                *self._price_rules(),
+            ),
+            # Ratings, multiples and codes
+            when(
+                r"/|\d[x×kbKMBm]",
+                (rf"(?<={START}(?:\d\.\d|5))/(?=(?:5|10){END})|(?<={START}10)/(?=10{END})|/(?=5 stars)", " out of "),
+                (rf"{START}({self.pattern})[x×](?!\w| ?[+=]| +minus)", r"\1 times"),
+                (
+                    rf"{START}(?!401k|[48]K)({self.pattern})(k|bn|[KMBm](?= (?:people|[a-z]{{3,}}(?<!acros)s)\b))\b",
+                    lambda found: f"{found[1]} {self.words['scales'][found[2]]}",
+                ),
+            ),
+            when(
+                r"\d{3}",
+                (rf"(?=\d)(?<=\b(?i:call|dial) )\d{{3}}{END}", lambda found: self.digits(found[0])),
+                (
+                    rf"(?=\d)(?<=\b(?i:room|flight|error|route|highway) )[1-9]\d{{2,3}}{END}",
+                    lambda found: self.year(int(found[0])),  # "room twelve fifteen"
+                ),
             ),
         ]
 
     def sign_rules(self) -> list[Rule]:
         return [
-            (r"\b\p{Lu}(?:\.\p{Lu}\b)++\.?", lambda found: " ".join(found[0][::2])),
-            (r"\.(?<=\b[\p{Lu}--A]\.)(?= \p{L})", ""),
-            (r"\b[A-Z]{1,3}&[A-Z]{1,3}\b", lambda found: " ".join(found[0])),
-            (r"\band/or\b", "and or"),
-            (r"/(?<=(?:^|[\p{L} ~])/)(?=\.?\p{L})", " slash "),
-            (r"\.(?<=(?:\w\w| )\.)(?=([a-z]{2,}|x\b))", self._dot),
-            (r"-(?<= -)(?=-?[a-z])(?!.*\w-(?!\w))(-)?", lambda found: "dash dash" if found[1] else "dash"),
+            when(
+                r"[&/]|\.(?!$)| -",
+                (r"\b\p{Lu}(?:\.\p{Lu}\b)++\.?", lambda found: " ".join(found[0][::2])),
+                (r"\.(?<=\b[\p{Lu}--A]\.)(?= \p{L})", ""),
+                (r"\b[A-Z]{1,3}&[A-Z]{1,3}\b", lambda found: " ".join(found[0])),
+                (r"\band/or\b", "and or"),
+                (r"/(?<=(?:^|[\p{L} ~])/)(?=\.?\p{L})", " slash "),
+                (r"\.(?<=(?:\w\w| )\.)(?=([a-z]{2,}|x\b))", self._dot),
+                (r"-(?<= -)(?=-?[a-z])(?!.*\w-(?!\w))(-)?", lambda found: "dash dash" if found[1] else "dash"),
+            ),
             *super().sign_rules(),
         ]
 
@@ -156,7 +192,7 @@ class EnglishSpeller(Speller):
         return _americanize(super().ordinal(value))
 
     def year(self, value: int) -> str:
-        return _americanize(num2words(value, to="year")).replace("oh-", "oh ")
+        return _americanize(number_to_words(value, to="year")).replace("oh-", "oh ")
 
     def typed_year(self, typed: str) -> str:
         return super().typed_year(typed).replace("zero", "oh")

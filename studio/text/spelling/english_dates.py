@@ -3,7 +3,8 @@
 import regex
 
 from studio.text.spelling.dates import DateSpeller
-from studio.text.spelling.patterns import DAY, END, HOUR, MINUTE, START, YEAR, Match, Rule, any_of
+from studio.text.spelling.patterns import DAY, END, HOUR, MINUTE, START, YEAR, Match, any_of
+from studio.text.spelling.rules import Rule, when
 
 ORDINAL_ENDING = "(?i:st|nd|rd|th)"
 WEEKDAY = "(?:Mon|Tues?|Wed(?:nes)?|Thu(?:rs?)?|Fri|Sat(?:ur)?|Sun)(?:day)?"
@@ -31,7 +32,13 @@ class EnglishDates:
         ]
 
     def figure_rules(self) -> list[Rule]:
-        return [*self._tidying_rules(), *self._time_rules(), *self._date_rules(), *self._year_rules()]
+        month = "(?i:jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)"
+        return [
+            when(rf"(?<![A-Za-z])(?:{month}|{WEEKDAY})|[-–]", *self._tidying_rules()),
+            when(r"\d(?:[:.]\d| ?(?i:[ap]\.? ?m\b|[ap]\.?m\.?[a-z]|h))", *self._time_rules()),
+            when(self._month, *self._date_rules()),
+            when(r"\d[ ']?s\b|'\d|\d(?:/|[QH]| to 0)|FY|[AB]\.? ?[CD]|CE", *self._year_rules()),
+        ]
 
     def _tidying_rules(self) -> list[Rule]:
         """Return the rules that give every month its full name, with spaces around it."""

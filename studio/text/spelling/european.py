@@ -14,12 +14,12 @@ from studio.text.spelling.patterns import (
     SWAP_SEPARATORS,
     YEAR,
     Match,
-    Rule,
     any_of,
     follows,
     precedes,
 )
 from studio.text.spelling.roman import SMALL_ROMAN, RomanNumerals, roman_value
+from studio.text.spelling.rules import Rule
 from studio.text.spelling.speller import Speller
 from studio.text.vocabulary import word_list
 

@@ -4,7 +4,8 @@ import regex
 from num2words import num2words
 
 from studio.text.spelling.european import EuropeanSpeller
-from studio.text.spelling.patterns import DAY, END, HOUR, MINUTE, MONTH, START, Match, Rule, follows, precedes
+from studio.text.spelling.patterns import DAY, END, HOUR, MINUTE, MONTH, START, Match, follows, precedes
+from studio.text.spelling.rules import Rule
 from studio.text.vocabulary import word_list
 
 WEEKDAY = "(?:Mo|Di|Mi|Do|Fr|Sa|So)"
@@ -26,11 +27,11 @@ AND_A_HALF = "einhalb"
 class GermanSpeller(EuropeanSpeller):
     """Adds German dates, clock times and inflected ordinals to the European rules."""
 
-    def word_rules(self) -> list[Rule]:
+    def abbreviation_rules(self) -> list[Rule]:
         return [
             (rf"\b({WEEKDAY})\.? ?(?:[-–]|bis) ?({WEEKDAY})\b(?:\.(?=.))?", self._weekday_range),
             (rf"\b({WEEKDAY})(?:\.,?|,)(?= (?:de[nr] )?\d\d?\.)", lambda found: f"{self._weekday(found[1])},"),
-            *super().word_rules(),
+            *super().abbreviation_rules(),
         ]
 
     def figure_rules(self) -> list[Rule]:

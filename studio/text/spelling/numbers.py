@@ -1,5 +1,7 @@
 """Spelling out a single number in one language."""
 
+from functools import lru_cache
+
 import regex
 from babel import Locale
 from babel.numbers import get_decimal_symbol
@@ -8,6 +10,8 @@ from num2words import num2words
 from studio.text.vocabulary import load_table
 
 MAX_DIGITS = 15  # more are read one by one
+NOT_A_DIGIT = regex.compile(r"\D")
+number_to_words = lru_cache(maxsize=4096)(num2words)  # which is slow, and a text repeats its numbers
 
 
 class NumberSpeller:
@@ -31,10 +35,10 @@ class NumberSpeller:
             self.pattern = r"(?:[1-9]\d{0,2}(?:[. ']\d{3}(?!\d))++|\d++)(?:,\d++)?+"
 
     def cardinal(self, value: int) -> str:
-        return num2words(value, lang=self.language)
+        return number_to_words(value, lang=self.language)
 
     def ordinal(self, value: int) -> str:
-        return num2words(value, lang=self.language, to="ordinal") if value else self.cardinal(value)
+        return number_to_words(value, lang=self.language, to="ordinal") if value else self.cardinal(value)
 
     def year(self, value: int) -> str:
         return self.cardinal(value)
@@ -49,7 +53,7 @@ class NumberSpeller:
     def parts(self, typed: str) -> tuple[str, str]:
         """Return the digits before and after the decimal point."""
         whole, _, decimals = typed.partition(self.point)
-        return regex.sub(r"\D", "", whole), decimals
+        return NOT_A_DIGIT.sub("", whole), decimals
 
     def number(self, typed: str) -> str:
         whole, decimals = self.parts(typed)

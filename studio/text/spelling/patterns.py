@@ -1,11 +1,10 @@
 """The pieces from which every language's spelling rules are built."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 import regex
 
 Match = regex.Match[str]
-Rule = tuple[str, str | Callable[[Match], str]]  # a pattern and its replacement
 
 LETTER = r"[\p{Latin}\p{Cyrillic}]"
 START, END = rf"(?<!{LETTER}|\d|\d[.,:/])", rf"(?!{LETTER}|\d|[.,:/]\d)"  # of a number that stands by itself

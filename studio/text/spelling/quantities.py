@@ -7,7 +7,8 @@ from babel.numbers import get_currency_name
 from babel.units import UnknownUnitError, format_unit
 
 from studio.text.spelling.numbers import NumberSpeller
-from studio.text.spelling.patterns import END, LETTER, START, Match, Rule, any_of, follows
+from studio.text.spelling.patterns import END, LETTER, START, Match, any_of, follows
+from studio.text.spelling.rules import Rule, when
 from studio.text.vocabulary import load_table
 
 UNITS = load_table("measures")["units"]
@@ -35,12 +36,21 @@ class QuantitySpeller(NumberSpeller):
         fraction = rf"(?:(?P<whole>\d++) )?(?P<above>[1-9]\d{{0,2}})/(?P<below>{denominator})"
         unit = rf"(?P<gap>[ -]?)(?P<unit>{any_of(self.units)})(?!{LETTER}|[\d&]|'\w|(?<=\bt)-)(?:\.(?=,| [a-z\d]))?"
         return [
-            (r"(?<=\d)(?P<unit> ?[\p{L}\p{Sc}²³]{0,5})/(?P<per>\p{L}+[²³]?)", self._rate),
-            (rf"(?<!{LETTER}){sign} ?{amount}{scale}(?![.,]\d)", self._money),
-            (rf"{START}{amount}{scale}(?: de)? ?{sign}(?!{LETTER})", self._money),
+            when(
+                r"/",
+                (r"(?<=\d)(?P<unit> ?[\p{L}\p{Sc}²³]{0,5})/(?P<per>\p{L}+[²³]?)", self._rate),
+            ),
+            when(
+                rf"\p{{Sc}}|{any_of(sign for sign in CURRENCIES if sign[0].isalpha())}",
+                (rf"(?<!{LETTER}){sign} ?{amount}{scale}(?![.,]\d)", self._money),
+                (rf"{START}{amount}{scale}(?: de)? ?{sign}(?!{LETTER})", self._money),
+            ),
             (rf"{START}(?:{fraction}|{amount}{scale_word}){unit}", self._measure),
             (rf"{START}({self.pattern}) ({declined})(?!\w)", lambda found: self.with_noun(found[1], scales[found[2]])),
-            (rf"{START}{fraction}(?P<ending>(?:nd|rd|th)s?\b)?{END}", self._fraction),
+            when(
+                r"\d/\d",
+                (rf"{START}{fraction}(?P<ending>(?:nd|rd|th)s?\b)?{END}", self._fraction),
+            ),
         ]
 
     def join(self, *words: str) -> str:

@@ -5,7 +5,8 @@ from typing import Any, Protocol
 
 import regex
 
-from studio.text.spelling.patterns import Match, Rule, follows, precedes
+from studio.text.spelling.patterns import Match, follows, precedes
+from studio.text.spelling.rules import Rule
 from studio.text.vocabulary import word_list
 
 VALUES = {"I": 1, "V": 5, "X": 10, "L": 50, "C": 100, "D": 500, "M": 1000}

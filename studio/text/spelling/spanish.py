@@ -3,7 +3,8 @@
 import regex
 
 from studio.text.spelling.european import EuropeanSpeller
-from studio.text.spelling.patterns import DAY, END, HOUR, MINUTE, START, YEAR, Match, Rule
+from studio.text.spelling.patterns import DAY, END, HOUR, MINUTE, START, YEAR, Match
+from studio.text.spelling.rules import Rule
 
 HALF_DAY = r"(?i: ?(?P<half>[ap])(?:\. ?m\b\.?|m\b))"
 PART_OF_DAY = r" (?:de la (?:mañana|tarde|noche|madrugada)|del mediodía|en punto)\b"
@@ -20,7 +21,7 @@ POWERS_OF_TEN = {
 class SpanishSpeller(EuropeanSpeller):
     """Adds Spanish clock times, dates and fractions to the European rules."""
 
-    def word_rules(self) -> list[Rule]:
+    def abbreviation_rules(self) -> list[Rule]:
         return [
             (r"\b[Ss](s?)\. ?(?=[IVX]+\b)", r"siglo\1 "),
             (
@@ -28,7 +29,7 @@ class SpanishSpeller(EuropeanSpeller):
                 lambda found: " a ".join(map(self._weekday, found.groups())),
             ),
             (rf"(?<!\d (?:de )?)\b({WEEKDAY})\.(?=,? \d\d?(?: de | \w{{3}}|/))", lambda found: self._weekday(found[1])),
-            *super().word_rules(),
+            *super().abbreviation_rules(),
         ]
 
     def language_rules(self) -> list[Rule]:

@@ -1,8 +1,6 @@
 """The spelling rules that all languages share, and the order in which they run."""
 
 import unicodedata
-from collections.abc import Callable
-from functools import cached_property, partial
 
 import regex
 
@@ -17,11 +15,10 @@ from studio.text.spelling.patterns import (
     TELEPHONE_CUE,
     YEAR,
     Match,
-    Rule,
     any_of,
-    text_after,
-    text_before,
 )
+from studio.text.spelling.rules import Rule, RuleRunner, when
+from studio.text.spelling.screening import needs_spelling
 
 PATH = r"[A-Za-z\d/_.~%?=&#+:@-]*[A-Za-z\d]"
 ENDINGS = "(?:com|org|net|edu|gov|io|ai|dev|uk|de|fr|cn|jp|py|js|txt|md|pdf|json|yaml|html|csv|wav|mp3|png|jpg|zip)"
@@ -43,42 +40,55 @@ DASH = r"(?:[-~〜]| ?[–→] ?|(?<!\p{Lu}\p{Ll}+ \d\d?) - )"  # of a range, wh
 TERM = r"(?:(?<!\p{L})[a-z]|[\d)]|[²³])"  # of an equation
 HUSH = r"\b(?:(?i:s+c?hh+|sss+c?h)|Ss?c?h(?=[!,]|\.\.|\.?$))\b"
 FINAL_STOP = regex.compile(r"""\.(?=['"]*$)""")
-FIGURE = regex.compile(r"\p{N}")
 FRACTION = "[¼-¾⅐-⅞]"
-
-CompiledRules = list[tuple[regex.Pattern[str], str | Callable[[Match], str]]]
 
 
 class Speller(DateSpeller):
     """Spells out the numbers, dates, money, units and signs in a sentence. Subclasses add a language's own rules.
 
-    The rules for words run first, then those for figures, then those for signs, and each list goes from the most
-    specific to the most general. Most sentences have no figures, and skip the longest list.
+    The rules for abbreviations run first, then those for words, figures and signs, and each list goes from the most
+    specific to the most general. Most sentences need only the first list, and few need the longest.
     """
+
+    def __init__(self, language: str) -> None:
+        super().__init__(language)
+        self._abbreviations = RuleRunner(self.abbreviation_rules(), self.SPACE)
+        others = [*self.word_rules(), when(r"\p{N}", *self.figure_rules()), *self.sign_rules()]
+        self._others = RuleRunner(others, self.SPACE)
 
     def spell_out(self, text: str) -> str:
         has_stop = FINAL_STOP.search(text)
-        text = _apply(self._word_rules, text)
-        if FIGURE.search(text):
-            text = _apply(self._figure_rules, text)
-        text = _apply(self._sign_rules, text)
+        text = self._abbreviations.apply(text)
+        if needs_more := needs_spelling(text):
+            text = self._others.apply(text)
         if has_stop and not FINAL_STOP.search(text):  # it went with an abbreviation
             text = regex.sub(r"""\s*(['"]*)$""", r".\1", text, count=1)
-        return self.capitals(text)
+        return self.capitals(text) if needs_more else text
 
-    def word_rules(self) -> list[Rule]:
-        """Return the rules for addresses, abbreviations and formulas, which need no figure."""
-        minus = self.words["minus"]
+    def abbreviation_rules(self) -> list[Rule]:
+        """Return the rules for abbreviations, after the one for addresses, which may have them as parts."""
         short = self.words.get("short", {})
         return [
-            (HUSH, lambda found: self._hush(found[0])),
-            (ADDRESS, lambda found: self.address(found["address"])),
+            when(
+                r"[.:@]\w|://",
+                (ADDRESS, lambda found: self.address(found["address"])),
+            ),
             (rf"(?<![\w.]){any_of(short)}(?:(?<=\.)|(?!\w))", lambda found: short[found[0]]),
-            (rf"(?: - |-)(?<={TERM} - |(?<!\p{{L}})[a-z]-)(?=\d|[a-z]\b|\()(?:(?<==.*)|(?=.*=))", f" {minus} "),
-            (r"-(?<== ?\{?-)(?=[a-z]\b)", minus + self.SPACE),
-            (r"⁻?[⁰¹²³⁴-⁹]+(?<=\d⁻?[⁰¹²³⁴-⁹]+)", lambda found: "^" + unicodedata.normalize("NFKC", found[0])),
-            (r"e(?<=(?<![\w.])[\d.,]*\de)\+?(?=-?\d\d?(?![\w]|[.,:/]\d))", " × 10^"),
-            (r" ?\^(?<=[\w)] ?\^) ?\{?([-−]?\d++(?:\.\d++)?|[a-z]\b)\}?", lambda found: self.power(found[1])),
+        ]
+
+    def word_rules(self) -> list[Rule]:
+        """Return the rules for numerals, sounds and formulas, which need no figure."""
+        minus = self.words["minus"]
+        return [
+            (HUSH, lambda found: self._hush(found[0])),
+            when(
+                r"[=^⁰¹²³⁴-⁹]|\de",
+                (rf"(?: - |-)(?<={TERM} - |(?<!\p{{L}})[a-z]-)(?=\d|[a-z]\b|\()(?:(?<==.*)|(?=.*=))", f" {minus} "),
+                (r"-(?<== ?\{?-)(?=[a-z]\b)", minus + self.SPACE),
+                (r"⁻?[⁰¹²³⁴-⁹]+(?<=\d⁻?[⁰¹²³⁴-⁹]+)", lambda found: "^" + unicodedata.normalize("NFKC", found[0])),
+                (r"e(?<=(?<![\w.])[\d.,]*\de)\+?(?=-?\d\d?(?![\w]|[.,:/]\d))", " × 10^"),
+                (r" ?\^(?<=[\w)] ?\^) ?\{?([-−]?\d++(?:\.\d++)?|[a-z]\b)\}?", lambda found: self.power(found[1])),
+            ),
         ]
 
     def figure_rules(self) -> list[Rule]:
@@ -86,48 +96,75 @@ class Speller(DateSpeller):
         words = self.words
         return [
             # Unusual ways of typing numbers are made regular.
-            (rf"(?<=\d)(?={FRACTION})|(?<={START}\d\d?)-(?=[1357]/[2348]{END})", " "),
-            (FRACTION, lambda found: unicodedata.normalize("NFKC", found[0]).replace("\u2044", "/")),
-            (r"(?<=\d ?)(?:[º˚](?= ?[CF]\b)|˚)", "°"),
-            (rf"(?={COMPARISON}){any_of(words['signs'])}", self._sign),  # while a figure tells it from a bracket
-            # Dates and telephone numbers come before their dashes and spaces can be taken for something else.
-            *self.date_rules(),
-            (
-                rf"(?=\d)(?<={TELEPHONE_CUE})(?=(?:\d[ .-]?){{7}})\d{{2,}}(?:[ .-]\d{{2,}})*+(?<!000){END}",
-                self._telephone,
+            when(
+                r"[¼-¾⅐-⅞/º˚<>]",
+                (rf"(?<=\d)(?={FRACTION})|(?<={START}\d\d?)-(?=[1357]/[2348]{END})", " "),
+                (FRACTION, lambda found: unicodedata.normalize("NFKC", found[0]).replace("\u2044", "/")),
+                (r"(?<=\d ?)(?:[º˚](?= ?[CF]\b)|˚)", "°"),
+                (rf"(?={COMPARISON}){any_of(words['signs'])}", self._sign),  # while a figure tells it from a bracket
             ),
-            (SPACED_THOUSANDS, self._close_thousands),
-            (rf"{START}(?:{VANITY_NUMBER}|{TELEPHONE}){END}", self._telephone),
-            (rf"{START}(?=\d{{3}})(?<=\b(?:{words.get('before_digits', '(*FAIL)')}):? )\d++{END}", self._digits_only),
-            (r"(?<=[Xx]{3}[ -]?)\d{4}\b", self._digits_only),  # the end of a hidden card number
+            # Dates and telephone numbers come before their dashes and spaces can be taken for something else.
+            when(
+                r"\d[-/.]\d|Z",
+                *self.date_rules(),
+            ),
+            when(
+                r"\d[ ().-]{0,3}\d[ ().-]{0,3}\d",
+                (
+                    rf"(?=\d)(?<={TELEPHONE_CUE})(?=(?:\d[ .-]?){{7}})\d{{2,}}(?:[ .-]\d{{2,}})*+(?<!000){END}",
+                    self._telephone,
+                ),
+                (SPACED_THOUSANDS, self._close_thousands),
+                (rf"{START}(?:{VANITY_NUMBER}|{TELEPHONE}){END}", self._telephone),
+                (
+                    rf"{START}(?=\d{{3}})(?<=\b(?:{words.get('before_digits', '(*FAIL)')}):? )\d++{END}",
+                    self._digits_only,
+                ),
+                (r"(?<=[Xx]{3}[ -]?)\d{4}\b", self._digits_only),  # the end of a hidden card number
+            ),
             # Arithmetic, negative numbers and ranges
-            (r"(?<=\d) ?[-−] ?(?=\d[\d. +×-]*=)|(?<=\b(?:UTC|GMT))[-−](?=\d)", f" {words['minus']} "),
-            (r"(?<=\d) / (?=\d[\d. +×-]*=)", " ÷ "),
-            (rf"(?<!{LETTER}|[\d%°.,)-])[-−](?=[$€£¥]?\.?\d)|(?<=^| )–(?=\d)", words["minus"] + self.SPACE),
-            (rf"([$€£¥])({number}[kKM]?)[-–](?=\d)", r"\2–\1"),
-            (rf"(?<=\d%?)(?<!{LETTER}-?[\d.]*+|\d-\d++){DASH}(?=[$€£¥]?\d++(?!-\d))", self._range_word),
-            (rf"(?<![\w.-]){number}( ?[\p{{L}}°]{{1,3}})\K{DASH}(?=[$€£¥]?{number}\1\b)", self._range_word),  # 5kg-10kg
-            (r"(?<=\d) ?x ?(?=\d)(?<!\b0x)", f" {words.get('by', '×')} "),
-            (rf"(?<!{LETTER}|\d)~ ?(?=[$€£¥]?\d)", words["about"] + self.SPACE),
+            when(
+                r"[-−–→~〜=]|\d ?x",
+                (r"(?<=\d) ?[-−] ?(?=\d[\d. +×-]*=)|(?<=\b(?:UTC|GMT))[-−](?=\d)", f" {words['minus']} "),
+                (r"(?<=\d) / (?=\d[\d. +×-]*=)", " ÷ "),
+                (rf"(?<!{LETTER}|[\d%°.,)-])[-−](?=[$€£¥]?\.?\d)|(?<=^| )–(?=\d)", words["minus"] + self.SPACE),
+                (rf"([$€£¥])({number}[kKM]?)[-–](?=\d)", r"\2–\1"),
+                (rf"(?<=\d%?)(?<!{LETTER}-?[\d.]*+|\d-\d++){DASH}(?=[$€£¥]?\d++(?!-\d))", self._range_word),
+                (
+                    rf"(?<![\w.-]){number}( ?[\p{{L}}°]{{1,3}})\K{DASH}(?=[$€£¥]?{number}\1\b)",
+                    self._range_word,
+                ),  # 5kg-10kg
+                (r"(?<=\d) ?x ?(?=\d)(?<!\b0x)", f" {words.get('by', '×')} "),
+                (rf"(?<!{LETTER}|\d)~ ?(?=[$€£¥]?\d)", words["about"] + self.SPACE),
+            ),
             *self.language_rules(),
             # List numbers, times and versions
             (
                 r"^(\d{1,2})(?:[.)] |、)",
                 lambda found: f"{self.number(found[1]).capitalize()}{words.get('comma', ', ')}",
             ),
-            *self.time_rules(),
-            (
-                rf"(?<!{LETTER}|\d)[vV](\d++(?:\.\d++)++)",
-                lambda found: self.join(words["version"], self.dotted(found[1])),
+            when(
+                r"\d(?::|h| ?[hm][a-z]{0,2} ?\d)",
+                *self.time_rules(),
             ),
-            (rf"(?<!\d\.?)(?!{number}(?!\.\d))\d++(?:\.\d++)++", lambda found: self.dotted(found[0])),
+            when(
+                r"\d\.\d",
+                (
+                    rf"(?<!{LETTER}|\d)[vV](\d++(?:\.\d++)++)",
+                    lambda found: self.join(words["version"], self.dotted(found[1])),
+                ),
+                (rf"(?<!\d\.?)(?!{number}(?!\.\d))\d++(?:\.\d++)++", lambda found: self.dotted(found[0])),
+            ),
             *self.quantity_rules(),
             # Ratios, and whatever figures are left
-            (
-                rf"(?<={START}\d{{1,3}}):(?![0-5]\d(?!\d))(?=\d)",
-                self._surround_with_spaces(words.get("ratio", "")) or " ",
+            when(
+                r"\d[:/]\d",
+                (
+                    rf"(?<={START}\d{{1,3}}):(?![0-5]\d(?!\d))(?=\d)",
+                    self._surround_with_spaces(words.get("ratio", "")) or " ",
+                ),
+                (r"(?<=\d)[:/](?=\d)", " "),
             ),
-            (r"(?<=\d)[:/](?=\d)", " "),
             (r"(?<=[A-Z])\d{5,}", self._digits_only),  # a serial number
             (
                 rf"(?=\d)(?<=\b{any_of(words.get('before_years', []))} ){YEAR}{END}",
@@ -177,37 +214,8 @@ class Speller(DateSpeller):
         """Return the words that follow the base. The exponent stays in figures, for later rules."""
         return self.words["power"].format(exponent)
 
-    @cached_property
-    def _word_rules(self) -> CompiledRules:
-        return self._compile(self.word_rules())
-
-    @cached_property
-    def _figure_rules(self) -> CompiledRules:
-        return self._compile(self.figure_rules())
-
-    @cached_property
-    def _sign_rules(self) -> CompiledRules:
-        return self._compile(self.sign_rules())
-
-    def _compile(self, rules: list[Rule]) -> CompiledRules:
-        return [
-            (
-                regex.compile(pattern, regex.V1),
-                say if isinstance(say, str) else partial(self._replace_with_spacing, say),
-            )
-            for pattern, say in rules
-        ]
-
     def _surround_with_spaces(self, word: str) -> str:
         return f"{self.SPACE}{word}{self.SPACE}"
-
-    def _replace_with_spacing(self, say: Callable[[Match], str], found: Match) -> str:
-        """Return a rule's replacement, with spaces where it would otherwise run into its neighbours."""
-        if (words := say(found)) == found[0]:
-            return words
-        before, after = text_before(found)[-1:], text_after(found)[:1]
-        left, right = (self.SPACE if regex.match(rf"{LETTER}|\d", side) else "" for side in (before, after))
-        return left + (words.lstrip() if left else words).removesuffix(right) + right
 
     def _sign(self, found: Match) -> str:
         return self._surround_with_spaces(self.words["signs"][found[0]])
@@ -228,10 +236,3 @@ class Speller(DateSpeller):
 
     def _close_thousands(self, found: Match) -> str:
         return found[0].replace(" ", self.separator) if self.is_one_number(found) else found[0]
-
-
-def _apply(rules: CompiledRules, text: str) -> str:
-    for pattern, replacement in rules:
-        if pattern.search(text):  # far quicker than a substitution that finds nothing
-            text = pattern.sub(replacement, text)
-    return text

@@ -140,6 +140,9 @@ def case_cue_and_pause(folder):
     assert build_script({"": TextBlock("Hi. [pause 600s]")}, options, "").ending_s == 600
     with refused("600 s"):
         build_script({"": TextBlock("Hi. [pause 999999s]")}, options, "")
+    assert SpeechOptions.parse({"text": "Hi. [pause 300s] " * 2}).reading().marked_pauses_s == 600
+    with refused("600 s"):
+        SpeechOptions.parse({"text": "Hi. [pause 600s] " * 1000})
 
 
 def case_pronunciations(folder):

@@ -63,9 +63,16 @@ def case_markdown(folder):
 
 
 def case_subtitles(folder):
-    for run in runs("1:", "1.", "-", "<v.a", "<v ", "{\\", length=19_000):
+    for run in runs("1:", "1.", "-", "<v.a", "<v ", "{\\", "(A ", "[A ", "A: ", "a\n", "* ", "(a) ", length=19_000):
         with suppress(InputError):
             assert said(f"{CUE}{run}\n\n" * 10 + f"{CUE}The end", "a.srt").endswith("The end")
+
+
+def case_substation_alpha(folder):
+    line = "Dialogue: 0,0:00:01.00,0:00:02.00,Default,,0,0,0,,"
+    for run in runs("{", "{\\p1", "\\p1 ", "{\\p1}", ",", "\\N"):
+        with suppress(InputError):
+            assert said(f"[Events]\n{line}{run}\n{line}The end", "a.ass").endswith("The end")
 
 
 def case_epub_pages(folder):
