@@ -7,7 +7,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
+from studio.app.finished_narration import FinishedNarration
 from studio.app.services import Services
+from studio.core.errors import InputError
 from studio.core.events import Audio
 from studio.core.paths import Paths
 from studio.core.recipe import Recipe
@@ -16,6 +18,7 @@ from studio.hardware.planner import PlanPreference
 from studio.library.recipe_files import read_recipe
 from studio.library.take import Take
 from studio.library.transcript import Transcript
+from studio.narration.recipes import NARRATE_TASK
 from studio.streaming.adapters import iterate_audio
 
 RecipeInput = Mapping[str, Any] | str | os.PathLike[str]
@@ -30,14 +33,19 @@ class Studio:
     def __init__(self, *, engine: str = "auto", device: str = "auto", precision: str = "auto") -> None:
         self._services = Services(Paths.from_environment(), PlanPreference(engine, device, precision))
 
-    def render(self, recipe: RecipeInput, *, raw: bool = False, download: bool = False) -> Take | Transcript:
+    def render(
+        self, recipe: RecipeInput, *, raw: bool = False, download: bool = False
+    ) -> Take | Transcript | FinishedNarration:
         """Run a recipe, given as a mapping or a file, and return the take once it is in the library.
 
-        A task that makes text returns a transcript instead.
+        A task that makes text returns a transcript instead, and `narrate` returns a finished narration.
         `raw` skips the studio's clean-up of text and audio. `download` allows fetching a model of 1 GB or more.
         It raises `InputError` for a fault in the recipe, and `StudioError` for any other.
         """
-        resolved = self._services.resolver.resolve(_parse_recipe(recipe), raw=raw)
+        parsed = _parse_recipe(recipe)
+        if parsed.task == NARRATE_TASK:
+            return self._narrate(parsed, raw, download)
+        resolved = self._services.resolver.resolve(parsed, raw=raw)
         if resolved.makes_text:
             return self._services.transcription.submit(resolved, download=download).result()
         take = self._services.renderer.submit(resolved, download=download, time_words=True).result()
@@ -70,6 +78,13 @@ class Studio:
     def close(self) -> None:
         """Stop any job and unload every model."""
         self._services.close()
+
+    def _narrate(self, recipe: Recipe, raw: bool, download: bool) -> FinishedNarration:
+        if raw:
+            raise InputError("A narration is mixed and levelled, so it cannot be raw; leave that out.")
+        service = self._services.narration_service
+        job = service.plan_recipe(recipe)
+        return FinishedNarration.of(job, service.start(job, download=download).result(), service)
 
     def __enter__(self) -> Self:
         return self

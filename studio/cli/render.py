@@ -18,6 +18,7 @@ from studio.cli.common import AsJson, Device, Encoding, Engine, ModelId, NoRecip
 from studio.cli.export_flags import export_flags, export_options
 from studio.cli.flags import options_from_flags, task_flags, text_files, with_flags
 from studio.cli.lyric_captions import CAPTIONS_FLAG, caption_flags, check_captions, write_captions
+from studio.cli.narration_recipes import NarrationRecipes
 from studio.cli.terminal import FailureCollector, print_status, print_warnings, run_with_progress
 from studio.cli.transcribe import transcribe_here
 from studio.cluster.pool import connect_to_cluster
@@ -36,6 +37,7 @@ from studio.library.export_options import ExportOptions
 from studio.library.recipe_files import read_recipe, read_tagged_recipe
 from studio.library.take import Take, export_take
 from studio.library.transcript import check_transcript_suffix
+from studio.narration.recipes import NARRATE_TASK
 from studio.speech.options import SpeechOptions
 
 MIN_ANNOUNCED_WAIT_S = 30
@@ -145,6 +147,10 @@ def render(
     with open_services(engine, device, precision) as services:
         resolve_file = partial(_resolve_file, services.resolver, raw=raw, encoding=encoding)
         read_file = partial(read_recipe, encoding=encoding)
+        narrations = NarrationRecipes(services.narration_service, export, raw, bool(ray), as_json, yes)
+        for file, path in zip(recipes, outputs, strict=True):
+            if (recipe := read_file(file)).task == NARRATE_TASK:
+                _check_outputs(outputs, narrations.check(file, recipe, path))
         _check_recipe_files(services.models, read_file, resolve_file, recipes, outputs, export, yes or bool(ray))
         if ray:
             with connect_to_cluster(ray, yes) as cluster:
@@ -156,8 +162,9 @@ def render(
         else:
             for file, path in zip(recipes, outputs, strict=True):
                 with failures.collect():
-                    resolved = resolve_file(file)
-                    if resolved.makes_text:
+                    if (recipe := read_file(file)).task == NARRATE_TASK:
+                        narrations.run(file, recipe, path)
+                    elif (resolved := resolve_file(file)).makes_text:
                         transcribe_here(services.transcription, resolved, path, as_json=as_json, download=yes)
                     else:
                         _render_here(services.renderer, services.models, resolved, path, reporter, download=yes)
@@ -216,7 +223,9 @@ def _check_recipe_files(
 ) -> None:
     """Check every recipe before the first one runs, as far as is possible for one whose source is yet to be made."""
     for index, file in enumerate(files):
-        if source := _source_among(read_file(file), outputs[:index]):
+        if (recipe := read_file(file)).task == NARRATE_TASK:
+            continue  # `NarrationRecipes` checks it
+        if source := _source_among(recipe, outputs[:index]):
             # The source may be replaced only if an earlier run wrote it, and only before this recipe reads it.
             is_export = os.path.isfile(source) and read_tagged_recipe(source) is not None
             _check_outputs(outputs[index:] if is_export else outputs, [source])

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from studio.audio.long_files import FORMATS, ChapterMarker
+from studio.audio.long_files import ChapterMarker
 from studio.audio.measurements import measure_file
 from studio.core.errors import StudioError
 from studio.core.events import Progress, ProgressCallback
@@ -19,8 +19,7 @@ from studio.library.narration_captions import encode_captions
 from studio.library.narration_records import LOUDNESS_TARGETS, ExportedFile, NarrationResult
 from studio.library.narrations import CHAPTERS_ZIP, WORD_CAPTIONS, NarrationLibrary
 from studio.narration.outputs import DEFAULT_CHAPTER_SUFFIX, AudioOutput, NarrationOutputs
-
-DOWNLOAD_SUFFIXES = (*FORMATS, CHAPTERS_ZIP, WORD_CAPTIONS)
+from studio.narration.word_times import align_untimed_passages
 
 
 class NarrationExporter:
@@ -44,7 +43,7 @@ class NarrationExporter:
         return files
 
     def write_download(self, result: NarrationResult, suffix: str, job: Job, *, recipe: bool = True) -> Path:
-        """Return the library's export with one of `DOWNLOAD_SUFFIXES`, which is written unless it is there."""
+        """Return the library's export with this suffix, which is written unless it is there."""
         path = self._library.export_path(result, suffix, recipe=recipe)
         if path.is_file():
             return path
@@ -60,6 +59,8 @@ class NarrationExporter:
         return path
 
     def _write_captions(self, result: NarrationResult, path: Path, by_word: bool, job: Job) -> None:
+        if by_word:
+            align_untimed_passages(result, self._library, self._transcriber, job)
         suffix = check_caption_suffix(path)
         write_atomically(path, encode_captions(result, suffix, self._library.passages, by_word=by_word))
 

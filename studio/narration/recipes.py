@@ -3,7 +3,7 @@
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
@@ -67,6 +67,12 @@ def parse_recipe(recipe: Recipe, paths: Paths) -> tuple[NarrationSource, Narrati
     if source.file is None:
         return NarrationSource(parse_manuscript(source.text or "")), options
     return NarrationSource.read(_find_book(source.file, recipe.folder, paths), source.encoding), options
+
+
+def options_schema() -> dict[str, Any]:
+    """Return the JSON schema of a recipe's options. It leaves room for those of `speak`, which depend on the model."""
+    properties = SourceOptions.model_json_schema()["properties"] | NarrationOptions.model_json_schema()["properties"]
+    return {"type": "object", "properties": properties}
 
 
 def _find_book(name: str, folder: Path | None, paths: Paths) -> Path:

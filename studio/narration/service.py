@@ -15,6 +15,7 @@ from studio.jobs.models import ModelService
 from studio.jobs.queue import Job, JobQueue
 from studio.jobs.speech.batches import BatchRunner
 from studio.jobs.speech.transcriber import Transcriber
+from studio.library.narration_captions import untimed_passages
 from studio.library.narration_records import ExportedFile, Narration, NarrationOptions, NarrationResult
 from studio.library.narrations import NarrationLibrary, split_version_id
 from studio.narration.exporting import NarrationExporter
@@ -25,6 +26,7 @@ from studio.narration.outputs import NarrationOutputs
 from studio.narration.planning import NarrationPlanner
 from studio.narration.recipes import NARRATE_TASK, NarrationSource, parse_recipe
 from studio.narration.script import NarrationScript
+from studio.narration.word_times import align_untimed_passages
 
 RunnerFactory = Callable[[Job], BatchRunner]
 
@@ -98,6 +100,11 @@ class NarrationService:
         """Plan a version without these fixes."""
         return self._planner.plan_stored(remove_fixes(self._with_latest_fixes(version_id), fix_ids))
 
+    def require_consent(self, narration_job: NarrationJob) -> None:
+        """Refuse a narration that needs a large download."""
+        for resolved in narration_job.speaker_recipes():
+            self._models.require_consent(resolved.bundles)
+
     def start(
         self,
         narration_job: NarrationJob,
@@ -111,8 +118,7 @@ class NarrationService:
         `download` allows fetching a large model. `runner` speaks the passages elsewhere, such as on a cluster.
         """
         if not (download or runner):
-            for resolved in narration_job.speaker_recipes():
-                self._models.require_consent(resolved.bundles)
+            self.require_consent(narration_job)
         narration_job = replace(narration_job, narration=self._save_version(narration_job))
         make_runner = runner or self._local_runner
 
@@ -149,9 +155,15 @@ class NarrationService:
         return Job(NARRATE_TASK, title, lambda job: self._exporter.write(result, outputs, job, inputs), on_progress)
 
     def create_download_job(self, result: NarrationResult, suffix: str, *, recipe: bool = True) -> Job[Path]:
-        """Return a job, not yet queued, that exports into the library with one of `DOWNLOAD_SUFFIXES`."""
+        """Return a job, not yet queued, that exports into the library in the format that the suffix names."""
         title = result.tags.get("title", "")
         return Job(NARRATE_TASK, title, partial(self._exporter.write_download, result, suffix, recipe=recipe))
+
+    def time_words(self, result: NarrationResult) -> None:
+        """Wait until every word of a version has its time. That takes a job only if its model gave no times."""
+        if untimed_passages(result, self.library.passages):
+            work = partial(align_untimed_passages, result, self.library, self._transcriber)
+            self._queue.add(Job(NARRATE_TASK, result.tags.get("title", ""), work)).result()
 
     def active_jobs(self, narration_id: str) -> dict[str, Job]:
         """Return the running and queued jobs of one narration, keyed by version id."""

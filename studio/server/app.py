@@ -99,7 +99,14 @@ def api_routes(services: Services, recipes: SpeechRecipes) -> APIRouter:
         )
     )
     api.include_router(
-        job_routes(services.resolver, services.renderer, services.transcription, services.takes, services.transcripts)
+        job_routes(
+            services.resolver,
+            services.renderer,
+            services.transcription,
+            services.takes,
+            services.transcripts,
+            narration=services.narration_service,
+        )
     )
     return api
 

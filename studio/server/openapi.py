@@ -13,6 +13,7 @@ from pydantic.json_schema import models_json_schema
 from starlette.routing import BaseRoute
 
 from studio.catalog.cards import all_cards
+from studio.narration.recipes import NARRATE_TASK, options_schema
 from studio.server.uploads import FORM_TYPE
 
 OPENAPI_PATH = "/openapi.json"
@@ -87,4 +88,15 @@ def _recipe_schemas() -> dict[str, Schema]:
         }
         for card, task in tasks
     ]
-    return {**definitions["$defs"], "Recipe": {"anyOf": variants}}
+    narration = {
+        "title": NARRATE_TASK,
+        "type": "object",
+        "required": ["task", "options"],
+        "additionalProperties": False,
+        "properties": {
+            "task": {"const": NARRATE_TASK},
+            "model": {"type": ["string", "null"]},
+            "options": options_schema(),
+        },
+    }
+    return {**definitions["$defs"], "Recipe": {"anyOf": [*variants, narration]}}

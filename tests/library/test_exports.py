@@ -190,7 +190,14 @@ def test_the_pages_download_and_the_apis_hold_nothing_private(services, takes, m
         services.renderer, "submit", lambda resolved: services.queue.add(Job("speak", "", lambda job: take))
     )
     server.include_router(
-        job_routes(services.resolver, services.renderer, services.transcription, services.takes, services.transcripts)
+        job_routes(
+            services.resolver,
+            services.renderer,
+            services.transcription,
+            services.takes,
+            services.transcripts,
+            narration=services.narration_service,
+        )
     )
     server.include_router(audio_file_routes(services.takes, services.voices, services.narrations))
     client = TestClient(server)

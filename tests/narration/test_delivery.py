@@ -11,6 +11,7 @@ from studio.audio.encoding import encode, read_lossless
 from studio.audio.long_files import write_blocks
 from studio.audio.measurements import measure_file
 from studio.core.events import Audio, WordTime
+from studio.jobs.speech.transcriber import Transcriber
 from studio.narration.mastering import NarrationMixer
 from tests.support.helpers import is_one_sentence, tone
 from tests.support.meter import acx_figures, assert_fit_for_acx
@@ -213,6 +214,21 @@ def test_word_captions_follow_the_models_times_after_its_silence_is_trimmed(narr
     narrate_file("Pay $5. [pause 1s] Now.", "--captions", "a.srt", "--word-captions")
     words, starts, _ = zip(*captions_in("a.srt"), strict=True)
     assert (words, starts) == (("Pay", "$5.", "Now."), pytest.approx((0, 0.5, 2), abs=0.06))
+
+
+def test_words_that_the_model_did_not_time_are_aligned_once(narrate_file, run, monkeypatch):
+    aligned = []
+
+    def align(transcriber, audio, text, language, job):
+        aligned.append(text)
+        step_s = audio.seconds / len(text.split())
+        return tuple(WordTime(word, n * step_s, (n + 1) * step_s) for n, word in enumerate(text.split()))
+
+    monkeypatch.setattr(Transcriber, "align", align)
+    made = narrate_file("Pay $5. Do it now.", "--captions", "a.vtt", "--word-captions")
+    assert run("narrations", "fix", made["id"], 2, "Do it later.", "--captions", "a.vtt", "--word-captions")[0] == 0
+    assert aligned == ["Pay five dollars.", "Do it now.", "Do it later."]
+    assert [word for word, _, _ in captions_in("a.vtt")] == ["Pay", "$5.", "Do", "it", "later."]
 
 
 def test_a_narration_of_format_2_keeps_its_fixes_if_scripts_are_now_told_otherwise(services):

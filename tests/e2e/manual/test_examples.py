@@ -62,7 +62,8 @@ def example_files(tmp_path_factory, real_models, pack_root):
         pack_root(Pack(family))
     for name, text in TEXTS.items():
         (folder / name).write_text(text, encoding="utf-8")
-    write_epub(folder / "book.epub", {"one.xhtml": "<p>It rained all day.</p>"}, {"one.xhtml": "Rain"})
+    chapters = {"one.xhtml": "<p>It rained all day.</p>", "two.xhtml": "<p>Then the sun came out.</p>"}
+    write_epub(folder / "book.epub", chapters, {"one.xhtml": "Rain", "two.xhtml": "Sun"})
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("TONEWRIGHT_MODELS", str(real_models))
         with Studio() as studio:
