@@ -35,7 +35,7 @@ def run_job(api, recipe):
 def test_a_song_is_made_fetched_and_reworked(api, live, pack_root, monkeypatch):
     pack_root(Pack("ace-step"))
     monkeypatch.setattr(live.models, "preference", PlanPreference("torch", "cpu", "fp32"))
-    song = run_job(api, {"task": "music", "options": {"tags": "folk", "duration": 5, "steps": 2}})
+    song = run_job(api, {"task": "music", "model": "ace-step", "options": {"tags": "folk", "duration": 5, "steps": 2}})
     retake = run_job(api, {"task": "retake", "options": {"source": song["take"]["id"]}})
     audio = decoded(api.get(f"/v1/jobs/{retake['id']}/audio?format=flac").content)
     assert audio.seconds == pytest.approx(song["take"]["seconds"])

@@ -25,7 +25,8 @@ from studio.ui.widgets.replaced_texts import ReplacedTexts
 
 SAME_AS_ABOVE = "The same as above"
 # These options describe the song, so they change with the source.
-SONG_ROLES = Role.STYLE | Role.LYRICS | Role.LANGUAGE | Role.LORA | Role.LORA_WEIGHT | Role.NEW_STYLE | Role.NEW_LYRICS
+TEXT_ROLES = Role.STYLE | Role.LYRICS | Role.LANGUAGE | Role.NEW_STYLE | Role.NEW_LYRICS
+SONG_ROLES = TEXT_ROLES | Role.REFERENCE | Role.LORA | Role.LORA_WEIGHT
 # A task that inherits its source's settings shows only these options, and its prominent ones.
 OVERRIDABLE_ROLES = Role.STYLE | Role.LYRICS | Role.REFERENCE | Role.LORA | Role.LORA_WEIGHT | Role.VARIATION_SEED
 # The boxes of these options are empty until the user fills them. span.js finds the span's by the ends of their ids.
