@@ -205,7 +205,7 @@ def flag_rows() -> Iterator[tuple[str, str, str]]:
     """Yield each flag that is not an option once, with the commands that share it."""
     tasks = [task.name for task in all_tasks()]
     options = {name for card in all_cards().values() for task in card.tasks for name in card.options(task).model_fields}
-    narration_only = NarrationOptions.model_fields.keys() - {"model", "pronunciations"}
+    narration_only = set(NarrationOptions.model_json_schema()["properties"]) - {"model", "pronunciations"}
     users: dict[tuple[str, str], list[str]] = {}
     for name, command in commands().items():
         described_elsewhere = options if name in tasks else options | narration_only if name == "narrate" else set()
@@ -281,12 +281,12 @@ def describe_tasks(tasks: list[str], card: Card) -> str:
 
 
 def option_rows(options: type[Options], only: Iterable[str]) -> Iterator[tuple[str, ...]]:
-    for name, schema in options.model_json_schema()["properties"].items():
-        if name in only:
-            field = options.model_fields[name]
+    for name, schema in options.model_json_schema(by_alias=False)["properties"].items():
+        field = options.model_fields[name]
+        if (spelling := field.alias or name) in only:
             default = "required" if field.is_required() else describe_default(schema.get("default"))
             note = " It has no flag." if options.role_of(name) & Role.RECIPE_ONLY else ""
-            yield f"`{name}`", describe_values(schema), default, f"{field.description}{note}"
+            yield f"`{spelling}`", describe_values(schema), default, f"{field.description}{note}"
 
 
 def describe_default(value: Any) -> str:

@@ -25,7 +25,8 @@ COMMANDS = {
     "speak": f"--text '{WORDS}' -o line.wav",
     "text": "Hello.",
     "narrate --preview": "film.srt",
-    "narrate": "book.md --no-proof",
+    "narrate --list-chapters": "book.md",
+    "narrate": "book.md --no-proof --loudness acx -o chapters/",
     "narrations list": "",
     "voices add": f"Ada line.wav --transcript '{WORDS}'",
     "voices list": "",
@@ -40,7 +41,7 @@ COMMANDS = {
 }
 # The keys inside these depend on the case.
 FREE_KEYS = {"options", "drivers", "versions", "speech", "speakers", "tags", "distances"}
-FREE_KEYS |= {"cast", "namesakes", "voice_names", "redos"}
+FREE_KEYS |= {"cast", "namesakes", "voice_names", "redos", "chapter_titles"}
 RECORDS = ("settings.json", "library/takes/*.json", "library/voices/*/voice.json", "library/narrations/*/*.json")
 
 
@@ -117,6 +118,9 @@ def _http_responses(client):
         job = client.post("/v1/jobs", json={"task": "speak", "options": {"text": text}}).headers["location"]
         yield "answer about a job", _keys(_in_state(client, job, state))
         client.delete(job)
+    narration = {"task": "narrate", "options": {"text": "# One\n\nIt rained.\n\n# Two", "proof": False}}
+    job = client.post("/v1/jobs", json=narration).headers["location"]
+    yield "answer about a job", _keys(_in_state(client, job, "done"))
     yield "answer to GET /v1/jobs", client.get("/v1/jobs").json()
 
 

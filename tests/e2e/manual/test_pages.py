@@ -12,6 +12,7 @@ from docs import write_reference
 from studio.catalog.cards import card_for
 from studio.cli.main import app
 from studio.core.recipe import Recipe
+from studio.narration.recipes import NARRATE_TASK, options_schema
 from tests.e2e.manual.listing import LISTING, parse_listing
 from tests.e2e.manual.pages import PAGES, anchors, code_spans, examples, links, studio_arguments
 from tests.support.helpers import ROOT
@@ -85,7 +86,10 @@ def test_every_recipe_is_valid():
     recipes = [Recipe.from_mapping(json.loads(line)) for line in re.findall(r'(?m)^\{"task".*', text)]
     assert recipes
     for recipe in recipes:
-        card_for(recipe.task, recipe.model).options(recipe.task).parse(recipe.options)
+        if recipe.task == NARRATE_TASK:
+            assert recipe.options.keys() <= options_schema()["properties"].keys()
+        else:
+            card_for(recipe.task, recipe.model).options(recipe.task).parse(recipe.options)
 
 
 def test_the_reference_names_every_command_and_variable():
