@@ -38,7 +38,8 @@ if __name__ == "__main__":
         with subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, text=True) as studio:
             try:
                 page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-                page.goto(re.search(r"http://\S+", studio.stderr.readline())[0])
+                assert studio.stderr
+                page.goto(re.findall(r"http://\S+", studio.stderr.readline())[0])
                 page.get_by_role("tab", name="Narration").click()
                 page.locator("#narration-preview").get_by_text("Then I had better").wait_for()
                 print([round(measure_opening_s(page, sys.argv[1]), 2) for _ in range(ROUNDS)])
