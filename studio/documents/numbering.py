@@ -7,11 +7,12 @@ from functools import cache, lru_cache
 import regex
 
 from studio.documents.vocabulary import CHAPTER, DIVISION_LEVELS, DIVISION_WORDS, NAMED_CHAPTERS, PART, SECTION
+from studio.text.spelling.roman import roman_value
 
 MAX_HEADING_CHARS = 160
 MAX_SPELLED_NUMBER = 100
 ROMAN = r"(?=[CLXVI])C{0,3}(?:XC|XL|L?X{0,3})(?:IX|IV|V?I{0,3})(?<=[CLXVI])"
-ROMAN_DIGITS = {"I": 1, "V": 5, "X": 10, "L": 50, "C": 100}
+ROMAN_DIGITS = set("IVXLC")
 HAN_DIGITS = dict(zip("〇零一二两三四五六七八九", [0, 0, 1, 2, 2, 3, 4, 5, 6, 7, 8, 9], strict=True))
 HAN_POWERS = {"十": 10, "百": 100, "千": 1000}
 HAN_LEVELS = (
@@ -72,7 +73,7 @@ class Numbering:
 
     @property
     def is_roman(self) -> bool:
-        return set(self.numeral) <= ROMAN_DIGITS.keys()
+        return set(self.numeral) <= ROMAN_DIGITS
 
 
 def parse_numbering(line: str) -> Numbering | None:
@@ -135,8 +136,7 @@ def _figure_value(figure: str) -> int:
     if figure.isdecimal():
         return int(figure)
     if figure[0] in ROMAN_DIGITS:
-        values = [ROMAN_DIGITS[letter] for letter in figure]
-        return sum(-value if value < after else value for value, after in zip(values, [*values[1:], 0], strict=True))
+        return roman_value(figure)
     total, digits = 0, 0
     for character in figure:
         if character in HAN_POWERS:

@@ -19,6 +19,7 @@ SPOKEN_HEADER = regex.compile(
     r"(?i)pronunciations?|pronounced(?: as)?|say(?: it)?(?: as| like)?|how to say it|spoken(?: as)?|sounds like"
     r"|respelling|phonetic(?: spelling)?|replacement|alias|aussprache|prononciation|pronunciación"
 )
+NO_ENTRY = regex.compile(r"#(\s|$)|sep=.?$")  # a comment, or the line in which Excel names its separator
 MAX_ENTRIES_CHECKED = 300  # against the text, for swapped columns
 
 
@@ -74,7 +75,7 @@ def _read_entries(listing: str) -> Iterator[tuple[str, str, str]]:
     """Yield each entry as its place for a message, its word and its pronunciation."""
     is_first, is_swapped = True, False
     for number, line in enumerate(listing.splitlines(), 1):
-        if not tidy_text(line).strip(",;") or regex.match(r"#(\s|$)", tidy_text(line)):
+        if not tidy_text(line).strip(",;") or NO_ENTRY.match(tidy_text(line)):
             continue
         left, right = (_normalize(side).strip('"') for side in _split_entry(line.strip().lstrip(",;")))
         if is_first and SPOKEN_HEADER.fullmatch(left) and WORD_HEADER.fullmatch(right):

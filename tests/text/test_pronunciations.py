@@ -24,6 +24,8 @@ def test_a_sheet_that_is_right_or_for_another_book_gets_no_warning(listing):
     assert not warnings(listing)
 
 
-@pytest.mark.parametrize("listing", ["Word,Pronunciation\nSiobhan,Shivawn", "Say it like\tName\nShivawn\tSiobhan"])
+@pytest.mark.parametrize(
+    "listing", ["sep=,\nWord,Pronunciation\nSiobhan,Shivawn", "Say it like\tName\nShivawn\tSiobhan"]
+)
 def test_a_header_row_says_which_column_is_which_and_is_no_entry(listing):
     assert Pronunciations(listing).apply(TEXT) == TEXT.replace("Siobhan", "Shivawn")
