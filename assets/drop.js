@@ -1,6 +1,6 @@
 // Hands a file that is dropped anywhere to an upload button.
 // Audio becomes the source if it is dropped on the source panel, or the voice if the Voice cloning tab is open.
-// While the Export dialog is open, the file is its cover picture.
+// On the Transcribe tab it is transcribed. While the Export dialog is open, the file is its cover picture.
 (() => {
   const carriesFiles = (event) => event.dataTransfer?.types.includes("Files");
 
@@ -38,6 +38,7 @@
     const sourcePanel = event.target.closest?.(".source-panel");
     if (isAudio && sourcePanel) uploadTo(`${sourcePanel.id}-open`, file);
     else if (isAudio && document.getElementById("open-voice")?.offsetParent) uploadTo("open-voice", file);
+    else if (isAudio && document.getElementById("open-speech")?.offsetParent) uploadTo("open-speech", file);
     else uploadTo("open-anything", file);
   });
 })();

@@ -2,7 +2,8 @@
 // Gradio runs it once for each feed, and supplies `element`, `server` and `trigger`.
 const POLL_MS = 400;
 const FLASH_MS = 8000;
-const ROUTED_ACTIONS = ["reuse", "send", "clone", "use", "finish"]; // studio/ui/router.py takes these to another tab
+// studio/ui/router.py takes these to another tab.
+const ROUTED_ACTIONS = ["reuse", "send", "clone", "use", "finish", "transcribe", "transcribe-narration", "show-transcript"];
 const cards = element.querySelector(".cards");
 const flash = element.querySelector(".flash");
 const search = element.querySelector("input[type=search]");
@@ -109,7 +110,8 @@ element.addEventListener("click", async (event) => {
   if (answers[0] === null) return;
   const subject = [button.dataset.subject, ...answers].join("\n");
   if (ROUTED_ACTIONS.includes(action)) {
-    scrollTo({ top: 0 });
+    if (button.dataset.scrollTo) showFeed(button.dataset.scrollTo);
+    else scrollTo({ top: 0 });
     return trigger("select", { action, subject });
   }
   if (action === "delete") button.closest(".card").querySelectorAll("audio").forEach((audio) => audio.pause());

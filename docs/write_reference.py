@@ -24,7 +24,7 @@ from studio.jobs.speech import preview
 from studio.library import export_options, voices
 from studio.library.narration_records import NarrationOptions
 from studio.music import options as song_options
-from studio.server import job_routes, middleware, protocol, serving, socket_messages, speech_socket, uploads
+from studio.server import api_jobs, middleware, protocol, serving, socket_messages, speech_socket, uploads
 from studio.speech.options import SpeechOptions
 from studio.streaming import admission, stream
 from studio.text import pauses, pronunciations
@@ -125,7 +125,7 @@ LIMITS = [
         "characters",
         "It closes with 1009. A second of `user` audio counts as 100.",
     ),
-    Limit("Unfinished jobs from the API", job_routes.MAX_ACTIVE_JOBS, "jobs", "The answer is 429."),
+    Limit("Unfinished jobs from the API", api_jobs.MAX_ACTIVE_JOBS, "jobs", "The answer is 429."),
     Limit("Waiting jobs from anywhere", queue.MAX_WAITING_JOBS, "jobs"),
     Limit("Open streams", admission.MAX_STREAMS, "streams", "The answer is 429."),
     Limit(

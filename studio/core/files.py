@@ -14,6 +14,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import chain, count
 from pathlib import Path
+from typing import Self
 from uuid import uuid4
 
 import psutil
@@ -38,6 +39,30 @@ def atomic_path(path: Path) -> Iterator[Path]:
             with suppress(OSError):  # a private file stays private
                 shutil.copymode(path, scratch)
     sync_folder(path.parent)
+
+
+class ScratchFolder:
+    """A new folder that is deleted when its `with` block ends, unless a job has taken it over by then."""
+
+    def __init__(self, parent: Path) -> None:
+        self.path = parent / uuid4().hex
+        self._is_kept = False
+
+    def __enter__(self) -> Self:
+        with explain_write_errors(self.path.parent):
+            self.path.mkdir(parents=True)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if not self._is_kept:
+            self.delete()
+
+    def keep(self) -> None:
+        """Leave the folder for a later call of `delete`."""
+        self._is_kept = True
+
+    def delete(self) -> None:
+        shutil.rmtree(self.path, ignore_errors=True)
 
 
 def delete_if_abandoned(scratch: Path) -> None:

@@ -228,7 +228,8 @@ class RecipeResolver:
         if not (option and value and isinstance(value, str)):
             return None, given
         source = find_source(value, recipe.folder, self._paths, self._takes)
-        inherited = {} if raw and works_on_audio else declared.inherit_from(source.original_options())
+        stands_alone = (raw and works_on_audio) or declared.TASK.result is ResultKind.TEXT
+        inherited = {} if stands_alone else declared.inherit_from(source.original_options())
         return source, inherited | given | {option: source.name if works_on_audio else None}
 
     def _with_own_voice(self, card: Card, name: str) -> Card:

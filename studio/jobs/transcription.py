@@ -12,6 +12,7 @@ from studio.core.files import require_space
 from studio.core.formatting import format_timestamp, replace_surrogates
 from studio.jobs.estimates import PhaseTimer, TimeEstimator
 from studio.jobs.loading import LoadedModel, ModelLoader
+from studio.jobs.playable import PlayableTranscript
 from studio.jobs.queue import Job, JobQueue
 from studio.jobs.resolve import RecipeResolver, ResolvedRecipe
 from studio.library.transcript import Transcript, main_language
@@ -104,11 +105,14 @@ class TranscriptionService:
         *,
         download: bool = False,
         save: bool = True,
+        playable: PlayableTranscript | None = None,
         on_segment: OnSegment | None = None,
+        on_end: Callable[[], None] | None = None,
     ) -> Job[Transcript]:
         """Queue a transcription. A missing model is downloaded first if it is small, or if `download` allows it.
 
         With `save`, the transcript goes into the library, and so does the part that was heard if the job ends early.
+        With `playable`, a copy of the sound goes with it.
         """
         if not download:
             self._loader.models.require_consent(resolved.bundles)
@@ -118,6 +122,8 @@ class TranscriptionService:
                 self._loader.models.require_consent(resolved.bundles)
             if save:
                 require_space(self._transcripts.folder, round(resolved.options.expected_s() * MAX_BYTES_PER_S))
+            if playable and resolved.recording:
+                playable.copy_sound(resolved.recording, job)
             timer = PhaseTimer(self._estimator.seconds_by_phase(resolved))
             job.remaining_s = timer.remaining_s
             run = TranscriptionRun(resolved, job, timer, on_segment)
@@ -125,13 +131,13 @@ class TranscriptionService:
                 run.run(self._loader)
             except StudioError:
                 if save and run.segments:
-                    self._save_unfinished(run.transcript())
+                    self._save_unfinished(run.transcript(), playable)
                 raise
             if not run.segments:
                 job.warn("No speech was found in the recording.")
             transcript = run.transcript()
             if save:
-                self._transcripts.save(transcript)
+                transcript = self._save(transcript, playable)
             self._estimator.learn(resolved.card, run.resolved.plan, resolved.options.workload(), timer.spent_s())
             return transcript
 
@@ -141,9 +147,16 @@ class TranscriptionService:
         job.recipe = resolved.recipe
         job.warnings = self._resolver.warnings(resolved)
         job.expected_s = self._estimator.total_s(resolved)
+        job.on_end = on_end
         return self._queue.add(job)
 
-    def _save_unfinished(self, transcript: Transcript) -> None:
+    def _save(self, transcript: Transcript, playable: PlayableTranscript | None) -> Transcript:
+        if playable:
+            return playable.save(transcript)
+        self._transcripts.save(transcript)
+        return transcript
+
+    def _save_unfinished(self, transcript: Transcript, playable: PlayableTranscript | None) -> None:
         note = f"The job ended early, so this transcript stops at {format_timestamp(transcript.heard[-1].end_s)}."
         with suppress(StudioError):  # the job's own error is the one to report
-            self._transcripts.save(replace(transcript, complete=False, warnings=[*transcript.warnings, note]))
+            self._save(replace(transcript, complete=False, warnings=[*transcript.warnings, note]), playable)

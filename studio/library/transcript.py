@@ -1,6 +1,7 @@
 """This module defines a transcript, and writes one as text, captions or JSON."""
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
@@ -16,6 +17,7 @@ from studio.documents.captions import Caption, format_captions
 from studio.text.word_times import as_written
 
 TRANSCRIPT_SUFFIXES = (".txt", ".srt", ".vtt", ".json")
+FILE_SUFFIX = re.compile(r"(?<=.)\.\d?[A-Za-z][A-Za-z\d]{1,3}$")
 UNSPACED_LANGUAGES = ("ja", "yue", "zh")
 
 
@@ -38,6 +40,15 @@ class Transcript:
     timings: dict[str, float] = field(default_factory=dict)
     complete: bool = True  # it is false if its job ended before the recording did
     corrections: dict[int, str] = field(default_factory=dict)  # the user's text for a segment, by its index
+    overruled: dict[int, list[str]] = field(default_factory=dict)  # corrections that clashed with another window's
+    revision: int = 0  # it counts the changes, so that a page can tell that it is out of date
+    sound_id: str = ""  # the hash of the user's file, if the library has a copy of its sound
+    outline: list[int] = field(default_factory=list)  # that sound's levels, for drawing its waveform
+
+    @property
+    def stem(self) -> str:
+        """The title without the suffix of a recording's file, for naming an export."""
+        return FILE_SUFFIX.sub("", self.title)
 
     @cached_property
     def segments(self) -> tuple[Segment, ...]:

@@ -20,12 +20,14 @@ from studio.core.errors import InputError, NewerFormatError, StudioError, explai
 from studio.core.files import write_atomically
 from studio.core.formatting import replace_surrogates, shorten
 from studio.core.log import logger
+from studio.library.corrections import apply_correction
 from studio.library.take_records import ID_TIME_FORMAT, RECORD_ERRORS, TAKE_ID
 from studio.library.takes import MAX_TITLE_CHARS
 from studio.library.transcript import Transcript
 
 FORMAT = 1
 RECORD = "transcript.json"
+SOUND = "sound.flac"
 MAX_CORRECTION_CHARS = 2000
 ADAPTER = TypeAdapter(Transcript)
 
@@ -45,6 +47,10 @@ class TranscriptLibrary:
         if not TAKE_ID.fullmatch(transcript_id):
             raise _not_found(transcript_id)
         return self.folder / transcript_id
+
+    def sound_path(self, transcript_id: str) -> Path:
+        """Return the path of the copy of a transcript's sound. Only one that was made from an upload has it."""
+        return self.folder_of(transcript_id) / SOUND
 
     def save(self, transcript: Transcript) -> None:
         record = {"format": FORMAT, **ADAPTER.dump_python(transcript)}
@@ -79,19 +85,19 @@ class TranscriptLibrary:
             raise _not_found(transcript_id)
         return transcript
 
-    def correct(self, transcript_id: str, index: int, text: str) -> Transcript:
-        """Replace the text of one segment. Giving the text that was heard undoes the correction."""
-        if len(text) > MAX_CORRECTION_CHARS:
+    def correct(self, transcript_id: str, index: int, text: str, before: str | None = None) -> Transcript:
+        """Replace the text of one segment. Giving the text that was heard undoes the correction.
+
+        `before` is the text that the user saw, so that a change which was made elsewhere since is not lost.
+        """
+        if max(len(text), len(before or "")) > MAX_CORRECTION_CHARS:
             raise InputError(f"That line is over the limit of {MAX_CORRECTION_CHARS:,} characters; shorten it.")
-        line = " ".join(replace_surrogates(text).split())
 
         def change(transcript: Transcript) -> Transcript:
             if not 0 <= index < len(transcript.heard):
                 raise InputError("The transcript has no such line; open it again.")
-            corrections = transcript.corrections | {index: line}
-            if line == transcript.heard[index].text:
-                del corrections[index]
-            return replace(transcript, corrections=corrections)
+            seen = transcript.segments[index].text if before is None else _one_line(before)
+            return apply_correction(transcript, index, seen, _one_line(text))
 
         return self._update(transcript_id, change)
 
@@ -109,7 +115,8 @@ class TranscriptLibrary:
     def _update(self, transcript_id: str, change: Callable[[Transcript], Transcript]) -> Transcript:
         with explain_write_errors(self.folder), self._lock():
             _read_record.cache_clear()  # another process's change may have left the size and the date as they were
-            changed = change(self.require(transcript_id))
+            stored = self.require(transcript_id)
+            changed = replace(change(stored), revision=stored.revision + 1)
             self.save(changed)
             _read_record.cache_clear()
         return changed
@@ -124,6 +131,10 @@ def _read_record(file: Path, *_stamp: int) -> Transcript:
     if record["format"] > FORMAT:
         raise NewerFormatError.of("transcript", file)
     return ADAPTER.validate_python(record | {"id": file.parent.name})
+
+
+def _one_line(text: str) -> str:
+    return " ".join(replace_surrogates(text).split())
 
 
 def _not_found(transcript_id: str) -> InputError:

@@ -18,6 +18,7 @@ from studio.jobs.models import ModelService
 from studio.jobs.queue import JobQueue
 from studio.library.narration_inputs import OpenedTexts
 from studio.server.allow_list import AllowList
+from studio.server.api_jobs import ApiJobs
 from studio.server.cover_routes import cover_routes
 from studio.server.export_routes import export_dialog_routes
 from studio.server.job_routes import job_routes
@@ -31,6 +32,8 @@ from studio.server.page_routes import audio_file_routes, desktop_routes
 from studio.server.preview_routes import preview_routes
 from studio.server.protocol import ErrorAnswer, NotFoundError, error_param, error_response, status_and_code
 from studio.server.speech_socket import speech_socket_routes
+from studio.server.transcript_view_routes import transcript_view_routes
+from studio.server.transcription_routes import transcription_routes
 from studio.server.voice_picker_routes import voice_picker_routes
 from studio.server.voice_routes import voice_routes
 from studio.streaming.service import StreamService
@@ -74,6 +77,7 @@ def create_app(
     app.include_router(audio_file_routes(services.takes, services.voices, services.narrations))
     app.include_router(preview_routes(services.queue))
     app.include_router(voice_picker_routes(services.voice_catalog))
+    app.include_router(transcript_view_routes(services.transcripts))
     app.include_router(export_dialog_routes(services.takes, services.paths.forms))
     app.include_router(cover_routes(OpenedTexts(services.paths.library)))
     app.include_router(desktop_routes(services.paths, queues, shutdown or Shutdown()))
@@ -98,16 +102,11 @@ def api_routes(services: Services, recipes: SpeechRecipes) -> APIRouter:
             services.voices, services.voice_catalog, services.voice_builder, services.resolver.defaults, uploads
         )
     )
-    api.include_router(
-        job_routes(
-            services.resolver,
-            services.renderer,
-            services.transcription,
-            services.takes,
-            services.transcripts,
-            narration=services.narration_service,
-        )
+    jobs = ApiJobs(
+        services.resolver, services.renderer, services.transcription, services.transcripts, services.narration_service
     )
+    api.include_router(transcription_routes(jobs, uploads))
+    api.include_router(job_routes(jobs, services.takes, services.transcripts, services.narration_service, uploads))
     return api
 
 

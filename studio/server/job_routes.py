@@ -1,22 +1,19 @@
 """The jobs API, `/v1/jobs`, through which a client posts any recipe, polls it, cancels it and fetches its result."""
 
 import asyncio
-import threading
-from collections.abc import Callable
-from functools import partial
-from typing import Any
+from pathlib import Path
+from typing import Any, Literal
 
 from fastapi import APIRouter, Request
-from fastapi.responses import JSONResponse, Response
+from fastapi.responses import Response
+from pydantic import BaseModel, Field
 
 from studio.audio.encoding import SUFFIXES
-from studio.core.errors import BusyError, InputError
+from studio.core.errors import InputError
 from studio.core.formatting import join_words, shorten
 from studio.core.recipe import Recipe
-from studio.jobs.queue import Job
-from studio.jobs.render import RenderService
-from studio.jobs.resolve import RecipeResolver
-from studio.jobs.transcription import TranscriptionService
+from studio.core.tasks import TRANSCRIBE
+from studio.jobs.queue import JobState
 from studio.library.export_options import ExportOptions
 from studio.library.narration_records import NarrationResult
 from studio.library.take import Take, encode_export
@@ -25,12 +22,20 @@ from studio.library.transcript import TRANSCRIPT_SUFFIXES, Transcript, format_tr
 from studio.library.transcripts import TranscriptLibrary
 from studio.narration.recipes import NARRATE_TASK
 from studio.narration.service import NarrationService
+from studio.server.api_jobs import ApiJob, ApiJobs
 from studio.server.narration_jobs import describe_as_take, describe_narration, send_captions, send_narration
 from studio.server.openapi import JSON_TYPE, RECIPE, file_answers, request_body
-from studio.server.protocol import NotFoundError, NotReadyError, error_object, parse_json, read_body, status_and_code
+from studio.server.protocol import (
+    ErrorDetails,
+    NotFoundError,
+    NotReadyError,
+    error_object,
+    parse_json,
+    read_body,
+    status_and_code,
+)
+from studio.server.uploads import FORM_TYPE, UploadField, is_form, receive_form
 
-MAX_ACTIVE_JOBS = 16
-MAX_ENDED_JOBS = 500
 MEDIA_TYPES = {
     ".mp3": "audio/mpeg",
     ".m4a": "audio/mp4",
@@ -39,90 +44,72 @@ MEDIA_TYPES = {
     ".vtt": "text/vtt",
 }
 TAKE_FIELDS = ("id", "title", "seconds", "engine", "device", "precision", "seed", "warnings", "timings", "recipe")
-ApiJob = Job[Take] | Job[Transcript] | Job[NarrationResult]
 
 
-class ApiJobs:
-    """Submits the API's recipes up to a limit, and remembers their jobs so that clients can poll them."""
+class JobWithFile(BaseModel):
+    """The form of a job that transcribes an upload."""
 
-    def __init__(
-        self,
-        resolver: RecipeResolver,
-        renderer: RenderService,
-        transcription: TranscriptionService,
-        narration: NarrationService,
-    ) -> None:
-        self._resolver = resolver
-        self._renderer = renderer
-        self._transcription = transcription
-        self._narration = narration
-        self._lock = threading.Lock()
-        self._jobs: dict[str, ApiJob] = {}
+    file: UploadField = Field(description="Any audio or video file, which becomes the recipe's source.")
+    recipe: str = Field(f'{{"task": "{TRANSCRIBE.name}"}}', description="The recipe, as JSON.")
 
-    def submit(self, recipe: Recipe) -> ApiJob:
-        self._require_capacity()  # also checked first, since resolving a recipe may decode a long file
-        start = self._plan(recipe)
-        with self._lock:
-            self._require_capacity()
-            job = start()
-            self._jobs[job.id] = job
-            ended = [other for other in self._jobs.values() if not other.active]
-            for old in ended[:-MAX_ENDED_JOBS]:
-                del self._jobs[old.id]
-        return job
 
-    def all(self) -> list[ApiJob]:
-        return list(self._jobs.copy().values())
+class JobProgress(BaseModel):
+    """How far a running job has come in its present phase."""
 
-    def require(self, job_id: str) -> ApiJob:
-        if not (job := self._jobs.get(job_id)):
-            raise NotFoundError(f"There is no job {shorten(job_id, 40)!r}; if it ended long ago, see the library.")
-        return job
+    phase: str
+    fraction: float | None
+    remaining_s: float | None
+    message: str
 
-    def _plan(self, recipe: Recipe) -> Callable[[], ApiJob]:
-        """Check a recipe, and return the function that queues it."""
-        if recipe.task == NARRATE_TASK:
-            return partial(self._narration.start, self._narration.plan_recipe(recipe))
-        resolved = self._resolver.resolve(recipe)
-        if resolved.makes_text:
-            return partial(self._transcription.submit, resolved)
-        return partial(self._renderer.submit, resolved, time_words=True)
 
-    def _require_capacity(self) -> None:
-        if sum(job.active for job in self.all()) >= MAX_ACTIVE_JOBS:
-            raise BusyError(
-                f"The studio is busy with a full queue of {MAX_ACTIVE_JOBS} jobs; try again when one has ended."
-            )
+class JobStatus(BaseModel):
+    """A job's state, and its result or its error once it has ended."""
+
+    id: str
+    state: JobState
+    progress: JobProgress | None
+    warnings: list[str]
+    take: dict[str, Any] | None
+    narration: dict[str, Any] | None
+    transcript: dict[str, Any] | None
+    error: ErrorDetails | None
+
+
+class JobList(BaseModel):
+    """The jobs that were posted to the API, oldest first."""
+
+    object: Literal["list"] = "list"
+    data: list[JobStatus]
 
 
 def job_routes(
-    resolver: RecipeResolver,
-    renderer: RenderService,
-    transcription: TranscriptionService,
-    takes: TakeLibrary,
-    transcripts: TranscriptLibrary,
-    *,
-    narration: NarrationService,
+    jobs: ApiJobs, takes: TakeLibrary, transcripts: TranscriptLibrary, narration: NarrationService, uploads: Path
 ) -> APIRouter:
     router = APIRouter(prefix="/v1/jobs")
-    jobs = ApiJobs(resolver, renderer, transcription, narration)
+    body = request_body({JSON_TYPE: RECIPE, FORM_TYPE: JobWithFile.model_json_schema()})
 
-    @router.post("", status_code=202, openapi_extra=request_body({JSON_TYPE: RECIPE}))
-    async def create_job(request: Request) -> Response:
-        recipe = Recipe.from_mapping(parse_json(await read_body(request)), folder=None)
-        job = await asyncio.to_thread(jobs.submit, recipe)
-        return JSONResponse(_describe_job(job, narration), 202, {"Location": f"/v1/jobs/{job.id}"})
+    @router.post("", status_code=202, openapi_extra=body)
+    async def create_job(request: Request, response: Response) -> JobStatus:
+        """Queue a recipe. The job outlives its client, and its result goes to the library."""
+        if is_form(request):
+            jobs.require_capacity()
+            async with receive_form(request, JobWithFile, uploads) as form:
+                job = await asyncio.to_thread(jobs.submit_upload, _parse_recipe(form.recipe), form.file)
+        else:
+            job = await asyncio.to_thread(jobs.submit, _parse_recipe(await read_body(request)))
+        response.headers["Location"] = f"/v1/jobs/{job.id}"
+        return _describe_job(job, narration)
 
     @router.get("")
-    def list_jobs() -> dict[str, Any]:
-        return {"object": "list", "data": [_describe_job(job, narration) for job in jobs.all()]}
+    def list_jobs() -> JobList:
+        return JobList(data=[_describe_job(job, narration) for job in jobs.all()])
 
     @router.get("/{job_id}")
-    def get_job(job_id: str) -> dict[str, Any]:
+    def get_job(job_id: str) -> JobStatus:
         return _describe_job(jobs.require(job_id), narration)
 
     @router.delete("/{job_id}")
-    def cancel_job(job_id: str) -> dict[str, Any]:
+    def cancel_job(job_id: str) -> JobStatus:
         job = jobs.require(job_id)
         job.stop()
         return _describe_job(job, narration)
@@ -174,18 +161,22 @@ def _require_narration(job: ApiJob) -> NarrationResult:
     return job.value
 
 
-def _describe_job(job: ApiJob, narration: NarrationService) -> dict[str, Any]:
+def _parse_recipe(content: str | bytes) -> Recipe:
+    return Recipe.from_mapping(parse_json(content), folder=None)
+
+
+def _describe_job(job: ApiJob, narration: NarrationService) -> JobStatus:
     state = job.state  # read before the take, so that a client who sees "done" also gets the take
-    return {
-        "id": job.id,
-        "state": state,
-        "progress": _describe_progress(job) if state == "running" else None,
-        "warnings": job.warnings,
-        "take": _describe_take(job.value) if isinstance(job.value, Take | NarrationResult) else None,
-        "narration": describe_narration(job.value, narration) if isinstance(job.value, NarrationResult) else None,
-        "transcript": job.value.as_dict() if isinstance(job.value, Transcript) else None,
-        "error": job.error and error_object(*status_and_code(job.error), str(job.error)),
-    }
+    return JobStatus(
+        id=job.id,
+        state=state,
+        progress=_describe_progress(job) if state == "running" else None,
+        warnings=job.warnings,
+        take=_describe_take(job.value) if isinstance(job.value, Take | NarrationResult) else None,
+        narration=describe_narration(job.value, narration) if isinstance(job.value, NarrationResult) else None,
+        transcript=job.value.as_dict() if isinstance(job.value, Transcript) else None,
+        error=ErrorDetails(**error_object(*status_and_code(job.error), str(job.error))) if job.error else None,
+    )
 
 
 def _describe_take(take: Take | NarrationResult) -> dict[str, Any]:
@@ -194,11 +185,8 @@ def _describe_take(take: Take | NarrationResult) -> dict[str, Any]:
     return {name: getattr(take, name) for name in TAKE_FIELDS} | {"words": [word.as_dict() for word in take.words]}
 
 
-def _describe_progress(job: ApiJob) -> dict[str, Any]:
+def _describe_progress(job: ApiJob) -> JobProgress:
     progress = job.progress
-    return {
-        "phase": progress.phase,
-        "fraction": progress.fraction,
-        "remaining_s": job.remaining_s(),
-        "message": progress.label,
-    }
+    return JobProgress(
+        phase=progress.phase, fraction=progress.fraction, remaining_s=job.remaining_s(), message=progress.label
+    )

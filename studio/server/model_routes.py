@@ -7,9 +7,10 @@ from pydantic import BaseModel
 
 from studio.catalog.cards import cards_for
 from studio.core.formatting import shorten
-from studio.core.tasks import SPEAK
+from studio.core.tasks import SPEAK, TRANSCRIBE
 from studio.server.openai_requests import OPENAI_MODELS
 from studio.server.protocol import NotFoundError
+from studio.server.transcription_routes import OPENAI_TRANSCRIBERS
 
 
 class Model(BaseModel):
@@ -57,7 +58,7 @@ def model_routes() -> APIRouter:
 
 
 def _all_models() -> list[Model]:
-    return _models_for(SPEAK.name, OPENAI_MODELS)
+    return [*_models_for(SPEAK.name, OPENAI_MODELS), *_models_for(TRANSCRIBE.name, OPENAI_TRANSCRIBERS)]
 
 
 def _models_for(task: str, aliases: tuple[str, ...]) -> list[Model]:

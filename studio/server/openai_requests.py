@@ -47,9 +47,10 @@ class SpeechRequest(BaseModel):
     speed: float = Field(1, ge=0.25, le=4)
     instructions: str = Field("", max_length=4096)
     stream_format: Literal["audio", "sse"] = "audio"
-    # These two are our extensions to OpenAI's request.
+    # These are our extensions to OpenAI's request.
     stream: bool = True  # if false, the response waits for the whole file, whose header then states its length
     options: dict[str, Any] = {}  # any of the model's own options
+    word_times: bool = False  # if true, the server-sent events include the times of the words
 
     @model_validator(mode="before")
     @classmethod
@@ -81,6 +82,8 @@ class SpeechRecipes:
         self._catalog = catalog
 
     def translate(self, request: SpeechRequest) -> TranslatedRequest:
+        if request.word_times and request.stream_format != "sse":
+            raise FieldError.at("word_times", "A sound file cannot hold word times; set 'stream_format' to 'sse'.")
         voice = request.voice if "voice" in request.model_fields_set else DEFAULT_VOICE_ALIASES[0]
         recipe = self.build(request.model, voice, request.options | {"text": request.input})
         card = card_for(SPEAK.name, recipe.model)

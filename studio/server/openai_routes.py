@@ -2,9 +2,7 @@
 
 import asyncio
 import base64
-import json
 from collections.abc import AsyncIterator
-from urllib.parse import quote
 
 import numpy as np
 from fastapi import APIRouter, Request
@@ -14,25 +12,29 @@ from starlette.types import Receive, Scope, Send
 
 from studio.audio.live_encoding import MEDIA_TYPES, LiveEncoder
 from studio.core.errors import FieldError, StudioError
-from studio.core.events import Audio, WarningEvent
-from studio.core.formatting import replace_surrogates, shorten
+from studio.core.events import Audio, WarningEvent, WordTime
 from studio.jobs.resolve import RecipeResolver
 from studio.library.take import SYNTHETIC_SPEECH
 from studio.server.openai_requests import SpeechRecipes, SpeechRequest, TranslatedRequest
 from studio.server.openapi import file_answers, json_body
-from studio.server.protocol import error_object, parse_request, read_body, status_and_code
+from studio.server.protocol import (
+    EVENT_STREAM,
+    error_event,
+    parse_request,
+    read_body,
+    result_headers,
+    server_sent_event,
+)
 from studio.speech.options import NothingToSayError
 from studio.streaming.adapters import AsyncEventQueue
-from studio.streaming.events import AudioChunk, Failed, TurnDone, TurnStats
+from studio.streaming.events import AudioChunk, Failed, TurnDone, TurnStats, WordsTimed
 from studio.streaming.service import StreamService
 
 SPEECH_REQUEST = TypeAdapter(SpeechRequest)
 SAMPLE_RATE = 24_000
 SILENCE_S = 0.3
-EVENT_STREAM = "text/event-stream"
-# Clients refuse headers of over 16 kB.
-MAX_WARNING_HEADERS = 5
-MAX_WARNING_CHARS = 300
+
+Part = bytes | WordsTimed
 
 
 def speech_routes(recipes: SpeechRecipes, resolver: RecipeResolver, streams: StreamService) -> APIRouter:
@@ -82,6 +84,8 @@ class SpeechResponse(Response):
         sending = asyncio.create_task(self._send_audio(events, stream.resolved.card.id, send))
         disconnect = asyncio.ensure_future(receive())  # the body has been read, so nothing else can arrive
         try:
+            if self._request.word_times:
+                stream.report_word_times()
             stream.say(self._request.input)
             stream.end_turn()
             await asyncio.wait([sending, disconnect], return_when=asyncio.FIRST_COMPLETED)
@@ -102,15 +106,16 @@ class SpeechResponse(Response):
         encoder = LiveEncoder(
             request.response_format, SAMPLE_RATE, self._translated.tempo, SYNTHETIC_SPEECH, is_whole_file
         )
-        chunks = _encode_turn(events, encoder, warnings)
-        first = b"".join([chunk async for chunk in chunks]) if is_whole_file else await anext(chunks)
+        parts = _encode_turn(events, encoder, warnings)
+        first = [part async for part in parts] if is_whole_file else [await anext(parts)]
 
-        headers = _headers(EVENT_STREAM if is_sse else encoder.media_type, model, warnings)
+        media_type = EVENT_STREAM if is_sse else encoder.media_type
+        headers = [(b"content-type", media_type.encode()), *result_headers(model, warnings)]
         if is_whole_file and not is_sse:
-            headers.append((b"content-length", b"%d" % len(first)))
+            headers.append((b"content-length", b"%d" % sum(len(part) for part in first if isinstance(part, bytes))))
         await send({"type": "http.response.start", "status": 200, "headers": headers})
-        audio = _prepend(first, chunks)
-        async for body in _as_server_sent_events(audio) if is_sse else audio:
+        parts = _prepend(first, parts)
+        async for body in _as_server_sent_events(parts, self._translated.tempo) if is_sse else parts:
             await send({"type": "http.response.body", "body": body, "more_body": True})
         await send({"type": "http.response.body"})
 
@@ -130,12 +135,14 @@ class SilentResponse(SpeechResponse):
         await self._send_audio(events, str(self._translated.recipe.model), send)
 
 
-async def _encode_turn(events: AsyncEventQueue, encoder: LiveEncoder, warnings: list[str]) -> AsyncIterator[bytes]:
-    """Yield one turn's encoded audio, and add the turn's warnings to `warnings`."""
+async def _encode_turn(events: AsyncEventQueue, encoder: LiveEncoder, warnings: list[str]) -> AsyncIterator[Part]:
+    """Yield one turn's encoded audio and any word times, and add the turn's warnings to `warnings`."""
     while not isinstance(event := await events.get(), TurnDone):
         match event:
             case AudioChunk():
                 yield await asyncio.to_thread(encoder.add, event.audio)
+            case WordsTimed():
+                yield event
             case WarningEvent():
                 warnings.append(event.text)
             case Failed():
@@ -145,32 +152,26 @@ async def _encode_turn(events: AsyncEventQueue, encoder: LiveEncoder, warnings: 
     yield await asyncio.to_thread(encoder.finish)
 
 
-async def _prepend(first: bytes, rest: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
-    yield first
-    async for chunk in rest:
-        yield chunk
+async def _prepend(first: list[Part], rest: AsyncIterator[Part]) -> AsyncIterator[Part]:
+    for part in first:
+        yield part
+    async for part in rest:
+        yield part
 
 
-async def _as_server_sent_events(chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+async def _as_server_sent_events(parts: AsyncIterator[Part], tempo: float) -> AsyncIterator[bytes]:
     try:
-        async for chunk in chunks:
-            if chunk:
-                yield _server_sent_event("speech.audio.delta", audio=base64.b64encode(chunk).decode())
+        async for part in parts:
+            if isinstance(part, WordsTimed):
+                stretched = (
+                    WordTime(word.word, round(word.start_s / tempo, 3), round(word.end_s / tempo, 3))
+                    for word in part.words
+                )
+                yield server_sent_event("speech.audio.words", words=[word.as_dict() for word in stretched])
+            elif part:
+                yield server_sent_event("speech.audio.delta", audio=base64.b64encode(part).decode())
     except StudioError as error:
-        yield _server_sent_event("error", error=error_object(*status_and_code(error), str(error)))
+        yield error_event(error)
         raise  # abort the connection too, for clients that ignore unknown events
     usage = {"input_tokens": 0, "output_tokens": 0, "total_tokens": 0}
-    yield _server_sent_event("speech.audio.done", usage=usage)
-
-
-def _server_sent_event(kind: str, **fields: object) -> bytes:
-    return f"data: {json.dumps({'type': kind, **fields})}\n\n".encode()
-
-
-def _headers(media_type: str, model: str, warnings: list[str]) -> list[tuple[bytes, bytes]]:
-    headers = [("content-type", media_type), ("cache-control", "no-store"), ("x-tonewright-model", model)]
-    distinct_warnings = list(dict.fromkeys(warnings))
-    for warning in distinct_warnings[:MAX_WARNING_HEADERS]:
-        text = replace_surrogates(shorten(warning, MAX_WARNING_CHARS))
-        headers.append(("x-tonewright-warning", quote(text, safe=" ,;:'()")))
-    return [(name.encode(), value.encode()) for name, value in headers]
+    yield server_sent_event("speech.audio.done", usage=usage)

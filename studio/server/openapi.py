@@ -12,8 +12,9 @@ from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 from starlette.routing import BaseRoute
 
-from studio.catalog.cards import all_cards
-from studio.narration.recipes import NARRATE_TASK, options_schema
+from studio.catalog.cards import all_cards, cards_for
+from studio.core.tasks import SPEAK
+from studio.narration.recipes import NARRATE_TASK
 from studio.server.uploads import FORM_TYPE
 
 OPENAPI_PATH = "/openapi.json"
@@ -75,28 +76,21 @@ def _recipe_schemas() -> dict[str, Schema]:
         [(one, "validation") for one in classes], ref_template=SCHEMA_REFERENCE
     )
     variants = [
-        {
-            "title": f"{task} with {card.name}",
-            "type": "object",
-            "required": ["task"],
-            "additionalProperties": False,
-            "properties": {
-                "task": {"const": task},
-                "model": {"enum": [card.id, None]},
-                "options": references[card.options(task), "validation"],
-            },
-        }
+        _recipe_variant(f"{task} with {card.name}", task, [card.id], references[card.options(task), "validation"])
         for card, task in tasks
     ]
-    narration = {
-        "title": NARRATE_TASK,
+    narration_options = {"type": "object", "description": "The text or its file, and the rest as in docs/narration.md."}
+    speech_models = [card.id for card in cards_for(SPEAK.name)]
+    variants.append(_recipe_variant(NARRATE_TASK, NARRATE_TASK, speech_models, narration_options))
+    return {**definitions["$defs"], "Recipe": {"anyOf": variants}}
+
+
+def _recipe_variant(title: str, task: str, models: Iterable[str], options: Schema) -> Schema:
+    properties = {"task": {"const": task}, "model": {"enum": [*models, None]}, "options": options}
+    return {
+        "title": title,
         "type": "object",
-        "required": ["task", "options"],
+        "required": ["task"],
         "additionalProperties": False,
-        "properties": {
-            "task": {"const": NARRATE_TASK},
-            "model": {"type": ["string", "null"]},
-            "options": options_schema(),
-        },
+        "properties": properties,
     }
-    return {**definitions["$defs"], "Recipe": {"anyOf": [*variants, narration]}}

@@ -30,6 +30,7 @@ from studio.server.protocol import NotFoundError
 from studio.ui.rendering import render
 
 DOWNLOAD_TYPE = "application/octet-stream"
+UNCACHED = {"Cache-Control": "no-store"}
 NO_NARRATION = "That narration is not in the library; reload the page."
 TakeExtension = Literal["wav", "flac", "mp3", "opus", "m4a"]
 NarrationExtension = Literal["flac", "m4b", "mp3", "opus", "wav", "zip", "srt", "vtt", "words.vtt"]
@@ -51,7 +52,7 @@ def audio_file_routes(takes: TakeLibrary, voices: VoiceLibrary, narrations: Narr
     @router.get("/takes/{take_id}/lyrics/{extension}")
     def export_timed_lyrics(take_id: str, extension: Literal["lrc", "srt"]) -> Response:
         take = require_take(takes, take_id)
-        headers = _attachment_headers(export_name(take, f".{extension}"))
+        headers = attachment_headers(export_name(take, f".{extension}"))
         return Response(encode_timed_lyrics(take, f".{extension}"), media_type=DOWNLOAD_TYPE, headers=headers)
 
     @router.get("/voices/{voice_id}/{part}")
@@ -72,7 +73,7 @@ def audio_file_routes(takes: TakeLibrary, voices: VoiceLibrary, narrations: Narr
         if not (result := narrations.result(narration_id)):
             raise NotFoundError(NO_NARRATION)
         suffix = f".{extension}"
-        headers = _attachment_headers(result.download_name(suffix))
+        headers = attachment_headers(result.download_name(suffix))
         if extension in ("srt", "vtt"):
             captions = encode_captions(result, suffix, narrations.passages)
             return Response(captions, media_type=DOWNLOAD_TYPE, headers=headers)
@@ -85,11 +86,11 @@ def audio_file_routes(takes: TakeLibrary, voices: VoiceLibrary, narrations: Narr
 def download_take(take: Take, suffix: str, options: ExportOptions) -> Response:
     """Answer with an exported file. It is named "Artist - Title" if it was given a title, and else after the take."""
     stem = safe_file_name(" - ".join(filter(None, [options.artist, options.title]))) if options.title else ""
-    headers = _attachment_headers(stem + suffix if stem else export_name(take, suffix))
+    headers = attachment_headers(stem + suffix if stem else export_name(take, suffix))
     return Response(encode_export(take, suffix, options), media_type=DOWNLOAD_TYPE, headers=headers)
 
 
-def _attachment_headers(name: str) -> dict[str, str]:
+def attachment_headers(name: str) -> dict[str, str]:
     return {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(name, safe='')}"}
 
 

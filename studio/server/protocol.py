@@ -1,9 +1,10 @@
-"""Request parsing and error responses for the API's routes. Errors follow OpenAI's format."""
+"""What the API's routes share: request parsing, headers, events and errors, which follow OpenAI's format."""
 
 import asyncio
 import json
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Iterable
 from typing import Any, TypeVar
+from urllib.parse import quote
 
 from fastapi import Request
 from fastapi.responses import JSONResponse
@@ -17,6 +18,10 @@ T = TypeVar("T")
 MAX_BODY_BYTES = 1_000_000
 RETRY_AFTER_S = 2
 JOB_POLL_S = 0.02
+EVENT_STREAM = "text/event-stream"
+# Clients refuse headers of over 16 kB.
+MAX_WARNING_HEADERS = 5
+MAX_WARNING_CHARS = 300
 
 
 class NotFoundError(FieldError):
@@ -81,6 +86,24 @@ def error_object(status: int, code: str, message: str, param: str | None = None)
 def error_response(status: int, code: str, message: str, param: str | None = None) -> JSONResponse:
     headers = {"Retry-After": str(RETRY_AFTER_S)} if status == 429 else {}
     return JSONResponse({"error": error_object(status, code, message, param)}, status, headers)
+
+
+def server_sent_event(kind: str, **fields: object) -> bytes:
+    return f"data: {json.dumps({'type': kind, **fields})}\n\n".encode()
+
+
+def error_event(error: StudioError) -> bytes:
+    return server_sent_event("error", error=error_object(*status_and_code(error), str(error)))
+
+
+def result_headers(model: str, warnings: Iterable[str]) -> list[tuple[bytes, bytes]]:
+    """Return the headers that name the model which made an answer, and carry its warnings."""
+    headers = [("cache-control", "no-store"), ("x-tonewright-model", model)]
+    distinct_warnings = list(dict.fromkeys(warnings))
+    for warning in distinct_warnings[:MAX_WARNING_HEADERS]:
+        text = replace_surrogates(shorten(warning, MAX_WARNING_CHARS))
+        headers.append(("x-tonewright-warning", quote(text, safe=" ,;:'()")))
+    return [(name.encode(), value.encode()) for name, value in headers]
 
 
 async def read_body(request: Request) -> bytes:

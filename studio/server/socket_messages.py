@@ -8,7 +8,7 @@ from pydantic import Base64Bytes, BaseModel, ConfigDict, Field, TypeAdapter
 from studio.core.errors import InputError
 from studio.core.events import Audio, Progress, WarningEvent
 from studio.server.protocol import status_and_code
-from studio.streaming.events import AudioChunk, Failed, Interrupted, Saved, TurnDone, TurnStats
+from studio.streaming.events import AudioChunk, Failed, Interrupted, Saved, TurnDone, TurnStats, WordsTimed
 from studio.ui.messages import reword_for_page
 
 STATE_OF_PHASE = {"queued": "waiting", "download": "downloading", "convert": "compiling"}
@@ -32,6 +32,7 @@ class StartMessage(SocketMessage):
     options: dict[str, Any] = {}
     rate: SampleRate = 24_000
     keep: bool | Literal["page"] = False  # whether to record; the web UI's recording outlasts its socket
+    word_times: bool = False
 
     @property
     def is_from_page(self) -> bool:
@@ -71,12 +72,15 @@ CLIENT_MESSAGE = TypeAdapter[ClientMessage](Annotated[ClientMessage, Field(discr
 
 
 def event_message(
-    event: AudioChunk | Progress | WarningEvent | TurnDone | Interrupted | Saved | Failed, for_web_ui: bool = False
+    event: AudioChunk | WordsTimed | Progress | WarningEvent | TurnDone | Interrupted | Saved | Failed,
+    for_web_ui: bool = False,
 ) -> dict[str, Any]:
     """Return the JSON message that reports a stream's event to the client."""
     match event:
         case AudioChunk():
             return {"type": "progress", **_stats_json(event.stats)}
+        case WordsTimed(turn, words):
+            return {"type": "words", "turn": turn, "words": [word.as_dict() for word in words]}
         case Progress():
             message = " · ".join(filter(None, [event.label, event.detail]))
             return {"type": "status", "state": STATE_OF_PHASE.get(event.phase, "loading"), "message": message}
@@ -88,9 +92,9 @@ def event_message(
             return {"type": "interrupted"}
         case Saved():
             return {"type": "saved", "id": event.take.id}
-        case Failed(error, turn):
+        case Failed(error):
             message = reword_for_page(error.ui_message) if for_web_ui else str(error)
-            return {"type": "error", "code": status_and_code(error)[1], "message": message, "turn": turn}
+            return {"type": "error", "code": status_and_code(error)[1], "message": message, "turn": event.turn}
 
 
 def _stats_json(stats: TurnStats) -> dict[str, float | None]:

@@ -23,7 +23,16 @@ from studio.server.socket_messages import (
     event_message,
 )
 from studio.streaming.adapters import AsyncEventQueue
-from studio.streaming.events import AudioChunk, EventHandler, Failed, Interrupted, Ready, StreamEvent, TurnDone
+from studio.streaming.events import (
+    AudioChunk,
+    EventHandler,
+    Failed,
+    Interrupted,
+    Ready,
+    StreamEvent,
+    TurnDone,
+    WordsTimed,
+)
 from studio.streaming.recorder import SessionRecorder, delete_temporary_sessions
 from studio.streaming.service import StreamService
 from studio.streaming.stream import MAX_BACKLOG_CHARS, Stream
@@ -45,6 +54,8 @@ def speech_socket_routes(recipes: SpeechRecipes, streams: StreamService, takes: 
     def open_stream(start: StartMessage, on_event: EventHandler) -> Stream:
         recipe = recipes.build(start.model, start.voice, start.options)
         stream = streams.open(recipe, on_event)
+        if start.word_times:
+            stream.report_word_times()
         if start.is_from_page:
             stream.record_to(SessionRecorder.for_page(takes))
         elif start.keep:
@@ -97,7 +108,7 @@ class StreamForwarder:
         with suppress(*DISCONNECT_ERRORS):
             while True:
                 event = await self._events.get()
-                if not (self._pending_interruptions and isinstance(event, AudioChunk | TurnDone)):
+                if not (self._pending_interruptions and isinstance(event, AudioChunk | WordsTimed | TurnDone)):
                     await self._send(event)
 
     async def _send(self, event: StreamEvent) -> None:

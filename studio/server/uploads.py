@@ -6,7 +6,6 @@ from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager, closing
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import IO, Annotated, Any, TypeVar
 
 from fastapi import Request
@@ -15,6 +14,7 @@ from starlette.datastructures import FormData, UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
 
 from studio.core.errors import InputError, explain_write_errors
+from studio.core.files import ScratchFolder
 from studio.core.formatting import replace_surrogates, shorten
 from studio.server.protocol import MAX_BODY_BYTES, stream_body, validate_request
 
@@ -31,8 +31,12 @@ Form = TypeVar("Form", bound=BaseModel)
 class Upload:
     """A file that a client has sent. Its name is only for messages, and is no part of its path."""
 
-    path: Path
+    folder: ScratchFolder
     name: str
+
+    @property
+    def path(self) -> Path:
+        return self.folder.path / "upload"
 
 
 UploadField = Annotated[InstanceOf[Upload], WithJsonSchema({"type": "string", "format": "binary"})]
@@ -44,13 +48,10 @@ def is_form(request: Request) -> bool:
 
 @asynccontextmanager
 async def receive_form(request: Request, schema: type[Form], uploads: Path) -> AsyncIterator[Form]:
-    """Yield a request's validated form. Its file lies under `uploads` until the block ends."""
+    """Yield a request's validated form. Its file is deleted when the block ends, unless its folder is kept."""
     form = await _parse_form(request)
-    with explain_write_errors(uploads):
-        uploads.mkdir(parents=True, exist_ok=True)
-        folder = TemporaryDirectory(dir=uploads, ignore_cleanup_errors=True)
-    with folder:
-        fields = await asyncio.to_thread(_read_fields, form, Path(folder.name) / "upload")
+    with ScratchFolder(uploads) as folder:
+        fields = await asyncio.to_thread(_read_fields, form, folder)
         yield validate_request(TypeAdapter(schema), fields)
 
 
@@ -66,13 +67,13 @@ async def _parse_form(request: Request) -> FormData:
             raise InputError(f"The form is not valid ({cause}); send one file, as docs/api.md shows.") from None
 
 
-def _read_fields(form: FormData, path: Path) -> dict[str, Any]:
-    """Save the form's file at `path`, and return its fields. Empty ones are left out, and `name[]` makes a list."""
+def _read_fields(form: FormData, folder: ScratchFolder) -> dict[str, Any]:
+    """Save the form's file in the folder, and return its fields. Empty ones are left out, and `name[]` makes a list."""
     fields: dict[str, Any] = {}
     for name, value in form.multi_items():
         if isinstance(value, UploadFile):
-            _save(value.file, path)
-            fields[name] = Upload(path, shorten(replace_surrogates(value.filename or "The file"), MAX_NAME_CHARS))
+            fields[name] = Upload(folder, shorten(replace_surrogates(value.filename or "The file"), MAX_NAME_CHARS))
+            _save(value.file, fields[name].path)
         elif name.endswith("[]"):
             fields[name.removesuffix("[]")] = form.getlist(name)
         elif value:

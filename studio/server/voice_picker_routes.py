@@ -9,11 +9,11 @@ from fastapi.responses import FileResponse, HTMLResponse, Response
 
 from studio.jobs.queue import Job
 from studio.jobs.speech.voice_catalog import VoiceCatalog
+from studio.server.page_routes import UNCACHED
 from studio.server.protocol import wait_for_job
 from studio.ui.rendering import render
 from studio.ui.voice_search import describe_voice, find_voices, list_languages
 
-UNCACHED = {"Cache-Control": "no-store"}
 Search = Annotated[str, Query(max_length=200)]
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from studio.core.errors import StudioError
-from studio.core.events import Audio, Progress, WarningEvent
+from studio.core.events import Audio, Progress, WarningEvent, WordTime
 from studio.library.take import Take
 
 
@@ -29,6 +29,14 @@ class AudioChunk:
 
     audio: Audio
     stats: TurnStats
+
+
+@dataclass(frozen=True)
+class WordsTimed:
+    """Some words of a turn, as they were written, with their times from the start of the turn's audio."""
+
+    turn: int
+    words: tuple[WordTime, ...]
 
 
 @dataclass(frozen=True)
@@ -64,5 +72,5 @@ class Saved:
 
 
 # Progress reports whatever delays the speech: the queue, a download, compiling or loading.
-StreamEvent = AudioChunk | Progress | WarningEvent | Ready | TurnDone | Interrupted | Saved | Failed
+StreamEvent = AudioChunk | WordsTimed | Progress | WarningEvent | Ready | TurnDone | Interrupted | Saved | Failed
 EventHandler = Callable[[StreamEvent], None]  # a handler may block, which pauses the stream

@@ -14,7 +14,7 @@ import numpy as np
 from studio.audio.levels import db_to_amplitude, master
 from studio.audio.live_levels import LiveLoudnessNormalizer
 from studio.core.errors import BusyError, InputError, StudioError, to_studio_error
-from studio.core.events import Audio, WarningEvent
+from studio.core.events import Audio, Progress, WarningEvent, WordTime, WordTimesEvent
 from studio.core.log import logger
 from studio.core.options import Role
 from studio.jobs.language_check import LanguageGate, language_warnings
@@ -23,10 +23,21 @@ from studio.jobs.resolve import ResolvedRecipe
 from studio.speech.conversation import TurnChunk
 from studio.speech.options import SpeechOptions
 from studio.streaming.admission import StreamAdmission, StreamSlot
-from studio.streaming.events import AudioChunk, EventHandler, Failed, Interrupted, Ready, Saved, TurnDone, TurnStats
+from studio.streaming.events import (
+    AudioChunk,
+    EventHandler,
+    Failed,
+    Interrupted,
+    Ready,
+    Saved,
+    TurnDone,
+    TurnStats,
+    WordsTimed,
+)
 from studio.streaming.recorder import SessionRecorder
 from studio.streaming.segmenter import TurnPause, TurnSegment, TurnSegmenter
 from studio.streaming.synthesizer import GeneratedAudio
+from studio.streaming.utterance import Utterance
 
 MAX_BACKLOG_CHARS = 100_000  # a step that has neither text nor audio counts as one character
 BACKLOG_CHARS_PER_S = 100  # what a second of the user's audio counts as
@@ -46,6 +57,7 @@ class Turn:
     warnings: set[str] = field(default_factory=set)
     unrecorded_text: str = ""  # the text since its last audio
     pending_pause_s: float = 0  # marked before the stream's first audio, which gives the sample rate
+    unaligned: Utterance | None = None  # what is being said, if its words must be timed by listening to it
     is_over: bool = False
 
 
@@ -77,6 +89,7 @@ class Stream:
         self._synthesizer = slot.synthesizer
         self._normalizer = _create_normalizer(slot.synthesizer.options)
         self._recorder: SessionRecorder | None = None
+        self._reports_words = False
         self._rate: int | None = None
 
         self._changed = threading.Condition()
@@ -113,6 +126,10 @@ class Stream:
     def record_to(self, recorder: SessionRecorder) -> None:
         """Record the audio that follows, so that it can be saved as a take."""
         self._recorder = recorder
+
+    def report_word_times(self) -> None:
+        """Report `WordsTimed` from now on: before their audio if the model times its words, and otherwise after it."""
+        self._reports_words = True
 
     def warm_up(self) -> None:
         """Load the model if necessary, then report `Ready`."""
@@ -251,7 +268,7 @@ class Stream:
             loading = self._synthesizer.load(lambda: self._closed)
             warming = self._synthesizer.warm_up(lambda: self._closed or self._has_received_text)
             for event in chain(loading, warming):
-                if not isinstance(event, GeneratedAudio):
+                if isinstance(event, Progress | WarningEvent):
                     self._on_event(event)
         self._on_event(Ready())
 
@@ -278,7 +295,32 @@ class Stream:
                 self._emit_pending_pause(turn)
             else:
                 turn.unrecorded_text += segment.written
-                self._speak_chunk(turn, segment.chunk)
+                if self._reports_words and not self._synthesizer.options.TIMES_WORDS:
+                    self._speak_and_align(turn, segment)
+                else:
+                    self._speak_chunk(turn, segment.chunk)
+
+    def _speak_and_align(self, turn: Turn, segment: TurnSegment) -> None:
+        """Speak a segment. If it ends an utterance, listen to that for the times of its words."""
+        chunk = segment.chunk
+        utterance = turn.unaligned = turn.unaligned or Utterance(turn.stats.seconds)
+        utterance.written += segment.written
+        utterance.spoken += chunk.text
+        if chunk.passage:
+            utterance.language = chunk.passage.language
+        self._speak_chunk(turn, chunk)
+        if not chunk.closes:
+            return
+        turn.unaligned = None
+        if utterance.pieces and not turn.is_over:
+            audio = utterance.audio()
+            for event in self._synthesizer.align(audio, utterance.spoken, utterance.language, lambda: turn.is_over):
+                if isinstance(event, WordTimesEvent):
+                    self._emit_words(turn, utterance.place_words(event.words))
+
+    def _emit_words(self, turn: Turn, words: Iterable[WordTime]) -> None:
+        if self._reports_words:
+            self._on_event(WordsTimed(turn.stats.turn, tuple(words)))
 
     def _emit_pending_pause(self, turn: Turn) -> None:
         """Send the silence a second at a time, so that a long one takes little memory and can be interrupted."""
@@ -298,6 +340,10 @@ class Stream:
                     self._rate = event.audio.rate
                     self._emit_pending_pause(turn)
                     self._emit_audio(turn, self._normalizer.add(event.audio), event.work_s)
+                case WordTimesEvent():
+                    if not turn.unaligned:
+                        start_s = turn.stats.seconds + turn.pending_pause_s
+                        self._emit_words(turn, (word.shifted(start_s) for word in event.words))
                 case WarningEvent():
                     self._warn(turn, [event.text])
                 case _:
@@ -319,6 +365,8 @@ class Stream:
             first_audio_s=before.first_audio_s or time.perf_counter() - turn.started_at,
         )
         self._on_event(AudioChunk(audio, turn.stats))
+        if turn.unaligned:
+            turn.unaligned.pieces.append(audio)
         # Each turn starts a new line in the recording's text.
         text = turn.unrecorded_text if before.first_audio_s else f"\n{turn.unrecorded_text.lstrip()}"
         turn.unrecorded_text = ""

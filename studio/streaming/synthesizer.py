@@ -3,10 +3,11 @@
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 from queue import SimpleQueue
 from uuid import uuid4
 
-from studio.core.events import Audio, Event, Progress, WarningEvent
+from studio.core.events import Audio, Event, Progress, WarningEvent, WordTimesEvent
 from studio.jobs.loading import ModelLoader
 from studio.jobs.queue import Job, JobQueue
 from studio.jobs.resolve import ResolvedRecipe
@@ -28,7 +29,7 @@ class GeneratedAudio:
     work_s: float  # the time spent since the previous audio, not counting loading or compiling
 
 
-SynthesisEvent = Progress | WarningEvent | GeneratedAudio
+SynthesisEvent = Progress | WarningEvent | WordTimesEvent | GeneratedAudio
 CancelCheck = Callable[[], bool]
 
 
@@ -79,10 +80,19 @@ class StreamSynthesizer:
         self._last_active_at = time.monotonic()
 
     def say(self, chunk: TurnChunk, is_cancelled: CancelCheck) -> Iterator[SynthesisEvent]:
-        return self._submit(chunk, is_cancelled)
+        return self._submit(partial(self._load_and_speak, chunk), is_cancelled)
 
     def load(self, is_cancelled: CancelCheck) -> Iterator[SynthesisEvent]:
-        return self._submit(None, is_cancelled)
+        return self._submit(partial(self._load_and_speak, None), is_cancelled)
+
+    def align(self, audio: Audio, text: str, language: str, is_cancelled: CancelCheck) -> Iterator[SynthesisEvent]:
+        """Find when each word of a text is spoken in its audio, for a model that cannot tell."""
+
+        def work(job: Job[None], call: SynthesisCall) -> None:
+            call.is_loading = True  # so that an interruption does not unload the model that listens
+            call.events.put(WordTimesEvent(self._transcriber.align(audio, text, language, job)))
+
+        return self._submit(work, is_cancelled)
 
     def warm_up(self, is_cancelled: CancelCheck) -> Iterator[Progress]:
         """Synthesize a few words and discard them, since a model's first words are slow."""
@@ -113,10 +123,12 @@ class StreamSynthesizer:
         if worker := self._loaded_worker():
             worker.forget_stream(self._stream_id)
 
-    def _submit(self, chunk: TurnChunk | None, is_cancelled: CancelCheck) -> Iterator[SynthesisEvent]:
-        """Queue a job that loads the model and speaks the chunk, if there is one, and yield the job's events."""
+    def _submit(
+        self, work: Callable[[Job[None], SynthesisCall], None], is_cancelled: CancelCheck
+    ) -> Iterator[SynthesisEvent]:
+        """Queue some work as a job, and yield the job's events."""
         call = SynthesisCall(is_cancelled)
-        job = Job[None](JOB_KIND, self.resolved.card.name, lambda job: self._run_job(chunk, job, call), call.events.put)
+        job = Job[None](JOB_KIND, self.resolved.card.name, lambda job: work(job, call), call.events.put)
         job.model = self.resolved.card.id
         job.urgent = True
 
@@ -137,7 +149,7 @@ class StreamSynthesizer:
         if job.error and not is_cancelled():
             raise job.error
 
-    def _run_job(self, chunk: TurnChunk | None, job: Job[None], call: SynthesisCall) -> None:
+    def _load_and_speak(self, chunk: TurnChunk | None, job: Job[None], call: SynthesisCall) -> None:
         call.is_loading = True
         self.resolved = self.resolved.with_transcript(self._transcriber, job)
         self._fetch_files(chunk, job)
@@ -178,7 +190,7 @@ class StreamSynthesizer:
                     job.report(event)
                 case Progress():
                     job.progress = event
-                case WarningEvent():
+                case WarningEvent() | WordTimesEvent():
                     call.events.put(event)
                 case Audio():
                     call.events.put(GeneratedAudio(event, self._work_s))

@@ -1,4 +1,4 @@
-"""This module builds the web UI: it gives each of the eight tabs the services that it uses, and mounts the page."""
+"""This module builds the web UI: it gives each of the nine tabs the services that it uses, and mounts the page."""
 
 from contextlib import suppress
 
@@ -21,11 +21,21 @@ from studio.ui.tabs.music import add_music_tab
 from studio.ui.tabs.narration import NarrationTab
 from studio.ui.tabs.realtime import RealtimeTab
 from studio.ui.tabs.rework import add_rework_tab
+from studio.ui.tabs.transcribe import TranscribeTab
 from studio.ui.tabs.welcome import WelcomeTab
 from studio.ui.widgets.music_panel import MusicServices
 from studio.ui.widgets.take_cards import TakeCards
 
-STYLES = ("studio.css", "player.css", "cloning.css", "realtime.css", "narration.css", "export.css", "voice_picker.css")
+STYLES = (
+    "studio.css",
+    "player.css",
+    "cloning.css",
+    "realtime.css",
+    "narration.css",
+    "export.css",
+    "transcript.css",
+    "voice_picker.css",
+)
 SCRIPTS = (
     "window.js",
     "player.js",
@@ -122,16 +132,18 @@ def build_page(services: Services, form_saver: FormSaver) -> gr.Blocks:
                 narration = _add_narration_tab(tab, services, take_cards)
             with gr.Tab("Realtime", id="speak") as tab:
                 realtime = _add_realtime_tab(tab, services, take_cards)
+            with gr.Tab("Transcribe", id="transcribe"):
+                transcribe = _add_transcribe_tab(services, take_cards)
             with gr.Tab("Library", id="library"):
                 library_feed = add_library_tab(services.takes, take_cards)
             with gr.Tab("Models", id="models"):
                 ModelsTab(services.models, services.renderer.estimator, services.paths)
 
-        tabs = FormTabs(tab_bar, music, rework, cloning, realtime, narration)
+        tabs = FormTabs(tab_bar, music, rework, cloning, realtime, narration, transcribe)
         router = TabRouter(tabs, music_services, services.voices)
-        feeds = [feed for section in (welcome, music, rework, cloning, realtime) for feed in section.feeds]
+        sections = (welcome, music, rework, cloning, narration, realtime, transcribe)
+        feeds = [feed for section in sections for feed in section.feeds]
         _connect_router(router, [*feeds, library_feed], open_button)
-        sections = (welcome, music, rework, cloning, narration, realtime)
         form_saver.connect(page, [form for section in sections for form in section.saved_forms])
 
     for event in page.fns.values():
@@ -196,6 +208,20 @@ def _add_realtime_tab(tab: gr.Tab, services: Services, take_cards: TakeCards) ->
         catalog=services.voice_catalog,
         defaults=services.resolver.defaults,
         models=services.models,
+        take_cards=take_cards,
+    )
+
+
+def _add_transcribe_tab(services: Services, take_cards: TakeCards) -> TranscribeTab:
+    return TranscribeTab(
+        resolver=services.resolver,
+        transcription=services.transcription,
+        transcripts=services.transcripts,
+        takes=services.takes,
+        narrations=services.narrations,
+        queue=services.queue,
+        models=services.models,
+        uploads=services.paths.uploads,
         take_cards=take_cards,
     )
 

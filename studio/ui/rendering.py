@@ -7,6 +7,7 @@ from typing import Any
 import gradio as gr
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from studio.catalog.cards import all_cards
 from studio.core.formatting import format_duration, format_size, format_timestamp
 from studio.core.paths import BUNDLED
 from studio.core.plan import Plan
@@ -36,6 +37,7 @@ _TEMPLATES.filters |= {
     "audio_length": _format_length,
     "timestamp": format_timestamp,
     "tenths": _format_tenths,
+    "model_name": lambda model: card.name if (card := all_cards().get(model)) else model,
     "plan": lambda take: str(Plan(take.engine, take.device, take.precision)),
 }
 
@@ -49,6 +51,11 @@ def render(template: str, **values: Any) -> str:
 
     html = _TEMPLATES.get_template(f"{template}.html").render(values).strip()
     return WARNING_OR_FAILURE.sub(reword, html)
+
+
+def template_macros(template: str) -> Any:
+    """Return an object whose attributes are a template's macros."""
+    return _TEMPLATES.get_template(f"{template}.html").module
 
 
 def render_notice(text: str, kind: str) -> str:

@@ -28,6 +28,7 @@ from studio.ui.tabs.music import TextToMusicPanel
 from studio.ui.tabs.narration import NarrationTab
 from studio.ui.tabs.realtime import RealtimeTab
 from studio.ui.tabs.rework import ReworkPanel
+from studio.ui.tabs.transcribe import TranscribeTab
 from studio.ui.widgets.lora_picker import add_lora
 from studio.ui.widgets.model_panels import ModelPanels
 from studio.ui.widgets.music_panel import MusicServices
@@ -43,6 +44,7 @@ class FormTabs:
     cloning: CloningTab
     realtime: RealtimeTab
     narration: NarrationTab
+    transcribe: TranscribeTab
 
 
 class TabRouter:
@@ -56,8 +58,9 @@ class TabRouter:
         self._renderer = services.renderer
         self._voices = voices
         self.inputs = tabs.music.inputs | tabs.rework.inputs | tabs.cloning.inputs | tabs.realtime.inputs
+        self.inputs |= tabs.transcribe.inputs
         self.outputs: list[Any] = [tabs.bar]
-        for tab in (tabs.music, tabs.rework, tabs.cloning, tabs.realtime, tabs.narration):
+        for tab in (tabs.music, tabs.rework, tabs.cloning, tabs.realtime, tabs.narration, tabs.transcribe):
             self.outputs += tab.outputs
 
     def on_card_button(self, values: Values, event: gr.EventData) -> Updates:
@@ -66,6 +69,13 @@ class TabRouter:
         with show_errors():
             if event.action == "use":
                 return cloning.open_voice(self._voices.require(str(event.subject)))
+            if event.action in self._tabs.transcribe.ACTIONS:
+                return self._tabs.transcribe.act(event.action, str(event.subject), values) | self._open_tab(
+                    "transcribe"
+                )
+            if event.action == "dub":
+                with self._tabs.transcribe.subtitles(str(event.subject)) as (file, name):
+                    return self._tabs.narration.open_file(file, name) | self._open_tab("narration")
             if not (take := self._takes.get(str(event.subject))):
                 raise InputError("That take is no longer in the library.")
             if event.action == "send":

@@ -26,6 +26,7 @@ from studio.jobs.queue import Job
 from studio.library.recipe_files import read_recipe, read_tag
 from studio.library.take import export_name
 from studio.library.takes import TakeLibrary, import_audio
+from studio.server.api_jobs import ApiJobs
 from studio.server.job_routes import job_routes
 from studio.server.page_routes import audio_file_routes
 from tests.support.checkpoint import write_lora
@@ -187,17 +188,13 @@ def test_the_rescue_file_holds_nothing_private(services, tmp_path, monkeypatch):
 def test_the_pages_download_and_the_apis_hold_nothing_private(services, takes, monkeypatch):
     take, server = takes["talk"], FastAPI()
     monkeypatch.setattr(
-        services.renderer, "submit", lambda resolved: services.queue.add(Job("speak", "", lambda job: take))
+        services.renderer, "submit", lambda resolved, **_: services.queue.add(Job("speak", "", lambda job: take))
+    )
+    jobs = ApiJobs(
+        services.resolver, services.renderer, services.transcription, services.transcripts, services.narration_service
     )
     server.include_router(
-        job_routes(
-            services.resolver,
-            services.renderer,
-            services.transcription,
-            services.takes,
-            services.transcripts,
-            narration=services.narration_service,
-        )
+        job_routes(jobs, services.takes, services.transcripts, services.narration_service, services.paths.uploads)
     )
     server.include_router(audio_file_routes(services.takes, services.voices, services.narrations))
     client = TestClient(server)

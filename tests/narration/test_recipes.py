@@ -11,6 +11,7 @@ from fastapi.testclient import TestClient
 
 from studio import InputError, Studio
 from studio.core.errors import StudioError
+from studio.server.api_jobs import ApiJobs
 from studio.server.job_routes import job_routes
 from tests.support.helpers import is_one_sentence
 from tests.support.narration import cover_colour, picture, tags_of
@@ -24,8 +25,10 @@ def recipe(**options):
 
 @pytest.fixture
 def client(services):
-    others = services.resolver, services.renderer, services.transcription, services.takes, services.transcripts
-    (app := FastAPI()).include_router(job_routes(*others, narration=services.narration_service))
+    narration = services.narration_service
+    jobs = ApiJobs(services.resolver, services.renderer, services.transcription, services.transcripts, narration)
+    routes = job_routes(jobs, services.takes, services.transcripts, narration, services.paths.uploads)
+    (app := FastAPI()).include_router(routes)
     return TestClient(app)
 
 

@@ -10,7 +10,7 @@ import pytest
 
 from studio.core.events import Progress
 from studio.hardware.planner import PlanPreference
-from studio.server.job_routes import MAX_ACTIVE_JOBS
+from studio.server.api_jobs import MAX_ACTIVE_JOBS
 from tests.support.api import decoded, occupied
 from tests.support.helpers import ROOT, wait_until
 from tests.support.packs import Pack

@@ -20,7 +20,17 @@ from tests.support.helpers import ROOT
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 FAKE_MICROPHONE = ["--use-fake-device-for-media-stream", "--use-fake-ui-for-media-stream"]
 MARKUP = "<img src=x onerror=\"document.title='run'\"> ${1+1} {{2}}"
-TABS = ["Welcome", "Text to music", "Repaint", "Voice cloning", "Narration", "Realtime", "Library", "Models"]
+TABS = [
+    "Welcome",
+    "Text to music",
+    "Repaint",
+    "Voice cloning",
+    "Narration",
+    "Realtime",
+    "Transcribe",
+    "Library",
+    "Models",
+]
 PATIENCE_MS = 150_000
 expect.set_options(timeout=PATIENCE_MS)
 

@@ -90,6 +90,7 @@ class NarrationTab:
             with gr.Column(min_width=320):
                 self._feed = NarrationFeed(narration, voices, queue, models, take_cards)
 
+        self.feeds = [self._feed.view]
         self.outputs = [self._opened_key, self._text, self._close_button]
         self._connect(tab)
         stop.click(lambda: queue.stop(NARRATE_TASK))

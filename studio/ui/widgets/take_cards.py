@@ -5,11 +5,11 @@ from pathlib import Path
 
 import gradio as gr
 
-from studio.catalog.cards import Card, all_cards
+from studio.catalog.cards import Card, all_cards, card_named
 from studio.catalog.tasks import StoredRecipe, option_value
 from studio.core.formatting import join_words
 from studio.core.options import Role
-from studio.core.tasks import MUSIC, SPEAK
+from studio.core.tasks import MUSIC, SPEAK, TRANSCRIBE
 from studio.jobs.drafts import can_finish
 from studio.jobs.models import ModelService
 from studio.jobs.queue import Job, JobQueue
@@ -97,6 +97,8 @@ class TakeCards:
 
     def _describe_job(self, recipe: StoredRecipe) -> str:
         """Return a line that tells a job from the others, such as "Repaint of 5 to 12 s · seed 7 · folk, fiddle"."""
+        if recipe["task"] == TRANSCRIBE.name:
+            return card_named(recipe["model"]).name
         seed = option_value(Role.VARIATION_SEED, recipe)
         lora = option_value(Role.LORA, recipe)
         parts = [

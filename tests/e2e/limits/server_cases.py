@@ -88,7 +88,7 @@ def case_page_request_size(folder):
 def case_upload_size(folder):
     assert server().get("/config").json()["max_file_size"] == 2**31  # by which the browser refuses before it sends
     server().post("/gradio_api/upload", files={"files": bytes(40_000_000)}).raise_for_status()
-    for path in ("/gradio_api/upload", "/v1/audio/voices"):
+    for path in ("/gradio_api/upload", "/v1/audio/voices", "/v1/audio/transcriptions", "/v1/jobs"):
         assert flood(path, FORM, stated=10 * FAR)[0] == 413
     endless_field = b'--edge\r\nContent-Disposition: form-data; name="name"\r\n\r\n'
     assert flood("/v1/audio/voices", FORM, start=endless_field)[0] == 400

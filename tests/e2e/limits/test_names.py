@@ -14,7 +14,7 @@ from studio.audio.encoding import SUFFIXES
 from studio.audio.long_files import ChapterMarker, write_blocks
 from studio.core.events import Audio
 from studio.library.take import export_name
-from studio.server.page_routes import _attachment_headers
+from studio.server.page_routes import attachment_headers
 from tests.support.helpers import add_take, tone
 
 ODD = '../C:\\a\r\nX-Y: z; title="b" #[CHAPTER] <i>%s %0A $(c) `d` {0} 夜🎉'
@@ -34,7 +34,7 @@ def test_any_title_makes_one_file_name_and_one_header(take, tmp_path, title):
     assert PureWindowsPath(name).name == PurePosixPath(name).name == name
     assert not PureWindowsPath(name).is_reserved()
     assert not name.startswith((".", "-"))
-    header = _attachment_headers(name)["Content-Disposition"].removeprefix("attachment; filename*=UTF-8''")
+    header = attachment_headers(name)["Content-Disposition"].removeprefix("attachment; filename*=UTF-8''")
     assert unquote(header) == name
     assert not set(header) & set('\r\n"; ')
 
