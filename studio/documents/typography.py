@@ -64,7 +64,7 @@ CONJUNCTIONS = {"and", "or", "und", "oder", "bis", "en", "of"}  # as in "pre- an
 
 def read_superscripts(text: str) -> str:
     """Write a raised exponent in superscript figures and an ending such as "th" in line, and drop a note's mark."""
-    if SUPERSCRIPT_START not in text:
+    if SUPERSCRIPT_START not in text and SUPERSCRIPT_END not in text:
         return text
     text = SUPERSCRIPT.sub(_read_superscript, text.replace(SUPERSCRIPT_END + SUPERSCRIPT_START, ""))
     return text.replace(SUPERSCRIPT_START, "").replace(SUPERSCRIPT_END, "")

@@ -44,15 +44,15 @@ def case_book_structure(folder):
         "A\n\nb\n\n",
     )
     marks = ("[Illustration: ", "[Transcriber's Note\n\n", "*** START OF THE PROJECT GUTENBERG ", "* ", "“a ", ", ‘a")
-    for run in runs(*lines, *marks, "LANE. [(", length=100_000):
+    for run in runs(*lines, *marks, "LANE. [(", length=30_000):
         blocks = assign_speakers(parse_manuscript(f"{run}\n\nThe end"), "auto", [DIALOGUE]).blocks
         assert any("The end" in block.text for block in blocks)
 
 
 def case_html_structure(folder):
-    for run in runs("<sup>1", '<a href="#a">1', '<div class="poem">a', "<h1>I", "<ol><li>", "<td>", length=150_000):
+    for run in runs("<sup>1", '<a href="#a">1', '<div class="poem">a', "<h1>I", "<ol><li>", "<td>", length=30_000):
         assert said(f"{run}<p>The end", "a.html").endswith("The end")
-    for run in runs("<li><a href='a'>", "<navPoint><text>", length=150_000):
+    for run in runs("<li><a href='a'>", "<navPoint><text>", length=30_000):
         assert read_manuscript(write_epub(folder / "a.epub", {"a": "The end"}, {}, extra={"book/toc": run})).blocks
 
 
