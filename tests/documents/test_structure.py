@@ -7,6 +7,8 @@ from studio.documents.chapters import list_chapters, parse_chapter_numbers, sele
 from studio.documents.dialogue import has_dialogue
 from studio.documents.loading import assign_speakers, parse_manuscript
 from studio.documents.manuscript import DIALOGUE, Manuscript, TextBlock
+from studio.library.narration_records import Fix, Narration, NarrationOptions, blocks_by_key
+from studio.narration.fixes import apply_fixes, carry_over_fixes
 from studio.narration.script import LINE_S, SCENE_S, STANZA_S, build_script
 from studio.speech.options import SpeechOptions
 from studio.text.passages import CLAUSE_S, PARAGRAPH_S
@@ -250,9 +252,15 @@ def test_what_only_looks_like_a_play_keeps_every_word(text):
     assert body_texts(assign_speakers(parse_manuscript(text), "auto", ())) == text.split("\n\n")
 
 
-def test_a_play_that_an_earlier_version_stored_keeps_its_blocks_and_so_its_fixes():
+def test_a_play_that_an_earlier_version_stored_keeps_its_blocks_and_its_fixes_follow_a_new_reading():
     stored = Manuscript(tuple(map(TextBlock, PLAY.split("\n\n"))))
     assert assign_speakers(stored, "auto", ()) == stored
+    key, block = list(blocks_by_key(stored).items())[-2]
+    fix = Fix.create(key, block.text.index("Good"), "Good day.", "Good night.")
+    earlier = Narration(manuscript=stored, direction=NarrationOptions(), fixes=(fix,))
+    again = Narration(manuscript=parse_manuscript(PLAY), direction=NarrationOptions())
+    fixed = apply_fixes(blocks_by_key(again.cast_manuscript()), carry_over_fixes(earlier, again))
+    assert ("LANE", "Good night.") in [(block.speaker, block.text) for block in fixed.values()]
 
 
 @pytest.mark.parametrize(
