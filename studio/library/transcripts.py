@@ -57,10 +57,12 @@ class TranscriptLibrary:
         content = json.dumps(record, ensure_ascii=False).encode(errors="backslashreplace")
         write_atomically(self.folder_of(transcript.id) / RECORD, content)
 
-    def all(self) -> list[Transcript]:
-        """Return the transcripts that this version can read, newest first."""
-        found = []
-        for file in self.folder.glob(f"*/{RECORD}"):
+    def all(self, limit: int | None = None) -> list[Transcript]:
+        """Return the transcripts that this version can read, newest first. Those past `limit` are not read."""
+        found: list[Transcript] = []
+        for file in sorted(self.folder.glob(f"*/{RECORD}"), reverse=True):  # an id begins with its time
+            if len(found) == limit:
+                break
             try:
                 found.append(self.require(file.parent.name))
             except StudioError as error:

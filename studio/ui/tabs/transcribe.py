@@ -147,7 +147,7 @@ class TranscribeTab:
         yield from download_items(self._models, self._requested_cards)
         jobs = self._queue.jobs(TRANSCRIBE.name)
         yield from self._take_cards.job_items(jobs, results="sentences")
-        transcripts = self._transcripts.all()
+        transcripts = self._transcripts.all(limit=pages * TRANSCRIPTS_PER_PAGE + 1)
         for transcript in transcripts[: pages * TRANSCRIPTS_PER_PAGE]:
             yield transcript.id, render("transcript", transcript=transcript)
         if len(transcripts) > pages * TRANSCRIPTS_PER_PAGE:

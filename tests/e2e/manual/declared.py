@@ -16,9 +16,12 @@ from studio.core.plan import ENGINES, PRECISIONS
 from studio.diagnostics import bench
 from studio.diagnostics.doctor import describe_computer
 from studio.library.narration_records import NarrationOptions
+from studio.server.job_routes import JobWithFile
 from studio.server.openai_requests import DEFAULT_VOICE_ALIASES, SpeechRequest
 from studio.server.protocol import ERROR_CODES
 from studio.server.socket_messages import ClientMessage
+from studio.server.transcription_routes import TranscriptionRequest
+from studio.server.voice_routes import NewVoice
 from tests.support.helpers import ROOT
 
 LIMITS = {"minimum": ">=", "exclusiveMinimum": ">", "maximum": "<=", "maxLength": "length <=", "maxItems": "length <="}
@@ -39,6 +42,9 @@ def declared_surface():
             yield f"options of {task} with {card.id}", _members(card.options(task))
     yield "options of a narration", _members(NarrationOptions)
     yield "request to POST /v1/audio/speech", _members(SpeechRequest)
+    yield "request to POST /v1/audio/transcriptions", _members(TranscriptionRequest)
+    yield "request to POST /v1/audio/voices", _members(NewVoice)
+    yield "form of POST /v1/jobs", _members(JobWithFile)
     yield "voices that stand for the default", DEFAULT_VOICE_ALIASES
     yield "error codes", [f"{status} {code}" for _, status, code in ERROR_CODES]
     for message in get_args(ClientMessage):

@@ -81,7 +81,7 @@ def _command_output():
 def _socket_events(client):
     """Run this before the model is loaded, so that the socket also sends a `status` event."""
     steps = {
-        "ready": [{"type": "start", "keep": True}],
+        "ready": [{"type": "start", "keep": True, "word_times": True}],
         "done": [{"type": "text", "text": "Good morning 🌞."}, {"type": "end"}],
         "saved": [{"type": "save"}],
         "interrupted": [{"type": "interrupt"}],
@@ -103,7 +103,7 @@ def _http_responses(client):
     paths = get_openapi(title="-", version="-", routes=client.app.routes)["paths"]
     public = [path for path in paths if re.match(r"/health|/v1/\w", path)]
     yield "routes", sorted(f"{method.upper()} {path}" for path in public for method in paths[path])
-    for path in ("/health", "/v1/models", "/v1/audio/voices"):
+    for path in ("/health", "/v1/models", "/v1/audio/models", "/v1/audio/voices"):
         yield f"answer to GET {path}", _keys(client.get(path).json())
     yield "answer to a fault", _keys(client.get("/v1/jobs/none").json())
     guarded = TestClient(AccessGuard(client.app, "token"))
@@ -111,7 +111,7 @@ def _http_responses(client):
         yield "error codes", [f"{refusal.status_code} {refusal.json()['error']['code']}"]
     speech = client.post("/v1/audio/speech", json={"input": "Good morning 🌞."})
     yield "headers of speech", [name for name in speech.headers if name.startswith("x-tonewright")]
-    events = client.post("/v1/audio/speech", json={"input": "Hello.", "stream_format": "sse"}).text
+    events = client.post("/v1/audio/speech", json={"input": "Hello.", "stream_format": "sse", "word_times": True}).text
     for event in map(json.loads, re.findall("data: (.*)", events)):
         yield f"event {event['type']}", _keys(event)
     for text, state in ((f"{WORDS} " * 300, "running"), (WORDS, "done")):
