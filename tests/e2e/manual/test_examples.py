@@ -36,7 +36,7 @@ LEFT_OUT = {
     r"ray start|--ray": "it needs a cluster, and would listen beyond loopback; tests/cluster has one",
     r"--device (gpu|npu|cuda)|engines\.cuda": "it needs that chip, or the full-size packs",
     r"COMMAND THAT RUNS": "it needs the makers' own code",
-    r"benchmarks/(soak|library|book|chapter_list|proofing|batching)": "it is a benchmark that runs for long",
+    r"benchmarks/(voices|soak|library|book|chapter_list|proofing|batching)": "it is a benchmark that runs for long",
     r"\b(ARGS|ID|MODEL|FOLDER|NAME|FILE)\b": "it is a pattern",
 }
 IN_BLOCKS = [words for page in PAGES for one in examples(page) if one.kind == "sh" and (words := studio_arguments(one))]
