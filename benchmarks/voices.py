@@ -12,6 +12,7 @@ Set TONEWRIGHT_MODELS to the models root, and TONEWRIGHT_HOME to a folder that k
 import argparse
 import json
 import re
+import sys
 import time
 import wave
 from collections.abc import Callable
@@ -60,7 +61,9 @@ def count_word_errors(services: Services, audio: Audio) -> float:
     heard = services.queue.add(Job[str]("listen", "", lambda job: services.transcriber.transcribe(audio, job, "en")))
     texts = (" ".join(spell_out(text)) for text in (" ".join(SENTENCES), heard.result()))
     said, understood = (" ".join(re.findall(r"[\w']+", text.lower())) for text in texts)
-    return round(jiwer.wer(said, understood), 4)
+    errors = jiwer.process_words(said, understood)
+    print(jiwer.visualize_error_counts(errors), file=sys.stderr)
+    return round(errors.wer, 4)
 
 
 def speak(services: Services, voice: str, text: str) -> Take:
@@ -185,8 +188,8 @@ def measure_runtimes(services: Services, voices: list[str]) -> dict[str, Any]:
     (phonemes,) = make_phonemiser("en", "US").sentences(text)
     for precision in ("fp32", "bf16"):
         model = kokoro.Kokoro(folder, open_engine(precision))
-        spoken = model.synthesize(model.read_styles(VOICES[0]), 1, np.random.default_rng(1), phonemes)
-        waveforms[f"the studio at {precision}"] = spoken.audio.samples
+        decode = model.encode(model.read_styles(VOICES[0]), 1, np.random.default_rng(1), phonemes, raw=True)
+        waveforms[f"the studio at {precision}"] = decode().audio.samples
     phase_errors = np.abs(own_spectrum - spectrum)[0, signals.BINS :]
     return {
         "share of the source's phases that differ by over 1 radian": round(float((phase_errors > 1).mean()), 2),

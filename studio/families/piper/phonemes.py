@@ -8,6 +8,7 @@ from studio.speech.phoneme_speech import Phonemiser
 from studio.text import espeak
 
 ARABIC = "ar"
+HEBREW = "he"
 
 
 class EspeakPhonemiser:
@@ -70,9 +71,7 @@ class HebrewPhonemiser:
         return ["".join(sentence) for sentence in self._phonemizer.phonemize(text)]
 
     def word(self, word: str) -> str:
-        from piper.hebrew.hebrew_ipa import hebrew_to_ipa
-
-        return hebrew_to_ipa(word)  # its consonants are enough to find it
+        return espeak.phonemize_word(word, HEBREW)  # its consonants are enough to find it
 
 
 def make_phonemiser(config: VoiceConfig) -> Phonemiser:
