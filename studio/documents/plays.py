@@ -29,7 +29,7 @@ DIRECTION_IN_ANY_BRACKETS = regex.compile(rf"({BRACKETED}|{UNCLOSED}|{PARENTHESI
 UNBRACKETED_DIRECTION = regex.compile(
     r"(?s)\s*(?:(?:Enter|Re-enter|Exit|Exeunt) \p{Lu}.*|Exeunt.*|Exit\.|_[^_]+_\W*|\P{Ll}+)"
 )
-MIN_SPEECH_SHARE = 0.4  # of a play's paragraphs
+MIN_SPEECH_SHARE = 0.4  # of a play's paragraphs, other than its directions
 MIN_UNMARKED_SPEECHES = 20  # where neither capitals, acts nor directions show that the text is a play
 
 
@@ -40,16 +40,21 @@ def find_characters(paragraphs: Sequence[Paragraph]) -> tuple[str, ...]:
     has_acts = first_act is not None
     body = body[first_act:]
     labels = list(_find_speech_labels(body))
-    if len(labels) < MIN_SPEECH_SHARE * len(body):
+    min_speeches = MIN_SPEECH_SHARE * sum(not _is_only_a_direction(paragraph.text) for paragraph in body)
+    if len(labels) < min_speeches:
         return ()
     labels = [label for label in labels if _may_be_name(label, has_acts)]
     names = _choose_names(labels)
     speeches = [label for label in labels if label["name"] in names]
     turns = len(list(groupby(label["name"] for label in speeches)))
     takes_turns = turns > len(names) and turns >= len(speeches) / 2
-    if len(names) < 2 or len(speeches) < MIN_SPEECH_SHARE * len(body) or not (takes_turns or has_acts):
+    if len(names) < 2 or len(speeches) < min_speeches or not (takes_turns or has_acts):
         return ()
     return tuple(names) if has_acts or _is_plainly_a_play(speeches, body) else ()
+
+
+def _is_only_a_direction(text: str) -> bool:
+    return text.isupper() or bool(DIRECTION.fullmatch(text.strip()))
 
 
 def _opens_act(paragraph: Paragraph) -> bool:

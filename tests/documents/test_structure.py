@@ -108,14 +108,17 @@ def test_what_only_looks_like_a_heading_or_matter_is_ordinary_text(text):
     [
         (["XLIII", "XLIV"], ["forty-three", "forty-four"]),
         (["I. The Quay", "II. The Bar"], ["one, the quay", "two, the bar"]),
-        (["ADVENTURE I. A SCANDAL", "ADVENTURE II. A LEAGUE"], ["adventure one, a scandal", "adventure two, a league"]),
+        (
+            ["ADVENTURE I. A SCANDAL", "ADVENTURE II. A LEAGUE"],
+            ["adventure one / a scandal", "adventure two / a league"],
+        ),
         (["# B", "# C", "# I Am Born"], ["b", "c", "i am born"]),
     ],
 )
 def test_a_headings_numeral_is_said_as_its_number_and_shown_as_written(headings, spoken):
     lines = said("\n\nYes, we went.\n\n".join([*headings, ""]))
-    all_spoken = " ".join(line.passage.spoken for line in lines).lower()
-    assert [part.strip(" .") for part in all_spoken.split("yes, we went")[:-1]] == spoken
+    all_spoken = " / ".join(line.passage.spoken for line in lines).lower()
+    assert [part.strip(" ./") for part in all_spoken.split("yes, we went")[:-1]] == spoken
     assert headings[0].strip("# ").startswith(lines[0].passage.written.strip())
 
 
