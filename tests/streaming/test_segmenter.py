@@ -24,7 +24,7 @@ MODELS = {card.id: card.options("speak") for card in cards_for("speak")}
 
 
 def segment_deltas(model, deltas, **options):
-    voice = {"voice": "any"} if "voice" in MODELS[model].model_fields else {}
+    voice = {"voice": "any"} if MODELS[model].CAN_CLONE else {}
     segmenter = TurnSegmenter(MODELS[model].parse({"text": "Hello.", **voice, **options}))
     return [
         segment.chunk
@@ -73,7 +73,7 @@ def test_a_model_that_takes_deltas_gets_one_turn():
 @pytest.mark.parametrize("rewrite", [True, False])
 @pytest.mark.parametrize("model", MODELS)
 def test_a_pause_mark_closes_the_utterance_and_is_not_given_to_the_model(model, rewrite):
-    voice = {"voice": "any"} if "voice" in MODELS[model].model_fields else {}
+    voice = {"voice": "any"} if MODELS[model].CAN_CLONE else {}
     segmenter = TurnSegmenter(MODELS[model].parse({"text": "Hello.", "rewrite": rewrite, **voice}))
     segments = [*(segment for delta in "Wait. [pause 2s] Go." for segment in segmenter.feed(delta)), *segmenter.flush()]
     at = segments.index(TurnPause(2))
