@@ -7,6 +7,8 @@ from studio.cli.narrate import run_narration
 from studio.core.errors import InputError
 from studio.core.recipe import Recipe
 from studio.library.export_options import ExportOptions
+from studio.library.narration_records import NarrationOptions
+from studio.narration.book_tags import chosen_tags
 from studio.narration.job import NarrationJob
 from studio.narration.outputs import AudioOutput, NarrationOutputs
 from studio.narration.service import NarrationService
@@ -48,10 +50,9 @@ class NarrationRecipes:
 
     def _outputs(self, output: Path | None) -> NarrationOutputs:
         export = self.export
-        tags = {"title": export.title, "album": export.title, "artist": export.artist}
         return NarrationOutputs(
             audio=AudioOutput.parse(output) if output else None,
             with_recipe=export.recipe,
-            tags={name: text for name, text in tags.items() if text},
+            tags=chosen_tags(NarrationOptions.parse({"title": export.title, "author": export.artist})),
             cover=export.picture,
         )

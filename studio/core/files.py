@@ -10,7 +10,7 @@ import shutil
 import stat
 import time
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import chain, count
 from pathlib import Path
@@ -21,7 +21,7 @@ import psutil
 from pathvalidate import sanitize_filename
 
 from studio.core.errors import DiskFullError, InputError, explain_write_errors
-from studio.core.formatting import format_size, replace_surrogates
+from studio.core.formatting import format_size, join_words, replace_surrogates, shorten
 from studio.core.paths import Paths, default_home
 
 SCRATCH_NOTES_FOLDER = "unfinished-files"
@@ -80,6 +80,14 @@ def write_atomically(path: Path, content: bytes) -> None:
 def safe_file_name(text: str) -> str:
     """Return the text in a form that is valid in a file name on any system. The result may be empty."""
     return sanitize_filename(unicodedata.normalize("NFC", replace_surrogates(text)), max_len=120).strip(" .-…")
+
+
+def suffix_of_format(name: str, suffixes: Collection[str]) -> str:
+    """Return the suffix for a format's name, such as ".mp3" for "mp3", or refuse one that is not among these."""
+    if (suffix := f".{name}") not in suffixes:
+        names = join_words((known.removeprefix(".") for known in suffixes), "or")
+        raise InputError(f"There is no format {shorten(name, 20)!r}; choose {names}.")
+    return suffix
 
 
 def unused_path(path: Path) -> Path:

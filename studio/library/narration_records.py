@@ -100,6 +100,10 @@ class NarrationOptions(Options):
         None, max_length=4096, description="A picture, in place of the book's own cover."
     )
 
+    def may_lack_chapters_of(self, other: "NarrationOptions | None") -> bool:
+        """Tell whether these options choose some chapters, and the other options may have chosen different ones."""
+        return self.chapters.lower() not in ("", "all") and other is not None and other.chapters != self.chapters
+
 
 class VersionedRecord(BaseModel):
     """The base of a narration's JSON records. Parsing a record as this class reads only its format number."""

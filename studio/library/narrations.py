@@ -125,11 +125,15 @@ class NarrationLibrary:
         return None
 
     def superseded_versions(self, version_ids: list[str]) -> list[str]:
-        """Return the versions that are older than a narration's latest finished one, apart from its current one."""
+        """Return the versions that are older than a narration's latest finished one.
+
+        Its current version is spared, and so is any that has other chapters.
+        """
         current = self.current_version(version_ids)
         for index, version_id in enumerate(version_ids):
             if self.is_playable(version_id):
-                return [earlier for earlier in version_ids[index + 1 :] if earlier != current]
+                older = [earlier for earlier in version_ids[index + 1 :] if earlier != current]
+                return [earlier for earlier in older if not self._has_other_chapters(earlier, version_id)]
         return []
 
     def result(self, version_id: str) -> NarrationResult | None:
@@ -308,6 +312,10 @@ class NarrationLibrary:
                 return False
         except OSError as error:  # in a folder that cannot be written to, nobody is making anything
             return isinstance(error, Timeout)
+
+    def _has_other_chapters(self, version_id: str, later_id: str) -> bool:
+        narration, later = self.get(version_id), self.get(later_id)
+        return bool(narration and later and later.direction.may_lack_chapters_of(narration.direction))
 
     def _requested_at(self, version_id: str) -> int | None:
         """Return when a version was last requested, in nanoseconds, or None if its folder has none of our files."""

@@ -9,8 +9,7 @@ from typing import Self
 from studio.audio.long_files import FORMATS, format_of
 from studio.audio.pictures import Picture
 from studio.core.errors import InputError
-from studio.core.files import require_writable
-from studio.core.formatting import join_words, shorten
+from studio.core.files import require_writable, suffix_of_format
 from studio.documents.captions import check_caption_suffix
 from studio.library.chapter_files import ChapterFolder
 from studio.narration.job import NarrationJob
@@ -78,7 +77,4 @@ class NarrationOutputs:
 
 def parse_format(name: str) -> str:
     """Return the suffix of the format with this name, such as ".mp3" for "mp3"."""
-    if (suffix := f".{name.lower().removeprefix('.')}") not in FORMATS:
-        names = join_words((known[1:] for known in FORMATS), "or")
-        raise InputError(f"There is no format {shorten(name, 20)!r}; choose {names}.")
-    return suffix
+    return suffix_of_format(name.lower().removeprefix("."), FORMATS)

@@ -9,8 +9,7 @@ from fastapi.responses import Response
 from pydantic import BaseModel, Field
 
 from studio.audio.encoding import SUFFIXES
-from studio.core.errors import InputError
-from studio.core.formatting import join_words, shorten
+from studio.core.files import suffix_of_format
 from studio.core.recipe import Recipe
 from studio.core.tasks import TRANSCRIBE
 from studio.jobs.queue import JobState
@@ -119,10 +118,7 @@ def job_routes(
         job = jobs.require(job_id)
         if job.kind == NARRATE_TASK or isinstance(job.value, NarrationResult):
             return send_narration(_require_narration(job), narration, format, recipe)
-        suffix = f".{format}"
-        if suffix not in SUFFIXES:
-            formats = join_words((known.removeprefix(".") for known in SUFFIXES), "or")
-            raise InputError(f"There is no format {shorten(format, 20)!r}; choose {formats}.")
+        suffix = suffix_of_format(format, SUFFIXES)
         if isinstance(job.value, Transcript):
             raise NotFoundError(f"The job made text, not audio; fetch /v1/jobs/{job.id}/transcript.")
         if not job.value:
@@ -136,9 +132,7 @@ def job_routes(
     @router.get("/{job_id}/transcript", response_class=Response, responses=file_answers([JSON_TYPE, "text/*"]))
     def get_transcript(job_id: str, format: str = "json") -> Response:
         job = jobs.require(job_id)
-        if (suffix := f".{format}") not in TRANSCRIPT_SUFFIXES:
-            formats = join_words((known.removeprefix(".") for known in TRANSCRIPT_SUFFIXES), "or")
-            raise InputError(f"There is no format {shorten(format, 20)!r}; choose {formats}.")
+        suffix = suffix_of_format(format, TRANSCRIPT_SUFFIXES)
         if isinstance(job.value, Take | NarrationResult):
             raise NotFoundError(f"The job made audio, not text; fetch /v1/jobs/{job.id}/audio.")
         if not job.value:

@@ -7,8 +7,7 @@ from typing import Any
 from fastapi.responses import FileResponse, Response
 
 from studio.audio.long_files import FORMATS
-from studio.core.errors import InputError
-from studio.core.formatting import join_words, shorten
+from studio.core.files import suffix_of_format
 from studio.documents.captions import SUFFIXES as CAPTION_SUFFIXES
 from studio.library.narration_captions import encode_captions
 from studio.library.narration_records import NarrationResult
@@ -48,7 +47,7 @@ def describe_narration(result: NarrationResult, service: NarrationService) -> di
 
 def send_narration(result: NarrationResult, service: NarrationService, file_format: str, recipe: bool) -> Response:
     """Answer with an export, which the library keeps for the next request. A ZIP has an MP3 for each chapter."""
-    suffix = _require_format(file_format, (*FORMATS, CHAPTERS_ZIP))
+    suffix = suffix_of_format(file_format, (*FORMATS, CHAPTERS_ZIP))
     _require_in_library(result, service)
     job = service.create_download_job(result, suffix, recipe=recipe)
     job.run()  # in this thread, since the queue may hold hours of other work
@@ -56,19 +55,12 @@ def send_narration(result: NarrationResult, service: NarrationService, file_form
 
 
 def send_captions(result: NarrationResult, service: NarrationService, file_format: str, by_word: bool) -> Response:
-    suffix = _require_format(file_format, CAPTION_SUFFIXES)
+    suffix = suffix_of_format(file_format, CAPTION_SUFFIXES)
     _require_in_library(result, service)
     if by_word:
         service.time_words(result)
     captions = encode_captions(result, suffix, service.library.passages, by_word=by_word)
     return Response(captions, media_type=MEDIA_TYPES[suffix])
-
-
-def _require_format(name: str, suffixes: tuple[str, ...]) -> str:
-    if (suffix := f".{name}") not in suffixes:
-        names = join_words((known.removeprefix(".") for known in suffixes), "or")
-        raise InputError(f"There is no format {shorten(name, 20)!r}; choose {names}.")
-    return suffix
 
 
 def _require_in_library(result: NarrationResult, service: NarrationService) -> None:

@@ -115,6 +115,12 @@ def test_a_fix_survives_another_choice_of_chapters(services):
     assert narrate(services, BOOK, "a.md")[0].passages[-1].written == "All was calm."
 
 
+def test_removing_earlier_versions_spares_those_with_other_chapters(narrate_file, run):
+    for flags in (["--chapters", "1"], ["--chapters", "2"], ["--chapters", "2", "--author", "Me"]):
+        made = narrate_file(BOOK, *flags, name="book.md")
+    assert run("narrations", "remove", made["id"], "--earlier")[1] == [{"removed": [2]}]
+
+
 @pytest.mark.parametrize("suffix", [".m4b", ".mp3", ".opus", ".flac"])
 def test_the_cover_and_the_details_reach_the_file(run, suffix):
     status, _, errors = run("narrate", write_book_with_cover(), "--no-proof", "-o", output := f"a{suffix}")

@@ -91,14 +91,16 @@ class NarrationTab:
                 self._feed = NarrationFeed(narration, voices, queue, models, take_cards)
 
         self.feeds = [self._feed.view]
-        self.outputs = [self._opened_key, self._text, self._close_button]
+        self.outputs = [self._opened_key, self._text, self._close_button, self._book.view]
         self._connect(tab)
         stop.click(lambda: queue.stop(NARRATE_TASK))
 
     def open_file(self, file: Path, name: str) -> Updates:
         """Open a document. It stays on the server, since a text box could not hold a book or keep its chapters."""
         text = OpenedText(name=replace_surrogates(name), manuscript=read_manuscript(file, name))
-        return self._show_file(self._opened_texts.add(text, file), text.name)
+        key = self._opened_texts.add(text, file)
+        # The chapters go with this answer, since a later one would compete with the preview for the processor.
+        return self._show_file(key, text.name) | {self._book.view: self._book.render(key, text.manuscript)}
 
     def _add_text(self) -> None:
         info = "A line may begin with Name: for a speaker, or # for a chapter. [pause 1.5s] is exact."
@@ -157,7 +159,8 @@ class NarrationTab:
 
         inputs: set[Any] = {*saved.values(), *self._cast.controls}
         listed = {self._text, self._opened_key, self._book.choices}
-        list_changes = [tab.select, self._text.change, self._opened_key.change]
+        # A book that is opened again is first listed without the choices that were made for it.
+        list_changes = [tab.select, self._text.change, self._opened_key.change, self._book.view.change]
         on_changes(list_changes, self._show_book, listed, self._book.view)
         # A new card in the feed may mean a fix, which changes what will be said.
         changes = [tab.select, self._feed.view.submit, *(control.change for control in inputs)]

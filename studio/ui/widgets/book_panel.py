@@ -44,7 +44,7 @@ class BookPanel:
         self.view = static_html(script="book.js", elem_id="narration-book")
         self.view.input(None, None, self.choices, js="() => window.bookChoices", trigger_mode="always_last")
 
-    def render(self, key: str, manuscript: Manuscript, stored_choices: str) -> str:
+    def render(self, key: str, manuscript: Manuscript, stored_choices: str = "{}") -> str:
         """Return the panel for a text. `key` is its key among the opened files, or empty if it was typed."""
         chapters = list_chapters(manuscript)
         return render(

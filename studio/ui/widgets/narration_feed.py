@@ -122,6 +122,8 @@ class NarrationFeed:
             offered = [suffix for suffix in EXPORT_LABELS if suffix != CHAPTERS_ZIP or result.chapters]
             exports = {suffix: self._library.export_path(result, suffix).is_file() for suffix in offered}
         older = versions[states.index("finished") + 1 :] if "finished" in states else []
+        if older and (latest_options := versions[states.index("finished")].direction):
+            older = [version for version in older if not latest_options.may_lack_chapters_of(version.direction)]
         current_id = self._library.current_version([version.id for version in versions]) if older else None
         return render(
             "narration",
