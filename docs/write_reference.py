@@ -88,7 +88,7 @@ LIMITS = [
         "GiB",
         "The command line takes any size.",
     ),
-    Limit("An audio file's length", decoding.MAX_AUDIO_S, "minutes"),
+    Limit("An audio file's length", decoding.MAX_AUDIO_S, "minutes", "A file to transcribe has no limit."),
     Limit("An audio file's sample rate", decoding.MAX_RATE, "Hz"),
     Limit("A recipe, or a file of text or lyrics", text_files.MAX_TEXT_BYTES, "MB"),
     Limit("The text of one speech take", max_length(SpeechOptions, "text"), "characters", "Narrate a longer one."),

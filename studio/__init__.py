@@ -11,8 +11,9 @@ if TYPE_CHECKING:
     from studio.app.finished_narration import FinishedNarration
     from studio.app.studio import Studio
     from studio.library.take import Take
+    from studio.library.transcript import Transcript
 
-__all__ = ["Audio", "FinishedNarration", "InputError", "Studio", "StudioError", "Take"]
+__all__ = ["Audio", "FinishedNarration", "InputError", "Studio", "StudioError", "Take", "Transcript"]
 
 disable_telemetry()
 normalize_network_settings()
@@ -21,6 +22,7 @@ _LAZY = {
     "FinishedNarration": "studio.app.finished_narration",
     "Studio": "studio.app.studio",
     "Take": "studio.library.take",
+    "Transcript": "studio.library.transcript",
 }
 
 

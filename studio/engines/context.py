@@ -41,7 +41,8 @@ class DecoderContext:
         """Feed x [B, T, width] to the decoder, and return its output. Attention is causal by default.
 
         `valid` [B, T] is false for padding, which may lie anywhere: it takes no position, and no step attends to it.
-        `sees` [T, T] or [B, T, T] replaces the causal mask among the new steps. Every step sees the cache.
+        `sees` [T, T] or [B, T, T] replaces the causal mask among the new steps. Every step sees the cache,
+        unless `sees` has a column for each cached step too.
         """
         batch, steps = x.shape[:2]
         if batch != len(self._key_positions):
@@ -82,7 +83,7 @@ class DecoderContext:
     def _build_mask(self, positions: Tensor, keys: Tensor, sees: Tensor) -> Tensor:
         oldest = torch.zeros_like(positions) if self._window is None else (positions - self._window + 1).clamp(min=0)
         seen = keys[:, None] >= oldest[..., None]
-        seen[..., self.length :] &= sees
+        seen[..., -sees.shape[-1] :] &= sees
         return torch.where(seen, 0.0, MASKED_SCORE)[:, None]
 
     def _drop_expired(self) -> None:

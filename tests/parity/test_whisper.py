@@ -66,12 +66,14 @@ def test_cached_steps_on_a_padded_batch_give_their_logits_and_attention(name, or
     sound = [torch.cat(rows) for rows in zip(*(encoder(row[None]) for row in spectrograms), strict=True)]
     padded = [torch.nn.functional.pad(tensor, (0, 0, 0, 7), value=3) for tensor in sound]
     mask = torch.where(torch.arange(57) < 50, 0.0, -1e4).expand(2, 1, 1, 57)
-    x = stages.load_embeddings(folder, config)(tokens, 0)
+    x = stages.load_embeddings(folder, config)(tokens, torch.arange(5))
     context = decoder.open(2, 8, [mask, *padded])
-    assert error(context(x[:, :3])[:, :90], expected.logits[:, 2]) < CLOSE
+    assert error(context(x[:, :3])[:, :270], expected.logits[:, :3].flatten(1)) < CLOSE
     assert error(context(x[:, 3:4])[:, :90], expected.logits[:, 3]) < CLOSE
     context.keep([1])
-    logits, queries = context(x[1:, 4:]).split([90, 64], 1)
+    rival = stages.load_embeddings(folder, config)(torch.tensor([[44]]), torch.tensor([4]))
+    apart = torch.tensor([[1, 1, 1, 1, 1, 0], [1, 1, 1, 1, 0, 1]], dtype=torch.bool)  # as two beams are
+    _, logits, _, queries = context(torch.cat([rival, x[1:, 4:]], 1), sees=apart).split([90, 90, 64, 64], 1)
     assert error(logits, expected.logits[1:, 4]) < CLOSE
     attention = (sound[2][1, 0] @ queries[0, 32:] / 32**0.5).softmax(0)
     assert error(attention, expected.cross_attentions[1][1, 0, 4]) < CLOSE

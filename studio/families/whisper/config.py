@@ -12,6 +12,7 @@ HOP = 160  # samples between two columns of the spectrogram
 FRAME_SAMPLES = 2 * HOP  # the encoder halves their number
 FRAME_S = FRAME_SAMPLES / RATE
 WINDOW_S = 30
+MAX_BEAMS = 5
 CONFIG_FILES = ("generation_config.json", "config.json")
 WEIGHTS_FILE = "model.safetensors"
 

@@ -1,8 +1,9 @@
 """This module runs Whisper's networks: it encodes windows of sound, and decodes a batch of them into tokens."""
 
 import zlib
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,8 @@ from studio.core.events import Progress
 from studio.engines.base import Engine
 from studio.engines.context import MASKED_SCORE, DecoderContext
 from studio.families.whisper import stages
-from studio.families.whisper.config import FRAME_S, FRAME_SAMPLES, WhisperConfig
+from studio.families.whisper.config import FRAME_S, FRAME_SAMPLES, MAX_BEAMS, WhisperConfig
+from studio.families.whisper.search import BeamSearch
 from studio.families.whisper.spectrogram import log_mel
 from studio.families.whisper.vocabulary import Vocabulary
 
@@ -33,7 +35,7 @@ class EncodedWindow:
     frames: int  # without the padding
 
 
-@dataclass
+@dataclass(frozen=True)
 class Hypothesis:
     """The tokens that were decoded from one window, with the measures by which Whisper judges them."""
 
@@ -80,9 +82,9 @@ class WindowDecoder:
 
     def detect_language(self, window: EncodedWindow) -> dict[str, float]:
         """Return the probability of each language."""
-        logits, _ = self._step(self._open([window]), [[self.config.decoder_start_token_id]])
+        logits, _ = self._feed(self._open([window]), [[self.config.decoder_start_token_id]])
         languages = self.vocabulary.languages
-        return dict(zip(languages, np.exp(_log_softmax(logits[0, list(languages.values())])).tolist(), strict=True))
+        return dict(zip(languages, np.exp(_log_softmax(logits[0, 0, list(languages.values())])).tolist(), strict=True))
 
     def decode(
         self,
@@ -91,6 +93,7 @@ class WindowDecoder:
         progress: Progress,
         *,
         prompt: str = "",
+        beams: int = 1,
         temperature: float = 0,
         seed: int = 0,
     ) -> Generator[Progress, None, list[Hypothesis]]:
@@ -98,44 +101,23 @@ class WindowDecoder:
         config = self.config
         context = self._open(windows)
         earlier = [config.prev_sot_token_id, *self.vocabulary.encode(prompt)[-MAX_PROMPT_TOKENS:]] if prompt else []
-        logits, _ = self._step(context, [[*earlier, config.decoder_start_token_id]] * len(windows))
-        no_speech = np.exp(_log_softmax(logits)[:, config.no_speech_token_id]).tolist()
-        results = [Hypothesis(code, temperature, chance) for code, chance in zip(languages, no_speech, strict=True)]
-        fed = [self._task_tokens(language) for language in languages]
-        room = config.max_target_positions - context.length - len(fed[0])
-        limits = [min(round(window.frames * FRAME_S * MAX_TOKENS_PER_S) + SPARE_TOKENS, room) for window in windows]
-        generator = torch.Generator().manual_seed(seed)
-
-        rows = list(range(len(windows)))  # the window that each row of the context decodes
-        active = set(rows)
-        while active:
-            if context.length % STEPS_PER_EVENT == 0:
-                yield progress
-            logits, queries = self._step(context, fed)
-            tokens, logprobs = self._choose_tokens(logits, temperature, generator)
-            for row, index in enumerate(rows):
-                if index in active:
-                    result = results[index]
-                    result.queries.append(queries[row, -1].copy())
-                    result.sum_logprob += logprobs[row]
-                    result.has_ended = tokens[row] == config.eos_token_id
-                    if result.has_ended or len(result.tokens) == limits[index]:
-                        active.remove(index)
-                    else:
-                        result.tokens.append(tokens[row])
-            fed = [[token] for token in tokens]
-            if 0 < len(active) <= MIN_ACTIVE_SHARE * len(rows):
-                kept = [row for row, index in enumerate(rows) if index in active]
-                context.keep(kept)
-                rows, fed = [rows[row] for row in kept], [fed[row] for row in kept]
-        for result in results:
-            result.text = self.vocabulary.decode(result.tokens).strip()
-        return results
+        logits, _ = self._feed(context, [[*earlier, config.decoder_start_token_id]] * len(windows))
+        no_speech = np.exp(_log_softmax(logits[:, -1])[:, config.no_speech_token_id]).tolist()
+        logits, queries = self._feed(context, [self._task_tokens(language) for language in languages])
+        room = config.max_target_positions - context.length
+        limits = (min(round(window.frames * FRAME_S * MAX_TOKENS_PER_S) + SPARE_TOKENS, room) for window in windows)
+        searches = [BeamSearch(beams, limit, config.eos_token_id, temperature, seed) for limit in limits]
+        for _ in self._search(context, searches, logits[:, -1:], queries[:, -1:]):
+            yield progress
+        return [
+            self._make_hypothesis(search, language, temperature, chance)
+            for search, language, chance in zip(searches, languages, no_speech, strict=True)
+        ]
 
     def force(self, window: EncodedWindow, language: str, tokens: Sequence[int]) -> np.ndarray:
         """Feed the decoder a known text, and return the queries [tokens + 1, heads, D] that `decode` would."""
         fed = [self.config.decoder_start_token_id, *self._task_tokens(language), *tokens]
-        _, queries = self._step(self._open([window]), [fed])
+        _, queries = self._feed(self._open([window]), [fed])
         return queries[0, -len(tokens) - 1 :]
 
     def alignment_keys(self, window: EncodedWindow) -> Tensor:
@@ -154,23 +136,64 @@ class WindowDecoder:
         sound = [_stack_padded(tensors) for tensors in zip(*(window.sound for window in windows), strict=True)]
         return self._decoder.open(len(windows), self.config.max_target_positions, [mask.to(sound[0].device), *sound])
 
-    def _step(self, context: DecoderContext, tokens: Sequence[Sequence[int]]) -> tuple[np.ndarray, np.ndarray]:
-        """Feed tokens [B, T], and return the next one's logits and the alignment heads' queries [B, T, heads, D]."""
-        output = context(self._embed(torch.tensor(tokens), context.length)).cpu().float().numpy()
-        logits, queries = np.split(output, [self.config.vocab_size], axis=1)
-        return logits, queries.reshape(len(tokens), -1, len(self.config.alignment_heads), self.config.head_dim)
+    def _search(
+        self, context: DecoderContext, rows: Sequence[BeamSearch], logits: np.ndarray, queries: np.ndarray
+    ) -> Iterator[None]:
+        """Run each row's search to its end, pausing every few steps.
 
-    def _choose_tokens(
-        self, logits: np.ndarray, temperature: float, generator: torch.Generator
-    ) -> tuple[list[int], list[float]]:
-        """Return each row's next token, and its log-probability."""
-        logprobs = _log_softmax(logits[:, : len(self._suppressed)] + self._suppressed)
-        if temperature:
-            chances = (torch.from_numpy(logprobs).double() / temperature).softmax(1)
-            tokens = torch.multinomial(chances, 1, generator=generator)[:, 0].numpy()
-        else:
-            tokens = logprobs.argmax(1)
-        return tokens.tolist(), logprobs[np.arange(len(tokens)), tokens].tolist()
+        A window's beams are steps of one row that each see only their own past. So they read the sound's keys and
+        values together, and the KV cache is never reordered.
+        """
+        prefix = context.length
+        for position in count(prefix):
+            for row, search in enumerate(rows):
+                if not search.is_done:
+                    own_logits = logits[row, : len(search.beams), : len(self._suppressed)]
+                    search.advance(_log_softmax(own_logits + self._suppressed), queries[row], context.length)
+            if not (active := [row for row, search in enumerate(rows) if not search.is_done]):
+                return
+            if len(active) <= MIN_ACTIVE_SHARE * len(rows):
+                context.keep(active)
+                rows = [rows[row] for row in active]
+            if position % STEPS_PER_EVENT == 0:
+                yield None
+            tokens, sees = _lay_out_beams(rows, prefix, context.length)
+            logits, queries = self._step(context, self._embed(tokens, torch.tensor([position])), sees)
+
+    def _feed(self, context: DecoderContext, tokens: Sequence[Sequence[int]]) -> tuple[np.ndarray, np.ndarray]:
+        """Feed tokens [B, T] that follow one another."""
+        positions = context.length + torch.arange(len(tokens[0]))
+        return self._step(context, self._embed(torch.tensor(tokens), positions))
+
+    def _step(self, context: DecoderContext, x: Tensor, sees: Tensor | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """Return the last few steps' logits [B, steps, vocabulary], and all steps' queries [B, T, heads, D]."""
+        batch, steps = x.shape[:2]
+        output = context(x, sees=sees).cpu().float().numpy()
+        logits, queries = np.split(output, [min(steps, MAX_BEAMS) * self.config.vocab_size], axis=1)
+        return logits.reshape(batch, -1, self.config.vocab_size), queries.reshape(
+            batch, steps, -1, self.config.head_dim
+        )
+
+    def _make_hypothesis(self, search: BeamSearch, language: str, temperature: float, no_speech: float) -> Hypothesis:
+        best = search.beams[0]
+        tokens = list(best.tokens[:-1])  # the last one ends the text, or is over the limit
+        text = self.vocabulary.decode(tokens).strip()
+        return Hypothesis(
+            language, temperature, no_speech, tokens, list(best.queries), best.sum_logprob, text, search.has_ended
+        )
+
+
+def _lay_out_beams(rows: Sequence[BeamSearch], prefix: int, cached: int) -> tuple[Tensor, Tensor]:
+    """Return the beams' newest tokens [B, beams], and the steps that each sees. A spare place sees only the prefix."""
+    width = max(len(search.beams) for search in rows if not search.is_done)
+    tokens = np.zeros((len(rows), width), np.int64)
+    sees = np.zeros((len(rows), width, cached + width), bool)
+    sees[..., :prefix] = True
+    for row, search in enumerate(rows):
+        for place, beam in enumerate([] if search.is_done else search.beams):
+            tokens[row, place] = beam.tokens[-1]
+            sees[row, place, list(beam.steps)] = True
+    return torch.from_numpy(tokens), torch.from_numpy(sees)
 
 
 def _log_softmax(logits: np.ndarray) -> np.ndarray:

@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from studio.families.whisper.config import WhisperConfig
+from studio.families.whisper.config import MAX_BEAMS, WhisperConfig
 from studio.nn.attention import Attend, attend, join_heads, split_heads
 
 
@@ -114,9 +114,7 @@ class TokenEmbeddings(nn.Module):
         self.embed_tokens = nn.Embedding(config.vocab_size, config.d_model)
         self.embed_positions = nn.Embedding(config.max_target_positions, config.d_model)
 
-    def forward(self, tokens: Tensor, start: int) -> Tensor:
-        """Embed tokens [B, T], whose positions count from `start`."""
-        positions = torch.arange(start, start + tokens.shape[1])
+    def forward(self, tokens: Tensor, positions: Tensor) -> Tensor:
         return self.embed_tokens(tokens).float() + self.embed_positions(positions).float()
 
 
@@ -131,7 +129,7 @@ class Decoder(nn.Module):
         self.embed_tokens = nn.Linear(config.d_model, config.vocab_size, bias=False)
 
     def forward(self, x: Tensor, _positions: Tensor, attend: Attend, mask: Tensor, *sound: Tensor) -> Tensor:
-        """Return the next token's logits [B, vocabulary], joined to the alignment heads' queries [B, T * heads * D].
+        """Return the logits of the last `MAX_BEAMS` steps, then the alignment heads' queries of all, as flat rows.
 
         `sound` is the encoder's output, and `mask` [B, 1, 1, frames] hides its padding. The queries tell when each
         token is spoken, so timing the words takes no second pass.
@@ -140,6 +138,6 @@ class Decoder(nn.Module):
         for layer, keys, values in zip(self.layers, sound[::2], sound[1::2], strict=True):
             x, layer_queries = layer(x, attend, keys, values, mask)
             queries.append(layer_queries)
-        logits = self.embed_tokens(self.layer_norm(x[:, -1]))
+        logits = self.embed_tokens(self.layer_norm(x[:, -MAX_BEAMS:]))
         aligning = torch.stack([queries[layer][:, head] for layer, head in self.alignment_heads], 2)
-        return torch.cat([logits, aligning.flatten(1)], 1)
+        return torch.cat([logits.flatten(1), aligning.flatten(1)], 1)

@@ -76,6 +76,8 @@ class Transcription:
                 yield from self._transcribe(windows[:size])
                 del windows[:size]
                 self._note_position(read_s)
+            elif not windows:
+                self._note_position(read_s)
             yield self._progress  # even in an hour of silence, so that Stop takes effect
         windows += [*packer.add(finder.finish()), *packer.finish()]
         for start in range(0, len(windows), size):
@@ -125,7 +127,13 @@ class Transcription:
     ) -> Generator[Progress, None, list[Attempt]]:
         options = self._options
         hypotheses = yield from self._decoder.decode(
-            encoded, languages, self._progress, prompt=options.prompt, temperature=temperature, seed=options.seed or 0
+            encoded,
+            languages,
+            self._progress,
+            prompt=options.prompt,
+            beams=options.beams,
+            temperature=temperature,
+            seed=options.seed or 0,
         )
         return [
             Attempt(hypothesis, time_tokens(np.stack(hypothesis.queries), self._decoder.alignment_keys(sound)))

@@ -12,6 +12,8 @@ from studio.families.whisper.config import FRAME_S
 from studio.families.whisper.vocabulary import TokenWord
 
 MEDIAN_FRAMES = 7
+LEAD_FRAMES = 5  # the heads turn to a token about this long before its sound begins
+MAX_SNAP_S = 0.2  # the first word of a phrase starts with it, if it is found this near
 MIN_OVERLAP_SHARE = 0.5  # a word reaches into a second phrase only if it has this much of its share of the first
 
 
@@ -25,7 +27,8 @@ def time_tokens(queries: np.ndarray, keys: Tensor) -> np.ndarray:
     scores = (centred / centred.square().mean(1, keepdim=True).sqrt().clamp(min=1e-12)).mean(0).numpy()
     padded = np.pad(scores, ((0, 0), (MEDIAN_FRAMES // 2,) * 2), "edge")
     smooth = np.median(np.lib.stride_tricks.sliding_window_view(padded, MEDIAN_FRAMES, axis=1), axis=2)
-    return np.array([*warp(-smooth), keys.shape[1]]) * FRAME_S
+    frames = keys.shape[1]
+    return np.array([0, *(min(start + LEAD_FRAMES, frames) for start in warp(-smooth)[1:]), frames]) * FRAME_S
 
 
 def warp(costs: np.ndarray) -> list[int]:
@@ -56,7 +59,9 @@ def time_words(words: Sequence[TokenWord], token_starts_s: np.ndarray, phrases: 
     earliest_s = 0.0
     for word in words:
         span = _trim(Span(float(token_starts_s[word.first]), float(token_starts_s[word.spoken_end])), phrases)
-        start_s = max(span.start_s, earliest_s)
+        onsets_s = (phrase.start_s for phrase in phrases if earliest_s <= phrase.start_s <= span.start_s)
+        onset_s = max(onsets_s, default=-np.inf)
+        start_s = onset_s if span.start_s - onset_s <= MAX_SNAP_S else max(span.start_s, earliest_s)
         earliest_s = max(span.end_s, start_s)
         timed.append(WordTime(word.text.strip(), round(start_s, 3), round(earliest_s, 3)))
     return timed

@@ -8,6 +8,7 @@ import torch
 from studio.core.events import Audio, SegmentsEvent
 from studio.families.whisper.decoding import EncodedWindow, Hypothesis
 from studio.families.whisper.options import TranscribeOptions
+from studio.families.whisper.search import BeamSearch
 from studio.families.whisper.transcription import Transcription
 from studio.families.whisper.vocabulary import TokenWord
 
@@ -33,7 +34,7 @@ class ScriptedDecoder:
     def alignment_keys(self, window):
         return torch.ones(1, window.frames, 2)
 
-    def decode(self, windows, languages, progress, *, prompt, temperature, seed):
+    def decode(self, windows, languages, progress, *, prompt, beams, temperature, seed):
         yield progress
         self.temperatures.append(temperature)
         good = {"no_speech_prob": 0, "tokens": [1], "queries": [np.ones((1, 2), np.float32)] * 2, "has_ended": True}
@@ -73,3 +74,15 @@ def test_a_window_has_the_recordings_language_unless_it_is_surely_in_another():
     chances = [{"de": 0.99, "nl": 0.01}, {"de": 0.4, "nl": 0.6}, {"de": 0.02, "jw": 0.98}]
     segments = transcribe(ScriptedDecoder(lambda *_: {}, chances), 70, language=None)
     assert [segment.language for segment in segments] == ["de", "de", "jv"]
+
+
+def test_beams_recover_from_a_first_token_that_only_looked_best():
+    chances = {(): [0.55, 0.44, 0.01], (0,): [0.33, 0.33, 0.34], (1,): [0.01, 0.01, 0.98]}
+
+    def search(width):
+        beams = BeamSearch(width, max_tokens=9, end_token=2, temperature=0, seed=0)
+        while not beams.is_done:
+            beams.advance(np.log([chances[beam.tokens] for beam in beams.beams]), np.zeros((width, 1)), 0)
+        return beams.beams[0].tokens
+
+    assert (search(1), search(2)) == ((0, 2), (1, 2))
