@@ -8,7 +8,7 @@ from studio.speech.built_in import BuiltInVoice, BuiltInVoiceOptions
 
 
 class SpeakOptions(BuiltInVoiceOptions):
-    """The options for speaking with Kokoro. It draws no noise, so the seed changes nothing."""
+    """The options for speaking with Kokoro."""
 
     DEFAULT_VOICE: ClassVar[str] = "af_heart"
     # Five have a namesake. The others get a voice of the same gender.
