@@ -18,10 +18,12 @@ TAG = regex.compile(r"\[[^\[\]\n]*\]")
 WORDLESS_SECTION = regex.compile(r"\[[^\[\]\n]*(?:inst|solo|break)[^\[\]\n]*\]", regex.IGNORECASE)
 SYLLABLE = regex.compile(
     r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\d]"
-    r"|[\p{Arabic}&&\p{L}]{1,2}"  # short vowels are not written
-    r"|[\p{Devanagari}&&\p{L}](?!\u094d)"
-    r"|[аеёиоуыэюя]"
-    r"|(?!(?<=[aeiou][^\Waeiou])e\b)[aeiouyà-æè-ïò-öø-ýąęěıőůű]+",  # less the silent e of "home"
+    r"|[[\p{Arabic}\p{Hebrew}]&&\p{L}]{1,2}"  # short vowels are not written
+    r"|[[\p{Devanagari}\p{Bengali}\p{Gurmukhi}\p{Tamil}\p{Telugu}]&&\p{L}](?!\p{ccc=Virama})"
+    r"|[\p{Thai}&&\p{L}]{1,3}"
+    r"|[аеёиоуыэюяєії]|ъ(?![еёюя])"  # Russian's hard sign, unlike Bulgarian's, is no vowel
+    r"|[αεηιουωάέήίόύώϊϋΐΰ]+"
+    r"|(?!(?<=[aeiou][^\Waeiou])e\b)[aeiouyà-æè-ïò-öø-ýăąėęěəĩįıőơũūůűųưạ-ỹ]+",  # less the silent e of "home"
     regex.V1,
 )
 

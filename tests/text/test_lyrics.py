@@ -57,6 +57,8 @@ PASTED = {
     "Chorus: Row me home\n(x2)\n\nBridge\nSalt & smoke\n\nRepeat chorus",
     "a song book": "1. Strophe\n(Am)Rain on the (F)roof\nWe're at the café\n\nRefrain:\n|: Row me home :|\n\n"
     "- Bridge -\nSalt & smoke\n\n(Refrain)",
+    "a chat's whole answer": f"Sure! Here's a song about rain:\n\n**Title: Row Me**\n\n{CLEAN}\n\n---\n\n"
+    "Let me know if you'd like any changes!",
     "a shell": CLEAN.replace("\n", "\\n"),
 }
 LOOKALIKES = [
@@ -296,3 +298,19 @@ def test_cleaning_twice_changes_nothing(tags, texts):
         with suppress(InputError):
             sheet = clean(text, tags)
         assert clean(sheet, tags) == sheet
+
+
+def test_a_number_recalls_the_first_chorus_even_if_that_had_none():
+    sheet = clean_lyrics("[Chorus]\nHold me\n[Chorus 2]\nLet go\n[Chorus 1]", LIMIT)
+    assert sheet == "[Chorus]\nHold me\n[Chorus]\nLet go\n[Chorus]\nHold me"
+
+
+@pytest.mark.parametrize("name", ["Приспів", "Ρεφρέν", "Điệp khúc", "Refräng", "Reff"])
+def test_a_chorus_is_recalled_in_other_languages(name):
+    assert clean_lyrics(f"{name}:\nHey\n\n[{name}]", LIMIT) == "[Chorus]\nHey\n\n[Chorus]\nHey"
+
+
+def test_a_bands_own_sections_are_not_sung():
+    pasted = "Riff: G C A7alt\n\nTag:\nTag\n\nVamp:\nOh"
+    assert clean_lyrics(pasted, LIMIT) == "[Riff]\n\n[Tag]\nTag\n\n[Vamp]\nOh"
+    assert clean_lyrics(pasted, LIMIT, FEW_TAGS) == "[inst]\n\n[bridge]\nTag\n\n[bridge]\nOh"

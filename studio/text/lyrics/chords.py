@@ -10,7 +10,7 @@ from studio.text.lyrics.headings import parse_heading, split_repeat
 
 QUALITY = (
     r"(?:maj|Maj|min|dim|aug|m|M(?=\d)|[+°ºøΔ])?"
-    r"(?:(?:maj|M|sus|add|dim|[#b♯♭+/-])?(?:1[13]|69|[24-79])[M+]?|sus|\((?:maj|sus|add|no|[#b+,/\d-]){1,8}\)){0,4}"
+    r"(?:(?:maj|M|sus|add|dim|[#b♯♭+/-])?(?:1[13]|69|[24-79])[M+]?|sus|alt|\((?:maj|sus|add|no|[#b+,/\d-]){1,8}\)){0,4}"
 )
 LETTER = "[A-H][#b♯♭]?"
 SYLLABLE = "(?:Do|R[eé]|Mi|Fa|Sol|La|Si|DO|RE|MI|FA|SOL|LA|SI)[#b♯♭]?"

@@ -23,11 +23,12 @@ def _numerals(*series: str) -> dict[str, int]:
 # Each kind of section, and its other names.
 SECTION_NAMES = {
     "intro": "introduction, introducción, introdução, интро, вступление, 前奏, イントロ, 인트로",
-    "verse": "stanza, couplet, strophe, vers, verso, estrofa, strofa, zwrotka, sloka, куплет, 主歌, aメロ, 벌스, 절",
+    "verse": "stanza, couplet, strophe, vers, verso, estrofa, strofa, zwrotka, sloka, säkeistö, куплет, κουπλέ, 主歌, "
+    "aメロ, 벌스, 절",
     "pre-chorus": "pré-refrain, pre-refrain, pre-hook, pre-coro, pre-estribillo, pré-refrão, pre-ritornello, "
     "предприпев, пред-припев, 导歌, 预副歌, bメロ",
     "chorus": "refrain, refrein, refren, refrén, refrão, coro, estribillo, ritornello, nakarat, припев, 副歌, サビ, "
-    "후렴, 코러스",
+    "후렴, 코러스, refräng, refreng, omkvæd, kertosäe, reff, điệp khúc, приспів, ρεφρέν, פזמון",
     "post-chorus": "post-hook, post-refrain, post-coro",
     "hook": "хук",
     "bridge": "middle 8, middle eight, pont, puente, ponte, бридж, 桥段, 橋段, cメロ, 브릿지",
@@ -36,6 +37,9 @@ SECTION_NAMES = {
     "breakdown": "",
     "build": "build-up",
     "drop": "",
+    "riff": "",
+    "tag": "",
+    "vamp": "",
     "interlude": "interludio, проигрыш, 间奏, 間奏, 간주",
     "instrumental": "inst",
     "outro": "coda, ending, аутро, 尾奏, アウトロ, 아웃트로",
@@ -47,6 +51,7 @@ SECTION_NAMES = {
 ORDINARY_WORDS = {
     *("introduction", "stanza", "vers", "verso", "절", "refrain", "coro", "hook", "bridge", "pont", "puente", "ponte"),
     *("solo", "соло", "break", "breakdown", "build", "buildup", "drop", "coda", "ending", "fadeout", "start", "end"),
+    *("riff", "tag", "vamp"),
 }
 # Words that say how a part is performed. They tell `[Chorus: whispered]` from `[Chorus: Name]`.
 DIRECTION_WORDS = (

@@ -46,6 +46,13 @@ GENIUS = regex.compile(
     | (?<![\ \d])(?:\d{1,4}(?:\.\dK)?)?Embed(?:Share\ URLCopyEmbedCopy)?\Z""",
     FLAGS | regex.MULTILINE,
 )
+# A chat program's words around a song. The closing ones count only after the opening ones.
+CHAT_ANSWER = regex.compile(
+    r"""(?:[^\n]{1,30}[!,.]\ )?here(?:['’]s|\ is|\ are)\ [^\n]{0,200}\b(?:song|lyrics)\b[^\n]{0,200}:\n\n
+    (?P<song>(?s:.+?))
+    (?:\n\n(?:let\ me\ know\ if|would\ you\ like|feel\ free\ to|(?:i\ )?hope\ you\ (?:like|enjoy))\ [^\n]{0,300}[.!?])?""",
+    FLAGS | regex.IGNORECASE,
+)
 CREDIT = regex.compile(
     r"""[\[(]?(?:
         (?:song)?writer(?:s|\(s\)|/s)? | composers? | lyricists? | publishers? | copyright
@@ -98,7 +105,7 @@ COUNT_IN = regex.compile(r"\b\d(?:,\d){2,}\b")
 
 
 def plain_text(text: str) -> str:
-    """Return the text without HTML, odd characters or the words that Genius adds to a page."""
+    """Return the text without HTML, odd characters or the words that Genius or a chat program adds."""
     text = tidy_text(UNUSABLE.sub("", ENTITY.sub(lambda entity: html.unescape(entity[0]), text)))
     if "\n" not in text:  # as copied from JSON, or typed in a shell
         text = text.replace(r"\r\n", "\n").replace(r"\n", "\n")
@@ -109,7 +116,8 @@ def plain_text(text: str) -> str:
         text = LATIN_WORD.sub(
             lambda word: word[0].replace(CYRILLIC_E, "e") if word[0].strip(CYRILLIC_E) else word[0], text
         )
-    return tidy_text(GENIUS.sub("", tidy_text(text)))
+    text = tidy_text(GENIUS.sub("", tidy_text(text)))
+    return answer["song"] if (answer := CHAT_ANSWER.fullmatch(text)) else text
 
 
 def untimed_lines(text: str) -> Iterator[str]:

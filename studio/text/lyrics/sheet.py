@@ -35,6 +35,9 @@ RECURRING = {"chorus", "pre-chorus", "post-chorus", "hook"}
 NEAREST_TAGS = {
     "post-chorus": "chorus",
     "build": "pre-chorus",
+    "tag": "bridge",
+    "vamp": "bridge",
+    "riff": "inst",
     "interlude": "inst",
     "instrumental": "inst",
     "fade out": "outro",
@@ -228,6 +231,8 @@ def _expand_sections(sections: list[Section], max_chars: int) -> Iterator[Sectio
             body, after = _split_body(lines, at_first_blank=not has_verses)
             if _has_words(body):
                 earlier |= dict.fromkeys(keys, Section(heading, body))
+                if heading.kind in RECURRING and not heading.number:  # "Chorus 1" may later name the first of them
+                    earlier.setdefault((heading.name, 1), Section(heading, body))
 
         for _ in range(heading.times - 1 if _has_words(body) else 0):
             yield replace(section, lines=[*body, ""])

@@ -140,7 +140,7 @@ class TextToMusicPanel(MusicPanel):
         self._connect_buttons(refresh_on)
 
     def show_recipe(self, task: str, options: Mapping[str, Any], values: Values) -> Updates:
-        """Fill the form with a task and its options, and keep any typed lyrics that they replace."""
+        """Fill the form with a task and its options, and keep any typed texts that they replace."""
         updates = self._show_options(options) | self._length.show_options(options) | {self._task: task}
         return self._keep_typed(values, updates)
 
@@ -177,6 +177,7 @@ class TextToMusicPanel(MusicPanel):
         if lyrics := form.name_of(Role.LYRICS):
             box = form.add(lyrics, value=first_options.get(lyrics, form.default(lyrics)), **LYRICS_BOX)
             self._replaced[REPLACED_LYRICS] = ReplacedTexts(box, "Other lyrics")
+        self._add_other_styles()
         self._length = LengthPicker(form, self.card, models)
         self._add_prominent_options(sliders=False)
         self._add_footer(handled=form.names_of(Role.DRAFT))

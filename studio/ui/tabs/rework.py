@@ -97,7 +97,7 @@ class ReworkPanel(MusicPanel):
         return self._keep_typed(values, updates)
 
     def show_recipe(self, task: str, options: Mapping[str, Any], source: Take | None, values: Values) -> Updates:
-        """Fill the form with a task, its options and its source, and keep any typed lyrics that they replace."""
+        """Fill the form with a task, its options and its source, and keep any typed texts that they replace."""
         updates = self._show_options({**self._empty_times, **options}) | self._show_source(source) | {self._task: task}
         return self._keep_typed(values, updates)
 
@@ -145,6 +145,7 @@ class ReworkPanel(MusicPanel):
         info = "The words that the source sings, or [instrumental] if it has none."
         if lyrics := form.add_role(Role.LYRICS, info=info, **LYRICS_BOX):
             self._replaced["replaced_lyrics"] = ReplacedTexts(lyrics, "Other lyrics")
+        self._add_other_styles()
         form.add_role(Role.NEW_STYLE, info=None, placeholder=SAME_AS_ABOVE, lines=2)
         new_lyrics = form.add_role(Role.NEW_LYRICS, info=None, placeholder=SAME_AS_ABOVE, **LYRICS_BOX)
         with gr.Column(visible=self._has_role(self._task.value, Role.NEW_LYRICS)) as self._other_new_lyrics:

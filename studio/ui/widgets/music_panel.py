@@ -116,6 +116,10 @@ class MusicPanel(ABC):
         self._task = gr.Radio(choices, value=first, label="What to do", visible=is_shown)
         self._advice = static_html(self._render_advice(first), visible=is_shown)
 
+    def _add_other_styles(self) -> None:
+        if style := self._form.control_of(Role.STYLE):
+            self._replaced["replaced_styles"] = ReplacedTexts(style, "Other styles")
+
     def _add_prominent_options(self, *, sliders: bool) -> None:
         """Add the remaining options that must be given or are marked as prominent: the sliders, or all the others."""
         form = self._form
@@ -180,11 +184,12 @@ class MusicPanel(ABC):
         return updates | self.lora_picker.show_options(options) if self.lora_picker else updates
 
     def _copy_options(self, other: Self, roles: Sequence[Role], values: Values) -> Updates:
-        """Copy the options with these roles from another panel, and keep any typed lyrics that they replace."""
+        """Copy the options with these roles from another panel, and keep any typed texts that they replace."""
         pairs = [(self._form.control_of(role), other._form.control_of(role)) for role in roles]
         updates = {own: values[theirs] for own, theirs in pairs if own and theirs}
-        for replaced in self._replaced.values():
-            updates = replaced.keep_typed(values, updates, as_typed=True)
+        for key, replaced in self._replaced.items():
+            was_typed = key in other._replaced and other._replaced[key].is_typed(values)
+            updates = replaced.keep_typed(values, updates, as_typed=was_typed)
         return updates
 
     def _keep_typed(self, values: Values, updates: Updates) -> Updates:

@@ -36,6 +36,9 @@ def become_worker(request, streams):
         del sys.modules[name]
     with suppress(ModuleNotFoundError):
         import_module("sitecustomize")
+    # Otherwise every worker would make the same global draws, and a draw that ignores the take's seed would repeat.
+    import_module("numpy").random.seed()
+    import_module("torch").default_generator.seed()
     gc.enable()
     runpy.run_module(request["command"][-1], run_name="__main__", alter_sys=True)
 
