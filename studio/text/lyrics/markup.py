@@ -50,7 +50,8 @@ GENIUS = regex.compile(
 CHAT_ANSWER = regex.compile(
     r"""(?:[^\n]{1,30}[!,.]\ )?here(?:['’]s|\ is|\ are)\ [^\n]{0,200}\b(?:song|lyrics)\b[^\n]{0,200}:\n\n
     (?P<song>(?s:.+?))
-    (?:\n\n(?:let\ me\ know\ if|would\ you\ like|feel\ free\ to|(?:i\ )?hope\ you\ (?:like|enjoy))\ [^\n]{0,300}[.!?])?""",
+    (?:\n\n(?:let\ me\ know\ if|would\ you\ like|feel\ free\ to|(?:i\ )?hope\ you\ (?:like|enjoy))
+        \ [^\n]{0,300}[.!?])?""",
     FLAGS | regex.IGNORECASE,
 )
 CREDIT = regex.compile(
