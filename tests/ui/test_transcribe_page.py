@@ -97,7 +97,7 @@ def play_and_correct(page, transcripts):
     page.keyboard.type(" Sorry.")
     look(page, "transcript-correcting")
     page.keyboard.press("Enter")
-    expect(lines.nth(1)).to_have_text("The last one leaves at noon. Sorry.")
+    expect(lines.nth(1)).to_have_text(re.compile(r"^The last one,? leaves at noon\. Sorry\.$"))  # a comma may be heard
 
     # What is typed while the studio does not answer is sent after a reload.
     page.route("**/corrections", lambda route: route.abort())
