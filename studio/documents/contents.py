@@ -15,7 +15,7 @@ FRONT_SHARE, MIN_FRONT_CHARS = 0.05, 1000  # the part of a book in which a numbe
 MAX_SUMMARY_CHARS = 800  # some lists give a summary of each chapter
 MAX_LIST_CHARS = 20_000  # of a list that is one paragraph
 MAX_OPENING_HEADINGS = 5  # above the first text of a book
-PAGE_NUMBER = regex.compile(r"(?r)(?:\.\.|…|[\p{L}\d.,)!?’”_|] )(?:\d{1,4}|[ivxl]{1,6})[.\s|]{0,2}$")
+PAGE_NUMBER = regex.compile(r"(?r)(?:\.\.|…|[\p{L}\d.,)!?’”_|] )(?:\d{1,4}|[ivxl]{1,6})[.\s|]{0,2}$(?<!\p{Ll} \d+\.)")
 
 
 def mark_contents(paragraphs: Sequence[Paragraph]) -> None:
@@ -28,6 +28,9 @@ def mark_contents(paragraphs: Sequence[Paragraph]) -> None:
         end, is_list = finder.scan_titled(start) if has_heading else finder.scan_untitled(start)
         for paragraph in paragraphs[start:end] if is_list else ():
             paragraph.matter = paragraph.matter or (first.line.rstrip(".:") if has_heading else "Contents")
+        if is_list and first.chapter and not CONTENTS_TITLE.fullmatch(first.chapter) and end < len(paragraphs):
+            # A volume that begins with its own contents opens after them.
+            paragraphs[end].chapter = paragraphs[end].chapter or first.chapter
         start = max(end, start + 1)
 
 

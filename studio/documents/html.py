@@ -28,8 +28,9 @@ BLOCKS = {
     *("article", "main", "nav", "header", "footer", "center", "address", "caption", "table", "ul", "summary"),
 }
 UNSPOKEN_ELEMENTS = {*NON_TEXT_ELEMENTS, "rt", "rp", "template", "annotation", "annotation-xml"}
-UNSPOKEN_TYPES = {"pagebreak", "noteref", "backlink"}
+UNSPOKEN_TYPES = {"noteref", "backlink"}
 HIDING_STYLE = regex.compile(r"(?i)display\s?:\s?none")
+RAISING_STYLE = regex.compile(r"(?i)vertical-align\s?:\s?super")
 # These match one of an element's classes or types.
 PRINTED_NUMBER = regex.compile(
     r"(?:page|pg|line|l|verse)[-_]?(?:num(?:ber)?|no|nr)|fnanchor|noteref|footnote-?(?:ref|reference|anchor)"
@@ -50,12 +51,14 @@ LINK_START, LINK_END, NUMBER_START, NUMBER_END = "\x04", "\x05", "\x06", "\x07"
 CONTROL_CODES = regex.compile(r"[\x00-\x08\x0e-\x1f\ufeff]")
 MARKERS = regex.compile(f"[{LINK_START}-{NUMBER_END}]")
 LINK = regex.compile(f"{LINK_START}[^{LINK_START}{LINK_END}]*+{LINK_END}")
+# After one of these, a linked number is part of the sentence, and no note's mark.
+BEFORE_NUMBER = r"""[-–/§\#\p{Sc}]|(?<!\S)[\p{Pi}„»"']|\b(?:Nos?|Nr|pp?|[Ff]ig|[Vv]ol|[Cc]h)\."""
 UNSPOKEN_MARK = regex.compile(
     rf"""{NUMBER_START}[^{NUMBER_START}{NUMBER_END}]{{0,24}}{NUMBER_END}
     | {SUPERSCRIPT_START}[\[(]?{LINK_START}\ ?(?:{NOTE_MARK.pattern}|\w)\ ?{LINK_END}[\])]?{SUPERSCRIPT_END}
     | {LINK_START}\ ?{SUPERSCRIPT_START}\ ?(?:{NOTE_MARK.pattern}|\w)\ ?{SUPERSCRIPT_END}\ ?{LINK_END}
     | \[{LINK_START}\w{{1,4}}{LINK_END}\]
-    | {LINK_START}(?:(?<=[^\s(|].)|(?=[\[*†‡§]))(?:{NOTE_MARK.pattern}){LINK_END}
+    | {LINK_START}(?:(?<=[^\s(|].)(?<!(?:{BEFORE_NUMBER}).)|(?=[\[*†‡§]))(?:{NOTE_MARK.pattern}){LINK_END}
     | {LINK_START}[↑↩]\ufe0e?{LINK_END}""",
     regex.VERBOSE,
 )
@@ -244,11 +247,12 @@ def _is_unspoken(tag: Tag, types: list[str]) -> bool:
 
 def _text_around(tag: Tag, words: list[str], context: Context) -> tuple[str, str]:
     """Return the text that stands for an element's start and for its end."""
-    if any(map(PRINTED_NUMBER.fullmatch, words)):
+    # Only a few characters in such an element are dropped, since one that is never closed holds the text after it.
+    if "pagebreak" in _tokens(tag, "epub:type", "role") or any(map(PRINTED_NUMBER.fullmatch, words)):
         return NUMBER_START, NUMBER_END
     if any(map(DIRECTION.fullmatch, words)) and not _has_brackets(tag):
         return "[", "]"
-    if tag.name == "sup" or "super" in str(tag.attrs.get("style", "")):
+    if tag.name == "sup" or ("style" in tag.attrs and RAISING_STYLE.search(str(tag["style"]))):
         return SUPERSCRIPT_START, SUPERSCRIPT_END
     if tag.name == "a" and INNER_LINK.match(str(tag.attrs.get("href", ""))[:500]):
         return LINK_START, LINK_END

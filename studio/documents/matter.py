@@ -17,11 +17,14 @@ MAX_IMPRINT_CHARS = 3000
 MAX_NOTICE_CHARS = 600
 MAX_FRONT_PAGE_CHARS = 6000
 MAX_MOTTO_CHARS = 120  # a title page may have so short a sentence
+MAX_MOTTOES = 3
+MAX_BLURB_CHARS = 200
 MAX_NOTE_PARAGRAPHS = 12
 LEGAL_NOTICE = regex.compile(
-    r"(?im)all rights reserved|alle rechte vorbehalten|tous droits réservés|derechos reservados|\bISBN\b|©"
-    r"|^\W{0,4}(?:copyright,? (?:\(c\)|\d|by)|first published"
-    r"|(?:printed|published) (?:by|in|at)\b|gedruckt bei|imprimerie)"
+    r"(?im)all rights reserved|alle rechte vorbehalten|tous droits réservés|derechos reservados|\bISBN\b\D{0,20}\d|©"
+    r"|^\W{0,4}(?:copyright,? (?:\(c\)|\d|by)|gedruckt bei|imprimerie"
+    # "Published in 1920, the novel failed" is the author's own sentence.
+    r"|(?:first published|(?:printed|published) (?:by|in|at)\b)(?!.{0,80}, (?-i:(?:the|this|it|his|her) \p{Ll})))"
 )
 SMALL_PRINT = regex.compile(  # beside such a notice
     r"(?i)permission|trademark|publisher|licen[cs]e|warrant|copyright|work of fiction|may be (?:purchased|reproduced)"
@@ -29,13 +32,18 @@ SMALL_PRINT = regex.compile(  # beside such a notice
 TRANSCRIBERS_NOTE = regex.compile(
     r"(?i)[\s\[+|_-]{0,200}(?:transcriber['’]?s?['’]? (?:note|comment)|anmerkungen zur transkription)"
 )
-PAGE_REFERENCE = regex.compile(r"(?r)\d[\W_]{0,4}$")
+PAGE_REFERENCE = regex.compile(r"(?r)\d[\W_]{0,4}$(?<!\p{Ll} \d+[.!?])")  # and no sentence that ends in a year
+NOTE_LABEL = regex.compile(r"\s*(?:[\[*†]|\(?\d{1,3}[.)]\s)")
 
 
 def mark_matter(paragraphs: Sequence[Paragraph]) -> None:
     """Mark the matter of a book whose chapters have been found."""
-    for section in list(_sections(paragraphs)):
-        _mark(section, _name_by_heading(section))
+    sections = list(_sections(paragraphs))
+    max_chars = max(sum(map(_length, sections)) / 2, MAX_IMPRINT_CHARS)  # any more is a story that has no heading
+    for section in sections:
+        own = _without_text_after_notes(section)
+        if _length(own) <= max_chars:
+            _mark(own, _name_by_heading(own))
     _mark_transcribers_notes(paragraphs)
     body = list(_sections(paragraphs))
     is_published = any(one.matter for one in paragraphs)
@@ -67,12 +75,35 @@ def _mark(paragraphs: Sequence[Paragraph], name: str) -> None:
         paragraph.matter = paragraph.matter or name
 
 
+def _length(paragraphs: Sequence[Paragraph]) -> int:
+    return sum(len(paragraph.text) for paragraph in paragraphs)
+
+
+def _without_text_after_notes(section: list[Paragraph]) -> list[Paragraph]:
+    """Cut a section of notes at the first title after its last note, where the book carries on."""
+    if not NOTES_TITLE.fullmatch(section[0].chapter):
+        return section
+    last_note = max((index for index, one in enumerate(section) if NOTE_LABEL.match(one.text)), default=len(section))
+    titles = (
+        index
+        for index in range(last_note + 1, len(section) - 1)
+        if (section[index].is_set_apart or section[index].text.isupper()) and is_prose(section[index + 1])
+    )
+    return section[: next(titles, None)]
+
+
+def _is_imprint(section: Sequence[Paragraph]) -> bool:
+    if _length(section) >= MAX_IMPRINT_CHARS or not IMPRINT_TITLE.fullmatch(section[0].chapter):
+        return False
+    has_story = any(len(one.text) > MAX_BLURB_CHARS and _is_authors_text(one) for one in section)
+    return not has_story or any(LEGAL_NOTICE.search(one.text) for one in section)
+
+
 def _name_by_heading(section: Sequence[Paragraph]) -> str:
     """Return a name for a section that its heading shows to be matter, and an empty string for any other."""
     title = section[0].chapter
     numbering = parse_numbering(title)
-    is_short = sum(len(paragraph.text) for paragraph in section) < MAX_IMPRINT_CHARS
-    if NOTES_TITLE.fullmatch(title) or (is_short and IMPRINT_TITLE.fullmatch(title)):
+    if NOTES_TITLE.fullmatch(title) or _is_imprint(section):
         return title
     unlettered = numbering.title if numbering else regex.sub(r"^(?i:appendix )?\p{Lu}\.? ", "", title)
     if INDEX_TITLE.fullmatch(unlettered) or CONTENTS_TITLE.fullmatch(title):
@@ -108,8 +139,9 @@ def _mark_front_pages(body: Sequence[list[Paragraph]]) -> None:
         texts = [paragraph.text for paragraph in section if _is_authors_text(paragraph)]
         if any(LEGAL_NOTICE.search(paragraph.text) for paragraph in section):
             texts = [text for text in texts if not SMALL_PRINT.search(text)]
-        length = sum(len(paragraph.text) for paragraph in section)
-        if number + 1 < len(body) and length < MAX_FRONT_PAGE_CHARS and all(len(text) < min_chars for text in texts):
+        length = _length(section)
+        has_only_mottoes = len(texts) <= MAX_MOTTOES and all(len(text) < min_chars for text in texts)
+        if number + 1 < len(body) and length < MAX_FRONT_PAGE_CHARS and has_only_mottoes:
             _mark(section, FRONT_PAGES)
             continue
         if not title:
@@ -128,9 +160,8 @@ def _is_authors_text(paragraph: Paragraph) -> bool:
     text = paragraph.text
     if len(text) < MAX_NOTICE_CHARS and LEGAL_NOTICE.search(text):
         return False
-    is_text = is_prose(paragraph) or (
-        paragraph.is_verse and sum(map(str.islower, text.split())) > len(text.split()) / 2
-    )
+    has_lines = paragraph.is_verse or ("\n" in text and not paragraph.level)
+    is_text = is_prose(paragraph) or (has_lines and sum(map(str.islower, text.split())) > len(text.split()) / 2)
     return is_text and not _is_list(text)
 
 

@@ -9,6 +9,7 @@ import regex
 
 from studio.documents.paragraphs import Paragraph, ends_sentence
 from studio.documents.verse import LineLengths, mark_verse
+from studio.text.spelling.dictionary import dictionary_words
 
 # A reader puts these around raised text. They are control codes, which no text keeps.
 SUPERSCRIPT_START, SUPERSCRIPT_END = "\x01", "\x02"
@@ -17,7 +18,8 @@ SUPERSCRIPT = regex.compile(rf"{SUPERSCRIPT_START}([^{SUPERSCRIPT_START}{SUPERSC
 SUPERSCRIPT_FIGURES = str.maketrans("0123456789+-−–", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁻")
 NOTE_MARK = regex.compile(r"[\[(]?(?:\d{1,4}(?:[,–-] ?\d{1,4}){0,5}|[*†‡§¶‖]{1,3}|(?<=[\[(])\w{1,4})[\])]?")
 BASE_OF_POWER = regex.compile(
-    r"(?r)(?:(?<!\d)(?!1[5-9]\d\d$|20\d\d$)\d+|(?<![\p{L}'’])(?!\L<words>$)\p{L}{1,2}|[\d\p{L}][-+ ]+\w\))$",
+    r"(?r)(?:(?<!\d)(?!1[5-9]\d\d$|20\d\d$)\d+|(?<![\p{L}'’])(?!\L<words>$)\p{L}{1,2}|[\d\p{L}][-+ ]+\w\)"
+    r"|\b(?:sin|cos|tan))$",
     words=[
         "a",
         "I",
@@ -49,7 +51,7 @@ BASE_OF_POWER = regex.compile(
 )
 SYMBOL_OF_ELEMENT = regex.compile(r"\p{Lu}\p{Ll}?(?![\w'’]| \p{Ll}{2,}(?<=[AI] \w+|\p{Ll} \w+))")
 PRINTED_MARK = regex.compile(  # page numbers, notes' letters, and the labels of notes
-    r"\[(?:Pg|Page|p\.) ?[\divxlc]{1,6}\]|(?<=\S)\[[A-Z*†]\]"
+    r"\[(?:Pg|Page|p\.) ?[\divxlc]{1,6}\]|(?<=[\w.,;:!?)][\p{Pf}\"'_]{0,2})\[[A-Z*†]\](?!\w)"
     r"|(?<=\[)(?:Footnote(?: \w{1,4})?|Sidenote): ?|［＃[^］]{1,100}］"
 )
 INITIAL = regex.compile(rf"^(\W{{0,2}})(\p{{Lu}}){PICTURED_LETTER}(\s*)(\W{{0,2}}?)(\p{{L}}+)")
@@ -58,7 +60,8 @@ ORNAMENT = regex.compile(r"[\s*⁂∗＊#~§•·◆◇♦❦❧☙✦✻※○�
 BROKEN_WORD = regex.compile(r"(?<=\p{L})[-‐][^\S\n]*\n[^\S\n]*(\p{Ll}+)")
 LAST_WORD = regex.compile(r"(?r)[\p{L}-]+$")
 FIRST_HALVES = {"self", "well", "half", "twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety"}
-WORDS_AFTER_I = {"was", "had", "have", "shall", "will", "remember"}
+ENGLISH_CLUES = ("the", "and")
+ENDINGS = {"ing", "ed", "er", "ers", "es", "est", "ly", "ness", "less", "able", "ment", "al", "en", "ish", "ist"}
 CONJUNCTIONS = {"and", "or", "und", "oder", "bis", "en", "of"}  # as in "pre- and post-war"
 
 
@@ -78,7 +81,7 @@ def _read_superscript(found: regex.Match[str]) -> str:
     if raised.isdecimal() and regex.match(r"[/⁄]\d", after):  # a fraction's numerator
         return f" {raised}" if before[-1:].isdigit() else raised
     is_power = BASE_OF_POWER.search(before)
-    if is_power and regex.fullmatch(r"[-+−–]?\d{1,4}", raised):
+    if regex.fullmatch(r"[-+−–]?\d{1,4}", raised) and (is_power or not raised.isdecimal()):
         return raised.translate(SUPERSCRIPT_FIGURES) + space
     if is_power and regex.fullmatch(r"[nxik](?:[-+−]\d)?", raised):
         return f"^{raised}{space}"
@@ -118,14 +121,15 @@ def _with_initials(paragraphs: Sequence[Paragraph]) -> Iterator[Paragraph]:
     """Yield the paragraphs, with a large initial that stands alone moved to the text that it begins."""
     for paragraph, below in zip_longest(paragraphs, paragraphs[1:]):
         initial = below and not paragraph.level and not below.level and LONE_INITIAL.fullmatch(paragraph.text)
-        if initial and (initial[1] or below.text[:1].islower()):
+        # In a glossary, "A" heads the words that begin with it.
+        if initial and (initial[1] or (below.text[:1].islower() and below.text[0] != paragraph.text.lower())):
             below.text = f"{paragraph.text.rstrip(PICTURED_LETTER)}{PICTURED_LETTER} {below.text}"
             paragraph.text = ""
         yield paragraph
 
 
 class WordJoiner:
-    """Joins the words that line ends have broken. The rest of the book shows which hyphens are a word's own."""
+    """Joins the words that line ends have broken. The book and a dictionary show which hyphens are a word's own."""
 
     def __init__(self, paragraphs: Sequence[Paragraph]) -> None:
         self._paragraphs = paragraphs
@@ -140,9 +144,15 @@ class WordJoiner:
         quote, letter, space, own_quote, rest = found.groups()
         if rest[0] == letter and (space or own_quote or self._words[(letter + rest).lower()] == 0):
             return (quote or own_quote) + rest  # the text has the letter too
-        is_a_word = letter in "AIO" and not self._words[(letter + rest).lower()] and len(rest) > 2
-        is_a_word &= self._words[rest.lower()] > 1 or rest in WORDS_AFTER_I
-        return f"{quote}{letter}{' ' if space and is_a_word else ''}{own_quote}{rest}"
+        is_a_word = bool(space) and letter in "AIO" and self._are_two_words(letter.lower(), rest.lower())
+        return f"{quote}{letter}{' ' if is_a_word else ''}{own_quote}{rest}"
+
+    def _are_two_words(self, letter: str, rest: str) -> bool:
+        if letter + rest in self._words:
+            return False
+        if len(rest) > 2 and self._words[rest] > 1:
+            return True
+        return self._is_english_word(rest) and not self._is_english_word(letter + rest)
 
     def _join_halves(self, found: regex.Match[str]) -> str:
         start = LAST_WORD.search(found.string[max(found.start() - 40, 0) : found.start()])
@@ -151,9 +161,17 @@ class WordJoiner:
             return second
         if second in CONJUNCTIONS:
             return f"- {second}"
+        hyphenated = f"{first}-{second}"
+        if hyphenated in self._words or self._is_english_word(hyphenated) or first in FIRST_HALVES or "-" in first:
+            return f"-{second}"
+        if self._is_english_word(first + second):
+            return second
         are_words = min(len(first), len(second)) > 3 and first in self._words and second in self._words
-        keeps_hyphen = f"{first}-{second}" in self._words or are_words or first in FIRST_HALVES or "-" in first
-        return f"-{second}" if keeps_hyphen else second
+        is_compound = self._is_english_word(first) and self._is_english_word(second) and second not in ENDINGS
+        return f"-{second}" if are_words or is_compound else second
+
+    def _is_english_word(self, word: str) -> bool:
+        return not self._words.keys().isdisjoint(ENGLISH_CLUES) and word in dictionary_words()
 
     @cached_property
     def _words(self) -> Counter[str]:

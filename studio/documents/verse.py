@@ -20,6 +20,7 @@ CODE_SIGN = regex.compile(r"[=<>{}$]|\d\s+\d")
 FIRST_LETTER = regex.compile(r"\p{L}")
 UNSPACED_LINE = regex.compile(rf"[\p{{Han}}\p{{Hiragana}}\p{{Katakana}}，。、？！；]{{3,{MAX_UNSPACED_VERSE_CHARS}}}")
 LINE_NUMBER = regex.compile(r"(?m)(?<=\S)\h{3,80}+\d{0,3}[05]\h{0,9}$")
+LAST_FIGURE = regex.compile(r"(?m)\h\h\d{1,9}\h{0,9}$")  # where other lines end in one, they are a table's
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ class LineLengths:
 def mark_verse(paragraph: Paragraph, lengths: LineLengths) -> None:
     """Mark a paragraph that is verse, and drop the numbers of its lines."""
     unnumbered, numbers = LINE_NUMBER.subn("", paragraph.text)
-    has_line_numbers = 0 < 3 * numbers <= paragraph.text.count("\n") + 2
+    has_line_numbers = 0 < 3 * numbers <= paragraph.text.count("\n") + 2 and not LAST_FIGURE.search(unnumbered)
     text = unnumbered if has_line_numbers else paragraph.text
     if paragraph.is_verse or (not paragraph.level and _is_verse(text, lengths)):
         paragraph.text, paragraph.is_verse = text, True

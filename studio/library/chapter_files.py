@@ -67,11 +67,10 @@ class ChapterFolder:
         return str(number).zfill(max(len(str(self.last_number)), 2))
 
     def _is_of_this_book(self, tags: dict[str, str]) -> bool:
-        if (tags.get("genre"), tags.get("album")) == (SYNTHETIC_SPEECH, self.book_title):
-            return True
-        with suppress(ValueError, LookupError, TypeError, RecursionError):  # the book may have had another title
+        """Go by the narration's id, since two books may share a title. A file saved without its settings has none."""
+        with suppress(ValueError, LookupError, TypeError, RecursionError):
             return json.loads(tags["comment"])[NARRATION_KEY] == self.narration_id
-        return False
+        return (tags.get("genre"), tags.get("album")) == (SYNTHETIC_SPEECH, self.book_title)
 
 
 def _read_tags_if_audio(path: Path) -> dict[str, str]:

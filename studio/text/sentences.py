@@ -69,7 +69,7 @@ TAKEN_FOR_NAMES = {"A", "An", "Do", "He", "I", "No", "So", "Who"}
 BEFORE_ORDINAL = regex.compile(r"(?r)(?<!\bI )\b(\p{L}+) (?:\d+\.(?:,| bis| und| oder) )*(?:\d{1,3}|1000)$")
 SPACED_DATE = regex.compile(r"(?<!\d)\d\d?\. (?:0?[1-9]|1[0-2])\. \d{4}|(?i:\b(?:am|vom|den|zum)) \d\d?\. \d\d?\.$")
 SHILLINGS_AND_PENCE = regex.compile(r"\d(?:s\. \d\d?[ ¼½¾]?d|l\. \d\d?s)\b")
-NUMERAL = regex.compile(r"\d|(?:[IVX]{2,}|[VX])\b|I[.,]")
+NUMERAL = regex.compile(r"\d|(?:[IVX]{2,}|[VX])\b|I(?:,|\.(?!\.))")
 
 # Where to cut what is too long, best first. Brackets may hold a pronunciation, so they are skipped.
 CUT_POINTS = [

@@ -7,6 +7,8 @@ from studio.documents.chapters import list_chapters, parse_chapter_numbers, sele
 from studio.documents.dialogue import has_dialogue
 from studio.documents.loading import assign_speakers, parse_manuscript
 from studio.documents.manuscript import DIALOGUE, Manuscript, TextBlock
+from studio.documents.paragraphs import OutlineEntry, Paragraph
+from studio.documents.structure import build_manuscript
 from studio.library.narration_records import Fix, Narration, NarrationOptions, blocks_by_key
 from studio.narration.fixes import apply_fixes, carry_over_fixes
 from studio.narration.script import LINE_S, SCENE_S, STANZA_S, build_script
@@ -104,6 +106,25 @@ def test_what_only_looks_like_a_heading_or_matter_is_ordinary_text(text):
 
 
 @pytest.mark.parametrize(
+    ("text", "kept"),
+    [
+        (f"© 2020 Ann\n\nHe died.\n\nNobody came.\n\nI asked why.\n\nShe left.\n\n{STORY}", "Nobody came."),
+        (f"Published in 1920, the novel failed.\n\n{STORY}", "the novel failed"),
+        (f"An ISBN is a number.\n\n{STORY}", "is a number"),
+        (f"# Poems\n\n© 2020 Ann\n\n## Fog\n\nThe fog is in\nand on the bar\n\n## Sun\n\n{PROSE}", "The fog"),
+        (with_prose("# Flight", "# Cover", "# Books by the Sea"), "Cover"),
+        (with_prose("# Wages") + "# The Price Index\n\nIt rose in 1920.\n\nIt fell in 1921.", "It rose"),
+        (with_prose("# Verbs") + "# Tables\n\nI was born in 1990.\n\nHe left at 5.", "I was born"),
+        (f"{STORY}\n\n\n\nFOOTNOTES:\n\n[1] A note.\n\nTHE LAST WORD\n\nWe all went home.", "went home"),
+        (f"Tides\n\n\n\nTranscriber's Note\n\nA slip is mended.\n\n{PROSE * 40}", PROSE),
+    ],
+    ids=range(9),
+)
+def test_the_authors_own_words_are_not_taken_for_matter(text, kept):
+    assert kept in " ".join(body_texts(parse_manuscript(text)))
+
+
+@pytest.mark.parametrize(
     ("headings", "spoken"),
     [
         (["XLIII", "XLIV"], ["forty-three", "forty-four"]),
@@ -175,6 +196,9 @@ def test_a_text_with_no_matter_keeps_its_title_in_its_first_chapter():
     ("text", "read"),
     [
         ("A warm recep-\ntion.", "A warm reception."),
+        ("The so-\ncalled one-\neyed car-\npet.", "The so-called one-eyed carpet."),
+        ("He said “[I]t works” and “[A] dog”.", "He said “[I]t works” and “[A] dog”."),
+        ("Figs Sold    10\nNuts Sold    12\nEggs Sold    13", "Figs Sold    10\nNuts Sold    12\nEggs Sold    13"),
         ("A well-\nknown mother-in-\nlaw.", "A well-known mother-in-law."),
         ("A sea-wall. The sea-\nwall, pre-\nand post-war.", "A sea-wall. The sea-wall, pre- and post-war."),
         ("[Illustration]\n\n[Illustration: W]inter came[A] at [Pg 12]last.", "Winter came at last."),
@@ -182,6 +206,16 @@ def test_a_text_with_no_matter_keeps_its_title_in_its_first_chapter():
 )
 def test_the_printers_marks_are_not_read(text, read):
     assert body_texts(parse_manuscript(text)) == [read]
+
+
+def test_a_volume_that_begins_with_its_own_contents_is_a_chapter():
+    titles = ["North", "South"]
+    paragraphs = []
+    for title in titles:
+        paragraphs += [Paragraph("Contents", anchors=(title,)), Paragraph("Quay .... 3\nBar .... 9")]
+        paragraphs.append(Paragraph(f"{title} it was. {PROSE}"))
+    outline = [OutlineEntry(title, title, 0) for title in titles]
+    assert body_titles(build_manuscript(paragraphs, outline=outline)) == titles
 
 
 @pytest.mark.parametrize(

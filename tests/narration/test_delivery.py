@@ -158,6 +158,14 @@ def test_a_folder_gets_a_numbered_file_for_each_chapter_over_several_runs(narrat
     assert names_in("out") == ["01 Ebb.wav", "02 Flood 12.wav", "03 My copy.wav", "03 Still water.wav"]
 
 
+def test_another_book_with_the_same_title_keeps_its_chapters(narrate_file, run):
+    narrate_file(BOOK, "-o", "out/", "--format", "wav", "--chapters", "1", name="book.md")
+    earlier = Path("out/01 Ebb.wav").read_bytes()
+    Path("sequel.md").write_text("# Tides\n\n## Ebb\n\nNothing here is like the first.\n\n## Neap\n\nNor is this.")
+    status, _, errors = run("narrate", "sequel.md", "--no-proof", "-o", "out/", "--format", "wav")
+    assert (status, "would be lost" in errors, Path("out/01 Ebb.wav").read_bytes()) == (2, True, earlier)
+
+
 @pytest.mark.parametrize("flags", [[], ["--bed", "out/01 Ebb.wav"]])
 def test_a_chapter_never_replaces_another_file(run, runner, flags):
     Path("book.md").write_text(BOOK)

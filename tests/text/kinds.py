@@ -252,6 +252,15 @@ KINDS = [
     ("en", "Hmmmmm, brrr, noooo, ssh into it.", "Hmm, burr, no, ssh into it."),
     ("ja", "曖昧（あいまい）な黄昏《たそがれ》。", "曖昧なたそがれ。"),
     ("ja", "夕｜焼け空《やけぞら》と米国（アメリカ）。", "夕やけぞらと米国，アメリカ。"),
+    # Ordinary text that only looks like one of the kinds above
+    ("en", '"No. I..." No. I, too, saw Sonata No. I, once.', '"No.|I..."|No. I, too, saw Sonata number one, once.'),
+    ("en", "I. M. Pei built it.", "I M Pei built it."),
+    ("en", "Divide by 1.25, by 5.30 tonight.", "Divide by one point two five, by five thirty tonight."),
+    ("en", "1:50,000", "one to fifty thousand"),
+    ("en", "See figure 3d. A pound for a 3d printer.", "See figure three d.|A pound for a three d printer."),
+    ("en", "In 1920 Old St. Paul's fell.", "In nineteen twenty Old Saint Paul's fell."),
+    ("en", "The WHO asked WHO is ill.", "The W H O asked who is ill."),
+    ("en", "[T]he 3 1⁄2 days", "The three and a half days"),
     # Replies of language models
     ("en", "<think>Is it open?\n\nYes.</think>The shop opens.", "The shop opens."),
     ("en", "*Pulls out a chair* Have a seat.", "Pulls out a chair.|Have a seat."),

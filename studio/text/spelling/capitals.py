@@ -11,10 +11,11 @@ VOWEL = regex.compile("[AEIOUYÀ-ÆÈ-ÏÒ-ÖØ-ÝĄĘАЕЁИОУЫЭЮЯ]")
 ONSET = "(?:[BCFGPS]L|[BCDFGPTW]R|[CPSTW]H|S[CKMNPTW]|TW|KN|QU|[B-DF-HJ-NP-TV-Z])"
 CODA = "(?:[LNRS][DKT]|[LMRS]P|[CFPX]T|[CST]H|CK|NG|MB|[LR][BFLMN]|FF|W[LN]|GN|[BDF-HK-NPR-TV-XZ])"
 SYLLABLE = regex.compile(rf"{ONSET}?[AEIOUY]{{1,2}}{CODA}?E?S?")
-# These two are acronyms, except where they stand as the pronouns do.
+# These three are acronyms, except where they stand as the pronouns do.
 STRESSED_PRONOUN = regex.compile(
     r"(?<=\b(?!(?i:in|of|and|or|from|the|to|for|with|call|ask|contact|corporate) )[\w']+ )IT\b(?![ /-]\w|, \p{Lu}{2})"
     r"|(?<=\b(?:of|to|for|with|like|help|tell|join|not) )US\b(?![ -]?[\w$])"
+    r"|(?<!\b[Tt]he )WHO(?=[?!]| (?:is|are|was|were|am|did|do|does|cares)\b)"
 )
 
 
@@ -48,7 +49,7 @@ def _is_word(word: str, is_english: bool) -> bool:
         return False
     if len(word) > 4 or (len(word) == 4 and SYLLABLE.fullmatch(word)):
         return True
-    return is_english and len(word) > 2 and word.isascii() and is_said_as_a_word(word)
+    return is_english and len(word) > 2 and word != "WHO" and word.isascii() and is_said_as_a_word(word)
 
 
 def _spoken_form(word: str, shouted: bool, is_english: bool) -> str:

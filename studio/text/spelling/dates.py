@@ -48,6 +48,8 @@ class DateSpeller(QuantitySpeller):
     def time_rules(self) -> list[Rule]:
         hours = rf"(?: ?(?P<unit>{self.words.get('hour_words', 'h')})(?!\w))"
         seconds = rf"(?P<s>{MINUTE}(?:[.,]\d++)?)"
+        # The separators in 1:50,000 and John 3:16,17 are no decimal points.
+        decimals = rf"(?:{regex.escape(self.point)}\d{{1,3}}|\.\d\d?)"
         return [
             (
                 rf"{START}(?=\d+ ?[hm][a-z]{{0,2}} ?\d)(?:(?P<h>\d{{1,3}}) ?h ?)?"
@@ -59,7 +61,7 @@ class DateSpeller(QuantitySpeller):
                 rf"{START}(?P<h>\d{{1,3}}):(?P<m>{MINUTE})(?::{seconds}(?![.,:]?\d){hours}?|{hours})",
                 self._time_or_duration,
             ),
-            (rf"{START}(?P<m>\d{{1,3}}):(?P<s>{MINUTE}[.,]\d{{1,3}}){END}", self._duration),
+            (rf"{START}(?P<m>\d{{1,3}}):(?P<s>{MINUTE}{decimals}){END}", self._duration),
             (rf"{START}(?P<m>\d{{1,3}}):{seconds} ?(?i:min(?:s|ut\w+)?\b(?:\.(?= \w))?)", self._duration),
             (rf"{START}({HOUR}):({MINUTE}){END}", lambda found: self.time(int(found[1]), int(found[2]))),
         ]

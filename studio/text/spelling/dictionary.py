@@ -9,6 +9,12 @@ def is_in_dictionary(word: str) -> bool:
     return bool(_pronunciations(word.lower()))
 
 
+@cache
+def dictionary_words() -> frozenset[str]:
+    """Return every word, for a caller that may ask about too many to search for each."""
+    return frozenset(line.partition(" ")[0] for line in _entries().splitlines())
+
+
 def is_said_as_a_word(letters: str) -> bool:
     """Return whether the dictionary has these letters as a word, such as BEG, and never one by one, as in FBI.
 

@@ -14,9 +14,10 @@ from studio.text.vocabulary import word_list
 
 EUROS = rf"\d++(?:\.\d{{3}})*,\d\d{END}"
 STREET_NAME = (
-    r"(?!(?:The|A|In|At|To|Of|On|Dear|Hi|Hello|Thanks|Yes|No|Ask|Call|See)\b)(?:\p{Lu}\p{Ll}+|\d+(?:st|nd|rd|th))"
+    r"(?!(?:The|A|In|At|To|Of|On|Dear|Hi|Hello|Thanks|Yes|No|Ask|Call|See|My|Our|Your|His|Her|Their|Then)\b)"
+    r"(?:\p{Lu}\p{Ll}+|\d+(?:st|nd|rd|th))"
 )
-HOUSE = rf"\b\d{{1,5}}[A-Za-z]? (?:[NSEW]\.? )?(?!{MONTH_NAME}\b)(?:\p{{Lu}}\p{{Ll}}+ ){{1,3}}"
+HOUSE = rf"\b(?!(?<=\b(?i:in|since) ){YEAR} )\d{{1,5}}[A-Za-z]? (?:[NSEW]\.? )?(?!{MONTH_NAME}\b)(?:\p{{Lu}}\p{{Ll}}+ ){{1,3}}"
 PENCE = r"\d\d?(?: \d/\d)? ?d\b"
 POUNDS = r"(?:£ ?[\d,]+|\b(?:pounds?|guineas?))\.?,? "
 BEFORE_SECONDS = r"\b(?i:for|after|in|under|took|takes?|every|wait|last(?:s|ed)|within|timeout of)"
@@ -134,6 +135,10 @@ class EnglishSpeller(Speller):
         """Return the rules for Britain's money before 1971, as in £3 4s. 6d., and for today's pence."""
         is_no_decade = r"(?<!\b(?:his|her|the|their|my|early|late|mid)[ -])(?=\d+s\.(?:,| [a-z]))"
         is_old_money = rf"(?<={POUNDS})|(?=\d+ ?s\.?,? ?{PENCE})|{is_no_decade}"
+        # Elsewhere, 3d may be a figure's label, three dimensions or an old way of writing "3rd".
+        labels = any_of(word_list("numbered") | word_list("numbered_short") | {"page", "room", "apartment", "step"})
+        is_no_label = rf"(?<!\b(?i:in|the|{labels}s?\.?) )"
+        is_beside_money = r"(?<=(?:\b(?:shilling|pound)|£).*)(?!\dd (?!(?:an?|per|each|for|and|or|to|in)\b)\w)"
         return [
             (rf"{START}(\d[\d,]*)l\.?(?=,? \d\d?s\b)", r"£\1"),
             (
@@ -142,10 +147,14 @@ class EnglishSpeller(Speller):
             ),
             (rf"(?<=shillings?),? ?(?={PENCE})", " and "),
             (
-                rf"{START}(?=\d)(?:(?<=(?:shilling|pound|£).*)|(?<!\bin )(?=(?:1[01]|\d)(?: \d/\d ?)?d\.))({PENCE})\.?",
+                rf"{START}(?={PENCE}){is_no_label}"
+                rf"(?:(?<=shillings? and )|{is_beside_money}|(?=(?:1[01]|\d)(?: \d/\d ?)?d\.))({PENCE})\.?",
                 self._pence,
             ),
-            (rf"{START}([1-9]\d?)p\b(?!\.m)", lambda found: self.with_noun(found[1], "penny|pence")),
+            (
+                rf"{START}(?=\d\d?p){is_no_label}([1-9]\d?)p\b(?!\.m)",
+                lambda found: self.with_noun(found[1], "penny|pence"),
+            ),
         ]
 
     def _length_rules(self) -> list[Rule]:

@@ -62,6 +62,8 @@ class EnglishDates:
 
     def _time_rules(self) -> list[Rule]:
         after_a_time = r"(?=[.,;!?]?$|[,;]| (?:in the|on|to(?:day|morrow|night)|this|that|every|sharp|o'clock|and)\b)"
+        # An amount, too, rises or is divided "by 1.25".
+        by_a_time = r"by(?= [\d.]+ (?:in the (?:morn|after|even)|on \w+day|to(?:morrow|night)|sharp|o'clock))"
         return [
             (
                 rf"(?=[A-Za-z])(?<=(?:\d:\d\d|\d ?(?i:[ap]\.?m\.?)) ?){TIME_ZONE}\b(?:(?<=\.\w)\.)?",
@@ -71,7 +73,7 @@ class EnglishDates:
                 rf"{START}(?P<hour>{HOUR})(?:(?P<mark>[:.])(?P<minute>{MINUTE})(?:(?P=mark)(?P<second>{MINUTE}))?)?{HALF_DAY}",
                 self._clock,
             ),
-            (rf"{START}(?<=\b(?i:at|by|until|till) )(1[0-2]|[1-9])\.([0-5][05]){after_a_time}", r"\1:\2"),
+            (rf"{START}(?<=\b(?i:at|{by_a_time}|until|till) )(1[0-2]|[1-9])\.([0-5][05]){after_a_time}", r"\1:\2"),
             (rf"(?<={START}{HOUR}):00(?= (?:o'clock|noon|midnight)\b)", ""),
             (rf"{START}(0\d|(?<=\b[Aa]t )(?:1\d|2[0-3]))({MINUTE}) ?(?:hours|hrs|h)\b", self._military_time),
         ]

@@ -46,7 +46,7 @@ class RomanNumerals:
     def rules(self) -> list[Rule]:
         after_a_word = r"\b(?=[IVXLCivx]+\b)(?<=\b(?P<word>\p{L}+)(?P<dot>\.?) )"
         return [
-            (rf"^({SMALL_ROMAN})\.(?= (?P<title>\p{{Lu}}\w*))", self._heading),
+            (rf"^({SMALL_ROMAN})\.(?= (?P<title>\p{{Lu}}(?!\.)\w*))", self._heading),
             (
                 rf"{after_a_word}(?P<first>{ROMAN}|{SMALL_ROMAN.lower()}\b)(?:{LINK}(?!I [a-z]|I')(?:{ROMAN}))*",
                 self._after_label,
@@ -108,6 +108,8 @@ def _is_not_a_number(found: Match) -> bool:
     if found[0] in ("i", "v", "x", "vi", "xi", "li"):
         return not (word.istitle() and precedes(found, r"$|\p{P}(?!\w)"))
     if found[0] == "I":
+        if word == "No" and not follows(found, r"\w,? No\. "):  # an answer, as in "No. I, too, was late."
+            return True
         is_a_noun = follows(found, rf"{ARTICLE} \w+ ") or word.lower() not in word_list("numbered") | word_list(
             "numbered_short"
         )

@@ -160,7 +160,7 @@ class Speller(DateSpeller):
             when(
                 r"\d[:/]\d",
                 (
-                    rf"(?<={START}\d{{1,3}}):(?![0-5]\d(?!\d))(?=\d)",
+                    rf"(?<={START}\d{{1,3}}):(?![0-5]\d(?!\d|[.,]000))(?=\d)",
                     self._surround_with_spaces(words.get("ratio", "")) or " ",
                 ),
                 (r"(?<=\d)[:/](?=\d)", " "),
