@@ -17,7 +17,10 @@ STREET_NAME = (
     r"(?!(?:The|A|In|At|To|Of|On|Dear|Hi|Hello|Thanks|Yes|No|Ask|Call|See|My|Our|Your|His|Her|Their|Then)\b)"
     r"(?:\p{Lu}\p{Ll}+|\d+(?:st|nd|rd|th))"
 )
-HOUSE = rf"\b(?!(?<=\b(?i:in|since) ){YEAR} )\d{{1,5}}[A-Za-z]? (?:[NSEW]\.? )?(?!{MONTH_NAME}\b)(?:\p{{Lu}}\p{{Ll}}+ ){{1,3}}"
+HOUSE = (
+    rf"\b(?!(?<=\b(?i:in|since) ){YEAR} )\d{{1,5}}[A-Za-z]? "
+    rf"(?:[NSEW]\.? )?(?!{MONTH_NAME}\b)(?:\p{{Lu}}\p{{Ll}}+ ){{1,3}}"
+)
 PENCE = r"\d\d?(?: \d/\d)? ?d\b"
 POUNDS = r"(?:£ ?[\d,]+|\b(?:pounds?|guineas?))\.?,? "
 BEFORE_SECONDS = r"\b(?i:for|after|in|under|took|takes?|every|wait|last(?:s|ed)|within|timeout of)"
