@@ -23,7 +23,10 @@ DULL_BELOW_RATE = 16_000
 SILENT_PEAK, QUIET_PEAK = 10 ** (-80 / 20), 10 ** (-36 / 20)
 MAX_CLIPPED_SHARE = 0.005
 # Containers that hold their own sound. Playlists, which would open other files, are left out.
-CONTAINERS = "aac,ac3,aiff,amr,ape,asf,au,avi,caf,flac,flv,matroska,mov,mp3,mpeg,mpegts,ogg,w64,wav,wv"
+CONTAINERS = (
+    "aac,ac3,aiff,amr,ape,asf,au,avi,caf,dsf,dss,dts,dv,eac3,flac,flv,loas,matroska,mov,mp3,mpc,mpc8,mpeg,mpegts,mxf,"
+    "nistsphere,ogg,rm,tta,voc,w64,wav,wtv,wv"
+)
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,6 @@ import soundfile
 from studio.audio.blocks import waveform_bars_of_blocks
 from studio.audio.long_files import read_blocks, write_blocks
 from studio.audio.recordings import Recording
-from studio.core.errors import explain_write_errors
 from studio.core.events import Audio, Progress
 from studio.core.files import require_space
 from studio.jobs.queue import Job
@@ -58,10 +57,14 @@ class PlayableTranscript:
                 self._sound_id = hashlib.file_digest(file, "sha256").hexdigest()
 
     def save(self, transcript: Transcript) -> Transcript:
+        """Save the transcript. It may have taken hours, so it is saved even if its sound cannot be."""
         path = self._transcripts.sound_path(self.id)
-        with explain_write_errors(path):
+        try:
             path.parent.mkdir(parents=True, exist_ok=True)
             shutil.move(self._sound, path)
+        except OSError as error:  # another start of the studio empties the scratch folder
+            lost = f"The copy of its sound could not be kept ({error.strerror}); transcribe the file again to play it."
+            transcript = replace(transcript, warnings=[*transcript.warnings, lost])
         transcript = replace(transcript, id=self.id, source=str(path), sound_id=self._sound_id, outline=self._outline)
         if earlier := self._find_earlier():
             transcript = carry_corrections(earlier, transcript)

@@ -51,7 +51,7 @@ class AccessGuard:
         # This answers a browser's preflight request itself, since that never carries the token.
         self._guard_with_cors = CORSMiddleware(
             self._guard,
-            allow_origins=self._allowed.origins,
+            allow_origin_regex=".*",  # only a request from an allowed origin gets here
             allow_methods=["GET", "HEAD", "POST", "DELETE"],
             allow_headers=["*"],
             allow_private_network=True,
@@ -71,7 +71,7 @@ class AccessGuard:
         await (response or self._app)(scope, receive, send)
 
     def _is_from_allowed_origin(self, request: HTTPConnection) -> bool:
-        return _is_for_api(request) and request.headers.get("origin") in self._allowed.origins
+        return _is_for_api(request) and request.headers.get("origin", "").lower() in self._allowed.origins
 
     def _intercept(self, request: HTTPConnection) -> Response | None:
         """Return a refusal or a redirect, or None to let the request through."""

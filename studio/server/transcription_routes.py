@@ -35,6 +35,7 @@ OPENAI_TRANSCRIBERS = ("whisper-1", "gpt-transcribe", "gpt-4o-transcribe", "gpt-
 OPENAI_MODEL_PREFIXES = ("whisper-1", "gpt-")
 TEXT_TYPES = {"text": "text/plain", "srt": "text/plain", "vtt": "text/vtt"}
 ONLY_SPEAKER = "A"
+PROMPT_TAIL_CHARS = 2000  # clients send all of the transcript so far, since OpenAI too reads only its end
 
 
 class TranscriptionRequest(BaseModel):
@@ -82,7 +83,7 @@ def transcription_routes(jobs: ApiJobs, uploads: Path) -> APIRouter:
 
 def _to_recipe(request: TranscriptionRequest) -> Recipe:
     language = request.language or (request.languages[0] if len(request.languages) == 1 else None)
-    prompt = " ".join(filter(None, [request.prompt, ", ".join(request.keywords)])) or None
+    prompt = " ".join(filter(None, [request.prompt, ", ".join(request.keywords)]))[-PROMPT_TAIL_CHARS:] or None
     given = {"language": language, "prompt": prompt, "temperature": request.temperature}
     options = {name: value for name, value in given.items() if value is not None}
     return Recipe(TRANSCRIBE.name, _find_card(request.model).id, options, folder=None)

@@ -16,12 +16,14 @@ from studio.text.cleanup import compose_unicode
 from studio.text.languages import (
     CANTONESE,
     DEFAULT_LANGUAGE,
+    KANA,
     OTHER_THAN_LATIN,
     SCRIPTS,
     detect_language,
     is_plainly_english,
     language_scores,
     script_for,
+    script_of,
 )
 from studio.text.marks import REASONING_START, REASONING_TAG
 from studio.text.passages import CJK
@@ -52,6 +54,10 @@ FAMILIAR_SHARE = 0.5  # of a sentence's words, that the text's plainly English s
 MAX_RARE_WORDS = 8  # in the unfamiliar sentences of a long text's sample; so few are only rare English
 NAMING_SENTENCES = 20  # enough to say which language they are in
 CANTONESE_SHARE = 0.04  # of characters that Mandarin does not use
+KANA_SHARE = 0.15
+CHINESE_SHARE = 0.1  # of characters that Japanese does not use
+MAX_BORROWED_WORDS = 2  # so few in Latin letters may be a name, or a word such as OK, in any language
+SERBIAN, CROATIAN = "sr", "hr"  # in Latin letters, the detector takes the first for the second
 
 
 @dataclass(frozen=True)
@@ -82,6 +88,8 @@ Sentences = list[list[str]]  # the words that each has in one script
 
 def find_unsupported_text(text: str, supports: SupportsLanguage, stated: str | None = None) -> UnsupportedText | None:
     """Return the unsupported part of a text, or None. A `stated` language is believed for all words in its script."""
+    if stated == SERBIAN and script_of(text) == "Latin":
+        stated = CROATIAN
     stated_script = script_for(stated) if stated else None
     if stated and not stated_script:  # a rare language, which may be written in any script
         return None
@@ -136,7 +144,10 @@ def _unsupported_in_script(
 ) -> UnsupportedText | None:
     sample = [_make_run(words, script) for words in sentences[:: len(sentences) // MAX_SENTENCES + 1]]
     languages = SCRIPTS[script].split() if script in SCRIPTS else [_language_of_letter(sample[0].words[0][0])]
-    if not (supported := [language for language in languages if supports(language)]):
+    supported = [one for one in languages if supports(one) or (one == CROATIAN and supports(SERBIAN))]
+    if not supported:
+        if script == "Latin" and sum(map(len, sentences)) <= MAX_BORROWED_WORDS:
+            share = 0  # it brings a warning, but never a refusal
         opening = " ".join(sum(sample[:NAMING_SENTENCES], EMPTY).words)
         language = languages[0] if len(languages) == 1 else detect_language(opening)[0]
         return UnsupportedText(language, share, " ".join(sample[0].words), by_script=True)
@@ -144,11 +155,10 @@ def _unsupported_in_script(
     if supported == languages or not (foreign := list(_clearly_unsupported(script, doubtful, supported))):
         return None
     share *= sum(run.size for run in foreign) / sum(run.size for run in sample)
-    language = (
-        "yue"
-        if script == "Han"
-        else _best_language(_scores(sum(foreign[:NAMING_SENTENCES], EMPTY)), script, excluded=supported)
-    )
+    if script == "Han":
+        language = str(_language_of_characters(foreign[0]))
+    else:
+        language = _best_language(_scores(sum(foreign[:NAMING_SENTENCES], EMPTY)), script, excluded=supported)
     return UnsupportedText(language, share, " ".join(foreign[0].words), by_script=False)
 
 
@@ -182,8 +192,8 @@ def _is_unsupported(script: str, run: ScriptRun, supported: list[str]) -> bool |
     """Return whether the words are in none of the supported languages, or None if they are too few to tell."""
     text = " ".join(run.evidence)
     different = len(set(run.evidence))
-    if script == "Han":  # every model that reads characters has Mandarin and Japanese
-        return len(CANTONESE.findall(text)) > max(1, CANTONESE_SHARE * len(text)) or None
+    if script == "Han":
+        return None if _language_of_characters(run) in (None, *supported) else True
     if different < 2:
         return None
     if DEFAULT_LANGUAGE in supported and is_plainly_english(text, None):
@@ -193,6 +203,17 @@ def _is_unsupported(script: str, run: ScriptRun, supported: list[str]) -> bool |
     if lead < 0:
         return False
     return True if lead > (CLEAR_LEAD if different > 2 else LEAD_OF_TWO_WORDS) else None
+
+
+def _language_of_characters(run: ScriptRun) -> str | None:
+    """Return the language that some of the characters belong to alone, or None if they could be in several."""
+    text = " ".join(run.evidence)
+    if len(CANTONESE.findall(text)) > max(1, CANTONESE_SHARE * len(text)):
+        return "yue"
+    if len(KANA.findall(text)) > max(1, KANA_SHARE * len(text)):
+        return "ja"
+    not_japanese = text.encode("shift_jis", "replace").count(b"?")
+    return "zh" if not_japanese > max(1, CHINESE_SHARE * len(text)) else None
 
 
 def _scores(run: ScriptRun) -> dict[str, float]:

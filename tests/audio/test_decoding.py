@@ -127,3 +127,15 @@ def test_a_playlist_opens_no_other_file(tmp_path):
     (tmp_path / "list.wav").write_text("ffconcat version 1.0\nfile other.wav\n")
     with pytest.raises(InputError, match="not audio"):
         read_audio(tmp_path / "list.wav")
+
+
+@pytest.mark.parametrize(
+    ("container", "codec"), [("eac3", "eac3"), ("rm", "ac3"), ("tta", "tta"), ("voc", "pcm_s16le"), ("wtv", "mp2")]
+)
+def test_a_rarer_container_is_read(tmp_path, container, codec):
+    with av.open(tmp_path / "sound", "w", format=container) as file:
+        stream = file.add_stream(codec, rate=48_000, layout="mono")
+        frame = av.AudioFrame.from_ndarray(tone(2, 48_000, 1).samples, format="fltp", layout="mono")
+        frame.sample_rate, frame.pts = 48_000, 0
+        file.mux([*stream.encode(frame), *stream.encode(None)])
+    assert read_audio(tmp_path / "sound").audio.seconds == pytest.approx(2, abs=0.1)

@@ -200,3 +200,54 @@ def test_the_command_lists_built_in_voices_with_no_model_or_network(tmp_path, mo
     facts = ("model", "language", "region", "gender", "downloaded")
     assert [voices["bm_george"][fact] for fact in facts] == ["kokoro", "en", "GB", "male", False]
     assert voices["en_GB-cori-high"]["real_time_factor"] > voices[JOHN]["real_time_factor"]
+
+
+def test_own_voices_whose_files_have_one_name_are_all_imported(bare_services, resolve, tmp_path):
+    for person in ("ann", "ben"):
+        (folder := tmp_path / "trained" / person).mkdir(parents=True)
+        (folder / "model.onnx").write_text(person)
+        (folder / "model.onnx.json").write_text(json.dumps(OWN_CONFIG))
+    bare_services.models.import_folder(card_named("piper"), tmp_path / "trained").result()
+    folder = card_named("piper").folder(bare_services.paths.models)
+    assert [resolve(voice=f"{name} model").options.graph(folder).read_text() for name in ("ann", "ben")] == [
+        "ann",
+        "ben",
+    ]
+
+
+def test_removing_an_own_voice_that_is_the_default_leaves_speech_working(bare_services, resolve, tmp_path):
+    import_own_voice(bare_services, tmp_path / "trained")
+    bare_services.resolver.defaults.choose(None, "My Gran")
+    bare_services.voice_catalog.remove_files("My Gran")
+    assert choice(resolve()) == ("piper", None)
+
+
+@pytest.mark.parametrize(
+    ("voice", "text", "language"),
+    [
+        ("zf_xiaobei", "こんにちは、元気ですか。", "Japanese"),
+        ("zh_CN-huayan-medium", "電車は七時に出ますが、まだ駅に着いていません。", "Japanese"),
+        ("jf_alpha", "火车七点出发，我们还没到车站。", "Chinese"),
+        ("ru_RU-denis-medium", "Good morning to all of you.", "English"),
+    ],
+)
+def test_a_voice_refuses_a_language_that_it_would_garble(resolve, voice, text, language):
+    with pytest.raises(InputError, match=f"mostly in {language}"):
+        resolve(voice=voice, text=text)
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        ("東京大学医学部附属病院総合受付", {"voice": "jf_alpha"}),
+        ("我最喜欢的店叫奈雪の茶。", {"voice": "zf_xiaobei"}),
+        ("iPhone 15", {"voice": "zf_xiaobei"}),
+        ("OK.", {"voice": "ru_RU-denis-medium"}),
+        ("Dobar dan, voz polazi u sedam, a mi još nismo na stanici.", {"voice": "sr_RS-serbski_institut-medium"}),
+        ("Dobar dan, voz polazi u sedam, a mi još nismo na stanici.", {"language": "sr"}),
+    ],
+)
+def test_a_voice_reads_its_languages_other_script_and_borrowed_words(resolve, text, options):
+    resolved = resolve(text=text, **options)
+    assert resolved.options.text_language() != "en"
+    assert resolved.options.reading().passages

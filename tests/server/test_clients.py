@@ -3,6 +3,7 @@
 import base64
 import json
 import re
+import tempfile
 from contextlib import closing
 
 import openai
@@ -10,6 +11,7 @@ import pytest
 from fastapi import FastAPI
 from fastapi.openapi.models import OpenAPI
 from fastapi.testclient import TestClient
+from starlette.formparsers import MultiPartParser
 from starlette.testclient import WebSocketDenialResponse
 
 from studio.app.services import Services
@@ -19,6 +21,7 @@ from studio.catalog.cards import Card
 from studio.core.errors import InputError
 from studio.core.paths import Paths
 from studio.hardware.planner import PlanPreference
+from studio.jobs.transcription import TranscriptionRun
 from studio.server import uploads
 from studio.server.allow_list import AllowList
 from studio.server.app import create_app
@@ -184,6 +187,34 @@ def test_an_allowed_origin_gets_cors_but_still_needs_the_token():
     answers = [guarded.options("/v1/audio/speech", headers=PREFLIGHT), guarded.post("/v1/audio/speech")]
     assert [answer.status_code for answer in answers] == [200, 401]
     assert {answer.headers["access-control-allow-origin"] for answer in answers} == {EXTENSION["Origin"]}
+
+
+def test_an_origin_with_capitals_can_be_allowed():
+    origin = "safari-web-extension://4F2A-B7"
+    guarded = TestClient(AccessGuard(FastAPI(), None, AllowList.from_flags([], [origin])), "http://127.0.0.1")
+    answer = guarded.options("/v1/audio/speech", headers=PREFLIGHT | {"Origin": origin})
+    assert (answer.status_code, answer.headers["access-control-allow-origin"]) == (200, origin)
+
+
+@pytest.mark.parametrize("field", ["timestamp_granularities", "timestamp_granularities[]"])
+def test_a_large_upload_with_a_long_prompt_needs_no_room_outside_the_data_folder(api, studio, monkeypatch, field):
+    recording = encode(tone(15, channels=1), ".wav", "", "")
+    received = []
+
+    def run(transcription, loader):
+        received.append((transcription.resolved.recording.path.read_bytes(), transcription.resolved.options.prompt))
+
+    assert len(recording) > MultiPartParser.spool_max_size
+    monkeypatch.setattr(TranscriptionRun, "run", run)
+    monkeypatch.setattr(tempfile, "tempdir", str(studio.paths.home / "not there"))
+    fields = {
+        "prompt": "Earlier words. " * 500 + "Siobhan",
+        "response_format": "verbose_json",
+        field: ["word", "segment"],
+    }
+    answer = api.post("/v1/audio/transcriptions", data=fields, files={"file": recording})
+    assert answer.json()["words"] == []
+    assert received == [(recording, fields["prompt"][-2000:])]
 
 
 def test_the_allow_list_takes_entries_as_people_write_them(monkeypatch):

@@ -7,6 +7,7 @@ the voice's files. The table leaves out the Lithuanian, Thai and pinyin voices, 
 import csv
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Container
 from dataclasses import replace
 from functools import cache
@@ -82,16 +83,19 @@ def find_voice(name: str, folder: Path) -> BuiltInVoice | None:
 def find_voice_files(source: Path, without: Container[str]) -> dict[str, Path]:
     """Return the files of the voices under a folder by their paths in the repository, leaving out some paths.
 
-    A voice that cannot be used is left out too, and is refused if the folder has no other.
+    A voice that cannot be used is left out too, and is refused if the folder has no other. Graphs whose files have
+    the same name, such as model.onnx, are told apart by their folders.
     """
     graphs = [graph for graph in sorted(source.rglob("*.onnx")) if config_path(graph).is_file()]
     files: dict[str, Path] = {}
     faults = []
+    stems = Counter(graph.stem.casefold() for graph in graphs)
     for graph in graphs:
         if graph.stem in published_voices() and graph_path(graph.stem) in without:
             continue
         try:
-            path = graph_path(_name_for(graph))
+            folders = graph.relative_to(source).parent.parts if stems[graph.stem.casefold()] > 1 else ()
+            path = graph_path(_name_for(graph, folders))
             files |= {path: graph, f"{path}.json": config_path(graph)}
         except DamagedFileError:
             faults.append(InputError(f"{config_path(graph)} is not the settings of a Piper voice; check the file."))
@@ -102,7 +106,7 @@ def find_voice_files(source: Path, without: Container[str]) -> dict[str, Path]:
     return files
 
 
-def _name_for(graph: Path) -> str:
+def _name_for(graph: Path, folders: tuple[str, ...]) -> str:
     """Return the name under which a graph is imported: its own if that is well-formed, or else one with its locale."""
     config = read_voice_config(graph)
     if voice := parse_voice(graph.stem):
@@ -116,7 +120,8 @@ def _name_for(graph: Path) -> str:
         raise InputError(f'{config_path(graph)} names no language; add one, as in "language": {{"code": "en_GB"}}.')
     region = re.match(r"\w+-([A-Za-z]{2})\b", locale)
     locale = f"{language}_{region[1].upper()}" if region else language
-    return f"{locale}-{_to_dataset(graph.stem)}-{OWN_QUALITY}"
+    dataset = _to_dataset("_".join([*folders, graph.stem]))
+    return f"{locale}-{dataset}-{OWN_QUALITY}"
 
 
 def _to_dataset(stem: str) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 
 from studio.catalog.cards import Card, card_for
 from studio.catalog.tasks import option_names
-from studio.catalog.voices import ModelVoice, parse_built_in
+from studio.catalog.voices import ModelVoice, find_built_in, parse_built_in
 from studio.core.errors import InputError, StudioError
 from studio.core.options import Role
 from studio.core.paths import Paths
@@ -91,6 +91,13 @@ class SpeechDefaults:
             change_settings(self._path, speech_model=None, speech_voice=None)
         self._voices.remove(voice)
         return f"Removed {voice.name}, which was the default voice; speech now uses {self.card().name}'s own voice."
+
+    def forget_missing_voice(self) -> None:
+        """Clear the default voice if it was imported and its files have gone, since no download brings them back."""
+        settings = read_settings(self._path)
+        default = parse_built_in(settings.speech_voice, settings.speech_model)
+        if default and default.is_own and not find_built_in(default.name, self._models_root):
+            change_settings(self._path, speech_voice=None)
 
     def apply(self, recipe: Recipe, words: str | None = None) -> Recipe:
         """Settle the model and the voice of speech: those that it names or implies, or else the defaults.

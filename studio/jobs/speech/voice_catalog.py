@@ -131,6 +131,7 @@ class VoiceCatalog:
         bundle = voice.card.with_only_voice(voice.voice)
         if not (freed := self._models.store.remove(bundle)):
             raise InputError(f"The voice {voice.voice.name} is not on this computer, so there is nothing to remove.")
+        self._resolver.defaults.forget_missing_voice()
         return freed
 
     def _describe(self, one: ModelVoice, real_time_factor: float | None, is_measured: bool) -> VoiceEntry:
