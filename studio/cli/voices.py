@@ -20,7 +20,7 @@ from studio.core.formatting import format_size
 from studio.jobs.speech.voice_builder import VoiceDraft
 from studio.jobs.speech.voice_catalog import VoiceEntry
 from studio.library.voice import Voice
-from studio.library.voices import NO_VOICES_ADVICE, VoiceLibrary
+from studio.library.voices import VoiceLibrary
 from studio.text.languages import language_code, language_name
 
 app = typer.Typer(help="Add, list, edit and remove the voices that models clone.")
@@ -125,7 +125,10 @@ def list_voices(built_in: BuiltIn = False, language: Language = None, as_json: A
     for voice in voices:
         print(_format_json(voice) if as_json else _format_voice(voice))
     if not voices:
-        print_status(f"There are no saved voices yet; {NO_VOICES_ADVICE}")
+        print_status(
+            "There are no saved voices yet; choose one from tonewright voices list --built-in, "
+            "or add one with: tonewright voices add NAME FILE"
+        )
 
 
 @app.command()

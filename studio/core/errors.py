@@ -48,8 +48,8 @@ class FieldError(InputError):
     field: str | None = None
 
     @classmethod
-    def at(cls, field: str | None, message: str) -> Self:
-        error = cls(message)
+    def at(cls, field: str | None, message: str, ui_message: str = "") -> Self:
+        error = cls(message, ui_message)
         error.field = field
         return error
 

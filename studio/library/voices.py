@@ -37,7 +37,6 @@ DELETED_PREFIX = ".deleted-voice-"
 MAX_NAME_CHARS = 60
 MAX_TRANSCRIPT_CHARS = 5000
 MAX_DRAFT_AGE_S = 24 * 3600
-NO_VOICES_ADVICE = "choose one from tonewright voices list --built-in, or add one with: tonewright voices add NAME FILE"
 OUTLINE_BARS = 240
 VOICE_ID = re.compile(r"[0-9a-f]{32}")
 EXCERPT_PATH = re.compile(rf"(?:^|[/\\])voices[/\\]({VOICE_ID.pattern})[/\\]excerpt-\w+\.flac$")
@@ -81,7 +80,9 @@ class VoiceLibrary:
         if is_voice_id(name):
             raise InputError("The voice that these settings use is no longer in the library; choose another.")
         near = [repr(voices[key].name) for key in get_close_matches(_name_key(name), voices, n=5, cutoff=0)]
-        advice = f"choose {join_words(near, 'or')}" if near else NO_VOICES_ADVICE
+        advice = "choose one from tonewright voices list --built-in, or add one with: tonewright voices add NAME FILE"
+        if near:
+            advice = f"choose {join_words(near, 'or')}"
         if AUDIO_FILE_NAME.search(name):
             advice = "give a recording with --ref-audio, or add it with: tonewright voices add NAME FILE"
         elif lost := self.orphaned_recordings():

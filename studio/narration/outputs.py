@@ -52,7 +52,10 @@ class NarrationOutputs:
     def check(self, inputs: Sequence[Path]) -> None:
         """Refuse an output that cannot be written, or that would replace an input or the other output."""
         if self.word_captions and not self.captions:
-            raise InputError("--word-captions says how captions are timed; name their file with --captions.")
+            raise InputError(
+                "--word-captions says how captions are timed; name their file with --captions.",
+                "Word captions need a file for the captions.",
+            )
         if self.captions:
             check_caption_suffix(self.captions)
             require_writable(self.captions, inputs)

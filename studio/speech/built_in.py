@@ -59,7 +59,7 @@ class BuiltInVoiceOptions(SpeechOptions):
     OPENAI_VOICES: ClassVar[Mapping[str, str]] = {}  # the voice that stands for each of OpenAI's names
 
     voice: Annotated[str | None, Role.VOICE] = Field(
-        None, max_length=200, description="A built-in voice, from: tonewright voices list --built-in."
+        None, max_length=200, description="The name of one of the model's built-in voices."
     )
 
     @classmethod
@@ -102,8 +102,7 @@ class BuiltInVoiceOptions(SpeechOptions):
             return None
         if not (voice := cls.parse_voice(name)):
             raise ValueError(
-                f"This model has no voice {shorten(name, 60)!r}; see those that it has with: "
-                "tonewright voices list --built-in."
+                f"This model has no voice {shorten(name, 60)!r}; choose one from the list of built-in voices."
             )
         return voice.name
 

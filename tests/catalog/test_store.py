@@ -10,6 +10,7 @@ from studio.catalog.hub_loras import USUAL_FILE, lora_on_the_hub
 from studio.catalog.store import ModelStore, TransferMeter
 from studio.cli.main import app
 from studio.core.errors import DiskFullError, InputError, StoppedError, StudioError
+from studio.core.options import Role
 from tests.catalog.small_model import CARD, FILES, ignore_progress, on_disk
 from tests.support.helpers import is_one_sentence
 from tests.support.hub import COMMIT, serving
@@ -301,7 +302,7 @@ def test_remove_deletes_only_the_cards_files(hub, store):
 @pytest.mark.parametrize("card", all_cards().values(), ids=list(all_cards()))
 def test_a_card_prices_every_phase_and_pins_every_file(card):
     assert len(card.revision) == 40
-    assert all(len(file.sha256) == 64 for file in card.every_file)
+    assert all(len(file.checksum) == {"sha256": 64, "md5": 32}[file.algorithm] for file in card.every_file)
     for options in map(card.options, card.tasks[:1]):
-        given = {name: "Hi" for name in ("text", "voice") if name in options.model_fields}
-        assert set(options.parse(given).workload()) <= set(card.pace)
+        given = dict.fromkeys(options.names_of(Role.SOURCE), "memo.wav")
+        assert set(options.example(given).workload()) <= set(card.pace)

@@ -59,7 +59,7 @@ def test_from_the_first_click_to_quit(home, real_models, page, tmp_path):
         page.goto(address)
         expect(page.locator("#computer-feed")).to_contain_text(re.compile(r"This computer\s*\w+ · \w+.*cores", re.S))
         costs = page.locator(".cost")
-        expect(costs).to_have_count(len(all_cards()))
+        expect(costs).to_have_count(sum(not card.size_of for card in all_cards().values()))
         expect(costs.first).to_contain_text(re.compile(r"Size\s*8.3 GB.*Memory.*GB.*for a minute of sound", re.S))
         look(page, "welcome")
 
@@ -164,7 +164,8 @@ def test_the_models_tab_answers_where_the_user_is_looking(studio_with_library, p
     page.on("dialog", lambda dialog: dialog.accept())
     page.goto(address)
     open_tab(page, "Models")
-    card, answer = page.locator("#models-feed .model").filter(has_text="Piper"), page.locator("#models-feed .flash")
+    card = page.locator("#models-feed .model", has=page.get_by_role("heading", name="Piper"))
+    answer = page.locator("#models-feed .flash")
     card.get_by_role("button", name="Download").click()
     expect(card).to_contain_text("did not match the expected checksum")
     look(page, "set-aside")

@@ -46,8 +46,9 @@ def sentences_for_the_page(tree):
             left_out.append(node)
         elif isinstance(node, ast.JoinedStr):
             left_out += [part for part in node.values if isinstance(part, ast.Constant)]
-        elif isinstance(node, ast.Call) and re.search(r"Error$|^cls$", ast.unparse(node.func)):
+        elif isinstance(node, ast.Call) and re.search(r"Error(\.at)?$|^cls$", called := ast.unparse(node.func)):
             wordings = [*node.args, *(keyword.value for keyword in node.keywords)]
+            wordings = wordings[1:] if called.endswith(".at") else wordings  # the first names a field
             if len(wordings) == 2:
                 left_out.append(wordings[0])
                 first_only |= names_in(wordings[0])

@@ -57,8 +57,7 @@ def parse_blend(name: str) -> dict[str, float]:
             )
         if match[1] not in published_voices():
             raise ValueError(
-                f"Kokoro has no voice {shorten(match[1], 60)!r} to blend; see those that it has with: "
-                "tonewright voices list --built-in."
+                f"Kokoro has no voice {shorten(match[1], 60)!r} to blend; choose from the list of built-in voices."
             )
         weights[match[1]] = weights.get(match[1], 0) + weight
     return weights

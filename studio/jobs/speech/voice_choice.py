@@ -40,7 +40,11 @@ class VoiceChooser:
             return voice
         missing = f"There is no voice {shorten(name, 60)!r}"
         if name.lower().endswith((".onnx", ".onnx.json")) or re.search(r"[/\\]$", name):
-            raise FieldError.at(FIELD, f"{missing}; import it first with: tonewright models import piper FOLDER.")
+            raise FieldError.at(
+                FIELD,
+                f"{missing}; import it first with: tonewright models import piper FOLDER.",
+                f"{missing}; import its folder on the Models tab first.",
+            )
         if near := similar_names(name, self._root):
             raise FieldError.at(FIELD, f"{missing}; choose {join_words(map(repr, near), 'or')}, or another.")
         return self._voices.require(name)
