@@ -9,6 +9,7 @@ from studio.core.errors import InputError
 from studio.documents.manuscript import CueTiming, TextBlock
 from studio.documents.numbering import roman_to_digits
 from studio.speech.options import NOTHING_TO_SAY, SpeechOptions
+from studio.text.marks import REASONING_END
 from studio.text.passages import CLAUSE_S, PARAGRAPH_S, SENTENCE_S, Passage, PassageRules
 from studio.text.pauses import split_at_pauses
 from studio.text.pronunciations import Pronunciations
@@ -90,8 +91,12 @@ def build_script(
     opening = "\n\n".join(block.text[:LANGUAGE_SAMPLE_CHARS] for block in blocks.values())[:LANGUAGE_SAMPLE_CHARS]
     dictionary = Pronunciations(pronunciations)
     builder = _ScriptBuilder(dictionary, opening)
+    closing_blocks = [key for key, block in blocks.items() if REASONING_END.search(block.text)]
+    builder.finds_reasoning = bool(closing_blocks)
     for key, block in blocks.items():
         builder.add(key, block, options[block.speaker])
+        if key in closing_blocks[-1:]:
+            builder.finds_reasoning = False
     script = builder.finish()
     about_dictionary = dictionary.warnings(block.text for block in blocks.values())
     return replace(script, warnings=(*about_dictionary, *script.warnings))
@@ -108,6 +113,7 @@ class _ScriptBuilder:
         self._pending_pause_s: float | None = None  # the sum of the pause marks since the last line
         self._pending_chapter = ""
         self._last_block = TextBlock("")  # the one that the last line comes from
+        self.finds_reasoning = True  # only while a closing tag is to come, or a stray <think> would silence the book
 
     def add(self, key: str, block: TextBlock, options: SpeechOptions) -> None:
         self._pending_chapter = block.chapter or self._pending_chapter
@@ -189,6 +195,8 @@ class _ScriptBuilder:
         if settings not in self._splitters:
             splitter = self._splitters[settings] = PassageSplitter(*settings, wait_for_language=True)
             splitter.settle_language(self._language_sample)
+        if not self.finds_reasoning:
+            self._splitters[settings].stop_finding_reasoning()
         respell = self._pronunciations.apply
         self._splitters[settings].respell = (lambda text: roman_to_digits(respell(text))) if has_numeral else respell
         yield from split_passages(text, self._splitters[settings], rules)

@@ -54,6 +54,10 @@ class MarkScanner:
         if held:
             yield Stretch(held, is_reasoning=self.in_reasoning)
 
+    def stop_finding_reasoning(self) -> None:
+        self._marks = PAUSE
+        self.in_reasoning = False
+
     def _read_mark(self, mark: regex.Match[str]) -> Stretch:
         if self.in_reasoning or mark.lastgroup == "reasoning":
             self.in_reasoning = not self.in_reasoning

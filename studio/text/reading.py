@@ -67,6 +67,10 @@ class PassageSplitter:
             reader.flush()
             self._language, self._language_is_known = reader._language, reader._language_is_known
 
+    def stop_finding_reasoning(self) -> None:
+        """Read all later text aloud, for a caller who knows that no closing tag such as `</think>` will follow."""
+        self._marks.stop_finding_reasoning()
+
     def warnings(self) -> tuple[str, ...]:
         return (*self._normalizer.warnings(), *([UNCLOSED_REASONING] if self._marks.in_reasoning else []))
 
