@@ -73,7 +73,7 @@ def test_from_the_first_click_to_quit(home, real_models, page, tmp_path):
         assert proxy.requests == []
 
         page.get_by_role("button", name="Download Piper").click()
-        expect(costs.filter(has_text="Piper")).to_contain_text("answered 403")
+        expect(costs.filter(has=page.get_by_role("heading", name="Piper"))).to_contain_text("answered 403")
         proxy.files.update({file.name: file.read_bytes() for file in files})
         page.get_by_role("button", name="Hear it").click()
         page.wait_for_function("document.querySelector('#welcome-feed audio')?.currentTime > 0")
