@@ -175,10 +175,9 @@ def _output_paths(recipes: Sequence[Path], output: Path | None, encoding: str | 
     """Return each recipe's output. With several recipes, -o names a folder."""
     if not output or (len(recipes) == 1 and not output.is_dir()):
         return [output] * len(recipes)
-    outputs: list[Path | None] = [output / f"{recipe.stem}{_usual_suffix(recipe, encoding)}" for recipe in recipes]
-    if len({str(path).casefold() for path in outputs}) < len(outputs):
+    if len({recipe.stem.casefold() for recipe in recipes}) < len(recipes):
         raise InputError(f"Two recipes have the same name and would overwrite each other in {output}; rename one.")
-    return outputs
+    return [output / f"{recipe.stem}{_usual_suffix(recipe, encoding)}" for recipe in recipes]
 
 
 def _usual_suffix(file: Path, encoding: str | None) -> str:

@@ -9,8 +9,6 @@ from functools import partial
 import psutil
 import pytest
 import soundfile
-import torch
-from safetensors.torch import save_file
 
 from studio.hardware.machine import this_machine
 from tests.support.helpers import ROOT, error, is_one_sentence, results, tonewright, wait_until
@@ -47,15 +45,13 @@ def test_music_chooses_openvino_int8_and_converts_once(stocked_home, tmp_path):
 
 
 def test_render_runs_recipes_in_order_and_outlives_a_failure(stocked_home, tmp_path):
-    # Its header is sound, so the fault shows only when its turn comes.
-    shapes = {"lora_A": (1, 16), "lora_B": (16, 1)}
-    broken = {
-        f"transformer_blocks.0.attn.to_q.{name}.weight": torch.full(shape, torch.nan) for name, shape in shapes.items()
-    }
-    save_file(broken, tmp_path / "broken.safetensors")
+    # Its source is yet to be made, so the fault shows only when its turn comes.
+    past_the_end = {"task": "repaint", "options": {"source": "out/b.wav", "start": 50, "end": 60}}
+    (tmp_path / "c.json").write_text(json.dumps(past_the_end))
     recipes = [
-        write_recipe(tmp_path / f"{name}.json", steps=1, duration=seconds, lora=lora)
-        for name, seconds, lora in [("b", 1, None), ("c", 1, "broken.safetensors"), ("a", 2, "example/lora")]
+        write_recipe(tmp_path / "b.json", steps=1, duration=1),
+        tmp_path / "c.json",
+        write_recipe(tmp_path / "a.json", steps=1, duration=2, lora="example/lora"),
     ]
     done = tonewright("render", *recipes, *QUICK, "--json", "-o", tmp_path / "out")
     takes = [json.loads(line) for line in done.stdout.splitlines()]

@@ -37,7 +37,7 @@ def test_any_model_can_be_previewed_without_a_voice(model):
     [
         (["🎉 *** ..."], "nothing to say"),
         (["Hi", "Elvish"], "no language"),
-        (["Hi", "zh", "piper"], "Piper does not speak Chinese"),
+        (["Hi", "zu", "piper"], "Piper.* does not speak Zulu"),
         (["Hi", None, "ace-step"], "cannot do"),
         (["a" * (MAX_PREVIEW_CHARACTERS + 1)], "over the limit"),
     ],

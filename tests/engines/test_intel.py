@@ -208,13 +208,14 @@ def test_a_lora_on_the_gpu_equals_merged_weights(spec, engine_on):
     assert error(stage(X), merged(X)) < 1e-5
 
 
-def test_devices_share_a_conversion_but_never_a_blob(spec, engine_on, core, tmp_path):
+def test_each_device_keeps_its_own_blob_and_a_new_driver_converts_nothing(spec, engine_on, core, tmp_path):
     def compiles(device):
         (engine := engine_on(device, "fp32")).stage(replace(spec, module=None))
         return engine.compile_s > 0
 
-    engine_on("cpu", "fp32").stage(spec)
-    assert [compiles("gpu"), compiles("gpu"), compiles("cpu")] == [True, False, False]
+    for device in ("cpu", "gpu"):  # only the CPU's conversion has its convolutions rewritten
+        engine_on(device, "fp32").stage(spec)
+    assert [compiles("gpu"), compiles("cpu")] == [False, False]
     core.driver += 1
     assert compiles("gpu")
     assert sorted(blob.parent.stem for blob in tmp_path.rglob("*.blob")) == ["CPU-f32-any", "GPU-f32-any"]

@@ -222,4 +222,4 @@ def test_a_narration_takes_its_models_own_options_and_comes_into_view(address, o
     job.get_by_role("button").press("Enter")  # Stop, or Dismiss if it has failed already
     expect(page.locator("#narration-feed .card:focus")).to_be_visible()
     (new,) = wait_until(lambda: set(library.version_ids()) - earlier)
-    assert library.get(new).direction.speech == {"rewrite": True, "speed": 1, "noise_scale": 1}
+    assert library.get(new).direction.speech == {"rewrite": True, "speed": 1, "noise_scale": "1"}  # as typed

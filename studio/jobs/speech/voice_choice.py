@@ -17,6 +17,7 @@ from studio.library.voices import VoiceLibrary
 from studio.text.languages import language_code
 
 FIELD = "options.voice"
+MAX_SAMPLE_CHARS = 20_000  # a text's language is judged by this much, since its length has not been checked yet
 REGION = re.compile(r"[a-z]{2,3}[-_]([a-z]{2})", re.IGNORECASE)  # in a tag such as pt-BR
 
 
@@ -73,7 +74,7 @@ class VoiceChooser:
             stated = language_code(tag)
         except ValueError:  # it may be one of the model's own codes, which its options will judge
             return recipe
-        if not (language := find_foreign_language(card, recipe.options.get("voice"), words, stated)):
+        if not (language := find_foreign_language(card, recipe.options.get("voice"), words[:MAX_SAMPLE_CHARS], stated)):
             return recipe
         others = voice_cards() if may_change_model else [card]
         cards = [other for other in others if other.accepts(SPEAK.name, recipe.options)]
