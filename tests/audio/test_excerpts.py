@@ -106,6 +106,8 @@ def test_the_live_channel_is_the_voice(gains):
             "Gulls circled the pier.",
         ),
         ("天刚亮，码头上已经有人。风从海面吹过来。", "马头上已经有人", "码头上已经有人。"),
+        ("The ferry leaves at dawn, so pack a coat.", "a fairy leaf at dawn.", "The ferry leaves at dawn,"),
+        ("We stayed at home and read.", "a fairy leaf at dawn.", None),
         ("A text about something else.", "The ferry left at dawn.", None),
         ("Words.", "", None),
         ("...", "Words.", None),

@@ -256,7 +256,9 @@ def test_an_export_is_tagged_as_synthetic_speech(services, memo, tmp_path, suffi
         ("omnivoice", {"voice": "memo.m4a"}, "give a recording with --ref-audio"),
     ],
 )
-def test_a_confined_request_for_a_voice_that_cannot_be_had_is_refused(services, memo, model, options, cause):
+def test_a_confined_request_for_a_voice_that_cannot_be_had_is_refused(services, voices, memo, model, options, cause):
+    if model == "piper":
+        voices("add", "Linda", memo, "--transcript", SENTENCE)
     with pytest.raises(InputError, match=cause):
         services.resolver.resolve(Recipe("speak", model, {"text": "Hello."} | options, folder=None))
 

@@ -183,7 +183,8 @@ def test_the_commands_tag_and_fade_even_a_take_that_comes_out_shorter_than_its_f
 )
 def test_the_commands_refuse_before_any_wait(song, tmp_path, monkeypatch, renders, arguments, fault):
     monkeypatch.chdir(tmp_path)
-    (tmp_path / "song.json").write_text(json.dumps(song.recipe))
+    for name in ("song.json", "other.json"):
+        (tmp_path / name).write_text(json.dumps(song.recipe))
     with pytest.raises(InputError, match=fault) as refusal:
         run(*arguments)
     assert is_one_sentence(refusal.value)

@@ -62,7 +62,7 @@ def test_a_full_queue_is_busy_and_a_job_can_be_cancelled(api, live):
         ("music", "lora", {"tags": "folk"}),
         ("speak", "ref_audio", {"text": "Hi."}),
         ("speak", "user_audio", {"text": "Hi."}),
-        ("speak", "gpt_weights", {"text": "Hi.", "voice": "any"}),
+        ("speak", "gpt_weights", {"text": "Hi.", "ref_audio": "openai/whisper-base/config.json"}),  # any file inside
     ],
 )
 def test_a_recipe_reaches_no_file_outside(api, live, tmp_path, task, option, rest):

@@ -91,7 +91,7 @@ def test_faults_reach_the_caller(studio):
 
     with pytest.raises(asyncio.CancelledError):
         list(studio.stream(PIPER, failing()))
-    with pytest.warns(UserWarning, match="Piper does not speak Chinese"):
+    with pytest.warns(UserWarning, match="Piper.* does not speak Chinese"):
         list(studio.stream(PIPER, ["Say 你好 to them."]))
 
 
