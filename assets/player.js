@@ -76,7 +76,9 @@
   }
 
   for (const name of ["play", "pause", "timeupdate", "ended"]) onMedia(name, show);
+  let lastPlayed; // only one plays at a time
   onMedia("play", (player, audio) => {
+    lastPlayed = player;
     held.delete(player);
     document.querySelectorAll("audio").forEach((other) => other !== audio && other.pause());
     player.querySelectorAll("audio").forEach((side) => (side.preload = "auto")); // so that switching has no gap
@@ -91,7 +93,7 @@
     player.classList.remove("playing");
     player.querySelector(".clock").textContent = "Cannot play";
   });
-  setInterval(() => document.querySelectorAll(".player.playing").forEach(keepInLoop), LOOP_CHECK_MS);
+  setInterval(() => lastPlayed?.matches(".playing") && keepInLoop(lastPlayed), LOOP_CHECK_MS);
 
   document.addEventListener("click", (event) => {
     const player = findPlayer(event);

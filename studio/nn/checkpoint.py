@@ -12,11 +12,12 @@ import os
 import warnings
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
 import torch
 from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
 
 from studio.nn.model_files import translate_read_errors
 
@@ -83,10 +84,24 @@ def _view(mapping: mmap.mmap, data_start: int, entry: dict) -> Tensor:
     return view_tensor(mapping, dtype, data_start + start, count).view(entry["shape"])
 
 
+class _SkipInitialisation(TorchFunctionMode):
+    """This mode leaves new parameters unfilled. On the meta device, a random fill imports torch's whole compiler."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if getattr(func, "__module__", "") == nn.init.__name__:
+            return kwargs["tensor"]
+        return func(*args, **kwargs or {})
+
+
+def build_empty(build: Callable[[], M]) -> M:
+    """Build a module whose parameters have shapes but no values, ready to be given a checkpoint's."""
+    with torch.device("meta"), _SkipInitialisation():
+        return build()
+
+
 def load_module(build: Callable[[], M], path: Path, prefix: str = "") -> M:
     """Build a module whose parameters all come from the mapped file. Tensors that it does not name are never read."""
-    with torch.device("meta"):
-        module = build()
+    module = build_empty(build)
     with translate_read_errors(path):
         tensors = map_safetensors(path)
         state = {name: _fit_tensor(tensors, prefix + name, slot) for name, slot in module.state_dict().items()}

@@ -1,25 +1,46 @@
-"""This module turns off bookkeeping of Gradio's that the page never shows, and that takes the CPU from the models.
+"""This module turns off work of Gradio's that the page never shows, and that takes the CPU from the models.
 
-Gradio remembers a loading status for every control that has been an event's input or output, and redraws all of them
-at each later event. With a few hundred controls, that is two fifths of the browser's work.
+Left alone, an idle page keeps two fifths of a core busy, and one with a few hundred controls takes seconds to load.
 """
 
 import os
+import re
 import sys
+from functools import cache
 from pathlib import Path
 
 import gradio as gr
+from fastapi import APIRouter, Response
 
 GRADIO_SCRIPTS = Path(gr.__file__).parent / "templates" / "frontend" / "assets"
-# Only an input that streams needs a status, and the page has none.
-SKIP_INPUTS_JS = """import("./assets/%s").then((exports) => {
-  const { prototype } = Object.values(exports).find((value) => value?.prototype?.resolve_args);
-  const { resolve_args } = prototype;
-  prototype.resolve_args = function (status) {
-    return resolve_args.call(this, status).filter(({ type }) => type !== "input");
-  };
-});"""
 MAX_SESSIONS = 32  # Gradio would keep a copy of every control for each of the last 10,000 loads of the page
+QUEUE_POLL_S = 0.02  # Gradio would look for events a thousand times a second
+PROGRESS_POLL_S = 1  # no event of the page reports its progress through Gradio
+
+# Gradio has no setting for these, so its scripts are edited as they are served. Each script has its patterns and their
+# replacements. One that no longer matches changes nothing, and fails a test.
+SCRIPT_EDITS = {
+    "statustracker-*.js": {
+        # The loading screen's clock is never stopped, and would run at every frame for as long as the page is open.
+        r"window\.requestAnimationFrame": "(tick=>setTimeout(tick,1000))",
+        # Every status is redrawn at each event. Only an input that streams needs one, and the page has none.
+        r"this\.resolve_args\(\w+\)(?=\.forEach)": r'\g<0>.filter(({type})=>type!=="input")',
+    },
+    "core-*.js": {
+        # Each control searches every event for its own, and each update searches the whole tree for its control.
+        r"this\.find_attached_events\((\w+),(this\.#\w+)\)": r"this.find_attached_events(\1,eventsOf(\2,\1.id))",
+        r"(?<=\(e,t\)\{)if\(e\.id===t\)return e;": "return nodesOf(e).get(t)??null;",
+        r"\Z": """
+const indexes = new WeakMap();
+const indexOf = (owner, build) => indexes.get(owner) ?? indexes.set(owner, build()).get(owner);
+const withDescendants = (node) => [node, ...(node.children ?? []).flatMap(withDescendants)];
+const nodesOf = (root) => indexOf(root, () => new Map(withDescendants(root).map((node) => [node.id, node])));
+function eventsOf(events, id) {
+  const targets = indexOf(events, () => events.map((event) => new Set(event.targets.map(([target]) => target))));
+  return targets.flatMap((ids, index) => (ids.has(id) ? [events[index]] : []));
+}""",
+    },
+}
 
 
 def skip_event_statistics() -> None:
@@ -27,14 +48,28 @@ def skip_event_statistics() -> None:
     os.environ["GRADIO_ANALYTICS_CACHE_FREQUENCY"] = str(sys.maxsize)
 
 
-def trim_page_state(page: gr.Blocks) -> None:
-    """Keep no status for the outputs of events whose progress is hidden, and no state for old sessions."""
+def trim_page_work(page: gr.Blocks) -> None:
+    """Keep no status for events whose progress is hidden and no state for old sessions, and poll the queue less."""
     for event in page.fns.values():
         if event.show_progress == "hidden":
             event.show_progress_on = []
     page.state_session_capacity = MAX_SESSIONS
+    page._queue.sleep_when_free = QUEUE_POLL_S
+    page._queue.progress_update_sleep_when_free = PROGRESS_POLL_S
 
 
-def skip_input_status_script() -> str:
-    """Return a script that keeps events' inputs out of the loading statuses, for which Gradio has no setting."""
-    return "".join(SKIP_INPUTS_JS % file.name for file in GRADIO_SCRIPTS.glob("statustracker-*.js"))
+def edited_script_routes() -> APIRouter:
+    """Return routes that serve the edited scripts. They must come before Gradio's own."""
+    router = APIRouter()
+    for name in SCRIPT_EDITS:
+        for file in GRADIO_SCRIPTS.glob(name):
+            router.add_route(f"/assets/{file.name}", Response(_edit_script(file, name), media_type="text/javascript"))
+    return router
+
+
+@cache
+def _edit_script(file: Path, name: str) -> str:
+    script = file.read_text(encoding="utf-8")
+    for pattern, replacement in SCRIPT_EDITS[name].items():
+        script = re.sub(pattern, replacement, script, count=1)
+    return script

@@ -10,7 +10,7 @@ from studio.core.errors import StudioError
 from studio.library.takes import TakeLibrary
 from studio.streaming.recorder import SessionRecorder
 from studio.ui.events import NO_PROGRESS, on_upload, set_upload_folder
-from studio.ui.gradio_overhead import skip_event_statistics, skip_input_status_script, trim_page_state
+from studio.ui.gradio_overhead import edited_script_routes, skip_event_statistics, trim_page_work
 from studio.ui.rendering import ASSETS, read_asset, render
 from studio.ui.router import FormTabs, TabRouter
 from studio.ui.saved_forms import FormSaver
@@ -86,14 +86,14 @@ def mount_page(app: FastAPI, services: Services) -> FastAPI:
     form_saver = FormSaver(services.paths.forms)
     app.include_router(form_saver.routes())
     skip_event_statistics()
-    scripts = [skip_input_status_script(), *map(read_asset, SCRIPTS)]
+    app.include_router(edited_script_routes())
     return gr.mount_gradio_app(
         app,
         build_page(services, form_saver),
         "/",
         theme=THEME,
         css_paths=[ASSETS / name for name in STYLES],
-        head="".join(f"<script>{script}</script>" for script in scripts),
+        head="".join(f"<script>{read_asset(name)}</script>" for name in SCRIPTS),
         favicon_path=str(ASSETS / "icon.svg"),
         footer_links=[],
         run_history=False,
@@ -148,7 +148,7 @@ def build_page(services: Services, form_saver: FormSaver) -> gr.Blocks:
 
     for event in page.fns.values():
         event.api_visibility = "private"  # Gradio's own API is no part of the studio's
-    trim_page_state(page)
+    trim_page_work(page)
     return page
 
 

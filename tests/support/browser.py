@@ -17,6 +17,7 @@ from playwright.sync_api import expect, sync_playwright
 from studio.ui.saved_forms import FormStore
 from tests.support.helpers import ROOT
 
+BROWSERS = ["chromium-headless-shell", "chromium", "chromium-browser", "google-chrome"]  # the lightest first
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 FAKE_MICROPHONE = ["--use-fake-device-for-media-stream", "--use-fake-ui-for-media-stream"]
 MARKUP = "<img src=x onerror=\"document.title='run'\"> ${1+1} {{2}}"
@@ -37,7 +38,7 @@ expect.set_options(timeout=PATIENCE_MS)
 
 @pytest.fixture(scope="module")
 def browser():
-    if not (chromium := next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)):
+    if not (chromium := next(filter(None, map(shutil.which, BROWSERS)), None)):
         pytest.skip("Chromium is not on PATH")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium, args=[*QUIET, *FAKE_MICROPHONE])

@@ -13,14 +13,6 @@ from tests.support.browser import MARKUP, choose, drop, field, look, open_tab, p
 from tests.support.checkpoint import write_lora
 from tests.support.helpers import tone
 
-STATUSES_OF_AN_EVENT = """async () => {
-    const { name } = performance.getEntriesByType("resource").find(({ name }) => /statustracker-.*js$/.test(name));
-    const statuses = new (Object.values(await import(name)).find((value) => value?.prototype?.resolve_args))();
-    statuses.register(0, [1], [2], "full");
-    statuses.update({ fn_index: 0, status: "complete", stream_state: "closed" });
-    return Object.values(statuses.current).map(({ type }) => type);
-}"""
-
 
 def test_make_a_take_stop_another_and_find_the_first_after_a_reload(stocked_home, page):
     with studio_open("--engine", "torch", "--device", "cpu", "--precision", "fp32") as (address, _):
@@ -247,6 +239,5 @@ def test_the_first_page_needs_no_model_and_no_torch(home, models, page):
         page.get_by_role("button", name="Copy the report").click()
         expect(page.get_by_text("Copied.")).to_be_visible()
         assert "Versions:" in page.evaluate("navigator.clipboard.readText()")
-        assert page.evaluate(STATUSES_OF_AN_EVENT) == ["output"]  # a new Gradio could undo gradio_overhead.py
         if hasattr(process, "memory_maps"):
             assert not [mapped.path for mapped in process.memory_maps() if "libtorch" in mapped.path]

@@ -10,6 +10,7 @@ import openvino.opset13 as op
 from studio.engines.base import GraphSpec, Spec
 from studio.engines.openvino.graphs import read_graph
 from studio.engines.openvino.int8_matmul import find_large_matmuls, multiply_in_integers
+from studio.engines.openvino.int8_weights import compress_to_int8
 from studio.engines.openvino.placement import ConversionFormat
 from studio.engines.openvino.rewrites import rewrite_slow_operations
 
@@ -40,8 +41,11 @@ def convert_module(spec: Spec, form: ConversionFormat) -> ov.Model:
             model = ov.convert_model(traced, example_input=example, input=shapes)
     finally:  # without this, `torch.bmm` would return placeholders for the rest of the process
         unpatch_model(module, "_openvino_module_extension_patch_orig_forward")
-    if form.weights != "float":
-        model = _compress_weights(model, form)
+    if form.weights == "int8":
+        rotated = [node.get_friendly_name() for node in find_large_matmuls(model)] if form.rotated else []
+        compress_to_int8(model, form.symmetric, rotated)
+    elif form.weights == "int4":
+        model = _compress_to_int4(model, form)
     _add_lora_inputs(model, spec.lora_targets)
     rewrite_slow_operations(model, form.for_gpu)
     if form.rotated:
@@ -88,18 +92,14 @@ def _narrow_open_ends(model: ov.Model) -> None:
                 node.output(0).replace(op.constant(narrowed).output(0))
 
 
-def _compress_weights(model: ov.Model, form: ConversionFormat) -> ov.Model:
+def _compress_to_int4(model: ov.Model, form: ConversionFormat) -> ov.Model:
     import nncf
 
     kind = "SYM" if form.symmetric else "ASYM"
-    mode = nncf.CompressWeightsMode[f"{form.weights.upper()}_{kind}"]
-    if form.weights == "int8":
-        skipped = [node.get_friendly_name() for node in find_large_matmuls(model)] if form.rotated else []
-        return nncf.compress_weights(model, mode=mode, ignored_scope=nncf.IgnoredScope(names=skipped))
     fallback = nncf.AdvancedCompressionParameters(group_size_fallback_mode=nncf.GroupSizeFallbackMode.ADJUST)
     return nncf.compress_weights(
         model,
-        mode=mode,
+        mode=nncf.CompressWeightsMode[f"INT4_{kind}"],
         group_size=INT4_GROUP_SIZE,
         backup_mode=nncf.BackupMode[f"INT8_{kind}"],
         advanced_parameters=fallback,

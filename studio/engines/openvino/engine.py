@@ -17,7 +17,7 @@ from studio.engines.base import DecoderSpec, GraphSpec, Lora, Spec, Stage
 from studio.engines.cache import MODULE_LIBRARIES, CompiledCache, fingerprint, library_versions
 from studio.engines.environment import read_vnni_override
 from studio.engines.openvino import convert as openvino_convert
-from studio.engines.openvino import graphs, int8_matmul, placement, rewrites
+from studio.engines.openvino import graphs, int8_matmul, int8_weights, placement, rewrites
 from studio.engines.openvino.compiler import StageCompiler, StageConversion
 from studio.engines.openvino.convert import ConvertedModels
 from studio.engines.openvino.placement import ConversionFormat, place_stage
@@ -119,6 +119,8 @@ class OpenVinoEngine:
         placement = place_stage(spec, self._plan, self._cpu_has_bf16, lacks_vnni)
         libraries = library_versions() if isinstance(spec, GraphSpec) else library_versions("nncf", *MODULE_LIBRARIES)
         converter_modules = [openvino_convert, rewrites]
+        if placement.form.weights == "int8":
+            converter_modules.append(int8_weights)
         if placement.form.rotated:
             converter_modules.append(int8_matmul)
         code = [Path(str(module.__file__)) for module in converter_modules]

@@ -13,7 +13,7 @@ from torch.nn.utils import parametrize
 
 from studio.families.gpt_sovits.files import WeightsFile
 from studio.families.gpt_sovits.pickles import LOCAL_HEADER, StorageStub, TensorStub, open_checkpoint
-from studio.nn.checkpoint import find_tensor, map_file, view_tensor
+from studio.nn.checkpoint import build_empty, find_tensor, map_file, view_tensor
 
 Tensors = dict[str, Tensor]
 
@@ -45,8 +45,7 @@ def load_network(build: Callable[[], N], file: WeightsFile) -> N:
     Matrices stay as the file has them, for the engine to cast or compress, and the rest becomes float32.
     """
     with file.reading():
-        with torch.device("meta"):
-            network = build()
+        network = build_empty(build)
         for layer in filter(parametrize.is_parametrized, list(network.modules())):
             parametrize.remove_parametrizations(layer, "weight")
         tensors = network.own_tensors(read_tensors(file.path))

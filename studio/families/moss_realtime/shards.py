@@ -5,10 +5,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
-import torch
 from torch import Tensor, nn
 
-from studio.nn.checkpoint import map_safetensors
+from studio.nn.checkpoint import build_empty, map_safetensors
 from studio.nn.model_files import read_config, translate_read_errors
 
 M = TypeVar("M", bound=nn.Module)
@@ -36,8 +35,7 @@ class ShardedCheckpoint:
 
     def module(self, build: Callable[[], M], prefix: str) -> M:
         """Build a module whose parameters stay in the mapped files."""
-        with torch.device("meta"):
-            module = build()
+        module = build_empty(build)
         tensors = self._read_tensors(prefix)
         with translate_read_errors(self._index):
             state = {name: _match_parameter(tensors, prefix + name, slot) for name, slot in module.state_dict().items()}
