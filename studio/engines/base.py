@@ -54,10 +54,11 @@ class Padding:
 
 @dataclass(frozen=True)
 class DeviceHints:
-    """These facts decide whether a traced stage can run on a device that needs fp16 or fixed shapes."""
+    """These facts decide whether a traced stage can run with 16-bit arithmetic, or with fixed shapes."""
 
     padding: Padding | None = None
     needs_float32_sums: bool = False  # the stage turns autocast off somewhere, which tracing does not record
+    tolerates_bf16: bool = False  # at int8, everything between its matrix multiplications may be bf16
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import os
 import shutil
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -18,14 +19,21 @@ Updates = dict[Any, Any]  # a new value or a `gr.update` for some of an event's 
 NO_PROGRESS: dict[str, Any] = {"show_progress": "hidden"}
 # Gradio strips characters from a file's name, so drop.js keeps the real one.
 ADD_FILE_NAME_JS = "(file, _, ...rest) => [file, window.chosenFileName ?? '', ...rest]"
+# Only the last call of a burst ever resumes.
+AFTER_BURST_JS = """() => new Promise((resume) => {
+  const [timers, number] = [(window.burstTimers ??= {}), %d];
+  clearTimeout(timers[number]);
+  timers[number] = setTimeout(resume, 20);
+})"""
+_timer_numbers = count()
 
 
 def on_changes(events: Sequence[Any], handler: Callable[..., Any], inputs: Any, outputs: Any) -> None:
-    """Call the handler after any of the events, once every control of the same update is set.
+    """Call the handler once after a burst of the events, when every control of the same update is set.
 
     Gradio sets them one by one, so a handler that ran at once could read a new model beside the old voice.
     """
-    all_set = gr.on(events, None, js="() => new Promise((resume) => setTimeout(resume))", trigger_mode="multiple")
+    all_set = gr.on(events, None, js=AFTER_BURST_JS % next(_timer_numbers), trigger_mode="multiple")
     all_set.then(handler, inputs, outputs, trigger_mode="always_last", **NO_PROGRESS)
 
 

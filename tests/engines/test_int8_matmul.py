@@ -1,4 +1,4 @@
-"""These tests cover int8 matrix multiplication for a CPU without VNNI, on matrices just large enough for it."""
+"""These tests cover int8 matrix multiplication with a scale for each row, on matrices just large enough for it."""
 
 import openvino as ov
 import pytest
@@ -6,7 +6,7 @@ import torch
 from torch import nn
 
 from studio.core.errors import InputError
-from studio.engines.base import Numerics, Spec
+from studio.engines.base import DeviceHints, Numerics, Spec
 from studio.engines.environment import read_vnni_override
 from tests.support.checkpoint import noise
 from tests.support.helpers import engine_for, error
@@ -26,25 +26,32 @@ class Gated(nn.Module):
         return self.small(self.gate(x).sigmoid() * self.up(x))
 
 
+@pytest.fixture(scope="module", params=["0", "1"], ids=["avx2", "vnni-and-bf16"])
+def vnni(request):
+    return request.param
+
+
 @pytest.fixture(scope="module")
-def started(tmp_path_factory):
+def started(tmp_path_factory, vnni):
     cache = tmp_path_factory.mktemp("cache")
-    spec = Spec("net", Gated, lambda: (X,), [(-1, -1, WIDTH)], [], Numerics.QUANTISED, lora_targets=["up"])
+    traits = {"lora_targets": ["up"], "device_hints": DeviceHints(tolerates_bf16=True)}
+    spec = Spec("net", Gated, lambda: (X,), [(-1, -1, WIDTH)], [], Numerics.QUANTISED, **traits)
 
     def start():
         engine = engine_for("openvino", "int8", cache)
+        engine._cpu_has_bf16 = vnni == "1"
         with pytest.MonkeyPatch.context() as patch:
-            patch.setenv("TONEWRIGHT_VNNI", "0")
+            patch.setenv("TONEWRIGHT_VNNI", vnni)
             return engine, engine.stage(spec), cache
 
     return start
 
 
-def test_large_matrices_are_stored_as_bytes_and_give_the_same_from_the_cache(started):
+def test_large_matrices_are_stored_as_bytes_and_give_the_same_from_the_cache(started, vnni):
     (_, cold, cache), (_, warm, _) = started(), started()
     (xml,) = cache.rglob("model.xml")
     kinds = [node.get_type_name() for node in ov.Core().read_model(xml).get_ops()]
-    assert (kinds.count("Convolution"), kinds.count("FakeQuantize")) == (2, 1)
+    assert (kinds.count("Convolution"), kinds.count("FakeQuantize")) == (0 if vnni == "1" else 2, 1)
     assert sum(file.stat().st_size for file in cache.rglob("*") if file.is_file()) < 2.5 * WIDTH**2
     assert 1e-4 < error(cold(X), Gated()(X)) < 2e-2
     assert torch.equal(cold(X), warm(X))

@@ -125,10 +125,14 @@ def kinds(graph):
         (PLAIN, "npu int8", "CPU f32 int8"),
         (decoders.SPEC, "npu int8", "CPU f32 int8-symmetric"),
         (replace(PADDED, lora_targets=["first"]), "npu int8", "CPU f32 int8"),
-        (replace(PADDED, numerics=HALF), "npu int8", "CPU bf16 float"),
+        (replace(PADDED, numerics=HALF), "npu int8", "CPU bf16 float-fourier-bf16"),
         (replace(PADDED, numerics=EXACT), "npu int8", "CPU f32 float"),
         (PADDED, "cpu int8", "CPU f32 int8"),
         (PADDED, "cpu bf16", "CPU bf16 float"),
+        (replace(PLAIN, numerics=HALF), "cpu fp32", "CPU f32 float-fourier-f32"),
+        (replace(PLAIN, numerics=EXACT, gives_waveform=True), "cpu int8", "CPU f32 float-fourier-f32"),
+        (replace(PLAIN, device_hints=DeviceHints(tolerates_bf16=True)), "cpu int8", "CPU bf16 int8-rotated-vnni"),
+        (replace(PLAIN, device_hints=DeviceHints(tolerates_bf16=True)), "cpu fp32", "CPU f32 float"),
     ],
 )
 def test_placement(stage, plan, expected):

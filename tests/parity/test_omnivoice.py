@@ -248,4 +248,4 @@ def test_a_warm_start_gives_the_same_without_transformers(loaded, folder, conver
 def test_int8_passes_its_self_check_on_the_paths_of_full_size_weights(folder, converted, is_recent):
     distances = check_int8_as_at_full_size(folder.parents[1], "omnivoice", converted, is_recent)
     assert distances["backbone"] > 1e-4
-    assert has_integer_products(converted, "backbone", is_recent) == (not is_recent)
+    assert has_integer_products(converted, "backbone", is_recent)

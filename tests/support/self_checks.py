@@ -8,7 +8,7 @@ from studio.catalog.cards import card_named
 from studio.core.clips import ReferenceClips
 from studio.core.plan import Plan
 from studio.engines.environment import VNNI_VARIABLE
-from studio.engines.openvino import engine, int8_matmul, placement
+from studio.engines.openvino import engine, fast_convolution, int8_matmul, placement
 from studio.workers.channel import LoadRequest, RunRequest
 from studio.workers.main import _load_pipeline
 from studio.workers.self_check import SelfCheck
@@ -43,6 +43,8 @@ def check_int8_as_at_full_size(root, model, cache, is_recent):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv(VNNI_VARIABLE, str(int(is_recent)))
         patch.setattr(int8_matmul, "MIN_WEIGHTS", 0)
+        patch.setattr(int8_matmul, "ROTATION_BLOCK", 32)
+        patch.setattr(fast_convolution, "MIN_CHANNELS", 0)
         patch.setattr(engine, "MIN_DROPPED_WEIGHT_BYTES", 0)
         patch.setattr(placement, "ACTIVATION_GROUP_SIZE", 32)
         verdict = self_check(root, model, new_engine, plan=INT8)
@@ -52,5 +54,6 @@ def check_int8_as_at_full_size(root, model, cache, is_recent):
 
 def has_integer_products(cache, stage, is_recent):
     """Return whether the stage was converted for this kind of CPU with products that multiply in int8."""
-    (xml,) = cache.glob(f"model/{stage}.int8{'' if is_recent else '-rotated'}.*/model.xml")
+    forms = ["int8", "int8-rotated-vnni"] if is_recent else ["int8-rotated"]
+    (xml,) = [xml for form in forms for xml in cache.glob(f"model/{stage}.{form}.*/model.xml")]
     return 'type="FakeQuantize"' in xml.read_text(encoding="utf-8")

@@ -8,6 +8,7 @@ import openvino as ov
 import openvino.opset13 as op
 
 from studio.engines.base import GraphSpec, Spec
+from studio.engines.openvino.fast_convolution import convolve_by_fourier
 from studio.engines.openvino.graphs import read_graph
 from studio.engines.openvino.int8_matmul import find_large_matmuls, multiply_in_integers
 from studio.engines.openvino.int8_weights import compress_to_int8
@@ -48,8 +49,10 @@ def convert_module(spec: Spec, form: ConversionFormat) -> ov.Model:
         model = _compress_to_int4(model, form)
     _add_lora_inputs(model, spec.lora_targets)
     rewrite_slow_operations(model, form.for_gpu)
+    if form.fourier:
+        convolve_by_fourier(model, form.fourier)
     if form.rotated:
-        multiply_in_integers(model)
+        multiply_in_integers(model, form.for_vnni)
     _narrow_open_ends(model)
     return model
 
@@ -57,6 +60,8 @@ def convert_module(spec: Spec, form: ConversionFormat) -> ov.Model:
 def convert_graph(spec: GraphSpec, form: ConversionFormat) -> ConvertedModels:
     model = read_graph(spec)
     rewrite_slow_operations(model, form.for_gpu)
+    if form.fourier:
+        convolve_by_fourier(model, form.fourier)
     _narrow_open_ends(model)
     model.validate_nodes_and_infer_types()
     return {"model": model}

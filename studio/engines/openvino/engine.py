@@ -17,7 +17,15 @@ from studio.engines.base import DecoderSpec, GraphSpec, Lora, Spec, Stage
 from studio.engines.cache import MODULE_LIBRARIES, CompiledCache, fingerprint, library_versions
 from studio.engines.environment import read_vnni_override
 from studio.engines.openvino import convert as openvino_convert
-from studio.engines.openvino import graphs, int8_matmul, int8_weights, placement, rewrites
+from studio.engines.openvino import (
+    channels_last,
+    fast_convolution,
+    graphs,
+    int8_matmul,
+    int8_weights,
+    placement,
+    rewrites,
+)
 from studio.engines.openvino.compiler import StageCompiler, StageConversion
 from studio.engines.openvino.convert import ConvertedModels
 from studio.engines.openvino.placement import ConversionFormat, place_stage
@@ -118,17 +126,26 @@ class OpenVinoEngine:
         lacks_vnni = isinstance(spec, Spec) and _lacks_vnni()  # asking imports torch
         placement = place_stage(spec, self._plan, self._cpu_has_bf16, lacks_vnni)
         libraries = library_versions() if isinstance(spec, GraphSpec) else library_versions("nncf", *MODULE_LIBRARIES)
-        converter_modules = [openvino_convert, rewrites]
-        if placement.form.weights == "int8":
-            converter_modules.append(int8_weights)
-        if placement.form.rotated:
-            converter_modules.append(int8_matmul)
-        code = [Path(str(module.__file__)) for module in converter_modules]
-        min_rewritten_weights = placement.form.rotated and int8_matmul.MIN_WEIGHTS
-        key = fingerprint([*sources, *code], ov.get_version(), libraries, min_rewritten_weights, *settings)
+        code, thresholds = _converter_identity(placement.form)
+        key = fingerprint([*sources, *code], ov.get_version(), libraries, thresholds, *settings)
         entry = self._cache.entry(self._model, f"{spec.name}.{placement.form}", key)
         self._conversions[spec.name] = StageConversion(spec.name, entry, partial(convert, placement.form), placement)
         return self._conversions[spec.name]
+
+
+def _converter_identity(form: ConversionFormat) -> tuple[list[Path], list[int]]:
+    """Return the source files that convert a stage to this format, and the sizes from which they rewrite a layer."""
+    modules = [openvino_convert, rewrites]
+    thresholds = []
+    if form.weights == "int8":
+        modules.append(int8_weights)
+    if form.rotated:
+        modules.append(int8_matmul)
+        thresholds.append(int8_matmul.MIN_WEIGHTS)
+    if form.fourier:
+        modules += [fast_convolution, channels_last]
+        thresholds.append(fast_convolution.MIN_CHANNELS)
+    return [Path(str(module.__file__)) for module in modules], thresholds
 
 
 def _lacks_vnni() -> bool:

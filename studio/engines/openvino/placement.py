@@ -21,6 +21,8 @@ class ConversionFormat:
     symmetric: bool = False  # integers with no zero point
     separate_tables: bool = False  # sines and cosines are inputs, since fp16 cannot hold a late position's angle
     rotated: bool = False  # large matrix multiplications are rewritten by `int8_matmul.py`
+    for_vnni: bool = False  # those multiplications are for a CPU with VNNI
+    fourier: str = ""  # the arithmetic of long convolutions, if `fast_convolution.py` rewrites them
     for_gpu: bool = False  # convolutions with float weights are not rewritten for a CPU
 
     def __str__(self) -> str:
@@ -28,6 +30,8 @@ class ConversionFormat:
             "symmetric": self.symmetric,
             "tables": self.separate_tables,
             "rotated": self.rotated,
+            "vnni": self.for_vnni,
+            f"fourier-{self.fourier}": self.fourier,
             "gpu": self.for_gpu,
         }
         return "-".join([self.weights, *(name for name, is_set in flags.items() if is_set)])
@@ -88,7 +92,8 @@ def place_stage(
     if isinstance(spec, GraphSpec):  # an ONNX graph is a whole model, so it goes to the GPU even in float32
         if device.startswith("GPU"):
             return Placement(device, "f32", ConversionFormat(for_gpu=True))
-        return Placement("CPU", _cpu_arithmetic(spec.numerics, plan.precision, cpu_has_bf16), ConversionFormat())
+        arithmetic = _cpu_arithmetic(spec.numerics, plan.precision, cpu_has_bf16)
+        return Placement("CPU", arithmetic, ConversionFormat(fourier=arithmetic if _is_vocoder(spec) else ""))
     lowered = spec.numerics is Numerics.QUANTISED and plan.precision != "fp32"
     weights = plan.precision if lowered and plan.precision in ("int8", "int4") else "float"
     takes_fp16 = lowered and not _needs_float32(spec, plan)
@@ -103,7 +108,17 @@ def place_stage(
         form = ConversionFormat(weights, symmetric=weights == "int8")
         # Its kernels are small, and recur.
         return Placement("CPU", arithmetic, form, max_cached_kernels=None, generates_kernels=not spec.memory_shapes)
-    return Placement("CPU", arithmetic, ConversionFormat(weights, rotated=weights == "int8" and cpu_lacks_vnni))
+    if weights == "int8" and cpu_lacks_vnni:
+        return Placement("CPU", arithmetic, ConversionFormat(weights, rotated=True))
+    if weights == "int8" and cpu_has_bf16 and spec.device_hints.tolerates_bf16:
+        # With float32 between the multiplications, the rotation would cost nearly all that it saves.
+        return Placement("CPU", "bf16", ConversionFormat(weights, rotated=True, for_vnni=True))
+    return Placement("CPU", arithmetic, ConversionFormat(weights, fourier=arithmetic if _is_vocoder(spec) else ""))
+
+
+def _is_vocoder(spec: Spec | GraphSpec) -> bool:
+    """Return whether a stage may be part of a vocoder. One that has no long convolution is not changed by that."""
+    return spec.numerics is Numerics.HALF or (isinstance(spec, Spec) and spec.gives_waveform)
 
 
 def _needs_float32(spec: Spec | DecoderSpec, plan: Plan) -> bool:

@@ -30,7 +30,7 @@ def backbone(folder: Path) -> Spec:
     example = (torch.ones(EXAMPLE_LENGTH, width), *indices)
     shapes = [(-1, width), (-1,), (-1,), (-1,)]
     # Padding is a sequence of its own, which no other sees. It is ones, since fp16 cannot normalise zeros.
-    device_hints = DeviceHints(Padding(fills=(1, 0, -1, 0), output_follows=3))
+    device_hints = DeviceHints(Padding(fills=(1, 0, -1, 0), output_follows=3), tolerates_bf16=True)
     return _spec(
         "backbone",
         networks.Backbone,

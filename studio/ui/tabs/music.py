@@ -13,7 +13,7 @@ from studio.core.recipe import Recipe
 from studio.core.tasks import Task
 from studio.jobs.models import ModelService
 from studio.library.presets import PresetLibrary, shipped_presets
-from studio.ui.events import NO_PROGRESS, Updates, Values
+from studio.ui.events import NO_PROGRESS, Updates, Values, on_changes
 from studio.ui.messages import show_errors, show_info
 from studio.ui.saved_forms import SavedForm
 from studio.ui.widgets.form import OptionsForm
@@ -131,7 +131,7 @@ class TextToMusicPanel(MusicPanel):
         self.saved_form = SavedForm(name, saved, self._restore, [self._preset, *views, *self._task_outputs()])
 
         preset_chosen = [self._preset.change, self._preset.select]
-        gr.on(preset_chosen, self._apply_preset, {self._preset, *self.inputs}, self.outputs, **NO_PROGRESS)
+        on_changes(preset_chosen, self._apply_preset, {self._preset, *self.inputs}, self.outputs)
         choices = {self._task, self._length.radio}
         changes = [control.change for control in choices]
         gr.on(changes, self._show_controls, choices, self._task_outputs(), trigger_mode="always_last", **NO_PROGRESS)

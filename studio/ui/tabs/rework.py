@@ -15,7 +15,7 @@ from studio.core.tasks import SourceUse, Task
 from studio.library.recipe_files import parse_options
 from studio.library.take import Take
 from studio.library.takes import TakeLibrary, import_audio
-from studio.ui.events import NO_PROGRESS, Updates, Values, on_upload
+from studio.ui.events import NO_PROGRESS, Updates, Values, on_changes, on_upload
 from studio.ui.rendering import render, static_html
 from studio.ui.saved_forms import SavedForm
 from studio.ui.widgets.model_panels import ModelPanels
@@ -74,7 +74,8 @@ class ReworkPanel(MusicPanel):
         if self.lora_picker:
             self.lora_picker.refresh_on([page.load, tab.select])
         source = [self._source_id, self._source_view]
-        gr.on([tab.select, self.feed.edit], self._redraw_source, source, self._source_view, **NO_PROGRESS)
+        # A redraw that was under way may bring back the last source, so a new one is followed by another.
+        on_changes([tab.select, self.feed.edit, self._source_id.change], self._redraw_source, source, self._source_view)
         self._connect_buttons([tab.select, self._source_view.change])
 
     def use_source(self, take: Take, values: Values) -> Updates:
