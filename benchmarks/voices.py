@@ -188,8 +188,8 @@ def measure_runtimes(services: Services, voices: list[str]) -> dict[str, Any]:
     (phonemes,) = make_phonemiser("en", "US").sentences(text)
     for precision in ("fp32", "bf16"):
         model = kokoro.Kokoro(folder, open_engine(precision))
-        decode = model.encode(model.read_styles(VOICES[0]), 1, np.random.default_rng(1), phonemes, raw=True)
-        waveforms[f"the studio at {precision}"] = decode().audio.samples
+        spoken = model.say(model.read_styles(VOICES[0]), 1, np.random.default_rng(1), phonemes, raw=True)
+        waveforms[f"the studio at {precision}"] = spoken.audio.samples
     phase_errors = np.abs(own_spectrum - spectrum)[0, signals.BINS :]
     return {
         "share of the source's phases that differ by over 1 radian": round(float((phase_errors > 1).mean()), 2),

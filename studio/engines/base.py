@@ -80,6 +80,7 @@ class Spec:
     device_hints: DeviceHints = DeviceHints()
     avoids_mps: bool = False  # under an MLX plan, it runs on the CPU rather than on MPS
     gives_waveform: bool = False  # its errors are directly audible, so the self-check has a tighter bound
+    long_convolutions: bool = False  # most of its time goes to them, so a CPU may run them in the frequency domain
     variant_of: str = ""  # the stage's plain name, if `name` also identifies a version or a fine-tune
 
 
@@ -138,6 +139,7 @@ class GraphSpec:
     inputs: Sequence[GraphTensor] = ()
     outputs: Sequence[GraphTensor] = ()  # the graph's first output, unless any are given
     numerics: Numerics = Numerics.EXACT
+    long_convolutions: bool = False
 
 
 class Engine(Protocol):

@@ -1,7 +1,6 @@
 """The loop that speaks a text with a model that takes phonemes and tells how long each lasts."""
 
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -36,11 +35,10 @@ class SpokenPhonemes:
     starts_s: np.ndarray  # with one more time, at which the last character ends
 
 
-Decode = Callable[[], SpokenPhonemes]
-Encode = Callable[[str], Decode]  # it runs a model's encoder on phonemes, and returns the rest of the work
+Say = Callable[[str], SpokenPhonemes]  # it runs a model on one sentence's phonemes
 
 
-def speak_phonemes(options: BuiltInVoiceOptions, raw: bool, phonemiser: Phonemiser, encode: Encode) -> Iterator[Event]:
+def speak_phonemes(options: BuiltInVoiceOptions, raw: bool, phonemiser: Phonemiser, say: Say) -> Iterator[Event]:
     """Yield the times of each passage's words, and then its audio. A raw text is one passage, and is not timed."""
     whole_text = Passage(options.text, options.text, options.text_language(), 0, PAUSE_S)
     passages = [whole_text] if raw else options.reading().passages
@@ -48,14 +46,12 @@ def speak_phonemes(options: BuiltInVoiceOptions, raw: bool, phonemiser: Phonemis
     if not (total := sum(len(sentence) for own in sentences for sentence in own)):
         language = language_name(options.text_language())
         raise InputError(f"The voice found nothing it can say in this text; write it in {language} words.")
-    decoders = _encode_ahead(encode, [sentence for own in sentences for sentence in own])
     done = 0
     for number, (passage, own) in enumerate(zip(passages, sentences, strict=True), 1):
         pieces = []
         for sentence in own:
             yield Progress("speak", "Speaking", done / total, f"sentence {number} of {len(passages)}")
-            decode = next(decoders)
-            pieces.append(decode())
+            pieces.append(say(sentence))
             done += len(sentence)
         if pieces:
             spoken = _join(pieces, PAUSE_S / options.speed, passage.pause_s / options.speed)
@@ -72,20 +68,6 @@ def split_long_sentence(sentence: str) -> Iterator[str]:
         yield sentence[:cut].strip()
         sentence = sentence[cut:]
     yield sentence.strip()
-
-
-def _encode_ahead(encode: Encode, sentences: Sequence[str]) -> Iterator[Decode]:
-    """Encode each sentence while the one before it is decoded, since an encoder's small steps leave cores idle.
-
-    One thread encodes them all in order, so each gets the same noise from the seed every time.
-    """
-    with ThreadPoolExecutor(1) as thread:
-        pending = thread.submit(encode, sentences[0])
-        for sentence in sentences[1:]:
-            decode = pending.result()
-            pending = thread.submit(encode, sentence)
-            yield decode
-        yield pending.result()
 
 
 def _split_into_sentences(phonemiser: Phonemiser, passage: Passage) -> list[str]:

@@ -18,13 +18,13 @@ class Letters:
         return word.lower().strip(".;")
 
 
-def encode(phonemes):
+def say(phonemes):
     audio = Audio(np.ones((1, 10 * len(phonemes)), np.float32), 100)
-    return lambda: SpokenPhonemes(audio, np.arange(len(phonemes) + 1) / 10)
+    return SpokenPhonemes(audio, np.arange(len(phonemes) + 1) / 10)
 
 
 def speak(text, phonemiser=None):
-    return list(speak_phonemes(SpeakOptions.parse({"text": text}), False, phonemiser or Letters(), encode))
+    return list(speak_phonemes(SpeakOptions.parse({"text": text}), False, phonemiser or Letters(), say))
 
 
 def test_times_come_before_their_audio_and_count_the_gaps_within_a_passage():

@@ -44,7 +44,7 @@ def check_int8_as_at_full_size(root, model, cache, is_recent):
         patch.setenv(VNNI_VARIABLE, str(int(is_recent)))
         patch.setattr(int8_matmul, "MIN_WEIGHTS", 0)
         patch.setattr(int8_matmul, "ROTATION_BLOCK", 32)
-        patch.setattr(fast_convolution, "MIN_CHANNELS", 0)
+        patch.setattr(fast_convolution, "MIN_FILTER_SIZE", 0)
         patch.setattr(engine, "MIN_DROPPED_WEIGHT_BYTES", 0)
         patch.setattr(placement, "ACTIVATION_GROUP_SIZE", 32)
         verdict = self_check(root, model, new_engine, plan=INT8)

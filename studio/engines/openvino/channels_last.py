@@ -4,7 +4,7 @@ OpenVINO removes such transposes only when shapes are fixed. So the operations b
 moved to that layout too, wherever they do not depend on the order of the axes.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import openvino as ov
@@ -12,7 +12,7 @@ import openvino.opset13 as op
 
 from studio.engines.openvino.rewrites import find_constant
 
-ELEMENTWISE = {"Add", "Subtract", "Multiply", "Divide", "Power", "Sqrt", "FloorMod", "HSwish", "PRelu", "Sin"}
+ELEMENTWISE = {"Add", "Subtract", "Multiply", "Divide", "Power", "Sqrt", "FloorMod", "HSwish", "PRelu"}
 SWAPPED_AXES = np.array([0, 2, 1])
 Rewrite = Callable[[ov.Node, ov.Output], ov.Node]  # it maps a node and its input to its output, with channels last
 
@@ -30,23 +30,25 @@ def rewrite_channels_last(model: ov.Model, is_chosen: Callable[[ov.Node], bool],
             transposes[key] = op.transpose(value, SWAPPED_AXES).output(0)
         return transposes[key]
 
+    def move(node: ov.Node, inputs: Sequence[ov.Output]) -> None:
+        node.set_arguments(inputs)
+        node.validate_and_infer_types()
+        moved.add(node.get_name())
+
     for node in model.get_ordered_ops():
+        inputs = node.input_values()
         if is_chosen(node):
-            replacement = rewrite(node, in_layout(node.input_value(0), True))
+            replacement = rewrite(node, in_layout(inputs[0], True))
             node.output(0).replace(replacement.output(0))
             moved.add(replacement.get_name())
-        elif any(value.get_node().get_name() in moved for value in node.input_values()):
-            is_elementwise = _is_elementwise(node)
-            if _is_mean_over_steps(node):
-                node.input(1).replace_source_output(op.constant(np.array([1])).output(0))
-            else:
-                for port in node.inputs():
-                    if is_elementwise or port.get_source_output().get_node().get_name() in moved:
-                        port.replace_source_output(in_layout(port.get_source_output(), is_elementwise))
-                if not is_elementwise:
-                    continue
-            node.validate_and_infer_types()
-            moved.add(node.get_name())
+        elif not any(value.get_node().get_name() in moved for value in inputs):
+            continue
+        elif _is_elementwise(node):
+            move(node, [in_layout(value, True) for value in inputs])
+        elif _is_mean_over_steps(node):
+            move(node, [inputs[0], op.constant(np.array([1])).output(0)])
+        else:
+            node.set_arguments([in_layout(value, False) for value in inputs])
     model.validate_nodes_and_infer_types()
 
 

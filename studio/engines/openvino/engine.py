@@ -16,7 +16,6 @@ from studio.core.plan import Plan
 from studio.engines.base import DecoderSpec, GraphSpec, Lora, Spec, Stage
 from studio.engines.cache import MODULE_LIBRARIES, CompiledCache, fingerprint, library_versions
 from studio.engines.environment import read_vnni_override
-from studio.engines.openvino import convert as openvino_convert
 from studio.engines.openvino import (
     channels_last,
     fast_convolution,
@@ -26,6 +25,7 @@ from studio.engines.openvino import (
     placement,
     rewrites,
 )
+from studio.engines.openvino import convert as openvino_convert
 from studio.engines.openvino.compiler import StageCompiler, StageConversion
 from studio.engines.openvino.convert import ConvertedModels
 from studio.engines.openvino.placement import ConversionFormat, place_stage
@@ -144,7 +144,7 @@ def _converter_identity(form: ConversionFormat) -> tuple[list[Path], list[int]]:
         thresholds.append(int8_matmul.MIN_WEIGHTS)
     if form.fourier:
         modules += [fast_convolution, channels_last]
-        thresholds.append(fast_convolution.MIN_CHANNELS)
+        thresholds.append(fast_convolution.MIN_FILTER_SIZE)
     return [Path(str(module.__file__)) for module in modules], thresholds
 
 

@@ -14,9 +14,9 @@ import openvino.opset13 as op
 from studio.engines.openvino.channels_last import rewrite_channels_last
 from studio.engines.openvino.rewrites import find_constant
 
-TILE_BY_KERNEL = {7: 16, 11: 24, 13: 28}  # a longer tile wastes less on its overlap, but has more weights
-MIN_CHANNELS = 96  # with fewer, the passes over memory cost more than the arithmetic that is saved
-MAX_CHANNELS = 512  # with more, the weights, which grow threefold, are large and serve few tiles
+TILE_BY_KERNEL = {7: 16, 11: 24}  # a longer tile wastes less on its overlap, but has more weights
+# With fewer weights for each output, the passes over memory cost more than the arithmetic that is saved.
+MIN_FILTER_SIZE = 600
 PAST_THE_END = 2**30  # a gather gives zeros for this index, whereas a negative one would count from the end
 
 
@@ -31,7 +31,7 @@ def _is_long_convolution(node: ov.Node) -> bool:
     outputs, inputs, *kernel = node.get_input_shape(1)
     attributes = node.get_attributes()
     is_plain = attributes["strides"] == [1] and attributes["auto_pad"] == "explicit"
-    return is_plain and kernel[0] in TILE_BY_KERNEL and MIN_CHANNELS <= min(inputs, outputs) <= MAX_CHANNELS
+    return is_plain and kernel[0] in TILE_BY_KERNEL and kernel[0] * min(inputs, outputs) >= MIN_FILTER_SIZE
 
 
 def fourier_matrices(tile: int, kernel: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

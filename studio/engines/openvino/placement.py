@@ -93,7 +93,7 @@ def place_stage(
         if device.startswith("GPU"):
             return Placement(device, "f32", ConversionFormat(for_gpu=True))
         arithmetic = _cpu_arithmetic(spec.numerics, plan.precision, cpu_has_bf16)
-        return Placement("CPU", arithmetic, ConversionFormat(fourier=arithmetic if _is_vocoder(spec) else ""))
+        return Placement("CPU", arithmetic, ConversionFormat(fourier=arithmetic if spec.long_convolutions else ""))
     lowered = spec.numerics is Numerics.QUANTISED and plan.precision != "fp32"
     weights = plan.precision if lowered and plan.precision in ("int8", "int4") else "float"
     takes_fp16 = lowered and not _needs_float32(spec, plan)
@@ -113,12 +113,7 @@ def place_stage(
     if weights == "int8" and cpu_has_bf16 and spec.device_hints.tolerates_bf16:
         # With float32 between the multiplications, the rotation would cost nearly all that it saves.
         return Placement("CPU", "bf16", ConversionFormat(weights, rotated=True, for_vnni=True))
-    return Placement("CPU", arithmetic, ConversionFormat(weights, fourier=arithmetic if _is_vocoder(spec) else ""))
-
-
-def _is_vocoder(spec: Spec | GraphSpec) -> bool:
-    """Return whether a stage may be part of a vocoder. One that has no long convolution is not changed by that."""
-    return spec.numerics is Numerics.HALF or (isinstance(spec, Spec) and spec.gives_waveform)
+    return Placement("CPU", arithmetic, ConversionFormat(weights, fourier=arithmetic if spec.long_convolutions else ""))
 
 
 def _needs_float32(spec: Spec | DecoderSpec, plan: Plan) -> bool:

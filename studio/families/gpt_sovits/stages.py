@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -60,7 +61,8 @@ def flow(sovits: SovitsInfo) -> Spec:
 
 def vocoder(sovits: SovitsInfo) -> Spec:
     shapes = _latent_and_timbre(sovits)
-    return _spec("vocoder", Vocoder, sovits.file, shapes, sovits, numerics=Numerics.HALF, gives_waveform=True)
+    spec = _spec("vocoder", Vocoder, sovits.file, shapes, sovits, numerics=Numerics.HALF)
+    return replace(spec, gives_waveform=True, long_convolutions=True)
 
 
 def transformer(gpt: GptInfo) -> DecoderSpec:

@@ -14,7 +14,7 @@ from studio.families.kokoro.options import SpeakOptions
 from studio.families.kokoro.phonemes import make_phonemiser
 from studio.families.kokoro.voices import parse_blend, voice_path
 from studio.nn.model_files import read_config, translate_read_errors
-from studio.speech.phoneme_speech import Decode, SpokenPhonemes, speak_phonemes
+from studio.speech.phoneme_speech import SpokenPhonemes, speak_phonemes
 
 GRAPH = "onnx/model.onnx"
 STYLES_SHAPE = (510, 1, 256)  # a voice has a style vector for each length of sentence
@@ -40,14 +40,16 @@ class Kokoro:
         graph = folder / GRAPH
         self._encoder = engine.graph(GraphSpec("encoder", graph, outputs=(*FEATURES, DURATIONS, *SOURCE_WEIGHTS)))
         self._decoder = engine.graph(
-            GraphSpec("decoder", graph, (*FEATURES, SOURCE_SPECTRUM), (PREDICTION,), Numerics.HALF)
+            GraphSpec(
+                "decoder", graph, (*FEATURES, SOURCE_SPECTRUM), (PREDICTION,), Numerics.HALF, long_convolutions=True
+            )
         )
 
     def run(self, options: SpeakOptions, source: None = None, raw: bool = False) -> Iterator[Event]:
         voice = options.chosen_voice()
         noise = np.random.default_rng(options.seed)
-        encode = partial(self.encode, self.read_styles(voice.name), options.speed, noise, raw=raw)
-        yield from speak_phonemes(options, raw, make_phonemiser(voice.language, voice.region), encode)
+        say = partial(self.say, self.read_styles(voice.name), options.speed, noise, raw=raw)
+        yield from speak_phonemes(options, raw, make_phonemiser(voice.language, voice.region), say)
 
     def read_styles(self, voice: str) -> np.ndarray:
         """Return the style vectors of a voice, or the weighted mean of a blend's."""
@@ -59,7 +61,9 @@ class Kokoro:
                 tables.append(np.fromfile(path, "<f4").reshape(STYLES_SHAPE))
         return np.average(tables, axis=0, weights=list(weights.values())).astype(np.float32)
 
-    def encode(self, styles: np.ndarray, speed: float, noise: np.random.Generator, phonemes: str, raw: bool) -> Decode:
+    def say(
+        self, styles: np.ndarray, speed: float, noise: np.random.Generator, phonemes: str, raw: bool
+    ) -> SpokenPhonemes:
         ids = [self._ids[phoneme] for phoneme in phonemes if phoneme in self._ids]
         style = styles[max(len(ids) - 1, 0)]
         inputs = np.array([[PAD_ID, *ids, PAD_ID]], np.int64), style, np.array([speed], np.float32)
@@ -68,13 +72,9 @@ class Kokoro:
         spectrum = signals.magnitudes_and_phases(source)
         ids_before = np.cumsum([0, *(phoneme in self._ids for phoneme in phonemes)])
         starts_s = np.maximum(durations.cumsum()[ids_before] - LEAD_FRAMES, 0) * FRAME_S
-
-        def decode() -> SpokenPhonemes:
-            (prediction,) = self._decoder(content, pitch_hz, energy, spectrum, style)
-            spoken = SpokenPhonemes(Audio(signals.to_waveform(prediction), signals.RATE), starts_s)
-            return spoken if raw else _trim(spoken)
-
-        return decode
+        (prediction,) = self._decoder(content, pitch_hz, energy, spectrum, style)
+        spoken = SpokenPhonemes(Audio(signals.to_waveform(prediction), signals.RATE), starts_s)
+        return spoken if raw else _trim(spoken)
 
 
 def _trim(spoken: SpokenPhonemes) -> SpokenPhonemes:

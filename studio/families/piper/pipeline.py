@@ -13,7 +13,7 @@ from studio.families.piper.config import END, GAP, START, config_path, read_voic
 from studio.families.piper.options import SpeakOptions
 from studio.families.piper.phonemes import make_phonemiser
 from studio.nn.model_files import translate_read_errors
-from studio.speech.phoneme_speech import Decode, SpokenPhonemes, speak_phonemes
+from studio.speech.phoneme_speech import SpokenPhonemes, speak_phonemes
 
 MAX_LOADED_VOICES = 3
 RHYTHM_NOISE_PER_ID = 2
@@ -38,7 +38,7 @@ class PiperVoice:
         self._encoder = engine.graph(GraphSpec(f"{graph.stem} encoder", graph, outputs=(LATENTS, DURATIONS)))
         self._vocoder = engine.graph(GraphSpec(f"{graph.stem} vocoder", graph, (LATENTS,), numerics=Numerics.HALF))
 
-    def encode(self, options: SpeakOptions, generator: np.random.Generator, phonemes: str) -> Decode:
+    def say(self, options: SpeakOptions, generator: np.random.Generator, phonemes: str) -> SpokenPhonemes:
         config = self.config
         ids, ids_before = self._to_ids(phonemes)
         noise_scale = config.noise_scale if options.noise_scale is None else options.noise_scale
@@ -48,12 +48,8 @@ class PiperVoice:
         noise = [generator.standard_normal(ids.size * n, np.float32) for n in (RHYTHM_NOISE_PER_ID, TONE_NOISE_PER_ID)]
         latents, durations = self._encoder(ids, np.array([ids.size], np.int64), scales, *speaker, *noise)
         start_frames = np.concatenate([[0], durations.cumsum()])[ids_before]
-
-        def decode() -> SpokenPhonemes:
-            audio = Audio(np.concatenate(list(self._vocode(latents, speaker)), axis=1), config.rate)
-            return SpokenPhonemes(audio, start_frames * audio.seconds / latents.shape[2])
-
-        return decode
+        audio = Audio(np.concatenate(list(self._vocode(latents, speaker)), axis=1), config.rate)
+        return SpokenPhonemes(audio, start_frames * audio.seconds / latents.shape[2])
 
     def _to_ids(self, phonemes: str) -> tuple[np.ndarray, list[int]]:
         """Return the ids of the phonemes that the voice knows, and how many precede each character and the end."""
@@ -97,8 +93,8 @@ class Piper:
             yield Progress("load", f"Loading {graph.stem}")
             voice = PiperVoice(graph, self._engine)
         self._voices = dict([*self._voices.items(), (key, voice)][-MAX_LOADED_VOICES:])
-        encode = partial(voice.encode, options, np.random.default_rng(options.seed))
-        yield from speak_phonemes(options, raw, voice.phonemiser, encode)
+        say = partial(voice.say, options, np.random.default_rng(options.seed))
+        yield from speak_phonemes(options, raw, voice.phonemiser, say)
 
 
 load = Piper
