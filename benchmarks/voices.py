@@ -11,6 +11,7 @@ Set TONEWRIGHT_MODELS to the models root, and TONEWRIGHT_HOME to a folder that k
 
 import argparse
 import json
+import random
 import re
 import sys
 import time
@@ -49,7 +50,8 @@ SENTENCES = Path(__file__).with_name("sentences.txt").read_text(encoding="utf-8"
 VOICES = ("af_heart", "bm_george", "en_US-ljspeech-medium", "en_US-john-medium", "en_GB-cori-high")
 WARM_UP = "The first words of a model are slow, so these are not timed."
 CLAUSES = ("When the rain stopped,", "After we had crossed the bridge,", "If you would like some more tea,")
-PIPER_ROUNDS = 3
+PIPER_ROUNDS = 9
+SETTLE_S = 0.3  # the other runtime's idle threads spin for a while before they sleep
 
 
 def spell_out(text: str) -> list[str]:
@@ -72,6 +74,7 @@ def speak(services: Services, voice: str, text: str) -> Take:
 
 
 def timed(work: Callable[..., T], *arguments: Any) -> tuple[float, T]:
+    time.sleep(SETTLE_S)
     started = time.perf_counter()
     result = work(*arguments)
     return time.perf_counter() - started, result
@@ -98,8 +101,8 @@ def measure_piper(services: Services, voices: list[str]) -> dict[str, Any]:
     speak_with_peer(WARM_UP)
     ours = []
     theirs = []
-    for number in range(PIPER_ROUNDS):  # each round has other sentences, as real use has
-        text = " ".join(SENTENCES[number::PIPER_ROUNDS])
+    for number in range(PIPER_ROUNDS):  # other sentences each time, whose lengths are mostly new, as in real use
+        text = " ".join(random.Random(number).sample(SENTENCES, 16))
         ours.append(timed(speak, services, voice, text))
         theirs.append(timed(speak_with_peer, " ".join(spell_out(text))))
     return {

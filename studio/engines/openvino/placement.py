@@ -45,7 +45,7 @@ class Placement:
     arithmetic: str  # always stated, since by default OpenVINO computes in 16 bits wherever the chip can
     form: ConversionFormat
     max_cached_kernels: int | None = MAX_CACHED_KERNELS  # None leaves OpenVINO's default
-    generates_kernels: bool = True  # OpenVINO's generated attention repacks all the keys, which doubles a single step
+    generates_kernels: bool = True  # whether OpenVINO may fuse operations into kernels that it writes for each shape
 
     @property
     def is_static(self) -> bool:
@@ -93,7 +93,9 @@ def place_stage(
         if device.startswith("GPU"):
             return Placement(device, "f32", ConversionFormat(for_gpu=True))
         arithmetic = _cpu_arithmetic(spec.numerics, plan.precision, cpu_has_bf16)
-        return Placement("CPU", arithmetic, ConversionFormat(fourier=arithmetic if spec.long_convolutions else ""))
+        form = ConversionFormat(fourier=arithmetic if spec.long_convolutions else "")
+        # Every sentence has a new length, and generating kernels for it takes longer than they save.
+        return Placement("CPU", arithmetic, form, generates_kernels=False)
     lowered = spec.numerics is Numerics.QUANTISED and plan.precision != "fp32"
     weights = plan.precision if lowered and plan.precision in ("int8", "int4") else "float"
     takes_fp16 = lowered and not _needs_float32(spec, plan)
@@ -106,7 +108,7 @@ def place_stage(
     if isinstance(spec, DecoderSpec):
         # A decoder is bound by reading its weights, which takes a tenth to a third less time with no zero point.
         form = ConversionFormat(weights, symmetric=weights == "int8")
-        # Its kernels are small, and recur.
+        # Its kernels are small, and recur. Generated attention repacks all of a memory's keys, which doubles a step.
         return Placement("CPU", arithmetic, form, max_cached_kernels=None, generates_kernels=not spec.memory_shapes)
     if weights == "int8" and cpu_lacks_vnni:
         return Placement("CPU", arithmetic, ConversionFormat(weights, rotated=True))

@@ -21,6 +21,7 @@ TONE_NOISE_PER_ID = 192 * 8  # 192 channels a frame; even at half speed an id la
 # The voices were exported over several years, so their tensors' names differ and their structure does not.
 DURATIONS = OperationOutput("Ceiling")
 LATENTS = ConvolutionInput(kernel=7)
+ID_STEP = 64  # the encoder masks the padding up to a multiple of this, and so reuses its kernels
 # The vocoder runs on windows of a few lengths, because compiling its kernels for a new one takes a third as long again.
 WINDOW_STEP = 48  # frames
 MAX_WINDOW = 4 * WINDOW_STEP
@@ -45,8 +46,10 @@ class PiperVoice:
         noise_w = config.noise_w if options.noise_w is None else options.noise_w
         scales = np.array([noise_scale, config.length_scale / options.speed, noise_w], np.float32)
         speaker = [np.array([options.speaker_id(config)], np.int64)] if config.speakers else []
-        noise = [generator.standard_normal(ids.size * n, np.float32) for n in (RHYTHM_NOISE_PER_ID, TONE_NOISE_PER_ID)]
-        latents, durations = self._encoder(ids, np.array([ids.size], np.int64), scales, *speaker, *noise)
+        padded = np.pad(ids, ((0, 0), (0, -ids.size % ID_STEP)))
+        sizes = (padded.size * RHYTHM_NOISE_PER_ID, ids.size * TONE_NOISE_PER_ID)
+        noise = [generator.standard_normal(size, np.float32) for size in sizes]
+        latents, durations = self._encoder(padded, np.array([ids.size], np.int64), scales, *speaker, *noise)
         start_frames = np.concatenate([[0], durations.cumsum()])[ids_before]
         audio = Audio(np.concatenate(list(self._vocode(latents, speaker)), axis=1), config.rate)
         return SpokenPhonemes(audio, start_frames * audio.seconds / latents.shape[2])
