@@ -164,7 +164,6 @@ def measure_speed(services: Services, folder: Path, rival_model: str) -> None:
     variants: dict[str, Callable[[Path], str]] = {
         "Tonewright, with word times": lambda file: transcribe(services, file).text,
         "faster-whisper, its defaults (a beam of 5)": partial(run_rival, rival.transcribe),
-        "faster-whisper, greedy": partial(run_rival, rival.transcribe, beam_size=1),
         "faster-whisper, greedy and batched": partial(
             run_rival, BatchedInferencePipeline(rival).transcribe, beam_size=1
         ),

@@ -1,6 +1,6 @@
 """This module transcribes a recording window by window, and falls back where a result is doubtful."""
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -24,6 +24,7 @@ TEMPERATURES = (0.2, 0.4, 0.6, 0.8, 1.0)
 
 MAX_TOKEN_S = 2.5  # if one token takes longer than this, words were skipped
 MIN_SPLIT_S = 6.0
+RECENT_WINDOWS = 2  # their text prompts the next batch, so that names and terms keep their spelling
 # A window has a language of its own only if it is this long and this sure. Others have that of the recording so far.
 OWN_LANGUAGE_S, OWN_LANGUAGE_CHANCE = 5.0, 0.9
 
@@ -61,6 +62,7 @@ class Transcription:
         self._frames = decoder.config.max_source_positions
         self._language_weights = defaultdict[str, float](float)
         self._progress = Progress("listen", "Listening to the recording", 0)
+        self._recent = deque[Hypothesis](maxlen=RECENT_WINDOWS)
 
     def run(self, blocks: Iterable[Audio]) -> Iterator[Event]:
         """Transcribe mono 16 kHz audio that comes in blocks."""
@@ -94,8 +96,10 @@ class Transcription:
         for window in windows:
             yield self._progress
             encoded.append(self._decoder.encode(window.samples(), self._frames))
+        is_first_try = not languages
         languages = languages or self._choose_languages(windows, encoded)
-        attempts = yield from self._attempt(encoded, languages, self._options.temperature)
+        earlier = self._recent_text(languages) if is_first_try else ""  # a prompt can itself cause a loop
+        attempts = yield from self._attempt(encoded, languages, self._options.temperature, earlier)
         for window, sound, attempt in zip(windows, encoded, attempts, strict=True):
             if attempt.is_silent:
                 continue
@@ -107,6 +111,12 @@ class Transcription:
             best = yield from self._retry_warmer(sound, attempt)
             if best.hypothesis.has_ended:  # what never ends at any temperature is a loop on noise
                 yield SegmentsEvent(tuple(self._make_segments(window, best)))
+            if not (best.loops or best.is_unlikely):
+                self._recent.append(best.hypothesis)
+
+    def _recent_text(self, languages: Sequence[str]) -> str:
+        """Return the latest text that Whisper was sure of, if it is in the language of every window."""
+        return " ".join(hypothesis.text for hypothesis in self._recent if {hypothesis.language} == set(languages))
 
     def _choose_languages(self, windows: Sequence[Window], encoded: Sequence[EncodedWindow]) -> list[str]:
         if language := self._options.stated_language():
@@ -123,14 +133,14 @@ class Transcription:
         return [language or usual for language in own]
 
     def _attempt(
-        self, encoded: Sequence[EncodedWindow], languages: Sequence[str], temperature: float
+        self, encoded: Sequence[EncodedWindow], languages: Sequence[str], temperature: float, earlier: str = ""
     ) -> Generator[Progress, None, list[Attempt]]:
         options = self._options
         hypotheses = yield from self._decoder.decode(
             encoded,
             languages,
             self._progress,
-            prompt=options.prompt,
+            prompt=f"{earlier} {options.prompt}".strip(),
             beams=options.beams,
             temperature=temperature,
             seed=options.seed or 0,
