@@ -148,6 +148,7 @@ VARIABLES = {
     "TONEWRIGHT_CACHE_GB": "It limits the [cache](hardware.md#the-cache-of-compiled-models).",
     "TONEWRIGHT_TORCH_INDEX": "It says where [set-up](install.md#proxies-and-mirrors) gets PyTorch.",
     "TONEWRIGHT_VNNI": "`0` or `1` treats the CPU as one [without or with VNNI](../benchmarks/README.md#without-vnni).",
+    "TONEWRIGHT_PREPARE": "`0` keeps models from being [prepared ahead](hardware.md#the-first-take).",
     "TONEWRIGHT_CUDA_GRAPHS": "`0` turns CUDA graphs off.",
     "TONEWRIGHT_MLX_KV_CACHE": "`int8` makes MLX's KV cache smaller.",
     "HF_ENDPOINT": "It names a mirror of the model hub.",

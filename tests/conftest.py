@@ -13,6 +13,8 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")
 torch.set_num_threads(int(os.environ["OMP_NUM_THREADS"]))
 # NNCF compiles a model to compress each matrix, which for a tiny one takes a hundred times as long as NumPy does.
 os.environ.setdefault("NNCF_DISABLE_OPTIMIZED_COMPRESSION", "1")
+# A page that prepared every model it showed would double the suite's time. `test_preparation.py` turns this on.
+os.environ.setdefault("TONEWRIGHT_PREPARE", "0")
 # The tests start hundreds of processes, and each would compile the studio's source again.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 sys.dont_write_bytecode = False

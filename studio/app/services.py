@@ -7,6 +7,7 @@ from studio.hardware.planner import PlanPreference
 from studio.jobs.estimates import TimeEstimator
 from studio.jobs.loading import ModelLoader
 from studio.jobs.models import ModelService
+from studio.jobs.preparation import ModelPreparer
 from studio.jobs.queue import JobQueue
 from studio.jobs.render import RenderService
 from studio.jobs.resolve import RecipeResolver
@@ -54,6 +55,7 @@ class Services:
         estimator = estimator or TimeEstimator(paths.timings)
         self.resolver = RecipeResolver(paths, self.takes, self.voices, self.models)
         self.renderer = RenderService(self.resolver, loader, self.transcriber, estimator, self.queue, self.takes)
+        self.preparer = ModelPreparer(self.resolver, loader, self.queue)
         self.voice_catalog = VoiceCatalog(self.voices, self.resolver, self.models, self.renderer, self.queue)
         self.transcription = TranscriptionService(self.resolver, loader, estimator, self.queue, self.transcripts)
         self.streams = StreamService(self.resolver, loader, self.transcriber, estimator, self.queue)
@@ -72,7 +74,7 @@ class Services:
 
     def close(self) -> None:
         """End every stream and job, unload the models, and release the data folder."""
-        queues = (self.queue, self.models.transfers)
+        queues = (self.queue, self.models.transfers, self.models.preparations)
         self.streams.close()
         for queue in queues:
             queue.stop()

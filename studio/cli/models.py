@@ -11,12 +11,14 @@ import typer
 from studio.catalog.cards import Card, all_cards, card_named
 from studio.cli.common import AsJson, Device, Engine, Precision, Yes, open_services
 from studio.cli.terminal import print_status, print_warnings, run_with_progress
+from studio.core.errors import StudioError
 from studio.core.formatting import format_size, join_words
 from studio.diagnostics.model_status import ModelOverview, describe_model
 from studio.hardware.machine import this_machine
 from studio.hardware.planner import PlanPreference
 from studio.jobs.estimates import TimeEstimator
 from studio.jobs.models import ModelService
+from studio.jobs.preparation import ModelPreparer
 
 app = typer.Typer(help="List, download, import and remove models, and choose the default for speech.")
 ModelArgument = Annotated[str, typer.Argument(metavar="MODEL", help="The model's id, from `tonewright models`.")]
@@ -51,12 +53,13 @@ def list_models(
 
 @app.command()
 def download(model: ModelArgument, yes: Yes = False, as_json: AsJson = False) -> None:
-    """Fetch a model's missing files, resuming any that were begun."""
+    """Fetch a model's missing files, resuming any that were begun, and then convert and check it for this computer."""
     card = card_named(model)
     with open_services() as services:
         if not yes:
             services.models.require_consent([card])
         run_with_progress(partial(services.models.download, card))
+        _prepare(card, services.preparer)
         _report_files(card, services.models, services.renderer.estimator, as_json)
 
 
@@ -139,6 +142,15 @@ def prefer(
             print(json.dumps(asdict(describe_model(card, services.models, services.renderer.estimator))))
         else:
             print(f"{card.name} runs on {services.models.plan(card)}.")
+
+
+def _prepare(card: Card, preparer: ModelPreparer) -> None:
+    """Convert and check a model. Its download has succeeded whatever happens here, and its first take tries again."""
+    try:
+        if resolved := preparer.find_recipe(card):
+            run_with_progress(partial(preparer.start, resolved))
+    except StudioError as error:
+        print_warnings([f"{card.name} could not be prepared. {error}"])
 
 
 def _report_files(card: Card, models: ModelService, estimator: TimeEstimator, as_json: bool) -> None:

@@ -10,6 +10,7 @@ from studio.core.formatting import shorten
 CACHE_LIMIT_VARIABLE = "TONEWRIGHT_CACHE_GB"
 CUDA_GRAPHS_VARIABLE = "TONEWRIGHT_CUDA_GRAPHS"
 MLX_KV_CACHE_VARIABLE = "TONEWRIGHT_MLX_KV_CACHE"
+PREPARE_VARIABLE = "TONEWRIGHT_PREPARE"
 VNNI_VARIABLE = "TONEWRIGHT_VNNI"
 DEFAULT_CACHE_LIMIT_GB = 40
 
@@ -27,6 +28,11 @@ def read_cache_limit_bytes() -> int:
 def wants_cuda_graphs() -> bool:
     """Return whether the torch engine may use CUDA graphs, which it does by default."""
     return _read_flag(CUDA_GRAPHS_VARIABLE) is not False
+
+
+def wants_preparation() -> bool:
+    """Return whether models may be converted and loaded before a take asks for them, which they are by default."""
+    return _read_flag(PREPARE_VARIABLE) is not False
 
 
 def wants_quantised_kv_cache() -> bool:

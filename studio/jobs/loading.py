@@ -43,13 +43,17 @@ class ModelLoader:
         self._planner = models.planner
 
     @contextmanager
-    def load(self, resolved: ResolvedRecipe, job: Job, on_progress: ProgressCallback) -> Iterator[LoadedModel]:
+    def load(
+        self, resolved: ResolvedRecipe, job: Job, on_progress: ProgressCallback, reports_failures: bool = True
+    ) -> Iterator[LoadedModel]:
         """Lease a worker with the model loaded, for the length of the block.
 
         A stage that fails its self-check steps down alone. Where it cannot, the next plan is tried. The job gets one
-        warning for all the failures, and if that job ends early, the next one gets the warning too.
+        warning for all the failures, and if that job ends early or is not one that `reports_failures`, the next one
+        gets the warning too.
         """
         card = resolved.card
+        self.models.make_way(card, job, on_progress)
         weights = fine_tune_fingerprint(resolved.options)
         explicit = self._planner.explicit_choices(card, resolved.preference)
         failures: Failures = {}
@@ -91,7 +95,7 @@ class ModelLoader:
             if plan != resolved.plan and (warning := self._planner.memory_warning(card, plan, resolved.options)):
                 job.warnings.append(warning)
             yield LoadedModel(worker, replace(resolved, plan=plan), load_s, compile_s + checking_s)
-        for failed in failures:
+        for failed in failures if reports_failures else ():
             self._planner.mark_reported(card, failed, weights)
 
     def _needs_check(self, card: Card, plan: Plan, verdict: SelfCheckVerdict | None) -> bool:
@@ -108,7 +112,7 @@ class ModelLoader:
         while True:
             with self._pool.lease(card, plan, so_far) as worker, job.interrupted_by(worker.stop):
                 on_event(Progress("load", f"Loading {card.name} on {plan}"))
-                found = worker.check(_trial_request(resolved), on_event)
+                found = worker.check(trial_request(resolved), on_event)
             logger.info("{} on {} {}", card.id, plan, found)
             failure = found.model_copy(update={"fallbacks": ()})
             next_tries = {
@@ -145,7 +149,7 @@ def _describe_failures(card: Card, plan: Plan, failures: Mapping[Plan, SelfCheck
     return f"{join_words(f'{failed} {verdict}' for failed, verdict in failures.items())}; {outcome}."
 
 
-def _trial_request(resolved: ResolvedRecipe) -> RunRequest:
+def trial_request(resolved: ResolvedRecipe) -> RunRequest:
     """Return the self-check's request, in the recipe's own voice. An unproved engine's encoding of it is not cached."""
     options, source = resolved.options.trial()
     references = resolved.with_encodings(None).references

@@ -1,6 +1,6 @@
 """This module manages models, by joining the catalog's files, the choice of plan and the workers."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from studio.catalog.cards import Bundle, Card, all_cards
@@ -15,6 +15,8 @@ from studio.hardware.ranking import PlanCandidate, rank_plans
 from studio.jobs.queue import Job, JobQueue
 from studio.workers.pool import WorkerPool
 
+WAIT_STEP_S = 0.2
+
 
 class ModelService:
     """Manages the models on this computer: it downloads, imports and removes them, and says how each would run."""
@@ -26,6 +28,8 @@ class ModelService:
         self.planner = Planner(paths)
         self.pool = WorkerPool(paths)
         self.transfers = JobQueue(width=len(all_cards()) + 1)  # every model, and a LoRA, can download at once
+        self.preparations = JobQueue()  # of `ModelPreparer`; a job's kind is its model's id
+        self.on_files_ready: Callable[[Card], object] = lambda card: None  # called after a download or an import
 
     def plan(self, card: Card) -> Plan:
         """Return the engine, device and precision that a model would run on."""
@@ -54,7 +58,12 @@ class ModelService:
 
     def download(self, card: Card, on_progress: ProgressCallback | None = None) -> Job[None]:
         """Queue a model's download, which runs beside other jobs."""
-        job = Job[None](card.id, card.name, lambda job: self.store.download(card, job.report_or_stop), on_progress)
+
+        def work(job: Job[None]) -> None:
+            self.store.download(card, job.report_or_stop)
+            self.on_files_ready(card)
+
+        job = Job(card.id, card.name, work, on_progress)
         job.model = card.id
         return self.transfers.add(job)
 
@@ -63,8 +72,28 @@ class ModelService:
 
         def work(job: Job[None]) -> None:
             self.store.import_folder(card, folder, job.report_or_stop)
+            self.on_files_ready(card)
 
         return self.transfers.add(Job(card.id, card.name, work, on_progress))
+
+    def make_way(self, card: Card, job: Job, on_progress: ProgressCallback) -> None:
+        """End the background preparations, so that a job can use a model. One of that same model is left to finish."""
+        for preparation in self.preparations.jobs():
+            if preparation is job:
+                return
+            if preparation.active and preparation.model != card.id:
+                preparation.stop()
+            while not preparation.wait(WAIT_STEP_S):
+                job.end_if_stopped()
+                if preparation.model == card.id and preparation.state == "running":
+                    on_progress(preparation.progress)
+
+    def unload(self, model: str) -> None:
+        """End a model's worker, and any preparation of it. A model that a job is using is refused."""
+        for preparation in self.preparations.jobs(model):
+            preparation.stop()
+            preparation.wait()
+        self.pool.unload(model)
 
     def remove(self, card: Card) -> int:
         """Delete a model's files and what was compiled from them, and return the bytes freed."""
@@ -73,5 +102,5 @@ class ModelService:
     def clear_cache(self, card: Card | None = None) -> int:
         """Delete the compiled files of one model, or of all, and return the bytes freed."""
         for model in [card.id] if card else all_cards():
-            self.pool.unload(model)  # its worker has the files mapped
+            self.unload(model)  # its worker has the files mapped
         return self.cache.clear(card.id if card else None)

@@ -76,6 +76,10 @@ class Job(Generic[T]):
             raise self.error
         return self.value  # type: ignore[return-value]
 
+    def wait(self, timeout_s: float | None = None) -> bool:
+        """Wait for the job to end, and return whether it has."""
+        return self._ended.wait(timeout_s)
+
     def stop(self) -> None:
         """Ask the job to stop, without waiting for it to do so."""
         with self._lock:

@@ -3,12 +3,12 @@
 A pipeline that remembers earlier text and sound has `converse(options, clips)`, which returns a `Conversation`.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 from studio.core.clips import ReferenceClips
-from studio.core.events import Audio, Event, Pipeline
+from studio.core.events import Audio, Event
 from studio.speech.options import SpeechOptions
 from studio.text.passages import Passage
 
@@ -34,12 +34,12 @@ class Conversation(Protocol):
 
 @dataclass
 class PassageByPassage:
-    """The conversation for a pipeline that has no `converse`. It speaks each passage alone, and remembers nothing."""
+    """A conversation that speaks each passage alone, and remembers nothing. It is the default for a pipeline."""
 
-    pipeline: Pipeline
+    speak: Callable[[Any, Any], Iterator[Event]]  # it takes the options and the clips, as a pipeline's `run` does
     options: SpeechOptions
     clips: ReferenceClips | None
 
     def say(self, chunk: TurnChunk) -> Iterator[Event]:
         assert chunk.passage
-        yield from self.pipeline.run(self.options.with_passages(chunk.passage), self.clips)
+        yield from self.speak(self.options.with_passages(chunk.passage), self.clips)

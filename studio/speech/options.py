@@ -48,8 +48,10 @@ class SpeechOptions(Options):
     NEEDS_VOICE: ClassVar[bool] = False  # the model has no voice of its own
     VOICE_DESIGN: ClassVar[VoiceDesign | None] = None
     TAKES_DELTAS: ClassVar[bool] = False  # the pipeline can begin a sentence whose end has not arrived
+    STREAMS_PIECES: ClassVar[bool] = False  # it takes whole passages, but a stream gets their sound in pieces
     TIMES_WORDS: ClassVar[bool] = False  # the pipeline yields a `WordTimesEvent` before each piece of audio
     TRIAL: ClassVar[dict[str, Any]] = {}  # values that keep the self-check's request short
+    DRAFT: ClassVar[dict[str, Any]] = {}  # the quicker values that the model's makers document, if any
     _passages: tuple[Passage, ...] = ()
 
     text: Annotated[str, Role.TEXT] = Field(max_length=20_000, description="The text to speak.")

@@ -401,4 +401,6 @@ class PassageLoudnessNormalizer:
 def _create_normalizer(options: SpeechOptions) -> PassageLoudnessNormalizer | LiveLoudnessNormalizer:
     # The loudness meter imports SciPy, which takes about a second. Let that pass while the model loads.
     threading.Thread(target=import_module, args=["pyloudnorm"], name="import").start()
-    return LiveLoudnessNormalizer(SPEECH_LUFS, STREAM_CEILING) if options.TAKES_DELTAS else PassageLoudnessNormalizer()
+    if options.TAKES_DELTAS or options.STREAMS_PIECES:
+        return LiveLoudnessNormalizer(SPEECH_LUFS, STREAM_CEILING)
+    return PassageLoudnessNormalizer()

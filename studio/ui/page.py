@@ -83,6 +83,7 @@ THEME = gr.themes.Base(
 def mount_page(app: FastAPI, services: Services) -> FastAPI:
     """Serve the web UI at the root of the app."""
     set_upload_folder(services.paths.uploads)
+    services.models.on_files_ready = services.preparer.prepare
     form_saver = FormSaver(services.paths.forms)
     app.include_router(form_saver.routes())
     skip_event_statistics()
@@ -114,6 +115,7 @@ def build_page(services: Services, form_saver: FormSaver) -> gr.Blocks:
         services.loras,
         services.models,
         services.takes,
+        services.preparer,
         services.paths,
         take_cards,
     )
@@ -181,6 +183,7 @@ def _add_cloning_tab(tab: gr.Tab, services: Services, take_cards: TakeCards) -> 
         renderer=services.renderer,
         queue=services.queue,
         models=services.models,
+        preparer=services.preparer,
         paths=services.paths,
         take_cards=take_cards,
     )
@@ -195,6 +198,7 @@ def _add_narration_tab(tab: gr.Tab, services: Services, take_cards: TakeCards) -
         catalog=services.voice_catalog,
         queue=services.queue,
         models=services.models,
+        preparer=services.preparer,
         paths=services.paths,
         take_cards=take_cards,
     )

@@ -74,7 +74,7 @@ class Conversations:
                 raise StudioError("The model was needed for other work in the middle of this turn; send it again.")
             converse = getattr(pipeline, "converse", None)
             arguments = request.options, request.clips
-            conversation = converse(*arguments) if converse else PassageByPassage(pipeline, *arguments)
+            conversation = converse(*arguments) if converse else PassageByPassage(pipeline.run, *arguments)
         self._by_stream[request.stream] = conversation
         if request.options.TAKES_DELTAS and len(self._by_stream) > MAX_CACHES:
             others = list(self._by_stream)[:-1]

@@ -42,6 +42,11 @@ class WorkerPool:
         worker = self.loaded_workers().get(card.id)
         return worker is not None and worker.ready and worker.request == self._make_load_request(card, plan, verdict)
 
+    def has_room(self, card: Card, plan: Plan) -> bool:
+        """Return whether a model could be loaded without unloading another."""
+        on_its_gpu = any(_share_a_gpu(plan, worker.request.plan) for worker in self.loaded_workers().values())
+        return not on_its_gpu and self._free_gb() >= card.needs_gb(plan) + SPARE_GB
+
     @contextmanager
     def lease(self, card: Card, plan: Plan, verdict: SelfCheckVerdict | None = None) -> Iterator[Worker]:
         """Reserve the model's worker for the duration of the block.
@@ -85,8 +90,12 @@ class WorkerPool:
 
     def _make_room(self, needed_gb: float, plan: Plan) -> None:
         for model, worker in self.loaded_workers().items():
-            # This process cannot read a GPU's free memory, so models take turns on a GPU.
-            shares_gpu = not plan.uses_main_memory and worker.request.plan.device == plan.device
+            shares_gpu = _share_a_gpu(plan, worker.request.plan)
             if model not in self._busy and (shares_gpu or self._free_gb() < needed_gb + SPARE_GB):
                 logger.info("Unloading {} to make room", model)
                 self.unload(model)
+
+
+def _share_a_gpu(plan: Plan, other: Plan) -> bool:
+    """Return whether two models must take turns. This process cannot read a GPU's free memory, so on one they do."""
+    return not plan.uses_main_memory and other.device == plan.device

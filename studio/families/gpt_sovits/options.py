@@ -27,6 +27,7 @@ class SpeakOptions(CloningOptions):
     """The options for speaking with GPT-SoVITS, which always clones a voice and can load fine-tunes."""
 
     NEEDS_VOICE: ClassVar[bool] = True
+    STREAMS_PIECES: ClassVar[bool] = True
     READER: ClassVar[PassageRules] = PassageRules(max_s=12, markup=Markup.ARPABET)
     TRIAL: ClassVar[dict[str, Any]] = {"max_tokens": 16}
 

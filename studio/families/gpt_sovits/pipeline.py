@@ -25,6 +25,7 @@ from studio.families.gpt_sovits.text_features import BertFeatures, PhonemeLine
 from studio.families.gpt_sovits.voice import MAX_CLIP_S, EncodedVoice, ReferenceEncoder
 from studio.families.gpt_sovits.weights import load_network
 from studio.nn.single_entry_cache import SingleEntryCache
+from studio.speech.conversation import Conversation, PassageByPassage
 
 MAX_PHONEMES_PER_S = 30  # about twice the pace of ordinary speech
 LISTENING = Progress("listen", "Listening to the voice")
@@ -41,12 +42,25 @@ class GptSovits:
         self._synthesiser = SingleEntryCache[Synthesiser]()
 
     def run(self, options: SpeakOptions, source: ReferenceClips, raw: bool = False) -> Iterator[Event]:
+        job = yield from self._start_job(options, source, raw)
+        yield from job.events()
+
+    recite = run  # it gives each passage's sound as one piece, and each starts from the same seed
+
+    def converse(self, options: SpeakOptions, clips: ReferenceClips) -> Conversation:
+        return PassageByPassage(self._stream, options, clips)
+
+    def _stream(self, options: SpeakOptions, clips: ReferenceClips) -> Iterator[Event]:
+        job = yield from self._start_job(options, clips, raw=False)
+        yield from job.streamed_events()
+
+    def _start_job(self, options: SpeakOptions, source: ReferenceClips, raw: bool) -> Generator[Event, None, SpeechJob]:
         gpt = read_gpt_info(options.gpt_file(self._folder))
         sovits = read_sovits_info(options.sovits_file(self._folder))
         lines = yield from _phonemize_lines(options, raw)
         voice = yield from self._encode_voice(options, ReferenceEncoder(self._folder, self._engine, sovits, source))
         yield Progress("load", "Loading the voice's models")
-        job = SpeechJob(
+        return SpeechJob(
             self._gpt.get(_file_fingerprint(gpt.file), partial(load_gpt, gpt, self._engine)),
             self._synthesiser.get(_file_fingerprint(sovits.file), partial(Synthesiser, sovits, self._engine)),
             self._features,
@@ -54,9 +68,6 @@ class GptSovits:
             options,
             lines,
         )
-        yield from job.events()
-
-    recite = run  # it gives each passage's sound as one piece, and each starts from the same seed
 
     def _encode_voice(self, options: SpeakOptions, encoder: ReferenceEncoder) -> Generator[Event, None, EncodedVoice]:
         reference, *others = names = options.clip_names()

@@ -11,6 +11,7 @@ from studio.core.events import Audio, Event, Progress, WarningEvent
 from studio.core.formatting import shorten
 from studio.families.gpt_sovits.options import SpeakOptions
 from studio.families.gpt_sovits.sampling import GptSampler, SamplingSettings, SentenceRow
+from studio.families.gpt_sovits.streaming import StreamedSentence
 from studio.families.gpt_sovits.synthesis import Synthesiser
 from studio.families.gpt_sovits.text_features import BertFeatures, PhonemeLine
 from studio.families.gpt_sovits.voice import EncodedVoice
@@ -54,6 +55,22 @@ class SpeechJob:
                         yield self._progress()
                 yield from self._synthesise_line(line, row)
 
+    def streamed_events(self) -> Iterator[Event]:
+        """Yield the same, but with each line's audio in pieces that begin while its tokens are still being sampled."""
+        rate = self.synthesiser.rate
+        for line in self.lines:
+            yield self._progress()
+            row = self._make_row(line)
+            sentence = StreamedSentence(self.synthesiser, line.phonemes, self.voice.timbre, self.options, self._seed)
+            for _ in () if row.done else self.gpt.steps([row], self.voice.prompt, self._sampling):
+                yield from (Audio(piece.numpy(), rate) for piece in sentence.add(row.tokens, row.done))
+                if len(row.tokens) % STEPS_PER_REPORT == 1:
+                    yield self._progress()
+            yield from _warnings(line, row)
+            if pause := int(line.pause_s * rate):
+                yield Audio(torch.zeros(1, pause).numpy(), rate)
+            self._note_said(line)
+
     def _make_row(self, line: PhonemeLine) -> SentenceRow:
         """Return the line's row for a batch. Every line starts from the same seed, so its place changes nothing."""
         phonemes = torch.cat([self.voice.phonemes, line.phonemes])
@@ -61,11 +78,7 @@ class SpeechJob:
         return SentenceRow(phonemes, features, torch.Generator().manual_seed(self._seed), done=not line.runs)
 
     def _synthesise_line(self, line: PhonemeLine, row: SentenceRow) -> Iterator[Event]:
-        if row.cut_off:
-            yield WarningEvent(
-                f"{shorten(line.text, 40)!r} reached the limit of {len(row.tokens)} tokens and may be cut off; "
-                "try another seed, a shorter sentence or a higher max_tokens."
-            )
+        yield from _warnings(line, row)
         pieces = [torch.zeros(1, 0)]
         if row.tokens:
             timbre = self.voice.timbre
@@ -76,12 +89,23 @@ class SpeechJob:
                 yield self._progress(share * len(line.phonemes))
         rate = self.synthesiser.rate
         yield Audio(F.pad(torch.cat(pieces, 1), (0, int(line.pause_s * rate))).numpy(), rate)
-        self._said = self._said + 1
-        self._phonemes_said = self._phonemes_said + len(line.phonemes)
+        self._note_said(line)
+
+    def _note_said(self, line: PhonemeLine) -> None:
+        self._said += 1
+        self._phonemes_said += len(line.phonemes)
 
     def _progress(self, more_phonemes: float = 0) -> Progress:
         fraction = (self._phonemes_said + more_phonemes) / self._phonemes
         return Progress("speak", "Speaking", fraction, f"sentence {self._said + 1} of {len(self.lines)}")
+
+
+def _warnings(line: PhonemeLine, row: SentenceRow) -> Iterator[WarningEvent]:
+    if row.cut_off:
+        yield WarningEvent(
+            f"{shorten(line.text, 40)!r} reached the limit of {len(row.tokens)} tokens and may be cut off; "
+            "try another seed, a shorter sentence or a higher max_tokens."
+        )
 
 
 def batch_lines(lines: Sequence[PhonemeLine], reference_phonemes: int) -> Iterator[list[PhonemeLine]]:

@@ -21,7 +21,8 @@ class Synthesiser:
 
     def __init__(self, sovits: SovitsInfo, engine: Engine) -> None:
         self.rate = sovits.data.sampling_rate
-        self._reach = vocoder_reach(sovits.model)
+        self.latent_channels = sovits.model.inter_channels
+        self.reach = vocoder_reach(sovits.model)
         self._vocoder = engine.stage(stages.vocoder(sovits))
         self._prior = engine.stage(stages.prior(sovits))
         self._flow = engine.stage(stages.flow(sovits))
@@ -38,10 +39,17 @@ class Synthesiser:
         self, prior: tuple[Tensor, Tensor], timbre: Tensor, noise_scale: float, generator: torch.Generator
     ) -> Tensor:
         """Sample the prior, and pass the sample through the flow."""
+        return self.flow(prior, timbre, torch.randn(prior[0].shape, generator=generator) * noise_scale)
+
+    def flow(self, prior: tuple[Tensor, Tensor], timbre: Tensor, noise: Tensor) -> Tensor:
+        """Pass the sample of the prior that this noise gives through the flow."""
         mean, log_deviation = prior
-        noise = torch.randn(mean.shape, generator=generator)
-        return self._flow(mean + noise * log_deviation.exp() * noise_scale, timbre).cpu()
+        return self._flow(mean + noise * log_deviation.exp(), timbre).cpu()
+
+    def vocode_window(self, latent: Tensor, timbre: Tensor) -> Tensor:
+        """Return the waveform of some frames. It is wrong within `reach` of an end that is not the sentence's."""
+        return self._vocoder(latent, timbre).float().cpu()
 
     def vocode(self, latent: Tensor, timbre: Tensor) -> Iterator[tuple[Tensor, float]]:
         """Yield the waveform in pieces of [1, 1, samples], each with the share that is done."""
-        return run_in_chunks(lambda piece: self._vocoder(piece, timbre), latent, VOCODER_FRAMES, self._reach)
+        return run_in_chunks(lambda piece: self._vocoder(piece, timbre), latent, VOCODER_FRAMES, self.reach)

@@ -30,6 +30,7 @@ class SpeakOptions(CloningOptions):
         joins_sentences=True, markup=Markup.SOUNDS | Markup.ARPABET | Markup.PINYIN
     )
     TRIAL: ClassVar[dict[str, Any]] = {"steps": 1, "duration": None}
+    DRAFT: ClassVar[dict[str, Any]] = {"steps": 16}
     VOICE_DESIGN: ClassVar[VoiceDesign] = VoiceDesign(TRAITS, parse_traits)
 
     instruct: Annotated[str | None, Role.VOICE_DESIGN, Display("Description")] = Field(

@@ -90,7 +90,9 @@ class OmniVoice:
                     pieces = []
 
     def converse(self, options: SpeakOptions, clips: ReferenceClips | None) -> Conversation:
-        return PassageByPassage(self, options, clips) if options.ref_audio else SelfCloningConversation(self, options)
+        return (
+            PassageByPassage(self.run, options, clips) if options.ref_audio else SelfCloningConversation(self, options)
+        )
 
     def encode_reference(
         self, options: SpeakOptions, clips: ReferenceClips, name: str, raw: bool

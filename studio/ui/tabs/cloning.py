@@ -13,6 +13,7 @@ from studio.core.paths import Paths
 from studio.core.recipe import Recipe
 from studio.core.tasks import SPEAK
 from studio.jobs.models import ModelService
+from studio.jobs.preparation import ModelPreparer
 from studio.jobs.queue import JobQueue
 from studio.jobs.render import RenderService
 from studio.jobs.resolve import RecipeResolver
@@ -31,6 +32,8 @@ from studio.ui.saved_forms import SavedForm
 from studio.ui.voice_search import find_voice
 from studio.ui.widgets.feed import FeedItem, add_feed, scroll_to_feed_after
 from studio.ui.widgets.form import OptionsForm
+from studio.ui.widgets.preloader import Preloader
+from studio.ui.widgets.quality_picker import QualityPicker
 from studio.ui.widgets.replaced_texts import ReplacedTexts
 from studio.ui.widgets.speech_options import SpeechModelOptions, add_language_picker
 from studio.ui.widgets.take_cards import TakeCards
@@ -86,6 +89,7 @@ class CloningTab:
         renderer: RenderService,
         queue: JobQueue,
         models: ModelService,
+        preparer: ModelPreparer,
         paths: Paths,
         take_cards: TakeCards,
     ) -> None:
@@ -94,6 +98,7 @@ class CloningTab:
         self._resolver = resolver
         self._renderer = renderer
         self._models = models
+        self._preloader = Preloader(preparer)
         self._form = OptionsForm(CloningOptions)
         self._cards = {card.id: card for card in cards_for(SPEAK.name) if card.speech_options.CAN_CLONE}
         self._requested_cards: list[Card] = []  # the feed offers the downloads of these models
@@ -154,6 +159,9 @@ class CloningTab:
         choices = [(card.name, model) for model, card in self._cards.items()]
         downloaded = [model for model, card in self._cards.items() if not card.missing(self._models.store.root)]
         self._chosen_models = gr.CheckboxGroup(choices, value=downloaded or list(self._cards)[:1], label="Models")
+        self._qualities = {
+            model: QualityPicker(card) for model, card in self._cards.items() if card.speech_options.DRAFT
+        }
         with gr.Row():
             add_language_picker(form, info=None, min_width=140)
             form.add("seed", info=None, placeholder="Random", min_width=140)
@@ -174,7 +182,13 @@ class CloningTab:
         self.outputs = [*self.editor.outputs, *saved.values(), self._replaced.view]
 
         changes = [*preview_on, self.editor.change, *(control.change for control in settings.values())]
-        on_changes(changes, self._show_preview, inputs, [self._preview, self._picker.view, self._chosen_models])
+        qualities = [picker.radio for picker in self._qualities.values()]
+        on_changes(
+            changes, self._show_preview, inputs, [self._preview, self._picker.view, self._chosen_models, *qualities]
+        )
+        self._preloader.connect(self._preview, preview_on)
+        for model, picker in self._qualities.items():
+            picker.connect(self._model_options[model])
         self._picker.on_choice(self._choose_voice, [self._built_in], [*self.editor.outputs, self._built_in])
         self.editor.uploaded(None, None, self._built_in, js="() => ''")
         scroll_to_feed_after(self._speak_button.click(self._speak, inputs), "cloning")
@@ -225,13 +239,19 @@ class CloningTab:
         words = next((row["words"] for row in rows if row["words"]), None)
         preview = render("cloning_preview", words=words, rows=rows, voice=built_in or self.editor.read_name(values))
         updates = {self._preview: preview, self._chosen_models: gr.update(visible=not built_in)}
+        if rows:
+            self._preloader.note(rows[0]["card"], rows[0]["resolved"])
+        for model, picker in self._qualities.items():
+            row = next((row for row in rows if row["card"].id == model), {})
+            resolved = row.get("resolved")
+            updates |= picker.show(values, bool(row), resolved and resolved.options, row.get("wait_s"))
         return updates | self._picker.show(VoiceSlot("Voice", built_in, OPEN_VOICE))
 
     def _preview_model(self, model: str, values: Values) -> dict[str, Any]:
         card = card_named(model)
         line = self._form.read_options(values)
         row = {"card": card, "to_fetch": self._models.store.bytes_to_fetch(card), "words": None, "wait_s": None}
-        row["licence"] = card.licence
+        row |= {"licence": card.licence, "resolved": None}
         language = line.get("language")
         if built_in := find_voice(self._catalog, values[self._built_in]):
             row |= {"to_fetch": built_in.download_bytes, "licence": built_in.licence}
@@ -243,7 +263,7 @@ class CloningTab:
             row["warnings"] = [error.ui_message]
         with suppress(StudioError):  # there may be no voice yet, which Speak will say
             resolved = self._resolver.resolve(self._read_recipe(model, values, self._read_voice(values)))
-            row["wait_s"] = self._renderer.estimator.total_s(resolved)
+            row |= {"resolved": resolved, "wait_s": self._renderer.estimator.total_s(resolved)}
         return row
 
     @show_errors()

@@ -57,6 +57,7 @@ class ModelsTab:
             model=describe_model(card, self._models, self._estimator, for_ui=True),
             missing=card.missing_by_folder(self._paths.models),
             job=find_transfer(self._models, card),
+            preparation=next((job for job in self._models.preparations.jobs(card.id) if job.active), None),
             loaded=card.id in self._models.pool.loaded_workers(),
             to_fetch=self._models.store.bytes_to_fetch(card),
         )

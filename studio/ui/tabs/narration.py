@@ -18,6 +18,7 @@ from studio.documents.dialogue import has_dialogue
 from studio.documents.loading import SUFFIXES, assign_speakers, parse_manuscript, read_manuscript
 from studio.documents.manuscript import DIALOGUE, Manuscript
 from studio.jobs.models import ModelService
+from studio.jobs.preparation import ModelPreparer
 from studio.jobs.queue import JobQueue
 from studio.jobs.speech.voice_catalog import VoiceCatalog
 from studio.library.narration_inputs import OpenedText, OpenedTexts
@@ -25,6 +26,7 @@ from studio.library.narration_records import LOUDNESS_TARGETS, Loudness, Narrati
 from studio.library.take_records import IMPORTED
 from studio.library.takes import TakeLibrary
 from studio.library.voices import VoiceLibrary
+from studio.narration.job import NarrationJob
 from studio.narration.recipes import NARRATE_TASK
 from studio.narration.service import NarrationService
 from studio.speech.options import SpeechOptions
@@ -37,6 +39,8 @@ from studio.ui.widgets.cast_picker import CastPicker
 from studio.ui.widgets.feed import scroll_to_feed_after
 from studio.ui.widgets.form import LIBRARY_DROPDOWN, OptionsForm
 from studio.ui.widgets.narration_feed import NarrationFeed
+from studio.ui.widgets.preloader import Preloader
+from studio.ui.widgets.quality_picker import QualityPicker
 from studio.ui.widgets.speech_options import SpeechModelOptions, add_language_picker
 from studio.ui.widgets.take_cards import TakeCards
 
@@ -65,12 +69,14 @@ class NarrationTab:
         catalog: VoiceCatalog,
         queue: JobQueue,
         models: ModelService,
+        preparer: ModelPreparer,
         paths: Paths,
         take_cards: TakeCards,
     ) -> None:
         self._service = narration
         self._takes = takes
         self._opened_texts = OpenedTexts(paths.library)
+        self._preloader = Preloader(preparer)
         self._form = OptionsForm(NarrationOptions)
         self._speech_form = OptionsForm(SpeechOptions)
 
@@ -115,6 +121,7 @@ class NarrationTab:
     def _add_model_options(self, tab: gr.Tab, voices: VoiceLibrary, paths: Paths) -> None:
         """Add a panel of options for each model. Only the chosen model's is shown and used."""
         self._model_options = {}
+        self._qualities = {card.id: QualityPicker(card) for card in cards_for(SPEAK.name) if card.speech_options.DRAFT}
         for card in cards_for(SPEAK.name):
             skip = ["speed", *card.speech_options.names_of(Role.WHOLE_TEXT_ONLY)]
             self._model_options[card.id] = SpeechModelOptions(card, voices, paths, [tab.select], skip)
@@ -164,8 +171,11 @@ class NarrationTab:
         on_changes(list_changes, self._show_book, listed, self._book.view)
         # A new card in the feed may mean a fix, which changes what will be said.
         changes = [tab.select, self._feed.view.submit, *(control.change for control in inputs)]
-        previewed = [self._preview, *self._cast.outputs]
+        previewed = [self._preview, *self._cast.outputs, *(picker.radio for picker in self._qualities.values())]
         gr.on(changes, self._show_preview, inputs, previewed, trigger_mode="always_last", **NO_PROGRESS)
+        self._preloader.connect(self._preview, [tab.select])
+        for model, picker in self._qualities.items():
+            picker.connect(self._model_options[model])
         self._cast.model.change(self._show_model_options, self._cast.model, panels, **NO_PROGRESS)
         tab.select(self._offer_music, set(self._music_pickers), self._music_pickers, **NO_PROGRESS)
         on_upload(self._open_button, self.open_file, self.outputs)
@@ -263,15 +273,16 @@ class NarrationTab:
 
     def _show_preview(self, values: Values) -> Updates:
         """Show the words that will be spoken, with the wait and any warnings, and a dropdown for each speaker."""
-        updates: Updates = {}
+        updates = self._show_qualities(values, None)
         try:
             narration, voices = self._read_narration(values)
-            updates = self._cast.show_speakers(voices)
+            updates |= self._cast.show_speakers(voices)
             narration_job = self._service.plan(narration)
         except StudioError as error:
             return updates | {self._preview: render_notice(error.ui_message, "warning")}
         cards = narration_job.cards
         self._feed.offer_downloads(cards)
+        self._preloader.note(cards[0], next(iter(narration_job.resolved.values())))
         preview = render(
             "narration_preview",
             narration_job=narration_job,
@@ -279,7 +290,20 @@ class NarrationTab:
             wait_s=narration_job.expected_s,
             max_lines=MAX_PREVIEW_LINES,
         )
-        return updates | {self._preview: preview}
+        return updates | self._show_qualities(values, narration_job) | {self._preview: preview}
+
+    def _show_qualities(self, values: Values, narration_job: NarrationJob | None) -> Updates:
+        """Offer the chosen model's draft settings, with both times if that model speaks the whole text."""
+        updates: Updates = {}
+        for model, picker in self._qualities.items():
+            is_chosen = values[self._cast.model] == model
+            if is_chosen and narration_job and [card.id for card in narration_job.cards] == [model]:
+                updates |= picker.show(
+                    values, True, narration_job.speaker_recipes()[0].options, narration_job.expected_s
+                )
+            else:
+                updates |= picker.show(values, is_chosen)
+        return updates
 
     @show_errors()
     def _narrate(self, values: Values) -> None:

@@ -182,7 +182,7 @@ class RealtimeTab:
         return {
             "start": start,
             "name": card.name,
-            "sends_passages": not card.speech_options.TAKES_DELTAS,
+            "sends_passages": not (card.speech_options.TAKES_DELTAS or card.speech_options.STREAMS_PIECES),
             "on_disk": entry.downloaded if entry and entry.built_in else not card.missing(self._models.store.root),
             "obstacle": VOICE_DELETED if voice and not entry else self._find_obstacle(card, entry, options),
             "quicker": quicker and {"id": quicker.id, "name": quicker.name},

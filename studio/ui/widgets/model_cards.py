@@ -1,6 +1,6 @@
 """This module draws the feed cards that offer a model's download, and handles the buttons of every model card."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from studio.catalog.cards import Card, all_cards, card_named
 from studio.core.formatting import format_size
@@ -33,6 +33,14 @@ def download_items(models: ModelService, cards: Iterable[Card]) -> Iterator[Feed
             yield card.id, render_download(models, card)
 
 
+def preparation_items(models: ModelService, tasks: Collection[str]) -> Iterator[FeedItem]:
+    """Yield the progress of the model that is being prepared for one of these tasks, or a line that it is ready."""
+    for job in models.preparations.jobs()[-1:]:
+        is_ready = job.state == "done" and job.model in models.pool.loaded_workers()
+        if (job.active or is_ready) and any(task in tasks for task in card_named(job.model).tasks):
+            yield f"{job.id} {job.active}", render("model_preparation", job=job)
+
+
 def model_actions(models: ModelService) -> dict[str, FeedAction]:
     """Return the handlers of the buttons on a model's card. Each is given the model's id."""
 
@@ -60,7 +68,8 @@ def model_actions(models: ModelService) -> dict[str, FeedAction]:
         "accept": accept,
         "download": lambda model: models.download(card_named(model)),
         "pause": models.transfers.stop,
-        "unload": models.pool.unload,
+        "stop-preparing": models.preparations.stop,
+        "unload": models.unload,
         "remove": remove,
         "clear": clear_cache,
     }

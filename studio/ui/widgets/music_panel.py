@@ -19,6 +19,7 @@ from studio.core.paths import Paths
 from studio.core.recipe import Recipe
 from studio.core.tasks import MUSIC, Task
 from studio.jobs.models import ModelService
+from studio.jobs.preparation import ModelPreparer
 from studio.jobs.queue import JobQueue
 from studio.jobs.render import RenderService
 from studio.jobs.resolve import RecipeResolver, ResolvedRecipe
@@ -31,6 +32,7 @@ from studio.ui.widgets.feed import scroll_to_feed_after
 from studio.ui.widgets.form import OptionsForm
 from studio.ui.widgets.lora_picker import LoraPicker
 from studio.ui.widgets.model_picker import ModelPicker
+from studio.ui.widgets.preloader import Preloader
 from studio.ui.widgets.reference_picker import ReferencePicker
 from studio.ui.widgets.replaced_texts import ReplacedTexts
 from studio.ui.widgets.take_cards import TakeCards
@@ -50,6 +52,7 @@ class MusicServices:
     loras: LoraService
     models: ModelService
     takes: TakeLibrary
+    preparer: ModelPreparer
     paths: Paths
     take_cards: TakeCards
 
@@ -74,6 +77,8 @@ class MusicPanel(ABC):
         self._reference_picker: ReferencePicker | None = None
         self._preview_on: Sequence[Any] = ()
         self._services = services
+        self._preloader = Preloader(services.preparer)
+        self._preloader.note(card, None)
         self._form = OptionsForm(*(card.options(task.name) for task in reversed(tasks)))
         self._replaced: dict[str, ReplacedTexts] = {}  # by their keys in the saved form
 
@@ -102,6 +107,7 @@ class MusicPanel(ABC):
         # A new card in the feed may be a take, whose timing has refined the estimate.
         changes = [*self._preview_on, self.feed.submit, *(control.change for control in inputs)]
         on_changes(changes, update, inputs, [self._preview, picker.radio])
+        self._preloader.connect(self._preview, [*self._preview_on, picker.radio.change])
 
     def _option_names(self, task: str) -> list[str]:
         """Return the options that the user sets for a task."""
@@ -213,6 +219,7 @@ class MusicPanel(ABC):
             forecast = self._services.renderer.forecast(resolved)
         except StudioError as error:
             return render_notice(error.ui_message, "warning")
+        self._preloader.note(self.card, resolved)
         return render(
             "music_preview",
             resolved=resolved,

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from studio.catalog.cards import Card, transcriber_card
 from studio.core.errors import InputError
+from studio.core.tasks import SPEAK
 from studio.jobs.models import ModelService
 from studio.jobs.queue import Job, JobQueue
 from studio.library.narration_records import NarrationResult
@@ -17,7 +18,7 @@ from studio.narration.recipes import NARRATE_TASK
 from studio.narration.service import NarrationService
 from studio.ui.rendering import render, render_notice
 from studio.ui.widgets.feed import FeedItem, add_feed
-from studio.ui.widgets.model_cards import download_items, model_actions
+from studio.ui.widgets.model_cards import download_items, model_actions, preparation_items
 from studio.ui.widgets.take_cards import TakeCards
 
 ROWS_PER_PAGE = 50  # of passages, and of fixes
@@ -82,6 +83,7 @@ class NarrationFeed:
 
     def _list_items(self, search: str, pages: int) -> Iterator[FeedItem]:
         yield from download_items(self._models, self._needed_cards)
+        yield from preparation_items(self._models, [SPEAK.name])
         yield from self._take_cards.job_items(self._queue.jobs(NARRATE_TASK), results="passages")
         job = self._awaited_job
         if job and job.value:

@@ -55,6 +55,9 @@ class SpeechModelOptions:
         self.controls = list(self._form.controls.values())
         self.saved_controls = {f"{card.id}.{name}": control for name, control in self._form.controls.items()}
 
+    def control(self, option: str) -> Any:
+        return self._form.controls[option]
+
     def read_options(self, values: Values) -> dict[str, Any]:
         return self._form.read_options(values)
 

@@ -19,7 +19,7 @@ from studio.library.takes import TakeLibrary
 from studio.library.voices import VoiceLibrary, is_voice_id
 from studio.ui.rendering import render, render_notice
 from studio.ui.widgets.feed import FeedAction, FeedItem, add_feed
-from studio.ui.widgets.model_cards import download_items, model_actions
+from studio.ui.widgets.model_cards import download_items, model_actions, preparation_items
 
 RECENT_TAKES = 8
 MAX_NAMED_CHILDREN = 3
@@ -42,6 +42,8 @@ class TakeCards:
         def list_items(_search: str, _pages: int) -> Iterator[FeedItem]:
             yield from download_items(self._models, cards)
             jobs = self._queue.jobs(*tasks)
+            if not any(job.active for job in jobs):  # a take that waits for a preparation shows its progress
+                yield from preparation_items(self._models, tasks)
             yield from self.job_items(jobs)
             takes = self._takes.list_newest(recent, tasks=tasks)
             yield from map(self.take_item, takes)
