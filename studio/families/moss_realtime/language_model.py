@@ -33,7 +33,10 @@ class LocalTransformer(nn.Module):
         self.heads = nn.Parameter(torch.stack(heads).float(), requires_grad=False)
 
     def forward(self, x: Tensor, positions: Tensor, attend: Attend) -> Tensor:
-        return self.model(x, positions, attend) @ self.heads.index_select(0, positions[0, :1]).transpose(1, 2)
+        # The head is looked up as rows of one table, which an engine can keep in int8.
+        ids = int(self.heads.shape[1])
+        rows = positions[0, :1] * ids + torch.arange(ids, device=positions.device)
+        return self.model(x, positions, attend) @ self.heads.flatten(0, 1).index_select(0, rows).T
 
 
 class LanguageModel:
