@@ -77,9 +77,8 @@ def _openvino_matmuls(arithmetic: str, rows: int, inputs: int, outputs: int) -> 
         variants = [
             (one, settings | {"DYNAMIC_QUANTIZATION_GROUP_SIZE": size}) for one, size in product(models, GROUPS)
         ]
-        if lacks_vnni():
-            multiply_in_integers(model)
-            variants.append((model, settings))
+        multiply_in_integers(model, for_vnni=not lacks_vnni())
+        variants.append((model, settings))
     for one, settings in variants:
         request = ov.Core().compile_model(one, "CPU", settings).create_infer_request()
         values = generator.standard_normal((rows, inputs), np.float32)

@@ -55,10 +55,10 @@ class Services:
         estimator = estimator or TimeEstimator(paths.timings)
         self.resolver = RecipeResolver(paths, self.takes, self.voices, self.models)
         self.renderer = RenderService(self.resolver, loader, self.transcriber, estimator, self.queue, self.takes)
-        self.preparer = ModelPreparer(self.resolver, loader, self.queue)
         self.voice_catalog = VoiceCatalog(self.voices, self.resolver, self.models, self.renderer, self.queue)
         self.transcription = TranscriptionService(self.resolver, loader, estimator, self.queue, self.transcripts)
         self.streams = StreamService(self.resolver, loader, self.transcriber, estimator, self.queue)
+        self.preparer = ModelPreparer(self.resolver, loader, self.queue, self.streams.is_speaking)
         narration_planner = NarrationPlanner(
             self.resolver, self.models.planner, estimator, self.voices, self.takes, self.narrations.files, paths
         )
@@ -80,6 +80,7 @@ class Services:
             queue.stop()
         self.models.pool.close()
         for queue in queues:
+            queue.stop()  # a download that has just ended may have started a preparation
             queue.join()
         self.models.pool.close()  # a job may have been starting a worker
         self._folder_lock.close()

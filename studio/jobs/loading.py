@@ -53,7 +53,7 @@ class ModelLoader:
         gets the warning too.
         """
         card = resolved.card
-        self.models.make_way(card, job, on_progress)
+        self.models.make_way(card, resolved.plan, job, on_progress)
         weights = fine_tune_fingerprint(resolved.options)
         explicit = self._planner.explicit_choices(card, resolved.preference)
         failures: Failures = {}
@@ -95,8 +95,9 @@ class ModelLoader:
             if plan != resolved.plan and (warning := self._planner.memory_warning(card, plan, resolved.options)):
                 job.warnings.append(warning)
             yield LoadedModel(worker, replace(resolved, plan=plan), load_s, compile_s + checking_s)
-        for failed in failures if reports_failures else ():
-            self._planner.mark_reported(card, failed, weights)
+        if reports_failures:
+            for failed in failures:
+                self._planner.mark_reported(card, failed, weights)
 
     def _needs_check(self, card: Card, plan: Plan, verdict: SelfCheckVerdict | None) -> bool:
         has_reference = "torch" in card.engines and plan != REFERENCE_PLAN
@@ -134,8 +135,10 @@ def _unreported_failures(verdicts: Mapping[Plan, SelfCheckVerdict], plan: Plan, 
     failures: Failures = {}
     if plan in unreported and not unreported[plan].fault:
         failures[plan] = unreported[plan]
-    if not preference.explicit_choices():
-        failures |= {other: verdict for other, verdict in unreported.items() if verdict.fault and other != plan}
+    named = preference.explicit_choices().items()
+    for other, verdict in unreported.items():
+        if verdict.fault and other != plan and all(getattr(other, part) == value for part, value in named):
+            failures[other] = verdict
     return failures
 
 

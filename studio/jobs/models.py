@@ -5,6 +5,7 @@ from pathlib import Path
 
 from studio.catalog.cards import Bundle, Card, all_cards
 from studio.catalog.store import ModelStore
+from studio.core.errors import StudioError
 from studio.core.events import ProgressCallback
 from studio.core.paths import Paths
 from studio.core.plan import Plan
@@ -13,7 +14,7 @@ from studio.hardware.machine import this_machine
 from studio.hardware.planner import Planner, PlanPreference
 from studio.hardware.ranking import PlanCandidate, rank_plans
 from studio.jobs.queue import Job, JobQueue
-from studio.workers.pool import WorkerPool
+from studio.workers.pool import MODEL_AT_WORK, WorkerPool
 
 WAIT_STEP_S = 0.2
 
@@ -29,6 +30,8 @@ class ModelService:
         self.pool = WorkerPool(paths)
         self.transfers = JobQueue(width=len(all_cards()) + 1)  # every model, and a LoRA, can download at once
         self.preparations = JobQueue()  # of `ModelPreparer`; a job's kind is its model's id
+        self.not_to_prepare: set[str] = set()  # the models whose preparation failed, or was stopped by the user
+        self._awaited: set[str] = set()  # the models for whose preparation a job is waiting
         self.on_files_ready: Callable[[Card], object] = lambda card: None  # called after a download or an import
 
     def plan(self, card: Card) -> Plan:
@@ -61,7 +64,7 @@ class ModelService:
 
         def work(job: Job[None]) -> None:
             self.store.download(card, job.report_or_stop)
-            self.on_files_ready(card)
+            self._note_files_ready(card)
 
         job = Job(card.id, card.name, work, on_progress)
         job.model = card.id
@@ -72,24 +75,37 @@ class ModelService:
 
         def work(job: Job[None]) -> None:
             self.store.import_folder(card, folder, job.report_or_stop)
-            self.on_files_ready(card)
+            self._note_files_ready(card)
 
         return self.transfers.add(Job(card.id, card.name, work, on_progress))
 
-    def make_way(self, card: Card, job: Job, on_progress: ProgressCallback) -> None:
-        """End the background preparations, so that a job can use a model. One of that same model is left to finish."""
-        for preparation in self.preparations.jobs():
-            if preparation is job:
-                return
-            if preparation.active and preparation.model != card.id:
-                preparation.stop()
-            while not preparation.wait(WAIT_STEP_S):
-                job.end_if_stopped()
-                if preparation.model == card.id and preparation.state == "running":
-                    on_progress(preparation.progress)
+    def make_way(self, card: Card, plan: Plan, job: Job, on_progress: ProgressCallback) -> None:
+        """End the background preparations, so that a job can use a model. One that it needs is left to finish."""
+        if job in self.preparations.jobs():  # a preparation loads its model as any job does, and has stopped the others
+            return
+        self.not_to_prepare.discard(card.id)
+        self._awaited.add(card.id)
+        try:
+            for preparation in self.preparations.jobs():
+                is_needed = (preparation.model, preparation.plan) == (card.id, plan)
+                if preparation.active and not is_needed:
+                    preparation.stop()
+                while not preparation.wait(WAIT_STEP_S):
+                    job.end_if_stopped()
+                    if is_needed and preparation.state == "running":
+                        on_progress(preparation.progress)
+        finally:
+            self._awaited.discard(card.id)
+
+    def stop_preparing(self, model: str) -> None:
+        """Stop a model's preparation, and start no other until the model is next used or downloaded."""
+        self.not_to_prepare.add(model)
+        self.preparations.stop(model)
 
     def unload(self, model: str) -> None:
-        """End a model's worker, and any preparation of it. A model that a job is using is refused."""
+        """End a model's worker, and any preparation of it. A model that a job is using or waiting for is refused."""
+        if model in self._awaited:
+            raise StudioError(MODEL_AT_WORK)
         for preparation in self.preparations.jobs(model):
             preparation.stop()
             preparation.wait()
@@ -104,3 +120,7 @@ class ModelService:
         for model in [card.id] if card else all_cards():
             self.unload(model)  # its worker has the files mapped
         return self.cache.clear(card.id if card else None)
+
+    def _note_files_ready(self, card: Card) -> None:
+        self.not_to_prepare.discard(card.id)
+        self.on_files_ready(card)

@@ -3,8 +3,10 @@
 A preparation runs only while no other job does, and `ModelService.make_way` ends it when one starts.
 """
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 from studio.catalog.cards import Card
 from studio.core.errors import StoppedError, StudioError
@@ -25,12 +27,15 @@ TRIAL_WORDS = "The morning train was late again, so we walked down to the harbor
 class ModelPreparer:
     """Prepares one model at a time in the background. It downloads nothing, and unloads no other model."""
 
-    def __init__(self, resolver: RecipeResolver, loader: ModelLoader, queue: JobQueue) -> None:
+    def __init__(
+        self, resolver: RecipeResolver, loader: ModelLoader, queue: JobQueue, is_streaming: Callable[[], bool]
+    ) -> None:
         self.is_enabled = wants_preparation()
         self._resolver = resolver
         self._loader = loader
         self._models = loader.models
         self._queue = queue
+        self._is_streaming = is_streaming
 
     def prepare(self, card: Card, resolved: ResolvedRecipe | None = None) -> Job[None] | None:
         """Start preparing a model for a recipe, or for a usual one, unless that cannot or need not be done."""
@@ -40,7 +45,8 @@ class ModelPreparer:
     def find_recipe(self, card: Card, resolved: ResolvedRecipe | None = None) -> ResolvedRecipe | None:
         """Return the recipe to prepare a model for, or None if now is not the time."""
         is_under_way = any(job.active and not job.stopping for job in self._models.preparations.jobs(card.id))
-        if not self.is_enabled or is_under_way or self._is_busy():
+        is_wanted = self.is_enabled and card.id not in self._models.not_to_prepare
+        if not is_wanted or is_under_way or self._is_busy() or self._is_streaming():
             return None
         resolved = resolved or self._resolve_usual_recipe(card)
         return resolved if resolved and self._can_start(resolved) else None
@@ -50,8 +56,13 @@ class ModelPreparer:
         card = resolved.card
         self._models.preparations.stop()
         job = Job[None](card.id, card.name, lambda job: self._load_and_warm_up(resolved, job), on_progress)
-        job.model = card.id
+        job.model, job.plan = card.id, resolved.plan
+        job.on_end = partial(self._note_failure, job)
         return self._models.preparations.add(job)
+
+    def _note_failure(self, job: Job[None]) -> None:
+        if job.state == "failed":
+            self._models.not_to_prepare.add(job.model)
 
     def _is_busy(self) -> bool:
         return any(job.active for job in self._queue.jobs())

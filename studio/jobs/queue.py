@@ -12,6 +12,7 @@ from studio.core.errors import BusyError, StoppedError, StudioError, to_studio_e
 from studio.core.events import Progress, ProgressCallback
 from studio.core.formatting import format_duration
 from studio.core.log import logger
+from studio.core.plan import Plan
 from studio.jobs.preview import SongPreview
 
 T = TypeVar("T")
@@ -34,6 +35,7 @@ class Job(Generic[T]):
 
         # Whoever creates the job sets these where they apply.
         self.model = ""
+        self.plan: Plan | None = None
         self.expected_s = 0.0
         self.recipe: dict[str, Any] | None = None
         self.urgent = False  # it runs even while the queue holds other jobs back

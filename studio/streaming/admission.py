@@ -80,6 +80,9 @@ class StreamAdmission:
         with self._lock:
             slot.open_turns -= 1
 
+    def is_speaking(self) -> bool:
+        return any(slot.is_speaking for slot in self._slots)
+
     def require_short_wait(self, slot: StreamSlot) -> None:
         """Refuse speech that would have to wait long behind the takes in the queue."""
         ahead = [job for job in self._queue.jobs() if job.active and not (job.stopping or job.urgent)]
@@ -104,4 +107,4 @@ class StreamAdmission:
     def _would_delay_speech(self, job: Job) -> bool:
         is_long = job.expected_s > MAX_SPEECH_WAIT_S
         has_waited_enough = time.monotonic() - job.queued_at > MAX_TAKE_WAIT_S
-        return is_long and not has_waited_enough and any(slot.is_speaking for slot in self._slots)
+        return is_long and not has_waited_enough and self.is_speaking()

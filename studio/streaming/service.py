@@ -41,6 +41,10 @@ class StreamService:
     def open_streams(self) -> int:
         return self._admission.open_streams
 
+    def is_speaking(self) -> bool:
+        """Return whether any stream is in the middle of a turn."""
+        return self._admission.is_speaking()
+
     def open(
         self, recipe: Recipe, on_event: EventHandler, *, download: bool = False, wait_if_busy: bool = False
     ) -> Stream:

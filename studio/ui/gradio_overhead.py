@@ -6,11 +6,11 @@ Left alone, an idle page keeps two fifths of a core busy, and one with a few hun
 import os
 import re
 import sys
-from functools import cache
+from functools import partial
 from pathlib import Path
 
 import gradio as gr
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Request, Response
 
 GRADIO_SCRIPTS = Path(gr.__file__).parent / "templates" / "frontend" / "assets"
 MAX_SESSIONS = 32  # Gradio would keep a copy of every control for each of the last 10,000 loads of the page
@@ -63,13 +63,12 @@ def edited_script_routes() -> APIRouter:
     router = APIRouter()
     for name in SCRIPT_EDITS:
         for file in GRADIO_SCRIPTS.glob(name):
-            router.add_route(f"/assets/{file.name}", Response(_edit_script(file, name), media_type="text/javascript"))
+            router.add_route(f"/assets/{file.name}", partial(_serve_edited, file, name))
     return router
 
 
-@cache
-def _edit_script(file: Path, name: str) -> str:
+def _serve_edited(file: Path, name: str, _request: Request) -> Response:
     script = file.read_text(encoding="utf-8")
     for pattern, replacement in SCRIPT_EDITS[name].items():
         script = re.sub(pattern, replacement, script, count=1)
-    return script
+    return Response(script, media_type="text/javascript")

@@ -15,6 +15,7 @@ from studio.workers.channel import LoadRequest
 from studio.workers.worker import Worker
 
 SPARE_GB = 1.0  # the memory that is left for other programs
+MODEL_AT_WORK = "That model is at work; stop its job or let it finish first."
 
 
 class WorkerPool:
@@ -74,7 +75,7 @@ class WorkerPool:
         """End a model's worker, if it has one. A model that is in use is refused."""
         with self._lock:
             if model in self._busy:
-                raise StudioError("That model is at work; stop its job or let it finish first.")
+                raise StudioError(MODEL_AT_WORK)
             if worker := self._workers.pop(model, None):
                 worker.close()
 

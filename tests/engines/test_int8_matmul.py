@@ -8,6 +8,9 @@ from torch import nn
 from studio.core.errors import InputError
 from studio.engines.base import DeviceHints, Numerics, Spec
 from studio.engines.environment import read_vnni_override
+from studio.engines.openvino import int8_matmul
+from studio.nn import attention
+from tests.engines import small_decoder
 from tests.support.checkpoint import noise
 from tests.support.helpers import engine_for, error
 
@@ -94,3 +97,32 @@ def test_an_unknown_setting_of_the_switch_is_refused(monkeypatch):
     monkeypatch.setenv("TONEWRIGHT_VNNI", "yes")
     with pytest.raises(InputError, match="set it to 0 or 1"):
         read_vnni_override()
+
+
+class Attending(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.stack = small_decoder.network()
+
+    def forward(self, x, positions):
+        return self.stack(x, positions, attention.attend)
+
+
+@pytest.mark.slow
+def test_late_positions_keep_their_angles_and_the_rotary_embedding_stays_fused(tmp_path, monkeypatch, vnni):
+    monkeypatch.setenv("TONEWRIGHT_VNNI", vnni)
+    monkeypatch.setattr(int8_matmul, "MIN_WEIGHTS", 0)
+    x, positions, engine = (
+        small_decoder.X,
+        torch.arange(3000, 3040).repeat(3, 1),
+        engine_for("openvino", "int8", tmp_path),
+    )
+    engine._cpu_has_bf16 = vnni == "1"
+    shapes, hints = [(-1, -1, x.shape[2]), (-1, -1)], DeviceHints(tolerates_bf16=True)
+    stage = engine.stage(
+        Spec("net", Attending, lambda: (x, positions), shapes, [], Numerics.QUANTISED, device_hints=hints)
+    )
+    assert error(stage(x, positions), Attending()(x, positions)) < 5e-2
+    (compiled,) = engine._stages
+    nodes = compiled._network.model.get_runtime_model().get_ops()
+    assert [node.get_rt_info()["layerType"].astype(str) for node in nodes].count("RoPE") == 4

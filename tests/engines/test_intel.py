@@ -132,7 +132,11 @@ def kinds(graph):
         (replace(PLAIN, numerics=HALF, long_convolutions=True), "cpu int8", "CPU bf16 float-fourier-bf16"),
         (replace(PLAIN, numerics=HALF, long_convolutions=True), "cpu fp32", "CPU f32 float-fourier-f32"),
         (replace(PLAIN, numerics=HALF, long_convolutions=True), "gpu int8", "GPU f32 float-gpu"),
-        (replace(PLAIN, device_hints=DeviceHints(tolerates_bf16=True)), "cpu int8", "CPU bf16 int8-rotated-vnni"),
+        (
+            replace(PLAIN, device_hints=DeviceHints(tolerates_bf16=True)),
+            "cpu int8",
+            "CPU bf16 int8-tables-rotated-vnni",
+        ),
         (replace(PLAIN, device_hints=DeviceHints(tolerates_bf16=True)), "cpu fp32", "CPU f32 float"),
     ],
 )

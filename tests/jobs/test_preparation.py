@@ -2,17 +2,21 @@
 
 import threading
 from contextlib import closing
+from unittest.mock import Mock
 
 import pytest
 
 from studio.app.services import Services
 from studio.catalog.cards import all_cards, card_named
+from studio.core.errors import StudioError
 from studio.core.events import Progress
 from studio.core.paths import Paths
+from studio.core.plan import Plan
 from studio.core.recipe import Recipe
 from studio.hardware.planner import PlanPreference
 from studio.jobs.preparation import ModelPreparer
 from studio.jobs.queue import Job
+from studio.ui.widgets.model_cards import preparation_items
 from tests.support.helpers import results, tonewright, wait_until
 
 pytestmark = pytest.mark.slow
@@ -83,6 +87,8 @@ def test_a_job_for_the_same_model_shows_its_progress_and_can_be_stopped_alone(st
     preparation = studio.preparer.prepare(ACE_STEP)
     take = studio.renderer.submit(studio.resolver.resolve(SONG))
     wait_until(lambda: take.progress.label == "Converting")
+    with pytest.raises(StudioError, match="at work"):
+        studio.models.clear_cache(ACE_STEP)
     take.stop()
     assert (take.wait(60), take.state, preparation.state) == (True, "stopped", "running")
 
@@ -90,13 +96,31 @@ def test_a_job_for_the_same_model_shows_its_progress_and_can_be_stopped_alone(st
 @pytest.mark.parametrize(
     "action",
     [
-        lambda services: services.models.make_way(PIPER, Job("speak", "", print), print),
+        lambda services: services.models.make_way(
+            PIPER, services.models.plan(ACE_STEP), Job("speak", "", print), print
+        ),
+        lambda services: services.models.make_way(ACE_STEP, Plan("openvino", "cpu", "int8"), Job("", "", print), print),
         lambda services: services.models.clear_cache(),
         lambda services: services.close(),
     ],
-    ids=["another model's job", "clearing the cache", "closing"],
+    ids=["another model's job", "another plan's job", "clearing the cache", "closing"],
 )
 def test_it_gives_way_to(studio, held, action):
     preparation = studio.preparer.prepare(ACE_STEP)
     action(studio)
     assert preparation.state == "stopped"
+
+
+@pytest.mark.parametrize("ending", ["stopped", "failed"])
+def test_one_that_was_stopped_or_failed_does_not_start_again_until_the_model_is_used(studio, held, monkeypatch, ending):
+    if ending == "failed":
+        monkeypatch.setattr(ModelPreparer, "_load_and_warm_up", Mock(side_effect=StudioError("The disk is full.")))
+    preparation = studio.preparer.prepare(ACE_STEP)
+    if ending == "stopped":
+        studio.models.stop_preparing(ACE_STEP.id)
+    wait_until(lambda: not preparation.active and studio.models.not_to_prepare)
+    assert (preparation.state, studio.preparer.prepare(ACE_STEP)) == (ending, None)
+    shown = "".join(html for _, html in preparation_items(studio.models, ["music"]))
+    assert ("The disk is full." in shown) == (ending == "failed")
+    studio.models.make_way(ACE_STEP, preparation.plan, Job("music", "", print), print)
+    assert studio.preparer.find_recipe(ACE_STEP)

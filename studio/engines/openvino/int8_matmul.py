@@ -51,7 +51,26 @@ def multiply_in_integers(model: ov.Model, for_vnni: bool) -> None:
         else:
             product = _convolve(rows, _quantise_weights(weights[..., None, None], limit_pairs=True), x)
         layer.output(0).replace(op.multiply(product, scales).output(0))
+    _protect_rotary_embeddings(model)
     model.validate_nodes_and_infer_types()
+
+
+def _protect_rotary_embeddings(model: ov.Model) -> None:
+    """Hide the constant weights of a norm whose output is sliced, as a rotary embedding's input is.
+
+    In a model with integers, OpenVINO takes them for a quantisation's scales and moves them past the slices. It then no
+    longer recognises the rotary embedding, which costs a tenth of the time.
+    """
+    length = op.convert(op.gather(op.shape_of(model.input(0)), np.int64(0), np.int64(0)), "f32")
+    far_below = op.multiply(length, np.float32(-1e20))  # it is not known until the model runs
+    for node in model.get_ordered_ops():
+        readers = {
+            reader.get_node().get_type_name() for output in node.outputs() for reader in output.get_target_inputs()
+        }
+        if node.get_type_name() == "Multiply" and "Slice" in readers:
+            for port in node.inputs():
+                if find_constant(weights := port.get_source_output()) and weights.get_element_type() == ov.Type.f32:
+                    port.replace_source_output(op.maximum(weights, far_below).output(0))
 
 
 def _as_image(rows: ov.Node, width: int) -> ov.Node:

@@ -19,7 +19,9 @@ def compress_to_int8(model: ov.Model, symmetric: bool, skipped: Collection[str] 
     """Compress, in place, the weights of every matrix multiplication and embedding whose name is not `skipped`."""
     compressed = dict[tuple[str, bool], ov.Output]()  # tied weights stay tied
     for node in model.get_ordered_ops():
-        for port, by_rows in [] if node.get_friendly_name() in skipped else _weight_ports(node):
+        if node.get_friendly_name() in skipped:
+            continue
+        for port, by_rows in _weight_ports(node):
             weights = find_constant(node.input_value(port))
             if weights and weights.get_element_type().is_real() and len(weights.get_output_shape(0)) == 2:
                 if (key := (weights.get_name(), by_rows)) not in compressed:

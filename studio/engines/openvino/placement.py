@@ -19,7 +19,7 @@ class ConversionFormat:
 
     weights: str = "float"  # or int8, or int4
     symmetric: bool = False  # integers with no zero point
-    separate_tables: bool = False  # sines and cosines are inputs, since fp16 cannot hold a late position's angle
+    separate_tables: bool = False  # sines and cosines are inputs, since 16 bits cannot hold a late position's angle
     rotated: bool = False  # large matrix multiplications are rewritten by `int8_matmul.py`
     for_vnni: bool = False  # those multiplications are for a CPU with VNNI
     fourier: str = ""  # the arithmetic of long convolutions, if `fast_convolution.py` rewrites them
@@ -114,7 +114,7 @@ def place_stage(
         return Placement("CPU", arithmetic, ConversionFormat(weights, rotated=True))
     if weights == "int8" and cpu_has_bf16 and spec.device_hints.tolerates_bf16:
         # With float32 between the multiplications, the rotation would cost nearly all that it saves.
-        return Placement("CPU", "bf16", ConversionFormat(weights, rotated=True, for_vnni=True))
+        return Placement("CPU", "bf16", ConversionFormat(weights, separate_tables=True, rotated=True, for_vnni=True))
     return Placement("CPU", arithmetic, ConversionFormat(weights, fourier=arithmetic if spec.long_convolutions else ""))
 
 

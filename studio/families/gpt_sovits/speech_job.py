@@ -62,7 +62,9 @@ class SpeechJob:
             yield self._progress()
             row = self._make_row(line)
             sentence = StreamedSentence(self.synthesiser, line.phonemes, self.voice.timbre, self.options, self._seed)
-            for _ in () if row.done else self.gpt.steps([row], self.voice.prompt, self._sampling):
+            steps = self.gpt.steps([row], self.voice.prompt, self._sampling)
+            while not row.done:
+                next(steps)
                 yield from (Audio(piece.numpy(), rate) for piece in sentence.add(row.tokens, row.done))
                 if len(row.tokens) % STEPS_PER_REPORT == 1:
                     yield self._progress()

@@ -25,6 +25,8 @@ TEMPERATURES = (0.2, 0.4, 0.6, 0.8, 1.0)
 MAX_TOKEN_S = 2.5  # if one token takes longer than this, words were skipped
 MIN_SPLIT_S = 6.0
 RECENT_WINDOWS = 2  # their text prompts the next batch, so that names and terms keep their spelling
+MAX_PROMPT_TEMPERATURE = 0.5
+MAX_PROMPTED_TOKENS = 200  # a script that takes more for a window needs the room that a prompt would use
 # A window has a language of its own only if it is this long and this sure. Others have that of the recording so far.
 OWN_LANGUAGE_S, OWN_LANGUAGE_CHANCE = 5.0, 0.9
 
@@ -111,7 +113,9 @@ class Transcription:
             best = yield from self._retry_warmer(sound, attempt)
             if best.hypothesis.has_ended:  # what never ends at any temperature is a loop on noise
                 yield SegmentsEvent(tuple(self._make_segments(window, best)))
-            if not (best.loops or best.is_unlikely):
+            if len(best.hypothesis.tokens) > MAX_PROMPTED_TOKENS:
+                self._recent.clear()
+            elif not (best.loops or best.is_unlikely or best.hypothesis.temperature > MAX_PROMPT_TEMPERATURE):
                 self._recent.append(best.hypothesis)
 
     def _recent_text(self, languages: Sequence[str]) -> str:

@@ -34,10 +34,11 @@ def download_items(models: ModelService, cards: Iterable[Card]) -> Iterator[Feed
 
 
 def preparation_items(models: ModelService, tasks: Collection[str]) -> Iterator[FeedItem]:
-    """Yield the progress of the model that is being prepared for one of these tasks, or a line that it is ready."""
+    """Yield the progress of the model that is being prepared for one of these tasks, or how that ended."""
     for job in models.preparations.jobs()[-1:]:
         is_ready = job.state == "done" and job.model in models.pool.loaded_workers()
-        if (job.active or is_ready) and any(task in tasks for task in card_named(job.model).tasks):
+        has_failed = job.state == "failed" and job.model in models.not_to_prepare
+        if (job.active or is_ready or has_failed) and any(task in tasks for task in card_named(job.model).tasks):
             yield f"{job.id} {job.active}", render("model_preparation", job=job)
 
 
@@ -68,7 +69,7 @@ def model_actions(models: ModelService) -> dict[str, FeedAction]:
         "accept": accept,
         "download": lambda model: models.download(card_named(model)),
         "pause": models.transfers.stop,
-        "stop-preparing": models.preparations.stop,
+        "stop-preparing": models.stop_preparing,
         "unload": models.unload,
         "remove": remove,
         "clear": clear_cache,
