@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from importlib import import_module
 
 from studio.catalog.cards import Card
 from studio.core.errors import StoppedError, StudioError
@@ -99,3 +100,4 @@ class ModelPreparer:
                 request = trial_request(loaded.resolved)
                 source = resolved.references.clips if resolved.references else request.source
                 loaded.worker.run(replace(request, source=source), on_event)
+                import_module("pyloudnorm")  # levelling the first take would wait a second for it
