@@ -11,6 +11,8 @@ from typing import Any
 import gradio as gr
 
 from studio.core.errors import StudioError
+from studio.core.paths import Paths
+from studio.library.data_folder import is_used_by_another_process
 from studio.ui.messages import show_errors
 
 Values = dict[Any, Any]  # what an event's input controls hold, by control
@@ -37,13 +39,14 @@ def on_changes(events: Sequence[Any], handler: Callable[..., Any], inputs: Any, 
     all_set.then(handler, inputs, outputs, trigger_mode="always_last", **NO_PROGRESS)
 
 
-def set_upload_folder(folder: Path) -> None:
-    """Make Gradio receive uploads in this folder. Call it before the page is built.
+def set_upload_folder(paths: Paths) -> None:
+    """Make Gradio receive uploads in the data folder. Call it before the page is built.
 
     Gradio's own folder is on the system drive, and is shared with other programs.
     """
-    shutil.rmtree(folder, ignore_errors=True)  # an interrupted upload may have left files
-    os.environ["GRADIO_TEMP_DIR"] = str(folder)
+    if not is_used_by_another_process(paths.home):  # another studio's jobs may be waiting to read theirs
+        shutil.rmtree(paths.uploads, ignore_errors=True)  # an interrupted upload may have left files
+    os.environ["GRADIO_TEMP_DIR"] = str(paths.uploads)
 
 
 def on_upload(button: gr.UploadButton, handler: Callable[..., Any], outputs: Any, inputs: Collection[Any] = ()) -> None:

@@ -82,7 +82,7 @@ THEME = gr.themes.Base(
 
 def mount_page(app: FastAPI, services: Services) -> FastAPI:
     """Serve the web UI at the root of the app."""
-    set_upload_folder(services.paths.uploads)
+    set_upload_folder(services.paths)
     services.models.on_files_ready = services.preparer.prepare
     form_saver = FormSaver(services.paths.forms)
     app.include_router(form_saver.routes())
