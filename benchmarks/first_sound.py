@@ -67,6 +67,4 @@ if __name__ == "__main__":
         print(f"The first take: {first_take_s:.2f} s, or {first_take_s / warm_s:.2f} times a warm one's {warm_s:.2f} s")
         for _ in range(2 if given.stream else 0):  # the first meets its vocoder's windows for the first time
             first, late, sound = time_stream(opened, request, given.stream)
-            print(
-                f"Stream: first sound at {first:.2f} s ({first / warm_s:.0%}); {sound:.0f} s of sound, {late:.2f} s late"
-            )
+            print(f"A stream of {sound:.0f} s: first sound at {first:.2f} s ({first / warm_s:.0%}), {late:.2f} s late")
