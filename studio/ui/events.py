@@ -21,13 +21,13 @@ Updates = dict[Any, Any]  # a new value or a `gr.update` for some of an event's 
 NO_PROGRESS: dict[str, Any] = {"show_progress": "hidden"}
 # Gradio strips characters from a file's name, so drop.js keeps the real one.
 ADD_FILE_NAME_JS = "(file, _, ...rest) => [file, window.chosenFileName ?? '', ...rest]"
-# Only the last call of a burst ever resumes.
-AFTER_BURST_JS = """() => new Promise((resume) => {
-  const [timers, number] = [(window.burstTimers ??= {}), %d];
-  clearTimeout(timers[number]);
-  timers[number] = setTimeout(resume, 20);
+# Only the last call of a burst succeeds. The others must still end, since an event's listeners run one after another.
+AFTER_BURST_JS = """() => new Promise((succeed, fail) => {
+  const [latest, number] = [(window.latestCalls ??= {}), %d];
+  latest[number] = succeed;
+  setTimeout(() => (latest[number] === succeed ? succeed() : fail()), 10);
 })"""
-_timer_numbers = count()
+_listener_numbers = count()
 
 
 def on_changes(events: Sequence[Any], handler: Callable[..., Any], inputs: Any, outputs: Any) -> None:
@@ -35,8 +35,8 @@ def on_changes(events: Sequence[Any], handler: Callable[..., Any], inputs: Any, 
 
     Gradio sets them one by one, so a handler that ran at once could read a new model beside the old voice.
     """
-    all_set = gr.on(events, None, js=AFTER_BURST_JS % next(_timer_numbers), trigger_mode="multiple")
-    all_set.then(handler, inputs, outputs, trigger_mode="always_last", **NO_PROGRESS)
+    all_set = gr.on(events, None, js=AFTER_BURST_JS % next(_listener_numbers), trigger_mode="multiple")
+    all_set.success(handler, inputs, outputs, trigger_mode="always_last", **NO_PROGRESS)
 
 
 def set_upload_folder(paths: Paths) -> None:

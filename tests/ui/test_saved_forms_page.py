@@ -251,3 +251,12 @@ def test_typed_work_lasts_over_a_reload_and_a_restart_and_each_window_keeps_its_
         studio.start("--port", str(urlsplit(studio.address).port))
     expect(field(page, "Style")).to_have_value("typed with no studio")
     expect(field(page, "Lyrics")).to_have_value(TYPED_LYRICS)
+
+
+def test_each_of_several_files_in_quick_succession_reaches_the_preview(studio, page, tmp_path):
+    """Opening one sets several controls at once, and a listener that skips such a burst must not block the others."""
+    open_tab(page, "Narration")
+    for word in ("One", "Two", "Three"):
+        (file := tmp_path / "film.srt").write_text(f"1\n00:00:01,000 --> 00:00:02,000\n{word} moment.\n")
+        drop(page, file)
+        expect(page.locator("#narration-preview")).to_contain_text(f"{word} moment.")

@@ -12,8 +12,8 @@ from studio.jobs.resolve import ResolvedRecipe
 from studio.ui.events import NO_PROGRESS
 
 # It waits, so that passing through a tab or a choice loads nothing.
-IF_STILL_SHOWN_JS = """() => new Promise((resume) => {
-  setTimeout(() => document.getElementById("%s")?.offsetParent && resume(), 1000);
+IF_STILL_SHOWN_JS = """() => new Promise((succeed, fail) => {
+  setTimeout(() => (document.getElementById("%s")?.offsetParent ? succeed() : fail()), 1000);
 })"""
 
 
@@ -30,9 +30,9 @@ class Preloader:
 
     def connect(self, preview: gr.HTML, shown_on: Sequence[Any]) -> None:
         if self._preparer.is_enabled:
-            script = IF_STILL_SHOWN_JS % preview.elem_id
-            shown = gr.on([preview.change, *shown_on], None, js=script, trigger_mode="multiple")
-            shown.then(self._prepare, **NO_PROGRESS)
+            # The wait is a step of its own, or it would hold up the other listeners of these events.
+            changed = gr.on([preview.change, *shown_on], None, js="() => {}")
+            changed.then(None, js=IF_STILL_SHOWN_JS % preview.elem_id).success(self._prepare, **NO_PROGRESS)
 
     def _prepare(self) -> None:
         if self._latest:
