@@ -217,7 +217,7 @@ def test_a_studio_killed_while_it_converts_and_then_while_it_compiles_spoils_not
         with suppress(FileNotFoundError):  # renamed as we looked
             return any((home / "compiled" / "piper").glob(pattern))
 
-    for sign, unfinished in (".building", "voice.*"), ("voice.*", "voice.*/*/manifest.json"):
+    for sign, unfinished in (".building", "* encoder.*"), ("* encoder.*", "* encoder.*/*/manifest.json"):
         studio = speak("killed")
         wait_until(partial(holds, sign))
         doomed = [*studio.children(recursive=True), studio]
@@ -233,14 +233,14 @@ def test_a_studio_killed_while_it_converts_and_then_while_it_compiles_spoils_not
 @pytest.mark.parametrize("pattern", ["model.bin", "model.xml", "*/*.blob"])
 def test_a_truncated_file_does_not_change_what_is_said(real_models, undisturbed, pattern, tmp_path):
     home, expected = undisturbed
-    (file,) = home.glob(f"compiled/piper/*/{pattern}")
+    (file,) = home.glob(f"compiled/piper/* vocoder.*/{pattern}")
     truncate(file)
     left = file.stat().st_size
     assert error(heard(speaking(real_models, home, tmp_path / "again.wav")), expected) < 1e-5
-    assert next(home.glob(f"compiled/piper/*/{pattern}")).stat().st_size > left
+    assert next(home.glob(f"compiled/piper/* vocoder.*/{pattern}")).stat().st_size > left
 
 
 def test_two_studios_that_start_at_once_share_one_conversion(speak, home, undisturbed):
     for studio in [speak("one"), speak("other")]:
         assert error(heard(studio), undisturbed[1]) < 1e-5
-    assert len(list(home.glob("compiled/piper/*/"))) == len(list(home.glob("compiled/**/*.blob"))) == 1
+    assert len(list(home.glob("compiled/piper/*/"))) == len(list(home.glob("compiled/**/*.blob"))) == 2  # stages
