@@ -26,9 +26,9 @@ class FakeEngine:
         return self.vocode if spec.inputs else self.encode
 
     def encode(self, ids, length, scales, speaker, *noise):
-        self.ids, self.scales = ids[0].tolist(), scales.tolist()
-        frames = np.arange(ids.size * FRAMES_PER_ID, dtype=np.float32)
-        return frames[None, None], np.full(ids.shape, FRAMES_PER_ID)
+        self.ids, self.scales = ids[0, : length.item()].tolist(), scales.tolist()
+        durations = FRAMES_PER_ID * (np.arange(ids.size) < length)  # as in the real graph, padding takes no time
+        return np.arange(durations.sum(), dtype=np.float32)[None, None], durations[None]
 
     def vocode(self, latents, speaker):
         self.speaker = speaker.item()
