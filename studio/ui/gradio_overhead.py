@@ -1,6 +1,7 @@
 """This module turns off work of Gradio's that the page never shows, and that takes the CPU from the models.
 
 Left alone, an idle page keeps two fifths of a core busy, and one with a few hundred controls takes seconds to load.
+It also corrects a race in which Gradio's client loses an event's result.
 """
 
 import os
@@ -39,6 +40,14 @@ function eventsOf(events, id) {
   const targets = indexOf(events, () => events.map((event) => new Set(event.targets.map(([target]) => target))));
   return targets.flatMap((ids, index) => (ids.has(id) ? [events[index]] : []));
 }""",
+    },
+    "index-*.js": {
+        # The server ends its stream of results once it has no events. One that was queued just then needs another.
+        r"(?<=msg===`close_stream`\)\{)(?=\w+\(r,o\.abort_controller\))": "if(t.size)return o.open_stream();",
+        # An event whose result came before its id would otherwise count as unfinished for ever.
+        r"D in h&&\(h\[D\]\.forEach\(e=>t\(e\)\),delete h\[D\]\),_\[D\]=t,v\.add\(D\)": (
+            r"(ended=>{\g<0>;ended&&v.delete(D)})(h[D]?.some(({msg})=>msg===`process_completed`))"
+        ),
     },
 }
 

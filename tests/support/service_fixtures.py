@@ -50,11 +50,15 @@ def live(tmp_path_factory, real_models, converted):
         yield services
 
 
-@contextmanager
 def served(services):
-    """Serve some services from this process, and yield the host and port."""
+    return served_app(create_app(services))
+
+
+@contextmanager
+def served_app(app):
+    """Serve an application from this process, and yield the host and port."""
     listener = socket.create_server(("127.0.0.1", 0))
-    server = uvicorn.Server(uvicorn.Config(create_app(services), log_level="warning", timeout_graceful_shutdown=1))
+    server = uvicorn.Server(uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=1))
     (thread := threading.Thread(target=server.run, args=[[listener]], daemon=True)).start()
     wait_until(lambda: server.started)
     try:
