@@ -42,6 +42,18 @@ class MlxPort:
 
 
 @dataclass(frozen=True)
+class NumbaPort:
+    """A reference to a decoder's Numba implementation, which runs it at int8 on an x86 CPU.
+
+    It is built as `network(weights, config)`, and is called like the torch module, but with x as [B * T, width] and
+    with no memory. The class is given by name so that Numba is imported only where it is used.
+    """
+
+    network: str  # "module:class"
+    config: Any
+
+
+@dataclass(frozen=True)
 class Padding:
     """This rule tells an engine how to pad a stage's inputs to a fixed length without changing the result.
 
@@ -107,6 +119,7 @@ class DecoderSpec:
     variant_of: str = ""
     may_overflow_fp16: bool = False  # if so, it computes in fp16 only when that is the plan's precision
     memory_shapes: Sequence[Sequence[int]] = ()  # each begins with the batch; -1 marks an axis that varies
+    numba_port: NumbaPort | None = None
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """This module holds the OpenVINO engine."""
 
+import time
 import weakref
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -28,7 +29,7 @@ from studio.engines.openvino import (
 from studio.engines.openvino import convert as openvino_convert
 from studio.engines.openvino.compiler import StageCompiler, StageConversion
 from studio.engines.openvino.convert import ConvertedModels
-from studio.engines.openvino.placement import ConversionFormat, place_stage
+from studio.engines.openvino.placement import ConversionFormat, place_stage, runs_on_numba
 from studio.engines.openvino.stages import CompiledStage, StaticStage
 
 if TYPE_CHECKING:
@@ -45,6 +46,7 @@ class OpenVinoEngine:
         self._plan = plan
         self._model = model
         self._cache = cache
+        self._on_progress = on_progress
         core = ov.Core()
         if plan.device != "cpu" and not any(name.startswith(plan.device.upper()) for name in core.available_devices):
             raise StudioError(f"OpenVINO finds no {plan.device.upper()}; install Intel's driver, or use --device cpu.")
@@ -88,6 +90,8 @@ class OpenVinoEngine:
         from studio.engines.openvino import decoder
         from studio.nn import attention
 
+        if runs_on_numba(spec, place_stage(spec, self._plan, self._cpu_has_bf16)):
+            return self._load_numba_decoder(spec)
         sources = [*spec.sources, Path(decoder.__file__), Path(attention.__file__)]
         conversion = self._prepare_conversion(spec, partial(decoder.convert_decoder, spec), sources)
         network = self._compiler.compile_dynamic(conversion)
@@ -109,6 +113,22 @@ class OpenVinoEngine:
     def set_lora(self, lora: Lora) -> None:
         for stage in self._stages:
             stage.set_lora(lora)
+
+    def _load_numba_decoder(self, spec: DecoderSpec) -> "Decoder":
+        from studio.engines.numba import decoder, weights
+        from studio.nn import numba_matmul
+
+        def convert(folder: Path) -> None:
+            started = time.perf_counter()
+            weights.write_weights(spec.module(), folder)
+            self._compiler.spent_s += time.perf_counter() - started
+
+        code = [Path(weights.__file__), Path(numba_matmul.__file__)]
+        key = fingerprint([*spec.sources, *code], library_versions(), numba_matmul.PANEL)
+        # The slot is that of OpenVINO's own int8 decoders, so that this entry replaces one of those.
+        entry = self._cache.entry(self._model, f"{spec.name}.{ConversionFormat('int8', symmetric=True)}", key)
+        with self._cache.open_entry(entry, convert, self._on_progress):
+            return decoder.load_decoder(spec, entry)
 
     def _run(self, stage: CompiledStage | StaticStage, inputs: Sequence[np.ndarray]) -> tuple[np.ndarray, ...]:
         if (last := self._last_stage()) and last is not stage:  # so that the peak memory is one stage's, not the sum

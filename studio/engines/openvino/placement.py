@@ -84,6 +84,14 @@ def lacks_vnni() -> bool:
     return bool(has("avx2")) and not (has("avx_vnni") or has("avx512_vnni"))
 
 
+def runs_on_numba(spec: DecoderSpec, placement: Placement) -> bool:
+    """Return whether a decoder is left to its Numba port, which reads int8 weights twice as fast as OpenVINO does."""
+    import torch
+
+    is_int8_on_cpu = placement.device == "CPU" and placement.form.weights == "int8"
+    return bool(spec.numba_port and is_int8_on_cpu and torch.cpu.get_capabilities().get("avx2"))
+
+
 def place_stage(
     spec: Spec | DecoderSpec | GraphSpec, plan: Plan, cpu_has_bf16: bool, cpu_lacks_vnni: bool = False
 ) -> Placement:

@@ -10,7 +10,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from studio.core.errors import DamagedFileError, StudioError
-from studio.engines.base import DecoderSpec, DeviceHints, Engine, MlxPort, Numerics, Spec
+from studio.engines.base import DecoderSpec, DeviceHints, Engine, MlxPort, NumbaPort, Numerics, Spec
 from studio.families.ace_step_15.options import CODE_COUNT, CODES_PER_S, MAX_BPM, MAX_SONG_S, METRES, MIN_BPM
 from studio.families.ace_step_15.prompts import FROM_OUTLINE, MAX_LYRIC_TOKENS, read_tokenizer
 from studio.nn import attention, checkpoint, qwen3
@@ -125,6 +125,7 @@ class Planner:
             head_dim=sizes.head_dim,
             numerics=Numerics.QUANTISED,
             mlx_port=MlxPort("studio.nn.mlx_qwen3:Qwen3", sizes),
+            numba_port=NumbaPort("studio.nn.numba_qwen3:Qwen3", sizes),
             may_overflow_fp16=True,
         )
 

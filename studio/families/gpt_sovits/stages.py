@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from studio.engines.base import DecoderSpec, MlxPort, Numerics, Spec
+from studio.engines.base import DecoderSpec, MlxPort, NumbaPort, Numerics, Spec
 from studio.families.gpt_sovits import files, weights
 from studio.families.gpt_sovits.audio_features import FBANK_BINS
 from studio.families.gpt_sovits.checkpoint_info import GptInfo, SovitsInfo
@@ -76,6 +76,7 @@ def transformer(gpt: GptInfo) -> DecoderSpec:
         head_dim=gpt.model.hidden_dim // gpt.model.head,
         numerics=Numerics.QUANTISED,
         mlx_port=MlxPort("studio.families.gpt_sovits.mlx_ports:GptTransformer", gpt.model),
+        numba_port=NumbaPort("studio.families.gpt_sovits.numba_ports:GptTransformer", gpt.model),
         variant_of="transformer",
     )
 

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from studio.audio.resampling import resample
 from studio.core.events import Audio, Progress
-from studio.engines.base import DecoderSpec, Engine, MlxPort, Numerics
+from studio.engines.base import DecoderSpec, Engine, MlxPort, NumbaPort, Numerics
 from studio.families.moss_realtime import codec_networks, shards
 from studio.families.moss_realtime.codec_networks import CodecTransformer, ResidualQuantiser, input_width
 from studio.nn.model_files import read_config
@@ -109,6 +109,9 @@ class Codec:
             window=round(rate * self._config["causal_transformer_context_duration"]),
             mlx_port=MlxPort("studio.families.moss_realtime.mlx_ports:CodecTransformer", config)
             if side == "decoder"
+            else None,
+            numba_port=NumbaPort("studio.families.moss_realtime.numba_ports:CodecTransformer", config)
+            if numerics is Numerics.QUANTISED
             else None,
             gives_waveform=side == "decoder" and index == len(self._config["decoder_kwargs"]) - 2,
             may_overflow_fp16=True,

@@ -7,7 +7,7 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from studio.engines.base import DecoderSpec, Engine, MlxPort, Numerics, Stage
+from studio.engines.base import DecoderSpec, Engine, MlxPort, NumbaPort, Numerics, Stage
 from studio.engines.context import DecoderContext
 from studio.families.moss_realtime import whole_frame
 from studio.families.moss_realtime.prompt import CODEBOOKS, PAD
@@ -18,6 +18,12 @@ from studio.nn.model_files import read_config, translate_read_errors
 from studio.nn.qwen3 import Qwen3, Qwen3Config
 
 Choose = Callable[[Tensor, int], Tensor]  # logits [B, ids] and their codebook, to codes [B]
+Ports = tuple[str, str]  # a network's classes for MLX and for Numba
+BACKBONE_PORTS = "studio.nn.mlx_qwen3:Qwen3", "studio.nn.numba_qwen3:Qwen3"
+LOCAL_PORTS = (
+    "studio.families.moss_realtime.mlx_ports:LocalTransformer",
+    "studio.families.moss_realtime.numba_ports:LocalTransformer",
+)
 
 
 class LocalTransformer(nn.Module):
@@ -49,7 +55,7 @@ class LanguageModel:
         local = _read_sizes(config, "local_config")
         sources = [weights, config, *(Path(code) for code in (__file__, qwen3.__file__, checkpoint.__file__))]
 
-        def spec(name: str, sizes: Qwen3Config, module: Callable[[], nn.Module], mlx_port: str) -> DecoderSpec:
+        def spec(name: str, sizes: Qwen3Config, module: Callable[[], nn.Module], ports: Ports) -> DecoderSpec:
             shape = sizes.width, sizes.layers, sizes.key_heads, sizes.head_dim
             return DecoderSpec(
                 name,
@@ -57,15 +63,15 @@ class LanguageModel:
                 sources,
                 *shape,
                 Numerics.QUANTISED,
-                mlx_port=MlxPort(mlx_port, sizes),
+                mlx_port=MlxPort(ports[0], sizes),
+                numba_port=NumbaPort(ports[1], sizes),
                 may_overflow_fp16=True,
             )
 
         stack = partial(checkpoint.load_module, partial(Qwen3, backbone), weights, "language_model.")
-        self.backbone = engine.decoder(spec("backbone", backbone, stack, "studio.nn.mlx_qwen3:Qwen3"))
-        mlx_port = "studio.families.moss_realtime.mlx_ports:LocalTransformer"
+        self.backbone = engine.decoder(spec("backbone", backbone, stack, BACKBONE_PORTS))
         self._local = engine.decoder(
-            spec("local_transformer", local, partial(LocalTransformer, local, weights), mlx_port)
+            spec("local_transformer", local, partial(LocalTransformer, local, weights), LOCAL_PORTS)
         )
         self._text_table, *self._audio_tables = _map_tables(weights, "embed_tokens", 1 + CODEBOOKS, backbone.width)
         self._local_tables = _map_tables(weights, "local_transformer.model.embed_tokens", CODEBOOKS - 1, local.width)
