@@ -47,6 +47,8 @@ class DecoderContext:
         batch, steps = x.shape[:2]
         if batch != len(self._key_positions):
             raise ValueError(f"a context of {len(self._key_positions)} rows was given {batch}")
+        if steps == 1 and valid is None and sees is None and self._window is None:
+            return self._single_step(x)
         valid = torch.ones(batch, steps, dtype=torch.bool) if valid is None else valid.cpu()
         sees = torch.ones(steps, steps, dtype=torch.bool).tril() if sees is None else sees.cpu()
         positions = self._next_positions + valid.cumsum(1) - valid.long()
@@ -79,6 +81,15 @@ class DecoderContext:
             self._cache = self._cache.copy_rows(range(len(self._key_positions)), 0, length)
             self._key_positions = self._key_positions[:, :length]
             self._next_positions = (self._key_positions != PADDING).sum(1, keepdim=True)
+
+    def _single_step(self, x: Tensor) -> Tensor:
+        """Take the commonest kind of step with a quarter of the bookkeeping, which matters to a small decoder."""
+        keys = torch.cat([self._key_positions, self._next_positions], 1)
+        mask = torch.where(keys == PADDING, MASKED_SCORE, 0.0).view(len(keys), 1, 1, -1)
+        output = self._cache.step(x, self._next_positions, mask, *self.memory)
+        self._key_positions = keys
+        self._next_positions = self._next_positions + 1
+        return output
 
     def _build_mask(self, positions: Tensor, keys: Tensor, sees: Tensor) -> Tensor:
         oldest = torch.zeros_like(positions) if self._window is None else (positions - self._window + 1).clamp(min=0)

@@ -1,4 +1,4 @@
-"""This module multiplies by int8 weights on a CPU, at the speed at which its memory can be read.
+"""This module multiplies by int8 or int16 weights on a CPU, at the speed at which its memory can be read.
 
 A decoder's step does little but read its weights. A core reads quickest from one stream that it is told to fetch far
 ahead, so the weights are stored in the order of their use: in panels of a few outputs, with their inputs in pairs.
@@ -19,22 +19,27 @@ numba.config.THREADING_LAYER_PRIORITY = ["omp", "tbb", "workqueue"]
 # A tile's sums must fit in the registers. Its width is two of them.
 HAS_AVX512 = "+avx512bw" in (numba.config.CPU_FEATURES or codegen.get_host_cpu_features())
 PANEL, TILE_ROWS = (32, 8) if HAS_AVX512 else (16, 4)
+CACHE_LINE_BYTES = 64
 PREFETCH_BYTES = 4096
 ROWS_PER_PASS = 192  # of a long input, so that they stay in the cache while every panel meets them
-# Each row is scaled to this L2 norm. No value then overflows 16 bits, and no sum of under 250,000 products 32 bits.
-ROW_NORM = 32000
+# Inputs and weights are scaled to at most these L2 norms. No sum exceeds their product, so none overflows 32 bits.
+INPUT_NORM, WEIGHT_NORM = 32_000, 64_000
 # These let loops be vectorised. Unlike the rest of `fastmath`, they keep a NaN, which the self-check looks for.
 FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
 # Kernels state their types, so that each is compiled once, when it is imported. Numba keeps the code in __pycache__.
 ROWS = numba.float32[:, ::1]
 VECTOR = numba.types.Array(numba.float32, 1, "C", readonly=True)
-PANELS = numba.types.Array(numba.int8, 4, "C", readonly=True)
+INT8_PANELS, INT16_PANELS = (numba.types.Array(kind, 4, "C", readonly=True) for kind in (numba.int8, numba.int16))
 
 
-def pack_matrix(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Quantise float32 weights [outputs, inputs]. Return panels [panels, inputs / 2, PANEL, 2], and a scale an output."""
-    scales = np.abs(matrix).max(1, initial=1e-30) / np.float32(127)
-    integers = np.rint(matrix / scales[:, None]).astype(np.int8)
+def pack_matrix(matrix: np.ndarray, dtype: type[np.signedinteger]) -> tuple[np.ndarray, np.ndarray]:
+    """Round float32 weights [outputs, inputs] to int8 or int16, with a scale for each output.
+
+    Return the panels, [panels, inputs / 2, PANEL, 2], and the scales.
+    """
+    by_peak = np.abs(matrix).max(1, initial=1e-30) / np.float32(np.iinfo(dtype).max)
+    scales = np.maximum(by_peak, np.sqrt(np.einsum("ij,ij->i", matrix, matrix)) / np.float32(WEIGHT_NORM))
+    integers = np.rint(matrix / scales[:, None]).astype(dtype)
     integers = np.pad(integers, [(0, -len(matrix) % PANEL), (0, matrix.shape[1] % 2)])
     return np.ascontiguousarray(integers.reshape(-1, PANEL, integers.shape[1] // 2, 2).swapaxes(1, 2)), scales
 
@@ -60,28 +65,31 @@ def _multiply_tile(_typing: Any, panel: Any, x: Any, sums: Any, rows: Any) -> An
             context.make_array(kind)(context, builder, value)
             for kind, value in zip(signature.args[:3], arguments, strict=False)
         )
+        count = rows.literal_value
         i8, i16, i32, i64 = map(ir.IntType, (8, 16, 32, 64))
         sum_vector, pair_vector = ir.VectorType(i32, PANEL), ir.VectorType(i16, 2 * PANEL)
         prefetch_type = ir.FunctionType(ir.VoidType(), [i8.as_pointer(), i32, i32, i32])
         prefetch = builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=prefetch_type)
-        pairs = builder.extract_value(weights.shape, 0)
-        totals = [cgutils.alloca_once_value(builder, sum_vector(None)) for _ in range(rows.literal_value)]
+        bits = panel.dtype.bitwidth
+        row_bytes = builder.extract_value(inputs.strides, 0)
+        starts = [cgutils.pointer_add(builder, inputs.data, builder.mul(row_bytes, i64(row))) for row in range(count)]
+        totals = [cgutils.alloca_once_value(builder, sum_vector(None)) for _ in range(count)]
 
-        def element(array: Any, kind: ir.Type, index: ir.Value) -> ir.Value:
-            return builder.gep(builder.bitcast(array.data, kind.as_pointer()), [index])
+        def element(start: ir.Value, kind: ir.Type, index: ir.Value) -> ir.Value:
+            return builder.gep(builder.bitcast(start, kind.as_pointer()), [index])
 
-        with cgutils.for_range(builder, pairs) as loop:
-            ahead = builder.add(builder.mul(loop.index, i64(2 * PANEL)), i64(PREFETCH_BYTES))
-            builder.call(prefetch, [element(weights, i8, ahead), i32(0), i32(3), i32(1)])
-            packed = builder.load(element(weights, ir.VectorType(i8, 2 * PANEL), loop.index), align=1)
-            widened = builder.sext(packed, pair_vector)
-            for row, total in enumerate(totals):
-                pair = builder.load(element(inputs, i32, builder.add(builder.mul(pairs, i64(row)), loop.index)))
+        with cgutils.for_range(builder, builder.extract_value(weights.shape, 0)) as loop:
+            address = element(weights.data, ir.VectorType(ir.IntType(bits), 2 * PANEL), loop.index)
+            for line in range(0, PANEL * bits // 4, CACHE_LINE_BYTES):
+                builder.call(prefetch, [element(address, i8, i64(PREFETCH_BYTES + line)), i32(0), i32(3), i32(1)])
+            widened = builder.sext(builder.load(address, align=1), pair_vector)
+            for start, total in zip(starts, totals, strict=True):
+                pair = builder.load(element(start, i32, loop.index), align=2)
                 first = builder.insert_element(sum_vector(None), pair, i32(0))
                 repeated = builder.bitcast(builder.shuffle_vector(first, first, sum_vector(None)), pair_vector)
                 builder.store(builder.add(builder.load(total), _pair_products(builder, widened, repeated)), total)
         for row, total in enumerate(totals):
-            builder.store(builder.load(total), element(outputs, sum_vector, i64(row)), align=4)
+            builder.store(builder.load(total), element(outputs.data, sum_vector, i64(row)), align=4)
 
     return numba.void(panel, x, sums, rows), generate
 
@@ -95,7 +103,7 @@ def _quantise_rows(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         squares = np.float32(1e-36)
         for column in range(width):
             squares += x[row, column] * x[row, column]
-        scale = scales[row] = np.sqrt(squares) / np.float32(ROW_NORM)
+        scale = scales[row] = np.sqrt(squares) / np.float32(INPUT_NORM)
         for column in range(width):
             integers[row, column] = np.int32(np.rint(x[row, column] / scale))
     return integers, scales
@@ -119,7 +127,7 @@ def _multiply_panel(panel: np.ndarray, x: np.ndarray) -> np.ndarray:
     return sums
 
 
-@numba.njit((ROWS, PANELS, VECTOR, VECTOR), parallel=True, nogil=True, cache=True, fastmath=FAST_MATH)
+@numba.njit([(ROWS, kind, VECTOR, VECTOR) for kind in (INT8_PANELS, INT16_PANELS)], parallel=True, nogil=True, cache=True, fastmath=FAST_MATH)
 def multiply(x: np.ndarray, panels: np.ndarray, scales: np.ndarray, bias: np.ndarray) -> np.ndarray:
     """Return x [rows, inputs] times a packed matrix, plus the bias, as [rows, outputs]."""
     if (x.shape[1] + 1) // 2 != panels.shape[1]:

@@ -15,12 +15,12 @@ INDEX_FILE = "weights.json"
 ALIGNMENT = 64  # a cache line
 
 
-def write_weights(module: nn.Module, folder: Path) -> None:
-    """Write the weights one at a time, so that only one matrix is ever held in float32."""
+def write_weights(module: nn.Module, dtype: type[np.signedinteger], folder: Path) -> None:
+    """Write the matrices as `dtype`, one at a time, so that only one is ever held in float32."""
     index = {}
     with (folder / DATA_FILE).open("wb") as file:
         for tensor_name, tensor in module.state_dict().items():
-            for name, array in _pack(tensor_name, tensor):
+            for name, array in _pack(tensor_name, tensor, dtype):
                 file.write(bytes(-file.tell() % ALIGNMENT))
                 index[name] = file.tell(), array.dtype.name, array.shape
                 file.write(array.data)
@@ -33,13 +33,13 @@ def map_weights(folder: Path) -> Weights:
     return Weights({name: np.ndarray(shape, dtype, data, start) for name, (start, dtype, shape) in index.items()})
 
 
-def _pack(name: str, tensor: Tensor) -> Iterator[tuple[str, np.ndarray]]:
+def _pack(name: str, tensor: Tensor, dtype: type[np.signedinteger]) -> Iterator[tuple[str, np.ndarray]]:
     """Yield a vector as it is, a matrix as panels and scales, and a stack of matrices as numbered ones."""
     if tensor.ndim > 2:
         for number, matrix in enumerate(tensor):
-            yield from _pack(f"{name}.{number}", matrix)
+            yield from _pack(f"{name}.{number}", matrix, dtype)
     elif tensor.ndim == 2:
-        panels, scales = pack_matrix(tensor.float().numpy())
+        panels, scales = pack_matrix(tensor.float().numpy(), dtype)
         layer = name.removesuffix(".weight")
         yield from ((f"{layer}.panels", panels), (f"{layer}.scales", scales))
     else:

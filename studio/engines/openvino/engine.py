@@ -14,7 +14,7 @@ from studio.core.errors import InputError, StudioError
 from studio.core.events import ProgressCallback
 from studio.core.files import folder_size
 from studio.core.plan import Plan
-from studio.engines.base import DecoderSpec, GraphSpec, Lora, Spec, Stage
+from studio.engines.base import DecoderSpec, GraphSpec, Lora, Numerics, Spec, Stage
 from studio.engines.cache import MODULE_LIBRARIES, CompiledCache, fingerprint, library_versions
 from studio.engines.environment import read_vnni_override
 from studio.engines.openvino import (
@@ -90,7 +90,7 @@ class OpenVinoEngine:
         from studio.engines.openvino import decoder
         from studio.nn import attention
 
-        if runs_on_numba(spec, place_stage(spec, self._plan, self._cpu_has_bf16)):
+        if runs_on_numba(spec, self._plan):
             return self._load_numba_decoder(spec)
         sources = [*spec.sources, Path(decoder.__file__), Path(attention.__file__)]
         conversion = self._prepare_conversion(spec, partial(decoder.convert_decoder, spec), sources)
@@ -120,13 +120,12 @@ class OpenVinoEngine:
 
         def convert(folder: Path) -> None:
             started = time.perf_counter()
-            weights.write_weights(spec.module(), folder)
+            weights.write_weights(spec.module(), np.int8 if spec.numerics is Numerics.QUANTISED else np.int16, folder)
             self._compiler.spent_s += time.perf_counter() - started
 
         code = [Path(weights.__file__), Path(numba_matmul.__file__)]
         key = fingerprint([*spec.sources, *code], library_versions(), numba_matmul.PANEL)
-        # The slot is that of OpenVINO's own int8 decoders, so that this entry replaces one of those.
-        entry = self._cache.entry(self._model, f"{spec.name}.{ConversionFormat('int8', symmetric=True)}", key)
+        entry = self._cache.entry(self._model, f"{spec.name}.numba", key)
         with self._cache.open_entry(entry, convert, self._on_progress):
             return decoder.load_decoder(spec, entry)
 

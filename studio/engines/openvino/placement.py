@@ -84,12 +84,13 @@ def lacks_vnni() -> bool:
     return bool(has("avx2")) and not (has("avx_vnni") or has("avx512_vnni"))
 
 
-def runs_on_numba(spec: DecoderSpec, placement: Placement) -> bool:
-    """Return whether a decoder is left to its Numba port, which reads int8 weights twice as fast as OpenVINO does."""
+def runs_on_numba(spec: DecoderSpec, plan: Plan) -> bool:
+    """Return whether a decoder is left to its Numba port, which reads weights twice as fast as OpenVINO does."""
     import torch
 
-    is_int8_on_cpu = placement.device == "CPU" and placement.form.weights == "int8"
-    return bool(spec.numba_port and is_int8_on_cpu and torch.cpu.get_capabilities().get("avx2"))
+    is_int8_on_cpu = plan.precision == "int8" and not plan.device.startswith("gpu")  # an NPU takes no decoders
+    has_port = spec.numba_port is not None and spec.numerics is not Numerics.EXACT
+    return has_port and is_int8_on_cpu and bool(torch.cpu.get_capabilities().get("avx2"))
 
 
 def place_stage(

@@ -111,7 +111,7 @@ class Codec:
             if side == "decoder"
             else None,
             numba_port=NumbaPort("studio.families.moss_realtime.numba_ports:CodecTransformer", config)
-            if numerics is Numerics.QUANTISED
+            if side == "decoder"
             else None,
             gives_waveform=side == "decoder" and index == len(self._config["decoder_kwargs"]) - 2,
             may_overflow_fp16=True,
