@@ -127,7 +127,13 @@ def _multiply_panel(panel: np.ndarray, x: np.ndarray) -> np.ndarray:
     return sums
 
 
-@numba.njit([(ROWS, kind, VECTOR, VECTOR) for kind in (INT8_PANELS, INT16_PANELS)], parallel=True, nogil=True, cache=True, fastmath=FAST_MATH)
+@numba.njit(
+    [(ROWS, kind, VECTOR, VECTOR) for kind in (INT8_PANELS, INT16_PANELS)],
+    parallel=True,
+    nogil=True,
+    cache=True,
+    fastmath=FAST_MATH,
+)
 def multiply(x: np.ndarray, panels: np.ndarray, scales: np.ndarray, bias: np.ndarray) -> np.ndarray:
     """Return x [rows, inputs] times a packed matrix, plus the bias, as [rows, outputs]."""
     if (x.shape[1] + 1) // 2 != panels.shape[1]:

@@ -118,14 +118,16 @@ class OpenVinoEngine:
         from studio.engines.numba import decoder, weights
         from studio.nn import numba_matmul
 
+        dtype = np.int8 if spec.numerics is Numerics.QUANTISED else np.int16
+
         def convert(folder: Path) -> None:
             started = time.perf_counter()
-            weights.write_weights(spec.module(), np.int8 if spec.numerics is Numerics.QUANTISED else np.int16, folder)
+            weights.write_weights(spec.module(), dtype, folder)
             self._compiler.spent_s += time.perf_counter() - started
 
         code = [Path(weights.__file__), Path(numba_matmul.__file__)]
         key = fingerprint([*spec.sources, *code], library_versions(), numba_matmul.PANEL)
-        entry = self._cache.entry(self._model, f"{spec.name}.numba", key)
+        entry = self._cache.entry(self._model, f"{spec.name}.{ConversionFormat(dtype.__name__, symmetric=True)}", key)
         with self._cache.open_entry(entry, convert, self._on_progress):
             return decoder.load_decoder(spec, entry)
 
