@@ -43,7 +43,7 @@ class TorchChoice:
 
     @property
     def download_gb(self) -> float:
-        return 3.5 if self.cuda else 0.7
+        return 3.6 if self.cuda else 0.8
 
     @property
     def disk_gb(self) -> float:

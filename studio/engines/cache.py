@@ -24,6 +24,7 @@ from studio.engines.environment import read_cache_limit_bytes
 SMALL_FILE_BYTES = 1_000_000
 MIN_FREE_BYTES = 1_000_000
 SCRATCH_FOLDER = ".building"
+CONVERTING = "Converting the model for this computer (happens once)"
 MODULE_LIBRARIES = ("torch", "transformers", "diffusers")  # they define the networks that are converted
 
 
@@ -74,10 +75,7 @@ class CompiledCache:
             if not manifest.is_intact(entry):
                 if entry.is_dir():
                     logger.warning("Rebuilding {}, which is damaged.", entry)
-                stage_label = entry.name.partition(".")[0].replace("_", " ")
-                on_progress(
-                    Progress("convert", "Converting the model for this computer (happens once)", detail=stage_label)
-                )
+                on_progress(Progress("convert", CONVERTING, detail=entry.name.partition(".")[0].replace("_", " ")))
                 with explain_write_errors(self.root):
                     _build_entry(entry, build)
             manifest.mark_used(entry)
@@ -85,6 +83,17 @@ class CompiledCache:
             has_grown = folder_size(entry) > before
         if has_grown:
             self._trim()
+
+    @contextmanager
+    def lend_entry(self, entry: Path, label: str, on_progress: ProgressCallback) -> Iterator[bool]:
+        """Let a library use a whole entry as its own cache, as `lend_folder` does. Yield whether it was intact."""
+        self._in_use.add(entry)
+        with self._hold_lock(entry.parent.name, on_progress):
+            if not (is_intact := manifest.is_intact(entry)):
+                on_progress(Progress("convert", CONVERTING, detail=label))
+            with explain_write_errors(self.root), lend_folder(entry):
+                yield is_intact
+            manifest.mark_used(entry)
 
     def sizes(self) -> dict[str, int]:
         """Return the bytes that the cache holds for each model."""

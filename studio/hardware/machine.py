@@ -17,7 +17,7 @@ from studio.core.log import logger
 from studio.core.processes import start_module
 
 PROBE_TIMEOUT_S = 120
-PACKAGES = ("tonewright", "torch", "openvino", "nncf", "mlx", "transformers", "diffusers", "gradio")
+PACKAGES = ("tonewright", "torch", "openvino", "nncf", "numba", "mlx", "transformers", "diffusers", "gradio")
 AMD_WITH_BF16 = re.compile(r"gfx(908|90a|9[45]|1[1-9])")  # CDNA, and RDNA from its third generation
 _probe_lock = threading.Lock()
 

@@ -13,8 +13,9 @@ import torch
 import torch.nn.functional as F
 from numba import float32
 
-from studio.nn.numba_matmul import FAST_MATH, ROWS, VECTOR, multiply
+from studio.nn.numba_matmul import ROWS, VECTOR, multiply
 
+FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}  # see `numba_matmul.py`
 Layer = Callable[[np.ndarray], np.ndarray]
 Attend = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]  # queries, keys and values, once for each layer
 

@@ -13,9 +13,6 @@ from llvmlite import ir
 from numba.core import cgutils, codegen
 from numba.extending import intrinsic
 
-# OpenMP's threads start a loop soonest, and on Linux they are PyTorch's own.
-numba.config.THREADING_LAYER_PRIORITY = ["omp", "tbb", "workqueue"]
-
 # A tile's sums must fit in the registers. Its width is two of them.
 HAS_AVX512 = "+avx512bw" in (numba.config.CPU_FEATURES or codegen.get_host_cpu_features())
 PANEL, TILE_ROWS = (32, 8) if HAS_AVX512 else (16, 4)
@@ -25,8 +22,9 @@ ROWS_PER_PASS = 192  # of a long input, so that they stay in the cache while eve
 # Inputs and weights are scaled to at most these L2 norms. No sum exceeds their product, so none overflows 32 bits.
 INPUT_NORM, WEIGHT_NORM = 32_000, 64_000
 # These let loops be vectorised. Unlike the rest of `fastmath`, they keep a NaN, which the self-check looks for.
+# Each file of kernels has its own copy, because Numba's cache sees no change in another file.
 FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
-# Kernels state their types, so that each is compiled once, when it is imported. Numba keeps the code in __pycache__.
+# Kernels state their types, so that each is compiled once, when it is imported.
 ROWS = numba.float32[:, ::1]
 VECTOR = numba.types.Array(numba.float32, 1, "C", readonly=True)
 INT8_PANELS, INT16_PANELS = (numba.types.Array(kind, 4, "C", readonly=True) for kind in (numba.int8, numba.int16))

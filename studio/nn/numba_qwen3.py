@@ -2,12 +2,11 @@
 
 import numpy as np
 
-from studio.nn import numba_layers
-from studio.nn.numba_layers import Attend, Weights, rotary_embedding, silu
+from studio.nn.numba_layers import Attend, Layer, Weights, rotary_embedding, silu
 from studio.nn.qwen3 import Qwen3Config
 
 
-class Layer:
+class Qwen3Layer:
     """One Qwen3 transformer layer for Numba: attention and a gated MLP, each with a norm and a residual."""
 
     def __init__(self, weights: Weights, epsilon: float) -> None:
@@ -18,7 +17,7 @@ class Layer:
         self.mlp_norm = weights.rms_norm("post_attention_layernorm", epsilon)
         self.gate, self.up, self.down = (weights.linear(f"mlp.{name}_proj") for name in ("gate", "up", "down"))
 
-    def __call__(self, x: np.ndarray, rotate: numba_layers.Layer, attend: Attend) -> np.ndarray:
+    def __call__(self, x: np.ndarray, rotate: Layer, attend: Attend) -> np.ndarray:
         normed = self.attention_norm(x)
         queries, keys = rotate(self.q_norm(self.q_proj(normed))), rotate(self.k_norm(self.k_proj(normed)))
         x = x + self.o_proj(attend(queries, keys, self.v_proj(normed)))
@@ -31,7 +30,7 @@ class Qwen3:
 
     def __init__(self, weights: Weights, config: Qwen3Config) -> None:
         self.config = config
-        self.layers = [Layer(weights / "layers" / index, config.epsilon) for index in range(config.layers)]
+        self.layers = [Qwen3Layer(weights / "layers" / index, config.epsilon) for index in range(config.layers)]
         self.norm = weights.rms_norm("norm", config.epsilon)
 
     def __call__(self, x: np.ndarray, positions: np.ndarray, attend: Attend) -> np.ndarray:

@@ -1,5 +1,8 @@
 """These tests cover the decoders that the OpenVINO engine leaves to Numba: their KV cache, their weights and ports."""
 
+import os
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cache
@@ -115,6 +118,30 @@ def test_they_replace_the_same_decoders_conversion_for_openvino(engine, tmp_path
     engine.decoder(small_decoder.SPEC)
     engine.decoder(INT8)
     assert not list(tmp_path.rglob("model.bin"))
+
+
+def test_a_cpu_that_hides_float16_is_left_to_openvino(monkeypatch):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx2": True, "f16c": False})
+    assert not runs_on_numba(INT8, Plan("openvino", "cpu", "int8"))
+
+
+@pytest.mark.slow
+def test_kernels_are_compiled_once_and_again_when_damaged_and_leave_torchs_threads_alone(tmp_path):
+    script = (
+        "import pathlib, sys, torch\n"
+        "from studio.engines.cache import CompiledCache\n"
+        "from studio.engines.numba.kernels import import_kernels\n"
+        "seconds = import_kernels(CompiledCache(pathlib.Path(sys.argv[1])), 'model', lambda step: print(step.phase))\n"
+        "print(seconds > 0, torch.get_num_threads())"
+    )
+
+    def run():
+        settings = os.environ | {"OMP_NUM_THREADS": "1", "NUMBA_NUM_THREADS": "2"}
+        return subprocess.check_output([sys.executable, "-c", script, tmp_path], env=settings, text=True).split()
+
+    assert run() == ["convert", "True", "1"]
+    next(tmp_path.rglob("*_rotate*.nbi")).write_bytes(b"")
+    assert [run(), run()] == [["convert", "True", "1"], ["False", "1"]]
 
 
 @pytest.mark.pack

@@ -233,7 +233,7 @@ def test_the_usual_index_stands_in_aloud_where_pytorchs_is_walled_off(runtime, m
         runtime.install()
     assert installed_by(runtime) == [build, build]
     said = capsys.readouterr().err
-    assert ("downloads about 3.5 GB" in said, "could not be reached" in said) == (not reachable,) * 2
+    assert ("downloads about 3.6 GB" in said, "could not be reached" in said) == (not reachable,) * 2
 
 
 def test_an_index_that_lacks_a_release_is_not_called_unreachable_and_is_asked_again(runtime, index, tmp_path, capsys):

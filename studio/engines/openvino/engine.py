@@ -62,7 +62,7 @@ class OpenVinoEngine:
 
     @property
     def devices(self) -> dict[str, str]:
-        """Return the device on which each stage currently runs."""
+        """Return the device on which each stage in OpenVINO currently runs."""
         return {name: conversion.placement.device for name, conversion in self._conversions.items()}
 
     def stage(self, spec: Spec) -> Stage:
@@ -115,6 +115,9 @@ class OpenVinoEngine:
             stage.set_lora(lora)
 
     def _load_numba_decoder(self, spec: DecoderSpec) -> "Decoder":
+        from studio.engines.numba.kernels import import_kernels
+
+        self._compiler.spent_s += import_kernels(self._cache, self._model, self._on_progress)
         from studio.engines.numba import decoder, weights
         from studio.nn import numba_matmul
 
@@ -127,7 +130,8 @@ class OpenVinoEngine:
 
         code = [Path(weights.__file__), Path(numba_matmul.__file__)]
         key = fingerprint([*spec.sources, *code], library_versions(), numba_matmul.PANEL)
-        entry = self._cache.entry(self._model, f"{spec.name}.{ConversionFormat(dtype.__name__, symmetric=True)}", key)
+        # At int8 this is also the slot of OpenVINO's conversion, so that the cache never holds both.
+        entry = self._cache.entry(self._model, f"{spec.name}.{dtype.__name__}-symmetric", key)
         with self._cache.open_entry(entry, convert, self._on_progress):
             return decoder.load_decoder(spec, entry)
 

@@ -90,7 +90,8 @@ def runs_on_numba(spec: DecoderSpec, plan: Plan) -> bool:
 
     is_int8_on_cpu = plan.precision == "int8" and not plan.device.startswith("gpu")  # an NPU takes no decoders
     has_port = spec.numba_port is not None and spec.numerics is not Numerics.EXACT
-    return has_port and is_int8_on_cpu and bool(torch.cpu.get_capabilities().get("avx2"))
+    has = torch.cpu.get_capabilities().get
+    return has_port and is_int8_on_cpu and bool(has("avx2") and has("f16c"))  # a virtual machine may hide either
 
 
 def place_stage(

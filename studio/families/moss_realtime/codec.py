@@ -97,6 +97,7 @@ class Codec:
 
     def _spec(self, side: str, index: int, layers: range, rate: float, numerics: Numerics) -> DecoderSpec:
         config = self._config[f"{side}_kwargs"][index]
+        decodes = side == "decoder"
         return DecoderSpec(
             f"codec_{side}_{index // 2 + 1}" + (f"_from_layer_{layers.start}" if layers.start else ""),
             partial(self._shards.module, partial(CodecTransformer, config, layers), f"{side}.{index}."),
@@ -107,12 +108,8 @@ class Codec:
             head_dim=config["d_model"] // config["num_heads"],
             numerics=numerics,
             window=round(rate * self._config["causal_transformer_context_duration"]),
-            mlx_port=MlxPort("studio.families.moss_realtime.mlx_ports:CodecTransformer", config)
-            if side == "decoder"
-            else None,
-            numba_port=NumbaPort("studio.families.moss_realtime.numba_ports:CodecTransformer", config)
-            if side == "decoder"
-            else None,
-            gives_waveform=side == "decoder" and index == len(self._config["decoder_kwargs"]) - 2,
+            mlx_port=MlxPort(f"{__package__}.mlx_ports:CodecTransformer", config) if decodes else None,
+            numba_port=NumbaPort(f"{__package__}.numba_ports:CodecTransformer", config) if decodes else None,
+            gives_waveform=decodes and index == len(self._config["decoder_kwargs"]) - 2,
             may_overflow_fp16=True,
         )

@@ -18,12 +18,11 @@ from studio.nn.model_files import read_config, translate_read_errors
 from studio.nn.qwen3 import Qwen3, Qwen3Config
 
 Choose = Callable[[Tensor, int], Tensor]  # logits [B, ids] and their codebook, to codes [B]
-Ports = tuple[str, str]  # a network's classes for MLX and for Numba
-BACKBONE_PORTS = "studio.nn.mlx_qwen3:Qwen3", "studio.nn.numba_qwen3:Qwen3"
-LOCAL_PORTS = (
-    "studio.families.moss_realtime.mlx_ports:LocalTransformer",
-    "studio.families.moss_realtime.numba_ports:LocalTransformer",
-)
+BACKBONE_PORTS = {"mlx": "studio.nn.mlx_qwen3:Qwen3", "numba": "studio.nn.numba_qwen3:Qwen3"}
+LOCAL_PORTS = {
+    "mlx": "studio.families.moss_realtime.mlx_ports:LocalTransformer",
+    "numba": "studio.families.moss_realtime.numba_ports:LocalTransformer",
+}
 
 
 class LocalTransformer(nn.Module):
@@ -55,7 +54,7 @@ class LanguageModel:
         local = _read_sizes(config, "local_config")
         sources = [weights, config, *(Path(code) for code in (__file__, qwen3.__file__, checkpoint.__file__))]
 
-        def spec(name: str, sizes: Qwen3Config, module: Callable[[], nn.Module], ports: Ports) -> DecoderSpec:
+        def spec(name: str, sizes: Qwen3Config, module: Callable[[], nn.Module], ports: dict[str, str]) -> DecoderSpec:
             shape = sizes.width, sizes.layers, sizes.key_heads, sizes.head_dim
             return DecoderSpec(
                 name,
@@ -63,8 +62,8 @@ class LanguageModel:
                 sources,
                 *shape,
                 Numerics.QUANTISED,
-                mlx_port=MlxPort(ports[0], sizes),
-                numba_port=NumbaPort(ports[1], sizes),
+                mlx_port=MlxPort(ports["mlx"], sizes),
+                numba_port=NumbaPort(ports["numba"], sizes),
                 may_overflow_fp16=True,
             )
 
