@@ -21,6 +21,7 @@ import torch
 from studio.engines.openvino.int8_matmul import multiply_in_integers
 from studio.engines.openvino.placement import ConversionFormat, Placement, lacks_vnni
 from studio.hardware.machine import this_machine
+from studio.nn.numba_matmul import PANEL, multiply
 
 SHAPES = [(256, 1024, 3072), (256, 2560, 2560), (1024, 2048, 2048)]  # rows, inputs, outputs
 GROUPS = (32, 128, 256, 512)  # of activations that share a scale
@@ -54,6 +55,10 @@ def gemm_gflops(engine: str, arithmetic: str, device: str = "cpu") -> float:
 def bandwidth_gbs(device: str = "cpu") -> float:
     block = torch.ones(READ_BYTES // 4, device=device)
     readers: list[Callable[[], object]] = [block.sum, partial(torch.mv, block.view(-1, 4096), block[:4096])]
+    if device == "cpu":  # the decoders' kernel prefetches, and so reads more quickly than PyTorch
+        panels = block.numpy().view(np.int8).reshape(-1, 2048, PANEL, 2)
+        scales = np.ones(len(panels) * PANEL, np.float32)
+        readers.append(partial(multiply, np.ones((1, 4096), np.float32), panels, scales, scales))
     return 1e-9 * READ_BYTES / min(map(time_best_run, readers))
 
 

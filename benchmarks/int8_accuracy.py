@@ -1,4 +1,4 @@
-"""Judge each of OpenVINO's int8 paths on a real language model, SmolLM2, which is Qwen3 without its QK norms.
+"""Judge each int8 path for a CPU on a real language model, SmolLM2, which is Qwen3 without its QK norms.
 
     .venv/bin/python benchmarks/int8_accuracy.py TEXT.txt
 
@@ -10,8 +10,10 @@ import os
 import sys
 import tempfile
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from huggingface_hub import hf_hub_download
@@ -19,11 +21,12 @@ from tokenizers import Tokenizer
 from torch import Tensor, nn
 
 from studio.core.plan import Plan
-from studio.engines.base import DecoderSpec, DeviceHints, Engine, Numerics, Spec
+from studio.engines.base import DecoderSpec, DeviceHints, Engine, NumbaPort, Numerics, Spec
 from studio.engines.cache import CompiledCache
 from studio.engines.environment import VNNI_VARIABLE
 from studio.engines.openvino import int8_matmul
-from studio.nn import attention, checkpoint
+from studio.nn import attention, checkpoint, numba_qwen3
+from studio.nn.numba_layers import Weights
 from studio.nn.qwen3 import Qwen3, Qwen3Config
 from studio.workers.main import make_engine
 
@@ -57,9 +60,18 @@ class WholeText(nn.Module):
         return self.stack(x, positions, lambda *heads: attention.attend(heads[0], heads[1], heads[2], mask))
 
 
-def as_decoder(engine: Engine, x: Tensor) -> Tensor:
+def build_numba_stack(weights: Weights, config: Qwen3Config) -> numba_qwen3.Qwen3:
+    absent = {f"layers.{i}.self_attn.{name}_norm.weight": np.ones(1) for i in range(config.layers) for name in "qk"}
+    stack = numba_qwen3.Qwen3(Weights({**weights.tensors, **absent}), config)
+    for layer in stack.layers:
+        layer.q_norm = layer.k_norm = lambda x: x
+    return stack
+
+
+def as_decoder(engine: Engine, x: Tensor, port: NumbaPort | None = None) -> Tensor:
     shape = SIZES.width, SIZES.layers, SIZES.key_heads, SIZES.head_dim
-    return engine.decoder(DecoderSpec("decoder", load_stack, [], *shape, Numerics.QUANTISED)).open(ROWS, TOKENS)(x)
+    spec = DecoderSpec("decoder", load_stack, [], *shape, Numerics.QUANTISED, numba_port=port)
+    return engine.decoder(spec).open(ROWS, TOKENS)(x)
 
 
 def as_stage(engine: Engine, x: Tensor) -> Tensor:
@@ -82,7 +94,12 @@ def main(text: str, cache: CompiledCache) -> None:
 
     expected, perplexity = predict(Plan("torch", "cpu", "fp32"), as_decoder)
     int8_matmul.MIN_WEIGHTS = 0  # this model's matrices are smaller than those that the studio rewrites
-    paths = [("A decoder", "", as_decoder), ("Rotated, with VNNI", "1", as_stage), ("Rotated, without", "0", as_stage)]
+    paths: list[tuple[str, str, Callable[[Engine, Tensor], Tensor]]] = [
+        ("A decoder in Numba", "", partial(as_decoder, port=NumbaPort(f"{__name__}:build_numba_stack", SIZES))),
+        ("A decoder in OpenVINO", "", as_decoder),
+        ("Rotated, with VNNI", "1", as_stage),
+        ("Rotated, without", "0", as_stage),
+    ]
     for name, vnni, run in paths:
         os.environ[VNNI_VARIABLE] = vnni
         found, own = predict(Plan("openvino", "cpu", "int8"), run)

@@ -15,17 +15,19 @@ from stage_timing import StageCalls, TimedModel, count_flops, decoder_sizes
 
 from studio.core.plan import Plan
 from studio.engines.base import DecoderSpec, Numerics, Spec
-from studio.engines.openvino.placement import place_stage
+from studio.engines.openvino.placement import place_stage, runs_on_numba
 from studio.hardware.machine import this_machine
 from studio.hardware.planner import PlanPreference
 from studio.library.recipe_files import read_recipe
 
-BYTES = {"f32": 4, "bf16": 2, "f16": 2, "int8": 1}
+BYTES = {"f32": 4, "bf16": 2, "f16": 2, "int16": 2, "int8": 1}
 MIN_SHARE = 0.02
 
 
 def arithmetic(spec: Spec | DecoderSpec, plan: Plan) -> str:
     if plan.engine == "openvino":
+        if isinstance(spec, DecoderSpec) and runs_on_numba(spec, plan):
+            return "int8" if spec.numerics is Numerics.QUANTISED else "int16"
         placement = place_stage(spec, plan, this_machine().cpu_bf16)
         return placement.arithmetic if placement.form.weights == "float" else "int8"
     lowered = spec.numerics is Numerics.QUANTISED or (spec.numerics is Numerics.HALF and plan.precision == "bf16")
@@ -39,7 +41,7 @@ def describe_speed(spec: Spec | DecoderSpec, single: bool, calls: StageCalls, se
         size = BYTES[kind]
         read = sum(weights * size + rows * keys * cached_per_step * max(size, 2) for rows, _, keys in calls.shapes)
         return _format_rate(1e-9 * read / seconds, bandwidth_gbs(plan.device), f"GB/s at {kind}")
-    ceiling = gemm_gflops(plan.engine, kind, plan.device)
+    ceiling = gemm_gflops(plan.engine, "int8" if kind == "int16" else kind, plan.device)
     return _format_rate(1e-9 * count_flops(spec, calls) / seconds, ceiling, f"GFLOP/s at {kind}")
 
 
