@@ -228,4 +228,4 @@ def test_tags(pack_models, case):
 def test_int8_passes_its_self_check_on_the_paths_of_full_size_weights(pack_models, compiled, is_recent):
     distances = check_int8_as_at_full_size(pack_models, "ace-step", compiled, is_recent)
     assert distances["dit"] > 1e-4
-    assert has_integer_products(compiled, "dit", is_recent) == (not is_recent)
+    assert has_integer_products(compiled, "dit", is_recent)

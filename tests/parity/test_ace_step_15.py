@@ -20,7 +20,7 @@ from studio.nn.checkpoint import load_module, read_tensor
 from tests.families.ace_step_15.helpers import MODEL, PACK, REPOSITORY, join_audio, request_of
 from tests.support.helpers import error, finish, results, tonewright
 from tests.support.packs import PLACEMENTS
-from tests.support.self_checks import check_int8_as_at_full_size
+from tests.support.self_checks import check_int8_as_at_full_size, has_integer_products
 
 pytestmark = pytest.mark.pack
 arrays, cases, stage_cases = PACK.arrays, PACK.cases, PACK.stage_cases
@@ -238,3 +238,4 @@ def test_int8_passes_a_self_check_that_reaches_every_stage(pack_models, compiled
     distances = check_int8_as_at_full_size(pack_models, MODEL, compiled, is_recent=True)
     assert len(distances) == 12
     assert distances["dit"] > 1e-4
+    assert has_integer_products(compiled, "dit", is_recent=True)

@@ -54,6 +54,6 @@ def check_int8_as_at_full_size(root, model, cache, is_recent):
 
 def has_integer_products(cache, stage, is_recent):
     """Return whether the stage was converted for this kind of CPU with products that multiply in int8."""
-    forms = ["int8", "int8-tables-rotated-vnni"] if is_recent else ["int8-rotated"]
-    (xml,) = [xml for form in forms for xml in cache.glob(f"model/{stage}.{form}.*/model.xml")]
+    form = "int8-tables-rotated-vnni" if is_recent else "int8-rotated"
+    (xml,) = cache.glob(f"model/{stage}.{form}.*/model.xml")
     return 'type="FakeQuantize"' in xml.read_text(encoding="utf-8")

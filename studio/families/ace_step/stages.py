@@ -63,7 +63,7 @@ class AceStepStages:
         shapes = [(-1, *self.column, -1), (1, width), (1, 6, width), (-1,), *[head] * 2 * config["num_layers"]]
         lora_targets = self._lora_targets("to_q", ".attn.to_k", ".attn.to_v", "to_out.0")
         mlx_port = MlxPort("studio.families.ace_step.mlx_ports:Dit", config)
-        device_hints = DeviceHints(needs_float32_sums=True)
+        device_hints = DeviceHints(needs_float32_sums=True, tolerates_bf16=True)
         return self.transformer.spec(
             "dit",
             dit.Dit,

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from studio.core.errors import DamagedFileError
-from studio.engines.base import Engine, MlxPort, Numerics, Spec, Stage
+from studio.engines.base import DeviceHints, Engine, MlxPort, Numerics, Spec, Stage
 from studio.families.ace_step_15 import config as stack_config
 from studio.families.ace_step_15 import dit, encoders, vae
 from studio.families.ace_step_15.lora_layout import TRANSFORMER_FOLDER, lora_target
@@ -139,6 +139,7 @@ class Stages:
             numerics=Numerics.QUANTISED,
             lora_targets=[path for path in self.lora_target.shapes if not path.endswith(MEMORY_LAYERS)],
             mlx_port=MlxPort(f"{MLX_PORTS}:Dit", config),
+            device_hints=DeviceHints(tolerates_bf16=True),
         )
 
     def _memory_spec(self) -> Spec:
