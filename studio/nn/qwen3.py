@@ -42,7 +42,7 @@ class Qwen3Config:
 
 
 class RmsNorm(nn.Module):
-    """Root-mean-square normalisation with a learned scale, which is always computed in float32."""
+    """Root-mean-square normalisation with a learned scale, which PyTorch computes in float32 at any precision."""
 
     def __init__(self, width: int, epsilon: float) -> None:
         super().__init__()

@@ -1,5 +1,7 @@
 """These tests cover int8 matrix multiplication with a scale for each row, on matrices just large enough for it."""
 
+import weakref
+
 import openvino as ov
 import pytest
 import torch
@@ -109,7 +111,7 @@ class Attending(nn.Module):
 
 
 @pytest.mark.slow
-def test_late_positions_keep_their_angles_and_the_rotary_embedding_stays_fused(tmp_path, monkeypatch, vnni):
+def test_late_positions_keep_their_angles_in_a_fused_embedding_and_no_input_is_kept(tmp_path, monkeypatch, vnni):
     monkeypatch.setenv("TONEWRIGHT_VNNI", vnni)
     monkeypatch.setattr(int8_matmul, "MIN_WEIGHTS", 0)
     x, positions, engine = (
@@ -126,3 +128,8 @@ def test_late_positions_keep_their_angles_and_the_rotary_embedding_stays_fused(t
     (compiled,) = engine._stages
     nodes = compiled._network.model.get_runtime_model().get_ops()
     assert [node.get_rt_info()["layerType"].astype(str) for node in nodes].count("RoPE") == 4
+    given = x.numpy().copy()
+    compiled([given, positions.numpy()])
+    kept = weakref.ref(given)
+    del given
+    assert kept() is None

@@ -22,9 +22,15 @@ from studio.library.loras import lora_file
 from studio.music.checkpoint_folder import CheckpointFolder
 from studio.nn.checkpoint import load_module, read_tensor
 from tests.families.ace_step.helpers import PACK, raw_run_arguments
+from tests.support.checkpoint import noise
 from tests.support.helpers import ACE_STEP, engine_for, error, finish
 from tests.support.packs import PLACEMENTS
-from tests.support.self_checks import check_int8_as_at_full_size, has_integer_products, on_each_kind_of_cpu
+from tests.support.self_checks import (
+    check_int8_as_at_full_size,
+    has_integer_products,
+    int8_as_at_full_size,
+    on_each_kind_of_cpu,
+)
 
 pytestmark = pytest.mark.pack
 arrays, cases, stage_cases = PACK.arrays, PACK.cases, PACK.stage_cases
@@ -229,3 +235,15 @@ def test_int8_passes_its_self_check_on_the_paths_of_full_size_weights(pack_model
     distances = check_int8_as_at_full_size(pack_models, "ace-step", compiled, is_recent)
     assert distances["dit"] > 1e-4
     assert has_integer_products(compiled, "dit", is_recent)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("case", cases("stages", lambda case: case["name"] == "dit"))
+def test_the_dit_at_bf16_holds_to_the_end_of_the_longest_song(pack_models, compiled, case):
+    data = arrays(case)
+    latents, timestep = noise("latents", (1, *data["latents"].shape[1:3], 2584)), data["timestep"][:1]
+    exact = AceStep(pack_models / ACE_STEP, engine_for("torch", "fp32", compiled)).stages
+    inputs = (latents, *exact.timesteps(timestep), PLAIN, *exact.memory(data["context"][:1]))
+    with int8_as_at_full_size(compiled, is_recent=True) as new_engine:
+        ours = AceStep(pack_models / ACE_STEP, new_engine()).stages.dit(*inputs)
+    assert error(ours[..., -200:], exact.dit(*inputs)[..., -200:]) < 5e-2

@@ -18,9 +18,10 @@ from studio.library.loras import lora_file
 from studio.music.checkpoint_folder import CheckpointFolder
 from studio.nn.checkpoint import load_module, read_tensor
 from tests.families.ace_step_15.helpers import MODEL, PACK, REPOSITORY, join_audio, request_of
-from tests.support.helpers import error, finish, results, tonewright
+from tests.support.checkpoint import noise
+from tests.support.helpers import engine_for, error, finish, results, tonewright
 from tests.support.packs import PLACEMENTS
-from tests.support.self_checks import check_int8_as_at_full_size, has_integer_products
+from tests.support.self_checks import check_int8_as_at_full_size, has_integer_products, int8_as_at_full_size
 
 pytestmark = pytest.mark.pack
 arrays, cases, stage_cases = PACK.arrays, PACK.cases, PACK.stage_cases
@@ -239,3 +240,20 @@ def test_int8_passes_a_self_check_that_reaches_every_stage(pack_models, compiled
     assert len(distances) == 12
     assert distances["dit"] > 1e-4
     assert has_integer_products(compiled, "dit", is_recent=True)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("case", cases("stages", lambda case: "block_0" in case["outputs"]))
+def test_the_dit_at_bf16_holds_late_in_a_song_with_a_lora(pack_models, compiled, case):
+    data, lora = arrays(case), str(lora_file(pack_models / "example" / "ace-step-1.5-LoRA"))
+    frames = noise("frames", (1, 4500, 3 * data["latents"].shape[2]))
+    exact = AceStep15(pack_models / REPOSITORY, engine_for("torch", "fp32", compiled))
+    exact.use_lora(lora, 1)
+    inputs = (frames, *exact.stages.timesteps(data["timestep"]), *exact.stages.memory(data["context"]))
+    with int8_as_at_full_size(compiled, is_recent=True) as new_engine:
+        lowered = AceStep15(pack_models / REPOSITORY, new_engine())
+        lowered.use_lora(lora, 1)
+        velocity, queries = lowered.stages.dit(*inputs)
+    exact_velocity, exact_queries = exact.stages.dit(*inputs)
+    assert error(velocity[:, -200:], exact_velocity[:, -200:]) < 5e-2
+    assert error(queries, exact_queries) < 5e-2

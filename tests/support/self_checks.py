@@ -1,5 +1,6 @@
 """Running a family's self-check in this process, also on the paths that only large weights or other CPUs take."""
 
+from contextlib import contextmanager
 from functools import partial
 
 import pytest
@@ -29,8 +30,9 @@ def self_check(root, model, new_engine, report=lambda progress: None, plan=FP32)
     return SelfCheck(load, new_engine, plan, {}, report, lambda running: None).run(trial)
 
 
-def check_int8_as_at_full_size(root, model, cache, is_recent):
-    """Check OpenVINO at int8 with every threshold of size lowered, as on a CPU with or without VNNI and bf16.
+@contextmanager
+def int8_as_at_full_size(cache, is_recent):
+    """Give a maker of OpenVINO engines with every threshold of size lowered, as on a CPU with or without VNNI and bf16.
 
     A CPU that lacks an instruction runs the same graph with the same settings, on the kernels that it has.
     """
@@ -47,6 +49,11 @@ def check_int8_as_at_full_size(root, model, cache, is_recent):
         patch.setattr(fast_convolution, "MIN_FILTER_SIZE", 0)
         patch.setattr(engine, "MIN_DROPPED_WEIGHT_BYTES", 0)
         patch.setattr(placement, "ACTIVATION_GROUP_SIZE", 32)
+        yield new_engine
+
+
+def check_int8_as_at_full_size(root, model, cache, is_recent):
+    with int8_as_at_full_size(cache, is_recent) as new_engine:
         verdict = self_check(root, model, new_engine, plan=INT8)
     assert verdict.fault is None, f"{verdict}\n{verdict.cause}"
     return verdict.distances

@@ -143,7 +143,8 @@ class StageCompiler:
 def _compute_tables(tables: ov.CompiledModel | None, arrays: Sequence[np.ndarray]) -> Inputs:
     if tables is None:
         return {}
-    outputs = tables(list(arrays[: len(tables.inputs)]), share_inputs=True).to_tuple()
+    # The model's own request would keep the last inputs, which hold a DiT's keys and values.
+    outputs = tables.create_infer_request().infer(list(arrays[: len(tables.inputs)]), share_inputs=True).to_tuple()
     return {f"table{index}": table for index, table in enumerate(outputs)}
 
 

@@ -131,8 +131,8 @@ def place_stage(
 def _needs_float32(spec: Spec | DecoderSpec, plan: Plan) -> bool:
     """Return whether a stage must not compute in fp16.
 
-    A stage with a LoRA must not, because its tables cannot be split off: the converter may read their length from an
-    adapted layer.
+    A stage with a LoRA must not, because the converter may read its tables' length from an adapted layer, and then they
+    cannot be split off. A stage that sets `tolerates_bf16` is known to be free of that.
     """
     if isinstance(spec, DecoderSpec):
         return spec.may_overflow_fp16 and plan.precision != "fp16"

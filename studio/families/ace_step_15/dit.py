@@ -217,7 +217,7 @@ class Dit(nn.Module):
     def forward(self, frames: Tensor, time: Tensor, modulation: Tensor, *memory: Tensor) -> tuple[Tensor, Tensor]:
         sizes = self.stack.sizes
         patches = frames.reshape(1, -1, *self.patch_shape).transpose(2, 3).flatten(2)
-        x = self.proj_in(patches).float()  # the residual stream stays in float32
+        x = self.proj_in(patches).float()  # the residual stream would overflow float16
         length = patches.shape[1]
         rotation = rotary_tables(torch.arange(length, device=x.device)[None], sizes.head_dim, sizes.rotary_base)
         window = SlidingWindow(length, self.stack.window, sizes.heads // sizes.key_heads, x.device)
