@@ -17,7 +17,7 @@ mkdir "%tw_home%\app" 2>nul
 mkdir "%tw_home%\logs" 2>nul
 "%tw_files%\uv.exe" python find --no-cache --system --no-project %tw_python% >nul 2>nul
 if not errorlevel 1 goto start
-echo Fetching Python (about 30 MB). The studio's libraries follow: 0.7 GB, or 3.5 GB with CUDA. 1>&2
+echo Fetching Python (about 30 MB). The studio's libraries follow: 0.8 GB, or 3.6 GB with CUDA. 1>&2
 "%tw_files%\uv.exe" python install --no-cache --no-bin --no-registry %tw_python% 2>"%tw_home%\logs\python.log"
 if errorlevel 1 goto no_python
 

@@ -29,7 +29,7 @@ fetch_python() (
 mkdir -p "$home/app" "$home/logs" || fail 1 "Set TONEWRIGHT_HOME to a folder that you may write to."
 "$files/uv" --version >/dev/null || fail 1 "Unpack the whole archive, and check in README.txt that it is for this computer."
 if ! python=$(uv_python find --system --no-project "$wanted" 2>/dev/null); then
-  echo "Fetching Python (about 30 MB). The studio's libraries follow: 0.7 GB, or 3.5 GB with CUDA." >&2
+  echo "Fetching Python (about 30 MB). The studio's libraries follow: 0.8 GB, or 3.6 GB with CUDA." >&2
   fetch_python 2>&1 | tee -a "$home/logs/setup.log" >&2
   python=$(uv_python find --system --no-project "$wanted" 2>/dev/null) ||
     fail 1 "Python could not be fetched; check the connection, then start again. The log is $home/logs/setup.log"
