@@ -15,7 +15,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from studio.ui.saved_forms import FormStore
-from tests.support.helpers import ROOT
+from tests.support.helpers import ROOT, wait_until
 
 BROWSERS = ["chromium-headless-shell", "chromium", "chromium-browser", "google-chrome"]  # the lightest first
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
@@ -86,6 +86,27 @@ def read_forms(page):
         formsChanged();
     })"""
     page.evaluate(script)
+
+
+def reload_until_idle(page):
+    """Reload, and wait until the page has sent no event for a second.
+
+    If the studio ends during an event, the page reloads itself once it is back, and ignores clicks until then.
+    """
+    sent, ended = [], []
+    page.on("request", lambda request: "/queue/" in request.url and sent.append(request))
+    for outcome in ("requestfinished", "requestfailed"):
+        page.on(outcome, lambda request: ended.append(request))
+    page.reload(wait_until="commit")
+    sent.clear()  # the last page's requests never end
+    page.wait_for_selector("body.restored")
+
+    def is_idle():
+        count = len(sent)
+        page.evaluate("() => new Promise((done) => setTimeout(done, 1000))")
+        return len(sent) == count and set(sent) <= set(ended)
+
+    wait_until(is_idle)
 
 
 def open_tab(page, name):

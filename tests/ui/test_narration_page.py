@@ -24,6 +24,7 @@ from tests.support.browser import (
     look,
     open_tab,
     press,
+    reload_until_idle,
     studio_open,
 )
 from tests.support.helpers import wait_until
@@ -178,7 +179,7 @@ def test_what_the_tab_shows_is_sent_after_a_restart_and_damaged_narrations_stay_
                 lambda: page.wait_for_timeout(50) or any(gran.id in one.read_text() for one in home.glob("forms/narr*"))
             )
             rename_voice(services, "Gran", "Nana")
-            page.reload()
+            reload_until_idle(page)
             expect_form_restored()
             look(page, "narration-damaged")
             expect_form_restored()
