@@ -16,9 +16,10 @@ from studio.cli.narration_outputs import OUTPUT_FLAGS, outputs_from_flags, save_
 from studio.cli.terminal import print_status
 from studio.core.errors import InputError
 from studio.core.formatting import format_size, format_timestamp, join_words, shorten
+from studio.library.narration_folder import split_version_id
 from studio.library.narration_records import NarrationOptions, NarrationResult
 from studio.library.narration_versions import VersionSummary, describe_versions
-from studio.library.narrations import NarrationLibrary, split_version_id
+from studio.library.narrations import NarrationLibrary
 from studio.narration.book_tags import chosen_tags
 from studio.narration.fixes import ListedFix, list_fixes
 from studio.narration.job import NarrationJob

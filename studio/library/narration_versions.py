@@ -11,8 +11,9 @@ from studio.catalog.cards import all_cards
 from studio.core.errors import NewerFormatError
 from studio.core.files import folder_size
 from studio.core.formatting import shorten
+from studio.library.narration_folder import AUDIO_FOLDER, split_version_id
 from studio.library.narration_records import NarrationOptions
-from studio.library.narrations import AUDIO_FOLDER, NarrationLibrary, split_version_id
+from studio.library.narrations import NarrationLibrary
 from studio.library.passages import read_duration_s
 
 VersionState = Literal["finished", "unfinished", "damaged", "newer"]

@@ -4,15 +4,12 @@ Each version of a narration is a folder, whose audio is never replaced once it i
 cached passages and the copies of music and recordings, so an edited book reuses whatever did not change.
 """
 
-import re
 import shutil
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import lru_cache
 from itertools import islice
 from pathlib import Path
-from typing import Any
 from uuid import uuid4
 
 from filelock import FileLock, Timeout
@@ -24,9 +21,19 @@ from studio.audio.pictures import Picture
 from studio.core.errors import InputError, NewerFormatError, StudioError, explain_write_errors
 from studio.core.events import Audio, Progress, ProgressCallback
 from studio.core.files import delete_if_abandoned, write_atomically
-from studio.core.log import logger
-from studio.library import narration_format_1
 from studio.library.chapter_files import chapter_tags
+from studio.library.narration_folder import (
+    AUDIO_FOLDER,
+    PASSAGE_KEYS_FILE,
+    REQUEST_FILE,
+    RESULT_FILE,
+    UNFINISHED_MARKER,
+    VERSION_ID,
+    read_passage_keys,
+    read_record,
+    refuse_if_newer,
+    split_version_id,
+)
 from studio.library.narration_inputs import NarrationFiles
 from studio.library.narration_records import (
     FORMAT,
@@ -35,18 +42,9 @@ from studio.library.narration_records import (
     MixedChapter,
     Narration,
     NarrationResult,
-    VersionedRecord,
 )
 from studio.library.passages import PassageStore, read_duration_s
 
-# The contents of a version's folder:
-REQUEST_FILE = "narration.json"
-RESULT_FILE = "result.json"
-PASSAGE_KEYS_FILE = "passages.txt"
-UNFINISHED_MARKER = "unfinished"
-AUDIO_FOLDER = "sound"
-
-VERSION_ID = re.compile(r"([0-9a-f]{32})(?:-([2-9]|[1-9][0-9]{1,8}))?")
 DELETED_SUFFIX = ".deleted"
 MAX_VERSIONS_COPIED_FROM = 4  # each has a large record to read
 
@@ -94,7 +92,7 @@ class NarrationLibrary:
 
     def get(self, version_id: str) -> Narration | None:
         """Return a version's request, or None if its record is missing or damaged."""
-        return _read_record(self._file(version_id, REQUEST_FILE))
+        return read_record(self._file(version_id, REQUEST_FILE))
 
     def require(self, version_id: str) -> Narration:
         """Return a version's request, or raise an error that says why it cannot be read."""
@@ -138,7 +136,7 @@ class NarrationLibrary:
 
     def result(self, version_id: str) -> NarrationResult | None:
         """Return a version's result, or None if it has none or the record is damaged."""
-        return _read_record(self._file(version_id, RESULT_FILE))
+        return read_record(self._file(version_id, RESULT_FILE))
 
     def is_unfinished(self, version_id: str) -> bool:
         return self._file(version_id, UNFINISHED_MARKER).exists()
@@ -367,14 +365,11 @@ class NarrationLibrary:
 
     def _refuse_if_newer(self, version_id: str) -> None:
         for name in (REQUEST_FILE, RESULT_FILE):
-            path = self._file(version_id, name)
-            with suppress(OSError):
-                if _read_format_number(path, *_stamp(path)) > FORMAT:
-                    raise NewerFormatError.of("narration", path.parent)
+            refuse_if_newer(self._file(version_id, name))
 
     def _claimed_passages(self, version_id: str) -> list[str]:
         self._refuse_if_newer(version_id)
-        return _read_passage_keys(self._file(version_id, PASSAGE_KEYS_FILE))
+        return read_passage_keys(self._file(version_id, PASSAGE_KEYS_FILE))
 
     def _file_lock(self, version_id: str) -> FileLock:
         return FileLock(self.folder / f"{split_version_id(version_id)[0]}.lock")
@@ -382,71 +377,3 @@ class NarrationLibrary:
     def _file(self, version_id: str, name: str) -> Path:
         split_version_id(version_id)
         return self.folder / version_id / name
-
-
-def split_version_id(version_id: str) -> tuple[str, int]:
-    """Return the narration's id and the version's number."""
-    if not (found := VERSION_ID.fullmatch(version_id)):
-        raise InputError("That narration is not in the library; reload the page.")
-    return found[1], int(found[2] or 1)
-
-
-def _read_passage_keys(path: Path) -> list[str]:
-    return path.read_text(errors="replace").split() if path.exists() else []
-
-
-def _stamp(path: Path) -> tuple[int, int, int]:
-    stat = path.stat()
-    return stat.st_ino, stat.st_mtime_ns, stat.st_size
-
-
-def _read_record(path: Path) -> Any:
-    """Read a request or a result, according to the file's name. Return None if it is missing or damaged."""
-    try:
-        return _parse_record(path, *_stamp(path))
-    except OSError:
-        return None
-
-
-@lru_cache(maxsize=4096)
-def _read_format_number(path: Path, *_stamp: int) -> int:
-    try:
-        return VersionedRecord.model_validate_json(path.read_bytes()).format
-    except ValueError:
-        return FORMAT
-
-
-@lru_cache(maxsize=32)  # the web UI asks several times a second, and a book's records have megabytes
-def _parse_record(path: Path, *stamp: int) -> Narration | NarrationResult | None:
-    format_number = _read_format_number(path, *stamp)
-    if format_number > FORMAT:
-        raise NewerFormatError.of("narration", path.parent)
-    try:
-        return _parse_result(path, format_number) if path.name == RESULT_FILE else _parse_request(path, format_number)
-    except (ValueError, LookupError, TypeError) as error:
-        logger.warning("{} is damaged: {!r}", path, error)
-        return None
-
-
-def _parse_result(path: Path, format_number: int) -> NarrationResult:
-    if format_number == 1:
-        result = narration_format_1.read_result(path)
-    else:
-        result = NarrationResult.model_validate_json(path.read_bytes())
-    return result.model_copy(update={"version_id": path.parent.name})
-
-
-def _parse_request(path: Path, format_number: int) -> Narration:
-    if format_number == 1:
-        result = _read_record(path.with_name(RESULT_FILE))
-        passage_keys = _read_passage_keys(path.with_name(PASSAGE_KEYS_FILE))
-        narration = narration_format_1.read_narration(path, result, passage_keys, library=path.parents[2])
-    else:
-        narration = Narration.model_validate_json(path.read_bytes())
-    if format_number == 2:  # it has the same fields but for the later ones, and detected scripts by other rules
-        result = _read_record(path.with_name(RESULT_FILE))
-        fixed_blocks = {fix.block for fix in narration.fixes if fix.applies}
-        spoken_blocks = {passage.block for passage in result.passages} if result else set()
-        narration = narration_format_1.with_original_read_as(narration, fixed_blocks | spoken_blocks)
-    narration_id, version = split_version_id(path.parent.name)
-    return narration.model_copy(update={"id": narration_id, "version": version})

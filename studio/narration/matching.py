@@ -15,8 +15,9 @@ import regex
 from studio.core.errors import NewerFormatError
 from studio.documents.manuscript import Manuscript
 from studio.library.checksums import file_stamp
+from studio.library.narration_folder import REQUEST_FILE
 from studio.library.narration_records import Narration
-from studio.library.narrations import REQUEST_FILE, NarrationLibrary
+from studio.library.narrations import NarrationLibrary
 from studio.narration.fixes import carry_over_fixes, fixes_of_kept_paragraphs
 
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"

@@ -16,8 +16,9 @@ from studio.jobs.queue import Job, JobQueue
 from studio.jobs.speech.batches import BatchRunner
 from studio.jobs.speech.transcriber import Transcriber
 from studio.library.narration_captions import untimed_passages
+from studio.library.narration_folder import split_version_id
 from studio.library.narration_records import ExportedFile, Narration, NarrationOptions, NarrationResult
-from studio.library.narrations import NarrationLibrary, split_version_id
+from studio.library.narrations import NarrationLibrary
 from studio.narration.exporting import NarrationExporter
 from studio.narration.fixes import add_fix, carry_over_fixes, remove_fixes
 from studio.narration.job import NarrationJob

@@ -8,9 +8,10 @@ from studio.core.errors import InputError
 from studio.core.tasks import SPEAK
 from studio.jobs.models import ModelService
 from studio.jobs.queue import Job, JobQueue
+from studio.library.narration_folder import split_version_id
 from studio.library.narration_records import NarrationResult
 from studio.library.narration_versions import VersionSummary, describe_versions
-from studio.library.narrations import CHAPTERS_ZIP, WORD_CAPTIONS, split_version_id
+from studio.library.narrations import CHAPTERS_ZIP, WORD_CAPTIONS
 from studio.library.voices import VoiceLibrary
 from studio.narration.fixes import list_fixes
 from studio.narration.job import NarrationJob
